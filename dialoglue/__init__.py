@@ -1,0 +1,32 @@
+"""Train and score dialogue language understanding models. The names here are the whole public interface."""
+
+from dialoglue.catalogue import describe
+from dialoglue.errors import InputError
+from dialoglue.examples import Example, Schema
+from dialoglue.exporting import export, to_datasets
+from dialoglue.models.base import Model
+from dialoglue.models.factory import load
+from dialoglue.registry.tasks import Task, load_task, prepare
+from dialoglue.runs.run import fit, run
+from dialoglue.scoring.score import score
+from dialoglue.settings import Setting
+from dialoglue.version import VERSION as __version__
+
+__all__ = [
+    "Example",
+    "InputError",
+    "Model",
+    "Schema",
+    "Setting",
+    "Task",
+    "__version__",
+    "describe",
+    "export",
+    "fit",
+    "load",
+    "load_task",
+    "prepare",
+    "run",
+    "score",
+    "to_datasets",
+]

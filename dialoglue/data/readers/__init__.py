@@ -1,0 +1,12 @@
+"""One reader per file format. Each takes a path and a card's options, and yields rows."""
+
+from collections.abc import Callable, Iterator
+
+from dialoglue.data.readers import clinc, delimited, json_lines
+from dialoglue.data.readers.row import Row
+
+READERS: dict[str, Callable[..., Iterator[Row]]] = {
+    "clinc": clinc.read,
+    "csv": delimited.read,
+    "jsonl": json_lines.read,
+}

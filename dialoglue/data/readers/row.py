@@ -1,0 +1,14 @@
+from dataclasses import dataclass
+
+from dialoglue.examples import Record
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Row:
+    """A record fresh from a file, not yet validated. Two rows are equal only if they are the same row."""
+
+    where: str
+    """The file and line, for messages."""
+    record: Record
+    original: str = ""
+    """The row as published, where a split rule compares more than the record keeps."""

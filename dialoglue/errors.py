@@ -1,0 +1,35 @@
+"""The one error that means "the input is at fault", and help with wording it."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Something the caller supplied cannot be used. The message gives the cause and the remedy."""
+
+
+def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
+    """An error for a name that is not among the choices, suggesting the nearest."""
+    names = sorted(choices)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def first_few(items: Sequence[str], shown: int = 5) -> str:
+    listed = ", ".join(item if len(item) <= 80 else item[:77] + "..." for item in items[:shown])
+    return listed if len(items) <= shown else f"{listed} and {len(items) - shown:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put the file and row in front of any input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None

@@ -1,0 +1,39 @@
+"""An example and the schema of its task. Targets are in characters and names, never token ids."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+Record = dict[str, Any]
+"""An example or a prediction as it stands in a JSON Lines file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One row of a task. The kind decides what `context` holds and the type of `target`."""
+
+    id: str
+    text: str
+    context: Mapping[str, Any] = field(default_factory=dict)
+    domain: str | None = None
+    target: Any = None
+
+    def without_domain(self) -> "Example":
+        """As a model trains on it: the domain often gives the answer away."""
+        return replace(self, domain=None)
+
+    def without_answers(self) -> "Example":
+        """As a model is tested on it."""
+        return replace(self, domain=None, target=None)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model may know of a task besides its rows."""
+
+    kind: str
+    labels: tuple[str, ...] = ()
+    slots: Mapping[str, str] = field(default_factory=dict)
+    """Each slot's description by its name."""
+    out_of_scope: str | None = None
+    """The label, if any, that means "none of the others"."""

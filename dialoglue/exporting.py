@@ -1,0 +1,43 @@
+"""A task's rows for other programs."""
+
+from typing import TYPE_CHECKING
+
+from dialoglue.examples import Record
+from dialoglue.registry.cards import SPLITS
+from dialoglue.registry.tasks import TaskLike, load_task
+from dialoglue.settings import Setting, as_setting, select
+
+if TYPE_CHECKING:
+    from datasets import DatasetDict
+
+
+def export(
+    task: TaskLike,
+    split: str = "test",
+    *,
+    setting: Setting | str = "full",
+    seed: int = 0,
+    limit: int | None = None,
+    labels: bool = True,
+) -> list[Record]:
+    """The records of a split. Without `labels` they have neither targets nor domains."""
+    task = load_task(task)
+    rows = select(task, split, as_setting(setting), seed, limit)
+    return [task.kind.write(row if labels else row.without_answers()) for row in rows]
+
+
+def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 0) -> "DatasetDict":
+    """The train, validation and test records as a `datasets.DatasetDict`."""
+    from datasets import Dataset, DatasetDict
+
+    task = load_task(task)
+    splits = {split: export(task, split, setting=setting, seed=seed) for split in SPLITS}
+    records = [record for rows in splits.values() for record in rows]
+    # Built as one table, so that every split has the same columns and types even where its own rows lack a field.
+    columns = dict.fromkeys(key for record in records for key in record)
+    whole = Dataset.from_dict({key: [record.get(key) for record in records] for key in columns})
+    start, parts = 0, {}
+    for split, rows in splits.items():
+        parts[split] = whole.select(range(start, start + len(rows)))
+        start += len(rows)
+    return DatasetDict(parts)

@@ -1,0 +1,6 @@
+"""One module per shape of target."""
+
+from dialoglue.kinds.base import Kind
+from dialoglue.kinds.intent import IntentKind
+
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (IntentKind(),)}

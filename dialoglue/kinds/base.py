@@ -1,0 +1,114 @@
+"""What every kind of task provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dialoglue.errors import InputError
+from dialoglue.examples import Example, Record, Schema
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Predictions set against the gold."""
+
+    metrics: dict[str, float]
+    statistics: Floats
+    """Counts for each row (rows x k). The main metric depends on their sum alone, so resampling is cheap."""
+    aggregate: Callable[[Floats], Floats]
+    """The main metric for each of many such sums (n x k)."""
+    tables: dict[str, list[Record]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Kind(ABC):
+    """All that one shape of target implies. It knows nothing of heads or tokenizers."""
+
+    name: ClassVar[str]
+    main_metric: ClassVar[str]
+    target_fields: ClassVar[tuple[str, ...]]
+    """The fields of a record that hold the answer. Every prediction needs the first."""
+    shot_unit: ClassVar[str] = "rows"
+
+    def read(self, record: Mapping[str, Any], *, labelled: bool = True) -> Example:
+        """Validate a record. The caller adds the file and row to any error."""
+        text = read_string(record, "text")
+        return Example(
+            id=str(record.get("id", "")),
+            text=text,
+            context=self.read_context(record),
+            domain=None if record.get("domain") is None else read_string(record, "domain"),
+            target=self.read_target(record, text) if labelled else None,
+        )
+
+    def write(self, example: Example) -> Record:
+        record: Record = {"id": example.id, "text": example.text, **self.write_context(example)}
+        if example.target is not None:
+            record |= self.write_target(example.target)
+        if example.domain is not None:
+            record["domain"] = example.domain
+        return record
+
+    def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {}
+
+    def write_context(self, example: Example) -> Record:
+        return {}
+
+    def shot_group(self, example: Example) -> str:
+        """`--shots K` takes K rows of each group."""
+        return ""
+
+    @abstractmethod
+    def read_target(self, record: Mapping[str, Any], text: str) -> Any: ...
+
+    @abstractmethod
+    def write_target(self, target: Any) -> Record: ...
+
+    @abstractmethod
+    def schema(self, examples: Sequence[Example]) -> Schema:
+        """The labels and slots that occur in the examples."""
+
+    @abstractmethod
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema) -> Comparison:
+        """Score predictions that are in the gold's order. A malformed answer is wrong, not an error."""
+
+    @abstractmethod
+    def fit_floor(self, train: Sequence[Example]) -> Record:
+        """What the trivial baseline learns, as JSON."""
+
+    def floor(self, fitted: Record, example: Example) -> Record:
+        """The trivial baseline's answer."""
+        return dict(fitted)
+
+
+def read_string(record: Mapping[str, Any], key: str) -> str:
+    if key not in record:
+        raise InputError(f"the field {key!r} is missing (found: {', '.join(map(str, record)) or 'none'}).")
+    value = record[key]
+    if not isinstance(value, str):
+        raise InputError(f"the field {key!r} must be a string in quotes, not {value!r:.60}.")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the field {key!r} is not valid Unicode. Supply it as UTF-8.") from None
+    return value
+
+
+def percent(part: float, whole: float) -> float:
+    return 100 * part / whole if whole else 0.0
+
+
+def share_right(totals: Floats) -> Floats:
+    """The aggregate for statistics made by `right_or_wrong`."""
+    return 100 * totals[:, 0] / totals[:, 1]
+
+
+def right_or_wrong(right: Sequence[bool]) -> Floats:
+    return np.column_stack([np.array(right, dtype=float), np.ones(len(right))])

@@ -1,0 +1,84 @@
+"""Intent classification: the target is one label."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from dialoglue.errors import InputError, counted, first_few
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.base import Comparison, Kind, percent, read_string, right_or_wrong, share_right
+
+
+class IntentKind(Kind):
+    name = "intent"
+    main_metric = "accuracy"
+    target_fields = ("label",)
+    shot_unit = "per label"
+
+    def read_target(self, record: Mapping[str, Any], text: str) -> str:
+        return read_label(record)
+
+    def write_target(self, target: str) -> Record:
+        return {"label": target}
+
+    def shot_group(self, example: Example) -> str:
+        return example.target
+
+    def schema(self, examples: Sequence[Example]) -> Schema:
+        return Schema(self.name, labels=tuple(sorted({example.target for example in examples})))
+
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema) -> Comparison:
+        truth = [example.target for example in gold]
+        answers = [prediction["label"] for prediction in predictions]
+        right = [answer == label for answer, label in zip(answers, truth, strict=True)]
+        metrics = {"accuracy": percent(sum(right), len(right)), "macro_f1": _macro_f1(truth, answers)}
+        if schema.out_of_scope is not None:
+            for name, outside in (("in_scope_accuracy", False), ("out_of_scope_recall", True)):
+                part = [hit for hit, label in zip(right, truth, strict=True) if (label == schema.out_of_scope) == outside]
+                if part:
+                    metrics[name] = percent(sum(part), len(part))
+        warnings = foreign_label_warnings(answers, {*schema.labels, *truth})
+        return Comparison(metrics, right_or_wrong(right), share_right, warnings=warnings)
+
+    def fit_floor(self, train: Sequence[Example]) -> Record:
+        return frequency_ranking([example.target for example in train])
+
+
+def read_label(record: Mapping[str, Any]) -> str:
+    label = read_string(record, "label").strip()
+    if not label:
+        raise InputError("the label is empty. Give the row a label or remove it.")
+    return label
+
+
+def ranked_answer(ranking: Sequence[tuple[str, float]]) -> Record:
+    """The fields of a predicted label, from labels and their probabilities, best first."""
+    return {
+        "label": ranking[0][0],
+        "confidence": ranking[0][1],
+        "ranking": [{"label": label, "score": score} for label, score in ranking],
+    }
+
+
+def frequency_ranking(labels: Sequence[str]) -> Record:
+    counts = Counter(sorted(labels))
+    return ranked_answer([(label, count / len(labels)) for label, count in counts.most_common()])
+
+
+def foreign_label_warnings(answers: Sequence[object], known: set[str]) -> list[str]:
+    foreign = [repr(answer) for answer in answers if not isinstance(answer, str) or answer not in known]
+    if not foreign:
+        return []
+    return [
+        f"{counted(len(foreign), 'prediction')} with a label that the task does not have, counted as wrong: "
+        f"{first_few(list(dict.fromkeys(foreign)))}."
+    ]
+
+
+def _macro_f1(truth: Sequence[str], answers: Sequence[object]) -> float:
+    """The mean over the gold's labels. Importing scikit-learn for it would double the time that `score` takes."""
+    expected = Counter(truth)
+    given = Counter(answer for answer in answers if isinstance(answer, str))
+    hits = Counter(label for label, answer in zip(truth, answers, strict=True) if label == answer)
+    return fmean(percent(2 * hits[label], expected[label] + given[label]) for label in expected)

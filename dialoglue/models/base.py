@@ -1,0 +1,121 @@
+"""The Model protocol, and what the built-in models share: inputs, out-of-scope answers, the saved folder."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Protocol
+
+from dialoglue.errors import InputError, located
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.files import StrPath, write_json
+from dialoglue.kinds import KINDS
+from dialoglue.models.out_of_scope import apply_threshold, fit_threshold
+from dialoglue.registry.recipes import Recipe
+
+MODEL_FILE = "model.json"
+MODEL_FORMAT = 1
+DEFAULT_RANKING = 5
+
+Input = str | Example | Mapping[str, Any]
+
+
+class Model(Protocol):
+    """What a run needs of a model. The examples given to `predict` have no targets."""
+
+    def fit(
+        self,
+        train: Sequence[Example],
+        validation: Sequence[Example],
+        *,
+        schema: Schema,
+        unlabelled: Sequence[Example],
+        seed: int,
+    ) -> object: ...
+
+    def predict(self, examples: Sequence[Example]) -> list[Record]: ...
+
+
+class Baseline(ABC):
+    """A model made from a recipe."""
+
+    schema: Schema
+
+    def __init__(self, recipe: Recipe, scratch: Path | None = None) -> None:
+        self._recipe = recipe
+        self._scratch = scratch
+        """Where training may keep checkpoints."""
+        self._threshold: float | None = None
+        self.training: Record = {}
+        """How training went, such as the learning curve."""
+
+    def fit(
+        self,
+        train: Sequence[Example],
+        validation: Sequence[Example],
+        *,
+        schema: Schema,
+        unlabelled: Sequence[Example] = (),
+        seed: int = 0,
+    ) -> None:
+        if not train:
+            raise InputError("There are no training rows.")
+        self.schema, self._threshold = schema, None
+        self._fit(train, validation, seed)
+        if schema.out_of_scope is not None and validation:
+            answers = self._answer([row.without_answers() for row in validation], 1)
+            self._threshold = fit_threshold(answers, [row.target for row in validation], schema.out_of_scope)
+            self.training["out_of_scope_threshold"] = self._threshold
+
+    def predict(self, examples: Input | Iterable[Input], *, top: int = DEFAULT_RANKING) -> list[Record]:
+        """A record for each text, record or example, in order. `top` is the length of each ranking of labels."""
+        if top < 1:
+            raise InputError(f"--top must be 1 or more, not {top}.")
+        inputs = [examples] if isinstance(examples, str | Example | Mapping) else examples
+        rows = [self._example(given, position) for position, given in enumerate(inputs)]
+        answers = self._answer(rows, top) if rows else []
+        if self._threshold is not None and self.schema.out_of_scope is not None:
+            answers = [apply_threshold(answer, self._threshold, self.schema.out_of_scope) for answer in answers]
+        kind = KINDS[self.schema.kind]
+        return [kind.write(row) | answer for row, answer in zip(rows, answers, strict=True)]
+
+    def save(self, folder: StrPath) -> None:
+        """Write JSON and safetensors files that `dialoglue.load` opens without a network."""
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        stored = {
+            "format": MODEL_FORMAT,
+            "recipe": self._recipe.to_json(),
+            "schema": asdict(self.schema),
+            "threshold": self._threshold,
+            "state": self._save(folder),
+        }
+        write_json(folder / MODEL_FILE, stored)
+
+    def _restore(self, folder: Path, stored: Record) -> None:
+        self.schema = Schema(**stored["schema"] | {"labels": tuple(stored["schema"]["labels"])})
+        self._threshold = stored["threshold"]
+        self._load(folder, stored["state"])
+
+    def _example(self, given: Input, position: int) -> Example:
+        if isinstance(given, Example):
+            return given.without_answers()
+        with located(f"Input {position}"):
+            if not isinstance(given, str | Mapping):
+                raise InputError(f"expected a text, a record or an Example, not {given!r:.60}.")
+            record = {"id": position, **({"text": given} if isinstance(given, str) else given)}
+            return KINDS[self.schema.kind].read(record, labelled=False).without_answers()
+
+    @abstractmethod
+    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None: ...
+
+    @abstractmethod
+    def _answer(self, examples: Sequence[Example], top: int) -> list[Record]:
+        """The predicted fields for each example."""
+
+    @abstractmethod
+    def _save(self, folder: Path) -> Record:
+        """Write any weights, and return the rest of the state as JSON."""
+
+    @abstractmethod
+    def _load(self, folder: Path, state: Record) -> None: ...

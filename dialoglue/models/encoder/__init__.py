@@ -1,0 +1,1 @@
+"""Fine-tuning a transformer encoder: the only training code in torch."""

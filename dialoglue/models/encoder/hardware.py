@@ -1,0 +1,45 @@
+"""Choosing the device and the arithmetic."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from accelerate import Accelerator
+
+from dialoglue.examples import Record
+
+
+def choose_device() -> torch.device:
+    """CUDA, else MPS, else the CPU. ACCELERATE_USE_CPU=1 forces the CPU."""
+    return Accelerator().device
+
+
+def trains_in_bf16(precision: str, device: torch.device) -> bool:
+    """`auto` takes bf16 only where the hardware computes it natively: emulation is slower than fp32."""
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def describe_hardware(device: torch.device, *, bf16: bool) -> Record:
+    return {"device": device.type, "threads": torch.get_num_threads(), "precision": "bf16" if bf16 else "fp32"}
+
+
+@contextmanager
+def deterministic() -> Iterator[None]:
+    """Use kernels that add in a fixed order, so that a seed fixes the result."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    enabled = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    filled = torch._C._get_deterministic_fill_uninitialized_memory()
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    # The mode would otherwise write NaN into every new tensor, which costs time and changes nothing.
+    torch._C._set_deterministic_fill_uninitialized_memory(False)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
+        torch._C._set_deterministic_fill_uninitialized_memory(filled)

@@ -1,0 +1,105 @@
+"""Heads that give a text one label."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from random import Random
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, normalize, one_hot
+
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.dropout import Dropout
+from dialoglue.models.encoder.heads.base import Network, in_words
+from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.models.ranking import rank_labels
+from dialoglue.registry.options import EncoderOptions
+
+_ROWS_PER_CLASS_MEAN = 20
+"""More would hardly move the starting point, and would cost a third of an epoch."""
+
+
+@dataclass(frozen=True)
+class Utterance:
+    ids: Ids
+    label: int
+    """-1 where there is no target."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class Classifier(Network[Utterance]):
+    @classmethod
+    def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
+        return {
+            "labels": sorted({*schema.labels, *(example.target for example in train)}),
+            "out_of_scope": schema.out_of_scope,
+        }
+
+    def items(self, examples: Sequence[Example]) -> list[Utterance]:
+        numbers = {label: number for number, label in enumerate(self.inventory["labels"])}
+        sequences = self.backbone.tokenizer.truncated(examples)
+        return [Utterance(ids, numbers.get(row.target, -1)) for ids, row in zip(sequences, examples, strict=True)]
+
+    def training_items(self, examples: Sequence[Example]) -> list[Utterance]:
+        named = [label for label in self.inventory["labels"] if label != self.inventory["out_of_scope"]]
+        names = [Example(label, in_words(label), target=label) for label in named]
+        return (self.items(names) if self.options.label_names and names else []) + self.items(examples)
+
+    @abstractmethod
+    def logits(self, sequences: Sequence[Ids]) -> Tensor: ...
+
+    def loss(self, batch: Sequence[Utterance], random: Random) -> Tensor:
+        logits = self.logits([self._thinned(item.ids, random) for item in batch])
+        labels = self.backbone.tensor([item.label for item in batch])
+        if self.options.margin:
+            logits = logits - self.options.margin * self.options.scale * one_hot(labels, logits.shape[1])
+        return cross_entropy(logits, labels, label_smoothing=self.options.label_smoothing)
+
+    def answer(self, batch: Sequence[Utterance], top: int) -> list[Record]:
+        return rank_labels(self.logits([item.ids for item in batch]).cpu().numpy(), self.inventory["labels"], top)
+
+    def _thinned(self, ids: Ids, random: Random) -> Ids:
+        """The sequence less a random share of its inner tokens, but never all of them."""
+        kept = [token for token in ids[1:-1] if random.random() >= self.options.word_dropout]
+        return [ids[0], *kept, ids[-1]] if kept else ids
+
+
+class LinearClassifier(Classifier):
+    """The paper's head: a linear layer on the pooled output."""
+
+    def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
+        super().__init__(backbone, options, inventory)
+        self.output = nn.Sequential(Dropout(options.dropout), nn.Linear(backbone.width, len(inventory["labels"])))
+
+    def logits(self, sequences: Sequence[Ids]) -> Tensor:
+        firsts = self.backbone.tensor([0, *accumulate(len(ids) for ids in sequences[:-1])])
+        return self.output(self.backbone.pool_first(self.backbone(sequences).index_select(0, firsts))).float()
+
+
+class CosineClassifier(Classifier):
+    """Compares the mean token state with a vector for each label, which starts at the mean of its examples."""
+
+    def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
+        super().__init__(backbone, options, inventory)
+        self.prototypes = nn.Parameter(normalize(torch.randn(len(inventory["labels"]), backbone.width), dim=1))
+
+    @torch.no_grad()
+    def initialise(self, items: Sequence[Utterance]) -> None:
+        members: dict[int, list[Ids]] = {}
+        for item in items:
+            members.setdefault(item.label, []).append(item.ids)
+        groups = [group[:_ROWS_PER_CLASS_MEAN] for group in members.values()]
+        vectors = self.backbone.embed([ids for group in groups for ids in group])
+        means = torch.stack([part.mean(0) for part in vectors.split([len(group) for group in groups])])
+        self.prototypes[list(members)] = normalize(means, dim=1)
+
+    def logits(self, sequences: Sequence[Ids]) -> Tensor:
+        vectors = normalize(self.backbone.mean_states(sequences), dim=1)
+        # bf16 cannot tell close cosines apart.
+        with torch.autocast(vectors.device.type, enabled=False):
+            return self.options.scale * vectors @ normalize(self.prototypes, dim=1).T

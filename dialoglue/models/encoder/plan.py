@@ -1,0 +1,58 @@
+"""Each step's rows, learning rate and randomness, from the seed and the step alone, so a checkpoint needs no more."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from dialoglue.files import digest
+from dialoglue.registry.options import EncoderOptions
+
+
+def derive_seed(*parts: int | str) -> int:
+    return int(digest(parts)[:8], 16)
+
+
+@lru_cache(maxsize=1)
+def _epoch_batches(seed: int, epoch: int, rows: int, batches: int) -> list[list[int]]:
+    order = np.random.RandomState(derive_seed(seed, "order", epoch)).permutation(rows)
+    # Equal parts: a last batch of two rows would take as large a step as a full one.
+    return [part.tolist() for part in np.array_split(order, batches)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows: int
+    options: EncoderOptions
+    seed: int
+
+    @property
+    def epoch_steps(self) -> int:
+        return math.ceil(self.rows / self.options.batch_size)
+
+    @property
+    def epochs(self) -> int:
+        """Small training sets get more epochs, to reach `min_steps`."""
+        needed = math.ceil(self.options.min_steps / self.epoch_steps)
+        return max(self.options.epochs, min(needed, self.options.max_epochs))
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.epoch_steps
+
+    def batch(self, step: int) -> list[int]:
+        epoch, position = divmod(step, self.epoch_steps)
+        return _epoch_batches(self.seed, epoch, self.rows, self.epoch_steps)[position]
+
+    def rate(self, step: int) -> float:
+        """The share of the full learning rate."""
+        warmup = int(self.options.warmup * self.steps)
+        if step < warmup:
+            return (step + 1) / warmup
+        return 1.0 if self.options.schedule == "constant" else (self.steps - step) / (self.steps - warmup)
+
+    def validates_after(self, epoch: int) -> bool:
+        """Evenly spaced epochs, counted from 1, and always the last."""
+        count = self.options.validations or self.epochs
+        return epoch * count // self.epochs > (epoch - 1) * count // self.epochs

@@ -1,0 +1,47 @@
+"""Logistic regression on fixed features, stored without pickle."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from dialoglue.errors import InputError
+from dialoglue.examples import Example, Record
+from dialoglue.models.base import Baseline
+from dialoglue.models.ranking import rank_labels
+
+WEIGHTS_FILE = "linear.safetensors"
+
+
+class LinearModel(Baseline):
+    @abstractmethod
+    def _features(self, examples: Sequence[Example]) -> Any:
+        """A dense or sparse matrix with a row for each example."""
+
+    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        self._labels = sorted({example.target for example in train})
+        if len(self._labels) < 2:
+            raise InputError(f"Every training row has the label {self._labels[0]!r}. This recipe needs two or more.")
+        numbers = {label: number for number, label in enumerate(self._labels)}
+        regression = LogisticRegression(C=self._recipe.options.inverse_penalty, max_iter=1000)
+        regression.fit(self._features(train), [numbers[example.target] for example in train])
+        weight, bias = regression.coef_, regression.intercept_
+        if len(self._labels) == 2:  # scikit-learn then keeps only the second label's logit.
+            weight, bias = np.vstack([np.zeros_like(weight), weight]), np.hstack([0, bias])
+        self._weights = {"weight": np.ascontiguousarray(weight.T, np.float32), "bias": bias.astype(np.float32)}
+
+    def _answer(self, examples: Sequence[Example], top: int) -> list[Record]:
+        logits = self._features(examples) @ self._weights["weight"] + self._weights["bias"]
+        return rank_labels(logits, self._labels, top)
+
+    def _save(self, folder: Path) -> Record:
+        save_file(self._weights, folder / WEIGHTS_FILE)
+        return {"labels": self._labels}
+
+    def _load(self, folder: Path, state: Record) -> None:
+        self._labels, self._weights = state["labels"], load_file(folder / WEIGHTS_FILE)

@@ -1,0 +1,48 @@
+"""Logistic regression on TF-IDF weights of word and character n-grams."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import FeatureUnion
+
+from dialoglue.examples import Example, Record
+from dialoglue.files import read_json, write_json
+from dialoglue.models.linear import LinearModel
+
+TERMS_FILE = "terms.json"
+_ANALYSES: dict[str, Record] = {
+    "words": {"analyzer": "word", "ngram_range": (1, 2), "token_pattern": r"\w+|[^\w\s]"},
+    "characters": {"analyzer": "char_wb", "ngram_range": (2, 4)},
+}
+
+
+def _vectorizer(name: str, vocabulary: list[str] | None = None) -> TfidfVectorizer:
+    return TfidfVectorizer(**_ANALYSES[name], vocabulary=vocabulary, sublinear_tf=True, dtype=np.float32)
+
+
+class Tfidf(LinearModel):
+    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None:
+        texts = [example.text for example in train]
+        self._vectorizers = {name: _vectorizer(name).fit(texts) for name in _ANALYSES}
+        super()._fit(train, validation, seed)
+
+    def _features(self, examples: Sequence[Example]) -> Any:
+        return FeatureUnion(list(self._vectorizers.items())).transform([example.text for example in examples])
+
+    def _save(self, folder: Path) -> Record:
+        terms = {
+            name: {"terms": vectorizer.get_feature_names_out().tolist(), "idf": vectorizer.idf_.tolist()}
+            for name, vectorizer in self._vectorizers.items()
+        }
+        write_json(folder / TERMS_FILE, terms)
+        return super()._save(folder)
+
+    def _load(self, folder: Path, state: Record) -> None:
+        self._vectorizers = {}
+        for name, stored in read_json(folder / TERMS_FILE).items():
+            self._vectorizers[name] = _vectorizer(name, stored["terms"])
+            self._vectorizers[name].idf_ = np.array(stored["idf"], dtype=np.float32)
+        super()._load(folder, state)

@@ -1,0 +1,1 @@
+"""Task cards, suites and recipes: find, parse, validate."""

@@ -1,0 +1,67 @@
+"""The shape of a task card and of a suite."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from dialoglue.data.published import RULES
+from dialoglue.data.readers import READERS
+from dialoglue.errors import InputError, unknown
+from dialoglue.kinds import KINDS
+from dialoglue.registry.documents import Document
+
+SPLITS = ("train", "validation", "test")
+
+
+class Source(Document):
+    """The files of one split."""
+
+    files: list[str] = Field(min_length=1)
+    """Names in the card's checksums, where `*` matches several, or paths beside the card."""
+    reader: str | None = None
+    options: dict[str, Any] = {}
+
+
+class SplitRule(Document):
+    name: str
+    options: dict[str, Any] = {}
+
+
+class Card(Document):
+    kind: str
+    version: int = 1
+    """Raised whenever the task's rows change, by a corrected file or a corrected reader."""
+    description: str = ""
+    licence: str = ""
+    citation: str = ""
+    reader: str = "jsonl"
+    options: dict[str, Any] = {}
+    splits: dict[str, Source]
+    rule: SplitRule | None = None
+    out_of_scope: str | None = None
+    domains_file: str | None = None
+    """A JSON file that lists each domain's labels."""
+    base_url: str = ""
+    checksums: dict[str, str] = {}
+    """The SHA-256 of each file to download, by its full address or its path under `base_url`."""
+
+    @model_validator(mode="after")
+    def _known_names(self) -> Self:
+        names = [
+            ("kind", self.kind, KINDS),
+            *(("split", split, SPLITS) for split in self.splits),
+            *(("reader", source.reader or self.reader, READERS) for source in self.splits.values()),
+            *([("rule", self.rule.name, RULES)] if self.rule else []),
+        ]
+        for what, name, choices in names:
+            if name not in choices:
+                raise unknown(what, name, choices)
+        missing = [split for split in (("train",) if self.rule else SPLITS) if split not in self.splits]
+        if missing:
+            raise InputError(f"[splits.{missing[0]}] is missing. Add it, with the files of that split.")
+        return self
+
+
+class Suite(Document):
+    description: str = ""
+    tasks: list[str] = Field(min_length=1)

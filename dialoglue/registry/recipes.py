@@ -1,0 +1,73 @@
+"""Finding a recipe and resolving it for one kind of task."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from dialoglue.errors import InputError, unknown
+from dialoglue.examples import Record
+from dialoglue.files import StrPath
+from dialoglue.kinds import KINDS
+from dialoglue.registry.documents import Document, find, read_toml, validate
+from dialoglue.registry.options import OPTIONS
+
+RECIPE_PACKAGE = "dialoglue._recipes"
+
+
+class RecipeFile(Document):
+    model: str
+    description: str = ""
+    options: dict[str, Any] = {}
+    kinds: dict[str, dict[str, Any]] = {}
+    """The kinds that the recipe serves, each with its own options. Without any, it serves them all."""
+
+    @model_validator(mode="after")
+    def _known_names(self) -> Self:
+        if self.model not in OPTIONS:
+            raise unknown("model", self.model, OPTIONS)
+        for kind in self.kinds:
+            if kind not in KINDS:
+                raise unknown("kind", kind, KINDS)
+        return self
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A recipe with every option settled."""
+
+    name: str
+    model: str
+    options: Any
+    """An instance of `OPTIONS[model]`."""
+
+    def to_json(self) -> Record:
+        return {"name": self.name, "model": self.model, "options": self.options.model_dump()}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(stored["name"], stored["model"], validate(OPTIONS[stored["model"]], stored["options"], "recipe"))
+
+
+def read_recipe(path: Path) -> RecipeFile:
+    return validate(RecipeFile, read_toml(path), str(path))
+
+
+def resolve_recipe(
+    name: StrPath, kind: str, encoder: StrPath | None = None, overrides: Mapping[str, Any] | None = None
+) -> Recipe:
+    path = find("recipe", name, RECIPE_PACKAGE)
+    file = read_recipe(path)
+    shape = OPTIONS[file.model]
+    if file.kinds and kind not in file.kinds:
+        raise InputError(f"The recipe {path.stem} serves {', '.join(file.kinds)} tasks, not {kind}. Try --model fast.")
+    if encoder is not None and "encoder" not in shape.model_fields:
+        raise InputError(f"The recipe {path.stem} uses no encoder. Leave out --encoder, or try --model fast.")
+    if overrides and not shape.model_fields:
+        raise InputError(f"The recipe {path.stem} has no keys to set. Leave out --set.")
+    values = {**file.options, **file.kinds.get(kind, {}), **(overrides or {})}
+    if encoder is not None:
+        values["encoder"] = str(encoder)
+    return Recipe(path.stem, file.model, validate(shape, values, f"Recipe {path.stem}"))

@@ -1,0 +1,106 @@
+"""Turning a card's files into validated examples."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from dialoglue.data.download import fetch
+from dialoglue.data.published import RULES
+from dialoglue.data.readers import READERS
+from dialoglue.data.readers.row import Row
+from dialoglue.errors import InputError, located, unknown
+from dialoglue.examples import Example
+from dialoglue.files import read_json
+from dialoglue.kinds import KINDS
+from dialoglue.progress import track
+from dialoglue.registry.cards import Card
+
+
+@dataclass(frozen=True)
+class Sources:
+    card: Card
+    card_path: Path
+    downloaded_to: Path | None = None
+    """A folder that holds the card's downloads already."""
+
+    def build(self, split: str) -> dict[str, list[Example]]:
+        """The split, and any others that the same work yields."""
+        rule = self.card.rule
+        if rule is None or (split == "test" and "test" in self.card.splits):
+            return {split: self._examples(split, self._rows(split))}
+        carve = RULES[rule.name].carve
+        carving = carve(self._rows, **self._checked(carve, rule.options))
+        train = self._examples("train", carving.train)
+        by_row = dict(zip(carving.train, train, strict=True))
+        return {
+            "train": train,
+            "validation": self._examples("validation", carving.validation),
+            **{name: list(_distinct([by_row[row] for row in rows])) for name, rows in carving.subsets.items()},
+        }
+
+    def path(self, name: str) -> Path:
+        if name not in self.card.checksums:
+            return self.card_path.parent / name
+        url = name if "://" in name else self.card.base_url + name
+        return fetch(url, self.card.checksums[name], self._own_copy(name))
+
+    def _own_copy(self, name: str) -> Path | None:
+        if self.downloaded_to is None:
+            return None
+        return self.downloaded_to / (name.rpartition("/")[2] if "://" in name else name)
+
+    def _rows(self, split: str) -> list[Row]:
+        source = self.card.splits[split]
+        reader = READERS[source.reader or self.card.reader]
+        options = self._checked(reader, self.card.options | source.options)
+        names = [
+            name
+            for pattern in source.files
+            for name in [known for known in self.card.checksums if fnmatchcase(known, pattern)] or [pattern]
+        ]
+        rows: list[Row] = []
+        with track(f"Fetching {self.card_path.stem} {split}", len(names)) as update:
+            for done, name in enumerate(names, 1):
+                rows += reader(self.path(name), **options)
+                update(done, "")
+        if not rows:
+            raise InputError(f"{self.card_path}: the {split} split has no rows in {', '.join(names)}.")
+        return rows
+
+    def _checked(self, function: Callable[..., Any], options: Mapping[str, Any]) -> Mapping[str, Any]:
+        accepted = list(inspect.signature(function).parameters)[1:]
+        with located(str(self.card_path)):
+            for key in options:
+                if key not in accepted:
+                    raise unknown("option", key, accepted or ["(this reader takes none)"])
+        return options
+
+    def _examples(self, split: str, rows: list[Row]) -> list[Example]:
+        kind, domains = KINDS[self.card.kind], self._domains_by_label()
+        examples: dict[str, Example] = {}
+        for position, row in enumerate(rows):
+            record = {"id": f"{split}-{position}", **row.record}
+            if domains:
+                record["domain"] = domains.get(record["label"])
+            with located(row.where):
+                example = kind.read(record)
+                if example.id in examples:
+                    raise InputError(f"the id {example.id!r} is repeated. Give each row its own.")
+            examples[example.id] = example
+        return list(examples.values())
+
+    def _domains_by_label(self) -> dict[str, str]:
+        domains = read_json(self.path(self.card.domains_file)) if self.card.domains_file else {}
+        return {label: domain for domain, labels in domains.items() for label in labels}
+
+
+def _distinct(examples: list[Example]) -> Iterator[Example]:
+    """A row drawn again gets its id with a suffix: train-7, train-7.2."""
+    seen: Counter[str] = Counter()
+    for example in examples:
+        seen[example.id] += 1
+        yield example if seen[example.id] == 1 else replace(example, id=f"{example.id}.{seen[example.id]}")

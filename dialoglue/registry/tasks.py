@@ -1,0 +1,114 @@
+"""Finding a task and getting its rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from dialoglue.data.published import RULES
+from dialoglue.errors import InputError, unknown
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.files import StrPath, cache_home, digest, read_json_lines, write_json_lines
+from dialoglue.kinds import KINDS
+from dialoglue.registry.cards import SPLITS, Card, Suite
+from dialoglue.registry.documents import find, read_toml, validate
+from dialoglue.registry.sources import Sources
+
+TASK_PACKAGE = "dialoglue._tasks"
+
+
+class Task:
+    """A card and its rows, which are downloaded and converted when first needed. Get one from `load_task`."""
+
+    def __init__(self, card: Card, path: Path) -> None:
+        self.name = path.stem
+        self.card = card
+        self.kind = KINDS[card.kind]
+        self.subsets = RULES[card.rule.name].subsets if card.rule else ()
+        self.sources = Sources(card, path)
+        self._loaded: dict[str, list[Example]] = {}
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name}: {self.kind.name}>"
+
+    def split(self, name: str) -> list[Example]:
+        """The rows of `train`, `validation`, `test`, or a published few-shot subset such as `few`."""
+        if name not in (*SPLITS, *self.subsets):
+            raise unknown(f"split of {self.name}", name, (*SPLITS, *self.subsets))
+        if name not in self._loaded:
+            if self._is_cacheable and self._cached(name).exists():
+                self._loaded[name] = [self.kind.read(record) for _, record in read_json_lines(self._cached(name))]
+            else:
+                self._convert(name)
+        return list(self._loaded[name])
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The labels and slots of the whole training set."""
+        return replace(self.kind.schema(self.split("train")), out_of_scope=self.card.out_of_scope)
+
+    def fingerprint(self, examples: Sequence[Example]) -> str:
+        return digest([self.kind.write(example) for example in examples])
+
+    def _convert(self, name: str) -> None:
+        for built, examples in self.sources.build(name).items():
+            self._loaded[built] = examples
+            if self._is_cacheable:
+                write_json_lines(self._cached(built), map(self.kind.write, examples))
+
+    @property
+    def _is_cacheable(self) -> bool:
+        """Files beside the card may be edited at any time, so only checksummed ones are converted once."""
+        patterns = [pattern for source in self.card.splits.values() for pattern in source.files]
+        return bool(self.card.checksums) and all(name in self.card.checksums or "*" in name for name in patterns)
+
+    def _cached(self, split: str) -> Path:
+        return cache_home() / "prepared" / f"{self.name}-{digest(self.card.model_dump_json())[:12]}" / f"{split}.jsonl"
+
+
+TaskLike = Task | StrPath
+
+
+def read_entry(path: Path) -> Card | Suite:
+    values = read_toml(path)
+    if "tasks" in values:
+        return validate(Suite, values, str(path))
+    return validate(Card, values, str(path))
+
+
+def load_tasks(names: TaskLike | Iterable[TaskLike]) -> list[Task]:
+    """The tasks behind names of tasks and suites, each once."""
+    tasks: dict[Path, Task] = {}
+    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+        for task in _expand(name):
+            tasks.setdefault(task.sources.card_path.resolve(), task)
+    return list(tasks.values())
+
+
+def _expand(name: TaskLike) -> list[Task]:
+    if isinstance(name, Task):
+        return [name]
+    path = find("task", name, TASK_PACKAGE)
+    entry = read_entry(path)
+    return [Task(entry, path)] if isinstance(entry, Card) else [load_task(member) for member in entry.tasks]
+
+
+def load_task(name: TaskLike) -> Task:
+    """The task with this registry name, or with its card at this path."""
+    if isinstance(name, Task):
+        return name
+    path = find("task", name, TASK_PACKAGE)
+    entry = read_entry(path)
+    if isinstance(entry, Suite):
+        raise InputError(f"{name} is a suite. Name one of its tasks: {', '.join(entry.tasks)}.")
+    return Task(entry, path)
+
+
+def prepare(tasks: TaskLike | Iterable[TaskLike], *, from_folder: StrPath | None = None) -> list[Record]:
+    """Download, verify and convert tasks, and count their rows. `from_folder` holds files downloaded by hand."""
+    prepared = []
+    for task in load_tasks(tasks):
+        if from_folder is not None:
+            task.sources = replace(task.sources, downloaded_to=Path(from_folder))
+        prepared.append({"task": task.name, "rows": {name: len(task.split(name)) for name in (*SPLITS, *task.subsets)}})
+    return prepared

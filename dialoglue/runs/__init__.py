@@ -1,0 +1,1 @@
+"""Task x setting x seed: run, store, resume."""

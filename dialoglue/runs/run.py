@@ -1,0 +1,114 @@
+"""Training and scoring over a grid of tasks and seeds."""
+
+import statistics
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dialoglue.errors import InputError, counted, unknown
+from dialoglue.examples import Record
+from dialoglue.files import StrPath, digest
+from dialoglue.models.base import Baseline
+from dialoglue.notices import collect_warnings, inform, warn
+from dialoglue.registry.recipes import resolve_recipe
+from dialoglue.registry.tasks import TaskLike, load_task, load_tasks
+from dialoglue.runs.job import Job
+from dialoglue.runs.store import RESULT_FORMAT, RunFolder, claim
+from dialoglue.scoring.score import score
+from dialoglue.settings import Setting, as_setting, check_setting
+
+SCORED_SPLITS = ("test", "validation")
+
+
+def fit(
+    task: TaskLike,
+    model: StrPath = "fast",
+    *,
+    setting: Setting | str = "full",
+    seed: int = 0,
+    encoder: StrPath | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Baseline:
+    """Train a recipe in memory and return the model. `options` overrides the recipe's keys, as `--set` does."""
+    task = load_task(task)
+    return Job(task, resolve_recipe(model, task.kind.name, encoder, options), as_setting(setting), seed).fit()
+
+
+def run(
+    tasks: TaskLike | Iterable[TaskLike],
+    model: StrPath = "fast",
+    *,
+    setting: Setting | str = "full",
+    seed: int = 0,
+    seeds: int = 1,
+    split: str = "test",
+    limit: int | None = None,
+    encoder: StrPath | None = None,
+    options: Mapping[str, Any] | None = None,
+    out: StrPath = "runs",
+) -> Record:
+    """Train, score and store each task with each seed, skipping finished runs and resuming interrupted ones.
+
+    Returns what `dialoglue run --json` prints.
+    """
+    setting = as_setting(setting)
+    if split not in SCORED_SPLITS:
+        raise unknown("split to score", split, SCORED_SPLITS)
+    if seeds < 1:
+        raise InputError(f"--seeds is the number of runs and must be 1 or more, not {seeds}.")
+    grid = []
+    for task in load_tasks(tasks):  # A mistake in the last task should not wait for the first to train.
+        check_setting(task, setting)
+        recipe = resolve_recipe(model, task.kind.name, encoder, options)
+        grid.append([Job(task, recipe, setting, number, split, limit) for number in range(seed, seed + seeds)])
+    results = [[_run_job(job, Path(out)) for job in jobs] for jobs in grid]
+    return {"runs": [result for group in results for result in group], "summary": list(map(_summarise, results))}
+
+
+def _run_job(job: Job, out: Path) -> Record:
+    title = f"{job.task.name}, {job.recipe.name}, {job.setting}, seed {job.seed}"
+    with collect_warnings() as warnings, claim(out, job) as folder:
+        result = folder.result()
+        if result is None:
+            inform(f"{title}: training on {counted(len(job.train), 'row')}.")
+            result = _execute(job, folder, warnings)
+        else:
+            inform(f"{title}: already finished.")
+            for message in result["warnings"]:
+                if message not in warnings:
+                    warn(message)
+    return result | {"dir": str(folder.path)}
+
+
+def _execute(job: Job, folder: RunFolder, warnings: list[str]) -> Record:
+    started = time.monotonic()
+    folder.begin()
+    model = job.fit(folder.scratch)
+    predictions = model.predict([row.without_answers() for row in job.scored])
+    scores = score(job.task, predictions, split=job.split, setting=job.setting, seed=job.seed, limit=job.limit)
+    folder.store_outputs(model, predictions)
+    recipe = digest(job.identity["recipe"])[:8]
+    result = {
+        "format": RESULT_FORMAT,
+        **scores,
+        "signature": f"{scores['signature']}|model:{job.recipe.name}|recipe:{recipe}|seed:{job.seed}",
+        "warnings": list(dict.fromkeys(warnings)),
+        "seconds": round(time.monotonic() - started + model.training.get("resumed_seconds", 0), 1),
+        **job.identity,
+        "training": model.training,
+    }
+    folder.finish(result)
+    return result
+
+
+def _summarise(results: Sequence[Record]) -> Record:
+    first = results[0]
+    values = [result["metrics"][first["main_metric"]] for result in results]
+    return {
+        **{key: first[key] for key in ("task", "model", "setting")},
+        "seeds": [result["seed"] for result in results],
+        "main_metric": first["main_metric"],
+        "mean": statistics.fmean(values),
+        "std": statistics.stdev(values) if len(values) > 1 else None,
+    }

@@ -1,0 +1,1 @@
+"""Scores by id, with their intervals and signatures. Nothing here imports torch."""

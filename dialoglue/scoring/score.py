@@ -1,0 +1,49 @@
+"""Scoring one set of predictions."""
+
+from dialoglue.examples import Record
+from dialoglue.notices import collect_warnings, warn
+from dialoglue.registry.tasks import TaskLike, load_task
+from dialoglue.scoring.interval import bootstrap_interval
+from dialoglue.scoring.predictions import Predictions, align
+from dialoglue.settings import Setting, as_setting, select
+from dialoglue.version import VERSION
+
+
+def score(
+    task: TaskLike,
+    predictions: Predictions,
+    *,
+    split: str = "test",
+    setting: Setting | str = "full",
+    seed: int = 0,
+    limit: int | None = None,
+) -> Record:
+    """Score records, a JSON Lines file or a run folder. Returns what `dialoglue score --json` prints."""
+    task, setting = load_task(task), as_setting(setting)
+    gold = select(task, split, setting, seed, limit)
+    answers = align(gold, predictions, task.kind.target_fields[0])
+    with collect_warnings() as warnings:
+        comparison = task.kind.compare(gold, answers, task.schema)
+        for message in comparison.warnings:
+            warn(message)
+    signature = {
+        "task": task.name,
+        "v": task.card.version,
+        "split": split,
+        "data": task.fingerprint(gold)[:8],
+        "limit": limit,
+        "setting": None if setting == Setting() else setting,
+        "sample": seed if limit is not None or setting.is_sampled else None,
+        "dialoglue": VERSION,
+    }
+    return {
+        "task": task.name,
+        "split": split,
+        "rows": len(gold),
+        "main_metric": task.kind.main_metric,
+        "metrics": comparison.metrics,
+        "interval": list(bootstrap_interval(comparison)),
+        "signature": "|".join(f"{key}:{value}" for key, value in signature.items() if value is not None),
+        "tables": comparison.tables,
+        "warnings": warnings,
+    }
