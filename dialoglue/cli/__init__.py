@@ -1,1 +1,46 @@
+"""The command line: one module per verb. Only this package prints or exits."""
 
+import sys
+from typing import Annotated
+
+import typer
+
+from dialoglue.cli import export, listing, predict, prepare, run, score
+from dialoglue.cli.output import show_error, showing_progress
+from dialoglue.errors import InputError
+from dialoglue.version import VERSION
+
+BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("list")(listing.command)
+app.command("prepare")(prepare.command)
+app.command("export")(export.command)
+app.command("run")(run.command)
+app.command("predict")(predict.command)
+app.command("score")(score.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"dialoglue {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Train and score dialogue language understanding models. To start: dialoglue run demo"""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with showing_progress():
+            app(arguments, prog_name="dialoglue")
+    except InputError as error:
+        show_error(str(error))
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        show_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        sys.exit(BAD_INPUT)

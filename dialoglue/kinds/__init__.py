@@ -3,4 +3,6 @@
 from dialoglue.kinds.base import Kind
 from dialoglue.kinds.intent import IntentKind
 
+__all__ = ["KINDS", "Kind"]
+
 KINDS: dict[str, Kind] = {kind.name: kind for kind in (IntentKind(),)}

@@ -104,11 +104,11 @@ def load_task(name: TaskLike) -> Task:
     return Task(entry, path)
 
 
-def prepare(tasks: TaskLike | Iterable[TaskLike], *, from_folder: StrPath | None = None) -> list[Record]:
+def prepare(tasks: TaskLike | Iterable[TaskLike], *, from_folder: StrPath | None = None) -> Record:
     """Download, verify and convert tasks, and count their rows. `from_folder` holds files downloaded by hand."""
     prepared = []
     for task in load_tasks(tasks):
         if from_folder is not None:
             task.sources = replace(task.sources, downloaded_to=Path(from_folder))
         prepared.append({"task": task.name, "rows": {name: len(task.split(name)) for name in (*SPLITS, *task.subsets)}})
-    return prepared
+    return {"tasks": prepared}

@@ -1,0 +1,3 @@
+from dialoglue.cli import main
+
+main()

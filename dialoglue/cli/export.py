@@ -1,0 +1,24 @@
+from typing import Annotated
+
+from typer import Option
+
+from dialoglue.cli import flags
+from dialoglue.cli.output import write_records
+from dialoglue.exporting import export
+from dialoglue.settings import Setting
+
+
+def command(
+    task: flags.Task,
+    split: flags.Split = "test",
+    setting: flags.SettingName = "full",
+    shots: flags.Shots = None,
+    fraction: flags.Fraction = None,
+    seed: flags.Seed = 0,
+    limit: flags.Limit = None,
+    no_labels: Annotated[bool, Option("--no-labels", help="Leave out the targets and domains.")] = False,
+    output: flags.Output = None,
+) -> None:
+    """Write a split's rows as JSON Lines."""
+    chosen = Setting(setting, shots, fraction)
+    write_records(export(task, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels), output)

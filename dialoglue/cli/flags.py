@@ -1,0 +1,23 @@
+"""Arguments that several verbs share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Task = Annotated[str, Argument(metavar="TASK", help="A task's name, or the path of its card.")]
+Tasks = Annotated[list[str], Argument(metavar="TASK...", help="Names of tasks or suites, or paths of cards.")]
+Split = Annotated[str, Option("--split", metavar="SPLIT", help="train, validation or test.")]
+SettingName = Annotated[
+    str, Option("--setting", metavar="NAME", help="The published training rows: full, few or few5.")
+]
+Shots = Annotated[
+    int | None, Option("--shots", metavar="K", help="Sample K training rows (for intents, K of each label).")
+]
+Fraction = Annotated[float | None, Option("--fraction", metavar="F", help="Sample this share of the training rows.")]
+Seed = Annotated[int, Option("--seed", metavar="S", help="The seed of sampling and training.")]
+Limit = Annotated[int | None, Option("--limit", metavar="N", help="Use a seeded sample of N rows of the split.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", dir_okay=False, help="Write here instead of to stdout.")
+]

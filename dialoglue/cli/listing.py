@@ -1,0 +1,20 @@
+from typing import Annotated
+
+from typer import Argument
+
+from dialoglue.catalogue import describe
+from dialoglue.cli import flags
+from dialoglue.cli.output import show, show_json
+from dialoglue.report.listing import details, overview
+
+
+def command(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="A task, suite or recipe.")] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """List the tasks, suites and recipes, or show one in detail."""
+    description = describe(name)
+    if as_json:
+        show_json(description)
+    else:
+        show(overview(description) if name is None else details(description))

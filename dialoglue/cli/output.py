@@ -1,0 +1,95 @@
+"""Results to stdout; progress, notes and errors to stderr."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
+
+from dialoglue import progress
+from dialoglue.examples import Record
+from dialoglue.files import write_json_lines
+from dialoglue.notices import logger
+from dialoglue.report.terminal import plain
+
+_LOG_INTERVAL_SECONDS = 15
+_PIPE_WIDTH = 140
+_stderr = Console(stderr=True)
+
+
+def show(view: Iterable[RenderableType]) -> None:
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    for part in view:
+        console.print(part, soft_wrap=isinstance(part, Text))
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def write_records(records: Iterable[Record], path: Path | None) -> None:
+    if path is not None:
+        write_json_lines(path, records)
+        return
+    readable = sys.stdout.encoding.lower() == "utf-8"
+    for record in records:
+        print(json.dumps(record, ensure_ascii=not readable))
+
+
+def show_error(message: str) -> None:
+    _stderr.print(plain(f"Error: {message}", "red"), soft_wrap=True)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        text = plain(f"Warning: {message}", "yellow") if record.levelno >= logging.WARNING else plain(message)
+        _stderr.print(text, soft_wrap=True)
+
+
+@contextmanager
+def _bar(description: str, total: int) -> Iterator[progress.Update]:
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
+    )
+    with Progress(*columns, console=_stderr, transient=True, redirect_stdout=False, refresh_per_second=4) as bars:
+        task = bars.add_task(description, total=total, status="")
+        yield lambda done, status: bars.update(task, completed=done, status=status)
+
+
+@contextmanager
+def _log_lines(description: str, total: int) -> Iterator[progress.Update]:
+    """For a log file, where a bar would be noise and silence would look like a hang."""
+    last = time.monotonic()
+
+    def update(done: int, status: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _LOG_INTERVAL_SECONDS:
+            last = time.monotonic()
+            _stderr.print(plain(f"{description} {done / total:.0%} {status}".strip()), soft_wrap=True)
+
+    yield update
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    handler, level = _Notices(), logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    token = progress.display.set(_bar if _stderr.is_terminal else _log_lines)
+    try:
+        yield
+    finally:
+        progress.display.reset(token)
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dialoglue.cli import flags
+from dialoglue.cli.output import write_records
+from dialoglue.data.inputs import read_inputs
+from dialoglue.errors import InputError
+from dialoglue.kinds import KINDS
+from dialoglue.models.base import DEFAULT_RANKING
+from dialoglue.models.factory import load
+
+
+def command(
+    run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The folder of a finished run.")],
+    texts: Annotated[list[str] | None, Argument(metavar="[TEXT...]", help="Texts, each in quotes.")] = None,
+    input_file: Annotated[
+        Path | None, Option("--input", metavar="FILE", help="JSON Lines as from `export`, or one text a line.")
+    ] = None,
+    top: Annotated[int, Option("--top", metavar="K", help="How many labels to rank.")] = DEFAULT_RANKING,
+    output: flags.Output = None,
+) -> None:
+    """Apply a trained model to new texts, and write its answers as JSON Lines."""
+    if bool(texts) == (input_file is not None):
+        raise InputError("Give either texts or --input FILE.")
+    model = load(run_dir)
+    inputs = read_inputs(input_file, KINDS[model.schema.kind]) if input_file else texts or []
+    write_records(model.predict(inputs, top=top), output)

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dialoglue.cli import flags
+from dialoglue.cli.output import show, show_json
+from dialoglue.registry.tasks import prepare
+from dialoglue.report.terminal import table
+
+
+def command(
+    tasks: flags.Tasks,
+    from_folder: Annotated[
+        Path | None,
+        Option("--from", metavar="DIR", exists=True, file_okay=False, help="A folder with the published files."),
+    ] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Download, verify and convert tasks. Other verbs do this when they need to."""
+    prepared = prepare(tasks, from_folder=from_folder)
+    if as_json:
+        show_json(prepared)
+        return
+    splits = list(dict.fromkeys(split for entry in prepared["tasks"] for split in entry["rows"]))
+    show([table(["task", *splits], [[entry["task"], *map(entry["rows"].get, splits)] for entry in prepared["tasks"]])])

@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dialoglue.cli import flags
+from dialoglue.cli.output import show, show_json
+from dialoglue.errors import InputError
+from dialoglue.notices import inform
+from dialoglue.report.terminal import runs_view
+from dialoglue.runs.run import run
+from dialoglue.settings import Setting
+
+
+def command(
+    tasks: flags.Tasks,
+    model: Annotated[str, Option("--model", metavar="RECIPE", help="A recipe's name or file.")] = "fast",
+    encoder: Annotated[
+        str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to replace the recipe's encoder.")
+    ] = None,
+    setting: flags.SettingName = "full",
+    shots: flags.Shots = None,
+    fraction: flags.Fraction = None,
+    seed: flags.Seed = 0,
+    seeds: Annotated[int, Option("--seeds", metavar="N", help="Run N seeds, counting from --seed.")] = 1,
+    split: Annotated[
+        str, Option("--split", metavar="SPLIT", help="What to score: test, or validation while you tune.")
+    ] = "test",
+    limit: flags.Limit = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key that `list RECIPE` shows.")
+    ] = None,
+    out: Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="Where runs are stored.")] = Path("runs"),
+    as_json: flags.Json = False,
+) -> None:
+    """Train and score a model. Repeating the command skips finished runs and resumes the others."""
+    try:
+        outcome = run(
+            tasks,
+            model,
+            setting=Setting(setting, shots, fraction),
+            seed=seed,
+            seeds=seeds,
+            split=split,
+            limit=limit,
+            encoder=encoder,
+            options=dict(map(_key_and_value, assignments or [])),
+            out=out,
+        )
+    except KeyboardInterrupt:
+        inform("Interrupted. Repeat the command to go on.")
+        raise
+    if as_json:
+        show_json(outcome)
+    else:
+        show(runs_view(outcome))
+
+
+def _key_and_value(assignment: str) -> tuple[str, str]:
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, such as --set epochs=3, not {assignment!r}.")
+    return key.strip(), value.strip()

@@ -1,0 +1,73 @@
+"""Tables for the terminal. Every cell is plain text: markup and escape codes in users' data are never obeyed."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from dialoglue.errors import counted
+from dialoglue.examples import Record
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text)), style)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """Numbers go to the right, scores with two decimals. A narrow terminal folds cells and never cuts them."""
+    rows = list(rows)
+    result = Table(box=None, pad_edge=False, show_header=any(header))
+    for position, title in enumerate(header):
+        numeric = any(isinstance(row[position], int | float) for row in rows)
+        result.add_column(plain(title), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*(plain(_cell(value)) for value in row))
+    return result
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return f"{value:,}" if isinstance(value, int) else "-" if value is None else value
+
+
+def score_view(result: Record, *, tables: bool = True) -> Iterator[RenderableType]:
+    main, (low, high) = result["main_metric"], result["interval"]
+    yield plain(
+        f"{result['task']} {result['split']} {main}: {result['metrics'][main]:.2f} "
+        f"(95% interval {low:.2f} to {high:.2f}, {counted(result['rows'], 'row')})",
+        "bold",
+    )
+    yield plain("  " + ", ".join(f"{name} {value:.2f}" for name, value in result["metrics"].items() if name != main))
+    yield plain(f"  {result['signature']}", "dim")
+    if "dir" in result:
+        yield plain(f"  {result['seconds']:.0f} s, stored in {result['dir']}")
+    if tables:
+        for rows in filter(None, result["tables"].values()):
+            yield ""
+            yield table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def runs_view(outcome: Record) -> Iterator[RenderableType]:
+    several = len(outcome["runs"]) > 1
+    for result in outcome["runs"]:
+        yield from score_view(result, tables=not several)
+    if several:
+        yield ""
+        yield table(
+            ["task", "model", "setting", "seeds", "metric", "mean", "std"],
+            [
+                [row["task"], row["model"], _setting(row["setting"]), len(row["seeds"]), row["main_metric"],
+                 row["mean"], row["std"]]
+                for row in outcome["summary"]
+            ],
+        )
+
+
+def _setting(setting: Record) -> str:
+    budget = setting["shots"] or setting["fraction"]
+    return f"{setting['name']} {budget}" if budget else setting["name"]
