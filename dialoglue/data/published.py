@@ -1,6 +1,6 @@
-"""The rules that carve DialoGLUE's validation and few-shot rows out of a data set's files.
+"""The rules that carve validation and few-shot rows out of a data set's files.
 
-Each draw repeats the benchmark's own: NumPy's legacy generator with seed 0, which never changes. Most draws are with
+Each draw repeats DialoGLUE's own: NumPy's legacy generator with seed 0, which never changes. Most draws are with
 replacement, so the published splits repeat rows, and so do ours.
 """
 
@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from numpy.random import RandomState
 
 from dialoglue.data.readers.row import Row
+from dialoglue.files import digest
 
 ReadSplit = Callable[[str], list[Row]]
 
@@ -18,7 +19,8 @@ ReadSplit = Callable[[str], list[Row]]
 @dataclass(frozen=True)
 class Carving:
     train: list[Row]
-    validation: list[Row]
+    held_out: dict[str, list[Row]]
+    """The validation rows, and the test rows too if the files have none."""
     subsets: dict[str, list[Row]] = field(default_factory=dict)
     """Few-shot settings by name. Their rows are among `train`."""
 
@@ -34,15 +36,15 @@ def _draw(generator: RandomState, rows: Sequence[Row], count: int, *, replace: b
     return [rows[index] for index in generator.choice(len(rows), count, replace=replace)]
 
 
-def _by_label(rows: Sequence[Row]) -> dict[str, list[Row]]:
+def _grouped(rows: Sequence[Row], key: str) -> dict[str, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
-        groups[row.record["label"]].append(row)
+        groups[row.record.get(key, "")].append(row)
     return groups
 
 
 def _shots(train: Sequence[Row], count: int, last_label: str | None = None) -> list[Row]:
-    generator, groups = RandomState(0), _by_label(train)
+    generator, groups = RandomState(0), _grouped(train, "label")
     labels = sorted(groups, key=lambda label: (label == last_label, label))
     return [row for label in labels for row in _draw(generator, groups[label], count, replace=False)]
 
@@ -56,10 +58,10 @@ def intents(read: ReadSplit, *, validation_share: float | None = None, last_labe
     few = _shots(train, 10, last_label)
     subsets = {"few": few, "few5": few[::2]}
     if validation_share is None:
-        return Carving(train, read("validation"), subsets)
+        return Carving(train, {"validation": read("validation")}, subsets)
 
     reserved = {(row.record["text"], row.record["label"]) for row in few + _shots(train, 30)}
-    free = _by_label([row for row in train if (row.record["text"], row.record["label"]) not in reserved])
+    free = _grouped([row for row in train if (row.record["text"], row.record["label"]) not in reserved], "label")
     generator = RandomState(0)
     validation = [
         row
@@ -67,7 +69,51 @@ def intents(read: ReadSplit, *, validation_share: float | None = None, last_labe
         for row in _draw(generator, free[label], int(count * validation_share))
     ]
     drawn = set(validation)
-    return Carving([row for row in train if row not in drawn], validation, subsets)
+    return Carving([row for row in train if row not in drawn], {"validation": validation}, subsets)
 
 
-RULES = {"dialoglue-intents": Rule(intents, ("few", "few5"))}
+def spans(read: ReadSplit, *, draws: int | None = None, from_last: int | None = None) -> Carving:
+    """Validation rows from the end of each domain's file, then a tenth of the rest.
+
+    Unless told otherwise, it draws a third as many rows as the domain has in test, from the file's last half.
+    """
+    generator, train = RandomState(0), []
+    validation: list[Row] = []
+    tests = _grouped(read("test"), "domain")
+    for domain, rows in _grouped(read("train"), "domain").items():
+        drawn = _draw(generator, rows[-(from_last or (len(rows) + 1) // 2) :], draws or len(tests[domain]) // 3)
+        originals = {row.original for row in drawn}
+        validation += drawn
+        train += [row for row in rows if row.original not in originals]
+    return Carving(train, {"validation": validation}, {"few": _draw(generator, train, len(train) // 10)})
+
+
+def tenth(read: ReadSplit) -> Carving:
+    train = read("train")
+    return Carving(train, {"validation": read("validation")}, {"few": _draw(RandomState(0), train, len(train) // 10)})
+
+
+def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
+    """Our own split, for data without one: of each label, the test and then the validation rows first by hash.
+
+    Only texts that occur once are held out, so that none of them is also trained on.
+    """
+    rows = read("train")
+    words = {row: row.record["text"].lower().split() for row in rows}
+    occurrences = Counter(map(tuple, words.values()))
+    unique = sorted((row for row in rows if occurrences[tuple(words[row])] == 1), key=lambda row: digest(words[row]))
+    side = {
+        row: "test" if rank < per_label else "validation"
+        for group in _grouped(unique, "label").values()
+        for rank, row in enumerate(group[: 2 * per_label])
+    }
+    held_out = {name: [row for row in rows if side.get(row) == name] for name in ("validation", "test")}
+    return Carving([row for row in rows if row not in side], held_out)
+
+
+RULES = {
+    "dialoglue-intents": Rule(intents, ("few", "few5")),
+    "dialoglue-spans": Rule(spans, ("few",)),
+    "dialoglue-tenth": Rule(tenth, ("few",)),
+    "hold-out": Rule(hold_out, ()),
+}

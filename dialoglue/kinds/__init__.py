@@ -2,7 +2,9 @@
 
 from dialoglue.kinds.base import Kind
 from dialoglue.kinds.intent import IntentKind
+from dialoglue.kinds.parse import ParseKind
+from dialoglue.kinds.slots import SlotsKind
 
 __all__ = ["KINDS", "Kind"]
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (IntentKind(),)}
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (IntentKind(), SlotsKind(), ParseKind())}

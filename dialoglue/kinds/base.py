@@ -32,8 +32,8 @@ class Kind(ABC):
 
     name: ClassVar[str]
     main_metric: ClassVar[str]
-    target_fields: ClassVar[tuple[str, ...]]
-    """The fields of a record that hold the answer. Every prediction needs the first."""
+    target_field: ClassVar[str]
+    """The field that every prediction needs besides its id."""
     shot_unit: ClassVar[str] = "rows"
 
     def read(self, record: Mapping[str, Any], *, labelled: bool = True) -> Example:

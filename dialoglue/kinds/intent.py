@@ -13,7 +13,7 @@ from dialoglue.kinds.base import Comparison, Kind, percent, read_string, right_o
 class IntentKind(Kind):
     name = "intent"
     main_metric = "accuracy"
-    target_fields = ("label",)
+    target_field = "label"
     shot_unit = "per label"
 
     def read_target(self, record: Mapping[str, Any], text: str) -> str:

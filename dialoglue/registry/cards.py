@@ -1,6 +1,6 @@
 """The shape of a task card and of a suite."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,7 +17,7 @@ class Source(Document):
     """The files of one split."""
 
     files: list[str] = Field(min_length=1)
-    """Names in the card's checksums, where `*` matches several, or paths beside the card."""
+    """Names in the card's checksums, where `*` matches several, or paths beside the card; `a.zip#b` is inside a."""
     reader: str | None = None
     options: dict[str, Any] = {}
 
@@ -25,6 +25,13 @@ class Source(Document):
 class SplitRule(Document):
     name: str
     options: dict[str, Any] = {}
+
+
+class Official(Document):
+    """The metric that DialoGLUE's leaderboard uses, where it differs from ours."""
+
+    metric: Literal["official_f1", "official_exact_match"]
+    tags_file: str | None = None
 
 
 class Card(Document):
@@ -41,6 +48,11 @@ class Card(Document):
     out_of_scope: str | None = None
     domains_file: str | None = None
     """A JSON file that lists each domain's labels."""
+    folder_gives: list[Literal["domain", "label"]] = []
+    """The fields that every row takes from the name of its file's folder."""
+    slots: dict[str, str] = {}
+    """Descriptions by slot name."""
+    official: Official | None = None
     base_url: str = ""
     checksums: dict[str, str] = {}
     """The SHA-256 of each file to download, by its full address or its path under `base_url`."""

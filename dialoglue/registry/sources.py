@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from dialoglue.data.archives import unpack
 from dialoglue.data.download import fetch
 from dialoglue.data.published import RULES
 from dialoglue.data.readers import READERS
@@ -38,11 +39,14 @@ class Sources:
         by_row = dict(zip(carving.train, train, strict=True))
         return {
             "train": train,
-            "validation": self._examples("validation", carving.validation),
+            **{name: self._examples(name, rows) for name, rows in carving.held_out.items()},
             **{name: list(_distinct([by_row[row] for row in rows])) for name, rows in carving.subsets.items()},
         }
 
     def path(self, name: str) -> Path:
+        archive, inside, member = name.partition(".zip#")
+        if inside:
+            return unpack(self.path(f"{archive}.zip"), member)
         if name not in self.card.checksums:
             return self.card_path.parent / name
         url = name if "://" in name else self.card.base_url + name
@@ -65,7 +69,8 @@ class Sources:
         rows: list[Row] = []
         with track(f"Fetching {self.card_path.stem} {split}", len(names)) as update:
             for done, name in enumerate(names, 1):
-                rows += reader(self.path(name), **options)
+                given = dict.fromkeys(self.card.folder_gives, Path(name).parent.name)
+                rows += [replace(row, record=row.record | given) for row in reader(self.path(name), **options)]
                 update(done, "")
         if not rows:
             raise InputError(f"{self.card_path}: the {split} split has no rows in {', '.join(names)}.")

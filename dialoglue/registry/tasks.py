@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -45,7 +46,9 @@ class Task:
     @cached_property
     def schema(self) -> Schema:
         """The labels and slots of the whole training set."""
-        return replace(self.kind.schema(self.split("train")), out_of_scope=self.card.out_of_scope)
+        found = self.kind.schema(self.split("train"))
+        slots = dict(sorted({**found.slots, **self.card.slots}.items()))
+        return replace(found, slots=slots, out_of_scope=self.card.out_of_scope)
 
     def fingerprint(self, examples: Sequence[Example]) -> str:
         return digest([self.kind.write(example) for example in examples])
@@ -59,8 +62,8 @@ class Task:
     @property
     def _is_cacheable(self) -> bool:
         """Files beside the card may be edited at any time, so only checksummed ones are converted once."""
-        patterns = [pattern for source in self.card.splits.values() for pattern in source.files]
-        return bool(self.card.checksums) and all(name in self.card.checksums or "*" in name for name in patterns)
+        patterns = [pattern.partition("#")[0] for source in self.card.splits.values() for pattern in source.files]
+        return all(any(fnmatchcase(name, pattern) for name in self.card.checksums) for pattern in patterns)
 
     def _cached(self, split: str) -> Path:
         return cache_home() / "prepared" / f"{self.name}-{digest(self.card.model_dump_json())[:12]}" / f"{split}.jsonl"

@@ -4,6 +4,7 @@ from dialoglue.examples import Record
 from dialoglue.notices import collect_warnings, warn
 from dialoglue.registry.tasks import TaskLike, load_task
 from dialoglue.scoring.interval import bootstrap_interval
+from dialoglue.scoring.official import official_metrics
 from dialoglue.scoring.predictions import Predictions, align
 from dialoglue.settings import Setting, as_setting, select
 from dialoglue.version import VERSION
@@ -21,11 +22,13 @@ def score(
     """Score records, a JSON Lines file or a run folder. Returns what `dialoglue score --json` prints."""
     task, setting = load_task(task), as_setting(setting)
     gold = select(task, split, setting, seed, limit)
-    answers = align(gold, predictions, task.kind.target_fields[0])
+    answers = align(gold, predictions, task.kind.target_field)
     with collect_warnings() as warnings:
         comparison = task.kind.compare(gold, answers, task.schema)
         for message in comparison.warnings:
             warn(message)
+        official = official_metrics(task, gold, answers)
+    main = task.kind.main_metric
     signature = {
         "task": task.name,
         "v": task.card.version,
@@ -40,8 +43,8 @@ def score(
         "task": task.name,
         "split": split,
         "rows": len(gold),
-        "main_metric": task.kind.main_metric,
-        "metrics": comparison.metrics,
+        "main_metric": main,
+        "metrics": {main: comparison.metrics[main]} | official | comparison.metrics,
         "interval": list(bootstrap_interval(comparison)),
         "signature": "|".join(f"{key}:{value}" for key, value in signature.items() if value is not None),
         "tables": comparison.tables,

@@ -1,0 +1,88 @@
+"""Semantic parsing: the target is a bracketed tree over the text's words."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dialoglue.errors import InputError, counted, first_few
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.base import Comparison, Kind, percent, read_string, right_or_wrong, share_right
+from dialoglue.trees import Bracket, Tree, parse_tree
+
+_SLOT_PREFIX = "SL:"
+
+
+class ParseKind(Kind):
+    name = "parse"
+    main_metric = "exact_match"
+    target_field = "parse"
+
+    def read_target(self, record: Mapping[str, Any], text: str) -> Tree:
+        tree = parse_tree(read_string(record, "parse"))
+        if list(tree.words) != text.split():
+            raise InputError(
+                f"the tree's words ({' '.join(tree.words)!r:.100}) are not the text's ({text!r:.100}). "
+                "Make them the same, with spaces in the same places."
+            )
+        return tree
+
+    def write_target(self, target: Tree) -> Record:
+        return {"parse": str(target)}
+
+    def schema(self, examples: Sequence[Example]) -> Schema:
+        labels = sorted({bracket.label for example in examples for bracket in example.target.brackets})
+        slots = {label: "" for label in labels if label.startswith(_SLOT_PREFIX)}
+        return Schema(self.name, tuple(label for label in labels if label not in slots), slots)
+
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema) -> Comparison:
+        trees = [predicted_tree(prediction) for prediction in predictions]
+        pairs = [(example.target, tree) for example, tree in zip(gold, trees, strict=True)]
+        right = [truth == tree for truth, tree in pairs]
+        brackets = [(_constituents(truth), _constituents(tree)) for truth, tree in pairs]
+        hits = sum((expected & given).total() for expected, given in brackets)
+        metrics = {
+            "exact_match": percent(sum(right), len(gold)),
+            "bracket_f1": percent(2 * hits, sum(expected.total() + given.total() for expected, given in brackets)),
+            "intent_accuracy": percent(sum(bool(tree and tree.root == truth.root) for truth, tree in pairs), len(gold)),
+        }
+        return Comparison(metrics, right_or_wrong(right), share_right, warnings=_warnings(gold, trees, schema))
+
+    def fit_floor(self, train: Sequence[Example]) -> Record:
+        root, count = Counter(sorted(example.target.root for example in train)).most_common(1)[0]
+        return {"root": root, "confidence": count / len(train)}
+
+    def floor(self, fitted: Record, example: Example) -> Record:
+        words = tuple(example.text.split())
+        tree = Tree(words, (Bracket(fitted["root"], 0, len(words), 0),))
+        return {"parse": str(tree), "confidence": fitted["confidence"]}
+
+
+def predicted_tree(prediction: Record) -> Tree | None:
+    """None for a malformed answer."""
+    try:
+        return parse_tree(read_string(prediction, "parse"))
+    except InputError:
+        return None
+
+
+def _constituents(tree: Tree | None) -> Counter[tuple[str, int, int, tuple[str, ...]]]:
+    """A bracket is right only with the right label, place and words."""
+    if tree is None:
+        return Counter()
+    return Counter((label, start, end, tree.words[start:end]) for label, start, end, _ in tree.brackets)
+
+
+def _warnings(gold: Sequence[Example], trees: Sequence[Tree | None], schema: Schema) -> list[str]:
+    known = {*schema.labels, *schema.slots, *(bracket.label for row in gold for bracket in row.target.brackets)}
+    faults: dict[str, list[str]] = {}
+    for example, tree in zip(gold, trees, strict=True):
+        if tree is None:
+            faults.setdefault("malformed or nested too deep", []).append(example.id)
+        elif foreign := [bracket.label for bracket in tree.brackets if bracket.label not in known]:
+            faults.setdefault("with a label that the task does not have", []).append(f"{example.id} ({foreign[0]})")
+        elif tree.words != example.target.words:
+            faults.setdefault("with other words than the text", []).append(example.id)
+    return [
+        f"{counted(len(rows), 'predicted tree')} {fault}, counted as wrong: {first_few(rows)}."
+        for fault, rows in faults.items()
+    ]

@@ -1,0 +1,155 @@
+"""Slot filling: the target is a set of character spans, with or without an intent."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dialoglue.errors import InputError, counted, first_few
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.base import Comparison, Floats, Kind, percent, read_string
+from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, read_label
+from dialoglue.spans import Frame, Span
+
+_HITS, _PREDICTED, _GOLD = range(3)
+
+
+class SlotsKind(Kind):
+    name = "slots"
+    main_metric = "f1"
+    target_field = "spans"
+
+    def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        requested = record.get("requested") or []
+        if not isinstance(requested, list | tuple) or not all(isinstance(slot, str) for slot in requested):
+            raise InputError(f"'requested' must be a list of slot names, not {requested!r:.60}.")
+        return {"requested": tuple(requested)}
+
+    def write_context(self, example: Example) -> Record:
+        return {"requested": list(example.context.get("requested", ()))}
+
+    def read_target(self, record: Mapping[str, Any], text: str) -> Frame:
+        if not isinstance(record.get("spans"), list):
+            raise InputError("the field 'spans' must be a list of {slot, start, end}. Write [] for a row with none.")
+        spans = tuple(read_span(span, text) for span in record["spans"])
+        return Frame(spans, None if record.get("label") is None else read_label(record))
+
+    def write_target(self, target: Frame) -> Record:
+        return {"spans": [span._asdict() for span in target.spans]} | ({"label": target.label} if target.label else {})
+
+    def schema(self, examples: Sequence[Example]) -> Schema:
+        labels = sorted({example.target.label for example in examples} - {None})
+        slots = sorted({span.slot for example in examples for span in example.target.spans})
+        return Schema(self.name, tuple(labels), dict.fromkeys(slots, ""))
+
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema) -> Comparison:
+        slots = sorted({span.slot for example in gold for span in example.target.spans})
+        column = {slot: index for index, slot in enumerate(slots)}
+        counts = np.zeros((len(gold), len(slots) + 1, 3))  # The last column is for slots that the gold lacks.
+        spans_right, malformed, invented = [], [], []
+        for row, (example, prediction) in enumerate(zip(gold, predictions, strict=True)):
+            truth = set(example.target.spans)
+            spans, faulty = predicted_spans(prediction, example.text)
+            for part, members in ((_HITS, truth.intersection(spans)), (_PREDICTED, spans + faulty), (_GOLD, truth)):
+                for span in members:
+                    counts[row, column.get(span.slot, -1), part] += 1
+            spans_right.append(truth == set(spans) and not faulty)
+            malformed += [example.id] * len(faulty)
+            invented += [repr(span.slot) for span in spans if span.slot not in column and span.slot not in schema.slots]
+
+        totals = counts.sum(axis=0)
+        metrics = {
+            "f1": float(_macro_f1(totals.reshape(1, -1))[0]),
+            "micro_f1": _table_row(totals.sum(axis=0))["f1"],
+        }
+        warnings = _span_warnings(malformed, invented)
+        if not slots:
+            warnings.append("These rows have no gold spans, so there is nothing to find and F1 is 0.")
+        if any(example.target.label is not None for example in gold):
+            intent_metrics, intent_warnings = _compare_intents(gold, predictions, spans_right, schema)
+            metrics |= intent_metrics
+            warnings += intent_warnings
+        table = [{"slot": slot, **_table_row(totals[index])} for slot, index in column.items()]
+        return Comparison(metrics, counts.reshape(len(gold), -1), _macro_f1, {"slots": table}, warnings)
+
+    def fit_floor(self, train: Sequence[Example]) -> Record:
+        labels = [example.target.label for example in train if example.target.label is not None]
+        confidence = sum(not example.target.spans for example in train) / len(train)
+        return {"spans": [], "confidence": confidence} | (frequency_ranking(labels) if labels else {})
+
+
+def read_span(value: object, text: str) -> Span:
+    if not isinstance(value, Mapping):
+        raise InputError(f"a span must be an object with slot, start and end, not {value!r:.60}.")
+    slot, start, end = read_string(value, "slot").strip(), _whole(value.get("start")), _whole(value.get("end"))
+    if not slot or start is None or end is None:
+        raise InputError(f"the span {dict(value)!r:.100} needs a slot name, and whole numbers as start and end.")
+    if not 0 <= start < end <= len(text):
+        raise InputError(
+            f"the span {slot} {start}-{end} is empty or outside its text of {counted(len(text), 'character')}. "
+            "Offsets count characters from 0, and end is exclusive."
+        )
+    return Span(slot, start, end)
+
+
+def _whole(value: object) -> int | None:
+    """Data frames turn offsets into 3.0 or NumPy integers."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return int(value) if isinstance(value, int | np.integer) and not isinstance(value, bool) else None
+
+
+def predicted_spans(prediction: Record, text: str) -> tuple[list[Span], list[Span]]:
+    """A prediction's distinct spans in its order, and an empty stand-in for each malformed one."""
+    given = prediction["spans"]
+    if not isinstance(given, list | tuple):
+        return [], [Span("", 0, 0)]
+    spans, faulty = [], []
+    for value in given:
+        try:
+            spans.append(read_span(value, text))
+        except InputError:
+            faulty.append(Span(str(value.get("slot")) if isinstance(value, Mapping) else "", 0, 0))
+    return list(dict.fromkeys(spans)), faulty
+
+
+def _macro_f1(totals: Floats) -> Floats:
+    """The mean F1 of the slots that have any gold span."""
+    counts = totals.reshape(len(totals), -1, 3)
+    f1 = 200 * counts[..., _HITS] / np.maximum(counts[..., _PREDICTED] + counts[..., _GOLD], 1)
+    return f1.sum(axis=1) / np.maximum((counts[..., _GOLD] > 0).sum(axis=1), 1)
+
+
+def _table_row(counts: Floats) -> Record:
+    hits, predicted, gold = map(int, counts)
+    return {
+        "precision": percent(hits, predicted),
+        "recall": percent(hits, gold),
+        "f1": percent(2 * hits, predicted + gold),
+        "gold": gold,
+        "predicted": predicted,
+    }
+
+
+def _span_warnings(malformed: Sequence[str], invented: Sequence[str]) -> list[str]:
+    faults = (("malformed or outside the text", malformed), ("of a slot that the task does not have", invented))
+    return [
+        f"{counted(len(items), 'predicted span')} {fault}, counted as wrong: {first_few(list(dict.fromkeys(items)))}."
+        for fault, items in faults
+        if items
+    ]
+
+
+def _compare_intents(
+    gold: Sequence[Example], predictions: Sequence[Record], spans_right: Sequence[bool], schema: Schema
+) -> tuple[dict[str, float], list[str]]:
+    if not any("label" in prediction for prediction in predictions):
+        return {}, ["The predictions have no 'label', so accuracy and frame_accuracy are left out."]
+    rows = [row for row, example in enumerate(gold) if example.target.label is not None]
+    right = [row for row in rows if predictions[row].get("label") == gold[row].target.label]
+    metrics = {
+        "accuracy": percent(len(right), len(rows)),
+        "frame_accuracy": percent(sum(spans_right[row] for row in right), len(rows)),
+    }
+    known = {*schema.labels, *(gold[row].target.label for row in rows)}
+    return metrics, foreign_label_warnings([predictions[row].get("label") for row in rows], known)

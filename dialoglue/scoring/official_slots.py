@@ -1,0 +1,49 @@
+"""DialoGLUE's official slot F1, faults included, so that scores compare with papers. See docs/scoring.md."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from dialoglue.examples import Example
+from dialoglue.spans import Span
+
+Pieces = Callable[[str], list[str]]
+_DROPPED_PIECES = ("[UNK]", "user")
+_SMOOTHING = 1e-5
+
+
+def official_spans(example: Example, spans: Sequence[Span], pieces: Pieces) -> list[str]:
+    """Spans as the leaderboard writes them: `slot:first-end`, in word pieces."""
+    # The damage is here: a word is found by its spelling, so "Philly." misses and every other "to" matches.
+    slot_of = {word: span.slot for span in spans for word in example.text[span.start : span.end].split()}
+    words = " ".join([*reversed(example.context.get("requested", ())), example.text]).split()
+
+    tags: list[tuple[str | None, bool]] = []
+    previous = None
+    for word in words:
+        slot = slot_of.get(word)
+        tags += [
+            (slot, index == 0 and slot != previous)
+            for index, piece in enumerate(pieces(word))
+            if piece not in _DROPPED_PIECES
+        ]
+        previous = slot
+
+    found: list[Span] = []
+    for position, (slot, begins) in enumerate(tags):
+        if slot is not None and begins:
+            found.append(Span(slot, position, position + 1))
+        elif found and (found[-1].slot, found[-1].end) == (slot, position):
+            found[-1] = found[-1]._replace(end=position + 1)
+    return [f"{slot}:{first}-{end}" for slot, first, end in found]
+
+
+def official_f1(gold: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]]) -> float:
+    scores = []
+    for slot in sorted({span.rpartition(":")[0] for row in gold for span in row}):
+        # By substring, as the original does: `date` also takes `leaving_date`.
+        expected, given = ([[span for span in row if slot in span] for row in rows] for rows in (gold, predicted))
+        hits = sum(bool(answer) and answer == truth for truth, answer in zip(expected, given, strict=True))
+        precision = hits / (sum(map(bool, given)) + _SMOOTHING)
+        recall = hits / (sum(map(bool, expected)) + _SMOOTHING)
+        scores.append(2 * precision * recall / (precision + recall + _SMOOTHING))
+    return 100 * fmean(scores) if scores else 0.0
