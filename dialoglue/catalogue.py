@@ -4,7 +4,6 @@ from pathlib import Path
 
 from dialoglue.errors import unknown
 from dialoglue.examples import Record
-from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import SPLITS, Suite
 from dialoglue.registry.documents import read_toml, shipped
 from dialoglue.registry.recipes import RECIPE_PACKAGE, read_recipe, resolve_recipe
@@ -56,7 +55,7 @@ def _entry(path: Path, *, detailed: bool) -> Record:
 
 def _recipe(path: Path, *, detailed: bool) -> Record:
     file = read_recipe(path)
-    kinds = list(file.kinds or KINDS)
+    kinds = file.served
     brief = {"name": path.stem, "type": "recipe", "description": file.description, "kinds": kinds}
     if not detailed:
         return brief

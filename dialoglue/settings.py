@@ -105,12 +105,16 @@ def _warn_of_shortfall(task: Task, whole: list[Example], chosen: list[Example], 
     groups = _groups(task, chosen)
     if setting.shots is None:
         if absent := sorted(set(_groups(task, whole)) - set(groups)):
-            warn(f"--fraction {setting.fraction:g} leaves {counted(len(absent), 'label')} without a training row: "
-                 f"{first_few(absent)}.")
+            warn(
+                f"--fraction {setting.fraction:g} leaves {counted(len(absent), 'label')} without a training row: "
+                f"{first_few(absent)}."
+            )
     elif short := [
         f"{name or task.name} has {len(rows):,}" for name, rows in sorted(groups.items()) if len(rows) < setting.shots
     ]:
-        warn(f"--shots {setting.shots} asks for more training rows than there are, so all are used: {first_few(short)}.")
+        warn(
+            f"--shots {setting.shots} asks for more training rows than there are, so all are used: {first_few(short)}."
+        )
 
 
 def as_setting(setting: Setting | str) -> Setting:

@@ -35,7 +35,9 @@ class IntentKind(Kind):
         metrics = {"accuracy": percent(sum(right), len(right)), "macro_f1": _macro_f1(truth, answers)}
         if schema.out_of_scope is not None:
             for name, outside in (("in_scope_accuracy", False), ("out_of_scope_recall", True)):
-                part = [hit for hit, label in zip(right, truth, strict=True) if (label == schema.out_of_scope) == outside]
+                part = [
+                    hit for hit, label in zip(right, truth, strict=True) if (label == schema.out_of_scope) == outside
+                ]
                 if part:
                     metrics[name] = percent(sum(part), len(part))
         warnings = foreign_label_warnings(answers, {*schema.labels, *truth})

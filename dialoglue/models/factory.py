@@ -36,7 +36,7 @@ def load(folder: StrPath) -> Baseline:
     if not isinstance(stored, dict) or stored.get("format") != MODEL_FORMAT:
         raise InputError(f"{path / MODEL_FILE} is not in model format {MODEL_FORMAT}. A newer dialoglue may open it.")
     try:
-        model = create(Recipe.from_json(stored["recipe"]))
+        model = create(Recipe.from_json(stored["recipe"], stored["schema"]["kind"]))
         model._restore(path, stored)
     except (KeyError, OSError, SafetensorError) as error:
         raise InputError(f"The model in {path} is incomplete or damaged ({error}). Copy the whole folder.") from None

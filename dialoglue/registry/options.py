@@ -1,4 +1,4 @@
-"""The keys that a recipe and `--set` can give to each type of model."""
+"""The keys that a recipe and `--set` can give to each type of model. docs/recipes.md explains them."""
 
 from typing import Annotated, Literal
 
@@ -25,13 +25,15 @@ class ProbeOptions(Document):
 
 
 class EncoderOptions(Document):
+    """What fine-tuning takes for every kind of task."""
+
     encoder: str
-    head: str
     max_tokens: Window = 128
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     freeze_embeddings: bool = False
     dropout: Share = 0.1
     attention_dropout: Share = 0.1
+    word_dropout: Share = 0.0
 
     batch_size: PositiveInt = 32
     epochs: PositiveInt = 5
@@ -48,19 +50,27 @@ class EncoderOptions(Document):
     patience: NonNegativeInt = 0
     checkpoint_seconds: NonNegativeFloat = 120.0
 
-    word_dropout: Share = 0.0
-    label_smoothing: Share = 0.0
+
+class IntentOptions(EncoderOptions):
+    head: Literal["cosine", "linear"] = "cosine"
     label_names: bool = False
     scale: PositiveFloat = 20.0
     margin: Share = 0.0
-    contrastive: NonNegativeFloat = 0.0
-    neighbours: NonNegativeFloat = 0.0
-    noise: NonNegativeFloat = 0.0
 
 
-OPTIONS: dict[str, type[Document]] = {
-    "majority": MajorityOptions,
-    "tfidf": TfidfOptions,
-    "probe": ProbeOptions,
-    "encoder": EncoderOptions,
+class MarkingOptions(EncoderOptions):
+    head: Literal["spans", "linear"] = "spans"
+    value_swap: Share = 0.0
+
+
+class SlotOptions(MarkingOptions):
+    span_threshold: Share = 0.5
+
+
+OPTIONS: dict[str, dict[str, type[Document]]] = {
+    "majority": dict.fromkeys(("intent", "slots", "parse"), MajorityOptions),
+    "tfidf": {"intent": TfidfOptions},
+    "probe": {"intent": ProbeOptions},
+    "encoder": {"intent": IntentOptions, "slots": SlotOptions, "parse": MarkingOptions},
 }
+"""By type of model, then by the kinds of task that it serves."""

@@ -10,7 +10,6 @@ from pydantic import model_validator
 from dialoglue.errors import InputError, unknown
 from dialoglue.examples import Record
 from dialoglue.files import StrPath
-from dialoglue.kinds import KINDS
 from dialoglue.registry.documents import Document, find, read_toml, validate
 from dialoglue.registry.options import OPTIONS
 
@@ -22,16 +21,20 @@ class RecipeFile(Document):
     description: str = ""
     options: dict[str, Any] = {}
     kinds: dict[str, dict[str, Any]] = {}
-    """The kinds that the recipe serves, each with its own options. Without any, it serves them all."""
+    """The kinds that the recipe serves, each with its own options. Without any, all that its model can."""
 
     @model_validator(mode="after")
     def _known_names(self) -> Self:
         if self.model not in OPTIONS:
             raise unknown("model", self.model, OPTIONS)
         for kind in self.kinds:
-            if kind not in KINDS:
-                raise unknown("kind", kind, KINDS)
+            if kind not in OPTIONS[self.model]:
+                raise unknown(f"kind for the model {self.model}", kind, OPTIONS[self.model])
         return self
+
+    @property
+    def served(self) -> list[str]:
+        return list(self.kinds or OPTIONS[self.model])
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,15 @@ class Recipe:
     name: str
     model: str
     options: Any
-    """An instance of `OPTIONS[model]`."""
+    """An instance of `OPTIONS[model][kind]`."""
 
     def to_json(self) -> Record:
         return {"name": self.name, "model": self.model, "options": self.options.model_dump()}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(stored["name"], stored["model"], validate(OPTIONS[stored["model"]], stored["options"], "recipe"))
+    def from_json(cls, stored: Mapping[str, Any], kind: str) -> Self:
+        options = validate(OPTIONS[stored["model"]][kind], stored["options"], "The stored recipe")
+        return cls(stored["name"], stored["model"], options)
 
 
 def read_recipe(path: Path) -> RecipeFile:
@@ -60,9 +64,9 @@ def resolve_recipe(
 ) -> Recipe:
     path = find("recipe", name, RECIPE_PACKAGE)
     file = read_recipe(path)
-    shape = OPTIONS[file.model]
-    if file.kinds and kind not in file.kinds:
-        raise InputError(f"The recipe {path.stem} serves {', '.join(file.kinds)} tasks, not {kind}. Try --model fast.")
+    if kind not in file.served:
+        raise InputError(f"The recipe {path.stem} serves {', '.join(file.served)} tasks, not {kind}. Try --model fast.")
+    shape = OPTIONS[file.model][kind]
     if encoder is not None and "encoder" not in shape.model_fields:
         raise InputError(f"The recipe {path.stem} uses no encoder. Leave out --encoder, or try --model fast.")
     if overrides and not shape.model_fields:
@@ -70,4 +74,4 @@ def resolve_recipe(
     values = {**file.options, **file.kinds.get(kind, {}), **(overrides or {})}
     if encoder is not None:
         values["encoder"] = str(encoder)
-    return Recipe(path.stem, file.model, validate(shape, values, f"Recipe {path.stem}"))
+    return Recipe(path.stem, file.model, validate(shape, values, f"Recipe {path.stem} for {kind} tasks"))

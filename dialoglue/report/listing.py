@@ -7,7 +7,11 @@ from rich.console import RenderableType
 from dialoglue.examples import Record
 from dialoglue.report.terminal import plain, table
 
-_COLUMNS = {"task": ("kind", "settings", "description"), "suite": ("tasks", "description"), "recipe": ("kinds", "description")}
+_COLUMNS = {
+    "task": ("kind", "settings", "description"),
+    "suite": ("tasks", "description"),
+    "recipe": ("kinds", "description"),
+}
 
 
 def overview(registry: Record) -> Iterator[RenderableType]:
@@ -28,7 +32,9 @@ def details(entry: Record) -> Iterator[RenderableType]:
     options = entry.get("options", {})
     if keys := dict.fromkeys(key for values in options.values() for key in values):
         yield ""
-        yield table(["key", *options], [[key, *(_joined(values.get(key, "-")) for values in options.values())] for key in keys])
+        yield table(
+            ["key", *options], [[key, *(_joined(values.get(key, "-")) for values in options.values())] for key in keys]
+        )
 
 
 def _joined(value: object) -> str:

@@ -61,8 +61,15 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
         yield table(
             ["task", "model", "setting", "seeds", "metric", "mean", "std"],
             [
-                [row["task"], row["model"], _setting(row["setting"]), len(row["seeds"]), row["main_metric"],
-                 row["mean"], row["std"]]
+                [
+                    row["task"],
+                    row["model"],
+                    _setting(row["setting"]),
+                    len(row["seeds"]),
+                    row["main_metric"],
+                    row["mean"],
+                    row["std"],
+                ]
                 for row in outcome["summary"]
             ],
         )

@@ -7,7 +7,7 @@ from dialoglue.examples import Example
 from dialoglue.spans import Span
 
 Pieces = Callable[[str], list[str]]
-_DROPPED_PIECES = ("[UNK]", "user")
+DROPPED_PIECES = ("[UNK]", "user")
 _SMOOTHING = 1e-5
 
 
@@ -24,7 +24,7 @@ def official_spans(example: Example, spans: Sequence[Span], pieces: Pieces) -> l
         tags += [
             (slot, index == 0 and slot != previous)
             for index, piece in enumerate(pieces(word))
-            if piece not in _DROPPED_PIECES
+            if piece not in DROPPED_PIECES
         ]
         previous = slot
 

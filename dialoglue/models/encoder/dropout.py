@@ -1,4 +1,4 @@
-"""Dropout that is cheap on a CPU, where torch's own draws one random number at a time and rivals the matrix products."""
+"""Dropout that is cheap on a CPU, where torch's own spends much of a step on drawing random numbers."""
 
 from typing import Any
 

@@ -13,7 +13,7 @@ from dialoglue.models.base import Baseline
 from dialoglue.models.encoder.backbone import ENCODER_FOLDER, Backbone
 from dialoglue.models.encoder.dropout import set_dropout
 from dialoglue.models.encoder.hardware import choose_device
-from dialoglue.models.encoder.heads import head_class
+from dialoglue.models.encoder.heads import HEADS
 from dialoglue.models.encoder.loop import Training
 from dialoglue.models.encoder.packing import group_by_length
 from dialoglue.models.encoder.plan import derive_seed
@@ -25,7 +25,7 @@ HEAD_FILE = "head.safetensors"
 class EncoderModel(Baseline):
     def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None:
         options = self._recipe.options
-        head = head_class(self.schema.kind, options.head)
+        head = HEADS[self.schema.kind][options.head]
         backbone = Backbone.open(options.encoder, options.max_tokens)
         set_dropout(backbone, options.dropout, options.attention_dropout)
         backbone.encoder.get_input_embeddings().requires_grad_(not options.freeze_embeddings)
@@ -64,7 +64,7 @@ class EncoderModel(Baseline):
         options = self._recipe.options
         stored = load_file(folder / HEAD_FILE)
         backbone = Backbone.open(folder / ENCODER_FOLDER, options.max_tokens)
-        self._network = head_class(self.schema.kind, options.head)(backbone, options, state)
+        self._network = HEADS[self.schema.kind][options.head](backbone, options, state)
         self._network.load_state_dict({name: stored[name] for name in self._head_state()}, strict=False)
         self._network.to(choose_device()).eval()
 

@@ -19,6 +19,8 @@ class Tokenizer:
         self.window = window
         """The most tokens that the encoder takes at once, special ones included."""
         self.pad_id: int = pretrained.pad_token_id or 0
+        self.blank_id: int = pretrained.mask_token_id or pretrained.unk_token_id or self.pad_id
+        """Stands in for a token that is hidden or absent."""
         probe = pretrained("a", return_special_tokens_mask=True)
         plain = [position for position, special in enumerate(probe["special_tokens_mask"]) if not special]
         self.opening: Ids = probe["input_ids"][: plain[0]]

@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from dialoglue.errors import unknown
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.heads.intent import CosineClassifier, LinearClassifier
+from dialoglue.models.encoder.heads.parse import TreeParser
+from dialoglue.models.encoder.heads.slots import SlotFiller
+from dialoglue.models.encoder.heads.taggers import SlotTagger, TreeTagger
 
-_HEADS: dict[str, dict[str, type[Network[Any]]]] = {
+HEADS: dict[str, dict[str, type[Network[Any]]]] = {
     "intent": {"cosine": CosineClassifier, "linear": LinearClassifier},
+    "slots": {"spans": SlotFiller, "linear": SlotTagger},
+    "parse": {"spans": TreeParser, "linear": TreeTagger},
 }
-
-
-def head_class(kind: str, name: str) -> type[Network[Any]]:
-    if name not in _HEADS[kind]:
-        raise unknown(f"{kind} head", name, _HEADS[kind])
-    return _HEADS[kind][name]

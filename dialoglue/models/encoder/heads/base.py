@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Sized
 from random import Random
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from torch import Tensor, nn
 
@@ -19,7 +19,9 @@ Item = TypeVar("Item", bound=Sized)
 class Network(nn.Module, ABC, Generic[Item]):
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__()
-        self.backbone, self.options, self.inventory = backbone, options, inventory
+        self.backbone, self.inventory = backbone, inventory
+        self.options: Any = options
+        """The subclass of `EncoderOptions` for the head's kind."""
 
     @classmethod
     @abstractmethod

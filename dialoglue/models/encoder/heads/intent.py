@@ -56,9 +56,9 @@ class Classifier(Network[Utterance]):
     def loss(self, batch: Sequence[Utterance], random: Random) -> Tensor:
         logits = self.logits([self._thinned(item.ids, random) for item in batch])
         labels = self.backbone.tensor([item.label for item in batch])
-        if self.options.margin:
-            logits = logits - self.options.margin * self.options.scale * one_hot(labels, logits.shape[1])
-        return cross_entropy(logits, labels, label_smoothing=self.options.label_smoothing)
+        # The margin keeps a gradient alive on the many rows that the starting weights already get right.
+        handicap = self.options.margin * self.options.scale * one_hot(labels, logits.shape[1])
+        return cross_entropy(logits - handicap, labels)
 
     def answer(self, batch: Sequence[Utterance], top: int) -> list[Record]:
         return rank_labels(self.logits([item.ids for item in batch]).cpu().numpy(), self.inventory["labels"], top)

@@ -1,0 +1,104 @@
+"""What the heads that label stretches of text share: items, alignment to tokens, and the joint intent."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import ClassVar
+
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from dialoglue.errors import counted, first_few
+from dialoglue.examples import Example
+from dialoglue.models.encoder.heads.base import Network, in_words
+from dialoglue.models.encoder.heads.marks import Marked, swap_values
+from dialoglue.models.encoder.passages import Passage, tokenise, touched
+from dialoglue.notices import warn
+
+IGNORED = -100
+"""The target that cross-entropy skips."""
+_ROWS_NAMED = 50
+
+
+@dataclass(frozen=True)
+class MarkedItem:
+    source: Marked
+    passage: Passage
+
+    def __len__(self) -> int:
+        return len(self.passage.opening) + len(self.passage.ids)
+
+
+class MarkingNetwork(Network[MarkedItem]):
+    by_word: ClassVar[bool]
+    """Whether answers are made of white-space words instead of tokens."""
+
+    @staticmethod
+    @abstractmethod
+    def marked(example: Example) -> Marked: ...
+
+    def items(self, examples: Sequence[Example]) -> list[MarkedItem]:
+        items = self._tokenised([self.marked(example) for example in examples])
+        half = self.backbone.tokenizer.window // 2
+        if cut := [row.id for row, item in zip(examples, items, strict=True) if len(item.passage.opening) > half + 1]:
+            warn(
+                f"The requested slots fill half of the window in {counted(len(cut), 'row')}, and any more are "
+                f"truncated: {first_few(cut)}. To read them all, train with a higher --set max_tokens."
+            )
+        return items
+
+    def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
+        items = self.items(examples)
+        _report_misaligned(examples, items)
+        values = defaultdict(list)
+        for item in items:
+            for mark in item.source.standalone_marks():
+                values[mark.labels].append(item.source.text[mark.start : mark.end])
+        self._values = dict(values)
+        return items
+
+    def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
+        """Swapped values and hidden tokens make the head rely on the words around a value as well as on the value."""
+        if self.options.value_swap:
+            batch = self._tokenised(
+                [swap_values(i.source, self._values, self.options.value_swap, random) for i in batch]
+            )
+        if self.options.word_dropout:
+            batch = [replace(item, passage=self._blanked(item.passage, random)) for item in batch]
+        return batch
+
+    def intent_loss(self, logits: Tensor, batch: Sequence[MarkedItem]) -> Tensor:
+        """The sum over the rows that have an intent."""
+        numbers = {label: number for number, label in enumerate(self.inventory["labels"])}
+        targets = self.backbone.tensor([numbers.get(item.source.label, IGNORED) for item in batch])
+        return cross_entropy(logits.float(), targets, reduction="sum")
+
+    def _tokenised(self, sources: Sequence[Marked]) -> list[MarkedItem]:
+        contexts = [", ".join(map(in_words, source.requested)) for source in sources]
+        passages = tokenise(
+            self.backbone.tokenizer, [source.text for source in sources], contexts, by_word=self.by_word
+        )
+        return [MarkedItem(source, passage) for source, passage in zip(sources, passages, strict=True)]
+
+    def _blanked(self, passage: Passage, random: Random) -> Passage:
+        blank, rate = self.backbone.tokenizer.blank_id, self.options.word_dropout
+        return replace(passage, ids=[blank if random.random() < rate else token for token in passage.ids])
+
+
+def _report_misaligned(examples: Sequence[Example], items: Sequence[MarkedItem]) -> None:
+    outcomes = defaultdict(list)
+    for example, item in zip(examples, items, strict=True):
+        units = item.passage.units
+        for mark in item.source.marks:
+            first, last = touched(units, mark.start, mark.end)
+            if first > last:
+                outcome = "with no token in it, which cannot be learnt"
+            elif (units[first].start, units[last].end) != (mark.start, mark.end):
+                outcome = "not on token edges, learnt as the whole tokens touched"
+            else:
+                continue
+            outcomes[outcome].append(f"{example.id} ({mark.labels[0]} {example.text[mark.start : mark.end]!r})")
+    for outcome, rows in outcomes.items():
+        warn(f"{counted(len(rows), 'training span')} {outcome}: {first_few(rows, _ROWS_NAMED)}.")

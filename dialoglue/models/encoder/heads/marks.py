@@ -1,0 +1,83 @@
+"""Slots and trees in one form: a text, an intent, and labelled stretches of characters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import NamedTuple
+
+from dialoglue.examples import Example
+from dialoglue.spans import word_offsets
+
+Labels = tuple[str, ...]
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    labels: Labels
+    """All the labels of exactly this stretch: several slots, or brackets that directly hold one another."""
+
+
+@dataclass(frozen=True)
+class Marked:
+    text: str
+    requested: tuple[str, ...] = ()
+    label: str | None = None
+    marks: tuple[Mark, ...] = ()
+
+    def standalone_marks(self) -> list[Mark]:
+        """Those whose text can be replaced: every other mark lies apart from them or holds them whole."""
+        return [
+            mark
+            for mark in self.marks
+            if mark.start < mark.end
+            and all(
+                other.end <= mark.start
+                or mark.end <= other.start
+                or (other.start <= mark.start and mark.end <= other.end)
+                for other in self.marks
+            )
+        ]
+
+
+def mark_slots(example: Example) -> Marked:
+    requested = tuple(example.context.get("requested", ()))
+    if example.target is None:
+        return Marked(example.text, requested)
+    spans = dict.fromkeys(example.target.spans)
+    return Marked(
+        example.text, requested, example.target.label, _merged([(start, end, slot) for slot, start, end in spans])
+    )
+
+
+def mark_tree(example: Example) -> Marked:
+    if example.target is None:
+        return Marked(example.text)
+    words = word_offsets(example.text)
+    stretches = [
+        (words[start][0], words[end - 1][1], label) if start < end else (0, 0, label)
+        for label, start, end, _ in example.target.brackets[1:]
+    ]
+    return Marked(example.text, (), example.target.root, _merged(stretches))
+
+
+def _merged(stretches: Sequence[tuple[int, int, str]]) -> tuple[Mark, ...]:
+    labels: dict[tuple[int, int], Labels] = {}
+    for start, end, label in stretches:
+        labels[start, end] = (*labels.get((start, end), ()), label)
+    return tuple(Mark(start, end, names) for (start, end), names in labels.items())
+
+
+def swap_values(source: Marked, values: Mapping[Labels, Sequence[str]], rate: float, random: Random) -> Marked:
+    """The text with some values replaced by other training values of the same labels."""
+    text, marks = source.text, source.marks
+    for old in sorted(source.standalone_marks(), reverse=True):  # From the right, so the rest stay in place.
+        if random.random() < rate:
+            value = random.choice(values[old.labels])
+            text = text[: old.start] + value + text[old.end :]
+            shift = len(value) - (old.end - old.start)
+            marks = tuple(
+                Mark(start + shift * (start >= old.end), end + shift * (end >= old.end), labels)
+                for start, end, labels in marks
+            )
+    return replace(source, text=text, marks=marks)

@@ -1,0 +1,134 @@
+"""Texts of any length as token states that keep their character offsets."""
+
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.packing import Indices
+from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
+from dialoglue.spans import Offsets, word_offsets
+
+
+class Unit(NamedTuple):
+    """The smallest stretch that a head can label: characters `start` to `end`, in tokens `first` to `last`."""
+
+    start: int
+    end: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Passage:
+    opening: Ids
+    """What stands before the text in every window: the special tokens and the context."""
+    ids: Ids
+    units: list[Unit]
+
+
+def tokenise(tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str], *, by_word: bool) -> list[Passage]:
+    """Units are tokens, or white-space words if `by_word`. A context may fill half of the window."""
+    encoded = tokenizer.encode([*texts, *contexts])
+    passages = []
+    for text, ids, offsets, context in zip(
+        texts, encoded["input_ids"], encoded["offset_mapping"], encoded["input_ids"][len(texts) :], strict=False
+    ):
+        opening = tokenizer.opening + (context[: tokenizer.window // 2] + tokenizer.closing if context else [])
+        units = _token_units(text, offsets)
+        passages.append(Passage(opening, ids or [tokenizer.blank_id], _word_units(text, units) if by_word else units))
+    return passages
+
+
+def _token_units(text: str, offsets: Sequence[Offsets]) -> list[Unit]:
+    """Offsets as tokenizers give them may include a leading space, share a character, or omit a stripped accent."""
+    units: list[Unit] = []
+    for index, (start, end) in enumerate(offsets):
+        piece = text[start:end]
+        if not piece.strip():
+            continue
+        start, end = end - len(piece.lstrip()), start + len(piece.rstrip())
+        while end < len(text) and unicodedata.category(text[end]) == "Mn":
+            end += 1
+        if units and start < units[-1].end:
+            units[-1] = units[-1]._replace(end=max(end, units[-1].end), last=index)
+        else:
+            units.append(Unit(start, end, index, index))
+    return units
+
+
+def _word_units(text: str, tokens: Sequence[Unit]) -> list[Unit]:
+    """A word that the tokenizer erases, such as a control character, borrows the token before it."""
+    words = []
+    for start, end in word_offsets(text):
+        first, last = touched(tokens, start, end)
+        if first <= last:
+            words.append(Unit(start, end, tokens[first].first, tokens[last].last))
+        else:
+            borrowed = words[-1].last if words else 0
+            words.append(Unit(start, end, borrowed, borrowed))
+    return words
+
+
+def touched(units: Sequence[Unit], start: int, end: int) -> tuple[int, int]:
+    """The first and last unit with any of these characters. The last comes before the first if there is none."""
+    return bisect_right(units, start, key=lambda unit: unit.end), bisect_left(
+        units, end, key=lambda unit: unit.start
+    ) - 1
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The encoder's states for a batch of passages."""
+
+    states: Tensor
+    """For each passage: the state before its text, one for each token, and the state after it."""
+    starts: Indices
+    """Where each passage's first token is in `states`."""
+    firsts: Tensor
+    """The state of each passage's very first token, such as [CLS]."""
+    means: Tensor
+
+
+def read(backbone: Backbone, passages: Sequence[Passage]) -> Reading:
+    """Long texts go in overlapping windows, and each token takes its state from the one where it has most context."""
+    closing = backbone.tokenizer.closing
+    windows: list[Ids] = []
+    places: list[int] = []
+    firsts = []
+    filled = 0
+    for passage in passages:
+        room = backbone.tokenizer.window - len(passage.opening) - len(closing)
+        firsts.append(filled)
+        for start, keep_from, keep_to in plan_windows(len(passage.ids), room):
+            origin = filled + len(passage.opening) - start
+            windows.append(passage.opening + passage.ids[start : start + room] + closing)
+            if keep_from == 0:
+                places.append(max(origin - 1, filled))
+            places += range(origin + keep_from, origin + keep_to)
+            filled += len(windows[-1])
+            if keep_to == len(passage.ids):
+                places.append(min(origin + keep_to, filled - 1))
+    everything = backbone(windows)
+    states = everything.index_select(0, backbone.tensor(places))
+    sizes = [len(passage.ids) + 2 for passage in passages]
+    return Reading(
+        states=states,
+        starts=np.cumsum(sizes) - sizes + 1,
+        firsts=everything.index_select(0, backbone.tensor(firsts)),
+        means=torch.stack([part.mean(0) for part in states.split(sizes)]),
+    )
+
+
+def plan_windows(length: int, room: int) -> list[tuple[int, int, int]]:
+    """Each window's first token, and the range of tokens that it answers for."""
+    starts = [*range(0, length - room, max(room // 2, 1)), max(length - room, 0)]
+    borders = [0, *((earlier + room + later) // 2 for earlier, later in pairwise(starts)), length]
+    return list(zip(starts, borders, borders[1:], strict=False))
