@@ -1,0 +1,81 @@
+"""Real signals to real processes."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from dialoglue.models.encoder.checkpoint import CHECKPOINT_FILE
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+# Dies with half of its third checkpoint on disk. A signal from outside would hit that moment only by luck.
+KILLED_WHILE_SAVING = """
+import os, signal
+from dialoglue.cli import main
+from dialoglue.models.encoder import checkpoint
+
+save_file, calls = checkpoint.save_file, []
+
+def save_half(tensors, path, metadata):
+    save_file(tensors, path, metadata)
+    calls.append(path)
+    if len(calls) == 3:
+        os.truncate(path, path.stat().st_size // 2)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+checkpoint.save_file = save_half
+main()
+"""
+
+
+def signal_after_progress(command, folder, number):
+    """Send the signal once the process has written a few checkpoints of its own."""
+    checkpoint, versions = folder / "unfinished" / CHECKPOINT_FILE, set()
+    process = subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    deadline = time.monotonic() + 180
+    while len(versions) < 12 and process.poll() is None and time.monotonic() < deadline:
+        if checkpoint.exists():
+            versions.add(checkpoint.stat().st_mtime_ns)
+        time.sleep(0.002)
+    process.send_signal(number)
+    return process.communicate(timeout=60)[1], process.returncode
+
+
+def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp_path):
+    options = {"epochs": 30, "min_steps": 0, "validations": 15, "checkpoint_seconds": 0, "learning_rate": 2e-3}
+    arguments = [
+        "run",
+        "demo-slots",
+        "--encoder",
+        tiny_encoder(),
+        *(f"--set={key}={value}" for key, value in options.items()),
+    ]
+    command = [sys.executable, "-m", "dialoglue", *arguments]
+    folder = tmp_path / "runs" / "demo-slots" / "fast-full" / "seed-0"
+
+    died = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *arguments], capture_output=True, check=False)
+    assert died.returncode == -signal.SIGKILL
+    assert len(list((folder / "unfinished").iterdir())) == 2
+
+    messages, code = signal_after_progress(command, folder, signal.SIGKILL)
+    assert code == -signal.SIGKILL and "Resuming from step 2 " in messages
+
+    messages, code = signal_after_progress(command, folder, signal.SIGINT)
+    assert code == 130 and "Repeat the command" in messages and "Traceback" not in messages
+    assert not (folder / "result.json").exists()
+    assert cli("predict", folder, "hello").code == 2
+
+    resumed = cli(*arguments, "--json")
+    unbroken = cli(*arguments, "--json", "--out", "unbroken").json["runs"][0]
+    assert "Resuming from step" in resumed.err
+    assert resumed.json["runs"][0]["training"]["curve"] == unbroken["training"]["curve"]
+    for name in ("predictions.jsonl", "model/head.safetensors", "model/encoder/model.safetensors"):
+        assert (folder / name).read_bytes() == (tmp_path / unbroken["dir"] / name).read_bytes()
+    assert not (folder / "unfinished").exists()
+    assert len(json.loads((folder / "result.json").read_text())["training"]["curve"]) == 30

@@ -1,0 +1,92 @@
+import json
+import statistics
+from pathlib import Path
+
+import pytest
+
+import dialoglue
+from dialoglue import Setting
+from dialoglue.models.majority import Majority
+
+ROWS = [{"text": "yes", "label": "agree"}, {"text": "no", "label": "refuse"}]
+
+
+def test_several_seeds_give_a_mean_and_spread(tmp_path):
+    outcome = dialoglue.run("demo-intents", "tfidf", setting=Setting(shots=2), seed=4, seeds=3, out=tmp_path)
+    scores = [result["metrics"]["accuracy"] for result in outcome["runs"]]
+    assert len(set(scores)) > 1
+    assert outcome["summary"] == [
+        {
+            "task": "demo-intents",
+            "model": "tfidf",
+            "setting": {
+                "name": "shots",
+                "shots": 2,
+                "unit": "per label",
+                "fraction": None,
+                "target": None,
+                "source": None,
+            },
+            "seeds": [4, 5, 6],
+            "main_metric": "accuracy",
+            "mean": pytest.approx(statistics.mean(scores)),
+            "std": pytest.approx(statistics.stdev(scores)),
+        }
+    ]
+
+
+def test_a_finished_run_is_not_trained_again(tmp_path, monkeypatch):
+    first = dialoglue.run("demo", "majority", out=tmp_path)
+    monkeypatch.setattr(Majority, "_fit", lambda *_: pytest.fail("trained again"))
+    assert dialoglue.run("demo", "majority", out=tmp_path) == first
+    assert [result["task"] for result in first["runs"]] == ["demo-intents", "demo-slots"]
+
+
+def test_changed_data_or_options_get_a_folder_of_their_own(make_card, tmp_path):
+    def folder(rows, **options):
+        return dialoglue.run(make_card("intent", rows), "tfidf", options=options, out=tmp_path)["runs"][0]["dir"]
+
+    folders = [folder(ROWS), folder(ROWS * 2), folder(ROWS, inverse_penalty=2)]
+    assert folders[0] == str(tmp_path / "toy" / "tfidf-full" / "seed-0") == folder(ROWS)
+    assert len({(Path(name) / "result.json").read_text() for name in folders}) == 3
+
+
+def test_a_model_sees_no_domains_and_no_test_targets(tmp_path, monkeypatch):
+    seen = {}
+    fit, answer = Majority._fit, Majority._answer
+    monkeypatch.setattr(Majority, "_fit", lambda self, a, b, seed: seen.update(fit=[*a, *b]) or fit(self, a, b, seed))
+    monkeypatch.setattr(Majority, "_answer", lambda self, rows, top: seen.update(asked=rows) or answer(self, rows, top))
+    dialoglue.run("demo-intents", "majority", out=tmp_path)
+    assert {(row.domain, row.id.partition("-")[0]) for row in seen["fit"]} == {(None, "train"), (None, "validation")}
+    assert {(row.domain, row.target) for row in seen["asked"]} == {(None, None)}
+
+
+def test_tuning_on_validation_never_reads_the_test_set(make_card, tmp_path):
+    card = make_card("intent", ROWS)
+    (tmp_path / "toy-test.jsonl").unlink()
+    assert dialoglue.run(card, "majority", split="validation", out=tmp_path)["runs"][0]["split"] == "validation"
+
+
+def test_the_stored_result_is_what_score_gives(tmp_path):
+    result = dialoglue.run("demo-intents", "tfidf", out=tmp_path)["runs"][0]
+    stored, again = (
+        json.loads((Path(result["dir"]) / "result.json").read_text()),
+        dialoglue.score("demo-intents", result["dir"]),
+    )
+    assert stored["format"] == 1
+    assert (stored["metrics"], stored["interval"]) == (again["metrics"], again["interval"])
+    assert stored["signature"].startswith(again["signature"])
+
+
+def test_a_failed_run_frees_its_folder(make_card, tmp_path):
+    with pytest.raises(dialoglue.InputError, match="two or more"):
+        dialoglue.run(make_card("intent", ROWS[:1]), "tfidf", out=tmp_path)
+    assert dialoglue.run(make_card("intent", ROWS), "tfidf", out=tmp_path)["runs"][0]["dir"].endswith("seed-0")
+
+
+@pytest.mark.parametrize("task", ["demo-intents", "demo-slots"])
+def test_a_task_as_a_dataset_dict(task):
+    splits = dialoglue.to_datasets(task, setting=Setting(shots=3))
+    assert {name: rows.to_list() for name, rows in splits.items()} == {
+        name: dialoglue.export(task, name, setting=Setting(shots=3)) for name in ("train", "validation", "test")
+    }
