@@ -9,6 +9,11 @@ from accelerate import Accelerator
 
 from dialoglue.examples import Record
 
+# oneDNN keeps 1,024 compiled kernels, one for each tensor shape. Packed batches seldom repeat a shape, so that holds
+# most of a gigabyte and saves no time. The variables are read once, at the first CPU kernel.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+
 
 def choose_device() -> torch.device:
     """CUDA, else MPS, else the CPU. ACCELERATE_USE_CPU=1 forces the CPU."""
