@@ -6,7 +6,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +83,10 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_json_lines(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+    opener = gzip.open if path.suffix == ".gz" else open
+    # A pipe or a device is written to, and a link followed: renaming a file over them would destroy them.
+    target = nullcontext(path) if path.exists() and not path.is_file() else atomic(path.resolve())
+    with target as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
         file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 

@@ -97,3 +97,9 @@ def test_users_text_stays_text_in_the_terminal(cli, make_card):
     cli("export", card, "-o", "p.jsonl")
     for outcome in (cli("score", card, "p.jsonl"), cli("list", card)):
         assert "[bold]x\\x1b[2J:smile:" in outcome.out
+
+
+def test_output_follows_links_and_gzips_by_name(cli, tmp_path):
+    (tmp_path / "link.jsonl.gz").symlink_to("target.jsonl.gz")
+    cli("export", "demo-intents", "-o", "link.jsonl.gz")
+    assert cli("score", "demo-intents", "target.jsonl.gz", "--json").json["metrics"]["accuracy"] == 100

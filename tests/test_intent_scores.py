@@ -110,3 +110,11 @@ def test_no_threshold_beats_the_fitted_one(rows):
         )
 
     assert right(fit_threshold(answers, truth, "o")) == max(map(right, [0, 0.2, 0.4, 0.6, 1]))
+
+
+def test_predictions_for_other_texts_get_a_warning(gold):
+    gold[3]["text"] = "from another task"
+    assert (
+        "1 prediction with another text than the row of that id: test-3"
+        in dialoglue.score("demo-intents", gold)["warnings"][0]
+    )

@@ -79,3 +79,25 @@ def test_both_forms_of_top_give_the_same_tree(rows, tmp_path):
     expected = [{"text": '" to my flat 2 : 30', "parse": tree}]
     assert rows("parse", "top", f'"to my flat 2:30\t" to my flat 2 : 30\t{tree}\n') == expected
     assert rows("parse", "top-flat", None, "top.zip#train.txt") == expected
+
+
+def test_stray_quotes_do_not_swallow_rows_in_silence(rows):
+    with pytest.raises(InputError, match="line 4: a quoted cell that ends here"):
+        rows("intent", "csv", 'text\tlabel\n"hello\ta\nsecond\tb\nmy screen is 15"\tc\n')
+
+
+@pytest.mark.parametrize(
+    ("kind", "extra", "message"),
+    [
+        ("intent", 'rule = { name = "hold-out" }', "both the rule and splits.validation"),
+        ("intent", 'rule.name = "dialoglue-intents"', "draws 10 rows from a group that has only 1"),
+        ("intent", 'reader = "clinc"', "the option 'lists' is missing"),
+        ("intent", 'out_of_scope = "oso"', "no training or validation row has the out_of_scope label"),
+        ("intent", 'official.metric = "official_f1"', "does not apply to intent tasks"),
+        ("slots", 'out_of_scope = "a"', "only to intent tasks"),
+        ("intent", 'licnce = "MIT"', "Did you mean 'licence'"),
+    ],
+)
+def test_a_card_that_cannot_work_is_refused(make_card, kind, extra, message):
+    with pytest.raises(InputError, match=message):
+        dialoglue.fit(make_card(kind, [{"text": "x", "label": "a", "spans": []}], extra=extra), "majority")

@@ -1,12 +1,19 @@
 import json
 import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from toy_tasks import slot_row
 
 import dialoglue
 from dialoglue import Setting
 from dialoglue.models.majority import Majority
+from dialoglue.registry.recipes import resolve_recipe
+from dialoglue.runs.job import Job
+from dialoglue.runs.store import claim
+from dialoglue.scoring import official
 
 ROWS = [{"text": "yes", "label": "agree"}, {"text": "no", "label": "refuse"}]
 
@@ -90,3 +97,36 @@ def test_a_task_as_a_dataset_dict(task):
     assert {name: rows.to_list() for name, rows in splits.items()} == {
         name: dialoglue.export(task, name, setting=Setting(shots=3)) for name in ("train", "validation", "test")
     }
+
+
+def test_a_run_folder_is_not_scored_as_another_split_or_setting(make_card, tmp_path):
+    card = make_card("intent", [row | {"id": number} for number, row in enumerate(ROWS)])
+    folder = dialoglue.run(card, "majority", split="validation", out=tmp_path)["runs"][0]["dir"]
+    with pytest.raises(dialoglue.InputError, match="run with the split validation, not test"):
+        dialoglue.score(card, folder)
+    with pytest.raises(dialoglue.InputError, match="run with the setting"):
+        dialoglue.score(card, folder, split="validation", setting=Setting(shots=1))
+
+
+def test_a_finished_run_gains_the_official_metric_once_it_can(make_card, tmp_path, monkeypatch):
+    def unavailable():
+        raise dialoglue.InputError("Cannot get vocab.txt")
+
+    card = make_card("slots", [slot_row("to Bern", ("to", "Bern"))], extra='official.metric = "official_f1"')
+    results = []
+    for pieces in (unavailable, lambda: str.split):
+        monkeypatch.setattr(official, "bert_pieces", pieces)
+        results += dialoglue.run(card, "majority", out=tmp_path)["runs"]
+    assert [("official_f1" in run["metrics"], len(run["warnings"])) for run in results] == [(False, 1), (True, 0)]
+
+
+def test_a_waiting_process_takes_over_a_run_that_was_given_up(tmp_path, caplog):
+    caplog.set_level("INFO", "dialoglue")
+    job = Job(dialoglue.load_task("demo-intents"), resolve_recipe("majority", "intent"), Setting(), 0)
+    with ThreadPoolExecutor(1) as pool:
+        with claim(tmp_path, job):
+            waiting = pool.submit(dialoglue.run, "demo-intents", "majority", out=tmp_path)
+            while "Waiting for another process" not in caplog.text and not waiting.done():
+                time.sleep(0.01)
+            assert not waiting.done()
+        assert waiting.result()["runs"][0]["dir"].endswith("seed-0")

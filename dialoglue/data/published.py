@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from numpy.random import RandomState
 
 from dialoglue.data.readers.row import Row
+from dialoglue.errors import InputError
 from dialoglue.files import digest
 
 ReadSplit = Callable[[str], list[Row]]
@@ -20,7 +21,7 @@ ReadSplit = Callable[[str], list[Row]]
 class Carving:
     train: list[Row]
     held_out: dict[str, list[Row]]
-    """The validation rows, and the test rows too if the files have none."""
+    """The splits that the files lack."""
     subsets: dict[str, list[Row]] = field(default_factory=dict)
     """Few-shot settings by name. Their rows are among `train`."""
 
@@ -29,10 +30,14 @@ class Carving:
 class Rule:
     carve: Callable[..., Carving]
     """Takes a function that reads a split's files, and the card's options."""
-    subsets: tuple[str, ...]
+    subsets: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ("train", "validation", "test")
+    """The splits that come from the card's files. The rule makes the others."""
 
 
 def _draw(generator: RandomState, rows: Sequence[Row], count: int, *, replace: bool = True) -> list[Row]:
+    if len(rows) < (1 if replace else count):
+        raise InputError(f"the split rule draws {count} rows from a group that has only {len(rows)}. Remove the rule.")
     return [rows[index] for index in generator.choice(len(rows), count, replace=replace)]
 
 
@@ -49,18 +54,21 @@ def _shots(train: Sequence[Row], count: int, last_label: str | None = None) -> l
     return [row for label in labels for row in _draw(generator, groups[label], count, replace=False)]
 
 
-def intents(read: ReadSplit, *, validation_share: float | None = None, last_label: str | None = None) -> Carving:
-    """Ten and five rows a label, and validation rows in proportion to the test set where the files have none.
+def intents(read: ReadSplit, *, last_label: str | None = None) -> Carving:
+    """Ten and five rows a label.
 
     `last_label` is drawn after the others, so that adding it to a data set leaves their rows as published.
     """
     train = read("train")
     few = _shots(train, 10, last_label)
-    subsets = {"few": few, "few5": few[::2]}
-    if validation_share is None:
-        return Carving(train, {"validation": read("validation")}, subsets)
+    return Carving(train, {}, {"few": few, "few5": few[::2]})
 
-    reserved = {(row.record["text"], row.record["label"]) for row in few + _shots(train, 30)}
+
+def intents_and_validation(read: ReadSplit, *, validation_share: float) -> Carving:
+    """As `intents`, and validation rows in proportion to each label's test rows."""
+    plain = intents(read)
+    train, subsets = plain.train, plain.subsets
+    reserved = {(row.record["text"], row.record["label"]) for row in subsets["few"] + _shots(train, 30)}
     free = _grouped([row for row in train if (row.record["text"], row.record["label"]) not in reserved], "label")
     generator = RandomState(0)
     validation = [
@@ -90,7 +98,7 @@ def spans(read: ReadSplit, *, draws: int | None = None, from_last: int | None = 
 
 def tenth(read: ReadSplit) -> Carving:
     train = read("train")
-    return Carving(train, {"validation": read("validation")}, {"few": _draw(RandomState(0), train, len(train) // 10)})
+    return Carving(train, {}, {"few": _draw(RandomState(0), train, len(train) // 10)})
 
 
 def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
@@ -108,12 +116,16 @@ def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
         for rank, row in enumerate(group[: 2 * per_label])
     }
     held_out = {name: [row for row in rows if side.get(row) == name] for name in ("validation", "test")}
-    return Carving([row for row in rows if row not in side], held_out)
+    train = [row for row in rows if row not in side]
+    if not train or not all(held_out.values()):
+        raise InputError(f"there are too few distinct rows to hold out {per_label} a label twice. Lower per_label.")
+    return Carving(train, held_out)
 
 
 RULES = {
     "dialoglue-intents": Rule(intents, ("few", "few5")),
-    "dialoglue-spans": Rule(spans, ("few",)),
+    "dialoglue-intents-and-validation": Rule(intents_and_validation, ("few", "few5"), needs=("train", "test")),
+    "dialoglue-spans": Rule(spans, ("few",), needs=("train", "test")),
     "dialoglue-tenth": Rule(tenth, ("few",)),
-    "hold-out": Rule(hold_out, ()),
+    "hold-out": Rule(hold_out, needs=("train",)),
 }

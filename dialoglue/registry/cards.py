@@ -68,9 +68,16 @@ class Card(Document):
         for what, name, choices in names:
             if name not in choices:
                 raise unknown(what, name, choices)
-        missing = [split for split in (("train",) if self.rule else SPLITS) if split not in self.splits]
-        if missing:
-            raise InputError(f"[splits.{missing[0]}] is missing. Add it, with the files of that split.")
+        needed = RULES[self.rule.name].needs if self.rule else SPLITS
+        for split in SPLITS:
+            if split in needed and split not in self.splits:
+                raise InputError(f"splits.{split} is missing. Add it, with the files of that split.")
+            if split not in needed and split in self.splits:
+                raise InputError(f"both the rule and splits.{split} give the {split} rows. Remove one.")
+        if self.out_of_scope is not None and self.kind != "intent":
+            raise InputError("out_of_scope applies only to intent tasks. Remove it.")
+        if self.official is not None and self.official.metric != f"official_{KINDS[self.kind].main_metric}":
+            raise InputError(f"{self.official.metric} does not apply to {self.kind} tasks. Remove it.")
         return self
 
 

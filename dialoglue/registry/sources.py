@@ -31,7 +31,7 @@ class Sources:
     def build(self, split: str) -> dict[str, list[Example]]:
         """The split, and any others that the same work yields."""
         rule = self.card.rule
-        if rule is None or (split == "test" and "test" in self.card.splits):
+        if rule is None or (split != "train" and split in self.card.splits):
             return {split: self._examples(split, self._rows(split))}
         carve = RULES[rule.name].carve
         carving = carve(self._rows, **self._checked(carve, rule.options))
@@ -77,11 +77,14 @@ class Sources:
         return rows
 
     def _checked(self, function: Callable[..., Any], options: Mapping[str, Any]) -> Mapping[str, Any]:
-        accepted = list(inspect.signature(function).parameters)[1:]
+        accepted = dict(list(inspect.signature(function).parameters.items())[1:])
         with located(str(self.card_path)):
             for key in options:
                 if key not in accepted:
-                    raise unknown("option", key, accepted or ["(this reader takes none)"])
+                    raise unknown("option", key, accepted or ["(there are none)"])
+            for key, parameter in accepted.items():
+                if parameter.default is parameter.empty and key not in options:
+                    raise InputError(f"the option {key!r} is missing. Add it to the options.")
         return options
 
     def _examples(self, split: str, rows: list[Row]) -> list[Example]:

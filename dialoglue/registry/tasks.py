@@ -47,6 +47,12 @@ class Task:
     def schema(self) -> Schema:
         """The labels and slots of the whole training set."""
         found = self.kind.schema(self.split("train"))
+        outside = self.card.out_of_scope
+        if outside not in (None, *found.labels) and all(row.target != outside for row in self.split("validation")):
+            raise InputError(
+                f"{self.sources.card_path}: no training or validation row has the out_of_scope label {outside!r}. "
+                "Check its spelling, or add such rows."
+            )
         slots = dict(sorted({**found.slots, **self.card.slots}.items()))
         return replace(found, slots=slots, out_of_scope=self.card.out_of_scope)
 

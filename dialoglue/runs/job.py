@@ -22,7 +22,7 @@ _LIBRARIES = ("numpy", "scikit-learn", "tokenizers", "torch", "transformers")
 def _code_digest() -> str:
     """The source that trains and scores. An edited checkout keeps its version number, but not its results."""
     package = Path(__file__).parent.parent
-    files = [file for part in ("kinds", "models", "scoring") for file in (package / part).rglob("*.py")]
+    files = [file for file in package.rglob("*.py") if file.parent.name not in ("cli", "report")]
     return digest({file.relative_to(package).as_posix(): file_digest(file) for file in files})
 
 
@@ -74,5 +74,10 @@ class Job:
         }
 
     @property
+    def recipe_key(self) -> str:
+        """How often checkpoints are written changes nothing in the output."""
+        return digest([self.recipe.model, self.recipe.options.model_dump(exclude={"checkpoint_seconds"})])
+
+    @property
     def key(self) -> str:
-        return digest(self.identity)
+        return digest(self.identity | {"recipe": self.recipe_key})

@@ -8,7 +8,7 @@ from typing import Any
 
 from dialoglue.errors import InputError, counted, unknown
 from dialoglue.examples import Record
-from dialoglue.files import StrPath, digest
+from dialoglue.files import StrPath
 from dialoglue.models.base import Baseline
 from dialoglue.notices import collect_warnings, inform, warn
 from dialoglue.registry.recipes import resolve_recipe
@@ -75,6 +75,7 @@ def _run_job(job: Job, out: Path) -> Record:
             result = _execute(job, folder, warnings)
         else:
             inform(f"{title}: already finished.")
+            result = _with_official_metric(job, folder, result)
             for message in result["warnings"]:
                 if message not in warnings:
                     warn(message)
@@ -88,16 +89,27 @@ def _execute(job: Job, folder: RunFolder, warnings: list[str]) -> Record:
     predictions = model.predict([row.without_answers() for row in job.scored])
     scores = score(job.task, predictions, split=job.split, setting=job.setting, seed=job.seed, limit=job.limit)
     folder.store_outputs(model, predictions)
-    recipe = digest(job.identity["recipe"])[:8]
     result = {
         "format": RESULT_FORMAT,
         **scores,
-        "signature": f"{scores['signature']}|model:{job.recipe.name}|recipe:{recipe}|seed:{job.seed}",
+        "signature": f"{scores['signature']}|model:{job.recipe.name}|recipe:{job.recipe_key[:8]}|seed:{job.seed}",
         "warnings": list(dict.fromkeys(warnings)),
         "seconds": round(time.monotonic() - started + model.training.get("resumed_seconds", 0), 1),
         **job.identity,
         "training": model.training,
     }
+    folder.finish(result)
+    return result
+
+
+def _with_official_metric(job: Job, folder: RunFolder, result: Record) -> Record:
+    """Score again a run that finished while BERT's vocabulary could not be had."""
+    official = job.task.card.official
+    if official is None or official.metric in result["metrics"]:
+        return result
+    scores = score(job.task, folder.path, split=job.split, setting=job.setting, seed=job.seed, limit=job.limit)
+    earlier = [message for message in result["warnings"] if not message.startswith(official.metric)]
+    result = result | {"metrics": scores["metrics"], "warnings": list(dict.fromkeys(earlier + scores["warnings"]))}
     folder.finish(result)
     return result
 

@@ -15,9 +15,8 @@ from dialoglue.models.base import Baseline
 from dialoglue.models.factory import MODEL_FOLDER
 from dialoglue.notices import inform
 from dialoglue.runs.job import Job
-from dialoglue.scoring.predictions import PREDICTIONS_FILE
+from dialoglue.scoring.predictions import PREDICTIONS_FILE, RESULT_FILE
 
-RESULT_FILE = "result.json"
 RESULT_FORMAT = 1
 _KEY_FILE = ".key"
 
@@ -28,12 +27,9 @@ class RunFolder:
         self.scratch = path / "unfinished"
 
     def result(self) -> Record | None:
-        """The stored result, if the run is finished and none of its parts has been deleted."""
-        parts = (RESULT_FILE, PREDICTIONS_FILE, MODEL_FOLDER)
-        return read_json(self.path / RESULT_FILE) if all((self.path / part).exists() for part in parts) else None
+        return read_json(self.path / RESULT_FILE) if (self.path / RESULT_FILE).exists() else None
 
     def begin(self) -> None:
-        (self.path / RESULT_FILE).unlink(missing_ok=True)
         for leftover in (self.path / MODEL_FOLDER, self.scratch / MODEL_FOLDER):
             shutil.rmtree(leftover, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
@@ -45,52 +41,54 @@ class RunFolder:
 
     def finish(self, result: Record) -> None:
         write_json(self.path / RESULT_FILE, result)
-        shutil.rmtree(self.scratch)
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
 
 @contextmanager
 def claim(out: Path, job: Job) -> Iterator[RunFolder]:
-    """The job's folder, held against other processes.
-
-    It has a name that can be typed, unless a different run has that name already: no run overwrites another.
-    """
+    """The job's folder, held against other processes."""
     group = [job.recipe.name, str(job.setting), *([job.split] if job.split != "test" else [])]
     parent = out / _safe(job.task.name) / _safe("-".join(group))
+    key = job.key
     parent.mkdir(parents=True, exist_ok=True)
-    plain = parent / f"seed-{job.seed}"
-    suffixed = parent / f"{plain.name}-{job.key[:8]}"
-    with FileLock(parent / ".lock"):
-        path = next((path for path in (suffixed, plain) if _key_of(path) == job.key), None)
-        if path is None:
-            path = suffixed if _is_taken(plain) else plain
-            if _is_taken(path):
-                raise InputError(f"{path} holds something else. Move it, or choose another --out.")
-            if path == suffixed:
-                inform(f"{plain} holds a run with other options, data or versions, so this one goes to {path}.")
-            with atomic(path / _KEY_FILE) as partial:
-                partial.write_text(job.key)
-    lock = FileLock(parent / f".{path.name}.lock")
+    # Locking the job before naming its folder means that whoever waits here finds the folder as it was left.
+    working, naming = FileLock(parent / f".{key[:16]}.lock"), FileLock(parent / ".lock")
     try:
-        lock.acquire(blocking=False)
+        working.acquire(blocking=False)
     except Timeout:
-        inform(f"Waiting for another process that is working on {path}.")
-        lock.acquire()
+        inform(f"Waiting for another process that is doing the same run in {parent}.")
+        working.acquire()
     try:
-        yield RunFolder(path)
+        with naming:
+            path = _folder_for(parent / f"seed-{job.seed}", key)
+        try:
+            yield RunFolder(path)
+        finally:
+            with naming:
+                if _files_in(path) == [_KEY_FILE]:  # A run that left nothing frees its name.
+                    shutil.rmtree(path)
     finally:
-        if path.is_dir() and not _is_taken(path, by_key=False):  # A run that failed at once frees its name.
-            shutil.rmtree(path)
-        lock.release()
+        working.release()
 
 
-def _key_of(path: Path) -> str | None:
-    if (path / _KEY_FILE).is_file():
-        return (path / _KEY_FILE).read_text()
-    return None
+def _folder_for(plain: Path, key: str) -> Path:
+    """The plain name, unless a different run has it already: no run overwrites another."""
+    suffixed = plain.with_name(f"{plain.name}-{key[:8]}")
+    for path in (suffixed, plain):
+        if (path / _KEY_FILE).is_file() and (path / _KEY_FILE).read_text() == key:
+            return path
+    path = suffixed if _files_in(plain) else plain
+    if _files_in(path):
+        raise InputError(f"{path} holds something else. Move it, or choose another --out.")
+    if path == suffixed:
+        inform(f"{plain} holds a run with other options, data or versions, so this one goes to {path}.")
+    with atomic(path / _KEY_FILE) as partial:
+        partial.write_text(key)
+    return path
 
 
-def _is_taken(path: Path, *, by_key: bool = True) -> bool:
-    return any(file.is_file() and (by_key or file.name != _KEY_FILE) for file in path.rglob("*"))
+def _files_in(path: Path) -> list[str]:
+    return [file.name for file in path.rglob("*") if file.is_file()]
 
 
 def _safe(name: str) -> str:

@@ -7,10 +7,12 @@ from typing import Any
 
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record
-from dialoglue.files import StrPath, read_json_lines
+from dialoglue.files import StrPath, read_json, read_json_lines
+from dialoglue.notices import warn
 
 Predictions = StrPath | Iterable[Mapping[str, Any]]
 PREDICTIONS_FILE = "predictions.jsonl"
+RESULT_FILE = "result.json"
 
 
 def align(gold: Sequence[Example], predictions: Predictions, field: str) -> list[Record]:
@@ -42,7 +44,27 @@ def align(gold: Sequence[Example], predictions: Predictions, field: str) -> list
             f"{source}: {'; '.join(found)}. Give one prediction for each row that `export` writes "
             "with the same --split, setting, --seed and --limit."
         )
-    return [by_id[example.id] for example in gold]
+    aligned = [by_id[example.id] for example in gold]
+    if foreign := [row.id for row, record in zip(gold, aligned, strict=True) if _has_other_text(record, row)]:
+        warn(
+            f"{counted(len(foreign), 'prediction')} with another text than the row of that id: {first_few(foreign)}. "
+            "Check that they are for this task and split."
+        )
+    return aligned
+
+
+def _has_other_text(record: Record, example: Example) -> bool:
+    text = record.get("text", example.text)
+    return isinstance(text, str) and text != example.text and text.split() != example.text.split()
+
+
+def check_origin(predictions: Predictions, asked: Mapping[str, Any]) -> None:
+    """Refuse to score a run folder as something that its own result says it is not."""
+    if isinstance(predictions, str | os.PathLike) and (Path(predictions) / RESULT_FILE).is_file():
+        result = read_json(Path(predictions) / RESULT_FILE)
+        for key, value in asked.items():
+            if result.get(key) != value:
+                raise InputError(f"{predictions} was run with the {key} {result.get(key)}, not {value}. Use the same.")
 
 
 def _located(predictions: Predictions) -> Iterator[tuple[str, Mapping[str, Any]]]:

@@ -5,8 +5,8 @@ from dialoglue.notices import collect_warnings, warn
 from dialoglue.registry.tasks import TaskLike, load_task
 from dialoglue.scoring.interval import bootstrap_interval
 from dialoglue.scoring.official import official_metrics
-from dialoglue.scoring.predictions import Predictions, align
-from dialoglue.settings import Setting, as_setting, select
+from dialoglue.scoring.predictions import Predictions, align, check_origin
+from dialoglue.settings import Setting, as_setting, describe_setting, select
 from dialoglue.version import VERSION
 
 
@@ -22,8 +22,10 @@ def score(
     """Score records, a JSON Lines file or a run folder. Returns what `dialoglue score --json` prints."""
     task, setting = load_task(task), as_setting(setting)
     gold = select(task, split, setting, seed, limit)
-    answers = align(gold, predictions, task.kind.target_field)
+    claimed = {} if setting == Setting() else {"setting": describe_setting(setting, task)}
+    check_origin(predictions, {"task": task.name, "split": split, "limit": limit, **claimed})
     with collect_warnings() as warnings:
+        answers = align(gold, predictions, task.kind.target_field)
         comparison = task.kind.compare(gold, answers, task.schema)
         for message in comparison.warnings:
             warn(message)

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dialoglue.data.readers.row import Row
+from dialoglue.errors import unknown
 from dialoglue.files import read_json
 
 
 def read(path: Path, *, lists: Sequence[str]) -> Iterator[Row]:
     content = read_json(path)
     for name in lists:
+        if name not in content:
+            raise unknown(f"list in {path}", name, map(str, content))
         for number, (text, label) in enumerate(content[name], 1):
             yield Row(f"{path}, row {number} of {name}", {"text": text, "label": label})

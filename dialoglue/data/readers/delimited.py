@@ -56,6 +56,9 @@ def _lines(path: Path, content: str, delimiter: str) -> Iterator[tuple[str, list
     table = csv.reader(io.StringIO(content), delimiter=delimiter, strict=True)
     try:
         for cells in table:
+            # Tab-separated files seldom escape their quotes, and two stray ones swallow the rows between them.
+            if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                raise csv.Error("a quoted cell that ends here holds what look like whole rows")
             if any(cell.strip() for cell in cells):
                 yield f"{path}, line {table.line_num}", cells
     except csv.Error as error:

@@ -46,7 +46,8 @@ def _attention(
     dropout: float = 0.0,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    if query.device.type == "cpu" and torch.is_grad_enabled():
+    # For training, spelled out: the fused kernels draw slowly on a CPU, and add gradients in any order on a GPU.
+    if torch.is_grad_enabled():
         scores = (query @ key.transpose(2, 3)).float() * (scaling or query.shape[-1] ** -0.5)
         weights = (scores if attention_mask is None else scores + attention_mask).softmax(-1)
         attended = drop(weights.to(value.dtype), dropout) @ value

@@ -80,7 +80,7 @@ class Training:
             raise InputError(f"Training diverged at step {position.step + 1}. Try a lower --set learning_rate.")
         loss.backward()
         if self._options.clip_norm:
-            torch.nn.utils.clip_grad_norm_(self._state.weights.values(), self._options.clip_norm, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self._state.weights.values(), self._options.clip_norm)
         for group in optimizer.param_groups:
             group["lr"] = group["peak"] * self._plan.rate(position.step)
         optimizer.step()
@@ -97,7 +97,9 @@ class Training:
             with self._autocast():
                 score = validate()
             gained = position.best_score is None or score > position.best_score
-            position.validations_without_gain = 0 if gained else position.validations_without_gain + 1
+            # A tagger scores 0 until it marks its first span, which is a start and not a plateau.
+            stalled = not gained and position.best_score != 0
+            position.validations_without_gain = position.validations_without_gain + 1 if stalled else 0
             if gained or score == position.best_score:  # A tie goes to the model that has trained longer.
                 position.best_score, position.best_epoch = score, epoch
                 self._state.keep_as_best()

@@ -19,7 +19,6 @@ from dialoglue.notices import warn
 
 IGNORED = -100
 """The target that cross-entropy skips."""
-_ROWS_NAMED = 50
 
 
 @dataclass(frozen=True)
@@ -91,14 +90,16 @@ def _report_misaligned(examples: Sequence[Example], items: Sequence[MarkedItem])
     outcomes = defaultdict(list)
     for example, item in zip(examples, items, strict=True):
         units = item.passage.units
-        for mark in item.source.marks:
-            first, last = touched(units, mark.start, mark.end)
+        extents = [touched(units, mark.start, mark.end) for mark in item.source.marks]
+        for position, (mark, (first, last)) in enumerate(zip(item.source.marks, extents, strict=True)):
             if first > last:
                 outcome = "with no token in it, which cannot be learnt"
+            elif (first, last) in extents[position + 1 :]:
+                outcome = "on the same tokens as a later span, which is learnt instead"
             elif (units[first].start, units[last].end) != (mark.start, mark.end):
                 outcome = "not on token edges, learnt as the whole tokens touched"
             else:
                 continue
             outcomes[outcome].append(f"{example.id} ({mark.labels[0]} {example.text[mark.start : mark.end]!r})")
     for outcome, rows in outcomes.items():
-        warn(f"{counted(len(rows), 'training span')} {outcome}: {first_few(rows, _ROWS_NAMED)}.")
+        warn(f"{counted(len(rows), 'training span')} {outcome}: {first_few(rows, len(rows))}.")
