@@ -6,9 +6,12 @@ from dialoglue.examples import Example, Schema
 from dialoglue.exporting import export, to_datasets
 from dialoglue.models.base import Model
 from dialoglue.models.factory import load
-from dialoglue.registry.tasks import Task, load_task, prepare
+from dialoglue.registry.preparing import prepare
+from dialoglue.registry.tasks import Task, load_task
 from dialoglue.runs.run import fit, run
+from dialoglue.runs.submission import write_submission
 from dialoglue.scoring.score import score
+from dialoglue.scoring.submission import score_submission
 from dialoglue.settings import Setting
 from dialoglue.version import VERSION as __version__
 
@@ -28,5 +31,7 @@ __all__ = [
     "prepare",
     "run",
     "score",
+    "score_submission",
     "to_datasets",
+    "write_submission",
 ]

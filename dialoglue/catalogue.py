@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from dialoglue.errors import unknown
-from dialoglue.examples import Record
+from dialoglue.errors import InputError, unknown
+from dialoglue.examples import Record, Schema
+from dialoglue.notices import warn
 from dialoglue.registry.cards import SPLITS, Suite
 from dialoglue.registry.documents import read_toml, shipped
 from dialoglue.registry.recipes import RECIPE_PACKAGE, read_recipe, resolve_recipe
 from dialoglue.registry.tasks import TASK_PACKAGE, Task, read_entry
+from dialoglue.values import domain_of
 
 
 def describe(name: str | None = None) -> Record:
@@ -44,13 +46,39 @@ def _entry(path: Path, *, detailed: bool) -> Record:
     }
     if not detailed:
         return brief
+    rows = _row_counts(task)
+    if task.kind.name == "state":
+        domains = set(map(domain_of, task.schema.slots))
+    else:
+        domains = {row.domain or "" for row in task.split("train")}
     return brief | {
-        "rows": {split: len(task.split(split)) for split in (*SPLITS, *task.subsets)},
-        "domains": sorted({row.domain for row in task.split("train") if row.domain is not None}),
+        "rows": rows,
+        "domains": sorted(filter(None, domains)),
         "labels": list(task.schema.labels),
         "out_of_scope": task.schema.out_of_scope,
-        "slots": [{"name": slot, "description": description} for slot, description in task.schema.slots.items()],
+        "slots": [_slot(name, task.schema) for name in task.schema.slots],
     }
+
+
+def _row_counts(task: Task) -> dict[str, int | None]:
+    """None for a split that cannot be had, if the schema does not depend on it."""
+    counts: dict[str, int | None] = dict.fromkeys((*SPLITS, *task.subsets))
+    for split in (*SPLITS, *task.subsets):
+        try:
+            if split in SPLITS or counts["train"] is not None:
+                counts[split] = len(task.split(split))
+        except InputError as error:
+            if task.card.slots_file is None:
+                raise
+            warn(f"The {split} rows are not counted. {error}")
+    return counts
+
+
+def _slot(name: str, schema: Schema) -> Record:
+    slot: Record = {"name": name, "description": schema.slots[name]}
+    if schema.kind == "state":
+        slot |= {"values": list(schema.values.get(name, ())), "spoken": dict(schema.spoken.get(name, {}))}
+    return slot
 
 
 def _recipe(path: Path, *, detailed: bool) -> Record:

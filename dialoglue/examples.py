@@ -1,6 +1,6 @@
 """An example and the schema of its task. Targets are in characters and names, never token ids."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -37,3 +37,9 @@ class Schema:
     """Each slot's description by its name."""
     out_of_scope: str | None = None
     """The label, if any, that means "none of the others"."""
+    values: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The choices of each categorical slot of a dialogue state."""
+    spoken: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    """By slot and value, the words for a value that people do not say as it is written, such as "yes" for true."""
+    variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The other values that count as right for a gold value."""

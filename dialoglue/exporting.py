@@ -33,6 +33,9 @@ def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 
     task = load_task(task)
     splits = {split: export(task, split, setting=setting, seed=seed) for split in SPLITS}
     records = [record for rows in splits.values() for record in rows]
+    if task.kind.name == "state":  # A table needs the same keys in every row.
+        slots = dict.fromkeys([*task.schema.slots, *(slot for record in records for slot in record["state"])], "none")
+        records = [record | {"state": slots | record["state"]} for record in records]
     # Built as one table, so that every split has the same columns and types even where its own rows lack a field.
     columns = dict.fromkeys(key for record in records for key in record)
     whole = Dataset.from_dict({key: [record.get(key) for record in records] for key in columns})

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dialoglue.errors import InputError, counted, first_few, unknown
@@ -12,6 +12,8 @@ from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.tasks import Task
 
 PUBLISHED = ("full", "few", "few5")
+Unit = list[Example]
+"""Rows that are sampled together: one row, or the turns of a dialogue."""
 
 
 @dataclass(frozen=True)
@@ -71,37 +73,41 @@ def select(task: Task, split: str, setting: Setting, seed: int, limit: int | Non
     check_setting(task, setting)
     rows = task.split(setting.name if split == "train" and setting.name != "full" else split)
     if split != "test" and setting.is_sampled:
-        whole, rows = rows, _budget(task, rows, setting, seed)
+        ranked = _ranked(task, rows, seed)
+        chosen = _budget(task, ranked, setting)
         if split == "train":
-            _warn_of_shortfall(task, whole, rows, setting)
-    return rows if limit is None else _in_order(rows, _ranked(rows, seed)[:limit])
+            _warn_of_shortfall(task, ranked, chosen, setting)
+        rows = _in_order(rows, chosen)
+    return rows if limit is None else _in_order(rows, _ranked(task, rows, seed)[:limit])
 
 
-def _ranked(rows: Sequence[Example], seed: int) -> list[Example]:
+def _ranked(task: Task, rows: Sequence[Example], seed: int) -> list[Unit]:
     """Ranking by a hash makes smaller samples nest in larger ones, under any version of any library."""
-    return sorted(rows, key=lambda row: hashlib.sha256(f"{seed}:{row.id}".encode()).digest())
+    units = defaultdict(list)
+    for row in rows:
+        units[task.kind.unit(row)].append(row)
+    return [units[name] for name in sorted(units, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())]
 
 
-def _in_order(rows: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
-    ids = {row.id for row in chosen}
+def _in_order(rows: Sequence[Example], chosen: Iterable[Unit]) -> list[Example]:
+    ids = {row.id for unit in chosen for row in unit}
     return [row for row in rows if row.id in ids]
 
 
-def _groups(task: Task, rows: Sequence[Example]) -> dict[str, list[Example]]:
+def _groups(task: Task, units: Sequence[Unit]) -> dict[str, list[Unit]]:
     groups = defaultdict(list)
-    for row in rows:
-        groups[task.kind.shot_group(row)].append(row)
+    for unit in units:
+        groups[task.kind.shot_group(unit[0])].append(unit)
     return groups
 
 
-def _budget(task: Task, rows: list[Example], setting: Setting, seed: int) -> list[Example]:
-    ranked = _ranked(rows, seed)
+def _budget(task: Task, ranked: list[Unit], setting: Setting) -> list[Unit]:
     if setting.fraction is not None:
-        return _in_order(rows, ranked[: max(1, round(setting.fraction * len(rows)))])
-    return _in_order(rows, [row for group in _groups(task, ranked).values() for row in group[: setting.shots]])
+        return ranked[: max(1, round(setting.fraction * len(ranked)))]
+    return [unit for group in _groups(task, ranked).values() for unit in group[: setting.shots]]
 
 
-def _warn_of_shortfall(task: Task, whole: list[Example], chosen: list[Example], setting: Setting) -> None:
+def _warn_of_shortfall(task: Task, whole: list[Unit], chosen: list[Unit], setting: Setting) -> None:
     groups = _groups(task, chosen)
     if setting.shots is None:
         if absent := sorted(set(_groups(task, whole)) - set(groups)):
@@ -110,10 +116,13 @@ def _warn_of_shortfall(task: Task, whole: list[Example], chosen: list[Example], 
                 f"{first_few(absent)}."
             )
     elif short := [
-        f"{name or task.name} has {len(rows):,}" for name, rows in sorted(groups.items()) if len(rows) < setting.shots
+        f"{name or task.name} has {len(units):,}"
+        for name, units in sorted(groups.items())
+        if len(units) < setting.shots
     ]:
         warn(
-            f"--shots {setting.shots} asks for more training rows than there are, so all are used: {first_few(short)}."
+            f"--shots {setting.shots} asks for more training {'dialogues' if task.kind.name == 'state' else 'rows'} "
+            f"than there are, so all are used: {first_few(short)}."
         )
 
 

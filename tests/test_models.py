@@ -58,7 +58,7 @@ def test_a_copied_run_needs_neither_its_encoder_nor_pickle(tiny_encoder, tmp_pat
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("task", ["demo-intents", "demo-slots"])
+@pytest.mark.parametrize("task", ["demo-intents", "demo-slots", "demo-state"])
 def test_the_seed_decides_the_predictions(tiny_encoder, task, precision):
     options = QUICK | {"precision": precision}
     models = [dialoglue.fit(task, encoder=tiny_encoder(), options=options, seed=seed) for seed in (0, 0, 1)]

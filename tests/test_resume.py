@@ -47,17 +47,18 @@ def signal_after_progress(command, folder, number):
     return process.communicate(timeout=60)[1], process.returncode
 
 
-def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp_path):
+@pytest.mark.parametrize("task", ["demo-slots", "demo-state"])
+def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp_path, task):
     options = {"epochs": 30, "min_steps": 0, "validations": 15, "checkpoint_seconds": 0, "learning_rate": 2e-3}
     arguments = [
         "run",
-        "demo-slots",
+        task,
         "--encoder",
         tiny_encoder(),
         *(f"--set={key}={value}" for key, value in options.items()),
     ]
     command = [sys.executable, "-m", "dialoglue", *arguments]
-    folder = tmp_path / "runs" / "demo-slots" / "fast-full" / "seed-0"
+    folder = tmp_path / "runs" / task / "fast-full" / "seed-0"
 
     died = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *arguments], capture_output=True, check=False)
     assert died.returncode == -signal.SIGKILL

@@ -46,7 +46,7 @@ def test_a_finished_run_is_not_trained_again(tmp_path, monkeypatch):
     first = dialoglue.run("demo", "majority", out=tmp_path)
     monkeypatch.setattr(Majority, "_fit", lambda *_: pytest.fail("trained again"))
     assert dialoglue.run("demo", "majority", out=tmp_path) == first
-    assert [result["task"] for result in first["runs"]] == ["demo-intents", "demo-slots"]
+    assert [result["task"] for result in first["runs"]] == ["demo-intents", "demo-slots", "demo-state"]
 
 
 def test_changed_data_or_options_get_a_folder_of_their_own(make_card, tmp_path):

@@ -40,3 +40,22 @@ def write_parse_task(folder):
     combinations = itertools.product(frames, places, ["noon", "two", "half past ten"])
     rows = [parse_row(frame.format(place=place, time=time)) for frame, place, time in combinations]
     return write_card(folder, "parse", rows)
+
+
+def dialogue(name, *states):
+    """A record for each turn's state."""
+    return [{"dialogue": name, "turn": turn, "text": "hello", "state": state} for turn, state in enumerate(states)]
+
+
+def multiwoz_log(*turns):
+    """A log in MultiWOZ's layout, from each user's text and the hotel's (semi, book) after it."""
+    return {
+        "log": [
+            entry
+            for number, (text, semi, book) in enumerate(turns)
+            for entry in (
+                {"text": text, "metadata": {}},
+                {"text": f"reply {number}", "metadata": {"hotel": {"semi": semi, "book": {"booked": [], **book}}}},
+            )
+        ]
+    }

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dialoglue.cli import export, listing, predict, prepare, run, score
+from dialoglue.cli import export, listing, predict, prepare, run, score, submission
 from dialoglue.cli.output import show_error, showing_progress
 from dialoglue.errors import InputError
 from dialoglue.version import VERSION
@@ -19,6 +19,7 @@ app.command("export")(export.command)
 app.command("run")(run.command)
 app.command("predict")(predict.command)
 app.command("score")(score.command)
+app.command("submission")(submission.command)
 
 
 def _print_version(wanted: bool) -> None:

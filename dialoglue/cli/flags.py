@@ -12,11 +12,11 @@ SettingName = Annotated[
     str, Option("--setting", metavar="NAME", help="The published training rows: full, few or few5.")
 ]
 Shots = Annotated[
-    int | None, Option("--shots", metavar="K", help="Sample K training rows (for intents, K of each label).")
+    int | None, Option("--shots", metavar="K", help="Sample K training rows, dialogues, or rows of each intent.")
 ]
 Fraction = Annotated[float | None, Option("--fraction", metavar="F", help="Sample this share of the training rows.")]
 Seed = Annotated[int, Option("--seed", metavar="S", help="The seed of sampling and training.")]
-Limit = Annotated[int | None, Option("--limit", metavar="N", help="Use a seeded sample of N rows of the split.")]
+Limit = Annotated[int | None, Option("--limit", metavar="N", help="Use a seeded sample of N rows or dialogues.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", dir_okay=False, help="Write here instead of to stdout.")

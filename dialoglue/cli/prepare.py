@@ -5,20 +5,22 @@ from typer import Option
 
 from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_json
-from dialoglue.registry.tasks import prepare
+from dialoglue.registry.preparing import prepare
 from dialoglue.report.terminal import table
 
 
 def command(
     tasks: flags.Tasks,
+    split: Annotated[str | None, Option("--split", metavar="SPLIT", help="Prepare only this split.")] = None,
     from_folder: Annotated[
         Path | None,
         Option("--from", metavar="DIR", exists=True, file_okay=False, help="A folder with the published files."),
     ] = None,
+    reset: Annotated[bool, Option("--reset", help="Forget a release that --from put in place.")] = False,
     as_json: flags.Json = False,
 ) -> None:
     """Download, verify and convert tasks. Other verbs do this when they need to."""
-    prepared = prepare(tasks, from_folder=from_folder)
+    prepared = prepare(tasks, split=split, from_folder=from_folder, reset=reset)
     if as_json:
         show_json(prepared)
         return

@@ -1,5 +1,6 @@
 """Files inside downloaded archives."""
 
+import fnmatch
 import zipfile
 from pathlib import Path
 
@@ -7,14 +8,18 @@ from dialoglue.errors import InputError
 from dialoglue.files import atomic, cache_home, digest, file_digest
 
 
-def unpack(archive: Path, member: str) -> Path:
-    """The member as a file in the cache. Its own path never decides where it is written."""
-    folder = digest([file_digest(archive), member])[:16]
-    path = cache_home() / "unpacked" / folder / Path(member).name
-    if not path.exists():
-        try:
-            with zipfile.ZipFile(archive) as files, atomic(path) as partial:
-                partial.write_bytes(files.read(member))
-        except (KeyError, zipfile.BadZipFile):
-            raise InputError(f"{archive} is not a zip file that holds {member}. Check the card's file names.") from None
+def unpack(archive: Path, pattern: str) -> Path:
+    """The one member that matches, as a file in the cache. Its own path never decides where it is written."""
+    try:
+        with zipfile.ZipFile(archive) as files:
+            (member,) = [name for name in fnmatch.filter(files.namelist(), pattern) if not name.startswith("__MACOSX/")]
+            path = cache_home() / "unpacked" / digest([file_digest(archive), member])[:16] / Path(member).name
+            if not path.exists():
+                with atomic(path) as partial:
+                    partial.write_bytes(files.read(member))
+    except (ValueError, zipfile.BadZipFile):
+        raise InputError(
+            f"{archive} is not a zip file that holds one {pattern}. Check the card's file names, "
+            "or delete the file if its download went wrong."
+        ) from None
     return path

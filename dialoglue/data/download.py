@@ -10,26 +10,30 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from dialoglue.errors import InputError
-from dialoglue.files import cache_home
+from dialoglue.files import cache_home, digest
 
 TIMEOUT_SECONDS = 30
 MIRROR_HELP = "Without access to it, set DIALOGLUE_MIRROR to a folder or URL that holds the file as <host>/<path>."
 
 
 def fetch(url: str, sha256: str, copy_of: Path | None = None) -> Path:
-    """The cached file with this checksum, taken from `copy_of`, the mirror or `url` if it is not there yet."""
+    """The cached file with this checksum, taken from `copy_of`, the mirror or `url` if it is not there yet.
+
+    A file whose checksum is empty, because it is not known, is cached by its address.
+    """
     import pooch
 
     pooch.get_logger().setLevel(logging.ERROR)
     folder = cache_home() / "downloads"
     folder.mkdir(parents=True, exist_ok=True)
-    name = f"{sha256[:16]}-{urlsplit(url).path.rpartition('/')[2]}"
+    name = f"{(sha256 or digest(url))[:16]}-{urlsplit(url).path.rpartition('/')[2]}"
     source = copy_of or _mirrored(url)
     downloader = _copy if isinstance(source, Path) else pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+    known_hash = f"sha256:{sha256}" if sha256 else None
     address = url if source == url else f"{url} (read from {source})"
     try:
         with FileLock(folder / f"{name}.lock"):
-            return Path(pooch.retrieve(str(source), f"sha256:{sha256}", name, folder, downloader=downloader))
+            return Path(pooch.retrieve(str(source), known_hash, name, folder, downloader=downloader))
     except OSError as error:
         raise InputError(f"Cannot download {address}: {_cause(error)}. {MIRROR_HELP}") from None
     except ValueError:

@@ -23,7 +23,7 @@ def read_inputs(path: Path, kind: Kind) -> list[Example]:
     if not rows:
         raise InputError(f"{path} has no texts.")
     examples = []
-    for position, (where, record) in enumerate(rows):
+    for (where, _), record in zip(rows, kind.numbered(record for _, record in rows), strict=True):
         with located(where):
-            examples.append(kind.read({"id": position, **record}, labelled=False))
+            examples.append(kind.read(record, labelled=False))
     return examples

@@ -7,12 +7,14 @@ replacement, so the published splits repeat rows, and so do ours.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from numpy.random import RandomState
 
+from dialoglue.data.readers.multiwoz import dialogue_name
 from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError
-from dialoglue.files import digest
+from dialoglue.files import digest, read_json
 
 ReadSplit = Callable[[str], list[Row]]
 
@@ -101,6 +103,12 @@ def tenth(read: ReadSplit) -> Carving:
     return Carving(train, {}, {"few": _draw(RandomState(0), train, len(train) // 10)})
 
 
+def listed_dialogues(read: ReadSplit, *, list_file: Path) -> Carving:
+    """`few` is the training dialogues that a JSON list names."""
+    train, listed = read("train"), set(map(dialogue_name, read_json(list_file)))
+    return Carving(train, {}, {"few": [row for row in train if row.record.get("dialogue") in listed]})
+
+
 def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
     """Our own split, for data without one: of each label, the test and then the validation rows first by hash.
 
@@ -127,5 +135,6 @@ RULES = {
     "dialoglue-intents-and-validation": Rule(intents_and_validation, ("few", "few5"), needs=("train", "test")),
     "dialoglue-spans": Rule(spans, ("few",), needs=("train", "test")),
     "dialoglue-tenth": Rule(tenth, ("few",)),
+    "listed-dialogues": Rule(listed_dialogues, ("few",)),
     "hold-out": Rule(hold_out, needs=("train",)),
 }

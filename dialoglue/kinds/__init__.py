@@ -4,7 +4,8 @@ from dialoglue.kinds.base import Kind
 from dialoglue.kinds.intent import IntentKind
 from dialoglue.kinds.parse import ParseKind
 from dialoglue.kinds.slots import SlotsKind
+from dialoglue.kinds.state import StateKind
 
 __all__ = ["KINDS", "Kind"]
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (IntentKind(), SlotsKind(), ParseKind())}
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (IntentKind(), SlotsKind(), ParseKind(), StateKind())}

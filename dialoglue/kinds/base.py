@@ -1,7 +1,8 @@
 """What every kind of task provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -20,11 +21,13 @@ class Comparison:
 
     metrics: dict[str, float]
     statistics: Floats
-    """Counts for each row (rows x k). The main metric depends on their sum alone, so resampling is cheap."""
+    """Counts for each row or dialogue (n x k). The main metric depends on their sum alone, so resampling is cheap."""
     aggregate: Callable[[Floats], Floats]
     """The main metric for each of many such sums (n x k)."""
     tables: dict[str, list[Record]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    floor: float | None = None
+    """The main metric of predicting nothing, where that can earn anything."""
 
 
 class Kind(ABC):
@@ -35,6 +38,10 @@ class Kind(ABC):
     target_field: ClassVar[str]
     """The field that every prediction needs besides its id."""
     shot_unit: ClassVar[str] = "rows"
+
+    def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
+        """The records, with an id for any that lacks one. `prefix` names their split, and is empty for new inputs."""
+        return ({"id": f"{prefix}{position}", **record} for position, record in enumerate(records))
 
     def read(self, record: Mapping[str, Any], *, labelled: bool = True) -> Example:
         """Validate a record. The caller adds the file and row to any error."""
@@ -61,8 +68,12 @@ class Kind(ABC):
     def write_context(self, example: Example) -> Record:
         return {}
 
+    def unit(self, example: Example) -> str:
+        """Rows of one unit are sampled together."""
+        return example.id
+
     def shot_group(self, example: Example) -> str:
-        """`--shots K` takes K rows of each group."""
+        """`--shots K` takes K units of each group."""
         return ""
 
     @abstractmethod
@@ -76,8 +87,8 @@ class Kind(ABC):
         """The labels and slots that occur in the examples."""
 
     @abstractmethod
-    def compare(self, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema) -> Comparison:
-        """Score predictions that are in the gold's order. A malformed answer is wrong, not an error."""
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
+        """Score predictions that are in the gold's order. A malformed answer is wrong, and so is None."""
 
     @abstractmethod
     def fit_floor(self, train: Sequence[Example]) -> Record:
@@ -85,7 +96,7 @@ class Kind(ABC):
 
     def floor(self, fitted: Record, example: Example) -> Record:
         """The trivial baseline's answer."""
-        return dict(fitted)
+        return deepcopy(fitted)
 
 
 def read_string(record: Mapping[str, Any], key: str) -> str:
@@ -101,8 +112,25 @@ def read_string(record: Mapping[str, Any], key: str) -> str:
     return value
 
 
+def whole_number(value: object) -> int | None:
+    """Data frames turn whole numbers into 3.0 or NumPy integers."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return int(value) if isinstance(value, int | np.integer) and not isinstance(value, bool) else None
+
+
 def percent(part: float, whole: float) -> float:
     return 100 * part / whole if whole else 0.0
+
+
+def f1_row(hits: int, predicted: int, gold: int) -> Record:
+    return {
+        "precision": percent(hits, predicted),
+        "recall": percent(hits, gold),
+        "f1": percent(2 * hits, predicted + gold),
+        "gold": gold,
+        "predicted": predicted,
+    }
 
 
 def share_right(totals: Floats) -> Floats:

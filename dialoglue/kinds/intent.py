@@ -1,7 +1,7 @@
 """Intent classification: the target is one label."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -28,9 +28,9 @@ class IntentKind(Kind):
     def schema(self, examples: Sequence[Example]) -> Schema:
         return Schema(self.name, labels=tuple(sorted({example.target for example in examples})))
 
-    def compare(self, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema) -> Comparison:
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         truth = [example.target for example in gold]
-        answers = [prediction["label"] for prediction in predictions]
+        answers = [prediction and prediction["label"] for prediction in predictions]
         right = [answer == label for answer, label in zip(answers, truth, strict=True)]
         metrics = {"accuracy": percent(sum(right), len(right)), "macro_f1": _macro_f1(truth, answers)}
         if schema.out_of_scope is not None:
@@ -40,7 +40,7 @@ class IntentKind(Kind):
                 ]
                 if part:
                     metrics[name] = percent(sum(part), len(part))
-        warnings = foreign_label_warnings(answers, {*schema.labels, *truth})
+        warnings = foreign_label_warnings(filter(None, predictions), {*schema.labels, *truth})
         return Comparison(metrics, right_or_wrong(right), share_right, warnings=warnings)
 
     def fit_floor(self, train: Sequence[Example]) -> Record:
@@ -68,7 +68,8 @@ def frequency_ranking(labels: Sequence[str]) -> Record:
     return ranked_answer([(label, count / len(labels)) for label, count in counts.most_common()])
 
 
-def foreign_label_warnings(answers: Sequence[object], known: set[str]) -> list[str]:
+def foreign_label_warnings(predictions: Iterable[Record], known: set[str]) -> list[str]:
+    answers = (prediction.get("label") for prediction in predictions)
     foreign = [repr(answer) for answer in answers if not isinstance(answer, str) or answer not in known]
     if not foreign:
         return []

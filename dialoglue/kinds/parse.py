@@ -34,7 +34,7 @@ class ParseKind(Kind):
         slots = {label: "" for label in labels if label.startswith(_SLOT_PREFIX)}
         return Schema(self.name, tuple(label for label in labels if label not in slots), slots)
 
-    def compare(self, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema) -> Comparison:
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         trees = [predicted_tree(prediction) for prediction in predictions]
         pairs = [(example.target, tree) for example, tree in zip(gold, trees, strict=True)]
         right = [truth == tree for truth, tree in pairs]
@@ -45,7 +45,9 @@ class ParseKind(Kind):
             "bracket_f1": percent(2 * hits, sum(expected.total() + given.total() for expected, given in brackets)),
             "intent_accuracy": percent(sum(bool(tree and tree.root == truth.root) for truth, tree in pairs), len(gold)),
         }
-        return Comparison(metrics, right_or_wrong(right), share_right, warnings=_warnings(gold, trees, schema))
+        known = {*schema.labels, *schema.slots, *(bracket.label for row in gold for bracket in row.target.brackets)}
+        answered = [(row, tree) for row, tree, prediction in zip(gold, trees, predictions, strict=True) if prediction]
+        return Comparison(metrics, right_or_wrong(right), share_right, warnings=_warnings(answered, known))
 
     def fit_floor(self, train: Sequence[Example]) -> Record:
         root, count = Counter(sorted(example.target.root for example in train)).most_common(1)[0]
@@ -57,10 +59,10 @@ class ParseKind(Kind):
         return {"parse": str(tree), "confidence": fitted["confidence"]}
 
 
-def predicted_tree(prediction: Record) -> Tree | None:
-    """None for a malformed answer."""
+def predicted_tree(prediction: Record | None) -> Tree | None:
+    """None for a malformed or absent answer."""
     try:
-        return parse_tree(read_string(prediction, "parse"))
+        return parse_tree(read_string(prediction or {}, "parse"))
     except InputError:
         return None
 
@@ -72,10 +74,9 @@ def _constituents(tree: Tree | None) -> Counter[tuple[str, int, int, tuple[str, 
     return Counter((label, start, end, tree.words[start:end]) for label, start, end, _ in tree.brackets)
 
 
-def _warnings(gold: Sequence[Example], trees: Sequence[Tree | None], schema: Schema) -> list[str]:
-    known = {*schema.labels, *schema.slots, *(bracket.label for row in gold for bracket in row.target.brackets)}
+def _warnings(answered: Sequence[tuple[Example, Tree | None]], known: set[str]) -> list[str]:
     faults: dict[str, list[str]] = {}
-    for example, tree in zip(gold, trees, strict=True):
+    for example, tree in answered:
         if tree is None:
             faults.setdefault("malformed or nested too deep", []).append(example.id)
         elif foreign := [bracket.label for bracket in tree.brackets if bracket.label not in known]:

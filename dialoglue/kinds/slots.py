@@ -7,7 +7,7 @@ import numpy as np
 
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.kinds.base import Comparison, Floats, Kind, percent, read_string
+from dialoglue.kinds.base import Comparison, Floats, Kind, f1_row, percent, read_string, whole_number
 from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, read_label
 from dialoglue.spans import Frame, Span
 
@@ -42,7 +42,7 @@ class SlotsKind(Kind):
         slots = sorted({span.slot for example in examples for span in example.target.spans})
         return Schema(self.name, tuple(labels), dict.fromkeys(slots, ""))
 
-    def compare(self, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema) -> Comparison:
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         slots = sorted({span.slot for example in gold for span in example.target.spans})
         column = {slot: index for index, slot in enumerate(slots)}
         counts = np.zeros((len(gold), len(slots) + 1, 3))  # The last column is for slots that the gold lacks.
@@ -60,7 +60,7 @@ class SlotsKind(Kind):
         totals = counts.sum(axis=0)
         metrics = {
             "f1": float(_macro_f1(totals.reshape(1, -1))[0]),
-            "micro_f1": _table_row(totals.sum(axis=0))["f1"],
+            "micro_f1": f1_row(*map(int, totals.sum(axis=0)))["f1"],
         }
         warnings = _span_warnings(malformed, invented)
         if not slots:
@@ -69,7 +69,7 @@ class SlotsKind(Kind):
             intent_metrics, intent_warnings = _compare_intents(gold, predictions, spans_right, schema)
             metrics |= intent_metrics
             warnings += intent_warnings
-        table = [{"slot": slot, **_table_row(totals[index])} for slot, index in column.items()]
+        table = [{"slot": slot, **f1_row(*map(int, totals[index]))} for slot, index in column.items()]
         return Comparison(metrics, counts.reshape(len(gold), -1), _macro_f1, {"slots": table}, warnings)
 
     def fit_floor(self, train: Sequence[Example]) -> Record:
@@ -81,7 +81,8 @@ class SlotsKind(Kind):
 def read_span(value: object, text: str) -> Span:
     if not isinstance(value, Mapping):
         raise InputError(f"a span must be an object with slot, start and end, not {value!r:.60}.")
-    slot, start, end = read_string(value, "slot").strip(), _whole(value.get("start")), _whole(value.get("end"))
+    slot = read_string(value, "slot").strip()
+    start, end = whole_number(value.get("start")), whole_number(value.get("end"))
     if not slot or start is None or end is None:
         raise InputError(f"the span {dict(value)!r:.100} needs a slot name, and whole numbers as start and end.")
     if not 0 <= start < end <= len(text):
@@ -92,16 +93,9 @@ def read_span(value: object, text: str) -> Span:
     return Span(slot, start, end)
 
 
-def _whole(value: object) -> int | None:
-    """Data frames turn offsets into 3.0 or NumPy integers."""
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return int(value) if isinstance(value, int | np.integer) and not isinstance(value, bool) else None
-
-
-def predicted_spans(prediction: Record, text: str) -> tuple[list[Span], list[Span]]:
+def predicted_spans(prediction: Record | None, text: str) -> tuple[list[Span], list[Span]]:
     """A prediction's distinct spans in its order, and an empty stand-in for each malformed one."""
-    given = prediction["spans"]
+    given = [] if prediction is None else prediction["spans"]
     if not isinstance(given, list | tuple):
         return [], [Span("", 0, 0)]
     spans, faulty = [], []
@@ -120,17 +114,6 @@ def _macro_f1(totals: Floats) -> Floats:
     return f1.sum(axis=1) / np.maximum((counts[..., _GOLD] > 0).sum(axis=1), 1)
 
 
-def _table_row(counts: Floats) -> Record:
-    hits, predicted, gold = map(int, counts)
-    return {
-        "precision": percent(hits, predicted),
-        "recall": percent(hits, gold),
-        "f1": percent(2 * hits, predicted + gold),
-        "gold": gold,
-        "predicted": predicted,
-    }
-
-
 def _span_warnings(malformed: Sequence[str], invented: Sequence[str]) -> list[str]:
     faults = (("malformed or outside the text", malformed), ("of a slot that the task does not have", invented))
     return [
@@ -141,15 +124,15 @@ def _span_warnings(malformed: Sequence[str], invented: Sequence[str]) -> list[st
 
 
 def _compare_intents(
-    gold: Sequence[Example], predictions: Sequence[Record], spans_right: Sequence[bool], schema: Schema
+    gold: Sequence[Example], predictions: Sequence[Record | None], spans_right: Sequence[bool], schema: Schema
 ) -> tuple[dict[str, float], list[str]]:
-    if not any("label" in prediction for prediction in predictions):
+    if not any("label" in prediction for prediction in filter(None, predictions)):
         return {}, ["The predictions have no 'label', so accuracy and frame_accuracy are left out."]
     rows = [row for row, example in enumerate(gold) if example.target.label is not None]
-    right = [row for row in rows if predictions[row].get("label") == gold[row].target.label]
+    right = [row for row in rows if (predictions[row] or {}).get("label") == gold[row].target.label]
     metrics = {
         "accuracy": percent(len(right), len(rows)),
         "frame_accuracy": percent(sum(spans_right[row] for row in right), len(rows)),
     }
     known = {*schema.labels, *(gold[row].target.label for row in rows)}
-    return metrics, foreign_label_warnings([predictions[row].get("label") for row in rows], known)
+    return metrics, foreign_label_warnings(filter(None, (predictions[row] for row in rows)), known)

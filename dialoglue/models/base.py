@@ -12,6 +12,7 @@ from dialoglue.files import StrPath, write_json
 from dialoglue.kinds import KINDS
 from dialoglue.models.out_of_scope import apply_threshold, fit_threshold
 from dialoglue.registry.recipes import Recipe
+from dialoglue.values import State
 
 MODEL_FILE = "model.json"
 MODEL_FORMAT = 1
@@ -46,6 +47,8 @@ class Baseline(ABC):
         self._scratch = scratch
         """Where training may keep checkpoints."""
         self._threshold: float | None = None
+        self._memory: Any = None
+        """Of the live dialogue. It is replaced and never changed, so a shallow copy follows a dialogue of its own."""
         self.training: Record = {}
         """How training went, such as the learning curve."""
 
@@ -60,7 +63,7 @@ class Baseline(ABC):
     ) -> None:
         if not train:
             raise InputError("There are no training rows.")
-        self.schema, self._threshold = schema, None
+        self.schema, self._threshold, self._memory = schema, None, None
         self._fit(train, validation, seed)
         if schema.out_of_scope is not None and validation:
             answers = self._answer([row.without_answers() for row in validation], 1)
@@ -72,12 +75,26 @@ class Baseline(ABC):
         if top < 1:
             raise InputError(f"--top must be 1 or more, not {top}.")
         inputs = [examples] if isinstance(examples, str | Example | Mapping) else examples
-        rows = [self._example(given, position) for position, given in enumerate(inputs)]
+        rows = self._examples(list(inputs))
         answers = self._answer(rows, top) if rows else []
         if self._threshold is not None and self.schema.out_of_scope is not None:
             answers = [apply_threshold(answer, self._threshold, self.schema.out_of_scope) for answer in answers]
         kind = KINDS[self.schema.kind]
         return [kind.write(row) | answer for row, answer in zip(rows, answers, strict=True)]
+
+    def update(self, system: str, user: str) -> State:
+        """Follow a live dialogue by one exchange, and return its state. `system` is empty in the first."""
+        if self.schema.kind != "state":
+            raise InputError(
+                f"update follows a dialogue's state, and this is a model for {self.schema.kind}. Use predict."
+            )
+        (example,) = self._examples([{"system": system, "text": user}])
+        answer, self._memory = self._advance(self._memory, example)
+        return dict(answer["state"])
+
+    def reset(self) -> None:
+        """Make the next `update` the start of a new dialogue."""
+        self._memory = None
 
     def save(self, folder: StrPath) -> None:
         """Write JSON and safetensors files that `dialoglue.load` opens without a network."""
@@ -97,14 +114,21 @@ class Baseline(ABC):
         self._threshold = stored["threshold"]
         self._load(folder, stored["state"])
 
-    def _example(self, given: Input, position: int) -> Example:
-        if isinstance(given, Example):
-            return given.without_answers()
-        with located(f"Input {position}"):
-            if not isinstance(given, str | Mapping):
-                raise InputError(f"expected a text, a record or an Example, not {given!r:.60}.")
-            record = {"id": position, **({"text": given} if isinstance(given, str) else given)}
-            return KINDS[self.schema.kind].read(record, labelled=False).without_answers()
+    def _examples(self, inputs: Sequence[Input]) -> list[Example]:
+        kind, records = KINDS[self.schema.kind], []
+        for position, given in enumerate(inputs):
+            if not isinstance(given, str | Example | Mapping):
+                raise InputError(f"Input {position}: expected a text, a record or an Example, not {given!r:.60}.")
+            given = kind.write(given.without_answers()) if isinstance(given, Example) else given
+            records.append({"text": given} if isinstance(given, str) else given)
+        examples = []
+        for position, record in enumerate(kind.numbered(records)):
+            with located(f"Input {position}"):
+                examples.append(kind.read(record, labelled=False).without_answers())
+        return examples
+
+    def _advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
+        return self._answer([example], 1)[0], None
 
     @abstractmethod
     def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None: ...

@@ -1,11 +1,11 @@
 """The shape of a task card and of a suite."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from dialoglue.data.published import RULES
-from dialoglue.data.readers import READERS
+from dialoglue.data.readers import READERS, RELEASES
 from dialoglue.errors import InputError, unknown
 from dialoglue.kinds import KINDS
 from dialoglue.registry.documents import Document
@@ -34,6 +34,26 @@ class Official(Document):
     tags_file: str | None = None
 
 
+class Slot(Document):
+    description: str = ""
+    values: list[str] = []
+    """The choices, if the slot is categorical."""
+    spoken: dict[str, list[str]] = {}
+    """The words for any value that people do not say as it is written."""
+
+
+def _as_slot(given: object) -> object:
+    return {"description": given} if isinstance(given, str) else given
+
+
+Slots = dict[str, Annotated[Slot, BeforeValidator(_as_slot)]]
+"""By name: a table, or the description alone."""
+
+
+class SlotFile(Document):
+    slots: Slots
+
+
 class Card(Document):
     kind: str
     version: int = 1
@@ -50,12 +70,22 @@ class Card(Document):
     """A JSON file that lists each domain's labels."""
     folder_gives: list[Literal["domain", "label"]] = []
     """The fields that every row takes from the name of its file's folder."""
-    slots: dict[str, str] = {}
-    """Descriptions by slot name."""
+    slots: Slots = {}
+    slots_file: str | None = None
+    """A TOML file with all the slots of a state task, whose schema then needs no training rows."""
+    variants_file: str | None = None
+    """A JSON file whose `label_maps` lists the variants that count as right for a gold value."""
+    release: str | None = None
+    """The reader of the makers' own release, which `prepare --from` takes in place of the files below."""
     official: Official | None = None
     base_url: str = ""
     checksums: dict[str, str] = {}
-    """The SHA-256 of each file to download, by its full address or its path under `base_url`."""
+    """The SHA-256 of each download, by its full address or its path under `base_url`. Empty if unknown."""
+
+    @property
+    def other_files(self) -> list[str]:
+        """What scoring needs besides the rows."""
+        return [name for name in (self.variants_file, self.official and self.official.tags_file) if name]
 
     @model_validator(mode="after")
     def _known_names(self) -> Self:
@@ -64,6 +94,7 @@ class Card(Document):
             *(("split", split, SPLITS) for split in self.splits),
             *(("reader", source.reader or self.reader, READERS) for source in self.splits.values()),
             *([("rule", self.rule.name, RULES)] if self.rule else []),
+            *([("release", self.release, RELEASES)] if self.release else []),
         ]
         for what, name, choices in names:
             if name not in choices:
@@ -76,6 +107,10 @@ class Card(Document):
                 raise InputError(f"both the rule and splits.{split} give the {split} rows. Remove one.")
         if self.out_of_scope is not None and self.kind != "intent":
             raise InputError("out_of_scope applies only to intent tasks. Remove it.")
+        if (self.slots_file or self.variants_file) and self.kind != "state":
+            raise InputError("slots_file and variants_file apply only to state tasks. Remove them.")
+        if self.kind == "state" and self.rule and self.rule.name != "listed-dialogues":
+            raise InputError(f"the rule {self.rule.name} would cut dialogues apart. Give the three splits instead.")
         if self.official is not None and self.official.metric != f"official_{KINDS[self.kind].main_metric}":
             raise InputError(f"{self.official.metric} does not apply to {self.kind} tasks. Remove it.")
         return self

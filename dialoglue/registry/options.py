@@ -67,10 +67,15 @@ class SlotOptions(MarkingOptions):
     span_threshold: Share = 0.5
 
 
+class StateOptions(EncoderOptions):
+    head: Literal["tracker"] = "tracker"
+    change_threshold: Share = 0.5
+
+
 OPTIONS: dict[str, dict[str, type[Document]]] = {
-    "majority": dict.fromkeys(("intent", "slots", "parse"), MajorityOptions),
+    "majority": dict.fromkeys(("intent", "slots", "parse", "state"), MajorityOptions),
     "tfidf": {"intent": TfidfOptions},
     "probe": {"intent": ProbeOptions},
-    "encoder": {"intent": IntentOptions, "slots": SlotOptions, "parse": MarkingOptions},
+    "encoder": {"intent": IntentOptions, "slots": SlotOptions, "parse": MarkingOptions, "state": StateOptions},
 }
 """By type of model, then by the kinds of task that it serves."""

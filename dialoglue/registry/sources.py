@@ -27,6 +27,8 @@ class Sources:
     card_path: Path
     downloaded_to: Path | None = None
     """A folder that holds the card's downloads already."""
+    given: Mapping[str, list[Row]] | None = None
+    """Each split's rows, in place of those in the card's files."""
 
     def build(self, split: str) -> dict[str, list[Example]]:
         """The split, and any others that the same work yields."""
@@ -34,7 +36,9 @@ class Sources:
         if rule is None or (split != "train" and split in self.card.splits):
             return {split: self._examples(split, self._rows(split))}
         carve = RULES[rule.name].carve
-        carving = carve(self._rows, **self._checked(carve, rule.options))
+        options = self._checked(carve, rule.options)
+        files = {key: self.path(name) for key, name in options.items() if key.endswith("_file")}
+        carving = carve(self._rows, **{**options, **files})
         train = self._examples("train", carving.train)
         by_row = dict(zip(carving.train, train, strict=True))
         return {
@@ -50,14 +54,20 @@ class Sources:
         if name not in self.card.checksums:
             return self.card_path.parent / name
         url = name if "://" in name else self.card.base_url + name
-        return fetch(url, self.card.checksums[name], self._own_copy(name))
+        return fetch(url, self.card.checksums[name], self._downloaded_by_hand(name))
 
-    def _own_copy(self, name: str) -> Path | None:
+    def _downloaded_by_hand(self, name: str) -> Path | None:
         if self.downloaded_to is None:
             return None
-        return self.downloaded_to / (name.rpartition("/")[2] if "://" in name else name)
+        path = self.downloaded_to / (name.rpartition("/")[2] if "://" in name else name)
+        # The makers' release does not hold the files that DialoGLUE adds to it.
+        return path if self.given is None or path.exists() else None
 
     def _rows(self, split: str) -> list[Row]:
+        if self.given is not None:
+            if not self.given[split]:
+                raise InputError(f"{self.downloaded_to} has no {split} rows. Check that it is a whole release.")
+            return self.given[split]
         source = self.card.splits[split]
         reader = READERS[source.reader or self.card.reader]
         options = self._checked(reader, self.card.options | source.options)
@@ -90,8 +100,7 @@ class Sources:
     def _examples(self, split: str, rows: list[Row]) -> list[Example]:
         kind, domains = KINDS[self.card.kind], self._domains_by_label()
         examples: dict[str, Example] = {}
-        for position, row in enumerate(rows):
-            record = {"id": f"{split}-{position}", **row.record}
+        for row, record in zip(rows, kind.numbered((row.record for row in rows), f"{split}-"), strict=True):
             if domains:
                 record["domain"] = domains.get(record["label"])
             with located(row.where):

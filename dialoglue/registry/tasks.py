@@ -1,7 +1,6 @@
 """Finding a task and getting its rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +10,11 @@ from dialoglue.errors import InputError, unknown
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.files import StrPath, cache_home, digest, read_json_lines, write_json_lines
 from dialoglue.kinds import KINDS
+from dialoglue.notices import warn
 from dialoglue.registry.cards import SPLITS, Card, Suite
-from dialoglue.registry.documents import find, read_toml, validate
+from dialoglue.registry.documents import find, read_toml, shipped, validate
+from dialoglue.registry.own_copy import OwnCopy
+from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.sources import Sources
 
 TASK_PACKAGE = "dialoglue._tasks"
@@ -27,7 +29,12 @@ class Task:
         self.kind = KINDS[card.kind]
         self.subsets = RULES[card.rule.name].subsets if card.rule else ()
         self.sources = Sources(card, path)
+        self.forget_rows()
+
+    def forget_rows(self, *, pinned: bool = False) -> None:
+        """Look for the rows afresh: in the user's own release if there is one, unless the `pinned` ones are wanted."""
         self._loaded: dict[str, list[Example]] = {}
+        self.own_copy: Record | None = OwnCopy(self.name).origin() if self.card.release and not pinned else None
 
     def __repr__(self) -> str:
         return f"<Task {self.name}: {self.kind.name}>"
@@ -37,27 +44,36 @@ class Task:
         if name not in (*SPLITS, *self.subsets):
             raise unknown(f"split of {self.name}", name, (*SPLITS, *self.subsets))
         if name not in self._loaded:
-            if self._is_cacheable and self._cached(name).exists():
-                self._loaded[name] = [self.kind.read(record) for _, record in read_json_lines(self._cached(name))]
+            if self.own_copy is not None:
+                if not self._loaded:
+                    warn(
+                        f"{self.name} is your own copy, and may differ from the benchmark's: {self.own_copy['from']}. "
+                        f"`dialoglue prepare {self.name} --reset` goes back to the pinned files."
+                    )
+                self._load(name, OwnCopy(self.name).path(name))
+            elif self._is_cacheable and self._cached(name).exists():
+                self._load(name, self._cached(name))
             else:
                 self._convert(name)
         return list(self._loaded[name])
 
     @cached_property
     def schema(self) -> Schema:
-        """The labels and slots of the whole training set."""
-        found = self.kind.schema(self.split("train"))
+        """The labels and slots of the card and of the whole training set."""
+        found = self.kind.schema([] if self.card.slots_file else self.split("train"))
         outside = self.card.out_of_scope
         if outside not in (None, *found.labels) and all(row.target != outside for row in self.split("validation")):
             raise InputError(
                 f"{self.sources.card_path}: no training or validation row has the out_of_scope label {outside!r}. "
                 "Check its spelling, or add such rows."
             )
-        slots = dict(sorted({**found.slots, **self.card.slots}.items()))
-        return replace(found, slots=slots, out_of_scope=self.card.out_of_scope)
+        return declared_schema(self.sources, found)
 
     def fingerprint(self, examples: Sequence[Example]) -> str:
         return digest([self.kind.write(example) for example in examples])
+
+    def _load(self, name: str, path: Path) -> None:
+        self._loaded[name] = [self.kind.read(record) for _, record in read_json_lines(path)]
 
     def _convert(self, name: str) -> None:
         for built, examples in self.sources.build(name).items():
@@ -85,10 +101,21 @@ def read_entry(path: Path) -> Card | Suite:
     return validate(Card, values, str(path))
 
 
+def listed(names: TaskLike | Iterable[TaskLike]) -> list[TaskLike]:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def suites_among(names: Sequence[TaskLike]) -> dict[str, list[Task]]:
+    """The tasks of each suite that is in the registry or among these names."""
+    named = [find("task", name, TASK_PACKAGE) for name in names if not isinstance(name, Task)]
+    paths = [path for path in (*shipped(TASK_PACKAGE).values(), *named) if "tasks" in read_toml(path)]
+    return {path.stem: load_tasks(path) for path in paths}
+
+
 def load_tasks(names: TaskLike | Iterable[TaskLike]) -> list[Task]:
     """The tasks behind names of tasks and suites, each once."""
     tasks: dict[Path, Task] = {}
-    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+    for name in listed(names):
         for task in _expand(name):
             tasks.setdefault(task.sources.card_path.resolve(), task)
     return list(tasks.values())
@@ -111,13 +138,3 @@ def load_task(name: TaskLike) -> Task:
     if isinstance(entry, Suite):
         raise InputError(f"{name} is a suite. Name one of its tasks: {', '.join(entry.tasks)}.")
     return Task(entry, path)
-
-
-def prepare(tasks: TaskLike | Iterable[TaskLike], *, from_folder: StrPath | None = None) -> Record:
-    """Download, verify and convert tasks, and count their rows. `from_folder` holds files downloaded by hand."""
-    prepared = []
-    for task in load_tasks(tasks):
-        if from_folder is not None:
-            task.sources = replace(task.sources, downloaded_to=Path(from_folder))
-        prepared.append({"task": task.name, "rows": {name: len(task.split(name)) for name in (*SPLITS, *task.subsets)}})
-    return {"tasks": prepared}

@@ -28,7 +28,8 @@ def details(entry: Record) -> Iterator[RenderableType]:
     yield table(["", ""], [[key, _joined(value)] for key, value in entry.items() if value and key not in shown_apart])
     if entry.get("slots"):
         yield ""
-        yield table(["slot", "description"], [[slot["name"], slot["description"]] for slot in entry["slots"]])
+        columns = [key for key in ("description", "values") if key in entry["slots"][0]]
+        yield table(["slot", *columns], [[_joined(slot[key]) for key in ("name", *columns)] for slot in entry["slots"]])
     options = entry.get("options", {})
     if keys := dict.fromkeys(key for values in options.values() for key in values):
         yield ""
@@ -39,5 +40,5 @@ def details(entry: Record) -> Iterator[RenderableType]:
 
 def _joined(value: object) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key} {count:,}" for key, count in value.items())
+        return ", ".join(f"{key} unavailable" if count is None else f"{key} {count:,}" for key, count in value.items())
     return ", ".join(value) if isinstance(value, list) else str(value)

@@ -43,6 +43,8 @@ def score_view(result: Record, *, tables: bool = True) -> Iterator[RenderableTyp
         "bold",
     )
     yield plain("  " + ", ".join(f"{name} {value:.2f}" for name, value in result["metrics"].items() if name != main))
+    if result.get("floor") is not None:
+        yield plain(f"  predicting nothing scores {result['floor']:.2f}")
     yield plain(f"  {result['signature']}", "dim")
     if "dir" in result:
         yield plain(f"  {result['seconds']:.0f} s, stored in {result['dir']}")
@@ -73,6 +75,18 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
                 for row in outcome["summary"]
             ],
         )
+    for suite in outcome["suites"]:
+        yield ""
+        yield _average(suite)
+
+
+def submission_view(scores: Record) -> Iterator[RenderableType]:
+    yield table(["task", "score"], scores["tasks"].items())
+    yield _average(scores)
+
+
+def _average(suite: Record) -> Text:
+    return plain(f"{suite['suite']}, average of {counted(len(suite['tasks']), 'task')}: {suite['average']:.2f}", "bold")
 
 
 def _setting(setting: Record) -> str:

@@ -1,8 +1,7 @@
 """Training and scoring over a grid of tasks and seeds."""
 
-import statistics
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,10 @@ from dialoglue.files import StrPath
 from dialoglue.models.base import Baseline
 from dialoglue.notices import collect_warnings, inform, warn
 from dialoglue.registry.recipes import resolve_recipe
-from dialoglue.registry.tasks import TaskLike, load_task, load_tasks
+from dialoglue.registry.tasks import TaskLike, listed, load_task, load_tasks, suites_among
 from dialoglue.runs.job import Job
 from dialoglue.runs.store import RESULT_FORMAT, RunFolder, claim
+from dialoglue.runs.summary import suite_averages, summarise
 from dialoglue.scoring.score import score
 from dialoglue.settings import Setting, as_setting, check_setting
 
@@ -57,13 +57,19 @@ def run(
         raise unknown("split to score", split, SCORED_SPLITS)
     if seeds < 1:
         raise InputError(f"--seeds is the number of runs and must be 1 or more, not {seeds}.")
-    grid = []
-    for task in load_tasks(tasks):  # A mistake in the last task should not wait for the first to train.
+    names, grid = listed(tasks), {}
+    for task in load_tasks(names):  # A mistake in the last task should not wait for the first to train.
         check_setting(task, setting)
         recipe = resolve_recipe(model, task.kind.name, encoder, options)
-        grid.append([Job(task, recipe, setting, number, split, limit) for number in range(seed, seed + seeds)])
-    results = [[_run_job(job, Path(out)) for job in jobs] for jobs in grid]
-    return {"runs": [result for group in results for result in group], "summary": list(map(_summarise, results))}
+        grid[task] = [Job(task, recipe, setting, number, split, limit) for number in range(seed, seed + seeds)]
+    for task in grid:  # Nor should a download that fails.
+        task.split("train")
+    results = {task: [_run_job(job, Path(out)) for job in jobs] for task, jobs in grid.items()}
+    return {
+        "runs": [result for group in results.values() for result in group],
+        "summary": list(map(summarise, results.values())),
+        "suites": suite_averages(results, suites_among(names)),
+    }
 
 
 def _run_job(job: Job, out: Path) -> Record:
@@ -112,15 +118,3 @@ def _with_official_metric(job: Job, folder: RunFolder, result: Record) -> Record
     result = result | {"metrics": scores["metrics"], "warnings": list(dict.fromkeys(earlier + scores["warnings"]))}
     folder.finish(result)
     return result
-
-
-def _summarise(results: Sequence[Record]) -> Record:
-    first = results[0]
-    values = [result["metrics"][first["main_metric"]] for result in results]
-    return {
-        **{key: first[key] for key in ("task", "model", "setting")},
-        "seeds": [result["seed"] for result in results],
-        "main_metric": first["main_metric"],
-        "mean": statistics.fmean(values),
-        "std": statistics.stdev(values) if len(values) > 1 else None,
-    }

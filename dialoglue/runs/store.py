@@ -44,6 +44,17 @@ class RunFolder:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
 
+def finished_runs(root: Path) -> list[Record]:
+    """The result of each run under a folder, with its `dir`."""
+    results = []
+    for path in sorted(root.rglob(RESULT_FILE)):
+        result = read_json(path)
+        if not isinstance(result, dict) or result.get("format") != RESULT_FORMAT:
+            raise InputError(f"{path} is not in result format {RESULT_FORMAT}. Move it, or try a newer dialoglue.")
+        results.append(result | {"dir": str(path.parent)})
+    return results
+
+
 @contextmanager
 def claim(out: Path, job: Job) -> Iterator[RunFolder]:
     """The job's folder, held against other processes."""

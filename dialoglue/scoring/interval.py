@@ -8,9 +8,9 @@ RESAMPLES = 10_000
 
 
 def bootstrap_interval(comparison: Comparison) -> tuple[float, float]:
-    """The 95% percentile interval of the main metric, resampling rows.
+    """The 95% percentile interval of the main metric, resampling rows or whole dialogues.
 
-    Rows with equal statistics are interchangeable, so a resample is one multinomial draw over the distinct ones.
+    Those with equal statistics are interchangeable, so a resample is one multinomial draw over the distinct ones.
     """
     distinct, counts = np.unique(comparison.statistics, axis=0, return_counts=True)
     draws = np.random.RandomState(0).multinomial(counts.sum(), counts / counts.sum(), size=RESAMPLES)

@@ -1,6 +1,7 @@
-"""The metrics that papers report for DialoGLUE's slot and parsing tasks."""
+"""The answers and the metric of each task as DialoGLUE's leaderboard has them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record
@@ -10,41 +11,62 @@ from dialoglue.kinds.parse import predicted_tree
 from dialoglue.kinds.slots import predicted_spans
 from dialoglue.notices import warn
 from dialoglue.registry.tasks import Task
-from dialoglue.scoring.official_slots import Pieces, official_f1, official_spans
+from dialoglue.scoring.official_slots import official_f1, official_spans
+from dialoglue.scoring.official_states import official_joint_accuracy, official_states
 from dialoglue.scoring.official_top import official_tags
 from dialoglue.scoring.pieces import bert_pieces
 
 
-def official_metrics(task: Task, gold: Sequence[Example], predictions: Sequence[Record]) -> dict[str, float]:
+def leaderboard_metric(task: Task) -> str:
+    return task.kind.main_metric if task.card.official is None else task.card.official.metric
+
+
+def official_metrics(task: Task, gold: Sequence[Example], predictions: Sequence[Record | None]) -> dict[str, float]:
     """The card's official metric. It alone needs BERT's vocabulary, so it is left out if that cannot be had."""
-    official = task.card.official
-    if official is None:
+    if task.card.official is None:
         return {}
+    metric = task.card.official.metric
     try:
-        pieces = bert_pieces()
-        known_tags = set(read_text(task.sources.path(official.tags_file)).split()) if official.tags_file else set()
+        return {metric: official_score(task, gold, official_answers(task, gold, predictions))}
     except InputError as error:
-        warn(f"{official.metric} is left out, since the vocabulary that it needs is missing. {str(error).rstrip('.')}.")
+        warn(f"{metric} is left out, since the vocabulary that it needs is missing. {str(error).rstrip('.')}.")
         return {}
-    if official.metric == "official_f1":
-        return {official.metric: _slot_f1(gold, predictions, pieces)}
-    return {official.metric: _exact_match(gold, predictions, pieces, known_tags)}
 
 
-def _slot_f1(gold: Sequence[Example], predictions: Sequence[Record], pieces: Pieces) -> float:
-    expected = [official_spans(row, row.target.spans, pieces) for row in gold]
-    given = []
-    for row, prediction in zip(gold, predictions, strict=True):
-        spans, faulty = predicted_spans(prediction, row.text)
-        # A malformed span matches nothing, and so still costs its slot some precision.
-        given.append(official_spans(row, spans, pieces) + [f"{span.slot}:0-0" for span in faulty])
-    return official_f1(expected, given)
-
-
-def _exact_match(gold: Sequence[Example], predictions: Sequence[Record], pieces: Pieces, known_tags: set[str]) -> float:
-    right = 0
-    for row, tree in zip(gold, map(predicted_tree, predictions), strict=True):
+def official_answers(task: Task, gold: Sequence[Example], predictions: Sequence[Record | None]) -> list[Any]:
+    pairs = list(zip(gold, predictions, strict=True))
+    if task.kind.name == "slots":
+        return [_spans(row, prediction) for row, prediction in pairs]
+    if task.kind.name == "parse":
+        pieces, known_tags = bert_pieces(), _known_tags(task)
+        trees = ((row, predicted_tree(prediction)) for row, prediction in pairs)
         # Tags say nothing of the words, which the original's tagger could not change.
-        if tree is not None and tree.words == row.target.words:
-            right += official_tags(tree, pieces, known_tags) == official_tags(row.target, pieces, known_tags)
-    return percent(right, len(gold))
+        return [
+            official_tags(tree, pieces, known_tags) if tree and tree.words == row.target.words else ["", []]
+            for row, tree in trees
+        ]
+    answers = [prediction[task.kind.target_field] for prediction in filter(None, predictions)]
+    return official_states(gold, answers, task.schema) if task.kind.name == "state" else answers
+
+
+def official_score(task: Task, gold: Sequence[Example], answers: Sequence[Any]) -> float:
+    if task.kind.name == "state":
+        return official_joint_accuracy(gold, answers, task.schema)
+    if task.kind.name == "slots":
+        return official_f1([official_spans(row, row.target.spans, bert_pieces()) for row in gold], answers)
+    expected = [row.target for row in gold]
+    if task.kind.name == "parse":
+        known_tags = _known_tags(task)
+        expected = [official_tags(tree, bert_pieces(), known_tags) for tree in expected]
+    return percent(sum(truth == answer for truth, answer in zip(expected, answers, strict=True)), len(gold))
+
+
+def _spans(row: Example, prediction: Record | None) -> list[str]:
+    spans, faulty = predicted_spans(prediction, row.text)
+    # A malformed span matches nothing, and so still costs its slot some precision.
+    return official_spans(row, spans, bert_pieces()) + [f"{span.slot}:0-0" for span in faulty]
+
+
+def _known_tags(task: Task) -> set[str]:
+    name = task.card.official and task.card.official.tags_file
+    return set(read_text(task.sources.path(name)).split()) if name else set()

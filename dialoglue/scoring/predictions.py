@@ -1,25 +1,32 @@
 """Matching predictions to gold rows by id."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record
-from dialoglue.files import StrPath, read_json, read_json_lines
+from dialoglue.files import StrPath, parse_json_lines, read_json, read_text
 from dialoglue.notices import warn
+from dialoglue.registry.tasks import Task
+from dialoglue.scoring.multiwoz_evaluation import read_dialogues
 
 Predictions = StrPath | Iterable[Mapping[str, Any]]
 PREDICTIONS_FILE = "predictions.jsonl"
 RESULT_FILE = "result.json"
 
 
-def align(gold: Sequence[Example], predictions: Predictions, field: str) -> list[Record]:
-    """One prediction for each gold row, in the gold's order. Anything else is an error."""
+def align(
+    task: Task, gold: Sequence[Example], predictions: Predictions, *, allow_missing: bool = False
+) -> list[Record | None]:
+    """One prediction for each gold row, in the gold's order, or None where that is allowed. All else is an error."""
+    field = task.kind.target_field
     by_id: dict[str, Record] = {}
     repeated: dict[str, None] = {}
-    for where, record in _located(predictions):
+    for where, record in _located(task, gold, predictions):
         for key in ("id", field):
             if key not in record:
                 raise InputError(
@@ -32,8 +39,9 @@ def align(gold: Sequence[Example], predictions: Predictions, field: str) -> list
         by_id[row_id] = dict(record)
 
     expected = {example.id for example in gold}
+    missing = [example.id for example in gold if example.id not in by_id]
     faults = {
-        "missing": [example.id for example in gold if example.id not in by_id],
+        "missing": [] if allow_missing else missing,
         "repeated": list(repeated),
         "unknown": [row_id for row_id in by_id if row_id not in expected],
     }
@@ -43,9 +51,15 @@ def align(gold: Sequence[Example], predictions: Predictions, field: str) -> list
         raise InputError(
             f"{source}: {'; '.join(found)}. Give one prediction for each row that `export` writes "
             "with the same --split, setting, --seed and --limit."
+            + (" --allow-missing counts absent rows as wrong." if faults["missing"] else "")
         )
-    aligned = [by_id[example.id] for example in gold]
-    if foreign := [row.id for row, record in zip(gold, aligned, strict=True) if _has_other_text(record, row)]:
+    if missing:
+        warn(
+            f"{counted(len(missing), 'row')} of {len(gold):,} without a prediction, counted as wrong: "
+            f"{first_few(missing)}."
+        )
+    aligned = [by_id.get(example.id) for example in gold]
+    if foreign := [row.id for row, record in zip(gold, aligned, strict=True) if _has_other_text(record or {}, row)]:
         warn(
             f"{counted(len(foreign), 'prediction')} with another text than the row of that id: {first_few(foreign)}. "
             "Check that they are for this task and split."
@@ -67,12 +81,24 @@ def check_origin(predictions: Predictions, asked: Mapping[str, Any]) -> None:
                 raise InputError(f"{predictions} was run with the {key} {result.get(key)}, not {value}. Use the same.")
 
 
-def _located(predictions: Predictions) -> Iterator[tuple[str, Mapping[str, Any]]]:
+def _located(task: Task, gold: Sequence[Example], predictions: Predictions) -> Iterator[tuple[str, Mapping[str, Any]]]:
     if isinstance(predictions, str | os.PathLike):
-        path = Path(predictions)
-        yield from read_json_lines(path / PREDICTIONS_FILE if path.is_dir() else path)
+        path = Path(predictions, PREDICTIONS_FILE) if Path(predictions).is_dir() else Path(predictions)
+        content = read_text(path)
+        if task.kind.name == "state" and (dialogues := _object_of_dialogues(content)):
+            yield from read_dialogues(dialogues, str(path), gold, task.schema)
+        else:
+            yield from parse_json_lines(content, str(path))
         return
     for number, record in enumerate(predictions, 1):
         if not isinstance(record, Mapping):
             raise InputError(f"Prediction {number} must be a dict with an id and the answer, not {record!r:.60}.")
         yield f"Prediction {number}", record
+
+
+def _object_of_dialogues(content: str) -> Record | None:
+    with suppress(ValueError, RecursionError):  # JSON Lines fail at their second line.
+        whole = json.loads(content)
+        if isinstance(whole, dict) and not {"id", "state"} & whole.keys():
+            return whole
+    return None

@@ -1,16 +1,23 @@
 """One reader per file format. Each takes a path and a card's options, and yields rows."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
-from dialoglue.data.readers import clinc, delimited, json_lines, polyai, tagged, top
+from dialoglue.data.readers import clinc, delimited, json_lines, multiwoz, polyai, tagged, top, trade, woz
 from dialoglue.data.readers.row import Row
 
 READERS: dict[str, Callable[..., Iterator[Row]]] = {
     "clinc": clinc.read,
     "csv": delimited.read,
     "jsonl": json_lines.read,
+    "multiwoz": multiwoz.read,
     "polyai": polyai.read,
     "tagged": tagged.read,
     "top": top.read_tsv,
     "top-flat": top.read_flat,
+    "trade": trade.read,
+    "woz": woz.read,
 }
+
+RELEASES: dict[str, Callable[[Path], dict[str, list[Row]] | None]] = {"multiwoz": multiwoz.read_release}
+"""Readers of a folder as a data set's makers publish it. Each gives the splits, or None for any other folder."""

@@ -15,9 +15,7 @@ from dialoglue.models.encoder.dropout import set_dropout
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads import HEADS
 from dialoglue.models.encoder.loop import Training
-from dialoglue.models.encoder.packing import group_by_length
 from dialoglue.models.encoder.plan import derive_seed
-from dialoglue.progress import track
 
 HEAD_FILE = "head.safetensors"
 
@@ -40,20 +38,14 @@ class EncoderModel(Baseline):
             return None
         kind = KINDS[self.schema.kind]
         items = self._network.items([example.without_answers() for example in validation])
-        return lambda: kind.compare(validation, self._answer_items(items, 1), self.schema).metrics[kind.main_metric]
+        return lambda: kind.compare(validation, self._network.predict(items, 1), self.schema).metrics[kind.main_metric]
 
     def _answer(self, examples: Sequence[Example], top: int) -> list[Record]:
         """In fp32 on every device, so that a copied model gives the same answers wherever it runs."""
-        return self._answer_items(self._network.items(examples), top)
+        return self._network.predict(self._network.items(examples), top)
 
-    @torch.no_grad()
-    def _answer_items(self, items: Sequence[Any], top: int) -> list[Record]:
-        answers: dict[int, Record] = {}
-        with track("Predicting", len(items)) as update:
-            for group in group_by_length([len(item) for item in items]):
-                answers.update(zip(group, self._network.answer([items[index] for index in group], top), strict=True))
-                update(len(answers), "")
-        return [answers[index] for index in range(len(items))]
+    def _advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
+        return self._network.advance(memory, example)
 
     def _save(self, folder: Path) -> Record:
         self._network.backbone.save(folder / ENCODER_FOLDER)

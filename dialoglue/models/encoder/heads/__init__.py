@@ -7,9 +7,11 @@ from dialoglue.models.encoder.heads.intent import CosineClassifier, LinearClassi
 from dialoglue.models.encoder.heads.parse import TreeParser
 from dialoglue.models.encoder.heads.slots import SlotFiller
 from dialoglue.models.encoder.heads.taggers import SlotTagger, TreeTagger
+from dialoglue.models.encoder.heads.tracking.tracker import Tracker
 
 HEADS: dict[str, dict[str, type[Network[Any]]]] = {
     "intent": {"cosine": CosineClassifier, "linear": LinearClassifier},
     "slots": {"spans": SlotFiller, "linear": SlotTagger},
     "parse": {"spans": TreeParser, "linear": TreeTagger},
+    "state": {"tracker": Tracker},
 }

@@ -6,10 +6,13 @@ from collections.abc import Sequence, Sized
 from random import Random
 from typing import Any, Generic, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.packing import group_by_length
+from dialoglue.progress import track
 from dialoglue.registry.options import EncoderOptions
 
 Item = TypeVar("Item", bound=Sized)
@@ -43,6 +46,20 @@ class Network(nn.Module, ABC, Generic[Item]):
 
     @abstractmethod
     def answer(self, batch: Sequence[Item], top: int) -> list[Record]: ...
+
+    @torch.no_grad()
+    def predict(self, items: Sequence[Item], top: int) -> list[Record]:
+        """The answers for any number of items, in their order."""
+        answers: dict[int, Record] = {}
+        with track("Predicting", len(items)) as update:
+            for group in group_by_length([len(item) for item in items]):
+                answers.update(zip(group, self.answer([items[index] for index in group], top), strict=True))
+                update(len(answers), "")
+        return [answers[index] for index in range(len(items))]
+
+    def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
+        """The answer for one turn of a live dialogue, and what to remember for the next. `memory` starts as None."""
+        return self.predict(self.items([example]), 1)[0], None
 
 
 def in_words(name: str) -> str:

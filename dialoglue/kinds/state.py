@@ -1,0 +1,121 @@
+"""Dialogue state tracking: the target is each slot's value after a user's turn."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dialoglue.errors import InputError, counted, first_few
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.base import Comparison, Kind, percent, read_string, share_right, whole_number
+from dialoglue.kinds.state_scores import Outcome, domain_table, judge, slot_scores, turn_table
+from dialoglue.values import NO_VALUE, State
+
+MOST_TURNS = 1_000
+
+
+class StateKind(Kind):
+    name = "state"
+    main_metric = "joint_goal_accuracy"
+    target_field = "state"
+    shot_unit = "dialogues"
+
+    def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
+        """Turns without a number count up within their dialogue. Bare texts to predict form one dialogue."""
+        seen: Counter[str] = Counter()
+        for record in records:
+            named = {**({} if prefix else {"dialogue": "0"}), **record}
+            dialogue = str(named.get("dialogue"))
+            if seen[dialogue] == MOST_TURNS:
+                raise InputError(f"The dialogue {dialogue!r} has over {MOST_TURNS:,} turns. Split it into several.")
+            yield {"turn": seen[dialogue], **named}
+            seen[dialogue] += 1
+
+    def read(self, record: Mapping[str, Any], *, labelled: bool = True) -> Example:
+        example = super().read(record, labelled=labelled)
+        row_id = f"{example.context['dialogue']}:{example.context['turn']}"
+        if example.id not in ("", row_id):
+            raise InputError(
+                f"the id of a turn is dialogue:turn, here {row_id!r}. Correct {example.id!r} or remove it."
+            )
+        return replace(example, id=row_id)
+
+    def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        number, turn = whole_number(record.get("dialogue")), whole_number(record.get("turn"))
+        dialogue = read_string(record, "dialogue") if number is None else str(number)
+        if turn is None or turn < 0:
+            raise InputError(f"'turn' must be a whole number from 0, not {record.get('turn')!r:.60}.")
+        system = "" if record.get("system") is None else read_string(record, "system")
+        return {"dialogue": dialogue, "turn": turn, "system": system}
+
+    def write_context(self, example: Example) -> Record:
+        return dict(example.context)
+
+    def read_target(self, record: Mapping[str, Any], text: str) -> State:
+        state = record.get("state")
+        if not isinstance(state, Mapping):
+            raise InputError("the field 'state' must be an object of slots and values. Write {} for a turn with none.")
+        values = {slot: read_string(state, slot).strip() for slot in state}
+        return {slot: value for slot, value in values.items() if value not in NO_VALUE}
+
+    def write_target(self, target: State) -> Record:
+        return {"state": dict(target)}
+
+    def unit(self, example: Example) -> str:
+        return example.context["dialogue"]
+
+    def schema(self, examples: Sequence[Example]) -> Schema:
+        return Schema(self.name, slots=dict.fromkeys(sorted({slot for row in examples for slot in row.target}), ""))
+
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
+        outcomes = [judge(row, prediction, schema) for row, prediction in zip(gold, predictions, strict=True)]
+        by_dialogue = defaultdict(list)
+        for outcome in outcomes:
+            by_dialogue[outcome.dialogue].append(outcome.is_right)
+        known = {*schema.slots, *(slot for row in gold for slot in row.target)}
+        invented = Counter(slot for outcome in outcomes for slot in outcome.given if slot not in known)
+        slot_f1, slot_table = slot_scores(outcomes, sorted(known))
+        metrics = {
+            "joint_goal_accuracy": percent(sum(outcome.is_right for outcome in outcomes), len(gold)),
+            "strict_joint_goal_accuracy": percent(sum(outcome.is_exact for outcome in outcomes), len(gold)),
+            "slot_f1": slot_f1,
+        }
+        tables = {
+            "domains": domain_table(outcomes),
+            "slots": slot_table,
+            "turns": turn_table(outcomes),
+            "invented_slots": [{"invented_slot": slot, "turns": count} for slot, count in invented.most_common()],
+        }
+        statistics = np.array([(sum(turns), len(turns)) for turns in by_dialogue.values()], dtype=float)
+        floor = percent(sum(not row.target for row in gold), len(gold))
+        return Comparison(metrics, statistics, share_right, tables, _warnings(outcomes, invented), floor)
+
+    def fit_floor(self, train: Sequence[Example]) -> Record:
+        return {"state": {}, "confidence": sum(not example.target for example in train) / len(train)}
+
+
+def dialogues_of(examples: Sequence[Example]) -> list[list[int]]:
+    """The positions of each dialogue's turns, in the order of the turns."""
+    dialogues: dict[str, dict[int, int]] = defaultdict(dict)
+    for position, example in enumerate(examples):
+        if dialogues[example.context["dialogue"]].setdefault(example.context["turn"], position) != position:
+            raise InputError(f"The turn {example.id} is repeated. Give each turn of a dialogue its own number.")
+    return [[turns[turn] for turn in sorted(turns)] for turns in dialogues.values()]
+
+
+def _warnings(outcomes: Sequence[Outcome], invented: Counter[str]) -> list[str]:
+    warnings = []
+    if malformed := [f"{outcome.dialogue}:{outcome.turn}" for outcome in outcomes if outcome.is_malformed]:
+        warnings.append(
+            f"{counted(len(malformed), 'predicted state')} not made of slots and strings, counted as wrong: "
+            f"{first_few(malformed)}. --normalize reads null, numbers, booleans and nested domains."
+        )
+    if invented:
+        turns = sum(not invented.keys().isdisjoint(outcome.given) for outcome in outcomes)
+        warnings.append(
+            f"{counted(turns, 'turn')} with a slot that the task does not have, counted as wrong: "
+            f"{first_few([repr(slot) for slot, _ in invented.most_common()])}."
+        )
+    return warnings

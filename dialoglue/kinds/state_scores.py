@@ -1,0 +1,95 @@
+"""Judging one predicted state, and summing such judgements by slot, domain and turn."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.base import f1_row, percent
+from dialoglue.values import DONTCARE, NO_VALUE, domain_of, spaced
+
+_WITHOUT_VARIANTS = (DONTCARE, "true", "false")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    dialogue: str
+    turn: int
+    expected: frozenset[str]
+    """The slots that have a value in the gold."""
+    given: frozenset[str] = frozenset()
+    hits: frozenset[str] = frozenset()
+    is_exact: bool = False
+    """Whether the turn is right without variants."""
+    is_answered: bool = False
+    is_malformed: bool = False
+
+    @property
+    def wrong(self) -> frozenset[str]:
+        return (self.expected | self.given) - self.hits
+
+    @property
+    def is_right(self) -> bool:
+        return self.is_answered and not self.wrong
+
+
+def accepts(gold: str, given: str, schema: Schema) -> bool:
+    gold, given = spaced(gold), spaced(given)
+    return given == gold or (gold not in _WITHOUT_VARIANTS and given in schema.variants.get(gold, ()))
+
+
+def judge(example: Example, prediction: Record | None, schema: Schema) -> Outcome:
+    gold, place = example.target, (example.context["dialogue"], example.context["turn"])
+    if prediction is None or not isinstance(prediction["state"], Mapping):
+        return Outcome(*place, frozenset(gold), is_malformed=prediction is not None)
+    given = {
+        str(slot): value
+        for slot, value in prediction["state"].items()
+        if not (isinstance(value, str) and value.strip() in NO_VALUE)
+    }
+    texts = {slot: value for slot, value in given.items() if isinstance(value, str)}
+    hits = frozenset(slot for slot in texts.keys() & gold.keys() if accepts(gold[slot], texts[slot], schema))
+    exact = hits == given.keys() == gold.keys() and all(spaced(gold[slot]) == spaced(texts[slot]) for slot in hits)
+    return Outcome(*place, frozenset(gold), frozenset(given), hits, exact, True, len(texts) < len(given))
+
+
+def slot_scores(outcomes: Sequence[Outcome], slots: Sequence[str]) -> tuple[float, list[Record]]:
+    """F1 over all values, invented slots included, and a row for each of the task's slots."""
+    hits = Counter(slot for outcome in outcomes for slot in outcome.hits)
+    given = Counter(slot for outcome in outcomes for slot in outcome.given)
+    expected = Counter(slot for outcome in outcomes for slot in outcome.expected)
+    table = [{"slot": slot, **f1_row(hits[slot], given[slot], expected[slot])} for slot in slots]
+    return f1_row(hits.total(), given.total(), expected.total())["f1"], table
+
+
+def domain_table(outcomes: Sequence[Outcome]) -> list[Record]:
+    """Each domain on its own slots, over every turn of the dialogues in which it ever has a value."""
+    dialogues = defaultdict(set)
+    for outcome in outcomes:
+        for slot in outcome.expected:
+            dialogues[domain_of(slot)].add(outcome.dialogue)
+    table = []
+    for domain in sorted(filter(None, dialogues)):
+        turns = [outcome for outcome in outcomes if outcome.dialogue in dialogues[domain]]
+        right = sum(turn.is_answered and domain not in map(domain_of, turn.wrong) for turn in turns)
+        empty = sum(domain not in map(domain_of, turn.expected) for turn in turns)
+        table.append(
+            {
+                "domain": domain,
+                "joint_goal_accuracy": percent(right, len(turns)),
+                "floor": percent(empty, len(turns)),
+                "dialogues": len(dialogues[domain]),
+                "turns": len(turns),
+            }
+        )
+    return table
+
+
+def turn_table(outcomes: Sequence[Outcome]) -> list[Record]:
+    by_turn = defaultdict(list)
+    for outcome in outcomes:
+        by_turn[outcome.turn].append(outcome.is_right)
+    return [
+        {"turn": turn, "joint_goal_accuracy": percent(sum(right), len(right)), "turns": len(right)}
+        for turn, right in sorted(by_turn.items())
+    ]

@@ -1,0 +1,160 @@
+"""Everything that each slot could do in each turn of a batch, and the value that each choice gives."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from random import Random
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, Match, Mention
+from dialoglue.models.encoder.heads.tracking.turns import FIRST_TOKEN, Turn
+from dialoglue.models.encoder.heads.tracking.words import word_key
+from dialoglue.values import DONTCARE, domain_of
+
+OPERATIONS = KEEP, REMOVE, SET_DONTCARE = range(3)
+LONGEST_SPAN = 10
+"""In words. A known value is found at any length."""
+WORD_FACTS = _OWN_EXACT, _OWN_INEXACT, _OF_ANOTHER_SLOT, _CURRENT_VALUE = range(4)
+MENTION_TYPES = len(Match) * 2 * 2
+"""By the match, whether the slot knows the value, and whether it stands inside a longer one."""
+_OLDEST = 3
+SLOT_FACTS = (3, _OLDEST + 2, _OLDEST + 2, 2)
+"""Classes of: the slot's value, the turns since it changed, since its domain did, and whether that is the latest."""
+_HIDDEN_LEXICON_SHARE = 0.1
+
+
+class Choices:
+    """A slot's choices stand in a row: operations, listed values, other slots, known values mentioned, spans."""
+
+    def __init__(self, turns: Sequence[Turn], slots: Sequence[str], lexicon: Lexicon, random: Random | None) -> None:
+        """`random` is given in training, where it hides known values so that new ones are learnt too."""
+        self._turns, self._slots, self._lexicon = turns, slots, lexicon
+        self._texts = [turn.word_texts() for turn in turns]
+        self._found = [self._find(turn, texts) for turn, texts in zip(turns, self._texts, strict=True)]
+        self._mentions = self._found if random is None else [_as_if_new(found, random) for found in self._found]
+        rows, words = len(turns), max(1, *map(len, self._texts))
+        mentions = max(1, *map(len, self._mentions))
+        sizes = (len(OPERATIONS), max(1, *map(len, lexicon.choices)), len(slots), mentions, words * LONGEST_SPAN)
+        self._listed_at, self._slots_at, self._mentions_at, self._spans_at, total = accumulate(sizes)
+
+        self.allowed = np.zeros((rows, len(slots), total), dtype=bool)
+        self.speakers = np.zeros((rows, words), dtype=np.int64)
+        """0 for padding, 1 for the system, 2 for the user."""
+        self.tokens = np.zeros((rows, words, 2), dtype=np.int64)
+        self.word_facts = np.zeros((rows, len(slots), words, len(WORD_FACTS)), dtype=np.float32)
+        self.slot_facts = np.array([self._slot_facts(turn) for turn in turns], dtype=np.int64)
+        self.mention_words = np.zeros((rows, mentions, 2), dtype=np.int64)
+        self.mention_types = np.zeros((rows, len(slots), mentions), dtype=np.int64)
+        self._is_open = ~np.array(lexicon.is_categorical)
+        self.allowed[:, :, : len(OPERATIONS)] = True
+        for slot, values in enumerate(lexicon.choices):
+            self.allowed[:, slot, self._listed_at : self._listed_at + len(values)] = True
+        for row, turn in enumerate(turns):
+            self.speakers[row, : len(turn.words)] = 1 + (np.arange(len(turn.words)) >= turn.user_word)
+            self.tokens[row, : len(turn.words)] = turn.words[:, FIRST_TOKEN:]
+            self._allow_other_slots(row)
+            self._allow_mentions(row)
+            self._allow_spans(row)
+
+    def value(self, row: int, slot: int, choice: int) -> str | None:
+        turn = self._turns[row]
+        if choice < self._listed_at:
+            return (turn.memory.state.get(self._slots[slot]), None, DONTCARE)[choice]
+        if choice < self._slots_at:
+            return self._lexicon.choices[slot][choice - self._listed_at]
+        if choice < self._mentions_at:
+            return self._lexicon.written(slot, turn.memory.state[self._slots[choice - self._slots_at]])
+        if choice < self._spans_at:
+            return self._mentions[row][choice - self._mentions_at].entry.value_for(slot)
+        first, extra = divmod(choice - self._spans_at, LONGEST_SPAN)
+        return self._lexicon.written(slot, turn.text_of(first, first + extra))
+
+    def right(self) -> NDArray[np.bool_]:
+        """The choices that give the target's value. A slot has none if the label has no ground in the exchange."""
+        right = np.zeros_like(self.allowed)
+        for row, turn in enumerate(self._turns):
+            for slot, name in enumerate(self._slots):
+                wanted = (turn.target or {}).get(name)
+                if wanted is None:
+                    right[row, slot, REMOVE if name in turn.memory.state else KEEP] = True
+                    continue
+                for choice in np.flatnonzero(self.allowed[row, slot, : self._spans_at]).tolist():
+                    right[row, slot, choice] = self.value(row, slot, choice) == wanted
+                for first, last, entry, match in self._found[row]:
+                    if match == Match.EXACT and entry.value_for(slot) == wanted:
+                        article = (
+                            wanted.lower().startswith("the ") and first and self._texts[row][first - 1].lower() == "the"
+                        )
+                        if (extra := last - first + bool(article)) < LONGEST_SPAN:
+                            right[row, slot, self._spans_at + (last - extra) * LONGEST_SPAN + extra] = True
+        return right & self.allowed
+
+    def _find(self, turn: Turn, texts: Sequence[str]) -> list[Mention]:
+        keys, offset = list(map(word_key, texts)), turn.user_word
+        return self._lexicon.mentions(keys[:offset]) + [
+            mention._replace(first=mention.first + offset, last=mention.last + offset)
+            for mention in self._lexicon.mentions(keys[offset:])
+        ]
+
+    def _slot_facts(self, turn: Turn) -> list[tuple[int, ...]]:
+        state, ages = turn.memory.state, turn.memory.ages
+        domain_ages = {domain_of(slot): ages[slot] for slot in sorted(ages, key=ages.__getitem__, reverse=True)}
+        latest = min(ages.values(), default=0)
+        return [
+            (
+                (slot in state) + (state.get(slot) == DONTCARE),
+                _age_class(ages.get(slot)),
+                _age_class(domain_ages.get(domain_of(slot))),
+                domain_ages.get(domain_of(slot)) == latest,
+            )
+            for slot in self._slots
+        ]
+
+    def _allow_other_slots(self, row: int) -> None:
+        state = self._turns[row].memory.state
+        self.allowed[row, :, REMOVE] = [name in state for name in self._slots]
+        for source, name in enumerate(self._slots):
+            if state.get(name, DONTCARE) != DONTCARE:
+                fits = self._is_open | [state[name] in values for values in self._lexicon.choices]
+                fits[source] = False
+                self.allowed[row, :, self._slots_at + source] = fits
+
+    def _allow_mentions(self, row: int) -> None:
+        mentions, state = self._mentions[row], self._turns[row].memory.state
+        longest = np.zeros(self.speakers.shape[1], dtype=np.int64)
+        for first, last, _, _ in mentions:
+            longest[first : last + 1] = np.maximum(longest[first : last + 1], last - first)
+        for number, (first, last, entry, match) in enumerate(mentions):
+            facts = self.word_facts[row, :, first : last + 1]
+            fits = self._is_open & (entry.common is not None)
+            facts[fits, :, _OF_ANOTHER_SLOT] = 1
+            self.mention_words[row, number] = first, last
+            self.mention_types[row, :, number] = 4 * match + (longest[first] > last - first)
+            for slot, value in entry.spellings.items():
+                if self._is_open[slot] or value in self._lexicon.choices[slot]:
+                    fits[slot] = True
+                    self.mention_types[row, slot, number] += 2
+                    facts[slot, :, _OWN_EXACT if match == Match.EXACT else _OWN_INEXACT] = 1
+                    if state.get(self._slots[slot]) == value:
+                        facts[slot, :, _CURRENT_VALUE] = 1
+            self.allowed[row, :, self._mentions_at + number] = fits
+
+    def _allow_spans(self, row: int) -> None:
+        """From a word to a word of the same speaker. A mark can only stand inside."""
+        words = self.speakers.shape[1]
+        edges = np.zeros(words + LONGEST_SPAN, dtype=np.int64)
+        edges[: len(self._texts[row])] = [text[0].isalnum() for text in self._texts[row]]
+        edges[:words] *= self.speakers[row]
+        lasts = edges[np.arange(words)[:, None] + np.arange(LONGEST_SPAN)]
+        self.allowed[row, self._is_open, self._spans_at :] = ((lasts == lasts[:, :1]) & (lasts > 0)).ravel()
+
+
+def _age_class(age: int | None) -> int:
+    return _OLDEST + 1 if age is None else min(age, _OLDEST)
+
+
+def _as_if_new(mentions: Sequence[Mention], random: Random) -> list[Mention]:
+    """Every training value is known, unlike test values. So hide those of one dialogue, and now and then all."""
+    hides_all = random.random() < _HIDDEN_LEXICON_SHARE
+    return [m for m in mentions if m.entry.is_declared or (m.entry.dialogues > 1 and not hides_all)]

@@ -1,0 +1,159 @@
+"""The values that the schema and the training states hold, and where an exchange mentions them."""
+
+import difflib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.models.encoder.heads.tracking.words import value_key, word_keys
+from dialoglue.values import DONTCARE, clock_times
+
+_MOST_INFERRED_CHOICES = 30
+_LEAST_SIMILARITY = 0.8
+_SHORTEST_INEXACT = 4
+_MOST_COMPLETIONS = 2
+
+
+def collect_slots(train: Sequence[Example], schema: Schema) -> dict[str, Record]:
+    """Each slot's entry in the schema, and in how many training dialogues it has each value."""
+    seen: dict[str, Counter[str]] = {slot: Counter() for slot in schema.slots}
+    for _, slot, value in sorted({(row.context["dialogue"], *pair) for row in train for pair in row.target.items()}):
+        seen.setdefault(slot, Counter())[value] += 1
+    return {
+        slot: {
+            "description": schema.slots.get(slot, ""),
+            "values": list(schema.values.get(slot, ())),
+            "spoken": {value: list(words) for value, words in schema.spoken.get(slot, {}).items()},
+            "seen": dict(counts.most_common()),
+        }
+        for slot, counts in sorted(seen.items())
+    }
+
+
+class Match(IntEnum):
+    EXACT = 0
+    MISSPELT = 1
+    OPENING = 2
+    """The first words of a name, such as "Gonville" for "gonville hotel"."""
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One value, which several slots may know."""
+
+    spellings: Mapping[int, str]
+    """How each of those slots writes it most often, by the slot's number."""
+    common: str | None
+    """How any other slot would write it. None for a word such as "yes", which stands for a value only in its slot."""
+    is_declared: bool
+    dialogues: int
+
+    def value_for(self, slot: int) -> str | None:
+        return self.spellings.get(slot, self.common)
+
+
+class Mention(NamedTuple):
+    first: int
+    last: int
+    entry: Entry
+    match: Match
+
+
+class Lexicon:
+    def __init__(self, slots: Sequence[Record]) -> None:
+        self.is_categorical = [bool(slot["values"]) for slot in slots]
+        self.choices = [_choices(slot) for slot in slots]
+        """For each slot, the values that it can take without their being in the text."""
+        self._entries = _entries(slots)
+        known = {value for entry in self._entries.values() for value in entry.spellings.values()}
+        self._is_lower_case = sum(value != value.lower() for value in known) <= len(known) / 20
+        self._has_clock_times = any(re.fullmatch(r"[01]\d:\d\d", value) for value in known)
+        self._words = sorted({word for value in known for word in word_keys(value) if _may_be_inexact(word)})
+        self._phrases = _phrases(self._entries, slots)
+        self._beginnings = {phrase[:end] for phrase in self._phrases for end in range(1, len(phrase) + 1)}
+        self._corrected = lru_cache(maxsize=2**16)(self._nearest_word)
+
+    def written(self, slot: int, text: str) -> str:
+        """The value that these words stand for, written as the training data would."""
+        if text == DONTCARE or text in self.choices[slot]:
+            return text
+        if (entry := self._entries.get(value_key(text))) is not None:
+            return entry.value_for(slot) or text
+        text = text.lower() if self._is_lower_case else text
+        return clock_times(text) if self._has_clock_times else text
+
+    def mentions(self, keys: Sequence[str]) -> list[Mention]:
+        """The known values among one speaker's words. Of a value's overlapping mentions, the best one stays."""
+        found = list(self._scan(keys))
+        if (corrected := list(map(self._corrected, keys))) != keys:
+            found += [mention._replace(match=max(mention.match, Match.MISSPELT)) for mention in self._scan(corrected)]
+        kept: list[Mention] = []
+        covered: set[tuple[int, Entry]] = set()
+        for mention in sorted(found, key=lambda mention: (mention.match, mention.first - mention.last)):
+            places = {(position, mention.entry) for position in range(mention.first, mention.last + 1)}
+            if covered.isdisjoint(places):
+                covered |= places
+                kept.append(mention)
+        return kept
+
+    def _scan(self, keys: Sequence[str]) -> Iterator[Mention]:
+        for first in filter(keys.__getitem__, range(len(keys))):
+            phrase = ""
+            for last in filter(keys.__getitem__, range(first, len(keys))):
+                phrase += keys[last]
+                if phrase not in self._beginnings:
+                    break
+                yield from (Mention(first, last, *meaning) for meaning in self._phrases.get(phrase, ()))
+
+    def _nearest_word(self, key: str) -> str:
+        nearest = difflib.get_close_matches(key, self._words, 1, _LEAST_SIMILARITY) if _may_be_inexact(key) else []
+        return nearest[0] if nearest else key
+
+
+def _may_be_inexact(key: str) -> bool:
+    return _SHORTEST_INEXACT <= len(key) <= 30 and key.isalpha()
+
+
+def _choices(slot: Record) -> list[str]:
+    """The declared values, and those that recur in training if they are few: nothing in a text spells "true"."""
+    recurring = [value for value, dialogues in slot["seen"].items() if dialogues > 1 and value != DONTCARE]
+    return list(dict.fromkeys([*slot["values"], *(recurring if len(recurring) <= _MOST_INFERRED_CHOICES else ())]))
+
+
+def _entries(slots: Sequence[Record]) -> dict[str, Entry]:
+    spellings: dict[str, dict[int, str]] = defaultdict(dict)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for number, slot in enumerate(slots):
+        for value in (*slot["values"], *slot["seen"]):
+            if value != DONTCARE and value not in slot["spoken"]:
+                spellings[value_key(value)].setdefault(number, value)
+                counts[value_key(value)][value] += slot["seen"].get(value, 0)
+    declared = {value_key(value) for slot in slots for value in slot["values"]}
+    return {
+        key: Entry(spellings[key], counts[key].most_common(1)[0][0], key in declared, counts[key].total())
+        for key in spellings
+    }
+
+
+def _phrases(entries: Mapping[str, Entry], slots: Sequence[Record]) -> dict[str, list[tuple[Entry, Match]]]:
+    phrases: dict[str, list[tuple[Entry, Match]]] = defaultdict(list)
+    completions = defaultdict(list)
+    for key, entry in entries.items():
+        phrases[key].append((entry, Match.EXACT))
+        words = word_keys(entry.common or "")
+        for count in range(1, len(words)):
+            completions["".join(words[:count])].append(entry)
+    for opening, candidates in completions.items():
+        if len(opening) >= _SHORTEST_INEXACT and len(candidates) <= _MOST_COMPLETIONS:
+            phrases[opening] += [(entry, Match.OPENING) for entry in candidates]
+    for number, slot in enumerate(slots):
+        for value, words in slot["spoken"].items():
+            entry = Entry({number: value}, None, True, 0)
+            for key in dict.fromkeys(map(value_key, words)):
+                phrases[key].append((entry, Match.EXACT))
+    return dict(phrases)

@@ -1,0 +1,186 @@
+"""The head that updates a dialogue state from one exchange."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from random import Random
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding, embedding_bag, normalize
+
+from dialoglue.errors import InputError
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.state import dialogues_of
+from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.heads.base import Network, in_words
+from dialoglue.models.encoder.heads.tracking.choices import KEEP, Choices
+from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, collect_slots
+from dialoglue.models.encoder.heads.tracking.scorer import IMPOSSIBLE, Inputs, Scorer
+from dialoglue.models.encoder.heads.tracking.turns import Memory, Turn, tokenise_turns
+from dialoglue.models.encoder.packing import group_by_length
+from dialoglue.models.encoder.passages import Passage, read
+from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.progress import track
+from dialoglue.registry.options import EncoderOptions
+from dialoglue.values import domain_of
+
+_SLOTS_RECALLED = 2
+_TOKENS_RECALLED = 20
+_CHOICES_WEIGHED = 12
+_SURELY_KEPT = 0.98
+
+
+class Tracker(Network[Turn]):
+    def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
+        super().__init__(backbone, options, inventory)
+        self.scorer = Scorer(backbone.width, options.dropout)
+        slots: dict[str, Record] = inventory["slots"]
+        self._slots, self._lexicon = list(slots), Lexicon(list(slots.values()))
+        self._name_ids = dict(zip(slots, self._ids([in_words(name) for name in slots]), strict=True))
+        self._slot_ids = self._ids([part for name, slot in slots.items() for part in _wording(name, slot)])
+        most = max(1, *map(len, self._lexicon.choices))
+        self._value_ids = self._ids(
+            [
+                " ".join(slot["spoken"].get(value, [value]))
+                for slot, values in zip(slots.values(), self._lexicon.choices, strict=True)
+                for value in (*values, *[""] * (most - len(values)))
+            ]
+        )
+
+    @classmethod
+    def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
+        if not any(example.target for example in train):
+            raise InputError("No training turn has a value in its state, so there is nothing to learn.")
+        return {"slots": collect_slots(train, schema)}
+
+    def items(self, examples: Sequence[Example]) -> list[Turn]:
+        return tokenise_turns(self.backbone.tokenizer, examples)
+
+    def training_items(self, examples: Sequence[Example]) -> list[Turn]:
+        """Only here does a turn start from the gold state of the one before."""
+        turns = self.items(examples)
+        for positions in dialogues_of(examples):
+            memory = Memory()
+            for position in positions:
+                gold = examples[position].target
+                target = {name: self._lexicon.written(self._slots.index(name), gold[name]) for name in gold}
+                turns[position] = replace(turns[position], memory=memory, target=target)
+                memory = memory.after(turns[position], target)
+        return turns
+
+    def loss(self, batch: Sequence[Turn], random: Random) -> Tensor:
+        """All the choices that give the right value count together."""
+        choices = Choices(batch, self._slots, self._lexicon, random)
+        blank, rate = self.backbone.tokenizer.blank_id, self.options.word_dropout
+        blanked = [replace(t, ids=[blank if random.random() < rate else token for token in t.ids]) for t in batch]
+        chances = self._scores(blanked, choices).log_softmax(2)
+        right = choices.right()
+        # A slot without a training value stays out, or it would learn never to change.
+        right[:, [not slot["seen"] for slot in self.inventory["slots"].values()]] = False
+        wanted = torch.as_tensor(right, device=chances.device)
+        return -(chances.masked_fill(~wanted, IMPOSSIBLE).logsumexp(2) * wanted.any(2)).sum() / len(batch)
+
+    @torch.no_grad()
+    def predict(self, items: Sequence[Turn], top: int) -> list[Record]:
+        """The dialogues advance together, each from the state that was predicted for it."""
+        dialogues = dialogues_of([turn.example for turn in items])
+        memories = [Memory()] * len(dialogues)
+        answers: dict[int, Record] = {}
+        with track("Predicting", len(items)) as update:
+            for positions in zip_longest(*dialogues):
+                going = [(number, position) for number, position in enumerate(positions) if position is not None]
+                for group in group_by_length([len(items[position]) for _, position in going], slack=0.5):
+                    members = [going[index] for index in group]
+                    turns = [replace(items[position], memory=memories[number]) for number, position in members]
+                    for (number, position), turn, answer in zip(members, turns, self.answer(turns, top), strict=True):
+                        answers[position], memories[number] = answer, turn.memory.after(turn, answer["state"])
+                    update(len(answers), "")
+        return [answers[position] for position in range(len(items))]
+
+    @torch.no_grad()
+    def advance(self, memory: Memory | None, example: Example) -> tuple[Record, Memory]:
+        turn = replace(self.items([example])[0], memory=memory or Memory())
+        (answer,) = self.answer([turn], 1)
+        return answer, turn.memory.after(turn, answer["state"])
+
+    def answer(self, batch: Sequence[Turn], top: int) -> list[Record]:
+        choices = Choices(batch, self._slots, self._lexicon, None)
+        chances = self._scores(batch, choices).softmax(2).cpu()
+        kept = chances[:, :, KEEP].clone()
+        states = [dict(turn.memory.state) for turn in batch]
+        for row, slot in (kept < _SURELY_KEPT).nonzero().tolist():
+            value, kept[row, slot] = self._likeliest(choices, row, slot, chances[row, slot])
+            states[row].pop(self._slots[slot], None)
+            states[row] |= {} if value is None else {self._slots[slot]: value}
+        return [
+            {"state": dict(sorted(state.items())), "confidence": round(min(confidence, 1.0), 6)}
+            for state, confidence in zip(states, kept.amin(1).tolist(), strict=True)
+        ]
+
+    def _likeliest(self, choices: Choices, row: int, slot: int, chances: Tensor) -> tuple[str | None, float]:
+        current = choices.value(row, slot, KEEP)
+        totals: dict[str | None, float] = defaultdict(float, {current: 0.0})
+        likeliest = chances.topk(min(_CHOICES_WEIGHED, int(choices.allowed[row, slot].sum())))
+        for chance, choice in zip(likeliest.values.tolist(), likeliest.indices.tolist(), strict=True):
+            if chance > 0:
+                totals[choices.value(row, slot, choice)] += chance
+        threshold = self.options.change_threshold
+        best = max(totals, key=lambda value: totals[value] * (threshold if value == current else 1 - threshold))
+        return best, totals[best]
+
+    def _scores(self, batch: Sequence[Turn], choices: Choices) -> Tensor:
+        device, tensor = self.backbone.device, self.backbone.tensor
+        reading = read(self.backbone, [Passage(self._recollection(turn.memory), turn.ids, []) for turn in batch])
+        places = tensor(choices.tokens + reading.starts[:, None, None])
+        slots = self._meanings(self._slot_ids).unflatten(0, (len(self._slots), -1))
+        names = slots[:, :2]
+        first_tokens = [
+            [turn.ids[min(token, len(turn) - 1)] for token in tokens]
+            for turn, tokens in zip(batch, choices.tokens[:, :, 0].tolist(), strict=True)
+        ]
+        words = normalize(embedding(torch.tensor(first_tokens, device=device), self._embeddings), dim=2)
+        likeness = torch.einsum("btd,spd->bstp", words, names).float().clamp(min=0)
+        # Unit vectors have small entries, and a linear layer expects entries near 1.
+        gain = self.backbone.width**0.5
+        inputs = Inputs(
+            words=embedding(places, reading.states).mean(2),
+            exchanges=reading.firsts,
+            speakers=tensor(choices.speakers),
+            word_facts=torch.cat([torch.as_tensor(choices.word_facts, device=device), likeness], dim=3),
+            slots=gain * slots,
+            slot_facts=tensor(choices.slot_facts),
+            kinship=torch.einsum("spd,rpd->srp", names, names).float().square(),
+            values=gain * self._meanings(self._value_ids).unflatten(0, (len(self._slots), -1)),
+            mention_words=tensor(choices.mention_words),
+            mention_types=tensor(choices.mention_types),
+        )
+        return self.scorer(inputs).masked_fill(~torch.as_tensor(choices.allowed, device=device), IMPOSSIBLE)
+
+    def _recollection(self, memory: Memory) -> Ids:
+        """What the dialogue is about: the slots that changed last and, if the user has spoken since, those words."""
+        tokenizer, age = self.backbone.tokenizer, min(memory.ages.values(), default=1)
+        latest = [slot for slot in sorted(memory.ages) if memory.ages[slot] == age][: 1 if age else _SLOTS_RECALLED]
+        ids = [token for slot in latest for token in self._name_ids[slot]]
+        ids += memory.user_ids[:_TOKENS_RECALLED] if age else []
+        return tokenizer.opening + (ids[: tokenizer.window // 2] + tokenizer.closing if ids else [])
+
+    @property
+    def _embeddings(self) -> Tensor:
+        return self.backbone.encoder.get_input_embeddings().weight.detach()
+
+    def _meanings(self, texts: Sequence[Ids]) -> Tensor:
+        """The direction of each text's word embeddings, which costs no pass of the encoder. Zero for no text."""
+        ids = self.backbone.tensor([token for text in texts for token in text])
+        offsets = self.backbone.tensor([0, *map(len, texts[:-1])]).cumsum(0)
+        return normalize(embedding_bag(ids, self._embeddings, offsets, mode="sum"), dim=1)
+
+    def _ids(self, texts: Sequence[str]) -> list[Ids]:
+        """A space in front gives the tokens that a word has inside a sentence."""
+        return self.backbone.tokenizer.encode([f" {text}".rstrip() for text in texts])["input_ids"]
+
+
+def _wording(name: str, slot: Record) -> tuple[str, str, str]:
+    domain = domain_of(name)
+    return in_words(domain), in_words(name.removeprefix(domain)), slot["description"] or in_words(name)

@@ -1,0 +1,61 @@
+"""Getting tasks ready ahead of their use."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from dialoglue.data.readers import RELEASES
+from dialoglue.errors import InputError
+from dialoglue.examples import Record
+from dialoglue.files import StrPath
+from dialoglue.registry.cards import SPLITS
+from dialoglue.registry.own_copy import OwnCopy
+from dialoglue.registry.tasks import Task, TaskLike, load_tasks
+
+
+def prepare(
+    tasks: TaskLike | Iterable[TaskLike],
+    *,
+    split: str | None = None,
+    from_folder: StrPath | None = None,
+    reset: bool = False,
+) -> Record:
+    """Download, verify and convert tasks, and count their rows. One split that fails does not hold up the others.
+
+    `from_folder` holds files downloaded by hand, or the makers' own release, which `reset` forgets again.
+    """
+    prepared, failures = [], []
+    for task in load_tasks(tasks):
+        if reset:
+            OwnCopy(task.name).remove()
+            task.forget_rows()
+        if from_folder is not None:
+            _take_from(task, Path(from_folder))
+        rows = {}
+        for name in [split] if split else (*SPLITS, *task.subsets):
+            try:
+                rows[name] = len(task.split(name))
+            except InputError as error:
+                failures.append(str(error))
+        for name in task.card.other_files:
+            try:
+                task.sources.path(name)
+            except InputError as error:
+                failures.append(str(error))
+        prepared.append({"task": task.name, "rows": rows})
+    if failures:
+        ready = "; ".join(f"{entry['task']} {', '.join(entry['rows'])}" for entry in prepared if entry["rows"])
+        raise InputError("\n".join(dict.fromkeys(failures)) + (f"\nThese are ready: {ready}." if ready else ""))
+    return {"tasks": prepared}
+
+
+def _take_from(task: Task, folder: Path) -> None:
+    rows = RELEASES[task.card.release](folder) if task.card.release else None
+    task.sources = replace(task.sources, downloaded_to=folder)
+    if rows is not None:
+        own = replace(task.sources, given=rows)
+        splits = {name: examples for split in SPLITS for name, examples in own.build(split).items()}
+        for name in task.card.other_files:
+            own.path(name)
+        OwnCopy(task.name).store(folder, {name: map(task.kind.write, examples) for name, examples in splits.items()})
+        task.forget_rows()

@@ -1,0 +1,36 @@
+"""A task's schema, from what its card declares and what its training rows hold."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from dialoglue.examples import Schema
+from dialoglue.files import read_json
+from dialoglue.registry.cards import Slot, SlotFile
+from dialoglue.registry.documents import read_toml, validate
+from dialoglue.registry.sources import Sources
+from dialoglue.values import spaced
+
+
+def declared_schema(sources: Sources, found: Schema) -> Schema:
+    """`found` with the card's descriptions, values and variants."""
+    card = sources.card
+    given = {name: Slot() for name in found.slots}
+    if card.slots_file is not None:
+        path = sources.path(card.slots_file)
+        given |= validate(SlotFile, read_toml(path), str(path)).slots
+    slots = dict(sorted((given | card.slots).items()))
+    return replace(
+        found,
+        slots={name: slot.description for name, slot in slots.items()},
+        values={name: slot.values for name, slot in slots.items() if slot.values},
+        spoken={name: slot.spoken for name, slot in slots.items() if slot.spoken},
+        variants=_variants(sources),
+        out_of_scope=card.out_of_scope,
+    )
+
+
+def _variants(sources: Sources) -> Mapping[str, list[str]]:
+    if sources.card.variants_file is None:
+        return {}
+    table = read_json(sources.path(sources.card.variants_file))["label_maps"]
+    return {spaced(value): list(map(spaced, variants)) for value, variants in table.items()}

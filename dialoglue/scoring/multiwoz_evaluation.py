@@ -1,0 +1,44 @@
+"""Predictions in the format of github.com/Tomiinek/MultiWOZ_Evaluation: for each dialogue, a list of its turns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from dialoglue.data.readers.multiwoz import dialogue_name
+from dialoglue.errors import InputError
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.notices import warn
+from dialoglue.scoring.normalise import folded, written_form
+
+OFTEN_ABSENT = "PMUL1455"
+"""The test dialogue that TRADE's and TripPy's copies of MultiWOZ lack."""
+_RENAMED = {"leave": "leaveAt", "arrive": "arriveBy"}
+
+
+def read_dialogues(
+    dialogues: Mapping[str, Any], source: str, gold: Sequence[Example], schema: Schema
+) -> Iterator[tuple[str, Record]]:
+    """Our records, with the task's slot names and its way of writing yes, no and dontcare."""
+    names = {dialogue_name(row.context["dialogue"]): row.context["dialogue"] for row in gold}
+    slots = {folded(slot): slot for slot in schema.slots}
+    for given, turns in dialogues.items():
+        name = dialogue_name(given)
+        if not isinstance(turns, list) or not all(isinstance(turn, Mapping) and "state" in turn for turn in turns):
+            raise InputError(f"{source}, dialogue {given}: expected a list of turns, each an object with a 'state'.")
+        if name == OFTEN_ABSENT and name not in names:
+            warn(f"{name} is not in this task, so its predictions are not scored.")
+            continue
+        for number, turn in enumerate(turns):
+            record = {"id": f"{names.get(name, given)}:{number}", "state": _state(turn["state"], slots, schema)}
+            yield f"{source}, dialogue {given}", record
+
+
+def _state(given: Any, slots: Mapping[str, str], schema: Schema) -> Any:
+    if not isinstance(given, Mapping) or not all(isinstance(part, Mapping) for part in given.values()):
+        return given
+    state = {}
+    for domain, part in given.items():
+        for key, value in part.items():
+            spellings = (f"{domain}-{_RENAMED.get(key, key)}", f"{domain}-book_{key}")
+            slot = next((slots[folded(name)] for name in spellings if folded(name) in slots), f"{domain}-{key}")
+            state[slot] = written_form(slot, value, schema) if isinstance(value, str) else value
+    return state

@@ -1,0 +1,87 @@
+"""Scoring a file for DialoGLUE's leaderboard against our own gold."""
+
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from dialoglue.errors import InputError, counted, first_few, located
+from dialoglue.examples import Record
+from dialoglue.files import StrPath, read_json
+from dialoglue.notices import collect_warnings, warn
+from dialoglue.registry.tasks import Task, load_tasks
+from dialoglue.scoring.official import official_score
+
+SUITES = ("dialoglue", "dialoglue-trade")
+FEW_SHOT_RUNS = 5
+
+
+def _is_strings(answer: Any) -> bool:
+    return isinstance(answer, list) and all(isinstance(part, str) for part in answer)
+
+
+_FORMS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "intent": ("a label in quotes", lambda answer: isinstance(answer, str)),
+    "slots": ('a list of spans such as ["time:1-2"]', _is_strings),
+    "parse": (
+        "[intent, [tags]]",
+        lambda answer: isinstance(answer, list) and len(answer) == 2 and _is_strings(answer[1]),
+    ),
+}
+
+
+def leaderboard_tasks(suite: str) -> list[Task]:
+    """The suite's tasks with their pinned rows, whatever release the user has put in their place."""
+    tasks = load_tasks(suite)
+    for task in tasks:
+        task.forget_rows(pinned=True)
+    return tasks
+
+
+def score_submission(path: StrPath) -> Record:
+    """Score a leaderboard file, full or few-shot, plain or gzipped. Returns what `score --submission --json` prints."""
+    content = read_json(Path(path))
+    with located(str(path)):
+        return score_content(content)
+
+
+def score_content(content: Any) -> Record:
+    if not isinstance(content, dict):
+        raise InputError("a submission is a JSON object with a list for each task.")
+    suite = SUITES["multiwoz-trade" in content and "multiwoz" not in content]
+    tasks = leaderboard_tasks(suite)
+    if missing := [task.name for task in tasks if not isinstance(content.get(task.name), list)]:
+        raise InputError(f"there is no list for {', '.join(missing)}. A submission needs all {len(tasks)} tasks.")
+    # The first task's answers are labels, so a list among them is a whole run.
+    few_shot = any(isinstance(answer, list) for answer in content[tasks[0].name][:1])
+    with collect_warnings() as warnings:
+        if extra := sorted(set(content) - {task.name for task in tasks}):
+            warn(f"These keys are no tasks of {suite}, and are not scored: {first_few(extra)}.")
+        scores = {task.name: _task_score(task, content[task.name], few_shot=few_shot) for task in tasks}
+    return {
+        "suite": suite,
+        "setting": "few" if few_shot else "full",
+        "tasks": scores,
+        "average": fmean(scores.values()),
+        "warnings": list(dict.fromkeys(warnings)),
+    }
+
+
+def _task_score(task: Task, given: list[Any], *, few_shot: bool) -> float:
+    if few_shot and (len(given) != FEW_SHOT_RUNS or not all(isinstance(run, list) for run in given)):
+        raise InputError(f"{task.name}: a few-shot file has {FEW_SHOT_RUNS} lists for each task, one for each run.")
+    gold, scores = task.split("test"), []
+    for number, answers in enumerate(given if few_shot else [given], 1):
+        with located(f"{task.name}, run {number}" if few_shot else task.name):
+            if task.kind.name in _FORMS:
+                _check(answers, len(gold), *_FORMS[task.kind.name])
+            scores.append(official_score(task, gold, answers))
+    return fmean(scores)
+
+
+def _check(answers: list[Any], rows: int, form: str, fits: Callable[[Any], bool]) -> None:
+    if len(answers) != rows:
+        raise InputError(f"the list has {counted(len(answers), 'answer')}, and the test set has {rows:,} rows.")
+    for number, answer in enumerate(answers, 1):
+        if not fits(answer):
+            raise InputError(f"answer {number} must be {form}, not {answer!r:.60}.")

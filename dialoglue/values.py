@@ -1,0 +1,40 @@
+"""The values of a dialogue state, and the ways in which one value gets written."""
+
+import re
+from functools import lru_cache
+
+State = dict[str, str]
+"""Values by slot name. A slot without a value is absent."""
+
+DONTCARE = "dontcare"
+NO_VALUE = ("", "none", "not mentioned")
+DONTCARE_SPELLINGS = ("do not care", "don't care", "do n't care", "dont care", "don\u2019t care")
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS)}
+_CLOCK = re.compile(r"(?<!\S)(\d\d?)(?:[:;.,](\d\d))? ?(?:([ap])\.?m\b\.?)?(?!\w)", re.ASCII)
+
+
+@lru_cache(maxsize=2**16)
+def spaced(value: str) -> str:
+    """The form in which values are compared: "17:15" and "17 : 15" are one value. Case counts."""
+    return " ".join(filter(None, map(str.strip, re.split(r"(\W+)", value))))
+
+
+def clock_times(text: str) -> str:
+    """Lower-case text with its times as 24-hour HH:MM. A number with neither a separator nor am/pm is no time."""
+    return _CLOCK.sub(_clock_time, text)
+
+
+def _clock_time(match: re.Match[str]) -> str:
+    hour, minutes, half = int(match[1]), match[2], match[3]
+    if not (minutes or half) or hour > 24 or int(minutes or 0) > 59:
+        return match[0]
+    if half and hour <= 12:
+        hour = hour % 12 + (12 if half == "p" else 0)
+    return f"{hour % 24:02}:{minutes or '00'}" + (" " if match[0].endswith(" ") else "")
+
+
+def domain_of(slot: str) -> str:
+    """The part of a name such as hotel-area before its hyphen, and nothing if it has none."""
+    domain, hyphen, _ = slot.partition("-")
+    return domain if hyphen else ""
