@@ -17,7 +17,7 @@ GOLD = [
 ]
 CARD = """
 variants_file = "variants.json"
-slots.hotel-parking = { values = ["true", "false"], spoken = { true = ["yes"], false = ["no"] } }
+slots.hotel-parking = { values = ["true", "false"] }
 """
 
 
@@ -163,7 +163,7 @@ def test_the_multiwoz_evaluation_format(card, cli, tmp_path):
     hotel = {"hotel": {"area": "centre"}}
     content = {
         "A.json": [{"state": {}}, {"state": hotel, "response": "hi"}, {"state": hotel | {"train": {"leave": "17:00"}}}],
-        "b": [{"state": {"hotel": {"parking": "yes", "day": "do n't care"}}}],
+        "b": [{"state": {"hotel": {"day": "do n't care"}, "hotel-parking": "yes", "train": None}}],
     }
     (tmp_path / "out.json").write_text(json.dumps(content, indent=1))
     assert cli("score", card, "out.json", "--json").json["metrics"]["strict_joint_goal_accuracy"] == 100
@@ -189,6 +189,12 @@ def test_the_multiwoz_evaluation_format(card, cli, tmp_path):
 def test_bad_dialogues_are_refused(make_card, rows, message):
     with pytest.raises(InputError, match=message):
         dialoglue.export(make_card("state", rows))
+
+
+def test_a_table_of_variants_in_another_shape_is_refused(card, tmp_path):
+    (tmp_path / "variants.json").write_text('{"centre": ["center"]}')
+    with pytest.raises(InputError, match="label_maps"):
+        dialoglue.score(card, answers())
 
 
 def test_a_dataset_of_states_scores_100():

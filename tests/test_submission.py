@@ -65,6 +65,7 @@ def test_written_states_read_back_as_they_were():
 def test_a_suite_has_an_average_only_when_it_is_whole(cli):
     assert cli("run", "demo-intents", "demo-slots", "--model", "majority", "--json").json["suites"] == []
     assert "demo, average of 3 tasks: 4.17" in cli("run", "demo", "--model", "majority").out
+    assert "(limit:2)" in cli("run", "demo", "--model", "majority", "--limit", 2).out
     task = dialoglue.load_task("dstc8")
     assert suite_averages({task: [{"metrics": {"f1": 1}}]}, {"one": [task]}) == []
     assert suite_averages({task: [{"metrics": {"f1": 1, "official_f1": 2}}]}, {"one": [task]})[0]["average"] == 2

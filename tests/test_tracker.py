@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from tiny_encoders import ARCHITECTURES, QUICK
 from tiny_encoders import THOROUGH as FOR_SMALL_HEADS
-from toy_tasks import write_lines
+from toy_tasks import dialogue, write_lines
 
 import dialoglue
 from dialoglue import InputError, Schema
@@ -93,6 +93,23 @@ def test_the_lexicon_finds_values_however_they_are_written():
         "new place",
         "09:00",
     ]
+
+
+@pytest.mark.parametrize("text", ["12.50", "1700", "c#", "-5", "$20", "50%", "दिल्ली"])
+def test_a_new_value_is_one_word_and_is_not_mistaken_for_a_known_one(text):
+    known = [{"time": "17:00", "x": value} for value in ("1250", "c++", "5", "20", "50")]
+    lexicon = Lexicon(
+        list(collect_slots(list(map(KINDS["state"].read, dialogue("d", *known))), Schema("state")).values())
+    )
+    assert (find_words(f"a {text}."), lexicon.written(1, text)) == (
+        [(0, 1), (2, 2 + len(text)), (2 + len(text), 3 + len(text))],
+        text,
+    )
+
+
+def test_records_must_name_their_dialogue(tracker):
+    with pytest.raises(InputError, match="'dialogue' is missing"):
+        tracker.predict([{"dialogue_id": name, "text": "hello"} for name in "ab"])
 
 
 @pytest.mark.parametrize(("architecture", "recipe"), list(zip(ARCHITECTURES, itertools.cycle(["bert", "strong"]))))

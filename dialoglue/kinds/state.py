@@ -26,7 +26,8 @@ class StateKind(Kind):
         """Turns without a number count up within their dialogue. Bare texts to predict form one dialogue."""
         seen: Counter[str] = Counter()
         for record in records:
-            named = {**({} if prefix else {"dialogue": "0"}), **record}
+            is_bare = not prefix and record.keys() <= {"system", "text", "turn"}
+            named = {"dialogue": "0", **record} if is_bare else record
             dialogue = str(named.get("dialogue"))
             if seen[dialogue] == MOST_TURNS:
                 raise InputError(f"The dialogue {dialogue!r} has over {MOST_TURNS:,} turns. Split it into several.")
@@ -88,9 +89,12 @@ class StateKind(Kind):
             "turns": turn_table(outcomes),
             "invented_slots": [{"invented_slot": slot, "turns": count} for slot, count in invented.most_common()],
         }
+        warnings = _warnings(outcomes, invented)
+        if undeclared := sorted(known - set(schema.slots)):
+            warnings.append(f"The gold has slots that are not in the task's schema: {first_few(undeclared)}.")
         statistics = np.array([(sum(turns), len(turns)) for turns in by_dialogue.values()], dtype=float)
         floor = percent(sum(not row.target for row in gold), len(gold))
-        return Comparison(metrics, statistics, share_right, tables, _warnings(outcomes, invented), floor)
+        return Comparison(metrics, statistics, share_right, tables, warnings, floor)
 
     def fit_floor(self, train: Sequence[Example]) -> Record:
         return {"state": {}, "confidence": sum(not example.target for example in train) / len(train)}

@@ -27,7 +27,7 @@ class Document(BaseModel):
         return values
 
 
-D = TypeVar("D", bound=Document)
+D = TypeVar("D", bound=BaseModel)
 
 
 def validate(shape: type[D], values: Mapping[str, Any], source: str) -> D:

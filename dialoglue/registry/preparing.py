@@ -51,6 +51,11 @@ def prepare(
 
 def _take_from(task: Task, folder: Path) -> None:
     rows = RELEASES[task.card.release](folder) if task.card.release else None
+    if rows is None and task.own_copy is not None:
+        raise InputError(
+            f"{folder} is no release of {task.name}, and the one from {task.own_copy['from']} is in use. "
+            "Give another folder, or add --reset to go back to the pinned files."
+        )
     task.sources = replace(task.sources, downloaded_to=folder)
     if rows is not None:
         own = replace(task.sources, given=rows)

@@ -3,12 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pydantic import BaseModel
+
 from dialoglue.examples import Schema
 from dialoglue.files import read_json
 from dialoglue.registry.cards import Slot, SlotFile
 from dialoglue.registry.documents import read_toml, validate
 from dialoglue.registry.sources import Sources
 from dialoglue.values import spaced
+
+
+class _VariantsFile(BaseModel):
+    label_maps: dict[str, list[str]]
 
 
 def declared_schema(sources: Sources, found: Schema) -> Schema:
@@ -32,5 +38,6 @@ def declared_schema(sources: Sources, found: Schema) -> Schema:
 def _variants(sources: Sources) -> Mapping[str, list[str]]:
     if sources.card.variants_file is None:
         return {}
-    table = read_json(sources.path(sources.card.variants_file))["label_maps"]
+    path = sources.path(sources.card.variants_file)
+    table = validate(_VariantsFile, read_json(path), str(path)).label_maps
     return {spaced(value): list(map(spaced, variants)) for value, variants in table.items()}

@@ -77,7 +77,7 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
         )
     for suite in outcome["suites"]:
         yield ""
-        yield _average(suite)
+        yield _average(suite, outcome["runs"])
 
 
 def submission_view(scores: Record) -> Iterator[RenderableType]:
@@ -85,8 +85,12 @@ def submission_view(scores: Record) -> Iterator[RenderableType]:
     yield _average(scores)
 
 
-def _average(suite: Record) -> Text:
-    return plain(f"{suite['suite']}, average of {counted(len(suite['tasks']), 'task')}: {suite['average']:.2f}", "bold")
+def _average(suite: Record, runs: Sequence[Record] = ()) -> Text:
+    """With whatever keeps it from being the benchmark's own figure."""
+    parts = {part for run in runs if run["task"] in suite["tasks"] for part in run["signature"].split("|")}
+    caveats = sorted(part for part in parts if part.startswith(("split:validation", "limit:", "copy:")))
+    title = f"{suite['suite']}, average of {counted(len(suite['tasks']), 'task')}"
+    return plain(f"{title}: {suite['average']:.2f}" + (f" ({', '.join(caveats)})" if caveats else ""), "bold")
 
 
 def _setting(setting: Record) -> str:

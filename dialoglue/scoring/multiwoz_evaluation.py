@@ -7,11 +7,11 @@ from dialoglue.data.readers.multiwoz import dialogue_name
 from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.notices import warn
-from dialoglue.scoring.normalise import folded, written_form
+from dialoglue.scoring.spelling import Names, written_form
+from dialoglue.values import domain_of
 
 OFTEN_ABSENT = "PMUL1455"
 """The test dialogue that TRADE's and TripPy's copies of MultiWOZ lack."""
-_RENAMED = {"leave": "leaveAt", "arrive": "arriveBy"}
 
 
 def read_dialogues(
@@ -19,7 +19,7 @@ def read_dialogues(
 ) -> Iterator[tuple[str, Record]]:
     """Our records, with the task's slot names and its way of writing yes, no and dontcare."""
     names = {dialogue_name(row.context["dialogue"]): row.context["dialogue"] for row in gold}
-    slots = {folded(slot): slot for slot in schema.slots}
+    slots = Names(schema.slots)
     for given, turns in dialogues.items():
         name = dialogue_name(given)
         if not isinstance(turns, list) or not all(isinstance(turn, Mapping) and "state" in turn for turn in turns):
@@ -32,13 +32,12 @@ def read_dialogues(
             yield f"{source}, dialogue {given}", record
 
 
-def _state(given: Any, slots: Mapping[str, str], schema: Schema) -> Any:
-    if not isinstance(given, Mapping) or not all(isinstance(part, Mapping) for part in given.values()):
+def _state(given: Any, slots: Names, schema: Schema) -> Any:
+    if not isinstance(given, Mapping):
         return given
-    state = {}
-    for domain, part in given.items():
-        for key, value in part.items():
-            spellings = (f"{domain}-{_RENAMED.get(key, key)}", f"{domain}-book_{key}")
-            slot = next((slots[folded(name)] for name in spellings if folded(name) in slots), f"{domain}-{key}")
-            state[slot] = written_form(slot, value, schema) if isinstance(value, str) else value
-    return state
+    domains = set(map(domain_of, schema.slots))
+    return {
+        slot: written_form(slot, value, schema) if isinstance(value, str) else value
+        for key, slot, value in slots.slot_values(given)
+        if not (key in domains and value is None)
+    }

@@ -1,40 +1,17 @@
 """`--normalize`: forgiving how an answer is written. It never turns a right answer into a wrong one."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.state_scores import accepts
-from dialoglue.values import DIGITS, DONTCARE, DONTCARE_SPELLINGS, NO_VALUE, clock_times, spaced
+from dialoglue.scoring.spelling import Names, written_form
+from dialoglue.values import DIGITS, NO_VALUE, clock_times, spaced
 
 _NOTHING = (*NO_VALUE, "null", "n/a")
 T = TypeVar("T")
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()
-
-
-def _respeller(names: Iterable[str]) -> Callable[[Any], Any]:
-    """Gives the one name that differs from its argument only in case and separators, or else the argument."""
-    spellings: dict[str, list[str]] = {}
-    for name in names:
-        spellings.setdefault(folded(name), []).append(name)
-
-    def respell(given: Any) -> Any:
-        matches = spellings.get(folded(given), ()) if isinstance(given, str) else ()
-        return matches[0] if len(matches) == 1 else given
-
-    return respell
-
-
-def written_form(slot: str, value: str, schema: Schema) -> str:
-    """The value as the task writes it, if it is one of the words for a categorical value or for dontcare."""
-    if value in DONTCARE_SPELLINGS:
-        return DONTCARE
-    return next((written for written, words in schema.spoken.get(slot, {}).items() if value in words), value)
 
 
 class Normaliser:
@@ -43,8 +20,8 @@ class Normaliser:
         if schema.kind == "parse":
             raise InputError("--normalize applies to labels, spans and states, not to trees. Leave it out.")
         self._gold, self._schema = gold, schema
-        self._label = _respeller({*schema.labels, *scored.labels})
-        self._slot = _respeller({*schema.slots, *scored.slots})
+        self._labels = Names({*schema.labels, *scored.labels})
+        self._slots = Names({*schema.slots, *scored.slots})
         self.changes = 0
 
     def apply(self, predictions: Sequence[Record | None]) -> list[Record | None]:
@@ -62,14 +39,16 @@ class Normaliser:
             return {"state": self._state(prediction["state"], row.target)}
         answer = {"spans": self._spans(prediction["spans"])} if self._schema.kind == "slots" else {}
         if "label" in prediction:
-            answer["label"] = self._noted(prediction["label"], self._label(prediction["label"]))
+            answer["label"] = self._noted(prediction["label"], self._labels.respelt(prediction["label"]))
         return answer
 
     def _spans(self, spans: Any) -> Any:
         if not isinstance(spans, list):
             return self._noted(spans, [] if spans is None else spans)
         return [
-            self._noted(span, {**span, "slot": self._slot(span.get("slot"))}) if isinstance(span, Mapping) else span
+            self._noted(span, {**span, "slot": self._slots.respelt(span.get("slot"))})
+            if isinstance(span, Mapping)
+            else span
             for span in spans
         ]
 
@@ -77,14 +56,11 @@ class Normaliser:
         if not isinstance(given, Mapping):
             return self._noted(given, {} if given is None else given)
         state: dict[str, Any] = {}
-        for key, content in given.items():
-            nested = isinstance(content, Mapping)
-            for name, value in ({f"{key}-{k}": v for k, v in content.items()} if nested else {key: content}).items():
-                slot = self._slot(name)
-                slot, new = self._noted(None if nested else (name, value), (slot, self._value(slot, value, gold)))
-                if new not in NO_VALUE:
-                    # Two values for one slot are no answer, whichever of them is right.
-                    state[slot] = new if state.get(slot, new) == new else [state[slot], new]
+        for key, slot, value in self._slots.slot_values(given):
+            _, new = self._noted((key, value), (slot, self._value(slot, value, gold)))
+            if new not in NO_VALUE:
+                # Two values for one slot are no answer, whichever of them is right.
+                state[slot] = new if state.get(slot, new) == new else [state[slot], new]
         return state
 
     def _value(self, slot: str, value: Any, gold: Mapping[str, str]) -> Any:
@@ -104,5 +80,6 @@ class Normaliser:
         return "none" if plain in _NOTHING else plain
 
     def _plain(self, slot: str, value: str) -> str:
-        value = clock_times(" ".join(value.lower().split()))
+        value = " ".join(value.lower().split())
+        value = value if re.fullmatch(r"\d+[.,]\d+", value) else clock_times(value)  # 5.30 may be a price.
         return written_form(slot, DIGITS.get(value, value), self._schema)

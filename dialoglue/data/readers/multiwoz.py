@@ -8,7 +8,7 @@ from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.files import read_json, read_text
 from dialoglue.notices import warn
-from dialoglue.values import NO_VALUE, State, clock_times
+from dialoglue.values import DONTCARE, DONTCARE_SPELLINGS, NO_VALUE, State, clock_times
 
 _DOMAINS = ("taxi", "restaurant", "hotel", "attraction", "train")
 _TIMES = ("leaveAt", "arriveBy", "book_time")
@@ -87,6 +87,8 @@ def _values(metadata: Mapping[str, Any]) -> State:
 
 
 def _normalised(slot: str, value: str) -> str:
+    if value in DONTCARE_SPELLINGS:
+        return DONTCARE
     if slot.endswith(_TIMES):
         return clock_times(value)
     value = value.replace("guesthouse", "guest house")

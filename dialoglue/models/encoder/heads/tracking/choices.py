@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, Match, Mention
 from dialoglue.models.encoder.heads.tracking.turns import FIRST_TOKEN, Turn
-from dialoglue.models.encoder.heads.tracking.words import word_key
+from dialoglue.models.encoder.heads.tracking.words import is_mark, word_key
 from dialoglue.values import DONTCARE, domain_of
 
 OPERATIONS = KEEP, REMOVE, SET_DONTCARE = range(3)
@@ -144,7 +144,7 @@ class Choices:
         """From a word to a word of the same speaker. A mark can only stand inside."""
         words = self.speakers.shape[1]
         edges = np.zeros(words + LONGEST_SPAN, dtype=np.int64)
-        edges[: len(self._texts[row])] = [text[0].isalnum() for text in self._texts[row]]
+        edges[: len(self._texts[row])] = [not is_mark(text) for text in self._texts[row]]
         edges[:words] *= self.speakers[row]
         lasts = edges[np.arange(words)[:, None] + np.arange(LONGEST_SPAN)]
         self.allowed[row, self._is_open, self._spans_at :] = ((lasts == lasts[:, :1]) & (lasts > 0)).ravel()

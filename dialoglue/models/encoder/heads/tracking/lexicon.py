@@ -72,7 +72,7 @@ class Lexicon:
         self._entries = _entries(slots)
         known = {value for entry in self._entries.values() for value in entry.spellings.values()}
         self._is_lower_case = sum(value != value.lower() for value in known) <= len(known) / 20
-        self._has_clock_times = any(re.fullmatch(r"[01]\d:\d\d", value) for value in known)
+        self._has_clock_times = [any(re.fullmatch(r"[012]\d:\d\d", value) for value in slot["seen"]) for slot in slots]
         self._words = sorted({word for value in known for word in word_keys(value) if _may_be_inexact(word)})
         self._phrases = _phrases(self._entries, slots)
         self._beginnings = {phrase[:end] for phrase in self._phrases for end in range(1, len(phrase) + 1)}
@@ -85,7 +85,7 @@ class Lexicon:
         if (entry := self._entries.get(value_key(text))) is not None:
             return entry.value_for(slot) or text
         text = text.lower() if self._is_lower_case else text
-        return clock_times(text) if self._has_clock_times else text
+        return clock_times(text) if self._has_clock_times[slot] else text
 
     def mentions(self, keys: Sequence[str]) -> list[Mention]:
         """The known values among one speaker's words. Of a value's overlapping mentions, the best one stays."""

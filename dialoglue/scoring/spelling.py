@@ -1,0 +1,48 @@
+"""Other systems' names for a task's labels, slots and categorical values."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from dialoglue.examples import Schema
+from dialoglue.values import DONTCARE, DONTCARE_SPELLINGS, domain_of
+
+_MULTIWOZ_NAMES = {"leave": "leaveAt", "arrive": "arriveBy"}
+_TRUTH = {"true": ["yes"], "false": ["no"]}
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+class Names:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._spellings: dict[str, set[str]] = {}
+        for name in names:
+            self._spellings.setdefault(_folded(name), set()).add(name)
+
+    def respelt(self, given: Any) -> Any:
+        """The one name that differs from this only in case and separators, or else this."""
+        matches = self._spellings.get(_folded(given), ()) if isinstance(given, str) else ()
+        return next(iter(matches)) if len(matches) == 1 else given
+
+    def slot_values(self, state: Mapping[str, Any]) -> Iterator[tuple[str | None, str, Any]]:
+        """Each value of a flat or nested state, after the key that it had (None if nested) and its slot."""
+        for key, content in state.items():
+            if isinstance(content, Mapping):
+                yield from ((None, self._slot(f"{key}-{name}"), value) for name, value in content.items())
+            else:
+                yield key, self._slot(str(key)), content
+
+    def _slot(self, given: str) -> str:
+        domain, name = domain_of(given), given.partition("-")[2]
+        forms = (given, f"{domain}-{_MULTIWOZ_NAMES.get(name, name)}", f"{domain}-book_{name}")
+        return next((self.respelt(form) for form in forms if len(self._spellings.get(_folded(form), ())) == 1), given)
+
+
+def written_form(slot: str, value: str, schema: Schema) -> str:
+    """The value as the task writes it, if it is one of the words for a categorical value or for dontcare."""
+    if value in DONTCARE_SPELLINGS:
+        return DONTCARE
+    spoken = schema.spoken.get(slot, _TRUTH if set(schema.values.get(slot, ())) == set(_TRUTH) else {})
+    return next((written for written, words in spoken.items() if value in words), value)
