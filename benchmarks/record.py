@@ -1,0 +1,64 @@
+"""Run a recipe on the test set and store each seed's result under benchmarks/results/.
+
+Each run is a fresh `dialoglue run`, so its time and memory include start-up. Use an idle machine.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+import dialoglue
+from benchmarks.machine import describe_machine
+from benchmarks.stored import store
+
+
+def _busy_seconds() -> float:
+    spent = psutil.cpu_times()
+    return float(spent.user + spent.nice + spent.system)
+
+
+def record(task: str, model: str, setting: str, seed: int) -> None:
+    with tempfile.TemporaryDirectory() as out:
+        flags = ["--model", model, "--setting", setting, "--seed", str(seed), "--out", out, "--json"]
+        started, busy = time.monotonic(), _busy_seconds()
+        with subprocess.Popen([sys.executable, "-m", "dialoglue", "run", task, *flags], stdout=subprocess.PIPE) as run:
+            printed = run.stdout.read() if run.stdout else b""
+            _, status, usage = os.wait4(run.pid, 0)
+        if status:
+            sys.exit(f"{task} failed.")
+        seconds = time.monotonic() - started
+        others = _busy_seconds() - busy - usage.ru_utime - usage.ru_stime
+        measured = {
+            "wall_seconds": round(seconds, 1),
+            "other_cores_busy": round(max(others, 0) / seconds, 2),
+            "peak_gb": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2),
+            "machine": describe_machine(),
+        }
+        (result,) = json.loads(printed)["runs"]
+        path = store(Path(result["dir"]), measured)
+    print(task, path.stem, {name: round(value, 2) for name, value in result["metrics"].items()}, measured, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="+")
+    parser.add_argument("--model", default="fast")
+    parser.add_argument("--setting", default="full")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=1)
+    arguments = parser.parse_args()
+    dialoglue.prepare(arguments.tasks)
+    for task in arguments.tasks:
+        for seed in range(arguments.seed, arguments.seed + arguments.seeds):
+            record(task, arguments.model, arguments.setting, seed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""Results as they are committed: scores, ids and answers, but none of the data sets' text."""
+
+import gzip
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import dialoglue
+from dialoglue.examples import Record
+from dialoglue.files import read_json, read_json_lines, write_json
+from dialoglue.trees import parse_tree
+
+RESULTS = Path(__file__).parent / "results"
+SPEED_FILE = RESULTS / "training-speed.json"
+_PLACEHOLDER = "_"
+
+
+def result_files() -> list[Path]:
+    return sorted(RESULTS.glob("*/*.json"))
+
+
+def store(run_folder: Path, measured: Record) -> Path:
+    result = read_json(run_folder / "result.json")
+    # What follows the colon lists rows, and may quote them.
+    result["warnings"] = [message.partition(":")[0] for message in result["warnings"]]
+    path = RESULTS / result["task"] / f"{result['model']}-{result['setting']['name']}-seed{result['seed']}.json"
+    write_json(path, result | {"measured": measured})
+    answers = [_answer(record) for _, record in read_json_lines(run_folder / "predictions.jsonl")]
+    lines = "".join(json.dumps(answer) + "\n" for answer in answers)
+    path.with_suffix(".jsonl.gz").write_bytes(gzip.compress(lines.encode(), mtime=0))
+    return path
+
+
+def _answer(record: Record) -> Record:
+    answer: Record = {key: record[key] for key in ("id", "label", "state") if key in record}
+    if "spans" in record:
+        answer["spans"] = [{key: span[key] for key in ("slot", "start", "end")} for span in record["spans"]]
+    if "parse" in record:
+        tree = parse_tree(record["parse"])
+        if list(tree.words) != record["text"].split():
+            raise ValueError(f"{record['id']}: blanking the words would hide that the tree changed them")
+        answer["parse"] = str(replace(tree, words=(_PLACEHOLDER,) * len(tree.words)))
+    return answer
+
+
+def predictions_of(path: Path, task: dialoglue.Task) -> list[Record]:
+    """The stored answers, with the words of each tree put back."""
+    texts = {row.id: row.text for row in task.split("test")}
+    records = [record for _, record in read_json_lines(path.with_suffix(".jsonl.gz"))]
+    for record in records:
+        if "parse" in record:
+            record["parse"] = str(replace(parse_tree(record["parse"]), words=tuple(texts[record["id"]].split())))
+    return records

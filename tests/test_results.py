@@ -1,0 +1,43 @@
+"""The committed results are what their predictions score, and the docs show them."""
+
+from functools import cache
+
+import pytest
+
+import dialoglue
+from benchmarks import stored, tables
+from data_scripts.audit_official_labels import audit
+from dialoglue.files import read_json
+from dialoglue.registry.recipes import Recipe, resolve_recipe
+
+load_task = cache(dialoglue.load_task)
+each_result = pytest.mark.parametrize("path", stored.result_files(), ids=lambda path: f"{path.parent.name}-{path.stem}")
+
+
+@each_result
+def test_a_result_is_what_its_predictions_score(mirror, path):
+    result = read_json(path)
+    task = load_task(result["task"])
+    again = dialoglue.score(task, stored.predictions_of(path, task))
+    assert again["metrics"] == pytest.approx(result["metrics"])
+    assert again["interval"] == pytest.approx(result["interval"])
+    assert task.fingerprint(task.split("test")) == result["data"]["scored"]["sha256"]
+
+
+@each_result
+def test_a_result_was_made_by_todays_recipe(path):
+    result = read_json(path)
+    kind = load_task(result["task"]).kind.name
+    assert Recipe.from_json(result["recipe"], kind) == resolve_recipe(result["model"], kind)
+
+
+@pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
+def test_the_docs_tables_are_current(page):
+    content = page.read_text(encoding="utf-8")
+    assert "<!-- table:" in content
+    assert tables.regenerated(page) == content, "run: python -m benchmarks.tables"
+
+
+@pytest.mark.parametrize(("task", "expected"), [("restaurant8k", (3477, 863, 81.3)), ("dstc8", (628, 377, 45.3))])
+def test_the_audit_finds_the_damage_that_the_docs_state(mirror, task, expected):
+    assert audit(task) == pytest.approx(expected, abs=0.05)
