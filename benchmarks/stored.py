@@ -11,7 +11,6 @@ from dialoglue.files import read_json, read_json_lines, write_json
 from dialoglue.trees import parse_tree
 
 RESULTS = Path(__file__).parent / "results"
-SPEED_FILE = RESULTS / "training-speed.json"
 _PLACEHOLDER = "_"
 
 

@@ -6,17 +6,28 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 
-from benchmarks.stored import SPEED_FILE, result_files
+from benchmarks.stored import RESULTS, result_files
 from dialoglue.examples import Record
 from dialoglue.files import read_json
 
 ROOT = Path(__file__).parent.parent
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 _TABLE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
-_RECIPES = ("majority", "tfidf", "probe", "bert", "fast", "strong")
+_RECIPES = (
+    "majority",
+    "tfidf",
+    "probe",
+    "bert",
+    "bert-pre",
+    "bert-multi",
+    "bert-pre-multi",
+    "bert-example",
+    "fast",
+    "strong",
+)
 _SETTINGS = ("few5", "few", "full")
 _MOST_OTHER_WORK = 0.1
-"""In cores. A run that shared the machine with more is not timed."""
+"""In cores. The time of a run that shared the machine with more is only an upper bound."""
 
 
 def _groups() -> dict[tuple[str, str, str], list[Record]]:
@@ -41,10 +52,8 @@ def _metric(results: Sequence[Record], name: str) -> str:
 def _time(results: Sequence[Record]) -> str:
     measured = [result["measured"] for result in results]
     alone = [run["wall_seconds"] for run in measured if run.get("other_cores_busy", 0) <= _MOST_OTHER_WORK]
-    if not alone:
-        return "not timed"
-    seconds = fmean(alone)
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
+    seconds = fmean(alone) if alone else max(run["wall_seconds"] for run in measured)
+    return ("" if alone else "≤ ") + (f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.1f} min")
 
 
 def _scores(tasks: Sequence[str], metrics: Sequence[str]) -> str:
@@ -76,12 +85,25 @@ def _headline() -> str:
     return _markdown(["Task", "Metric", "`few`", "`full`"], rows)
 
 
-def _speed() -> str:
+def _speed(name: str) -> str:
     rows = []
-    for precision, rates in read_json(SPEED_FILE)["examples_a_second"].items():
+    for precision, rates in read_json(RESULTS / f"{name}-speed.json")["examples_a_second"].items():
         ratios = [ours / theirs for ours, theirs in zip(rates["dialoglue"], rates["trainer"], strict=True)]
         rows.append([precision, _spread(rates["dialoglue"]), _spread(rates["trainer"]), _spread(ratios)])
     return _markdown(["Precision of both", "dialoglue", "`Trainer`", "Ratio"], rows)
+
+
+def _pretraining_effect() -> str:
+    rows = [
+        [
+            f"`{row['task']}`",
+            f"`{row['main_metric']}`",
+            ", ".join(f"`{key}`" for key in row["set"]),
+            _spread(row["scores"]),
+        ]
+        for row in read_json(RESULTS / "pretraining-effect.json")
+    ]
+    return _markdown(["Task", "Metric", "`--set`", "Validation score"], rows)
 
 
 _TABLES: dict[str, Callable[[], str]] = {
@@ -91,7 +113,9 @@ _TABLES: dict[str, Callable[[], str]] = {
     "slots": lambda: _scores(["restaurant8k", "dstc8", "snips"], ["f1", "official_f1", "micro_f1", "accuracy"]),
     "parsing": lambda: _scores(["top"], ["exact_match", "official_exact_match"]),
     "state": lambda: _scores(["woz", "multiwoz-trade"], ["joint_goal_accuracy", "slot_f1"]),
-    "speed": _speed,
+    "speed": lambda: _speed("training"),
+    "pretraining-speed": lambda: _speed("pretraining"),
+    "pretraining-effect": _pretraining_effect,
 }
 
 

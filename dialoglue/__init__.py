@@ -8,6 +8,7 @@ from dialoglue.models.base import Model
 from dialoglue.models.factory import load
 from dialoglue.registry.preparing import prepare
 from dialoglue.registry.tasks import Task, load_task
+from dialoglue.runs.pretraining import pretrain
 from dialoglue.runs.run import fit, run
 from dialoglue.runs.submission import write_submission
 from dialoglue.scoring.score import score
@@ -29,6 +30,7 @@ __all__ = [
     "load",
     "load_task",
     "prepare",
+    "pretrain",
     "run",
     "score",
     "score_submission",

@@ -25,7 +25,8 @@ def describe(name: str | None = None) -> Record:
     path = (cards | recipes).get(name, Path(name))
     if path.suffix.lower() != ".toml":
         raise unknown("task, suite or recipe", name, cards | recipes)
-    return _recipe(path, detailed=True) if "model" in read_toml(path) else _entry(path, detailed=True)
+    is_recipe = {"model", "based_on"} & read_toml(path).keys()
+    return _recipe(path, detailed=True) if is_recipe else _entry(path, detailed=True)
 
 
 def _entry(path: Path, *, detailed: bool) -> Record:

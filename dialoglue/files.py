@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import platformdirs
 
@@ -21,16 +21,41 @@ def cache_home() -> Path:
     return Path(os.environ.get("DIALOGLUE_HOME") or platformdirs.user_cache_dir("dialoglue")).expanduser()
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[str]]:
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
-            return file.read()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+            yield file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _not_utf8(path: Path, error: UnicodeDecodeError, lines_read: int = 0) -> InputError:
+    line = lines_read + error.object.count(b"\n", 0, error.start) + 1
+    return InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with _opened(path) as file:
+            return file.read()
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path, error) from None
+
+
+def stream_lines(path: Path, longest: int) -> Iterator[tuple[int, str]]:
+    """As `numbered_lines`, for a file of any size."""
+    number = 0
+    try:
+        with _opened(path) as file:
+            for number, line in enumerate(iter(lambda: file.readline(longest + 1), ""), 1):
+                if len(line.removesuffix("\n")) > longest:
+                    raise InputError(f"{path}, line {number}: over {longest:,} characters, the limit. Split the line.")
+                if line.strip():
+                    yield number, line.removesuffix("\n")
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path, error, number) from None
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -12,6 +12,7 @@ from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.tasks import Task
 
 PUBLISHED = ("full", "few", "few5")
+UNLABELLED = "unlabelled"
 Unit = list[Example]
 """Rows that are sampled together: one row, or the turns of a dialogue."""
 
@@ -66,19 +67,30 @@ def check_setting(task: Task, setting: Setting) -> None:
 
 def select(task: Task, split: str, setting: Setting, seed: int, limit: int | None = None) -> list[Example]:
     """The rows of a split under a setting, in the split's order. No setting changes the test rows."""
-    if split not in SPLITS:
-        raise unknown("split", split, SPLITS)
+    if split not in (*SPLITS, UNLABELLED):
+        raise unknown("split", split, (*SPLITS, UNLABELLED))
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be 1 or more, not {limit}.")
     check_setting(task, setting)
+    rows = _unlabelled(task, setting, seed) if split == UNLABELLED else _rows(task, split, setting, seed)
+    return rows if limit is None else _in_order(rows, _ranked(task, rows, seed)[:limit])
+
+
+def _unlabelled(task: Task, setting: Setting, seed: int) -> list[Example]:
+    """The training rows that the setting leaves out, without their answers."""
+    labelled = {row.id for row in _rows(task, "train", setting, seed, quietly=True)}
+    return [row.without_answers() for row in task.split("train") if row.id not in labelled]
+
+
+def _rows(task: Task, split: str, setting: Setting, seed: int, *, quietly: bool = False) -> list[Example]:
     rows = task.split(setting.name if split == "train" and setting.name != "full" else split)
     if split != "test" and setting.is_sampled:
         ranked = _ranked(task, rows, seed)
         chosen = _budget(task, ranked, setting)
-        if split == "train":
+        if split == "train" and not quietly:
             _warn_of_shortfall(task, ranked, chosen, setting)
         rows = _in_order(rows, chosen)
-    return rows if limit is None else _in_order(rows, _ranked(task, rows, seed)[:limit])
+    return rows
 
 
 def _ranked(task: Task, rows: Sequence[Example], seed: int) -> list[Unit]:

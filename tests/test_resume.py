@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from dialoglue.models.encoder.checkpoint import CHECKPOINT_FILE
+import dialoglue
+from dialoglue.models.encoder.checkpoint import CHECKPOINT_FILE, TrainingState
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -80,3 +81,40 @@ def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp
         assert (folder / name).read_bytes() == (tmp_path / unbroken["dir"] / name).read_bytes()
     assert not (folder / "unfinished").exists()
     assert len(json.loads((folder / "result.json").read_text())["training"]["curve"]) == 30
+
+
+def test_pretraining_survives_a_kill(cli, tiny_encoder, tmp_path):
+    keys = ["--set=checkpoint_seconds=0", "--set=mlm_head_steps=2", "--set=batch_size=4", "--set=epochs=4"]
+    arguments = ["pretrain", "demo", "--encoder", tiny_encoder(), *keys, "--json"]
+    command = [sys.executable, "-m", "dialoglue", *arguments, "--out", "killed"]
+    assert signal_after_progress(command, tmp_path / "killed", signal.SIGKILL)[1] == -signal.SIGKILL
+    assert cli("run", "demo-intents", "--encoder", "killed").code == 2
+    resumed, unbroken = (cli(*arguments, "--out", name) for name in ("killed", "unbroken"))
+    assert "Resuming from step" in resumed.err and resumed.json["perplexity"] == unbroken.json["perplexity"]
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("killed", "unbroken")}) == 1
+
+
+@pytest.mark.parametrize("head", ["cosine", "examples"])
+def test_stopping_after_every_step_of_every_phase_changes_nothing(tiny_encoder, tmp_path, monkeypatch, head):
+    keys = {"pre": True, "multi": True, "pre_epochs": 1, "mlm_head_steps": 2, "epochs": 3, "min_steps": 0}
+    keys |= {"head": head, "batch_size": 44, "checkpoint_seconds": 0}
+
+    def run(out):
+        return dialoglue.run("demo-intents", encoder=tiny_encoder(), options=keys, out=tmp_path / out)["runs"][0]
+
+    unbroken, save, stopped_in = run("unbroken"), TrainingState.save, []
+
+    def save_and_stop(state, folder):
+        save(state, folder)
+        stopped_in.append(len(state.position.steps))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(TrainingState, "save", save_and_stop)
+    for _ in range(14):
+        with pytest.raises(KeyboardInterrupt):
+            run("broken")
+    broken = run("broken")
+    assert set(stopped_in) == {1, 2, 3, 4}
+    assert all(broken["training"][curve] == unbroken["training"][curve] for curve in ("curve", "mlm_curve"))
+    for name in ("predictions.jsonl", "model/head.safetensors", "model/encoder/model.safetensors"):
+        assert len({(tmp_path / result["dir"] / name).read_bytes() for result in (broken, unbroken)}) == 1

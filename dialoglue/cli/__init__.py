@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dialoglue.cli import export, listing, predict, prepare, run, score, submission
+from dialoglue.cli import export, listing, predict, prepare, pretrain, run, score, submission
 from dialoglue.cli.output import show_error, showing_progress
 from dialoglue.errors import InputError
 from dialoglue.version import VERSION
@@ -17,6 +17,7 @@ app.command("list")(listing.command)
 app.command("prepare")(prepare.command)
 app.command("export")(export.command)
 app.command("run")(run.command)
+app.command("pretrain")(pretrain.command)
 app.command("predict")(predict.command)
 app.command("score")(score.command)
 app.command("submission")(submission.command)

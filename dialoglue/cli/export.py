@@ -10,7 +10,7 @@ from dialoglue.settings import Setting
 
 def command(
     task: flags.Task,
-    split: flags.Split = "test",
+    split: Annotated[str, Option("--split", metavar="SPLIT", help="train, validation, test or unlabelled.")] = "test",
     setting: flags.SettingName = "full",
     shots: flags.Shots = None,
     fraction: flags.Fraction = None,

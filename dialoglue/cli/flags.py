@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from dialoglue.errors import InputError
+
 Task = Annotated[str, Argument(metavar="TASK", help="A task's name, or the path of its card.")]
 Tasks = Annotated[list[str], Argument(metavar="TASK...", help="Names of tasks or suites, or paths of cards.")]
 Split = Annotated[str, Option("--split", metavar="SPLIT", help="train, validation or test.")]
@@ -17,7 +19,21 @@ Shots = Annotated[
 Fraction = Annotated[float | None, Option("--fraction", metavar="F", help="Sample this share of the training rows.")]
 Seed = Annotated[int, Option("--seed", metavar="S", help="The seed of sampling and training.")]
 Limit = Annotated[int | None, Option("--limit", metavar="N", help="Use a seeded sample of N rows or dialogues.")]
+Unlabelled = Annotated[
+    bool, Option("--unlabelled", help="Also pretrain on the text of the training rows that the setting leaves out.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", dir_okay=False, help="Write here instead of to stdout.")
 ]
+
+
+def assigned(assignments: list[str] | None) -> dict[str, str]:
+    """The keys and values of `--set`."""
+    values = {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as --set epochs=3, not {assignment!r}.")
+        values[key.strip()] = value.strip()
+    return values

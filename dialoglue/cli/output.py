@@ -12,10 +12,10 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from dialoglue import progress
+from dialoglue import processes, progress
 from dialoglue.examples import Record
 from dialoglue.files import write_json_lines
-from dialoglue.notices import logger
+from dialoglue.notices import inform, logger
 from dialoglue.report.terminal import plain
 
 _LOG_INTERVAL_SECONDS = 15
@@ -23,12 +23,14 @@ _PIPE_WIDTH = 140
 _stderr = Console(stderr=True)
 
 
+@processes.main_only
 def show(view: Iterable[RenderableType]) -> None:
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     for part in view:
         console.print(part, soft_wrap=isinstance(part, Text))
 
 
+@processes.main_only
 def show_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
@@ -46,7 +48,17 @@ def show_error(message: str) -> None:
     _stderr.print(plain(f"Error: {message}", "red"), soft_wrap=True)
 
 
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        inform("Interrupted. Repeat the command to go on.")
+        raise
+
+
 class _Notices(logging.Handler):
+    @processes.main_only
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
         text = plain(f"Warning: {message}", "yellow") if record.levelno >= logging.WARNING else plain(message)
@@ -86,7 +98,8 @@ def showing_progress() -> Iterator[None]:
     handler, level = _Notices(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    token = progress.display.set(_bar if _stderr.is_terminal else _log_lines)
+    display = _bar if _stderr.is_terminal else _log_lines
+    token = progress.display.set(display if processes.is_main() else progress.display.get())
     try:
         yield
     finally:

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from dialoglue.cli import flags
 from dialoglue.cli.output import write_records
-from dialoglue.data.inputs import read_inputs
+from dialoglue.data.inputs import read_inputs, read_labelled
 from dialoglue.errors import InputError
 from dialoglue.kinds import KINDS
 from dialoglue.models.base import DEFAULT_RANKING
@@ -18,6 +18,10 @@ def command(
     input_file: Annotated[
         Path | None, Option("--input", metavar="FILE", help="JSON Lines as from `export`, or one text a line.")
     ] = None,
+    examples: Annotated[
+        Path | None,
+        Option("--examples", metavar="FILE", help="Labelled texts of new intents, for an example-driven model."),
+    ] = None,
     top: Annotated[int, Option("--top", metavar="K", help="How many labels to rank.")] = DEFAULT_RANKING,
     output: flags.Output = None,
 ) -> None:
@@ -25,5 +29,7 @@ def command(
     if bool(texts) == (input_file is not None):
         raise InputError("Give either texts or --input FILE.")
     model = load(run_dir)
+    if examples is not None:
+        model.add_examples(read_labelled(examples, KINDS[model.schema.kind]))
     inputs = read_inputs(input_file, KINDS[model.schema.kind]) if input_file else texts or []
     write_records(model.predict(inputs, top=top), output)

@@ -4,9 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.output import show, show_json
-from dialoglue.errors import InputError
-from dialoglue.notices import inform
+from dialoglue.cli.output import resumable, show, show_json
 from dialoglue.report.terminal import runs_view
 from dialoglue.runs.run import run
 from dialoglue.settings import Setting
@@ -27,6 +25,10 @@ def command(
         str, Option("--split", metavar="SPLIT", help="What to score: test, or validation while you tune.")
     ] = "test",
     limit: flags.Limit = None,
+    unlabelled: flags.Unlabelled = False,
+    shard: Annotated[
+        str | None, Option("--shard", metavar="I/N", help="Do the I-th of N parts of the grid, for a job array.")
+    ] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key that `list RECIPE` shows.")
     ] = None,
@@ -34,7 +36,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Train and score a model. Repeating the command skips finished runs and resumes the others."""
-    try:
+    with resumable():
         outcome = run(
             tasks,
             model,
@@ -43,21 +45,13 @@ def command(
             seeds=seeds,
             split=split,
             limit=limit,
+            unlabelled=unlabelled,
+            shard=shard,
             encoder=encoder,
-            options=dict(map(_key_and_value, assignments or [])),
+            options=flags.assigned(assignments),
             out=out,
         )
-    except KeyboardInterrupt:
-        inform("Interrupted. Repeat the command to go on.")
-        raise
     if as_json:
         show_json(outcome)
     else:
         show(runs_view(outcome))
-
-
-def _key_and_value(assignment: str) -> tuple[str, str]:
-    key, equals, value = assignment.partition("=")
-    if not equals:
-        raise InputError(f"--set takes KEY=VALUE, such as --set epochs=3, not {assignment!r}.")
-    return key.strip(), value.strip()

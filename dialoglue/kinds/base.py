@@ -68,6 +68,10 @@ class Kind(ABC):
     def write_context(self, example: Example) -> Record:
         return {}
 
+    def utterances(self, example: Example) -> Sequence[str]:
+        """All that is said in a row, for language modelling."""
+        return [example.text]
+
     def unit(self, example: Example) -> str:
         """Rows of one unit are sampled together."""
         return example.id

@@ -64,6 +64,9 @@ class StateKind(Kind):
     def write_target(self, target: State) -> Record:
         return {"state": dict(target)}
 
+    def utterances(self, example: Example) -> Sequence[str]:
+        return [example.context["system"], example.text]
+
     def unit(self, example: Example) -> str:
         return example.context["dialogue"]
 

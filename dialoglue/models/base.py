@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from dialoglue.errors import InputError, located
 from dialoglue.examples import Example, Record, Schema
@@ -37,6 +37,12 @@ class Model(Protocol):
     def predict(self, examples: Sequence[Example]) -> list[Record]: ...
 
 
+class Rows(NamedTuple):
+    train: Sequence[Example]
+    validation: Sequence[Example]
+    unlabelled: Sequence[Example]
+
+
 class Baseline(ABC):
     """A model made from a recipe."""
 
@@ -64,7 +70,7 @@ class Baseline(ABC):
         if not train:
             raise InputError("There are no training rows.")
         self.schema, self._threshold, self._memory = schema, None, None
-        self._fit(train, validation, seed)
+        self._fit(Rows(train, validation, unlabelled), seed)
         if schema.out_of_scope is not None and validation:
             answers = self._answer([row.without_answers() for row in validation], 1)
             self._threshold = fit_threshold(answers, [row.target for row in validation], schema.out_of_scope)
@@ -74,13 +80,19 @@ class Baseline(ABC):
         """A record for each text, record or example, in order. `top` is the length of each ranking of labels."""
         if top < 1:
             raise InputError(f"--top must be 1 or more, not {top}.")
-        inputs = [examples] if isinstance(examples, str | Example | Mapping) else examples
-        rows = self._examples(list(inputs))
+        rows = self._examples(examples)
         answers = self._answer(rows, top) if rows else []
         if self._threshold is not None and self.schema.out_of_scope is not None:
             answers = [apply_threshold(answer, self._threshold, self.schema.out_of_scope) for answer in answers]
         kind = KINDS[self.schema.kind]
         return [kind.write(row) | answer for row, answer in zip(rows, answers, strict=True)]
+
+    def add_examples(self, examples: Input | Iterable[Input]) -> None:
+        """Teach an example-driven model new intents, or more of its own, from records with `text` and `label`."""
+        if rows := self._examples(examples, labelled=True):
+            self._add_examples(rows)
+            labels = {*self.schema.labels, *(row.target for row in rows)}
+            self.schema = replace(self.schema, labels=tuple(sorted(labels)))
 
     def update(self, system: str, user: str) -> State:
         """Follow a live dialogue by one exchange, and return its state. `system` is empty in the first."""
@@ -114,24 +126,34 @@ class Baseline(ABC):
         self._threshold = stored["threshold"]
         self._load(folder, stored["state"])
 
-    def _examples(self, inputs: Sequence[Input]) -> list[Example]:
+    def _examples(self, inputs: Input | Iterable[Input], *, labelled: bool = False) -> list[Example]:
         kind, records = KINDS[self.schema.kind], []
-        for position, given in enumerate(inputs):
+        for position, given in enumerate([inputs] if isinstance(inputs, str | Example | Mapping) else inputs):
             if not isinstance(given, str | Example | Mapping):
                 raise InputError(f"Input {position}: expected a text, a record or an Example, not {given!r:.60}.")
-            given = kind.write(given.without_answers()) if isinstance(given, Example) else given
+            given = kind.write(given) if isinstance(given, Example) else given
             records.append({"text": given} if isinstance(given, str) else given)
         examples = []
         for position, record in enumerate(kind.numbered(records)):
             with located(f"Input {position}"):
-                examples.append(kind.read(record, labelled=False).without_answers())
+                examples.append(kind.read(record, labelled=labelled).without_domain())
         return examples
+
+    def _texts(self, rows: Rows) -> list[Sequence[str]]:
+        """What masked language modelling may read."""
+        return list(map(KINDS[self.schema.kind].utterances, (*rows.train, *rows.unlabelled)))
+
+    def _add_examples(self, examples: Sequence[Example]) -> None:
+        raise InputError(
+            f"Only an example-driven model takes new examples, and {self._recipe.name} is none. "
+            "Train one with --model bert-example, or with --set head=examples."
+        )
 
     def _advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
         return self._answer([example], 1)[0], None
 
     @abstractmethod
-    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None: ...
+    def _fit(self, rows: Rows, seed: int) -> None: ...
 
     @abstractmethod
     def _answer(self, examples: Sequence[Example], top: int) -> list[Record]:

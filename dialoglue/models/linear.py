@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record
-from dialoglue.models.base import Baseline
+from dialoglue.models.base import Baseline, Rows
 from dialoglue.models.ranking import rank_labels
 
 WEIGHTS_FILE = "linear.safetensors"
@@ -21,15 +21,15 @@ class LinearModel(Baseline):
     def _features(self, examples: Sequence[Example]) -> Any:
         """A dense or sparse matrix with a row for each example."""
 
-    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None:
+    def _fit(self, rows: Rows, seed: int) -> None:
         from sklearn.linear_model import LogisticRegression
 
-        self._labels = sorted({example.target for example in train})
+        self._labels = sorted({example.target for example in rows.train})
         if len(self._labels) < 2:
             raise InputError(f"Every training row has the label {self._labels[0]!r}. This recipe needs two or more.")
         numbers = {label: number for number, label in enumerate(self._labels)}
         regression = LogisticRegression(C=self._recipe.options.inverse_penalty, max_iter=1000)
-        regression.fit(self._features(train), [numbers[example.target] for example in train])
+        regression.fit(self._features(rows.train), [numbers[example.target] for example in rows.train])
         weight, bias = regression.coef_, regression.intercept_
         if len(self._labels) == 2:  # scikit-learn then keeps only the second label's logit.
             weight, bias = np.vstack([np.zeros_like(weight), weight]), np.hstack([0, bias])

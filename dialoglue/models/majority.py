@@ -5,12 +5,12 @@ from pathlib import Path
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
-from dialoglue.models.base import Baseline
+from dialoglue.models.base import Baseline, Rows
 
 
 class Majority(Baseline):
-    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None:
-        self._fitted = KINDS[self.schema.kind].fit_floor(train)
+    def _fit(self, rows: Rows, seed: int) -> None:
+        self._fitted = KINDS[self.schema.kind].fit_floor(rows.train)
 
     def _answer(self, examples: Sequence[Example], top: int) -> list[Record]:
         fitted = self._fitted | ({"ranking": self._fitted["ranking"][:top]} if "ranking" in self._fitted else {})

@@ -4,20 +4,30 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from torch.nn.functional import normalize
+
 from dialoglue.examples import Example, Record
+from dialoglue.models.base import Rows
 from dialoglue.models.encoder.backbone import ENCODER_FOLDER, Backbone
 from dialoglue.models.encoder.hardware import choose_device, describe_hardware
+from dialoglue.models.encoder.language.phases import pretrain_encoder
 from dialoglue.models.linear import LinearModel
 
 
 class Probe(LinearModel):
-    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None:
-        self._open(self._recipe.options.encoder)
-        super()._fit(train, validation, seed)
-        self.training = describe_hardware(self._backbone.device, bf16=False)
+    def _fit(self, rows: Rows, seed: int) -> None:
+        options = self._recipe.options
+        if options.pre:
+            first = options.for_language(options.pre_epochs)
+            network, outcome = pretrain_encoder(first, self._texts(rows), [], seed, self._scratch)
+            self._backbone, self.training = network.backbone, outcome["training"]
+        else:
+            self._open(options.encoder)
+            self.training = describe_hardware(self._backbone.device, bf16=False)
+        super()._fit(rows, seed)
 
     def _features(self, examples: Sequence[Example]) -> Any:
-        return self._backbone.embed(self._backbone.tokenizer.truncated(examples)).cpu().numpy()
+        return normalize(self._backbone.embed(self._backbone.tokenizer.truncated(examples))).cpu().numpy()
 
     def _save(self, folder: Path) -> Record:
         self._backbone.save(folder / ENCODER_FOLDER)

@@ -10,6 +10,7 @@ from sklearn.pipeline import FeatureUnion
 
 from dialoglue.examples import Example, Record
 from dialoglue.files import read_json, write_json
+from dialoglue.models.base import Rows
 from dialoglue.models.linear import LinearModel
 
 TERMS_FILE = "terms.json"
@@ -24,10 +25,10 @@ def _vectorizer(name: str, vocabulary: list[str] | None = None) -> TfidfVectoriz
 
 
 class Tfidf(LinearModel):
-    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None:
-        texts = [example.text for example in train]
+    def _fit(self, rows: Rows, seed: int) -> None:
+        texts = [example.text for example in rows.train]
         self._vectorizers = {name: _vectorizer(name).fit(texts) for name in _ANALYSES}
-        super()._fit(train, validation, seed)
+        super()._fit(rows, seed)
 
     def _features(self, examples: Sequence[Example]) -> Any:
         return FeatureUnion(list(self._vectorizers.items())).transform([example.text for example in examples])

@@ -18,27 +18,28 @@ class TfidfOptions(Document):
     inverse_penalty: PositiveFloat = 30.0
 
 
-class ProbeOptions(Document):
-    encoder: str
-    max_tokens: Window = 128
-    inverse_penalty: PositiveFloat = 30.0
-
-
-class EncoderOptions(Document):
-    """What fine-tuning takes for every kind of task."""
+class BackboneOptions(Document):
+    """An encoder, and how masked language modelling treats it."""
 
     encoder: str
     max_tokens: Window = 128
+    mask_rate: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    mlm_head_steps: PositiveInt = 100
+
+
+class TrainingOptions(BackboneOptions):
+    """What the training loop takes."""
+
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     freeze_embeddings: bool = False
     dropout: Share = 0.1
     attention_dropout: Share = 0.1
-    word_dropout: Share = 0.0
 
     batch_size: PositiveInt = 32
     epochs: PositiveInt = 5
     min_steps: NonNegativeInt = 0
     max_epochs: PositiveInt = 30
+    max_steps: NonNegativeInt = 0
     learning_rate: PositiveFloat = 1e-4
     head_learning_rate: PositiveFloat | None = None
     layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -47,12 +48,47 @@ class EncoderOptions(Document):
     warmup: Share = 0.0
     clip_norm: NonNegativeFloat = 0.0
     validations: NonNegativeInt = 0
-    patience: NonNegativeInt = 0
     checkpoint_seconds: NonNegativeFloat = 120.0
 
 
+class PretrainingOptions(TrainingOptions):
+    """The keys of `pretrain`. The defaults are the DialoGLUE paper's, on the encoder of the default recipe."""
+
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    batch_size: PositiveInt = 64
+    epochs: PositiveInt = 3
+    learning_rate: PositiveFloat = 6e-5
+    schedule: Literal["linear", "constant"] = "constant"
+
+
+class AdaptiveOptions(BackboneOptions):
+    """Masked language modelling on a task's own text."""
+
+    pre: bool = False
+    pre_epochs: PositiveInt = 3
+    mlm_learning_rate: PositiveFloat = 6e-5
+
+    def for_language(self, epochs: int) -> PretrainingOptions:
+        own = self.model_dump(include=set(PretrainingOptions.model_fields) - {"min_steps", "max_steps"})
+        rates = {"learning_rate": self.mlm_learning_rate, "head_learning_rate": None}
+        return PretrainingOptions(**own | rates | {"epochs": epochs})
+
+
+class ProbeOptions(AdaptiveOptions):
+    inverse_penalty: PositiveFloat = 30.0
+
+
+class EncoderOptions(AdaptiveOptions, TrainingOptions):
+    """What fine-tuning takes for every kind of task."""
+
+    multi: bool = False
+    word_dropout: Share = 0.0
+    patience: NonNegativeInt = 0
+
+
 class IntentOptions(EncoderOptions):
-    head: Literal["cosine", "linear"] = "cosine"
+    head: Literal["cosine", "linear", "examples"] = "cosine"
+    observers: NonNegativeInt = 0
     label_names: bool = False
     scale: PositiveFloat = 20.0
     margin: Share = 0.0

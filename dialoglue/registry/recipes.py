@@ -10,7 +10,7 @@ from pydantic import model_validator
 from dialoglue.errors import InputError, unknown
 from dialoglue.examples import Record
 from dialoglue.files import StrPath
-from dialoglue.registry.documents import Document, find, read_toml, validate
+from dialoglue.registry.documents import Document, find, read_toml, shipped, validate
 from dialoglue.registry.options import OPTIONS
 
 RECIPE_PACKAGE = "dialoglue._recipes"
@@ -19,6 +19,8 @@ RECIPE_PACKAGE = "dialoglue._recipes"
 class RecipeFile(Document):
     model: str
     description: str = ""
+    based_on: str | None = None
+    """A shipped recipe that gives whatever this one leaves out."""
     options: dict[str, Any] = {}
     kinds: dict[str, dict[str, Any]] = {}
     """The kinds that the recipe serves, each with its own options. Without any, all that its model can."""
@@ -49,6 +51,10 @@ class Recipe:
     def to_json(self) -> Record:
         return {"name": self.name, "model": self.model, "options": self.options.model_dump()}
 
+    @property
+    def reads_unlabelled_text(self) -> bool:
+        return any(getattr(self.options, switch, False) for switch in ("pre", "multi"))
+
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], kind: str) -> Self:
         options = validate(OPTIONS[stored["model"]][kind], stored["options"], "The stored recipe")
@@ -56,7 +62,18 @@ class Recipe:
 
 
 def read_recipe(path: Path) -> RecipeFile:
-    return validate(RecipeFile, read_toml(path), str(path))
+    values, recipes = read_toml(path), shipped(RECIPE_PACKAGE)
+    if "based_on" not in values:
+        return validate(RecipeFile, values, str(path))
+    if str(values["based_on"]) not in recipes:
+        raise unknown(f"recipe in based_on of {path}:", str(values["based_on"]), recipes)
+    base = read_recipe(recipes[values["based_on"]])
+    own = validate(RecipeFile, {"model": base.model} | values, str(path))
+    kinds = {
+        kind: base.options | base.kinds.get(kind, {}) | own.options | own.kinds.get(kind, {})
+        for kind in own.kinds or base.served
+    }
+    return own.model_copy(update={"kinds": kinds})
 
 
 def resolve_recipe(

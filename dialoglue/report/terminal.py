@@ -80,6 +80,18 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
         yield _average(suite, outcome["runs"])
 
 
+def pretraining_view(record: Record) -> Iterator[RenderableType]:
+    yield table(["text", "rows"], [[entry.get("task") or entry["file"], entry["rows"]] for entry in record["seen"]])
+    perplexity = record["perplexity"]
+    if perplexity["after"] is not None:
+        yield plain(
+            f"held-out perplexity: {perplexity['before']:.2f} before, {perplexity['after']:.2f} after "
+            f"({counted(perplexity['texts'], 'text')})",
+            "bold",
+        )
+    yield plain(f"  {record['seconds']:.0f} s. Use it with --encoder {record['dir']}")
+
+
 def submission_view(scores: Record) -> Iterator[RenderableType]:
     yield table(["task", "score"], scores["tasks"].items())
     yield _average(scores)
@@ -88,7 +100,7 @@ def submission_view(scores: Record) -> Iterator[RenderableType]:
 def _average(suite: Record, runs: Sequence[Record] = ()) -> Text:
     """With whatever keeps it from being the benchmark's own figure."""
     parts = {part for run in runs if run["task"] in suite["tasks"] for part in run["signature"].split("|")}
-    caveats = sorted(part for part in parts if part.startswith(("split:validation", "limit:", "copy:")))
+    caveats = sorted(part for part in parts if part.startswith(("split:validation", "limit:", "copy:", "extra-text:")))
     title = f"{suite['suite']}, average of {counted(len(suite['tasks']), 'task')}"
     return plain(f"{title}: {suite['average']:.2f}" + (f" ({', '.join(caveats)})" if caveats else ""), "bold")
 

@@ -2,12 +2,13 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dialoglue import processes
 from dialoglue.errors import InputError
 from dialoglue.examples import Record
 from dialoglue.files import atomic, read_json, write_json, write_json_lines
@@ -16,29 +17,35 @@ from dialoglue.models.factory import MODEL_FOLDER
 from dialoglue.notices import inform
 from dialoglue.runs.job import Job
 from dialoglue.scoring.predictions import PREDICTIONS_FILE, RESULT_FILE
+from dialoglue.settings import UNLABELLED
 
 RESULT_FORMAT = 1
+SCRATCH_FOLDER = "unfinished"
 _KEY_FILE = ".key"
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.scratch = path / "unfinished"
+        self.scratch = path / SCRATCH_FOLDER
 
     def result(self) -> Record | None:
-        return read_json(self.path / RESULT_FILE) if (self.path / RESULT_FILE).exists() else None
+        path = self.path / RESULT_FILE
+        return processes.from_main(lambda: read_json(path) if path.exists() else None)
 
+    @processes.main_only
     def begin(self) -> None:
         for leftover in (self.path / MODEL_FOLDER, self.scratch / MODEL_FOLDER):
             shutil.rmtree(leftover, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
 
+    @processes.main_only
     def store_outputs(self, model: Baseline, predictions: Sequence[Record]) -> None:
         write_json_lines(self.path / PREDICTIONS_FILE, predictions)
         model.save(self.scratch / MODEL_FOLDER)
         (self.scratch / MODEL_FOLDER).rename(self.path / MODEL_FOLDER)
 
+    @processes.main_only
     def finish(self, result: Record) -> None:
         write_json(self.path / RESULT_FILE, result)
         shutil.rmtree(self.scratch, ignore_errors=True)
@@ -57,10 +64,32 @@ def finished_runs(root: Path) -> list[Record]:
 
 @contextmanager
 def claim(out: Path, job: Job) -> Iterator[RunFolder]:
-    """The job's folder, held against other processes."""
-    group = [job.recipe.name, str(job.setting), *([job.split] if job.split != "test" else [])]
-    parent = out / _safe(job.task.name) / _safe("-".join(group))
-    key = job.key
+    """The job's folder, held against other jobs' processes."""
+    group = [job.recipe.name, str(job.setting), *[UNLABELLED] * bool(job.unlabelled), *{job.split} - {"test"}]
+    parent, key = out / _safe(job.task.name) / _safe("-".join(group)), job.key
+    with _held(parent, key, lambda: _folder_for(parent / f"seed-{job.seed}", key)) as path:
+        yield RunFolder(path)
+
+
+@contextmanager
+def claim_exactly(folder: Path, key: str) -> Iterator[None]:
+    """The folder that the user named, unless other work is in it."""
+
+    def take() -> Path:
+        return folder if _is_for(folder, key) else _taken(folder, key)
+
+    with _held(folder.resolve().parent, key, take):
+        yield
+
+
+@contextmanager
+def _held(parent: Path, key: str, take: Callable[[], Path]) -> Iterator[Path]:
+    with _locked(parent, key, take) if processes.is_main() else nullcontext(parent) as path:
+        yield processes.from_main(lambda: path)
+
+
+@contextmanager
+def _locked(parent: Path, key: str, take: Callable[[], Path]) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     # Locking the job before naming its folder means that whoever waits here finds the folder as it was left.
     working, naming = FileLock(parent / f".{key[:16]}.lock"), FileLock(parent / ".lock")
@@ -71,9 +100,9 @@ def claim(out: Path, job: Job) -> Iterator[RunFolder]:
         working.acquire()
     try:
         with naming:
-            path = _folder_for(parent / f"seed-{job.seed}", key)
+            path = take()
         try:
-            yield RunFolder(path)
+            yield path
         finally:
             with naming:
                 if _files_in(path) == [_KEY_FILE]:  # A run that left nothing frees its name.
@@ -86,13 +115,22 @@ def _folder_for(plain: Path, key: str) -> Path:
     """The plain name, unless a different run has it already: no run overwrites another."""
     suffixed = plain.with_name(f"{plain.name}-{key[:8]}")
     for path in (suffixed, plain):
-        if (path / _KEY_FILE).is_file() and (path / _KEY_FILE).read_text() == key:
+        if _is_for(path, key):
             return path
-    path = suffixed if _files_in(plain) else plain
+    if not _files_in(plain):
+        return _taken(plain, key)
+    inform(f"{plain} holds a run with other options, data or versions, so this one goes to {suffixed}.")
+    return _taken(suffixed, key)
+
+
+def _is_for(path: Path, key: str) -> bool:
+    return (path / _KEY_FILE).is_file() and (path / _KEY_FILE).read_text() == key
+
+
+def _taken(path: Path, key: str) -> Path:
     if _files_in(path):
-        raise InputError(f"{path} holds something else. Move it, or choose another --out.")
-    if path == suffixed:
-        inform(f"{plain} holds a run with other options, data or versions, so this one goes to {path}.")
+        other = "work with other options, data or versions" if (path / _KEY_FILE).exists() else "something else"
+        raise InputError(f"{path} holds {other}. Move it, or choose another --out.")
     with atomic(path / _KEY_FILE) as partial:
         partial.write_text(key)
     return path

@@ -1,6 +1,6 @@
 """Scoring one set of predictions."""
 
-from dialoglue.errors import counted
+from dialoglue.errors import InputError, counted
 from dialoglue.examples import Record
 from dialoglue.notices import collect_warnings, inform, warn
 from dialoglue.registry.tasks import TaskLike, load_task
@@ -8,7 +8,7 @@ from dialoglue.scoring.interval import bootstrap_interval
 from dialoglue.scoring.normalise import Normaliser
 from dialoglue.scoring.official import official_metrics
 from dialoglue.scoring.predictions import Predictions, align, check_origin
-from dialoglue.settings import Setting, as_setting, describe_setting, select
+from dialoglue.settings import UNLABELLED, Setting, as_setting, describe_setting, select
 from dialoglue.version import VERSION
 
 
@@ -25,6 +25,8 @@ def score(
 ) -> Record:
     """Score records, a JSON Lines file or a run folder. Returns what `dialoglue score --json` prints."""
     task, setting = load_task(task), as_setting(setting)
+    if split == UNLABELLED:
+        raise InputError("The unlabelled rows have no answers to score against. Choose another --split.")
     gold = select(task, split, setting, seed, limit)
     claimed = {} if setting == Setting() else {"setting": describe_setting(setting, task)}
     check_origin(predictions, {"task": task.name, "split": split, "limit": limit, **claimed})

@@ -1,7 +1,7 @@
 """A pretrained encoder that maps sequences of ids to token states, without computing on padding."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import sys
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -10,15 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
-from transformers.utils import logging as transformers_logging
 
 from dialoglue.errors import InputError, first_few
-from dialoglue.hub import encoder_revision
-from dialoglue.models.encoder.dropout import ATTENTION
+from dialoglue.models.encoder.dropout import ATTENTION, set_dropout
+from dialoglue.models.encoder.loading import opening, quiet_transformers
 from dialoglue.models.encoder.packing import Indices, group_by_length, pack, pad
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
+from dialoglue.registry.options import TrainingOptions
 
 ENCODER_FOLDER = "encoder"
+_LEAST_WINDOW = 16
 _PACKABLE = {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"}
 """Architectures tested to give the same states for packed sequences. Others get batches grouped by length."""
 
@@ -32,21 +33,19 @@ class Backbone(nn.Module):
         # RoBERTa and MPNet count positions from just after their padding index.
         padding_index = getattr(getattr(encoder, "embeddings", None), "padding_idx", None)
         self._first_position = 0 if padding_index is None else padding_index + 1
-        positions = getattr(encoder.config, "max_position_embeddings", max_tokens) - self._first_position
-        self.tokenizer = Tokenizer(pretrained_tokenizer, min(max_tokens, positions))
+        self._positions = getattr(encoder.config, "max_position_embeddings", sys.maxsize) - self._first_position
+        self.tokenizer = Tokenizer(pretrained_tokenizer, min(max_tokens, self._positions))
         if self._packs and encoder.config.model_type != "mpnet":  # MPNet has its own attention code.
             encoder.set_attn_implementation(ATTENTION)
 
     @classmethod
     def open(cls, source: str | Path, max_tokens: int) -> Self:
         """Load a Hub id or a folder, in fp32 and without running any code that comes with it."""
-        pinned = {} if Path(source).is_dir() else {"revision": encoder_revision(str(source))}
-        try:
-            with _quiet_transformers():
-                tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False, **pinned)
-                encoder, loading = AutoModel.from_pretrained(
-                    source, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **pinned
-                )
+        with opening(source) as pinned:
+            tokenizer = AutoTokenizer.from_pretrained(source, **pinned)
+            encoder, loading = AutoModel.from_pretrained(
+                source, dtype=torch.float32, output_loading_info=True, **pinned
+            )
             if encoder.config.is_encoder_decoder:
                 raise InputError("it is an encoder-decoder model. Choose an encoder such as BERT")
             if missing := sorted(key for key in loading["missing_keys"] if not key.startswith("pooler.")):
@@ -54,12 +53,19 @@ class Backbone(nn.Module):
             if loading["missing_keys"]:
                 encoder.pooler = None  # It would be random, and different on each load.
             return cls(encoder, tokenizer, max_tokens)
-        except (OSError, ValueError) as error:
-            cause = str(error).strip().split("\n")[0].rstrip(".")
-            raise InputError(f"Cannot use the encoder {source}: {cause}.") from None
+
+    def for_training(self, options: TrainingOptions) -> Self:
+        set_dropout(self, options.dropout, options.attention_dropout)
+        self.encoder.get_input_embeddings().requires_grad_(not options.freeze_embeddings)
+        return self
+
+    def leave_room_for(self, observers: int) -> None:
+        if self._positions - observers < _LEAST_WINDOW:
+            raise InputError(f"The encoder has {self._positions} positions, too few for {observers} observers.")
+        self.tokenizer.window = min(self.tokenizer.window, self._positions - observers)
 
     def save(self, folder: Path) -> None:
-        with _quiet_transformers():
+        with quiet_transformers():
             self.encoder.save_pretrained(folder)
             self.tokenizer.save(folder)
 
@@ -70,21 +76,26 @@ class Backbone(nn.Module):
     def tensor(self, values: Indices | Sequence[int]) -> Tensor:
         return torch.as_tensor(values, dtype=torch.int64, device=self.device)
 
-    def forward(self, sequences: Sequence[Ids]) -> Tensor:
-        """The states of all the tokens, sequence after sequence (tokens x width), in fp32."""
+    def forward(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
+        """The states of all the tokens, sequence after sequence (tokens x width), in fp32.
+
+        Each sequence is followed by its observers: tokens that attend to it, and that nothing attends to.
+        """
+        sequences = [ids + [self.tokenizer.pad_id] * observers for ids in sequences]
         if self._packs:
-            return self._packed(sequences).float()
+            return self._packed(sequences, observers).float()
         lengths = [len(ids) for ids in sequences]
         states: dict[int, Tensor] = {}
         for group in group_by_length(lengths):
-            joined = self._padded([sequences[index] for index in group])
+            joined = self._padded([sequences[index] for index in group], observers)
             states.update(zip(group, joined.split([lengths[index] for index in group]), strict=True))
         return torch.cat([states[index] for index in range(len(sequences))]).float()
 
-    def _packed(self, sequences: Sequence[Ids]) -> Tensor:
+    def _packed(self, sequences: Sequence[Ids], observers: int) -> Tensor:
         layout = pack([len(ids) for ids in sequences])
         owners = self.tensor(layout.fill(layout.owners, -1))
-        apart = owners[:, None, :, None] != owners[:, None, None, :]
+        seen = self.tensor(layout.fill(np.where(_attended(sequences, observers), layout.owners, -2), -1))
+        apart = owners[:, None, :, None] != seen[:, None, None, :]
         states = self.encoder(
             input_ids=self.tensor(layout.fill(_joined(sequences), self.tokenizer.pad_id)),
             position_ids=self.tensor(layout.fill(layout.positions, 0) + self._first_position),
@@ -93,16 +104,18 @@ class Backbone(nn.Module):
         ).last_hidden_state
         return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
 
-    def _padded(self, sequences: Sequence[Ids]) -> Tensor:
+    def _padded(self, sequences: Sequence[Ids], observers: int) -> Tensor:
         layout = pad([len(ids) for ids in sequences])
         states = self.encoder(
             input_ids=self.tensor(layout.fill(_joined(sequences), self.tokenizer.pad_id)),
-            attention_mask=self.tensor(layout.fill(np.ones_like(layout.cells), 0)),
+            attention_mask=self.tensor(layout.fill(_attended(sequences, observers), 0)),
         ).last_hidden_state
         return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
 
-    def mean_states(self, sequences: Sequence[Ids]) -> Tensor:
-        return torch.stack([states.mean(0) for states in self(sequences).split([len(ids) for ids in sequences])])
+    def mean_states(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
+        """The mean of each sequence's observers, or without any, of its tokens."""
+        parts = self(sequences, observers).split([len(ids) + observers for ids in sequences])
+        return torch.stack([states[-observers:].mean(0) for states in parts])
 
     def pool_first(self, first_states: Tensor) -> Tensor:
         """BERT's pooled output from the first token's states, or those states if the encoder has no pooler."""
@@ -110,27 +123,17 @@ class Backbone(nn.Module):
         return first_states if pooler is None else pooler(first_states[:, None]).float()
 
     @torch.no_grad()
-    def embed(self, sequences: Sequence[Ids]) -> Tensor:
-        """Mean states of unit length, for any number of sequences."""
+    def embed(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
+        """`mean_states` for any number of sequences."""
         vectors = torch.empty(len(sequences), self.width, device=self.device)
-        for group in group_by_length([len(ids) for ids in sequences]):
-            vectors[group] = self.mean_states([sequences[index] for index in group])
-        return nn.functional.normalize(vectors, dim=1)
+        for group in group_by_length([len(ids) + observers for ids in sequences]):
+            vectors[group] = self.mean_states([sequences[index] for index in group], observers)
+        return vectors
+
+
+def _attended(sequences: Sequence[Ids], observers: int) -> Indices:
+    return _joined([[1] * (len(ids) - observers) + [0] * observers for ids in sequences])
 
 
 def _joined(sequences: Sequence[Ids]) -> Indices:
     return np.fromiter(chain.from_iterable(sequences), dtype=np.int64)
-
-
-@contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    """Hide its progress bars and its report of unused weights; `open` checks what matters in that report."""
-    verbosity, bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
-    transformers_logging.set_verbosity_error()
-    transformers_logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        transformers_logging.set_verbosity(verbosity)
-        if bars:
-            transformers_logging.enable_progress_bar()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import torch
 from accelerate import Accelerator
 
+from dialoglue import processes
 from dialoglue.examples import Record
 
 # oneDNN keeps 1,024 compiled kernels, one for each tensor shape. Packed batches seldom repeat a shape, so that holds
@@ -30,7 +31,12 @@ def trains_in_bf16(precision: str, device: torch.device) -> bool:
 
 
 def describe_hardware(device: torch.device, *, bf16: bool) -> Record:
-    return {"device": device.type, "threads": torch.get_num_threads(), "precision": "bf16" if bf16 else "fp32"}
+    return {
+        "device": device.type,
+        "processes": processes.count(),
+        "threads": torch.get_num_threads(),
+        "precision": "bf16" if bf16 else "fp32",
+    }
 
 
 @contextmanager

@@ -2,113 +2,154 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from random import Random
-from typing import Any
 
 import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
+from dialoglue import processes
 from dialoglue.errors import InputError
 from dialoglue.examples import Record
 from dialoglue.models.encoder.checkpoint import TrainingState
 from dialoglue.models.encoder.hardware import describe_hardware, deterministic, trains_in_bf16
-from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.optimizer import make_optimizer
-from dialoglue.models.encoder.plan import Plan, derive_seed
+from dialoglue.models.encoder.phase import TASK, Phase
+from dialoglue.models.encoder.plan import derive_seed
 from dialoglue.notices import inform
 from dialoglue.progress import track
 
 
+class _AllHeads(nn.Module):
+    """One module for every phase, since only one wrapper can average the shared encoder's gradients."""
+
+    def __init__(self, phases: Iterable[Phase]) -> None:
+        super().__init__()
+        self.parts = nn.ModuleList(phase.module for phase in phases)
+
+    def forward(self, phase: Phase, indices: list[int], seed: int) -> Tensor:
+        return phase.loss_of(indices, seed)
+
+
 class Training:
-    """Trains a network on its items, and leaves it with the weights that scored best on validation."""
+    """Runs epochs in the given order, and ends with the weights that scored best on the task's validation."""
 
-    def __init__(self, network: Network[Any], items: Sequence[Any], seed: int) -> None:
-        self._network, self._items, self._options = network, items, network.options
-        self._plan = Plan(len(items), network.options, seed)
-        self._device = network.backbone.device
-        self._bf16 = trains_in_bf16(network.options.precision, self._device)
-        weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-        self._state = TrainingState(weights, make_optimizer(weights, network.options))
+    def __init__(self, epochs: Sequence[Phase], patience: int = 0) -> None:
+        self._epochs, self._patience, self._options = epochs, patience, epochs[-1].plan.options
+        phases = list(dict.fromkeys(epochs))
+        self._model = _AllHeads(phases)
+        self._device = next(self._model.parameters()).device
+        self._bf16 = trains_in_bf16(self._options.precision, self._device)
+        self._total = sum(min(phase.plan.steps, epochs.count(phase) * phase.plan.epoch_steps) for phase in phases)
+        self._state = TrainingState(
+            {name: weight for name, weight in self._model.named_parameters() if weight.requires_grad},
+            {phase.name: make_optimizer(phase.weights, phase.plan.options) for phase in phases},
+        )
 
-    def run(self, validate: Callable[[], float] | None, scratch: Path | None) -> Record:
-        """Resume from `scratch` if it holds a checkpoint. Returns the learning curve and what ran it."""
-        state, plan = self._state, self._plan
+    def run(self, scratch: Path | None) -> Record:
+        """Resume from `scratch` if it holds a checkpoint. Returns the learning curves and what ran them."""
+        state = self._state
         if scratch is not None:
             state.resume(scratch)
-        position = state.position
+        position, model = state.position, self._across_processes()
         if position.step:
-            inform(f"Resuming from step {position.step:,} of {plan.steps:,}.")
+            inform(f"Resuming from step {position.step:,} of {self._total:,}.")
         earlier_seconds = position.seconds
         started = saved = time.monotonic()
-        with deterministic(), track("Training", plan.steps) as update:
+        with deterministic(), processes.in_step(), track("Training", self._total) as update:
             while not self._is_finished():
-                self._step()
-                if position.step % plan.epoch_steps == 0:
-                    self._end_epoch(validate)
-                update(position.step, self._status())
+                phase = self._epochs[len(position.curve)]
+                self._step(model, phase)
+                if position.steps[phase.name] % phase.plan.epoch_steps == 0 or self._is_spent(phase):
+                    self._end_epoch(phase)
+                update(position.step, self._status(phase))
                 if scratch is not None and time.monotonic() - saved >= self._options.checkpoint_seconds:
                     position.seconds = earlier_seconds + time.monotonic() - started
                     state.save(scratch)
                     saved = time.monotonic()
         if state.best:
             state.set_weights(state.best)
-        self._network.eval()
+        self._model.eval()
         return {
             **describe_hardware(self._device, bf16=self._bf16),
-            "steps": position.step,
+            "steps": position.steps.get(TASK, position.step),
             "best_epoch": position.best_epoch,
             "resumed_seconds": round(earlier_seconds, 1),
-            "curve": position.curve,
+            "curve": [entry for entry in position.curve if entry["phase"] == TASK],
+            "mlm_curve": [entry for entry in position.curve if entry["phase"] != TASK],
         }
+
+    def _across_processes(self) -> nn.Module:
+        if processes.count() == 1:
+            return self._model
+        return DistributedDataParallel(self._model, find_unused_parameters=True, broadcast_buffers=False)
 
     def _is_finished(self) -> bool:
         position = self._state.position
-        return position.step >= self._plan.steps or 0 < self._options.patience <= position.validations_without_gain
+        return len(position.curve) == len(self._epochs) or 0 < self._patience <= position.validations_without_gain
+
+    def _is_spent(self, phase: Phase) -> bool:
+        return self._state.position.steps[phase.name] == phase.plan.steps
+
+    def _epoch_of(self, phase: Phase) -> int:
+        return math.ceil(self._state.position.steps[phase.name] / phase.plan.epoch_steps)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16)
 
-    def _step(self) -> None:
-        position, optimizer = self._state.position, self._state.optimizer
-        seed = derive_seed(self._plan.seed, "step", position.step)
+    def _step(self, model: nn.Module, phase: Phase) -> None:
+        position, optimizer, plan = self._state.position, self._state.optimizers[phase.name], phase.plan
+        step = position.steps.get(phase.name, 0)
+        if phase.begin is not None and step == 0 < position.step:
+            self._model.eval()
+            phase.begin()
+        seed = derive_seed(plan.seed, "step", step) + processes.rank()
+        batch = plan.batch(step)
+        own = batch[processes.rank() :: processes.count()]
         torch.manual_seed(seed)
-        self._network.train()
+        self._model.train()
         with self._autocast():
-            loss = self._network.loss([self._items[index] for index in self._plan.batch(position.step)], Random(seed))
-        if not math.isfinite(value := loss.item()):
+            # A process without rows still has to join in the averaging, so it adds a gradient of zero.
+            loss = model(phase, own or batch[:1], seed) * (len(own) / len(batch))
+        if not math.isfinite(value := sum(processes.gather(loss.item()))):
             raise InputError(f"Training diverged at step {position.step + 1}. Try a lower --set learning_rate.")
-        loss.backward()
-        if self._options.clip_norm:
-            torch.nn.utils.clip_grad_norm_(self._state.weights.values(), self._options.clip_norm)
+        (loss * processes.count()).backward()
+        if plan.options.clip_norm:
+            torch.nn.utils.clip_grad_norm_(phase.weights.values(), plan.options.clip_norm)
         for group in optimizer.param_groups:
-            group["lr"] = group["peak"] * self._plan.rate(position.step)
+            group["lr"] = group["peak"] * plan.rate(step)
         optimizer.step()
-        optimizer.zero_grad()
-        position.step += 1
-        position.epoch_loss += value / self._plan.epoch_steps
+        self._model.zero_grad()
+        position.steps[phase.name] = step + 1
+        position.epoch_loss += value
 
-    def _end_epoch(self, validate: Callable[[], float] | None) -> None:
-        position = self._state.position
-        epoch = position.step // self._plan.epoch_steps
-        score = None
-        if validate is not None and self._plan.validates_after(epoch):
-            self._network.eval()
+    def _end_epoch(self, phase: Phase) -> None:
+        position, epoch = self._state.position, self._epoch_of(phase)
+        step, score = position.steps[phase.name], None
+        if phase.validate is not None and phase.plan.validates_after(epoch):
+            self._model.eval()
             with self._autocast():
-                score = validate()
-            gained = position.best_score is None or score > position.best_score
-            # A tagger scores 0 until it marks its first span, which is a start and not a plateau.
-            stalled = not gained and position.best_score != 0
-            position.validations_without_gain = position.validations_without_gain + 1 if stalled else 0
-            if gained or score == position.best_score:  # A tie goes to the model that has trained longer.
-                position.best_score, position.best_epoch = score, epoch
-                self._state.keep_as_best()
-        position.curve.append(
-            {"epoch": epoch, "step": position.step, "loss": round(position.epoch_loss, 5), "validation": score}
-        )
+                score = phase.validate()
+            if phase.name == TASK:
+                self._judge(score, epoch)
+        loss = round(position.epoch_loss / (step - (epoch - 1) * phase.plan.epoch_steps), 5)
+        position.curve.append({"phase": phase.name, "epoch": epoch, "step": step, "loss": loss, "validation": score})
         position.epoch_loss = 0.0
+        if self._is_spent(phase):
+            self._state.optimizers[phase.name].state.clear()  # Twice the size of the weights.
 
-    def _status(self) -> str:
+    def _judge(self, score: float, epoch: int) -> None:
         position = self._state.position
-        epoch = f"epoch {math.ceil(position.step / self._plan.epoch_steps)}/{self._plan.epochs}"
-        return epoch if position.best_score is None else f"{epoch}, best validation {position.best_score:.1f}"
+        gained = position.best_score is None or score > position.best_score
+        # A tagger scores 0 until it marks its first span, which is a start and not a plateau.
+        stalled = not gained and position.best_score != 0
+        position.validations_without_gain = position.validations_without_gain + 1 if stalled else 0
+        if gained or score == position.best_score:  # A tie goes to the model that has trained longer.
+            position.best_score, position.best_epoch = score, epoch
+            self._state.keep_as_best()
+
+    def _status(self, phase: Phase) -> str:
+        best = self._state.position.best_score
+        epoch = f"{phase.name} epoch {self._epoch_of(phase)}/{phase.plan.epochs}".removeprefix(f"{TASK} ")
+        return epoch if best is None else f"{epoch}, best validation {best:.1f}"

@@ -1,48 +1,81 @@
 """A fine-tuned encoder as a Model."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
 
+from dialoglue import processes
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
-from dialoglue.models.base import Baseline
+from dialoglue.models.base import Baseline, Rows
 from dialoglue.models.encoder.backbone import ENCODER_FOLDER, Backbone
-from dialoglue.models.encoder.dropout import set_dropout
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads import HEADS
+from dialoglue.models.encoder.heads.example_driven import ExampleClassifier
+from dialoglue.models.encoder.language.phases import MULTI, LanguageModelling
 from dialoglue.models.encoder.loop import Training
-from dialoglue.models.encoder.plan import derive_seed
+from dialoglue.models.encoder.phase import TASK, Phase
+from dialoglue.models.encoder.plan import Plan, derive_seed
 
 HEAD_FILE = "head.safetensors"
 
 
 class EncoderModel(Baseline):
-    def _fit(self, train: Sequence[Example], validation: Sequence[Example], seed: int) -> None:
+    def _fit(self, rows: Rows, seed: int) -> None:
         options = self._recipe.options
         head = HEADS[self.schema.kind][options.head]
-        backbone = Backbone.open(options.encoder, options.max_tokens)
-        set_dropout(backbone, options.dropout, options.attention_dropout)
-        backbone.encoder.get_input_embeddings().requires_grad_(not options.freeze_embeddings)
+        backbone = Backbone.open(options.encoder, options.max_tokens).for_training(options)
         torch.manual_seed(derive_seed(seed, "head"))
-        self._network = head(backbone, options, head.inventory_of(train, self.schema)).to(choose_device()).eval()
-        items = self._network.training_items(train)
-        self._network.initialise(items)
-        self.training = Training(self._network, items, seed).run(self._validator(validation), self._scratch)
+        network = head(backbone, options, head.inventory_of(rows.train, self.schema)).to(choose_device()).eval()
+        self._network, items = network, network.training_items(rows.train)
+        initialise = partial(network.initialise, items)
+        initialise()
+        plan = Plan(len(items), options, seed)
+        task = Phase(TASK, network, plan, items, network.loss, self._validator(rows.validation), begin=initialise)
+        self.training = Training(self._epochs(task, rows, seed), options.patience).run(self._scratch)
+        network.settle()
+
+    def _epochs(self, task: Phase, rows: Rows, seed: int) -> list[Phase]:
+        if not self._recipe.reads_unlabelled_text:
+            return task.epochs
+        options = self._recipe.options
+        language = LanguageModelling(self._network.backbone, options, self._texts(rows), seed)
+        first = options.for_language(options.pre_epochs)
+        epochs = language.pretraining(first) if options.pre else language.warm_up(first)
+        if not options.multi:
+            return epochs + task.epochs
+        multi = language.phase(MULTI, options.for_language(max(task.plan.epochs - 1, 1)))
+        # An epoch after the last validation would change nothing that is kept, so a single one goes in front.
+        return epochs + [task] * (task.plan.epochs > 1) + [multi, task] * multi.plan.epochs
 
     def _validator(self, validation: Sequence[Example]) -> Callable[[], float] | None:
         if not validation:
             return None
         kind = KINDS[self.schema.kind]
         items = self._network.items([example.without_answers() for example in validation])
-        return lambda: kind.compare(validation, self._network.predict(items, 1), self.schema).metrics[kind.main_metric]
+
+        def validate() -> float:
+            self._network.settle()
+            return kind.compare(validation, self._predict(items, validation, 1), self.schema).metrics[kind.main_metric]
+
+        return validate
+
+    def _predict(self, items: Sequence[Any], examples: Sequence[Example], top: int) -> list[Record]:
+        units = list(map(KINDS[self.schema.kind].unit, examples))
+        return processes.share_out(lambda part: self._network.predict(part, top), items, units)
 
     def _answer(self, examples: Sequence[Example], top: int) -> list[Record]:
         """In fp32 on every device, so that a copied model gives the same answers wherever it runs."""
-        return self._network.predict(self._network.items(examples), top)
+        return self._predict(self._network.items(examples), examples, top)
+
+    def _add_examples(self, examples: Sequence[Example]) -> None:
+        if not isinstance(self._network, ExampleClassifier):
+            return super()._add_examples(examples)
+        return self._network.add(examples)
 
     def _advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
         return self._network.advance(memory, example)

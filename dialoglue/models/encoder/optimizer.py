@@ -7,12 +7,12 @@ from collections.abc import Mapping
 import torch
 from torch import nn
 
-from dialoglue.registry.options import EncoderOptions
+from dialoglue.registry.options import TrainingOptions
 
 _LAYER = re.compile(r"\.layers?\.(\d+)\.")
 
 
-def make_optimizer(weights: Mapping[str, nn.Parameter], options: EncoderOptions) -> torch.optim.AdamW:
+def make_optimizer(weights: Mapping[str, nn.Parameter], options: TrainingOptions) -> torch.optim.AdamW:
     """Each group keeps its full rate under "peak", for the schedule to scale."""
     depths = {name: int(match[1]) + 1 for name in weights if (match := _LAYER.search(name))}
     top = max(depths.values(), default=0)

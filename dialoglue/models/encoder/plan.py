@@ -7,10 +7,11 @@ from functools import lru_cache
 import numpy as np
 
 from dialoglue.files import digest
-from dialoglue.registry.options import EncoderOptions
+from dialoglue.registry.options import TrainingOptions
 
 
 def derive_seed(*parts: int | str) -> int:
+    """A number below 2**32."""
     return int(digest(parts)[:8], 16)
 
 
@@ -24,7 +25,7 @@ def _epoch_batches(seed: int, epoch: int, rows: int, batches: int) -> list[list[
 @dataclass(frozen=True)
 class Plan:
     rows: int
-    options: EncoderOptions
+    options: TrainingOptions
     seed: int
 
     @property
@@ -32,14 +33,16 @@ class Plan:
         return math.ceil(self.rows / self.options.batch_size)
 
     @property
-    def epochs(self) -> int:
+    def steps(self) -> int:
         """Small training sets get more epochs, to reach `min_steps`."""
         needed = math.ceil(self.options.min_steps / self.epoch_steps)
-        return max(self.options.epochs, min(needed, self.options.max_epochs))
+        steps = max(self.options.epochs, min(needed, self.options.max_epochs)) * self.epoch_steps
+        return min(steps, self.options.max_steps or steps)
 
     @property
-    def steps(self) -> int:
-        return self.epochs * self.epoch_steps
+    def epochs(self) -> int:
+        """`max_steps` may cut the last one short."""
+        return math.ceil(self.steps / self.epoch_steps)
 
     def batch(self, step: int) -> list[int]:
         epoch, position = divmod(step, self.epoch_steps)
@@ -56,3 +59,15 @@ class Plan:
         """Evenly spaced epochs, counted from 1, and always the last."""
         count = self.options.validations or self.epochs
         return epoch * count // self.epochs > (epoch - 1) * count // self.epochs
+
+
+class StreamedPlan(Plan):
+    """For rows beyond counting in memory: an epoch walks through them with a stride that visits each one once."""
+
+    def batch(self, step: int) -> list[int]:
+        epoch, position = divmod(step, self.epoch_steps)
+        start, stride = (derive_seed(self.seed, part, epoch) * self.rows >> 32 for part in ("start", "stride"))
+        while math.gcd(stride, self.rows) != 1:
+            stride += 1
+        first, last = (edge * self.rows // self.epoch_steps for edge in (position, position + 1))
+        return [(start + stride * place) % self.rows for place in range(first, last)]

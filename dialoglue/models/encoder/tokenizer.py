@@ -1,6 +1,7 @@
 """Text to token ids."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ class Tokenizer:
         self.window = window
         """The most tokens that the encoder takes at once, special ones included."""
         self.pad_id: int = pretrained.pad_token_id or 0
-        self.blank_id: int = pretrained.mask_token_id or pretrained.unk_token_id or self.pad_id
+        self.size = len(pretrained)
+        self.mask_id: int | None = pretrained.mask_token_id
+        self.blank_id: int = self.mask_id or pretrained.unk_token_id or self.pad_id
         """Stands in for a token that is hidden or absent."""
         probe = pretrained("a", return_special_tokens_mask=True)
         plain = [position for position, special in enumerate(probe["special_tokens_mask"]) if not special]
@@ -42,6 +45,18 @@ class Tokenizer:
                 f"{first_few(cut)}. To read more, train with a higher --set max_tokens."
             )
         return [self.opening + ids[:room] + self.closing or [self.pad_id] for ids in texts]
+
+    def windows(self, texts: Sequence[Sequence[str]]) -> list[Ids]:
+        """Each text's utterances with separators between them, in as many sequences as that takes."""
+        room = self.window - len(self.opening) - len(self.closing)
+        utterances = iter(self.encode([utterance for text in texts for utterance in text])["input_ids"])
+        sequences = []
+        for text in texts:
+            ids: Ids = []
+            for tokens in filter(None, islice(utterances, len(text))):
+                ids += self.closing + tokens if ids else tokens
+            sequences += [self.opening + ids[at : at + room] + self.closing for at in range(0, len(ids), room)]
+        return sequences
 
     def save(self, folder: Path) -> None:
         self._pretrained.save_pretrained(folder)

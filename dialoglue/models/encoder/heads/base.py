@@ -41,6 +41,9 @@ class Network(nn.Module, ABC, Generic[Item]):
     def initialise(self, items: Sequence[Item]) -> None:
         """Start the head's weights from the training items, where that helps."""
 
+    def settle(self) -> None:
+        """Bring up to date whatever follows from the weights, before a trained network answers."""
+
     @abstractmethod
     def loss(self, batch: Sequence[Item], random: Random) -> Tensor: ...
 

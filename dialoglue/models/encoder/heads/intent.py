@@ -33,6 +33,11 @@ class Utterance:
 
 
 class Classifier(Network[Utterance]):
+    def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
+        super().__init__(backbone, options, inventory)
+        if self.options.observers:
+            backbone.leave_room_for(self.options.observers)
+
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
         return {
@@ -54,7 +59,7 @@ class Classifier(Network[Utterance]):
     def logits(self, sequences: Sequence[Ids]) -> Tensor: ...
 
     def loss(self, batch: Sequence[Utterance], random: Random) -> Tensor:
-        logits = self.logits([self._thinned(item.ids, random) for item in batch])
+        logits = self.logits([self.thinned(item.ids, random) for item in batch])
         labels = self.backbone.tensor([item.label for item in batch])
         # The margin keeps a gradient alive on the many rows that the starting weights already get right.
         handicap = self.options.margin * self.options.scale * one_hot(labels, logits.shape[1])
@@ -63,20 +68,22 @@ class Classifier(Network[Utterance]):
     def answer(self, batch: Sequence[Utterance], top: int) -> list[Record]:
         return rank_labels(self.logits([item.ids for item in batch]).cpu().numpy(), self.inventory["labels"], top)
 
-    def _thinned(self, ids: Ids, random: Random) -> Ids:
+    def thinned(self, ids: Ids, random: Random) -> Ids:
         """The sequence less a random share of its inner tokens, but never all of them."""
         kept = [token for token in ids[1:-1] if random.random() >= self.options.word_dropout]
         return [ids[0], *kept, ids[-1]] if kept else ids
 
 
 class LinearClassifier(Classifier):
-    """The paper's head: a linear layer on the pooled output."""
+    """The paper's head: a linear layer on the pooled output, or on the observers' mean."""
 
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
         self.output = nn.Sequential(Dropout(options.dropout), nn.Linear(backbone.width, len(inventory["labels"])))
 
     def logits(self, sequences: Sequence[Ids]) -> Tensor:
+        if self.options.observers:
+            return self.output(self.backbone.mean_states(sequences, self.options.observers)).float()
         firsts = self.backbone.tensor([0, *accumulate(len(ids) for ids in sequences[:-1])])
         return self.output(self.backbone.pool_first(self.backbone(sequences).index_select(0, firsts))).float()
 
@@ -94,12 +101,12 @@ class CosineClassifier(Classifier):
         for item in items:
             members.setdefault(item.label, []).append(item.ids)
         groups = [group[:_ROWS_PER_CLASS_MEAN] for group in members.values()]
-        vectors = self.backbone.embed([ids for group in groups for ids in group])
+        vectors = normalize(self.backbone.embed([ids for group in groups for ids in group], self.options.observers))
         means = torch.stack([part.mean(0) for part in vectors.split([len(group) for group in groups])])
         self.prototypes[list(members)] = normalize(means, dim=1)
 
     def logits(self, sequences: Sequence[Ids]) -> Tensor:
-        vectors = normalize(self.backbone.mean_states(sequences), dim=1)
+        vectors = normalize(self.backbone.mean_states(sequences, self.options.observers), dim=1)
         # bf16 cannot tell close cosines apart.
         with torch.autocast(vectors.device.type, enabled=False):
             return self.options.scale * vectors @ normalize(self.prototypes, dim=1).T

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dialoglue.cli import flags
+from dialoglue.cli.output import resumable, show, show_json
+from dialoglue.report.terminal import pretraining_view
+from dialoglue.runs.pretraining import pretrain
+from dialoglue.settings import Setting
+
+
+def command(
+    out: Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="The folder for the new encoder.")],
+    tasks: Annotated[
+        list[str] | None, Argument(metavar="[TASK...]", help="Tasks or suites whose training text to use.")
+    ] = None,
+    text: Annotated[
+        list[Path] | None, Option("--text", metavar="FILE", help="One utterance or dialogue a line. May be repeated.")
+    ] = None,
+    encoder: Annotated[
+        str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to start from. Default: that of fast.")
+    ] = None,
+    setting: flags.SettingName = "full",
+    shots: flags.Shots = None,
+    fraction: flags.Fraction = None,
+    seed: flags.Seed = 0,
+    unlabelled: flags.Unlabelled = False,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as epochs or max_steps.")
+    ] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Adapt an encoder to text by masked language modelling. Repeating the command resumes it."""
+    with resumable():
+        record = pretrain(
+            tasks or [],
+            out=out,
+            text=text or [],
+            encoder=encoder,
+            setting=Setting(setting, shots, fraction),
+            seed=seed,
+            unlabelled=unlabelled,
+            options=flags.assigned(assignments),
+        )
+    if as_json:
+        show_json(record)
+    else:
+        show(pretraining_view(record))

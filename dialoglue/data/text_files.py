@@ -1,0 +1,54 @@
+"""Users' unlabelled text: one utterance or dialogue a line, with tabs between a dialogue's turns."""
+
+import zlib
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+from dialoglue.errors import InputError, counted
+from dialoglue.examples import Record
+from dialoglue.files import digest, stream_lines
+from dialoglue.notices import warn
+
+LONGEST_LINE = 100_000
+_NOT_PLAIN = {".csv", ".tsv", ".xls", ".xlsx", ".parquet", ".json", ".jsonl", ".toml", ".yml", ".yaml"}
+_MOST_HELD_OUT_SHARE = 0.05
+
+
+def plain_words(text: str) -> str:
+    return " ".join(text.lower().split())
+
+
+class TextFile:
+    """It is read again for each use, and never kept."""
+
+    def __init__(self, path: Path, held_out_lines: int, test_texts: Container[str]) -> None:
+        """Lines whose `plain_words` are among the `test_texts` are left out."""
+        if _NOT_PLAIN.intersection(suffix.lower() for suffix in path.suffixes):
+            raise InputError(f"{path} is not plain text. Save its texts as a .txt file, one a line.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a regular file, and --text has to be read more than once. Name a file.")
+        self._path, self._test_texts = path, test_texts
+        self._lines, self._content, tests, first_test = 0, "", 0, 0
+        for number, line in stream_lines(path, LONGEST_LINE):
+            if plain_words(line) in test_texts:
+                tests, first_test = tests + 1, first_test or number
+            else:
+                self._lines, self._content = self._lines + 1, digest([self._content, line.strip()])
+        if tests:
+            warn(f"{path}: left out {counted(tests, 'line')} with the text of a test row, first line {first_test}.")
+        if not self._lines:
+            raise InputError(f"{path} has no text to pretrain on.")
+        self._held_out_share = min(_MOST_HELD_OUT_SHARE, held_out_lines / self._lines)
+
+    def describe(self) -> Record:
+        return {"file": self._path.name, "rows": self._lines, "sha256": self._content}
+
+    def texts(self, *, held_out: bool) -> Iterator[tuple[str, ...]]:
+        """The side of a line follows from its words, so that no repeat of a held-out line is trained on."""
+        for _, line in stream_lines(self._path, LONGEST_LINE):
+            words = plain_words(line)
+            if (
+                words not in self._test_texts
+                and (zlib.crc32(words.encode()) < self._held_out_share * 2**32) == held_out
+            ):
+                yield tuple(turn.strip() for turn in line.split("\t"))

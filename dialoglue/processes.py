@@ -1,0 +1,85 @@
+"""Several processes that do one job together, as `torchrun` and `accelerate launch` start them."""
+
+import atexit
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+_in_step: ContextVar[bool] = ContextVar("in_step", default=False)
+
+
+def _launched(*names: str, default: int) -> int:
+    """From the variables that accelerate reads. Asking it would import torch."""
+    return next((int(os.environ[name]) for name in names if os.environ.get(name)), default)
+
+
+def count() -> int:
+    return _launched("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", default=1)
+
+
+def rank() -> int:
+    return _launched("RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", default=0) if count() > 1 else 0
+
+
+def is_main() -> bool:
+    return rank() == 0
+
+
+def main_only(function: Callable[P, None]) -> Callable[P, None]:
+    """For what writes files."""
+
+    @wraps(function)
+    def guarded(*arguments: P.args, **keywords: P.kwargs) -> None:
+        if is_main():
+            function(*arguments, **keywords)
+
+    return guarded
+
+
+@cache
+def _join() -> None:
+    from accelerate import Accelerator
+
+    atexit.register(Accelerator().state.destroy_process_group)
+
+
+def gather(value: T) -> list[T]:
+    """Each process's value. It returns once they have all come this far."""
+    if count() == 1:
+        return [value]
+    from accelerate.utils import gather_object
+
+    _join()
+    return gather_object([value])
+
+
+def from_main(function: Callable[[], T]) -> T:
+    """What the function returns in the main process, which alone calls it."""
+    return gather([function()] if is_main() else [])[0][0]
+
+
+@contextmanager
+def in_step() -> Iterator[None]:
+    """Every process makes the same calls inside, so they can share the work out."""
+    token = _in_step.set(True)
+    try:
+        yield
+    finally:
+        _in_step.reset(token)
+
+
+def share_out(work: Callable[[Sequence[T]], list[R]], items: Sequence[T], units: Sequence[str]) -> list[R]:
+    """A result for each item, made by exactly one process. Items of one unit stay together."""
+    if count() == 1 or not _in_step.get():
+        return work(items)
+    owners = {unit: number % count() for number, unit in enumerate(dict.fromkeys(units))}
+    own = [position for position, unit in enumerate(units) if owners[unit] == rank()]
+    done = dict(zip(own, work([items[position] for position in own]) if own else [], strict=True))
+    results = {position: result for part in gather(done) for position, result in part.items()}
+    return [results[position] for position in range(len(items))]

@@ -1,0 +1,121 @@
+"""Pretraining an encoder into a folder of its own."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from dialoglue import processes
+from dialoglue.data.text_files import TextFile, plain_words
+from dialoglue.errors import InputError, counted
+from dialoglue.examples import Record
+from dialoglue.files import StrPath, digest, write_json
+from dialoglue.hub import encoder_revision
+from dialoglue.notices import collect_warnings, inform, warn
+from dialoglue.registry.documents import validate
+from dialoglue.registry.options import PretrainingOptions
+from dialoglue.registry.tasks import Task, TaskLike, load_tasks
+from dialoglue.runs.seen_text import (
+    PRETRAINING_FILE,
+    PRETRAINING_FORMAT,
+    describe_rows,
+    pretraining_rows,
+    read_pretraining,
+    seen_by,
+)
+from dialoglue.runs.store import SCRATCH_FOLDER, claim_exactly
+from dialoglue.runs.versions import versions
+from dialoglue.settings import Setting, as_setting, check_setting, select
+
+_HELD_OUT_TEXTS = 1_000
+_LAST_FILE = "config.json"
+"""Without it a folder is no encoder, so half of one is never used."""
+
+
+def pretrain(
+    tasks: TaskLike | Iterable[TaskLike] = (),
+    *,
+    out: StrPath,
+    text: StrPath | Iterable[StrPath] = (),
+    encoder: StrPath | None = None,
+    setting: Setting | str = "full",
+    seed: int = 0,
+    unlabelled: bool = False,
+    options: Mapping[str, Any] | None = None,
+) -> Record:
+    """Masked language modelling on the tasks' training text and on text files. Repeating the call resumes it.
+
+    Writes a Hugging Face folder to `out`, and returns what `dialoglue pretrain --json` prints.
+    """
+    loaded, setting, folder = load_tasks(tasks), as_setting(setting), Path(out)
+    paths = list(dict.fromkeys(map(Path, [text] if isinstance(text, str | os.PathLike) else text)))
+    if not loaded and (not paths or unlabelled or setting != Setting()):
+        raise InputError("Name the tasks to take the text from, or give --text FILE without a setting.")
+    chosen = {**(options or {}), **({} if encoder is None else {"encoder": str(encoder)})}
+    keys = validate(PretrainingOptions, chosen, "pretrain")
+    for task in loaded:
+        check_setting(task, setting)
+    with collect_warnings() as warnings:
+        share = max(_HELD_OUT_TEXTS // (len(loaded) + len(paths)), 1)
+        tests = {plain_words(row.text) for task in loaded for row in task.split("test")} if paths else set()
+        files = [TextFile(path, share, tests) for path in paths]
+        seen = [describe_rows(task, setting, seed, unlabelled=unlabelled) for task in loaded]
+        seen += [file.describe() for file in files]
+        identity = {
+            "format": PRETRAINING_FORMAT,
+            "options": keys.model_dump(),
+            "encoder_revision": encoder_revision(keys.encoder),
+            "seed": seed,
+            "seen": seen_by(keys.encoder) + seen,
+            "versions": versions(),
+        }
+        with claim_exactly(folder, digest(identity | {"options": keys.model_dump(exclude={"checkpoint_seconds"})})):
+            if processes.from_main((folder / _LAST_FILE).exists):
+                inform(f"{folder} is already finished.")
+            else:
+                inform(f"Pretraining {keys.encoder} on {counted(sum(entry['rows'] for entry in seen), 'text')}.")
+                texts = chain(
+                    (
+                        task.kind.utterances(row)
+                        for task in loaded
+                        for row in pretraining_rows(task, setting, seed, unlabelled=unlabelled)
+                    ),
+                    *(file.texts(held_out=False) for file in files),
+                )
+                held_out = [texts for task in loaded for texts in _held_out(task, seed, share)]
+                held_out += dict.fromkeys(texts for file in files for texts in file.texts(held_out=True))
+                _train(folder, keys, texts, held_out, identity | {"warnings": warnings})
+            return processes.from_main(lambda: {**(read_pretraining(folder) or {}), "dir": str(folder)})
+
+
+def _held_out(task: Task, seed: int, share: int) -> list[Sequence[str]]:
+    return list(map(task.kind.utterances, select(task, "validation", Setting(), seed, share)))[:share]
+
+
+def _train(
+    folder: Path,
+    keys: PretrainingOptions,
+    texts: Iterable[Sequence[str]],
+    held_out: Sequence[Sequence[str]],
+    record: Record,
+) -> None:
+    from dialoglue.models.encoder.language.phases import pretrain_encoder
+
+    if not held_out:
+        warn("There is too little text to hold any out, so perplexity is not measured.")
+    started, scratch = time.monotonic(), folder / SCRATCH_FOLDER
+    scratch.mkdir(parents=True, exist_ok=True)
+    network, outcome = pretrain_encoder(keys, texts, held_out, record["seed"], scratch)
+    if processes.is_main():
+        seconds = round(time.monotonic() - started + outcome["training"]["resumed_seconds"], 1)
+        written = scratch / "encoder"
+        shutil.rmtree(written, ignore_errors=True)
+        network.save(written)
+        warnings = list(dict.fromkeys(record["warnings"]))
+        write_json(written / PRETRAINING_FILE, record | outcome | {"seconds": seconds, "warnings": warnings})
+        for file in sorted(written.iterdir(), key=lambda file: file.name == _LAST_FILE):
+            file.replace(folder / file.name)
+        shutil.rmtree(scratch)
