@@ -88,4 +88,7 @@ def _recipe(path: Path, *, detailed: bool) -> Record:
     brief = {"name": path.stem, "type": "recipe", "description": file.description, "kinds": kinds}
     if not detailed:
         return brief
-    return brief | {"options": {kind: resolve_recipe(path, kind).options.model_dump() for kind in kinds}}
+    return brief | {
+        "options": {kind: resolve_recipe(path, kind).options.model_dump() for kind in kinds},
+        "transfer": file.transfer,
+    }

@@ -1,6 +1,6 @@
 """An example and the schema of its task. Targets are in characters and names, never token ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -43,3 +43,14 @@ class Schema:
     """By slot and value, the words for a value that people do not say as it is written, such as "yes" for true."""
     variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The other values that count as right for a gold value."""
+
+    def narrowed(self, labels: Collection[str], slots: Collection[str]) -> "Schema":
+        """The part that a domain has."""
+        return replace(
+            self,
+            labels=tuple(sorted(labels)),
+            slots={slot: self.slots.get(slot, "") for slot in sorted(slots)},
+            out_of_scope=self.out_of_scope if self.out_of_scope in labels else None,
+            values={slot: values for slot, values in self.values.items() if slot in slots},
+            spoken={slot: words for slot, words in self.spoken.items() if slot in slots},
+        )

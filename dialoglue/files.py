@@ -112,7 +112,12 @@ def write_json_lines(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
     # A pipe or a device is written to, and a link followed: renaming a file over them would destroy them.
     target = nullcontext(path) if path.exists() and not path.is_file() else atomic(path.resolve())
     with target as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
-        file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+        file.writelines(json.dumps(record, ensure_ascii=False, default=_plain) + "\n" for record in records)
+
+
+def _plain(value: Any) -> Any:
+    """Users' models answer with NumPy's and torch's numbers."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def digest(value: Any) -> str:

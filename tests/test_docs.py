@@ -11,7 +11,7 @@ from dialoglue.registry.options import OPTIONS
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-@pytest.mark.parametrize("page", ["runs.md", "scoring.md", "dialogue-state.md", "pretraining.md"])
+@pytest.mark.parametrize("page", ["runs.md", "scoring.md", "dialogue-state.md", "pretraining.md", "transfer.md"])
 def test_a_pages_examples_run(cli, page):
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks

@@ -123,7 +123,7 @@ def test_a_faulty_file_is_refused(content, name, edit, message):
 def store_noisy_run(root, task, setting, seed):
     """A run folder whose answers are the gold, with some rows taking the answer of an empty model."""
     rows, random = task.split("test"), Random(seed)
-    fitted = task.kind.fit_floor(rows)
+    fitted = task.kind.fit_floor(rows, task.schema)
     predictions = [
         task.kind.write(row) | (task.kind.floor(fitted, row) if random.random() < 0.3 else {}) for row in rows
     ]

@@ -10,15 +10,24 @@ from dialoglue.settings import Setting
 
 def command(
     task: flags.Task,
-    split: Annotated[str, Option("--split", metavar="SPLIT", help="train, validation, test or unlabelled.")] = "test",
+    split: Annotated[
+        str,
+        Option(
+            "--split",
+            metavar="SPLIT",
+            help="train, validation, test, unlabelled; in transfer also source and source-validation.",
+        ),
+    ] = "test",
     setting: flags.SettingName = "full",
     shots: flags.Shots = None,
     fraction: flags.Fraction = None,
+    target: flags.Target = None,
+    source: flags.Source = None,
     seed: flags.Seed = 0,
     limit: flags.Limit = None,
     no_labels: Annotated[bool, Option("--no-labels", help="Leave out the targets and domains.")] = False,
     output: flags.Output = None,
 ) -> None:
     """Write a split's rows as JSON Lines."""
-    chosen = Setting(setting, shots, fraction)
+    chosen = Setting(setting, shots, fraction, target, source)
     write_records(export(task, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels), output)

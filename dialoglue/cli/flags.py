@@ -1,12 +1,14 @@
 """Arguments that several verbs share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
 from dialoglue.errors import InputError
 
+N = TypeVar("N")
 Task = Annotated[str, Argument(metavar="TASK", help="A task's name, or the path of its card.")]
 Tasks = Annotated[list[str], Argument(metavar="TASK...", help="Names of tasks or suites, or paths of cards.")]
 Split = Annotated[str, Option("--split", metavar="SPLIT", help="train, validation or test.")]
@@ -17,6 +19,8 @@ Shots = Annotated[
     int | None, Option("--shots", metavar="K", help="Sample K training rows, dialogues, or rows of each intent.")
 ]
 Fraction = Annotated[float | None, Option("--fraction", metavar="F", help="Sample this share of the training rows.")]
+Target = Annotated[str | None, Option("--target", metavar="DOMAIN", help="Hold out this domain, and test on it.")]
+Source = Annotated[str | None, Option("--source", metavar="TASK", help="Train on this task first.")]
 Seed = Annotated[int, Option("--seed", metavar="S", help="The seed of sampling and training.")]
 Limit = Annotated[int | None, Option("--limit", metavar="N", help="Use a seeded sample of N rows or dialogues.")]
 Unlabelled = Annotated[
@@ -26,6 +30,14 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", dir_okay=False, help="Write here instead of to stdout.")
 ]
+
+
+def numbers(flag: str, given: str | None, number: Callable[[str], N]) -> list[N | None]:
+    """The values of a flag that takes several between commas."""
+    try:
+        return [None] if given is None else [number(part) for part in given.split(",")]
+    except ValueError:
+        raise InputError(f"{flag} takes a number, or several between commas, not {given!r}.") from None
 
 
 def assigned(assignments: list[str] | None) -> dict[str, str]:

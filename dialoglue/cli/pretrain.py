@@ -24,6 +24,8 @@ def command(
     setting: flags.SettingName = "full",
     shots: flags.Shots = None,
     fraction: flags.Fraction = None,
+    target: flags.Target = None,
+    source: flags.Source = None,
     seed: flags.Seed = 0,
     unlabelled: flags.Unlabelled = False,
     assignments: Annotated[
@@ -38,7 +40,7 @@ def command(
             out=out,
             text=text or [],
             encoder=encoder,
-            setting=Setting(setting, shots, fraction),
+            setting=Setting(setting, shots, fraction, target, source),
             seed=seed,
             unlabelled=unlabelled,
             options=flags.assigned(assignments),

@@ -1,3 +1,4 @@
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -12,15 +13,29 @@ from dialoglue.settings import Setting
 
 def command(
     tasks: flags.Tasks,
-    model: Annotated[str, Option("--model", metavar="RECIPE", help="A recipe's name or file.")] = "fast",
+    model: Annotated[
+        str, Option("--model", metavar="RECIPE", help="A recipe's name or file, or module:object.")
+    ] = "fast",
     encoder: Annotated[
         str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to replace the recipe's encoder.")
     ] = None,
     setting: flags.SettingName = "full",
-    shots: flags.Shots = None,
-    fraction: flags.Fraction = None,
+    shots: Annotated[
+        str | None,
+        Option("--shots", metavar="K,...", help="Sample K training rows, dialogues, or rows of each intent."),
+    ] = None,
+    fraction: Annotated[
+        str | None, Option("--fraction", metavar="F,...", help="Sample this share of the training rows.")
+    ] = None,
+    target: Annotated[
+        str | None, Option("--target", metavar="DOMAIN,...", help="Hold out each of these domains in turn, or all.")
+    ] = None,
+    source: flags.Source = None,
     seed: flags.Seed = 0,
     seeds: Annotated[int, Option("--seeds", metavar="N", help="Run N seeds, counting from --seed.")] = 1,
+    source_seed: Annotated[
+        int | None, Option("--source-seed", metavar="S", help="Let all seeds share the source model of this one.")
+    ] = None,
     split: Annotated[
         str, Option("--split", metavar="SPLIT", help="What to score: test, or validation while you tune.")
     ] = "test",
@@ -36,13 +51,15 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Train and score a model. Repeating the command skips finished runs and resumes the others."""
+    budgets = product(flags.numbers("--shots", shots, int), flags.numbers("--fraction", fraction, float))
     with resumable():
         outcome = run(
             tasks,
             model,
-            setting=Setting(setting, shots, fraction),
+            setting=[Setting(setting, *budget, target, source) for budget in budgets],
             seed=seed,
             seeds=seeds,
+            source_seed=source_seed,
             split=split,
             limit=limit,
             unlabelled=unlabelled,

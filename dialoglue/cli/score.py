@@ -21,6 +21,8 @@ def command(
     setting: flags.SettingName = "full",
     shots: flags.Shots = None,
     fraction: flags.Fraction = None,
+    target: flags.Target = None,
+    source: flags.Source = None,
     seed: flags.Seed = 0,
     limit: flags.Limit = None,
     allow_missing: Annotated[bool, Option("--allow-missing", help="Count rows without a prediction as wrong.")] = False,
@@ -31,7 +33,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Score any model's predictions, matched to the rows by id."""
-    chosen = Setting(setting, shots, fraction)
+    chosen = Setting(setting, shots, fraction, target, source)
     if submission is not None:
         if task or allow_missing or normalize or (split, chosen, limit) != ("test", Setting(), None):
             raise InputError("--submission scores every task as the leaderboard does. Give it no task and only --json.")

@@ -1,10 +1,11 @@
 """What every kind of task provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,13 @@ from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record, Schema
 
 Floats = NDArray[np.float64]
+Aggregate = Callable[[Floats], Floats]
+
+
+class Counts(NamedTuple):
+    hits: int
+    predicted: int
+    gold: int
 
 
 @dataclass(frozen=True)
@@ -22,12 +30,16 @@ class Comparison:
     metrics: dict[str, float]
     statistics: Floats
     """Counts for each row or dialogue (n x k). The main metric depends on their sum alone, so resampling is cheap."""
-    aggregate: Callable[[Floats], Floats]
+    aggregate: Aggregate
     """The main metric for each of many such sums (n x k)."""
     tables: dict[str, list[Record]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     floor: float | None = None
     """The main metric of predicting nothing, where that can earn anything."""
+    by_label: dict[str, Counts] = field(default_factory=dict)
+    """For each label or slot in the gold or the predictions."""
+    other_aggregates: dict[str, Aggregate] = field(default_factory=dict)
+    """For the metrics that a card may put in the main one's place."""
 
 
 class Kind(ABC):
@@ -38,6 +50,8 @@ class Kind(ABC):
     target_field: ClassVar[str]
     """The field that every prediction needs besides its id."""
     shot_unit: ClassVar[str] = "rows"
+    part_metric: ClassVar[str | None] = None
+    """The name of F1 over `by_label`, where transfer reports it for seen and unseen labels apart."""
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
         """The records, with an id for any that lacks one. `prefix` names their split, and is empty for new inputs."""
@@ -95,8 +109,8 @@ class Kind(ABC):
         """Score predictions that are in the gold's order. A malformed answer is wrong, and so is None."""
 
     @abstractmethod
-    def fit_floor(self, train: Sequence[Example]) -> Record:
-        """What the trivial baseline learns, as JSON."""
+    def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
+        """What the trivial baseline learns, as JSON. There may be no rows."""
 
     def floor(self, fitted: Record, example: Example) -> Record:
         """The trivial baseline's answer."""
@@ -135,6 +149,15 @@ def f1_row(hits: int, predicted: int, gold: int) -> Record:
         "gold": gold,
         "predicted": predicted,
     }
+
+
+def summed_f1(parts: Collection[Counts]) -> float:
+    return percent(2 * sum(part.hits for part in parts), sum(part.predicted + part.gold for part in parts))
+
+
+def counts_by_label(hits: Iterable[str], predicted: Iterable[str], gold: Iterable[str]) -> dict[str, Counts]:
+    tallies = [Counter(labels) for labels in (hits, predicted, gold)]
+    return {label: Counts(*(tally[label] for tally in tallies)) for label in sorted({*tallies[1], *tallies[2]})}
 
 
 def share_right(totals: Floats) -> Floats:

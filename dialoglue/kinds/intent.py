@@ -2,12 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from statistics import fmean
 from typing import Any
 
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.kinds.base import Comparison, Kind, percent, read_string, right_or_wrong, share_right
+from dialoglue.kinds.base import (
+    Comparison,
+    Kind,
+    counts_by_label,
+    f1_row,
+    percent,
+    read_string,
+    right_or_wrong,
+    share_right,
+)
 
 
 class IntentKind(Kind):
@@ -32,7 +42,10 @@ class IntentKind(Kind):
         truth = [example.target for example in gold]
         answers = [prediction and prediction["label"] for prediction in predictions]
         right = [answer == label for answer, label in zip(answers, truth, strict=True)]
-        metrics = {"accuracy": percent(sum(right), len(right)), "macro_f1": _macro_f1(truth, answers)}
+        by_label = counts_by_label(compress(truth, right), (a for a in answers if isinstance(a, str)), truth)
+        # Importing scikit-learn for this mean would double the time that `score` takes.
+        macro_f1 = fmean(f1_row(*counts)["f1"] for counts in by_label.values() if counts.gold)
+        metrics = {"accuracy": percent(sum(right), len(right)), "macro_f1": macro_f1}
         if schema.out_of_scope is not None:
             for name, outside in (("in_scope_accuracy", False), ("out_of_scope_recall", True)):
                 part = [
@@ -41,10 +54,10 @@ class IntentKind(Kind):
                 if part:
                     metrics[name] = percent(sum(part), len(part))
         warnings = foreign_label_warnings(filter(None, predictions), {*schema.labels, *truth})
-        return Comparison(metrics, right_or_wrong(right), share_right, warnings=warnings)
+        return Comparison(metrics, right_or_wrong(right), share_right, warnings=warnings, by_label=by_label)
 
-    def fit_floor(self, train: Sequence[Example]) -> Record:
-        return frequency_ranking([example.target for example in train])
+    def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
+        return frequency_ranking([example.target for example in train] or schema.labels)
 
 
 def read_label(record: Mapping[str, Any]) -> str:
@@ -77,11 +90,3 @@ def foreign_label_warnings(predictions: Iterable[Record], known: set[str]) -> li
         f"{counted(len(foreign), 'prediction')} with a label that the task does not have, counted as wrong: "
         f"{first_few(list(dict.fromkeys(foreign)))}."
     ]
-
-
-def _macro_f1(truth: Sequence[str], answers: Sequence[object]) -> float:
-    """The mean over the gold's labels. Importing scikit-learn for it would double the time that `score` takes."""
-    expected = Counter(truth)
-    given = Counter(answer for answer in answers if isinstance(answer, str))
-    hits = Counter(label for label, answer in zip(truth, answers, strict=True) if label == answer)
-    return fmean(percent(2 * hits[label], expected[label] + given[label]) for label in expected)

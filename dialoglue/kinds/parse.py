@@ -1,21 +1,32 @@
 """Semantic parsing: the target is a bracketed tree over the text's words."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.kinds.base import Comparison, Kind, percent, read_string, right_or_wrong, share_right
+from dialoglue.kinds.base import (
+    Comparison,
+    Kind,
+    counts_by_label,
+    percent,
+    read_string,
+    right_or_wrong,
+    share_right,
+    summed_f1,
+)
 from dialoglue.trees import Bracket, Tree, parse_tree
 
 _SLOT_PREFIX = "SL:"
+Constituents = Counter[tuple[str, int, int, tuple[str, ...]]]
 
 
 class ParseKind(Kind):
     name = "parse"
     main_metric = "exact_match"
     target_field = "parse"
+    part_metric = "bracket_f1"
 
     def read_target(self, record: Mapping[str, Any], text: str) -> Tree:
         tree = parse_tree(read_string(record, "parse"))
@@ -39,19 +50,26 @@ class ParseKind(Kind):
         pairs = [(example.target, tree) for example, tree in zip(gold, trees, strict=True)]
         right = [truth == tree for truth, tree in pairs]
         brackets = [(_constituents(truth), _constituents(tree)) for truth, tree in pairs]
-        hits = sum((expected & given).total() for expected, given in brackets)
+        by_label = counts_by_label(
+            _labels(expected & given for expected, given in brackets),
+            _labels(given for _, given in brackets),
+            _labels(expected for expected, _ in brackets),
+        )
         metrics = {
             "exact_match": percent(sum(right), len(gold)),
-            "bracket_f1": percent(2 * hits, sum(expected.total() + given.total() for expected, given in brackets)),
+            "bracket_f1": summed_f1(by_label.values()),
             "intent_accuracy": percent(sum(bool(tree and tree.root == truth.root) for truth, tree in pairs), len(gold)),
         }
         known = {*schema.labels, *schema.slots, *(bracket.label for row in gold for bracket in row.target.brackets)}
         answered = [(row, tree) for row, tree, prediction in zip(gold, trees, predictions, strict=True) if prediction]
-        return Comparison(metrics, right_or_wrong(right), share_right, warnings=_warnings(answered, known))
+        return Comparison(
+            metrics, right_or_wrong(right), share_right, warnings=_warnings(answered, known), by_label=by_label
+        )
 
-    def fit_floor(self, train: Sequence[Example]) -> Record:
-        root, count = Counter(sorted(example.target.root for example in train)).most_common(1)[0]
-        return {"root": root, "confidence": count / len(train)}
+    def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
+        roots = [example.target.root for example in train] or schema.labels
+        root, count = Counter(sorted(roots)).most_common(1)[0]
+        return {"root": root, "confidence": count / len(roots)}
 
     def floor(self, fitted: Record, example: Example) -> Record:
         words = tuple(example.text.split())
@@ -67,7 +85,11 @@ def predicted_tree(prediction: Record | None) -> Tree | None:
         return None
 
 
-def _constituents(tree: Tree | None) -> Counter[tuple[str, int, int, tuple[str, ...]]]:
+def _labels(trees: Iterable[Constituents]) -> Iterator[str]:
+    return (label for constituents in trees for label, *_ in constituents.elements())
+
+
+def _constituents(tree: Tree | None) -> Constituents:
     """A bracket is right only with the right label, place and words."""
     if tree is None:
         return Counter()

@@ -7,7 +7,17 @@ import numpy as np
 
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.kinds.base import Comparison, Floats, Kind, f1_row, percent, read_string, whole_number
+from dialoglue.kinds.base import (
+    Comparison,
+    Floats,
+    Kind,
+    counts_by_label,
+    f1_row,
+    percent,
+    read_string,
+    summed_f1,
+    whole_number,
+)
 from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, read_label
 from dialoglue.spans import Frame, Span
 
@@ -18,6 +28,7 @@ class SlotsKind(Kind):
     name = "slots"
     main_metric = "f1"
     target_field = "spans"
+    part_metric = "micro_f1"
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         requested = record.get("requested") or []
@@ -47,21 +58,21 @@ class SlotsKind(Kind):
         column = {slot: index for index, slot in enumerate(slots)}
         counts = np.zeros((len(gold), len(slots) + 1, 3))  # The last column is for slots that the gold lacks.
         spans_right, malformed, invented = [], [], []
+        named: tuple[list[str], ...] = [], [], []
         for row, (example, prediction) in enumerate(zip(gold, predictions, strict=True)):
             truth = set(example.target.spans)
             spans, faulty = predicted_spans(prediction, example.text)
             for part, members in ((_HITS, truth.intersection(spans)), (_PREDICTED, spans + faulty), (_GOLD, truth)):
                 for span in members:
                     counts[row, column.get(span.slot, -1), part] += 1
+                    named[part].append(span.slot)
             spans_right.append(truth == set(spans) and not faulty)
             malformed += [example.id] * len(faulty)
             invented += [repr(span.slot) for span in spans if span.slot not in column and span.slot not in schema.slots]
 
         totals = counts.sum(axis=0)
-        metrics = {
-            "f1": float(_macro_f1(totals.reshape(1, -1))[0]),
-            "micro_f1": f1_row(*map(int, totals.sum(axis=0)))["f1"],
-        }
+        by_slot = counts_by_label(*named)
+        metrics = {"f1": float(_macro_f1(totals.reshape(1, -1))[0]), "micro_f1": summed_f1(by_slot.values())}
         warnings = _span_warnings(malformed, invented)
         if not slots:
             warnings.append("These rows have no gold spans, so there is nothing to find and F1 is 0.")
@@ -69,12 +80,13 @@ class SlotsKind(Kind):
             intent_metrics, intent_warnings = _compare_intents(gold, predictions, spans_right, schema)
             metrics |= intent_metrics
             warnings += intent_warnings
-        table = [{"slot": slot, **f1_row(*map(int, totals[index]))} for slot, index in column.items()]
-        return Comparison(metrics, counts.reshape(len(gold), -1), _macro_f1, {"slots": table}, warnings)
+        tables = {"slots": [{"slot": slot, **f1_row(*by_slot[slot])} for slot in slots]}
+        statistics, others = counts.reshape(len(gold), -1), {"micro_f1": _micro_f1}
+        return Comparison(metrics, statistics, _macro_f1, tables, warnings, by_label=by_slot, other_aggregates=others)
 
-    def fit_floor(self, train: Sequence[Example]) -> Record:
-        labels = [example.target.label for example in train if example.target.label is not None]
-        confidence = sum(not example.target.spans for example in train) / len(train)
+    def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
+        labels = [example.target.label for example in train if example.target.label is not None] or schema.labels
+        confidence = sum(not example.target.spans for example in train) / max(len(train), 1)
         return {"spans": [], "confidence": confidence} | (frequency_ranking(labels) if labels else {})
 
 
@@ -112,6 +124,11 @@ def _macro_f1(totals: Floats) -> Floats:
     counts = totals.reshape(len(totals), -1, 3)
     f1 = 200 * counts[..., _HITS] / np.maximum(counts[..., _PREDICTED] + counts[..., _GOLD], 1)
     return f1.sum(axis=1) / np.maximum((counts[..., _GOLD] > 0).sum(axis=1), 1)
+
+
+def _micro_f1(totals: Floats) -> Floats:
+    counts = totals.reshape(len(totals), -1, 3).sum(axis=1)
+    return 200 * counts[:, _HITS] / np.maximum(counts[:, _PREDICTED] + counts[:, _GOLD], 1)
 
 
 def _span_warnings(malformed: Sequence[str], invented: Sequence[str]) -> list[str]:

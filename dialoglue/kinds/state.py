@@ -99,8 +99,8 @@ class StateKind(Kind):
         floor = percent(sum(not row.target for row in gold), len(gold))
         return Comparison(metrics, statistics, share_right, tables, warnings, floor)
 
-    def fit_floor(self, train: Sequence[Example]) -> Record:
-        return {"state": {}, "confidence": sum(not example.target for example in train) / len(train)}
+    def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
+        return {"state": {}, "confidence": sum(not example.target for example in train) / max(len(train), 1)}
 
 
 def dialogues_of(examples: Sequence[Example]) -> list[list[int]]:

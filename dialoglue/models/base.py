@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from dialoglue.errors import InputError, located
 from dialoglue.examples import Example, Record, Schema
@@ -67,7 +67,8 @@ class Baseline(ABC):
         unlabelled: Sequence[Example] = (),
         seed: int = 0,
     ) -> None:
-        if not train:
+        """A fine-tuned encoder that is fitted again goes on from its weights. Without rows, it takes up the schema."""
+        if not train and not self._recipe.options.is_zero_shot:
             raise InputError("There are no training rows.")
         self.schema, self._threshold, self._memory = schema, None, None
         self._fit(Rows(train, validation, unlabelled), seed)
@@ -75,6 +76,11 @@ class Baseline(ABC):
             answers = self._answer([row.without_answers() for row in validation], 1)
             self._threshold = fit_threshold(answers, [row.target for row in validation], schema.out_of_scope)
             self.training["out_of_scope_threshold"] = self._threshold
+
+    def _continue_with(self, recipe: Recipe, scratch: Path | None) -> Self:
+        """Use other options, and another place for checkpoints, when next fitted."""
+        self._recipe, self._scratch = recipe, scratch
+        return self
 
     def predict(self, examples: Input | Iterable[Input], *, top: int = DEFAULT_RANKING) -> list[Record]:
         """A record for each text, record or example, in order. `top` is the length of each ranking of labels."""

@@ -10,7 +10,7 @@ from dialoglue.models.base import Baseline, Rows
 
 class Majority(Baseline):
     def _fit(self, rows: Rows, seed: int) -> None:
-        self._fitted = KINDS[self.schema.kind].fit_floor(rows.train)
+        self._fitted = KINDS[self.schema.kind].fit_floor(rows.train, self.schema)
 
     def _answer(self, examples: Sequence[Example], top: int) -> list[Record]:
         fitted = self._fitted | ({"ranking": self._fitted["ranking"][:top]} if "ranking" in self._fitted else {})

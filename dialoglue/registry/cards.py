@@ -1,5 +1,6 @@
 """The shape of a task card and of a suite."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,6 +12,7 @@ from dialoglue.kinds import KINDS
 from dialoglue.registry.documents import Document
 
 SPLITS = ("train", "validation", "test")
+COACH_SPLIT = "whole"
 
 
 class Source(Document):
@@ -32,6 +34,20 @@ class Official(Document):
 
     metric: Literal["official_f1", "official_exact_match"]
     tags_file: str | None = None
+
+
+class TransferRules(Document):
+    """How `--target` divides the rows."""
+
+    protocol: Literal["domains", "coach", "published-budgets"] = "domains"
+    targets: list[str] = []
+    """The only domains that are held out, none of which is then ever a source."""
+    metric: Literal["micro_f1"] | None = None
+
+    def reads(self, split: str) -> bool:
+        """Whether a split besides the usual three is one of the protocol's."""
+        pattern = {"coach": COACH_SPLIT, "published-budgets": r"(train|validation)-\d+"}.get(self.protocol)
+        return bool(pattern and re.fullmatch(pattern, split))
 
 
 class Slot(Document):
@@ -78,6 +94,7 @@ class Card(Document):
     release: str | None = None
     """The reader of the makers' own release, which `prepare --from` takes in place of the files below."""
     official: Official | None = None
+    transfer: TransferRules = TransferRules()
     base_url: str = ""
     checksums: dict[str, str] = {}
     """The SHA-256 of each download, by its full address or its path under `base_url`. Empty if unknown."""
@@ -91,7 +108,7 @@ class Card(Document):
     def _known_names(self) -> Self:
         names = [
             ("kind", self.kind, KINDS),
-            *(("split", split, SPLITS) for split in self.splits),
+            *(("split", split, SPLITS) for split in self.splits if not self.transfer.reads(split)),
             *(("reader", source.reader or self.reader, READERS) for source in self.splits.values()),
             *([("rule", self.rule.name, RULES)] if self.rule else []),
             *([("release", self.release, RELEASES)] if self.release else []),
@@ -107,6 +124,8 @@ class Card(Document):
                 raise InputError(f"both the rule and splits.{split} give the {split} rows. Remove one.")
         if self.out_of_scope is not None and self.kind != "intent":
             raise InputError("out_of_scope applies only to intent tasks. Remove it.")
+        if self.transfer.metric is not None and self.kind != "slots":
+            raise InputError("transfer.metric applies only to slot tasks. Remove it.")
         if (self.slots_file or self.variants_file) and self.kind != "state":
             raise InputError("slots_file and variants_file apply only to state tasks. Remove them.")
         if self.kind == "state" and self.rule and self.rule.name != "listed-dialogues":

@@ -10,15 +10,24 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Window = Annotated[int, Field(ge=16)]
 
 
-class MajorityOptions(Document):
-    pass
+class Options(Document):
+    @property
+    def is_zero_shot(self) -> bool:
+        """Whether the model can answer with labels or slots that it knows only from a schema."""
+        return False
 
 
-class TfidfOptions(Document):
+class NoOptions(Options):
+    @property
+    def is_zero_shot(self) -> bool:
+        return True
+
+
+class TfidfOptions(Options):
     inverse_penalty: PositiveFloat = 30.0
 
 
-class BackboneOptions(Document):
+class BackboneOptions(Options):
     """An encoder, and how masked language modelling treats it."""
 
     encoder: str
@@ -84,6 +93,7 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
     multi: bool = False
     word_dropout: Share = 0.0
     patience: NonNegativeInt = 0
+    source_max_steps: NonNegativeInt = 0
 
 
 class IntentOptions(EncoderOptions):
@@ -93,25 +103,41 @@ class IntentOptions(EncoderOptions):
     scale: PositiveFloat = 20.0
     margin: Share = 0.0
 
+    @property
+    def is_zero_shot(self) -> bool:
+        return self.head != "linear"
+
 
 class MarkingOptions(EncoderOptions):
-    head: Literal["spans", "linear"] = "spans"
     value_swap: Share = 0.0
 
 
+class ParseOptions(MarkingOptions):
+    head: Literal["spans", "linear"] = "spans"
+
+
 class SlotOptions(MarkingOptions):
+    head: Literal["spans", "described", "linear"] = "spans"
     span_threshold: Share = 0.5
+
+    @property
+    def is_zero_shot(self) -> bool:
+        return self.head == "described"
 
 
 class StateOptions(EncoderOptions):
     head: Literal["tracker"] = "tracker"
     change_threshold: Share = 0.5
 
+    @property
+    def is_zero_shot(self) -> bool:
+        return True
 
-OPTIONS: dict[str, dict[str, type[Document]]] = {
-    "majority": dict.fromkeys(("intent", "slots", "parse", "state"), MajorityOptions),
+
+OPTIONS: dict[str, dict[str, type[Options]]] = {
+    "majority": dict.fromkeys(("intent", "slots", "parse", "state"), NoOptions),
     "tfidf": {"intent": TfidfOptions},
     "probe": {"intent": ProbeOptions},
-    "encoder": {"intent": IntentOptions, "slots": SlotOptions, "parse": MarkingOptions, "state": StateOptions},
+    "encoder": {"intent": IntentOptions, "slots": SlotOptions, "parse": ParseOptions, "state": StateOptions},
 }
 """By type of model, then by the kinds of task that it serves."""

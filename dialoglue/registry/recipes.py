@@ -1,7 +1,7 @@
 """Finding a recipe and resolving it for one kind of task."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from dialoglue.errors import InputError, unknown
 from dialoglue.examples import Record
-from dialoglue.files import StrPath
+from dialoglue.files import StrPath, digest
 from dialoglue.registry.documents import Document, find, read_toml, shipped, validate
 from dialoglue.registry.options import OPTIONS
 
@@ -24,12 +24,14 @@ class RecipeFile(Document):
     options: dict[str, Any] = {}
     kinds: dict[str, dict[str, Any]] = {}
     """The kinds that the recipe serves, each with its own options. Without any, all that its model can."""
+    transfer: dict[str, dict[str, Any]] = {}
+    """By kind, the options that differ under `--target` and `--source`."""
 
     @model_validator(mode="after")
     def _known_names(self) -> Self:
         if self.model not in OPTIONS:
             raise unknown("model", self.model, OPTIONS)
-        for kind in self.kinds:
+        for kind in (*self.kinds, *self.transfer):
             if kind not in OPTIONS[self.model]:
                 raise unknown(f"kind for the model {self.model}", kind, OPTIONS[self.model])
         return self
@@ -37,6 +39,9 @@ class RecipeFile(Document):
     @property
     def served(self) -> list[str]:
         return list(self.kinds or OPTIONS[self.model])
+
+    def keys_for(self, kind: str, *, transfer: bool = False) -> dict[str, Any]:
+        return self.options | self.kinds.get(kind, {}) | (self.transfer.get(kind, {}) if transfer else {})
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,22 @@ class Recipe:
 
     def to_json(self) -> Record:
         return {"name": self.name, "model": self.model, "options": self.options.model_dump()}
+
+    @property
+    def key(self) -> str:
+        """How often checkpoints are written changes nothing in the output."""
+        return digest([self.model, self.options.model_dump(exclude={"checkpoint_seconds"})])
+
+    @property
+    def encoder(self) -> str | None:
+        return getattr(self.options, "encoder", None)
+
+    @property
+    def is_zero_shot(self) -> bool:
+        return self.options.is_zero_shot
+
+    def changed(self, **options: Any) -> Self:
+        return replace(self, options=self.options.model_copy(update=options))
 
     @property
     def reads_unlabelled_text(self) -> bool:
@@ -69,15 +90,22 @@ def read_recipe(path: Path) -> RecipeFile:
         raise unknown(f"recipe in based_on of {path}:", str(values["based_on"]), recipes)
     base = read_recipe(recipes[values["based_on"]])
     own = validate(RecipeFile, {"model": base.model} | values, str(path))
-    kinds = {
-        kind: base.options | base.kinds.get(kind, {}) | own.options | own.kinds.get(kind, {})
-        for kind in own.kinds or base.served
+    kinds = {kind: base.keys_for(kind) | own.keys_for(kind) for kind in own.kinds or base.served}
+    transfer = {
+        kind: {key: value for key, value in base.transfer.get(kind, {}).items() if key not in own.keys_for(kind)}
+        | own.transfer.get(kind, {})
+        for kind in kinds
     }
-    return own.model_copy(update={"kinds": kinds})
+    return own.model_copy(update={"kinds": kinds, "transfer": transfer})
 
 
 def resolve_recipe(
-    name: StrPath, kind: str, encoder: StrPath | None = None, overrides: Mapping[str, Any] | None = None
+    name: StrPath,
+    kind: str,
+    encoder: StrPath | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    transfer: bool = False,
 ) -> Recipe:
     path = find("recipe", name, RECIPE_PACKAGE)
     file = read_recipe(path)
@@ -88,7 +116,7 @@ def resolve_recipe(
         raise InputError(f"The recipe {path.stem} uses no encoder. Leave out --encoder, or try --model fast.")
     if overrides and not shape.model_fields:
         raise InputError(f"The recipe {path.stem} has no keys to set. Leave out --set.")
-    values = {**file.options, **file.kinds.get(kind, {}), **(overrides or {})}
+    values = {**file.keys_for(kind, transfer=transfer), **(overrides or {})}
     if encoder is not None:
         values["encoder"] = str(encoder)
     return Recipe(path.stem, file.model, validate(shape, values, f"Recipe {path.stem} for {kind} tasks"))

@@ -25,6 +25,7 @@ class Task:
 
     def __init__(self, card: Card, path: Path) -> None:
         self.name = path.stem
+        self.location = path.resolve()
         self.card = card
         self.kind = KINDS[card.kind]
         self.subsets = RULES[card.rule.name].subsets if card.rule else ()
@@ -41,7 +42,7 @@ class Task:
 
     def split(self, name: str) -> list[Example]:
         """The rows of `train`, `validation`, `test`, or a published few-shot subset such as `few`."""
-        if name not in (*SPLITS, *self.subsets):
+        if name not in (*SPLITS, *self.subsets, *self.card.splits):
             raise unknown(f"split of {self.name}", name, (*SPLITS, *self.subsets))
         if name not in self._loaded:
             if self.own_copy is not None:
@@ -117,7 +118,7 @@ def load_tasks(names: TaskLike | Iterable[TaskLike]) -> list[Task]:
     tasks: dict[Path, Task] = {}
     for name in listed(names):
         for task in _expand(name):
-            tasks.setdefault(task.sources.card_path.resolve(), task)
+            tasks.setdefault(task.location, task)
     return list(tasks.values())
 
 

@@ -24,7 +24,7 @@ def overview(registry: Record) -> Iterator[RenderableType]:
 
 def details(entry: Record) -> Iterator[RenderableType]:
     yield plain(f"{entry['name']} ({entry['type']}): {entry['description']}", "bold")
-    shown_apart = ("name", "type", "description", "options", "slots")
+    shown_apart = ("name", "type", "description", "options", "slots", "transfer")
     yield table(["", ""], [[key, _joined(value)] for key, value in entry.items() if value and key not in shown_apart])
     if entry.get("slots"):
         yield ""
@@ -36,6 +36,9 @@ def details(entry: Record) -> Iterator[RenderableType]:
         yield table(
             ["key", *options], [[key, *(_joined(values.get(key, "-")) for values in options.values())] for key in keys]
         )
+    for kind, changes in entry.get("transfer", {}).items():
+        if changes:
+            yield plain(f"In transfer, {kind}: {', '.join(f'{key}={value}' for key, value in changes.items())}")
 
 
 def _joined(value: object) -> str:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from dialoglue.errors import counted
 from dialoglue.examples import Record
+from dialoglue.report.transfer import TransferTable, transfer_tables
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -44,7 +45,10 @@ def score_view(result: Record, *, tables: bool = True) -> Iterator[RenderableTyp
     )
     yield plain("  " + ", ".join(f"{name} {value:.2f}" for name, value in result["metrics"].items() if name != main))
     if result.get("floor") is not None:
-        yield plain(f"  predicting nothing scores {result['floor']:.2f}")
+        has_majority = result["main_metric"] in ("accuracy", "exact_match")
+        yield plain(f"  {'the majority label' if has_majority else 'predicting nothing'} scores {result['floor']:.2f}")
+    if "target_only" in result:
+        yield plain(f"  without the source, the same model scores {result['target_only']['metrics'][main]:.2f}")
     yield plain(f"  {result['signature']}", "dim")
     if "dir" in result:
         yield plain(f"  {result['seconds']:.0f} s, stored in {result['dir']}")
@@ -58,7 +62,9 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
     several = len(outcome["runs"]) > 1
     for result in outcome["runs"]:
         yield from score_view(result, tables=not several)
-    if several:
+    for transfer in transfer_tables(outcome["summary"], outcome["transfer"]):
+        yield from transfer_view(transfer)
+    if several and (summary := [row for row in outcome["summary"] if "target_only" not in row]):
         yield ""
         yield table(
             ["task", "model", "setting", "seeds", "metric", "mean", "std"],
@@ -72,12 +78,30 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
                     row["mean"],
                     row["std"],
                 ]
-                for row in outcome["summary"]
+                for row in summary
             ],
         )
     for suite in outcome["suites"]:
         yield ""
         yield _average(suite, outcome["runs"])
+
+
+def transfer_view(transfer: TransferTable) -> Iterator[RenderableType]:
+    yield ""
+    yield plain(transfer.title, "bold")
+    rows = []
+    for target, cells in transfer.rows.items():
+        floor = next(filter(None, cells))["floor"]
+        rows.append([target, floor, *(part for cell in cells for part in _with_control(cell))])
+    yield table(["target", "floor", *(title for budget in transfer.budgets for title in (budget, "alone"))], rows)
+    yield plain("alone: the same model without the source, trained on the target's rows only", "dim")
+
+
+def _with_control(cell: Record | None) -> tuple[object, object]:
+    if cell is None:
+        return None, None
+    spread = "" if cell.get("std") is None else f" ± {cell['std']:.2f}"
+    return f"{cell['mean']:.2f}{spread}" if spread else cell["mean"], cell["target_only"]
 
 
 def pretraining_view(record: Record) -> Iterator[RenderableType]:

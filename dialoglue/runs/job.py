@@ -1,76 +1,108 @@
-"""One task, recipe, setting and seed: its rows, and everything that decides its output."""
+"""One task, model, setting and seed: its rows, and everything that decides its output."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 
 from dialoglue.errors import InputError, first_few
-from dialoglue.examples import Example, Record
+from dialoglue.examples import Example, Record, Schema
 from dialoglue.files import digest
 from dialoglue.hub import encoder_revision
-from dialoglue.models.base import Baseline
-from dialoglue.models.factory import create
+from dialoglue.models.outside import OutsideModel
 from dialoglue.notices import warn
 from dialoglue.registry.recipes import Recipe
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.seen_text import seen_beyond
 from dialoglue.runs.versions import versions
-from dialoglue.settings import UNLABELLED, Setting, describe_setting, select
+from dialoglue.settings import UNLABELLED, Setting, check_setting, describe_setting, select
+from dialoglue.settings.transfer import transfer_of
+
+
+@dataclass(frozen=True)
+class Stage:
+    """All that one call of `fit` gets."""
+
+    train: Sequence[Example]
+    validation: Sequence[Example]
+    unlabelled: Sequence[Example]
+    schema: Schema
+    seed: int
+
+    def fingerprints(self, task: Task) -> Record:
+        parts = {"train": self.train, "validation": self.validation}
+        parts |= {UNLABELLED: self.unlabelled} if self.unlabelled else {}
+        return {name: _fingerprint(task, rows) for name, rows in parts.items()}
+
+
+def _fingerprint(task: Task, rows: Sequence[Example]) -> Record:
+    return {"rows": len(rows), "sha256": task.fingerprint(rows)}
 
 
 @dataclass(frozen=True)
 class Job:
     task: Task
-    recipe: Recipe
+    recipe: Recipe | OutsideModel
     setting: Setting
     seed: int
     split: str = "test"
     limit: int | None = None
     reads_unlabelled: bool = False
+    source_seed: int | None = None
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
+        check_setting(self.task, self.setting)
         if self.reads_unlabelled and not self.recipe.reads_unlabelled_text:
             raise InputError(
                 f"The recipe {self.recipe.name} would not read the --unlabelled text. "
                 "Add --set pre=true to a recipe with an encoder."
             )
+        if self.setting.shots == 0 and not self.recipe.is_zero_shot:
+            remedy = "No recipe parses zero-shot" if self.task.kind.name == "parse" else "Try --model fast"
+            raise InputError(
+                f"{self.recipe.name} cannot do zero-shot on {self.task.name}: it answers only with labels that it has "
+                f"trained on. {remedy}, or give --shots of 1 or more."
+            )
 
     @cached_property
-    def train(self) -> list[Example]:
-        return select(self.task, "train", self.setting, self.seed)
+    def stage(self) -> Stage:
+        """The task's own rows, or those of its target domain."""
+        transfer = transfer_of(self.task, self.setting)
+        return Stage(
+            self._select("train"),
+            [] if self.setting.shots == 0 else self._select("validation"),
+            self._select(UNLABELLED) if self.reads_unlabelled else [],
+            self.task.schema if transfer is None else transfer.target_schema,
+            self.seed,
+        )
 
     @cached_property
-    def validation(self) -> list[Example]:
-        return select(self.task, "validation", self.setting, self.seed)
-
-    @cached_property
-    def unlabelled(self) -> list[Example]:
-        return select(self.task, UNLABELLED, self.setting, self.seed) if self.reads_unlabelled else []
-
-    @cached_property
-    def extra_text(self) -> list[str]:
-        """How the model comes to have seen more text than the setting's training rows."""
-        encoder = getattr(self.recipe.options, "encoder", None)
-        if beyond := encoder and seen_beyond(encoder, self.task, self.train):
-            warn(f"The encoder was pretrained on more text than this setting allows: {first_few(beyond)}.")
-        return ["encoder"] * bool(beyond) + [UNLABELLED] * bool(self.unlabelled)
+    def source_stage(self) -> Stage | None:
+        """The same for every budget."""
+        if (transfer := transfer_of(self.task, self.setting)) is None:
+            return None
+        return Stage(
+            transfer.source("train"),
+            transfer.source("validation"),
+            [row.without_answers() for row in transfer.target("train")] if self.reads_unlabelled else [],
+            transfer.source_schema,
+            self.seed if self.source_seed is None else self.source_seed,
+        )
 
     @cached_property
     def scored(self) -> list[Example]:
         return select(self.task, self.split, self.setting, self.seed, self.limit)
 
-    def fit(self, scratch: Path | None = None) -> Baseline:
-        model = create(self.recipe, scratch)
-        train, validation = ([row.without_domain() for row in rows] for rows in (self.train, self.validation))
-        model.fit(train, validation, schema=self.task.schema, unlabelled=self.unlabelled, seed=self.seed)
-        return model
+    @cached_property
+    def extra_text(self) -> list[str]:
+        """How the model comes to have seen more text than the setting's training rows."""
+        allowed = [*self.stage.train, *(self.source_stage.train if self.source_stage else ())]
+        if beyond := self.recipe.encoder and seen_beyond(self.recipe.encoder, self.task, allowed):
+            warn(f"The encoder was pretrained on more text than this setting allows: {first_few(beyond)}.")
+        return ["encoder"] * bool(beyond) + [UNLABELLED] * bool(self.stage.unlabelled)
 
     @cached_property
     def identity(self) -> Record:
         """A stored run is reused only if all of this matches."""
-        encoder = getattr(self.recipe.options, "encoder", None)
-        stages = {"train": self.train, "validation": self.validation, "scored": self.scored}
-        stages |= {UNLABELLED: self.unlabelled} if self.unlabelled else {}
         return {
             "task": self.task.name,
             "task_version": self.task.card.version,
@@ -80,24 +112,37 @@ class Job:
             "setting": describe_setting(self.setting, self.task),
             "seed": self.seed,
             "recipe": self.recipe.to_json(),
-            "encoder_revision": encoder and encoder_revision(encoder),
+            "recipe_key": self.recipe.key,
+            "encoder_revision": self.recipe.encoder and encoder_revision(self.recipe.encoder),
             "extra_text": self.extra_text,
-            "data": {name: {"rows": len(rows), "sha256": self.task.fingerprint(rows)} for name, rows in stages.items()},
-            "schema": digest(asdict(self.task.schema)),
+            "data": self.stage.fingerprints(self.task) | {"scored": _fingerprint(self.task, self.scored)},
+            "schema": digest(asdict(self.stage.schema)),
+            "source_stage": self.source_stage and self._describe(self.source_stage),
             "versions": versions(),
         }
 
     @property
+    def key(self) -> str:
+        return digest(self.identity | {"recipe": None})
+
+    @property
+    def source_key(self) -> str:
+        return digest([self.identity[key] for key in ("recipe_key", "encoder_revision", "source_stage", "versions")])
+
+    @property
     def signature(self) -> str:
         """What a run adds to the signature of its score."""
-        extra = f"|extra-text:{'+'.join(self.extra_text)}" if self.extra_text else ""
-        return f"model:{self.recipe.name}|recipe:{self.recipe_key[:8]}|seed:{self.seed}{extra}"
+        parts = {
+            "model": self.recipe.name,
+            "recipe": self.recipe.key[:8],
+            "seed": self.seed,
+            "source-seed": self.source_seed,
+            "extra-text": "+".join(self.extra_text) or None,
+        }
+        return "|".join(f"{key}:{value}" for key, value in parts.items() if value is not None)
 
-    @property
-    def recipe_key(self) -> str:
-        """How often checkpoints are written changes nothing in the output."""
-        return digest([self.recipe.model, self.recipe.options.model_dump(exclude={"checkpoint_seconds"})])
+    def _select(self, split: str) -> list[Example]:
+        return select(self.task, split, self.setting, self.seed)
 
-    @property
-    def key(self) -> str:
-        return digest(self.identity | {"recipe": self.recipe_key})
+    def _describe(self, stage: Stage) -> Record:
+        return {"seed": stage.seed, "data": stage.fingerprints(self.task), "schema": digest(asdict(stage.schema))}

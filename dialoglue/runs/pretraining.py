@@ -28,7 +28,7 @@ from dialoglue.runs.seen_text import (
 )
 from dialoglue.runs.store import SCRATCH_FOLDER, claim_exactly
 from dialoglue.runs.versions import versions
-from dialoglue.settings import Setting, as_setting, check_setting, select
+from dialoglue.settings import SOURCE_VALIDATION, Setting, as_setting, check_setting, select
 
 _HELD_OUT_TEXTS = 1_000
 _LAST_FILE = "config.json"
@@ -60,7 +60,11 @@ def pretrain(
         check_setting(task, setting)
     with collect_warnings() as warnings:
         share = max(_HELD_OUT_TEXTS // (len(loaded) + len(paths)), 1)
-        tests = {plain_words(row.text) for task in loaded for row in task.split("test")} if paths else set()
+        tests = (
+            {plain_words(row.text) for task in loaded for row in select(task, "test", setting, seed)}
+            if paths
+            else set()
+        )
         files = [TextFile(path, share, tests) for path in paths]
         seen = [describe_rows(task, setting, seed, unlabelled=unlabelled) for task in loaded]
         seen += [file.describe() for file in files]
@@ -85,14 +89,15 @@ def pretrain(
                     ),
                     *(file.texts(held_out=False) for file in files),
                 )
-                held_out = [texts for task in loaded for texts in _held_out(task, seed, share)]
+                held_out = [texts for task in loaded for texts in _held_out(task, setting, seed, share)]
                 held_out += dict.fromkeys(texts for file in files for texts in file.texts(held_out=True))
                 _train(folder, keys, texts, held_out, identity | {"warnings": warnings})
             return processes.from_main(lambda: {**(read_pretraining(folder) or {}), "dir": str(folder)})
 
 
-def _held_out(task: Task, seed: int, share: int) -> list[Sequence[str]]:
-    return list(map(task.kind.utterances, select(task, "validation", Setting(), seed, share)))[:share]
+def _held_out(task: Task, setting: Setting, seed: int, share: int) -> list[Sequence[str]]:
+    split, whole = (SOURCE_VALIDATION, setting) if setting.is_transfer else ("validation", Setting())
+    return list(map(task.kind.utterances, select(task, split, whole, seed, share)))[:share]
 
 
 def _train(

@@ -1,25 +1,24 @@
-"""Training and scoring over a grid of tasks and seeds."""
+"""Training and scoring over a grid of tasks, settings and seeds."""
 
-import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dialoglue import processes
 from dialoglue.errors import InputError, counted, unknown
 from dialoglue.examples import Record
 from dialoglue.files import StrPath
 from dialoglue.models.base import Baseline
-from dialoglue.notices import collect_warnings, inform, warn
-from dialoglue.registry.recipes import resolve_recipe
+from dialoglue.models.outside import OutsideModel, is_outside
+from dialoglue.notices import inform
+from dialoglue.registry.recipes import Recipe, resolve_recipe
 from dialoglue.registry.tasks import Task, TaskLike, listed, load_task, load_tasks, suites_among
+from dialoglue.runs.execution import run_job
+from dialoglue.runs.fitting import Fitter
 from dialoglue.runs.job import Job
 from dialoglue.runs.shards import own_share
-from dialoglue.runs.store import RESULT_FORMAT, RunFolder, claim
-from dialoglue.runs.summary import suite_averages, summarise
-from dialoglue.scoring.score import score
-from dialoglue.settings import Setting, as_setting, check_setting
+from dialoglue.runs.summary import suite_averages, summarise, transfer_means
+from dialoglue.settings import TARGET_VALIDATION, Setting, as_setting, each_target
 
 SCORED_SPLITS = ("test", "validation")
 
@@ -35,18 +34,21 @@ def fit(
     options: Mapping[str, Any] | None = None,
 ) -> Baseline:
     """Train a recipe in memory and return the model. `options` overrides the recipe's keys, as `--set` does."""
-    task = load_task(task)
-    recipe = resolve_recipe(model, task.kind.name, encoder, options)
-    return Job(task, recipe, as_setting(setting), seed, reads_unlabelled=unlabelled).fit()
+    task, setting = load_task(task), as_setting(setting)
+    recipe = resolve_recipe(model, task.kind.name, encoder, options, transfer=setting.is_transfer)
+    job = Job(task, recipe, setting, seed, reads_unlabelled=unlabelled)
+    job.check()
+    return Fitter().fit(job)
 
 
 def run(
     tasks: TaskLike | Iterable[TaskLike],
-    model: StrPath = "fast",
+    model: Any = "fast",
     *,
-    setting: Setting | str = "full",
+    setting: Setting | str | Iterable[Setting | str] = "full",
     seed: int = 0,
     seeds: int = 1,
+    source_seed: int | None = None,
     split: str = "test",
     limit: int | None = None,
     unlabelled: bool = False,
@@ -55,79 +57,49 @@ def run(
     options: Mapping[str, Any] | None = None,
     out: StrPath = "runs",
 ) -> Record:
-    """Train, score and store each task with each seed, skipping finished runs and resuming interrupted ones.
+    """Train, score and store each task in each setting with each seed, skipping finished runs and resuming the others.
 
-    Returns what `dialoglue run --json` prints.
+    `model` is a recipe's name or file, "module:object", or such an object. Returns what `dialoglue run --json` prints.
     """
-    setting = as_setting(setting)
+    settings = list(map(as_setting, [setting] if isinstance(setting, Setting | str) else setting))
     if split not in SCORED_SPLITS:
         raise unknown("split to score", split, SCORED_SPLITS)
     if seeds < 1:
         raise InputError(f"--seeds is the number of runs and must be 1 or more, not {seeds}.")
-    names, grid = listed(tasks), []
-    for task in load_tasks(names):  # A mistake in the last task should not wait for the first to train.
-        check_setting(task, setting)
-        recipe = resolve_recipe(model, task.kind.name, encoder, options)
-        grid += [Job(task, recipe, setting, number, split, limit, unlabelled) for number in range(seed, seed + seeds)]
-    jobs = own_share(grid, shard)
+    if source_seed is not None and not all(chosen.is_transfer for chosen in settings):
+        raise InputError("--source-seed applies only to transfer. Add --target or --source, or leave it out.")
+    outside = OutsideModel(model) if is_outside(model) else None
+    if outside is not None and (encoder is not None or options):
+        raise InputError(f"--encoder and --set change a recipe, and {outside.name} is your own model. Leave them out.")
+
+    names = listed(tasks)
+    cells: dict[object, list[Job]] = defaultdict(list)  # The jobs of one cell share a source model.
+    for task in load_tasks(names):
+        for chosen in dict.fromkeys(each for given in settings for each in each_target(task, given)):
+            recipe: Recipe | OutsideModel = outside or resolve_recipe(
+                model, task.kind.name, encoder, options, transfer=chosen.is_transfer
+            )
+            scored = TARGET_VALIDATION if chosen.is_transfer and split == "validation" else split
+            for number in range(seed, seed + seeds):
+                job = Job(task, recipe, chosen, number, scored, limit, unlabelled, source_seed)
+                cells[task, chosen.origin or chosen, number if source_seed is None else source_seed].append(job)
+            job.check()  # A mistake in the last task should not wait for the first to train.
+    jobs = [job for cell in own_share(list(cells.values()), shard) for job in cell]
     if not jobs:
-        inform(f"Shard {shard} has nothing to do, since the grid has {counted(len(grid), 'run')}.")
+        inform(f"Shard {shard} has nothing to do, since the grid has {counted(len(cells), 'part')}.")
     for job in jobs:  # Nor should a download that fails.
         job.task.split("train")
-    results: dict[Task, list[Record]] = {}
+
+    results: dict[tuple[Task, Setting], list[Record]] = defaultdict(list)
+    fitter, is_whole = Fitter(Path(out)), len(jobs) == sum(map(len, cells.values()))
     for job in jobs:
-        results.setdefault(job.task, []).append(_run_job(job, Path(out)))
+        results[job.task, job.setting].append(run_job(job, Path(out), fitter))
+    summary = list(map(summarise, results.values()))
+    has_suites = is_whole and len(settings) == 1 and not settings[0].is_transfer
+    by_task = {task: runs for (task, _), runs in results.items()}
     return {
         "runs": [result for group in results.values() for result in group],
-        "summary": list(map(summarise, results.values())),
-        "suites": suite_averages(results, suites_among(names)) if len(jobs) == len(grid) else [],
+        "summary": summary,
+        "suites": suite_averages(by_task, suites_among(names)) if has_suites else [],
+        "transfer": transfer_means(summary) if is_whole else [],
     }
-
-
-def _run_job(job: Job, out: Path) -> Record:
-    title = f"{job.task.name}, {job.recipe.name}, {job.setting}, seed {job.seed}"
-    with collect_warnings() as warnings, claim(out, job) as folder:
-        result = folder.result()
-        if result is None:
-            inform(f"{title}: training on {counted(len(job.train), 'row')}.")
-            result = _execute(job, folder, warnings)
-        else:
-            inform(f"{title}: already finished.")
-            result = processes.from_main(partial(_with_official_metric, job, folder, result))
-            for message in result["warnings"]:
-                if message not in warnings:
-                    warn(message)
-    return result | {"dir": str(folder.path)}
-
-
-def _execute(job: Job, folder: RunFolder, warnings: list[str]) -> Record:
-    started = time.monotonic()
-    folder.begin()
-    model = job.fit(folder.scratch)
-    with processes.in_step():
-        predictions = model.predict([row.without_answers() for row in job.scored])
-    scores = score(job.task, predictions, split=job.split, setting=job.setting, seed=job.seed, limit=job.limit)
-    folder.store_outputs(model, predictions)
-    result = {
-        "format": RESULT_FORMAT,
-        **scores,
-        "signature": f"{scores['signature']}|{job.signature}",
-        "warnings": list(dict.fromkeys(warnings)),
-        "seconds": round(time.monotonic() - started + model.training.get("resumed_seconds", 0), 1),
-        **job.identity,
-        "training": model.training,
-    }
-    folder.finish(result)
-    return result
-
-
-def _with_official_metric(job: Job, folder: RunFolder, result: Record) -> Record:
-    """Score again a run that finished while BERT's vocabulary could not be had."""
-    official = job.task.card.official
-    if official is None or official.metric in result["metrics"]:
-        return result
-    scores = score(job.task, folder.path, split=job.split, setting=job.setting, seed=job.seed, limit=job.limit)
-    earlier = [message for message in result["warnings"] if not message.startswith(official.metric)]
-    result = result | {"metrics": scores["metrics"], "warnings": list(dict.fromkeys(earlier + scores["warnings"]))}
-    folder.finish(result)
-    return result

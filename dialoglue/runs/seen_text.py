@@ -8,14 +8,14 @@ from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record
 from dialoglue.files import read_json
 from dialoglue.registry.tasks import Task
-from dialoglue.settings import UNLABELLED, Setting, select
+from dialoglue.settings import SOURCE, UNLABELLED, Setting, select
 
 PRETRAINING_FILE = "pretraining.json"
 PRETRAINING_FORMAT = 1
 
 
 def pretraining_rows(task: Task, setting: Setting, seed: int, *, unlabelled: bool) -> list[Example]:
-    splits = ("train", UNLABELLED) if unlabelled else ("train",)
+    splits = [*[SOURCE] * setting.is_transfer, "train", *[UNLABELLED] * unlabelled]
     return [row.without_answers() for split in splits for row in select(task, split, setting, seed)]
 
 

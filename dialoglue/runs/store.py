@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -21,6 +21,7 @@ from dialoglue.settings import UNLABELLED
 
 RESULT_FORMAT = 1
 SCRATCH_FOLDER = "unfinished"
+TARGET_ONLY_FILE = "target-only.jsonl"
 _KEY_FILE = ".key"
 
 
@@ -39,15 +40,25 @@ class RunFolder:
             shutil.rmtree(leftover, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
 
+    def has_model(self) -> bool:
+        return processes.from_main((self.path / MODEL_FOLDER).exists)
+
     @processes.main_only
-    def store_outputs(self, model: Baseline, predictions: Sequence[Record]) -> None:
-        write_json_lines(self.path / PREDICTIONS_FILE, predictions)
+    def store_predictions(self, predictions: Sequence[Record], name: str = PREDICTIONS_FILE) -> None:
+        write_json_lines(self.path / name, predictions)
+
+    @processes.main_only
+    def store_model(self, model: Baseline) -> None:
         model.save(self.scratch / MODEL_FOLDER)
         (self.scratch / MODEL_FOLDER).rename(self.path / MODEL_FOLDER)
 
     @processes.main_only
     def finish(self, result: Record) -> None:
         write_json(self.path / RESULT_FILE, result)
+        self.tidy()
+
+    @processes.main_only
+    def tidy(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
 
@@ -62,12 +73,21 @@ def finished_runs(root: Path) -> list[Record]:
     return results
 
 
+def claim(out: Path, job: Job) -> AbstractContextManager[RunFolder]:
+    group = [job.recipe.name, str(job.setting), *[UNLABELLED] * bool(job.stage.unlabelled), *{job.split} - {"test"}]
+    return claim_run(out, job.task.name, group, job.seed, job.key)
+
+
+def claim_source(out: Path, job: Job, seed: int) -> AbstractContextManager[RunFolder]:
+    group = [job.recipe.name, job.setting.origin, *[UNLABELLED] * job.reads_unlabelled, "source"]
+    return claim_run(out, job.task.name, group, seed, job.source_key)
+
+
 @contextmanager
-def claim(out: Path, job: Job) -> Iterator[RunFolder]:
-    """The job's folder, held against other jobs' processes."""
-    group = [job.recipe.name, str(job.setting), *[UNLABELLED] * bool(job.unlabelled), *{job.split} - {"test"}]
-    parent, key = out / _safe(job.task.name) / _safe("-".join(group)), job.key
-    with _held(parent, key, lambda: _folder_for(parent / f"seed-{job.seed}", key)) as path:
+def claim_run(out: Path, task: str, group: Sequence[str], seed: int, key: str) -> Iterator[RunFolder]:
+    """The folder of the work with this key, held against other jobs' processes."""
+    parent = out / _safe(task) / _safe("-".join(group))
+    with _held(parent, key, lambda: _folder_for(parent / f"seed-{seed}", key)) as path:
         yield RunFolder(path)
 
 

@@ -1,14 +1,15 @@
 """Scoring one set of predictions."""
 
-from dialoglue.errors import InputError, counted
+from dialoglue.errors import counted
 from dialoglue.examples import Record
 from dialoglue.notices import collect_warnings, inform, warn
 from dialoglue.registry.tasks import TaskLike, load_task
 from dialoglue.scoring.interval import bootstrap_interval
+from dialoglue.scoring.judge import Judge
 from dialoglue.scoring.normalise import Normaliser
 from dialoglue.scoring.official import official_metrics
-from dialoglue.scoring.predictions import Predictions, align, check_origin
-from dialoglue.settings import UNLABELLED, Setting, as_setting, describe_setting, select
+from dialoglue.scoring.predictions import Predictions
+from dialoglue.settings import Setting, as_setting
 from dialoglue.version import VERSION
 
 
@@ -25,23 +26,19 @@ def score(
 ) -> Record:
     """Score records, a JSON Lines file or a run folder. Returns what `dialoglue score --json` prints."""
     task, setting = load_task(task), as_setting(setting)
-    if split == UNLABELLED:
-        raise InputError("The unlabelled rows have no answers to score against. Choose another --split.")
-    gold = select(task, split, setting, seed, limit)
-    claimed = {} if setting == Setting() else {"setting": describe_setting(setting, task)}
-    check_origin(predictions, {"task": task.name, "split": split, "limit": limit, **claimed})
+    judge = Judge(task, split, setting, seed, limit)
+    gold, main = judge.gold, judge.main_metric
     with collect_warnings() as warnings:
-        answers = align(task, gold, predictions, allow_missing=allow_missing)
+        answers = judge.align(predictions, allow_missing=allow_missing)
         missing, changes = answers.count(None), None
         if normalize:
             normaliser = Normaliser(gold, task.schema, task.kind.schema(gold))
             answers, changes = normaliser.apply(answers), normaliser.changes
             inform(f"--normalize changed {counted(changes, 'value')}.")
-        comparison = task.kind.compare(gold, answers, task.schema)
+        comparison = judge.compare(answers)
         for message in comparison.warnings:
             warn(message)
-        official = official_metrics(task, gold, answers)
-    main = task.kind.main_metric
+        official = {} if setting.target else official_metrics(task, gold, answers)
     signature = {
         "task": task.name,
         "v": task.card.version,

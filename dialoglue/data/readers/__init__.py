@@ -15,6 +15,7 @@ READERS: dict[str, Callable[..., Iterator[Row]]] = {
     "tagged": tagged.read,
     "top": top.read_tsv,
     "top-flat": top.read_flat,
+    "topv2": top.read_v2,
     "trade": trade.read,
     "woz": woz.read,
 }

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dialoglue.data.readers.row import Row
-from dialoglue.errors import InputError
+from dialoglue.errors import InputError, located
 from dialoglue.files import numbered_lines, read_text
-from dialoglue.trees import WordTag, unflatten
+from dialoglue.trees import WordTag, parse_tree, unflatten
 
 _NEXT_LABEL = re.compile(r"_(?=IN_|SL_)")
 
@@ -19,6 +19,18 @@ def read_tsv(path: Path) -> Iterator[Row]:
         if len(cells) != 3:
             raise InputError(f"{where}: expected three cells between tabs: the utterance, its tokens and its tree.")
         yield Row(where, {"text": cells[1], "parse": cells[2]})
+
+
+def read_v2(path: Path) -> Iterator[Row]:
+    """The text is the tree's words, since the utterance is often spaced differently. Quotes are not escaped."""
+    for number, line in numbered_lines(read_text(path)):
+        where, cells = f"{path}, line {number}", line.rstrip().split("\t")
+        if len(cells) != 3:
+            raise InputError(f"{where}: expected three cells between tabs: the domain, the utterance and its tree.")
+        if cells[0].lower() != "domain":
+            with located(where):
+                text = " ".join(parse_tree(cells[2]).words)
+            yield Row(where, {"text": text, "parse": cells[2], "domain": cells[0]})
 
 
 def read_flat(path: Path) -> Iterator[Row]:

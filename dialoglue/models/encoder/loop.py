@@ -87,7 +87,10 @@ class Training:
 
     def _is_finished(self) -> bool:
         position = self._state.position
-        return len(position.curve) == len(self._epochs) or 0 < self._patience <= position.validations_without_gain
+        is_stalled = 0 < self._patience <= position.validations_without_gain
+        return len(position.curve) == len(self._epochs) or (
+            is_stalled and position.steps[TASK] >= self._options.min_steps
+        )
 
     def _is_spent(self, phase: Phase) -> bool:
         return self._state.position.steps[phase.name] == phase.plan.steps

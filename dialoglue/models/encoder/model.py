@@ -26,31 +26,40 @@ HEAD_FILE = "head.safetensors"
 
 class EncoderModel(Baseline):
     def _fit(self, rows: Rows, seed: int) -> None:
-        options = self._recipe.options
-        head = HEADS[self.schema.kind][options.head]
-        backbone = Backbone.open(options.encoder, options.max_tokens).for_training(options)
+        options, earlier = self._recipe.options, getattr(self, "_network", None)
+        head, train = HEADS[self.schema.kind][options.head], rows.train
+        backbone = Backbone.open(options.encoder, options.max_tokens) if earlier is None else earlier.backbone
+        inventory = head.inventory_of(train, self.schema)
+        if earlier is not None:
+            train, inventory = earlier.hand_over(train, inventory, self.schema)
         torch.manual_seed(derive_seed(seed, "head"))
-        network = head(backbone, options, head.inventory_of(rows.train, self.schema)).to(choose_device()).eval()
-        self._network, items = network, network.training_items(rows.train)
+        self._network = network = head(backbone.for_training(options), options, inventory).to(choose_device()).eval()
+        if earlier is not None:
+            network.inherit(earlier)
+        items = network.training_items(train)
         initialise = partial(network.initialise, items)
         initialise()
         plan = Plan(len(items), options, seed)
         task = Phase(TASK, network, plan, items, network.loss, self._validator(rows.validation), begin=initialise)
-        self.training = Training(self._epochs(task, rows, seed), options.patience).run(self._scratch)
+        epochs = self._with_language(task.epochs if train else [], rows, seed, pre=options.pre and earlier is None)
+        self.training = Training(epochs, options.patience).run(self._scratch) if epochs else {"steps": 0, "curve": []}
+        if not train:
+            initialise()  # Pretraining may have moved the encoder.
         network.settle()
 
-    def _epochs(self, task: Phase, rows: Rows, seed: int) -> list[Phase]:
-        if not self._recipe.reads_unlabelled_text:
-            return task.epochs
+    def _with_language(self, task: list[Phase], rows: Rows, seed: int, *, pre: bool) -> list[Phase]:
+        """The task's epochs, with those of masked language modelling before and between them."""
         options = self._recipe.options
-        language = LanguageModelling(self._network.backbone, options, self._texts(rows), seed)
+        if not (pre or (options.multi and task)) or not (texts := self._texts(rows)):
+            return task
+        language = LanguageModelling(self._network.backbone, options, texts, seed)
         first = options.for_language(options.pre_epochs)
-        epochs = language.pretraining(first) if options.pre else language.warm_up(first)
-        if not options.multi:
-            return epochs + task.epochs
-        multi = language.phase(MULTI, options.for_language(max(task.plan.epochs - 1, 1)))
+        epochs = language.pretraining(first) if pre else language.warm_up(first)
+        if not (options.multi and task):
+            return epochs + task
+        multi = language.phase(MULTI, options.for_language(max(len(task) - 1, 1)))
         # An epoch after the last validation would change nothing that is kept, so a single one goes in front.
-        return epochs + [task] * (task.plan.epochs > 1) + [multi, task] * multi.plan.epochs
+        return epochs + task[:-1][:1] + [multi, task[0]] * multi.plan.epochs
 
     def _validator(self, validation: Sequence[Example]) -> Callable[[], float] | None:
         if not validation:

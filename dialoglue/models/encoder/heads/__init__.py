@@ -3,6 +3,7 @@
 from typing import Any
 
 from dialoglue.models.encoder.heads.base import Network
+from dialoglue.models.encoder.heads.described import DescribedSlotFiller
 from dialoglue.models.encoder.heads.example_driven import ExampleClassifier
 from dialoglue.models.encoder.heads.intent import CosineClassifier, LinearClassifier
 from dialoglue.models.encoder.heads.parse import TreeParser
@@ -12,7 +13,7 @@ from dialoglue.models.encoder.heads.tracking.tracker import Tracker
 
 HEADS: dict[str, dict[str, type[Network[Any]]]] = {
     "intent": {"cosine": CosineClassifier, "linear": LinearClassifier, "examples": ExampleClassifier},
-    "slots": {"spans": SlotFiller, "linear": SlotTagger},
+    "slots": {"spans": SlotFiller, "described": DescribedSlotFiller, "linear": SlotTagger},
     "parse": {"spans": TreeParser, "linear": TreeTagger},
     "state": {"tracker": Tracker},
 }

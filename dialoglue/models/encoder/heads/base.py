@@ -2,9 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence, Sized
+from collections.abc import Hashable, Sequence, Sized
 from random import Random
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -38,6 +38,30 @@ class Network(nn.Module, ABC, Generic[Item]):
     def training_items(self, examples: Sequence[Example]) -> list[Item]:
         return self.items(examples)
 
+    def hand_over(
+        self, train: Sequence[Example], inventory: Record, schema: Schema
+    ) -> tuple[Sequence[Example], Record]:
+        """The rows and the inventory of a network that goes on from this one, with whatever this one adds."""
+        return train, inventory
+
+    def row_names(self) -> dict[str, Sequence[Hashable]]:
+        """For each weight whose rows belong to labels, those labels."""
+        return {}
+
+    @torch.no_grad()
+    def inherit(self, earlier: Self) -> None:
+        """Take the head's weights from a network that was trained on other labels."""
+        theirs, own_rows, their_rows = dict(earlier.named_parameters()), self.row_names(), earlier.row_names()
+        for name, weight in self.named_parameters():
+            if name.startswith("backbone.") or name not in theirs:
+                continue
+            if name not in own_rows:
+                weight.copy_(theirs[name])
+                continue
+            known = dict(zip(their_rows[name], theirs[name], strict=True))
+            for row, label in zip(weight, own_rows[name], strict=True):
+                row.copy_(known.get(label, row))
+
     def initialise(self, items: Sequence[Item]) -> None:
         """Start the head's weights from the training items, where that helps."""
 
@@ -63,6 +87,10 @@ class Network(nn.Module, ABC, Generic[Item]):
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
         """The answer for one turn of a live dialogue, and what to remember for the next. `memory` starts as None."""
         return self.predict(self.items([example]), 1)[0], None
+
+
+def layer_rows(layer: str, labels: Sequence[Hashable]) -> dict[str, Sequence[Hashable]]:
+    return {f"{layer}.weight": labels, f"{layer}.bias": labels}
 
 
 def in_words(name: str) -> str:

@@ -1,7 +1,7 @@
 """Heads that give a text one label."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from random import Random
@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy, normalize, one_hot
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import Dropout
-from dialoglue.models.encoder.heads.base import Network, in_words
+from dialoglue.models.encoder.heads.base import Network, in_words, layer_rows
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.ranking import rank_labels
 from dialoglue.registry.options import EncoderOptions
@@ -53,7 +53,12 @@ class Classifier(Network[Utterance]):
     def training_items(self, examples: Sequence[Example]) -> list[Utterance]:
         named = [label for label in self.inventory["labels"] if label != self.inventory["out_of_scope"]]
         names = [Example(label, in_words(label), target=label) for label in named]
+        if not examples:
+            return self.items(names)
         return (self.items(names) if self.options.label_names and names else []) + self.items(examples)
+
+    def row_names(self) -> dict[str, Sequence[Hashable]]:
+        return {"prototypes": self.inventory["labels"], **layer_rows("output.1", self.inventory["labels"])}
 
     @abstractmethod
     def logits(self, sequences: Sequence[Ids]) -> Tensor: ...

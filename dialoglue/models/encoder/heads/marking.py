@@ -49,7 +49,7 @@ class MarkingNetwork(Network[MarkedItem]):
         return items
 
     def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
-        items = self.items(examples)
+        items = self.items(examples) if examples else []
         _report_misaligned(examples, items)
         values = defaultdict(list)
         for item in items:

@@ -25,6 +25,13 @@ class TreeParser(SpanScorer):
             "depth": max(bracket.depth for row in train for bracket in row.target.brackets),
         }
 
+    def hand_over(
+        self, train: Sequence[Example], inventory: Record, schema: Schema
+    ) -> tuple[Sequence[Example], Record]:
+        children = sorted({*map(tuple, inventory["children"]), *map(tuple, self.inventory["children"])})
+        grammar = {"children": list(map(list, children)), "depth": max(inventory["depth"], self.inventory["depth"])}
+        return super().hand_over(train, inventory | grammar, schema)
+
     @cached_property
     def _grammar(self) -> "Grammar":
         depth = min(self.inventory["depth"] + 2, MAX_DEPTH - 1)

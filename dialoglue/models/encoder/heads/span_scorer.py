@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from torch.nn.functional import cross_entropy, gelu, pad
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import Dropout
-from dialoglue.models.encoder.heads.base import in_words
+from dialoglue.models.encoder.heads.base import in_words, layer_rows
 from dialoglue.models.encoder.heads.marking import MarkedItem, MarkingNetwork
 from dialoglue.models.encoder.heads.marks import Labels
 from dialoglue.models.encoder.packing import Indices
@@ -23,7 +23,7 @@ from dialoglue.models.encoder.passages import Reading, read, touched
 from dialoglue.models.ranking import rank_labels
 from dialoglue.registry.options import EncoderOptions
 
-_HIDDEN = 192
+HIDDEN = 192
 _LENGTHS_TOLD_APART = 16
 _LEAST_REACH = 16
 _STRETCHES_AT_ONCE = 20_000
@@ -31,6 +31,10 @@ _LEAST_PROBABILITY = 0.005
 _CLASSES_KEPT = 3
 _NOTHING = 0
 """The class of a stretch without a label, which is nearly every stretch."""
+RARE = -4.0
+"""At the start, about one stretch in fifty is given a label, and far fewer of those that cut a word."""
+Classify = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""Each class's logit, from stretches' hidden states and the places of their first and last tokens."""
 
 
 class Candidate(NamedTuple):
@@ -56,18 +60,41 @@ class SpanScorer(MarkingNetwork):
         self.classes: list[Labels] = [(), *map(tuple, inventory["classes"])]
         self._numbers = {self.class_key(labels): number for number, labels in enumerate(self.classes)}
         self.register_buffer("reach", torch.tensor(_LEAST_REACH))
-        self.register_buffer("parts", _parts_of(self.classes), persistent=False)
         self.dropout = Dropout(options.dropout)
-        self.token_roles = nn.Linear(backbone.width, 5 * _HIDDEN)
-        self.sentence = nn.Linear(backbone.width, _HIDDEN)
-        self.length = nn.Parameter(torch.zeros(_LENGTHS_TOLD_APART, _HIDDEN))
-        self.norm = nn.LayerNorm(_HIDDEN)
-        self.part_vectors = nn.Parameter(0.02 * torch.randn(self.parts.shape[1], _HIDDEN))
-        # At the start, about one stretch in fifty is given a label, and far fewer of those that cut a word.
-        rare = -4.0 - math.log(len(self.classes))
-        self.class_bias = nn.Parameter(torch.tensor([0.0] + [rare] * (len(self.classes) - 1)))
+        self.token_roles = nn.Linear(backbone.width, 5 * HIDDEN)
+        self.sentence = nn.Linear(backbone.width, HIDDEN)
+        self.length = nn.Parameter(torch.zeros(_LENGTHS_TOLD_APART, HIDDEN))
+        self.norm = nn.LayerNorm(HIDDEN)
         self.word_cut = nn.Parameter(torch.tensor(3.0))
-        self.intents = nn.Linear(backbone.width, len(inventory["labels"])) if inventory["labels"] else None
+        self.add_outputs()
+
+    def add_outputs(self) -> None:
+        self._part_names, parts = _parts_of(self.classes)
+        self.register_buffer("parts", parts, persistent=False)
+        self.part_vectors = nn.Parameter(0.02 * torch.randn(len(self._part_names), HIDDEN))
+        rare = RARE - math.log(len(self.classes))
+        self.class_bias = nn.Parameter(torch.tensor([0.0] + [rare] * (len(self.classes) - 1)))
+        if self.inventory["labels"]:
+            self.intents = nn.Linear(self.backbone.width, len(self.inventory["labels"]))
+
+    def classifier(self, reading: Reading) -> Classify:
+        class_vectors = self.parts @ self.part_vectors
+        return lambda hidden, *_: hidden @ class_vectors.float().T + self.class_bias
+
+    def intent_logits(self, means: Tensor) -> Tensor:
+        return self.intents(means)
+
+    def row_names(self) -> dict[str, Sequence[Hashable]]:
+        by_class = {"part_vectors": self._part_names, "class_bias": list(self._numbers)}
+        return {**by_class, **layer_rows("intents", self.inventory["labels"])}
+
+    def hand_over(
+        self, train: Sequence[Example], inventory: Record, schema: Schema
+    ) -> tuple[Sequence[Example], Record]:
+        """A few rows seldom show all that a domain shares with the earlier ones."""
+        known, own = {*schema.labels, *schema.slots}, {self.class_key(tuple(c)) for c in inventory["classes"]}
+        shared = [list(c) for c in self.classes[1:] if known.issuperset(c) and self.class_key(c) not in own]
+        return train, inventory | {"classes": sorted(inventory["classes"] + shared)}
 
     @staticmethod
     def class_key(labels: Labels) -> Labels:
@@ -99,15 +126,17 @@ class SpanScorer(MarkingNetwork):
         }
         targets = self.backbone.tensor([gold.get(tuple(stretch), _NOTHING) for stretch in stretches.tolist()])
         total = cross_entropy(self._scorer(batch, reading)(stretches), targets, reduction="sum")
-        if self.intents is not None:
-            total = total + self.intent_loss(self.intents(self.dropout(reading.means)), batch)
+        if self.inventory["labels"]:
+            total = total + self.intent_loss(self.intent_logits(self.dropout(reading.means)), batch)
         return total / len(batch)
 
     def answer(self, batch: Sequence[MarkedItem], top: int) -> list[Record]:
         reading = read(self.backbone, [item.passage for item in batch])
         intents: list[Record] = [{} for _ in batch]
-        if self.intents is not None:
-            intents = rank_labels(self.intents(reading.means).float().cpu().numpy(), self.inventory["labels"], top)
+        if self.inventory["labels"]:
+            intents = rank_labels(
+                self.intent_logits(reading.means).float().cpu().numpy(), self.inventory["labels"], top
+            )
         candidates = self._candidates(batch, reading)
         return [self.decode(*parts) for parts in zip(batch, candidates, intents, strict=True)]
 
@@ -132,7 +161,7 @@ class SpanScorer(MarkingNetwork):
         )
         sums = pad(inner.cumsum(0), (0, 0, 1, 0))
         sentences = self.sentence(reading.means).float()
-        class_vectors = self.parts @ self.part_vectors
+        classify = self.classifier(reading)
         units = np.array(
             [
                 (start + unit.first, start + unit.last, _cuts_word(item, unit.start), _cuts_word(item, unit.end))
@@ -157,7 +186,7 @@ class SpanScorer(MarkingNetwork):
                 + self.length.index_select(0, tensor(np.minimum(lasts - firsts, _LENGTHS_TOLD_APART - 1)))
             )
             with torch.autocast(hidden.device.type, enabled=False):
-                scores = gelu(self.norm(hidden)) @ class_vectors.float().T + self.class_bias
+                scores = classify(gelu(self.norm(hidden)), i, j)
             cuts = self.word_cut * tensor(opening[:, 2] + closing[:, 3])
             return scores + pad(cuts[:, None], (0, len(self.classes) - 1))
 
@@ -179,7 +208,7 @@ class SpanScorer(MarkingNetwork):
         return found
 
 
-def _parts_of(classes: Sequence[Labels]) -> Tensor:
+def _parts_of(classes: Sequence[Labels]) -> tuple[list[Labels], Tensor]:
     """Which parts each class is the sum of: itself, its labels, and their words. A rare class borrows from its kin."""
     members = [
         {("class", *labels), *(("label", label) for label in labels)}
@@ -188,7 +217,7 @@ def _parts_of(classes: Sequence[Labels]) -> Tensor:
     ]
     parts = sorted(set().union(*members))
     matrix = torch.tensor([[float(part in own) for part in parts] for own in members])
-    return nn.functional.normalize(matrix, dim=1)
+    return parts, nn.functional.normalize(matrix, dim=1)
 
 
 def _cuts_word(item: MarkedItem, position: int) -> bool:

@@ -14,6 +14,7 @@ from dialoglue.errors import counted, first_few
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import Dropout
+from dialoglue.models.encoder.heads.base import layer_rows
 from dialoglue.models.encoder.heads.marking import IGNORED, MarkedItem, MarkingNetwork
 from dialoglue.models.encoder.heads.marks import Marked, mark_slots, mark_tree
 from dialoglue.models.encoder.heads.slots import slots_answer
@@ -37,6 +38,9 @@ class Tagger(MarkingNetwork):
     @staticmethod
     @abstractmethod
     def tag_set(inventory: Record) -> Sequence[Hashable]: ...
+
+    def row_names(self) -> dict[str, Sequence[Hashable]]:
+        return layer_rows("output", self.tags) | layer_rows("intents", self.inventory["labels"])
 
     @abstractmethod
     def gold_tags(self, item: MarkedItem) -> Sequence[tuple[Hashable, Hashable]]:

@@ -51,9 +51,23 @@ class Tracker(Network[Turn]):
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
-        if not any(example.target for example in train):
+        if train and not any(example.target for example in train):
             raise InputError("No training turn has a value in its state, so there is nothing to learn.")
         return {"slots": collect_slots(train, schema)}
+
+    def hand_over(
+        self, train: Sequence[Example], inventory: Record, schema: Schema
+    ) -> tuple[Sequence[Example], Record]:
+        """Its own slots are still tracked, silently: they claim other domains' values, and new slots copy from them.
+
+        The new rows have no labels for them, so they get this tracker's answers.
+        """
+        kept = {name: slot for name, slot in self.inventory["slots"].items() if name not in inventory["slots"]}
+        rows = [
+            replace(row, target={name: value for name, value in answer["state"].items() if name in kept} | row.target)
+            for row, answer in zip(train, self.predict(self.items(train), 1), strict=True)
+        ]
+        return rows, {"slots": dict(sorted((kept | inventory["slots"]).items())), "silent": sorted(kept)}
 
     def items(self, examples: Sequence[Example]) -> list[Turn]:
         return tokenise_turns(self.backbone.tokenizer, examples)
@@ -97,13 +111,17 @@ class Tracker(Network[Turn]):
                     for (number, position), turn, answer in zip(members, turns, self.answer(turns, top), strict=True):
                         answers[position], memories[number] = answer, turn.memory.after(turn, answer["state"])
                     update(len(answers), "")
-        return [answers[position] for position in range(len(items))]
+        return [self._spoken(answers[position]) for position in range(len(items))]
 
     @torch.no_grad()
     def advance(self, memory: Memory | None, example: Example) -> tuple[Record, Memory]:
         turn = replace(self.items([example])[0], memory=memory or Memory())
         (answer,) = self.answer([turn], 1)
-        return answer, turn.memory.after(turn, answer["state"])
+        return self._spoken(answer), turn.memory.after(turn, answer["state"])
+
+    def _spoken(self, answer: Record) -> Record:
+        silent = self.inventory.get("silent", ())
+        return answer | {"state": {slot: value for slot, value in answer["state"].items() if slot not in silent}}
 
     def answer(self, batch: Sequence[Turn], top: int) -> list[Record]:
         choices = Choices(batch, self._slots, self._lexicon, None)

@@ -1,0 +1,84 @@
+"""Getting a job's models: in one stage, or on from a source model that its budgets share."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from dialoglue import processes
+from dialoglue.errors import counted
+from dialoglue.examples import Example, Record
+from dialoglue.models.base import Baseline
+from dialoglue.models.factory import create, load
+from dialoglue.models.outside import OutsideModel
+from dialoglue.notices import inform, warn
+from dialoglue.registry.recipes import Recipe
+from dialoglue.runs.job import Job, Stage
+from dialoglue.runs.store import claim_source
+
+
+class Fitter:
+    def __init__(self, out: Path | None = None) -> None:
+        """Source models of recipes are stored under `out`. Of users' models, the latest is kept in memory."""
+        self._out = out
+        self._outside_sources: dict[str, Any] = {}
+
+    def fit(self, job: Job, scratch: Path | None = None) -> Any:
+        recipe, source = job.recipe, job.source_stage
+        if source is None:
+            return fit_alone(job, scratch)
+        if isinstance(recipe, OutsideModel):
+            if job.source_key not in self._outside_sources:
+                self._outside_sources = {job.source_key: _fitted(recipe.create(), source)}
+            model = self._outside_sources[job.source_key]
+            return _fitted(deepcopy(model) if hasattr(model, "fit") else model, job.stage)
+        if recipe.model != "encoder":
+            warn(f"{recipe.name} has no weights to carry over, so it does not train on the source.")
+            return fit_alone(job, scratch)
+        return _fitted(self._source_model(job, recipe, source)._continue_with(recipe, scratch), job.stage)
+
+    def _source_model(self, job: Job, recipe: Recipe, source: Stage) -> Baseline:
+        recipe = recipe.changed(max_steps=recipe.options.source_max_steps or recipe.options.max_steps)
+        if self._out is None:
+            return _fitted(create(recipe), source)
+        with claim_source(self._out, job, source.seed) as folder:
+            if not folder.has_model():
+                inform(f"First the source model, on {counted(len(source.train), 'row')}.")
+                folder.begin()
+                folder.store_model(_fitted(create(recipe, folder.scratch), source))
+                folder.tidy()
+                processes.gather(None)  # The others wait until it is written.
+            return load(folder.path)
+
+
+def fit_alone(job: Job, scratch: Path | None, least_steps: int = 0) -> Any:
+    """Without any source stage. Early stopping waits for `least_steps`."""
+    recipe = job.recipe
+    if isinstance(recipe, OutsideModel):
+        return _fitted(recipe.create(), job.stage)
+    if getattr(recipe.options, "patience", 0):
+        recipe = recipe.changed(min_steps=max(recipe.options.min_steps, least_steps))
+    return _fitted(create(recipe, scratch), job.stage)
+
+
+def predictions_of(job: Job, model: Any) -> list[Record]:
+    rows = [row.without_answers() for row in job.scored]
+    if isinstance(job.recipe, OutsideModel):
+        return job.recipe.predict(model, rows)
+    with processes.in_step():
+        return model.predict(rows)
+
+
+def training_of(model: Any) -> Record:
+    return model.training if isinstance(model, Baseline) else {}
+
+
+def _fitted(model: Any, stage: Stage) -> Any:
+    if hasattr(model, "fit"):
+        train, validation = _without_domains(stage.train), _without_domains(stage.validation)
+        model.fit(train, validation, schema=stage.schema, unlabelled=list(stage.unlabelled), seed=stage.seed)
+    return model
+
+
+def _without_domains(rows: Sequence[Example]) -> list[Example]:
+    return [row.without_domain() for row in rows]

@@ -1,0 +1,52 @@
+"""The rows of one split under a setting, and the rules by which answers to them are scored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dialoglue.errors import InputError
+from dialoglue.examples import Record
+from dialoglue.kinds.base import Comparison, summed_f1
+from dialoglue.registry.tasks import Task
+from dialoglue.scoring.predictions import Predictions, align, check_origin
+from dialoglue.settings import SOURCE, SOURCE_VALIDATION, UNLABELLED, Setting, describe_setting, select
+from dialoglue.settings.transfer import transfer_of
+
+
+class Judge:
+    def __init__(self, task: Task, split: str, setting: Setting, seed: int, limit: int | None) -> None:
+        if split == UNLABELLED:
+            raise InputError("The unlabelled rows have no answers to score against. Choose another --split.")
+        self.task, self.gold = task, select(task, split, setting, seed, limit)
+        if not self.gold:
+            raise InputError(f"The {split} split of {task.name} has no rows under the setting {setting}.")
+        self._origin: Record = {"task": task.name, "split": split, "limit": limit}
+        self._origin |= {} if setting == Setting() else {"setting": describe_setting(setting, task)}
+        self._transfer = transfer = transfer_of(task, setting)
+        self.schema, self.main_metric = task.schema, task.kind.main_metric
+        if transfer is not None:
+            self.schema, self.main_metric = transfer.target_schema, transfer.main_metric
+            if split in (SOURCE, SOURCE_VALIDATION) or (split == "validation" and setting.shots == 0):
+                self.schema, self._transfer = transfer.source_schema, None
+
+    def align(self, predictions: Predictions, *, allow_missing: bool = False) -> list[Record | None]:
+        check_origin(predictions, self._origin)
+        return align(self.task, self.gold, predictions, allow_missing=allow_missing)
+
+    def compare(self, answers: Sequence[Record | None]) -> Comparison:
+        kind, transfer = self.task.kind, self._transfer
+        if transfer is not None:
+            answers = [answer and transfer.scored_part(answer) for answer in answers]
+        comparison = kind.compare(self.gold, answers, self.schema)
+        comparison = replace(
+            comparison, aggregate=comparison.other_aggregates.get(self.main_metric, comparison.aggregate)
+        )
+        if transfer is None:
+            return comparison
+        fitted = kind.fit_floor(transfer.target("train"), self.schema)
+        floor = kind.compare(self.gold, [kind.floor(fitted, row) for row in self.gold], self.schema)
+        metrics, seen = dict(comparison.metrics), {*transfer.source_schema.labels, *transfer.source_schema.slots}
+        for name, is_seen in (("seen", True), ("unseen", False)) if kind.part_metric else ():
+            parts = [counts for label, counts in comparison.by_label.items() if (label in seen) == is_seen]
+            if any(counts.gold for counts in parts):
+                metrics[f"{name}_{kind.part_metric}"] = summed_f1(parts)
+        return replace(comparison, metrics=metrics, floor=floor.metrics[self.main_metric])

@@ -1,0 +1,73 @@
+"""Seeded samples of rows, or of whole dialogues."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from dialoglue.errors import counted, first_few
+from dialoglue.examples import Example
+from dialoglue.notices import warn
+from dialoglue.registry.tasks import Task
+from dialoglue.settings.setting import Setting
+
+Unit = list[Example]
+"""Rows that are sampled together: one row, or the turns of a dialogue."""
+
+
+def within_budget(task: Task, rows: list[Example], setting: Setting, seed: int, *, warns: bool) -> list[Example]:
+    if not setting.is_sampled:
+        return rows
+    ranked = _ranked(task, rows, seed)
+    chosen = _budget(task, ranked, setting)
+    if warns:
+        _warn_of_shortfall(task, ranked, chosen, setting)
+    return _in_order(rows, chosen)
+
+
+def limited(task: Task, rows: Sequence[Example], seed: int, limit: int) -> list[Example]:
+    return _in_order(rows, _ranked(task, rows, seed)[:limit])
+
+
+def _ranked(task: Task, rows: Sequence[Example], seed: int) -> list[Unit]:
+    """Ranking by a hash makes smaller samples nest in larger ones, under any version of any library."""
+    units = defaultdict(list)
+    for row in rows:
+        units[task.kind.unit(row)].append(row)
+    return [units[name] for name in sorted(units, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())]
+
+
+def _in_order(rows: Sequence[Example], chosen: Iterable[Unit]) -> list[Example]:
+    ids = {row.id for unit in chosen for row in unit}
+    return [row for row in rows if row.id in ids]
+
+
+def _groups(task: Task, units: Sequence[Unit]) -> dict[str, list[Unit]]:
+    groups = defaultdict(list)
+    for unit in units:
+        groups[task.kind.shot_group(unit[0])].append(unit)
+    return groups
+
+
+def _budget(task: Task, ranked: list[Unit], setting: Setting) -> list[Unit]:
+    if setting.fraction is not None:
+        return ranked[: max(1, round(setting.fraction * len(ranked)))]
+    return [unit for group in _groups(task, ranked).values() for unit in group[: setting.shots]]
+
+
+def _warn_of_shortfall(task: Task, whole: list[Unit], chosen: list[Unit], setting: Setting) -> None:
+    groups = _groups(task, chosen)
+    if setting.shots is None:
+        if absent := sorted(set(_groups(task, whole)) - set(groups)):
+            warn(
+                f"--fraction {setting.fraction:g} leaves {counted(len(absent), 'label')} without a training row: "
+                f"{first_few(absent)}."
+            )
+    elif short := [
+        f"{name or task.name} has {len(units):,}"
+        for name, units in sorted(groups.items())
+        if len(units) < setting.shots
+    ]:
+        warn(
+            f"--shots {setting.shots} asks for more training {'dialogues' if task.kind.name == 'state' else 'rows'} "
+            f"than there are, so all are used: {first_few(short)}."
+        )

@@ -1,0 +1,69 @@
+"""A choice of training rows, apart from any task."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from dialoglue.errors import InputError, unknown
+
+PUBLISHED = ("full", "few", "few5")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A published split by its name, or a seeded sample of the training rows.
+
+    With a `target`, the name chooses the other domains' rows, and the sample (by default none) is the target's.
+    With a `source` task, all of its training rows come first.
+    """
+
+    name: str = "full"
+    shots: int | None = None
+    fraction: float | None = None
+    target: str | None = None
+    source: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.name not in PUBLISHED:
+            raise unknown("setting", self.name, PUBLISHED)
+        if self.target is not None and self.source is not None:
+            raise InputError("--target and --source each choose what is trained on first. Give only one.")
+        if (self.name != "full" and self.target is None) + (self.shots is not None) + (self.fraction is not None) > 1:
+            raise InputError("--setting, --shots and --fraction each choose the training rows. Give only one.")
+        if self.shots is not None and self.shots < (not self.is_transfer):
+            raise InputError(f"--shots must be 1 or more, or 0 with --target or --source, not {self.shots}.")
+        if self.fraction is not None and not 0 < self.fraction <= 1:
+            raise InputError(f"--fraction must be above 0 and at most 1 (0.1 is a tenth), not {self.fraction}.")
+        if self.target is not None and not self.is_sampled:
+            object.__setattr__(self, "shots", 0)
+        if self.source is not None:
+            object.__setattr__(self, "source", os.fspath(self.source))
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.shots is not None or self.fraction is not None
+
+    @property
+    def is_transfer(self) -> bool:
+        return self.target is not None or self.source is not None
+
+    @property
+    def budget(self) -> str:
+        """The rows of the task itself, or of its target domain."""
+        if self.shots is not None:
+            return f"shots-{self.shots}"
+        return self.name if self.fraction is None else f"fraction-{self.fraction:g}"
+
+    @property
+    def origin(self) -> str:
+        """What is trained on first, if anything."""
+        if self.target is not None:
+            return f"{self.name}-target-{self.target}".removeprefix("full-")
+        return "" if self.source is None else f"source-{Path(self.source).stem}"
+
+    def __str__(self) -> str:
+        return f"{self.origin}-{self.budget}".removeprefix("-")
+
+
+def as_setting(setting: Setting | str) -> Setting:
+    return Setting(setting) if isinstance(setting, str) else setting

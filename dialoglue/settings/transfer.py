@@ -1,0 +1,256 @@
+"""The protocols that divide rows between a source and a target."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from dialoglue.errors import InputError, unknown
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.registry.cards import COACH_SPLIT
+from dialoglue.registry.tasks import Task, load_task
+from dialoglue.settings.sampling import within_budget
+from dialoglue.settings.setting import Setting
+from dialoglue.values import domain_of
+
+_COACH_HELD_ROWS = 500
+
+
+class Transfer(ABC):
+    """`split` is train, validation or, for the target alone, test."""
+
+    def __init__(self, task: Task, setting: Setting) -> None:
+        self._task, self._setting = task, setting
+        self.main_metric, self.shot_unit = task.kind.main_metric, task.kind.shot_unit
+
+    @abstractmethod
+    def source(self, split: str) -> list[Example]: ...
+
+    @abstractmethod
+    def target(self, split: str) -> list[Example]:
+        """All of the target's rows, whatever the budget."""
+
+    @property
+    @abstractmethod
+    def source_schema(self) -> Schema: ...
+
+    @property
+    @abstractmethod
+    def target_schema(self) -> Schema: ...
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuse a setting that the protocol cannot serve."""
+
+    def budget(self, split: str, seed: int, *, warns: bool) -> list[Example]:
+        return within_budget(self._task, self.target(split), self._setting, seed, warns=warns)
+
+    def unlabelled(self, seed: int) -> list[Example]:
+        labelled = {row.id for row in self.budget("train", seed, warns=False)}
+        return [row for row in self.target("train") if row.id not in labelled]
+
+    def scored_part(self, prediction: Record) -> Record:
+        return prediction
+
+
+class FromTask(Transfer):
+    """`--source`: another task first, and then this one under its own setting."""
+
+    @cached_property
+    def _other(self) -> Task:
+        return load_task(self._setting.source or "")
+
+    def check(self) -> None:
+        task, other = self._task, self._other
+        if other.kind is not task.kind:
+            raise InputError(
+                f"The source {other.name} is a task of kind {other.kind.name}, and {task.name} of kind "
+                f"{task.kind.name}. Choose a source of the same kind."
+            )
+        if other.location == task.location:
+            raise InputError(f"{task.name} cannot be its own source. Choose another, or use --target for its domains.")
+
+    def source(self, split: str) -> list[Example]:
+        return self._other.split(split)
+
+    def target(self, split: str) -> list[Example]:
+        return self._task.split(split)
+
+    def budget(self, split: str, seed: int, *, warns: bool) -> list[Example]:
+        if split == "train" and self._setting.name != "full":
+            return self._task.split(self._setting.name)
+        return super().budget(split, seed, warns=warns)
+
+    @property
+    def source_schema(self) -> Schema:
+        return self._other.schema
+
+    @property
+    def target_schema(self) -> Schema:
+        return self._task.schema
+
+
+class ByDomain(Transfer):
+    """`--target`, by each row's `domain`. A dialogue that touches the target belongs to it whole."""
+
+    def __init__(self, task: Task, setting: Setting) -> None:
+        super().__init__(task, setting)
+        self.main_metric = task.card.transfer.metric or self.main_metric
+
+    def domains_of(self, row: Example) -> set[str]:
+        return {row.domain} if row.domain else set()
+
+    @cached_property
+    def targets(self) -> list[str]:
+        """A domain with a single intent leaves nothing to choose, and one without test rows nothing to score."""
+        task = self._task
+        if task.card.transfer.targets:
+            return task.card.transfer.targets
+        groups = defaultdict(set)
+        for row in task.split("train"):
+            for domain in self.domains_of(row):
+                groups[domain].add(task.kind.shot_group(row))
+        if len(groups) < 2:
+            raise InputError(
+                f"{task.name} has {'only one domain' if groups else 'no domains'}, so none can be held out. "
+                "Give its rows a `domain`, or use --source for transfer from another task."
+            )
+        tested = {domain for row in task.split("test") for domain in self.domains_of(row)}
+        if found := sorted(name for name in tested & groups.keys() if len(groups[name]) > 1 or "" in groups[name]):
+            return found
+        raise InputError(f"No domain of {task.name} has both test rows and two or more labels to choose from.")
+
+    @cached_property
+    def domain(self) -> str:
+        """The setting's target, as the task spells it."""
+        asked = self._setting.target or ""
+        for same in (str.__eq__, lambda one, other: one.casefold() == other.casefold()):
+            if matches := [name for name in self.targets if same(name, asked)]:
+                return matches[0]
+        if asked == "all":
+            raise InputError(f"Only `run` takes --target all. Name one of: {', '.join(self.targets)}.")
+        raise unknown(f"target domain of {self._task.name}", asked, self.targets)
+
+    def check(self) -> None:
+        if not self.source("train"):
+            raise InputError(f"{self._task.name} has no training rows outside the domain {self.domain}.")
+
+    def source(self, split: str) -> list[Example]:
+        held_out = {self.domain, *self._task.card.transfer.targets}
+        return [row for row, domains in self._with_domains(self._source_split(split)) if not domains & held_out]
+
+    def target(self, split: str) -> list[Example]:
+        return [row for row, domains in self._with_domains(split) if self.domain in domains]
+
+    @cached_property
+    def source_schema(self) -> Schema:
+        return self._schema_of(self.source("train"))
+
+    @cached_property
+    def target_schema(self) -> Schema:
+        return self._schema_of(self.target("train"))
+
+    def _source_split(self, split: str) -> str:
+        return self._setting.name if split == "train" and self._setting.name != "full" else split
+
+    def _with_domains(self, split: str) -> list[tuple[Example, set[str]]]:
+        rows, unit, domains = self._task.split(split), self._task.kind.unit, defaultdict(set)
+        for row in rows:
+            domains[unit(row)].update(self.domains_of(row))
+        return [(row, domains[unit(row)]) for row in rows]
+
+    def _schema_of(self, rows: Sequence[Example]) -> Schema:
+        found = self._task.kind.schema(rows)
+        return self._task.schema.narrowed(found.labels, found.slots)
+
+
+class Coach(ByDomain):
+    """The target's first 500 rows, in its file's order, give the shots and the validation rows. The rest is test."""
+
+    def check(self) -> None:
+        super().check()
+        if (self._setting.shots or 0) > _COACH_HELD_ROWS:
+            raise InputError(f"All but {_COACH_HELD_ROWS} rows of a domain are for testing. Ask for no more --shots.")
+
+    def target(self, split: str) -> list[Example]:
+        rows = super().target(COACH_SPLIT)
+        return rows[_COACH_HELD_ROWS:] if split == "test" else rows[:_COACH_HELD_ROWS]
+
+    def budget(self, split: str, seed: int, *, warns: bool) -> list[Example]:
+        rows, fraction = self.target(split), self._setting.fraction
+        shots = self._setting.shots if fraction is None else max(1, round(fraction * len(rows)))
+        return rows[:shots] if split == "train" else rows[shots:]
+
+    @cached_property
+    def target_schema(self) -> Schema:
+        return self._schema_of(super().target("train"))
+
+
+class PublishedBudgets(ByDomain):
+    """`--shots K` names the card's splits train-K and validation-K."""
+
+    def __init__(self, task: Task, setting: Setting) -> None:
+        super().__init__(task, setting)
+        self.shot_unit = "per intent and slot"
+
+    def check(self) -> None:
+        super().check()
+        budgets = [name.removeprefix("train-") for name in self._task.card.splits if name.startswith("train-")]
+        if self._setting.shots and str(self._setting.shots) not in budgets:
+            raise InputError(f"{self._task.name} has published rows for --shots {' and '.join(budgets)} only.")
+
+    def budget(self, split: str, seed: int, *, warns: bool) -> list[Example]:
+        if self._setting.shots:
+            return self.target(f"{split}-{self._setting.shots}")
+        return super().budget(split, seed, warns=warns)
+
+    def unlabelled(self, seed: int) -> list[Example]:
+        labelled = {row.text for row in self.budget("train", seed, warns=False)}
+        return [row for row in self.target("train") if row.text not in labelled]
+
+
+class Trade(ByDomain):
+    """Domains are the prefixes of slots. Each side keeps every dialogue that it has a part in, on its own slots."""
+
+    def domains_of(self, row: Example) -> set[str]:
+        return set(filter(None, map(domain_of, row.target)))
+
+    def source(self, split: str) -> list[Example]:
+        rows = self._with_domains(self._source_split(split))
+        return [self._cut(row, own=False) for row, domains in rows if domains != {self.domain}]
+
+    def target(self, split: str) -> list[Example]:
+        return [self._cut(row, own=True) for row in super().target(split)]
+
+    @cached_property
+    def source_schema(self) -> Schema:
+        return self._task.schema.narrowed((), self._task.schema.slots.keys() - self.target_schema.slots.keys())
+
+    @cached_property
+    def target_schema(self) -> Schema:
+        return self._task.schema.narrowed((), [s for s in self._task.schema.slots if domain_of(s) == self.domain])
+
+    def scored_part(self, prediction: Record) -> Record:
+        """A model may go on tracking the other domains."""
+        if not isinstance(state := prediction["state"], dict):
+            return prediction
+        return prediction | {"state": {slot: state[slot] for slot in state if slot not in self.source_schema.slots}}
+
+    def _cut(self, row: Example, *, own: bool) -> Example:
+        return replace(
+            row, target={s: value for s, value in row.target.items() if (domain_of(s) == self.domain) == own}
+        )
+
+
+def by_domain(task: Task, setting: Setting) -> ByDomain:
+    if task.kind.name == "state" and len(set(map(domain_of, task.schema.slots)) - {""}) > 1:
+        return Trade(task, setting)
+    protocols = {"domains": ByDomain, "coach": Coach, "published-budgets": PublishedBudgets}
+    return protocols[task.card.transfer.protocol](task, setting)
+
+
+def transfer_of(task: Task, setting: Setting) -> Transfer | None:
+    if setting.source is not None:
+        return FromTask(task, setting)
+    return None if setting.target is None else by_domain(task, setting)
