@@ -9,7 +9,7 @@ from dialoglue.cli.flags import assigned
 from dialoglue.files import write_json
 
 TASKS = ("hwu", "dstc8")
-CHANGES = ([], ["pre=true"], ["multi=true"])
+CHANGES: tuple[list[str], ...] = ([], ["pre=true"], ["multi=true"])
 
 
 def main() -> None:

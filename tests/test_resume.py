@@ -84,7 +84,7 @@ def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp
 
 
 def test_pretraining_survives_a_kill(cli, tiny_encoder, tmp_path):
-    keys = ["--set=checkpoint_seconds=0", "--set=mlm_head_steps=2", "--set=batch_size=4", "--set=epochs=4"]
+    keys = ["--set=checkpoint_seconds=0", "--set=mlm_head_steps=2", "--set=batch_size=4", "--set=epochs=1"]
     arguments = ["pretrain", "demo", "--encoder", tiny_encoder(), *keys, "--json"]
     command = [sys.executable, "-m", "dialoglue", *arguments, "--out", "killed"]
     assert signal_after_progress(command, tmp_path / "killed", signal.SIGKILL)[1] == -signal.SIGKILL

@@ -103,13 +103,19 @@ def test_the_control_trains_for_at_least_as_many_steps(tiny_encoder, tmp_path):
     assert all(run["target_only"]["steps"] >= run["training"]["steps"] for run in outcome["runs"])
 
 
-def test_zero_shot_slots_come_from_descriptions(tiny_encoder, slot_card, tmp_path):
-    chosen = {"setting": Setting(target="repairs"), "encoder": tiny_encoder(), "options": THOROUGH | {"value_swap": 0}}
-    (run,) = dialoglue.run(slot_card, out=tmp_path, **chosen)["runs"]
-    answers = dialoglue.load(run["dir"]).predict([row["text"] for row in dialoglue.export(slot_card)])
-    assert {span["slot"] for answer in answers for span in answer["spans"]} == {"workshop", "time"}
-    assert {answer["label"] for answer in answers} == {"repairs"}
-    assert run["metrics"]["seen_micro_f1"] > 50 and run["target_only"]["metrics"]["f1"] == run["floor"] == 0
+def test_zero_shot_slots_are_known_by_their_wording(tiny_encoder, make_card, tmp_path):
+    """A random encoder knows no synonyms, so the new slots' names are the old ones in other letters."""
+    rows = [
+        slot_row(f"ride to the {place} at {time}", (case("place"), place), (case("time"), time), domain=domain)
+        for domain, case in (("old", str.lower), ("new", str.upper))
+        for place in ("museum", "park", "harbour")
+        for time in ("noon", "two")
+    ]
+    chosen = {"setting": Setting(target="new"), "encoder": tiny_encoder(), "options": THOROUGH}
+    (run,) = dialoglue.run(make_card("slots", rows), out=tmp_path, **chosen)["runs"]
+    assert run["metrics"]["unseen_micro_f1"] > 90 and "seen_micro_f1" not in run["metrics"]
+    assert run["target_only"]["metrics"]["f1"] == run["floor"] == 0
+    assert [span["slot"] for span in dialoglue.load(run["dir"]).predict(rows[0])[0]["spans"]] == ["PLACE", "TIME"]
 
 
 def test_seen_and_unseen_labels_are_scored_apart(slot_card, tree_card):

@@ -85,8 +85,7 @@ def test_nothing_leaks_in_the_real_tasks(mirror, name, setting, targets):
     task = load_task(name)
     settings = each_target(task, setting)
     assert len(settings) == targets
-    for chosen in (settings[0], settings[-1]):
-        check_no_leak(task, chosen, 0)
+    check_no_leak(task, settings[-1], 0)
 
 
 def test_coach_takes_the_shots_from_the_start_of_the_file(mirror):

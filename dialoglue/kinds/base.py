@@ -38,7 +38,7 @@ class Comparison:
     """The main metric of predicting nothing, where that can earn anything."""
     by_label: dict[str, Counts] = field(default_factory=dict)
     """For each label or slot in the gold or the predictions."""
-    other_aggregates: dict[str, Aggregate] = field(default_factory=dict)
+    other_aggregates: Mapping[str, Aggregate] = field(default_factory=dict)
     """For the metrics that a card may put in the main one's place."""
 
 

@@ -80,7 +80,7 @@ class AdaptiveOptions(BackboneOptions):
     def for_language(self, epochs: int) -> PretrainingOptions:
         own = self.model_dump(include=set(PretrainingOptions.model_fields) - {"min_steps", "max_steps"})
         rates = {"learning_rate": self.mlm_learning_rate, "head_learning_rate": None}
-        return PretrainingOptions(**own | rates | {"epochs": epochs})
+        return PretrainingOptions.model_validate(own | rates | {"epochs": epochs})
 
 
 class ProbeOptions(AdaptiveOptions):
