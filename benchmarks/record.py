@@ -17,6 +17,7 @@ import psutil
 import dialoglue
 from benchmarks.machine import describe_machine
 from benchmarks.stored import store
+from dialoglue.examples import Record
 
 
 def _busy_seconds() -> float:
@@ -24,23 +25,28 @@ def _busy_seconds() -> float:
     return float(spent.user + spent.nice + spent.system)
 
 
+def measure(arguments: list[str]) -> tuple[bytes, Record]:
+    """What the command printed, and what it cost."""
+    started, busy = time.monotonic(), _busy_seconds()
+    with subprocess.Popen([sys.executable, "-m", "dialoglue", *arguments], stdout=subprocess.PIPE) as run:
+        printed = run.stdout.read() if run.stdout else b""
+        _, status, usage = os.wait4(run.pid, 0)
+    if status:
+        sys.exit(f"dialoglue {' '.join(arguments)} failed.")
+    seconds = time.monotonic() - started
+    others = _busy_seconds() - busy - usage.ru_utime - usage.ru_stime
+    return printed, {
+        "wall_seconds": round(seconds, 1),
+        "other_cores_busy": round(max(others, 0) / seconds, 2),
+        "peak_gb": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2),
+        "machine": describe_machine(),
+    }
+
+
 def record(task: str, model: str, setting: str, seed: int) -> None:
     with tempfile.TemporaryDirectory() as out:
         flags = ["--model", model, "--setting", setting, "--seed", str(seed), "--out", out, "--json"]
-        started, busy = time.monotonic(), _busy_seconds()
-        with subprocess.Popen([sys.executable, "-m", "dialoglue", "run", task, *flags], stdout=subprocess.PIPE) as run:
-            printed = run.stdout.read() if run.stdout else b""
-            _, status, usage = os.wait4(run.pid, 0)
-        if status:
-            sys.exit(f"{task} failed.")
-        seconds = time.monotonic() - started
-        others = _busy_seconds() - busy - usage.ru_utime - usage.ru_stime
-        measured = {
-            "wall_seconds": round(seconds, 1),
-            "other_cores_busy": round(max(others, 0) / seconds, 2),
-            "peak_gb": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2),
-            "machine": describe_machine(),
-        }
+        printed, measured = measure(["run", task, *flags])
         (result,) = json.loads(printed)["runs"]
         path = store(Path(result["dir"]), measured)
     print(task, path.stem, {name: round(value, 2) for name, value in result["metrics"].items()}, measured, flush=True)

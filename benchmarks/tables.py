@@ -106,6 +106,14 @@ def _pretraining_effect() -> str:
     return _markdown(["Task", "Metric", "`--set`", "Validation score"], rows)
 
 
+def _large_data() -> str:
+    rows = [
+        [row["work"], f"{row['rows']:,}", f"{row['wall_seconds']:.1f} s", f"{row['peak_gb']:.2f} GB"]
+        for row in sorted(read_json(RESULTS / "large-data.json"), key=lambda row: row["work"])
+    ]
+    return _markdown(["Work", "Rows", "Time", "Memory"], rows)
+
+
 _TABLES: dict[str, Callable[[], str]] = {
     "headline": _headline,
     "intents": lambda: _scores(["banking", "hwu", "clinc"], ["accuracy"]),
@@ -113,6 +121,7 @@ _TABLES: dict[str, Callable[[], str]] = {
     "slots": lambda: _scores(["restaurant8k", "dstc8", "snips"], ["f1", "official_f1", "micro_f1", "accuracy"]),
     "parsing": lambda: _scores(["top"], ["exact_match", "official_exact_match"]),
     "state": lambda: _scores(["woz", "multiwoz-trade"], ["joint_goal_accuracy", "slot_f1"]),
+    "large-data": _large_data,
     "speed": lambda: _speed("training"),
     "pretraining-speed": lambda: _speed("pretraining"),
     "pretraining-effect": _pretraining_effect,

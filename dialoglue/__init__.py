@@ -6,8 +6,14 @@ from dialoglue.examples import Example, Schema
 from dialoglue.exporting import export, to_datasets
 from dialoglue.models.base import Model
 from dialoglue.models.factory import load
+from dialoglue.registry.checking import check
+from dialoglue.registry.finding import load_task
 from dialoglue.registry.preparing import prepare
-from dialoglue.registry.tasks import Task, load_task
+from dialoglue.registry.tasks import Task
+from dialoglue.report.page import write_report
+from dialoglue.runs.comparing import compare
+from dialoglue.runs.leaderboard import leaderboard
+from dialoglue.runs.outside_scores import store_score
 from dialoglue.runs.pretraining import pretrain
 from dialoglue.runs.run import fit, run
 from dialoglue.runs.submission import write_submission
@@ -24,9 +30,12 @@ __all__ = [
     "Setting",
     "Task",
     "__version__",
+    "check",
+    "compare",
     "describe",
     "export",
     "fit",
+    "leaderboard",
     "load",
     "load_task",
     "prepare",
@@ -34,6 +43,8 @@ __all__ = [
     "run",
     "score",
     "score_submission",
+    "store_score",
     "to_datasets",
+    "write_report",
     "write_submission",
 ]

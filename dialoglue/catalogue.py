@@ -7,8 +7,9 @@ from dialoglue.examples import Record, Schema
 from dialoglue.notices import warn
 from dialoglue.registry.cards import SPLITS, Suite
 from dialoglue.registry.documents import read_toml, shipped
+from dialoglue.registry.finding import open_entry
 from dialoglue.registry.recipes import RECIPE_PACKAGE, read_recipe, resolve_recipe
-from dialoglue.registry.tasks import TASK_PACKAGE, Task, read_entry
+from dialoglue.registry.tasks import TASK_PACKAGE, Task
 from dialoglue.values import domain_of
 
 
@@ -24,26 +25,28 @@ def describe(name: str | None = None) -> Record:
         }
     path = (cards | recipes).get(name, Path(name))
     if path.suffix.lower() != ".toml":
-        raise unknown("task, suite or recipe", name, cards | recipes)
+        if not path.exists() and not path.suffix and len(path.parts) == 1:
+            raise unknown("task, suite or recipe", name, cards | recipes)
+        return _entry(path, detailed=True)
     is_recipe = {"model", "based_on"} & read_toml(path).keys()
     return _recipe(path, detailed=True) if is_recipe else _entry(path, detailed=True)
 
 
 def _entry(path: Path, *, detailed: bool) -> Record:
-    entry = read_entry(path)
+    entry = open_entry(path)
     if isinstance(entry, Suite):
         return {"name": path.stem, "type": "suite", "description": entry.description, "tasks": entry.tasks}
-    task = Task(entry, path)
+    task, card = entry, entry.card
     brief = {
         "name": task.name,
         "type": "task",
-        "description": entry.description,
-        "kind": entry.kind,
-        "version": entry.version,
+        "description": card.description,
+        "kind": card.kind,
+        "version": card.version,
         "main_metric": task.kind.main_metric,
         "settings": ["full", *task.subsets],
-        "licence": entry.licence,
-        "citation": entry.citation,
+        "licence": card.licence,
+        "citation": card.citation,
     }
     if not detailed:
         return brief

@@ -8,6 +8,11 @@ Record = dict[str, Any]
 """An example or a prediction as it stands in a JSON Lines file."""
 
 
+def plain_words(text: str) -> str:
+    """Texts that differ only in case and spacing are one text."""
+    return " ".join(text.lower().split())
+
+
 @dataclass(frozen=True, slots=True)
 class Example:
     """One row of a task. The kind decides what `context` holds and the type of `target`."""

@@ -1,10 +1,13 @@
 """A task's rows for other programs."""
 
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from dialoglue.examples import Record
+from dialoglue.notices import warn
 from dialoglue.registry.cards import SPLITS
-from dialoglue.registry.tasks import TaskLike, load_task
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import TaskLike
 from dialoglue.settings import Setting, as_setting, select
 
 if TYPE_CHECKING:
@@ -23,7 +26,14 @@ def export(
     """The records of a split. Without `labels` they have neither targets nor domains."""
     task = load_task(task)
     rows = select(task, split, as_setting(setting), seed, limit)
+    if not labels and _is_sorted_by_answer([task.kind.shot_group(row) for row in rows]):
+        warn("These rows are sorted by label, so their order and ids hint at the answers. Shuffle a private test set.")
     return [task.kind.write(row if labels else row.without_answers()) for row in rows]
+
+
+def _is_sorted_by_answer(labels: list[str]) -> bool:
+    runs = sum(1 for _ in groupby(labels))
+    return 1 < len(set(labels)) == runs <= len(labels) / 3
 
 
 def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 0) -> "DatasetDict":

@@ -6,13 +6,14 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 import platformdirs
 
 from dialoglue.errors import InputError
+from dialoglue.limits import LARGEST_FILE, check_size
 
 StrPath = str | os.PathLike[str]
 
@@ -36,9 +37,18 @@ def _not_utf8(path: Path, error: UnicodeDecodeError, lines_read: int = 0) -> Inp
     return InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.")
 
 
+def _unpacked_size(path: Path) -> int:
+    """A gzip file's own figure wraps around at 4 GiB, so its bytes are counted, up to the limit."""
+    if path.suffix != ".gz":
+        return path.stat().st_size
+    with gzip.open(path) as file:
+        return file.seek(LARGEST_FILE + 1)
+
+
 def read_text(path: Path) -> str:
     try:
         with _opened(path) as file:
+            check_size(path, _unpacked_size(path))
             return file.read()
     except UnicodeDecodeError as error:
         raise _not_utf8(path, error) from None
@@ -102,16 +112,19 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def _replacing(path: Path) -> AbstractContextManager[Path]:
+    """A pipe or a device is written to, and a link followed: renaming a file over them would destroy them."""
+    return nullcontext(path) if path.exists() and not path.is_file() else atomic(path.resolve())
+
+
 def write_json(path: Path, value: Any) -> None:
     with atomic(path) as partial:
-        partial.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+        partial.write_text(json.dumps(value, indent=2, default=_plain) + "\n", encoding="utf-8")
 
 
 def write_json_lines(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
     opener = gzip.open if path.suffix == ".gz" else open
-    # A pipe or a device is written to, and a link followed: renaming a file over them would destroy them.
-    target = nullcontext(path) if path.exists() and not path.is_file() else atomic(path.resolve())
-    with target as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
+    with _replacing(path) as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
         file.writelines(json.dumps(record, ensure_ascii=False, default=_plain) + "\n" for record in records)
 
 
@@ -123,6 +136,20 @@ def _plain(value: Any) -> Any:
 def digest(value: Any) -> str:
     """The SHA-256 of a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def list_digest(values: Iterable[Any]) -> str:
+    """`digest` of a list that is never in memory whole."""
+    running, encode = hashlib.sha256(b"["), json.JSONEncoder(sort_keys=True).encode
+    for position, value in enumerate(values):
+        running.update((", " * bool(position) + encode(value)).encode())
+    running.update(b"]")
+    return running.hexdigest()
+
+
+def write_text(path: Path, text: str) -> None:
+    with _replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def file_digest(path: Path) -> str:

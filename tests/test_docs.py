@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,16 +10,20 @@ import pytest
 from dialoglue.registry.options import OPTIONS
 
 DOCS = Path(__file__).parent.parent / "docs"
+PAGES = sorted(page.name for page in DOCS.glob("*.md") if "```sh" in page.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("page", ["runs.md", "scoring.md", "dialogue-state.md", "pretraining.md", "transfer.md"])
-def test_a_pages_examples_run(cli, page):
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
-    assert blocks
-    for language, code in blocks:
-        if language == "python":
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_examples_run(cli, page, monkeypatch):
+    """A block with a title is a file that later blocks use."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    content = (DOCS / page).read_text(encoding="utf-8")
+    for language, name, code in re.findall(r'```(\w+)(?: title="(.+?)")?\n(.*?)```', content, re.DOTALL):
+        if name:
+            Path(name).write_text(code, encoding="utf-8")
+        elif language == "python":
             exec(code, {})
-        else:
+        elif language == "sh":
             for line in code.splitlines():
                 outcome = cli(*shlex.split(line)[1:])
                 assert outcome.code == 0, outcome.err

@@ -37,7 +37,7 @@ def test_a_table_reads_the_same_however_it_was_saved(rows, content):
 @pytest.mark.parametrize(
     ("reader", "content", "message"),
     [
-        ("csv", "utterance,intent\na,b", "no row names the columns 'text', 'label'"),
+        ("csv", "body,intent\na,b", "no header has a text column .* The first row is 'body', 'intent'"),
         ("csv", "text,label\na,b\nc,d,e", "line 3: 3 cells under a header of 2"),
         ("csv", "text,label\na,", "line 2: the label is empty"),
         ("csv", 'text,label\n"a,b\nc,d', "Check the quotes"),

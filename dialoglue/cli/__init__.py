@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dialoglue.cli import export, listing, predict, prepare, pretrain, run, score, submission
+from dialoglue.cli import check, compare, export, listing, predict, prepare, pretrain, report, run, score, submission
 from dialoglue.cli.output import show_error, showing_progress
 from dialoglue.errors import InputError
 from dialoglue.version import VERSION
@@ -15,11 +15,14 @@ BAD_INPUT = 2
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("list")(listing.command)
 app.command("prepare")(prepare.command)
+app.command("check")(check.command)
 app.command("export")(export.command)
 app.command("run")(run.command)
 app.command("pretrain")(pretrain.command)
 app.command("predict")(predict.command)
 app.command("score")(score.command)
+app.command("compare")(compare.command)
+app.command("report")(report.command)
 app.command("submission")(submission.command)
 
 

@@ -26,8 +26,11 @@ def command(
     seed: flags.Seed = 0,
     limit: flags.Limit = None,
     no_labels: Annotated[bool, Option("--no-labels", help="Leave out the targets and domains.")] = False,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
     output: flags.Output = None,
 ) -> None:
     """Write a split's rows as JSON Lines."""
     chosen = Setting(setting, shots, fraction, target, source)
-    write_records(export(task, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels), output)
+    named = flags.with_columns(task, text_column, label_column)
+    write_records(export(named, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels), output)

@@ -7,10 +7,12 @@ from typing import Annotated, TypeVar
 from typer import Argument, Option
 
 from dialoglue.errors import InputError
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import TaskLike
 
 N = TypeVar("N")
-Task = Annotated[str, Argument(metavar="TASK", help="A task's name, or the path of its card.")]
-Tasks = Annotated[list[str], Argument(metavar="TASK...", help="Names of tasks or suites, or paths of cards.")]
+Task = Annotated[str, Argument(metavar="TASK", help="A task's name, or the path of its card or its data.")]
+Tasks = Annotated[list[str], Argument(metavar="TASK...", help="Names of tasks or suites, or paths of cards or data.")]
 Split = Annotated[str, Option("--split", metavar="SPLIT", help="train, validation or test.")]
 SettingName = Annotated[
     str, Option("--setting", metavar="NAME", help="The published training rows: full, few or few5.")
@@ -26,10 +28,17 @@ Limit = Annotated[int | None, Option("--limit", metavar="N", help="Use a seeded 
 Unlabelled = Annotated[
     bool, Option("--unlabelled", help="Also pretrain on the text of the training rows that the setting leaves out.")
 ]
+TextColumn = Annotated[str | None, Option("--text-column", metavar="NAME", help="The column that holds the texts.")]
+LabelColumn = Annotated[str | None, Option("--label-column", metavar="NAME", help="The column that holds the labels.")]
+AllowMissing = Annotated[bool, Option("--allow-missing", help="Count rows without a prediction as wrong.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", dir_okay=False, help="Write here instead of to stdout.")
 ]
+
+
+def with_columns(task: str, text: str | None, label: str | None) -> TaskLike:
+    return load_task(task, text_column=text, label_column=label) if text or label else task
 
 
 def numbers(flag: str, given: str | None, number: Callable[[str], N]) -> list[N | None]:

@@ -31,12 +31,14 @@ def command(
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as epochs or max_steps.")
     ] = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
     as_json: flags.Json = False,
 ) -> None:
     """Adapt an encoder to text by masked language modelling. Repeating the command resumes it."""
     with resumable():
         record = pretrain(
-            tasks or [],
+            [flags.with_columns(task, text_column, label_column) for task in tasks or []],
             out=out,
             text=text or [],
             encoder=encoder,

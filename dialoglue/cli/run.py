@@ -47,6 +47,9 @@ def command(
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key that `list RECIPE` shows.")
     ] = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    refit: Annotated[bool, Option("--refit", help="After scoring, store a model trained on all rows.")] = False,
     out: Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="Where runs are stored.")] = Path("runs"),
     as_json: flags.Json = False,
 ) -> None:
@@ -54,7 +57,7 @@ def command(
     budgets = product(flags.numbers("--shots", shots, int), flags.numbers("--fraction", fraction, float))
     with resumable():
         outcome = run(
-            tasks,
+            [flags.with_columns(task, text_column, label_column) for task in tasks],
             model,
             setting=[Setting(setting, *budget, target, source) for budget in budgets],
             seed=seed,
@@ -63,6 +66,7 @@ def command(
             split=split,
             limit=limit,
             unlabelled=unlabelled,
+            refit=refit,
             shard=shard,
             encoder=encoder,
             options=flags.assigned(assignments),

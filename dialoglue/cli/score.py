@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,15 +8,18 @@ from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_json
 from dialoglue.errors import InputError
 from dialoglue.report.terminal import score_view, submission_view
+from dialoglue.runs.outside_scores import store_score
 from dialoglue.scoring.score import score
 from dialoglue.scoring.submission import score_submission
 from dialoglue.settings import Setting
 
 
 def command(
-    task: Annotated[str | None, Argument(metavar="TASK", help="A task's name, or the path of its card.")] = None,
+    task: Annotated[
+        str | None, Argument(metavar="TASK", help="A task's name, or the path of its card or its data.")
+    ] = None,
     predictions: Annotated[
-        Path | None, Argument(metavar="PREDICTIONS", help="A JSON Lines file, or a run folder.")
+        Path | None, Argument(metavar="PREDICTIONS", help="JSON Lines, CSV, one answer a line, or a run folder.")
     ] = None,
     split: flags.Split = "test",
     setting: flags.SettingName = "full",
@@ -25,25 +29,36 @@ def command(
     source: flags.Source = None,
     seed: flags.Seed = 0,
     limit: flags.Limit = None,
-    allow_missing: Annotated[bool, Option("--allow-missing", help="Count rows without a prediction as wrong.")] = False,
+    allow_missing: flags.AllowMissing = False,
     normalize: Annotated[bool, Option("--normalize", help="Forgive case, 5pm, yes, null and the like.")] = False,
     submission: Annotated[
         Path | None, Option("--submission", metavar="FILE", help="Score a file for DialoGLUE's leaderboard instead.")
+    ] = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Store the score as a run of the system with this name.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option("--out", metavar="DIR", file_okay=False, help="Where --name stores it. Default: runs.")
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
     """Score any model's predictions, matched to the rows by id."""
     chosen = Setting(setting, shots, fraction, target, source)
     if submission is not None:
-        if task or allow_missing or normalize or (split, chosen, limit) != ("test", Setting(), None):
+        if task or name or out or allow_missing or normalize or (split, chosen, limit) != ("test", Setting(), None):
             raise InputError("--submission scores every task as the leaderboard does. Give it no task and only --json.")
         result = score_submission(submission)
         view = submission_view(result)
     elif task is None or predictions is None:
         raise InputError("Give a TASK and its PREDICTIONS, or --submission FILE.")
+    elif out is not None and name is None:
+        raise InputError("--out stores the score under a system's name. Add --name NAME.")
     else:
-        result = score(
-            task,
+        scoring = score if name is None else partial(store_score, name=name, out=out or "runs")
+        result = scoring(
+            flags.with_columns(task, text_column, label_column),
             predictions,
             split=split,
             setting=chosen,

@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
-from dialoglue.data.readers import delimited, json_lines
+from dialoglue.data.own.formats import read_file, suffix_of
+from dialoglue.data.readers.columns import Columns
 from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError, located
 from dialoglue.examples import Example
 from dialoglue.files import numbered_lines, parse_json_lines, read_text
 from dialoglue.kinds import Kind
 
-_TABLES = {".csv", ".tsv", ".xls", ".xlsx", ".parquet"}
+_TABLES = {".csv", ".tsv", ".xls", ".xlsx", ".xlsm", ".parquet", ".json"}
 
 
-def read_inputs(path: Path, kind: Kind) -> list[Example]:
-    """JSON Lines, or one text a line. Rows without ids are numbered from 0; blank lines are no rows."""
-    suffixes = {suffix.lower() for suffix in path.suffixes}
-    if suffixes & _TABLES:
-        raise InputError(f"{path} is a table. Save its text column as a .txt file, one text a line, or as JSON Lines.")
+def read_inputs(path: Path, kind: Kind, text_column: str | None = None) -> list[Example]:
+    """JSON Lines, a table, or one text a line. Rows without ids are numbered from 0; blank lines are no rows."""
+    if suffix_of(path) in _TABLES or text_column:
+        return _examples(path, list(read_file(path, Columns(text_column or ""))), kind, labelled=False)
     content = read_text(path)
-    if suffixes & {".json", ".jsonl"} or content.lstrip().startswith('{"'):
+    if suffix_of(path) == ".jsonl" or content.lstrip().startswith('{"'):
         rows = [Row(*located_record) for located_record in parse_json_lines(content, str(path))]
     else:
         rows = [Row(f"{path}, line {number}", {"text": line.strip()}) for number, line in numbered_lines(content)]
@@ -26,9 +26,7 @@ def read_inputs(path: Path, kind: Kind) -> list[Example]:
 
 
 def read_labelled(path: Path, kind: Kind) -> list[Example]:
-    """JSON Lines, or a table with the columns text and label."""
-    reader = delimited.read if path.suffix.lower() in _TABLES else json_lines.read
-    return _examples(path, list(reader(path)), kind, labelled=True)
+    return _examples(path, list(read_file(path, Columns())), kind, labelled=True)
 
 
 def _examples(path: Path, rows: list[Row], kind: Kind, *, labelled: bool) -> list[Example]:

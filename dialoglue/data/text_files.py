@@ -5,17 +5,13 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 
 from dialoglue.errors import InputError, counted
-from dialoglue.examples import Record
+from dialoglue.examples import Record, plain_words
 from dialoglue.files import digest, stream_lines
+from dialoglue.limits import LONGEST_TEXT
 from dialoglue.notices import warn
 
-LONGEST_LINE = 100_000
 _NOT_PLAIN = {".csv", ".tsv", ".xls", ".xlsx", ".parquet", ".json", ".jsonl", ".toml", ".yml", ".yaml"}
 _MOST_HELD_OUT_SHARE = 0.05
-
-
-def plain_words(text: str) -> str:
-    return " ".join(text.lower().split())
 
 
 class TextFile:
@@ -29,7 +25,7 @@ class TextFile:
             raise InputError(f"{path} is not a regular file, and --text has to be read more than once. Name a file.")
         self._path, self._test_texts = path, test_texts
         self._lines, self._content, tests, first_test = 0, "", 0, 0
-        for number, line in stream_lines(path, LONGEST_LINE):
+        for number, line in stream_lines(path, LONGEST_TEXT):
             if plain_words(line) in test_texts:
                 tests, first_test = tests + 1, first_test or number
             else:
@@ -45,7 +41,7 @@ class TextFile:
 
     def texts(self, *, held_out: bool) -> Iterator[tuple[str, ...]]:
         """The side of a line follows from its words, so that no repeat of a held-out line is trained on."""
-        for _, line in stream_lines(self._path, LONGEST_LINE):
+        for _, line in stream_lines(self._path, LONGEST_TEXT):
             words = plain_words(line)
             if (
                 words not in self._test_texts

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -12,9 +12,19 @@ from numpy.typing import NDArray
 
 from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record, Schema
+from dialoglue.limits import LONGEST_TEXT
 
 Floats = NDArray[np.float64]
 Aggregate = Callable[[Floats], Floats]
+
+
+class Statistics(NamedTuple):
+    """Counts for each row or dialogue. The main metric depends on their sum alone, so resampling is cheap."""
+
+    patterns: Floats
+    """Many rows have the same counts, which stand here once (patterns x k)."""
+    members: NDArray[np.int64]
+    """Each row's or dialogue's pattern."""
 
 
 class Counts(NamedTuple):
@@ -28,8 +38,9 @@ class Comparison:
     """Predictions set against the gold."""
 
     metrics: dict[str, float]
-    statistics: Floats
-    """Counts for each row or dialogue (n x k). The main metric depends on their sum alone, so resampling is cheap."""
+    right: Sequence[bool]
+    """For each row, whether all of its answer is."""
+    statistics: Statistics
     aggregate: Aggregate
     """The main metric for each of many such sums (n x k)."""
     tables: dict[str, list[Record]] = field(default_factory=dict)
@@ -38,6 +49,8 @@ class Comparison:
     """The main metric of predicting nothing, where that can earn anything."""
     by_label: dict[str, Counts] = field(default_factory=dict)
     """For each label or slot in the gold or the predictions."""
+    confusions: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How often a gold label was taken for another."""
     other_aggregates: Mapping[str, Aggregate] = field(default_factory=dict)
     """For the metrics that a card may put in the main one's place."""
 
@@ -94,6 +107,18 @@ class Kind(ABC):
         """`--shots K` takes K units of each group."""
         return ""
 
+    def meaning(self, example: Example) -> Hashable:
+        """Equal for two rows of one text that are labelled alike."""
+        return example.target
+
+    def flaws(self, example: Example) -> Iterable[str]:
+        """What is odd in a valid target."""
+        return ()
+
+    @abstractmethod
+    def labels(self, target: Any) -> Iterable[str]:
+        """The labels and slots that a target uses."""
+
     @abstractmethod
     def read_target(self, record: Mapping[str, Any], text: str) -> Any: ...
 
@@ -123,6 +148,8 @@ def read_string(record: Mapping[str, Any], key: str) -> str:
     value = record[key]
     if not isinstance(value, str):
         raise InputError(f"the field {key!r} must be a string in quotes, not {value!r:.60}.")
+    if len(value) > LONGEST_TEXT and key in ("text", "system"):
+        raise InputError(f"the {key} has {len(value):,} characters, and the limit is {LONGEST_TEXT:,}. Split it.")
     try:
         value.encode()
     except UnicodeEncodeError:
@@ -165,5 +192,9 @@ def share_right(totals: Floats) -> Floats:
     return 100 * totals[:, 0] / totals[:, 1]
 
 
-def right_or_wrong(right: Sequence[bool]) -> Floats:
-    return np.column_stack([np.array(right, dtype=float), np.ones(len(right))])
+def right_or_wrong(right: Sequence[bool]) -> Statistics:
+    return Statistics(np.array([[0.0, 1.0], [1.0, 1.0]]), np.array(right, dtype=np.int64))
+
+
+def confusions_of(pairs: Iterable[tuple[str | None, object]]) -> Counter[tuple[str, str]]:
+    return Counter((gold, given) for gold, given in pairs if gold and isinstance(given, str) and given != gold)

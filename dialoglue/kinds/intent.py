@@ -11,6 +11,7 @@ from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import (
     Comparison,
     Kind,
+    confusions_of,
     counts_by_label,
     f1_row,
     percent,
@@ -31,6 +32,9 @@ class IntentKind(Kind):
 
     def write_target(self, target: str) -> Record:
         return {"label": target}
+
+    def labels(self, target: str) -> Iterable[str]:
+        return [target]
 
     def shot_group(self, example: Example) -> str:
         return example.target
@@ -54,7 +58,8 @@ class IntentKind(Kind):
                 if part:
                     metrics[name] = percent(sum(part), len(part))
         warnings = foreign_label_warnings(filter(None, predictions), {*schema.labels, *truth})
-        return Comparison(metrics, right_or_wrong(right), share_right, warnings=warnings, by_label=by_label)
+        details: Record = {"by_label": by_label, "confusions": confusions_of(zip(truth, answers, strict=True))}
+        return Comparison(metrics, right, right_or_wrong(right), share_right, warnings=warnings, **details)
 
     def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
         return frequency_ranking([example.target for example in train] or schema.labels)

@@ -1,7 +1,7 @@
 """Semantic parsing: the target is a bracketed tree over the text's words."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from dialoglue.errors import InputError, counted, first_few
@@ -9,6 +9,7 @@ from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import (
     Comparison,
     Kind,
+    confusions_of,
     counts_by_label,
     percent,
     read_string,
@@ -40,6 +41,12 @@ class ParseKind(Kind):
     def write_target(self, target: Tree) -> Record:
         return {"parse": str(target)}
 
+    def labels(self, target: Tree) -> Iterable[str]:
+        return (bracket.label for bracket in target.brackets)
+
+    def meaning(self, example: Example) -> Hashable:
+        return example.target.brackets
+
     def schema(self, examples: Sequence[Example]) -> Schema:
         labels = sorted({bracket.label for example in examples for bracket in example.target.brackets})
         slots = {label: "" for label in labels if label.startswith(_SLOT_PREFIX)}
@@ -62,9 +69,9 @@ class ParseKind(Kind):
         }
         known = {*schema.labels, *schema.slots, *(bracket.label for row in gold for bracket in row.target.brackets)}
         answered = [(row, tree) for row, tree, prediction in zip(gold, trees, predictions, strict=True) if prediction]
-        return Comparison(
-            metrics, right_or_wrong(right), share_right, warnings=_warnings(answered, known), by_label=by_label
-        )
+        roots = confusions_of((truth.root, tree and tree.root) for truth, tree in pairs)
+        details: Record = {"warnings": _warnings(answered, known), "by_label": by_label, "confusions": roots}
+        return Comparison(metrics, right, right_or_wrong(right), share_right, **details)
 
     def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
         roots = [example.target.root for example in train] or schema.labels

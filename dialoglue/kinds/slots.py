@@ -1,16 +1,19 @@
 """Slot filling: the target is a set of character spans, with or without an intent."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from dialoglue.errors import InputError, counted, first_few
-from dialoglue.examples import Example, Record, Schema
+from dialoglue.examples import Example, Record, Schema, plain_words
 from dialoglue.kinds.base import (
     Comparison,
     Floats,
     Kind,
+    Statistics,
+    confusions_of,
     counts_by_label,
     f1_row,
     percent,
@@ -53,26 +56,46 @@ class SlotsKind(Kind):
         slots = sorted({span.slot for example in examples for span in example.target.spans})
         return Schema(self.name, tuple(labels), dict.fromkeys(slots, ""))
 
+    def labels(self, target: Frame) -> Iterable[str]:
+        return filter(None, [target.label, *(span.slot for span in target.spans)])
+
+    def meaning(self, example: Example) -> Hashable:
+        values = ((slot, plain_words(example.text[start:end])) for slot, start, end in example.target.spans)
+        return example.target.label, frozenset(values)
+
+    def flaws(self, example: Example) -> Iterable[str]:
+        values = ((slot, example.text[start:end]) for slot, start, end in example.target.spans)
+        return (f"{slot} {value!r}" for slot, value in values if value != value.strip())
+
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         slots = sorted({span.slot for example in gold for span in example.target.spans})
-        column = {slot: index for index, slot in enumerate(slots)}
-        counts = np.zeros((len(gold), len(slots) + 1, 3))  # The last column is for slots that the gold lacks.
-        spans_right, malformed, invented = [], [], []
+        column = {slot: index for index, slot in enumerate(slots)}  # One more is for slots that the gold lacks.
+        patterns: dict[tuple[int, ...], int] = {}
+        members, spans_right, right, malformed, invented = [], [], [], [], []
         named: tuple[list[str], ...] = [], [], []
-        for row, (example, prediction) in enumerate(zip(gold, predictions, strict=True)):
-            truth = set(example.target.spans)
+        confusions: Counter[tuple[str, str]] = Counter()
+        for example, prediction in zip(gold, predictions, strict=True):
+            truth, label, cells = set(example.target.spans), example.target.label, []
             spans, faulty = predicted_spans(prediction, example.text)
-            for part, members in ((_HITS, truth.intersection(spans)), (_PREDICTED, spans + faulty), (_GOLD, truth)):
-                for span in members:
-                    counts[row, column.get(span.slot, -1), part] += 1
+            for part, found in ((_HITS, truth.intersection(spans)), (_PREDICTED, spans + faulty), (_GOLD, truth)):
+                for span in found:
+                    cells.append(3 * column.get(span.slot, len(slots)) + part)
                     named[part].append(span.slot)
+            members.append(patterns.setdefault(tuple(sorted(cells)), len(patterns)))
             spans_right.append(truth == set(spans) and not faulty)
+            given_label = (prediction or {}).get("label", label)
+            right.append(prediction is not None and spans_right[-1] and label in (None, given_label))
+            if not right[-1]:
+                missed = {span[1:]: span.slot for span in sorted(truth.difference(spans))}
+                swaps = [(missed.get(span[1:]), span.slot) for span in spans if span not in truth]
+                confusions.update(confusions_of([(label, given_label), *swaps]))
             malformed += [example.id] * len(faulty)
             invented += [repr(span.slot) for span in spans if span.slot not in column and span.slot not in schema.slots]
 
-        totals = counts.sum(axis=0)
-        by_slot = counts_by_label(*named)
-        metrics = {"f1": float(_macro_f1(totals.reshape(1, -1))[0]), "micro_f1": summed_f1(by_slot.values())}
+        counts = [np.bincount(np.array(cells, dtype=np.int64), minlength=3 * len(slots) + 3) for cells in patterns]
+        statistics, by_slot = Statistics(np.array(counts, dtype=float), np.array(members)), counts_by_label(*named)
+        totals = np.bincount(statistics.members) @ statistics.patterns
+        metrics = {"f1": float(_macro_f1(totals[None])[0]), "micro_f1": summed_f1(by_slot.values())}
         warnings = _span_warnings(malformed, invented)
         if not slots:
             warnings.append("These rows have no gold spans, so there is nothing to find and F1 is 0.")
@@ -81,8 +104,8 @@ class SlotsKind(Kind):
             metrics |= intent_metrics
             warnings += intent_warnings
         tables = {"slots": [{"slot": slot, **f1_row(*by_slot[slot])} for slot in slots]}
-        statistics, others = counts.reshape(len(gold), -1), {"micro_f1": _micro_f1}
-        return Comparison(metrics, statistics, _macro_f1, tables, warnings, by_label=by_slot, other_aggregates=others)
+        details: Record = {"by_label": by_slot, "confusions": confusions, "other_aggregates": {"micro_f1": _micro_f1}}
+        return Comparison(metrics, right, statistics, _macro_f1, tables, warnings, **details)
 
     def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
         labels = [example.target.label for example in train if example.target.label is not None] or schema.labels
@@ -132,7 +155,7 @@ def _micro_f1(totals: Floats) -> Floats:
 
 
 def _span_warnings(malformed: Sequence[str], invented: Sequence[str]) -> list[str]:
-    faults = (("malformed or outside the text", malformed), ("of a slot that the task does not have", invented))
+    faults = (("malformed or not in the text", malformed), ("of a slot that the task does not have", invented))
     return [
         f"{counted(len(items), 'predicted span')} {fault}, counted as wrong: {first_few(list(dict.fromkeys(items)))}."
         for fault, items in faults

@@ -1,7 +1,7 @@
 """Dialogue state tracking: the target is each slot's value after a user's turn."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,20 @@ import numpy as np
 
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.kinds.base import Comparison, Kind, percent, read_string, share_right, whole_number
-from dialoglue.kinds.state_scores import Outcome, domain_table, judge, slot_scores, turn_table
+from dialoglue.kinds.base import (
+    Comparison,
+    Kind,
+    Statistics,
+    f1_row,
+    percent,
+    read_string,
+    share_right,
+    summed_f1,
+    whole_number,
+)
+from dialoglue.kinds.state_scores import Outcome, domain_table, judge, slot_counts, turn_table
+from dialoglue.limits import MOST_TURNS
 from dialoglue.values import NO_VALUE, State
-
-MOST_TURNS = 1_000
 
 
 class StateKind(Kind):
@@ -64,6 +73,12 @@ class StateKind(Kind):
     def write_target(self, target: State) -> Record:
         return {"state": dict(target)}
 
+    def labels(self, target: State) -> Iterable[str]:
+        return target
+
+    def meaning(self, example: Example) -> Hashable:
+        return frozenset(example.target.items())
+
     def utterances(self, example: Example) -> Sequence[str]:
         return [example.context["system"], example.text]
 
@@ -80,24 +95,25 @@ class StateKind(Kind):
             by_dialogue[outcome.dialogue].append(outcome.is_right)
         known = {*schema.slots, *(slot for row in gold for slot in row.target)}
         invented = Counter(slot for outcome in outcomes for slot in outcome.given if slot not in known)
-        slot_f1, slot_table = slot_scores(outcomes, sorted(known))
+        by_slot = slot_counts(outcomes)
         metrics = {
             "joint_goal_accuracy": percent(sum(outcome.is_right for outcome in outcomes), len(gold)),
             "strict_joint_goal_accuracy": percent(sum(outcome.is_exact for outcome in outcomes), len(gold)),
-            "slot_f1": slot_f1,
+            "slot_f1": summed_f1(by_slot.values()),
         }
         tables = {
             "domains": domain_table(outcomes),
-            "slots": slot_table,
+            "slots": [{"slot": slot, **f1_row(*by_slot.get(slot, (0, 0, 0)))} for slot in sorted(known)],
             "turns": turn_table(outcomes),
             "invented_slots": [{"invented_slot": slot, "turns": count} for slot, count in invented.most_common()],
         }
         warnings = _warnings(outcomes, invented)
         if undeclared := sorted(known - set(schema.slots)):
             warnings.append(f"The gold has slots that are not in the task's schema: {first_few(undeclared)}.")
-        statistics = np.array([(sum(turns), len(turns)) for turns in by_dialogue.values()], dtype=float)
+        counts = np.array([(sum(turns), len(turns)) for turns in by_dialogue.values()], dtype=float)
+        statistics, right = Statistics(counts, np.arange(len(counts))), [outcome.is_right for outcome in outcomes]
         floor = percent(sum(not row.target for row in gold), len(gold))
-        return Comparison(metrics, statistics, share_right, tables, warnings, floor)
+        return Comparison(metrics, right, statistics, share_right, tables, warnings, floor, by_slot)
 
     def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
         return {"state": {}, "confidence": sum(not example.target for example in train) / max(len(train), 1)}

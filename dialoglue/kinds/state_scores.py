@@ -1,11 +1,11 @@
 """Judging one predicted state, and summing such judgements by slot, domain and turn."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.kinds.base import f1_row, percent
+from dialoglue.kinds.base import Counts, counts_by_label, percent
 from dialoglue.values import DONTCARE, NO_VALUE, domain_of, spaced
 
 _WITHOUT_VARIANTS = (DONTCARE, "true", "false")
@@ -53,13 +53,12 @@ def judge(example: Example, prediction: Record | None, schema: Schema) -> Outcom
     return Outcome(*place, frozenset(gold), frozenset(given), hits, exact, True, len(texts) < len(given))
 
 
-def slot_scores(outcomes: Sequence[Outcome], slots: Sequence[str]) -> tuple[float, list[Record]]:
-    """F1 over all values, invented slots included, and a row for each of the task's slots."""
-    hits = Counter(slot for outcome in outcomes for slot in outcome.hits)
-    given = Counter(slot for outcome in outcomes for slot in outcome.given)
-    expected = Counter(slot for outcome in outcomes for slot in outcome.expected)
-    table = [{"slot": slot, **f1_row(hits[slot], given[slot], expected[slot])} for slot in slots]
-    return f1_row(hits.total(), given.total(), expected.total())["f1"], table
+def slot_counts(outcomes: Sequence[Outcome]) -> dict[str, Counts]:
+    return counts_by_label(
+        (slot for outcome in outcomes for slot in outcome.hits),
+        (slot for outcome in outcomes for slot in outcome.given),
+        (slot for outcome in outcomes for slot in outcome.expected),
+    )
 
 
 def domain_table(outcomes: Sequence[Outcome]) -> list[Record]:

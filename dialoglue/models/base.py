@@ -10,7 +10,7 @@ from dialoglue.errors import InputError, located
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.files import StrPath, write_json
 from dialoglue.kinds import KINDS
-from dialoglue.models.out_of_scope import apply_threshold, fit_threshold
+from dialoglue.models.out_of_scope import abstain_below, apply_threshold, fit_threshold
 from dialoglue.registry.recipes import Recipe
 from dialoglue.values import State
 
@@ -82,14 +82,23 @@ class Baseline(ABC):
         self._recipe, self._scratch = recipe, scratch
         return self
 
-    def predict(self, examples: Input | Iterable[Input], *, top: int = DEFAULT_RANKING) -> list[Record]:
-        """A record for each text, record or example, in order. `top` is the length of each ranking of labels."""
+    def predict(
+        self, examples: Input | Iterable[Input], *, top: int = DEFAULT_RANKING, threshold: float | None = None
+    ) -> list[Record]:
+        """A record for each text, record or example, in order. `top` is the length of each ranking of labels.
+
+        With a `threshold`, an answer of lower confidence is marked `abstained`, and its label is None.
+        """
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"--threshold is a confidence from 0 to 1, not {threshold}.")
         if top < 1:
             raise InputError(f"--top must be 1 or more, not {top}.")
         rows = self._examples(examples)
         answers = self._answer(rows, top) if rows else []
         if self._threshold is not None and self.schema.out_of_scope is not None:
             answers = [apply_threshold(answer, self._threshold, self.schema.out_of_scope) for answer in answers]
+        if threshold is not None:
+            answers = [abstain_below(answer, threshold) for answer in answers]
         kind = KINDS[self.schema.kind]
         return [kind.write(row) | answer for row, answer in zip(rows, answers, strict=True)]
 

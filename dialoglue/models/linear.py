@@ -14,6 +14,8 @@ from dialoglue.models.base import Baseline, Rows
 from dialoglue.models.ranking import rank_labels
 
 WEIGHTS_FILE = "linear.safetensors"
+_MOST_WEIGHTS = 50_000_000
+"""The solver keeps about thirty copies of them."""
 
 
 class LinearModel(Baseline):
@@ -29,7 +31,13 @@ class LinearModel(Baseline):
             raise InputError(f"Every training row has the label {self._labels[0]!r}. This recipe needs two or more.")
         numbers = {label: number for number, label in enumerate(self._labels)}
         regression = LogisticRegression(C=self._recipe.options.inverse_penalty, max_iter=1000)
-        regression.fit(self._features(rows.train), [numbers[example.target] for example in rows.train])
+        features = self._features(rows.train)
+        if features.shape[1] * len(self._labels) > _MOST_WEIGHTS:
+            raise InputError(
+                f"{len(self._labels):,} labels by {features.shape[1]:,} features are too many weights for "
+                f"{self._recipe.name}, whose limit is {_MOST_WEIGHTS:,}. Try --model fast."
+            )
+        regression.fit(features, [numbers[example.target] for example in rows.train])
         weight, bias = regression.coef_, regression.intercept_
         if len(self._labels) == 2:  # scikit-learn then keeps only the second label's logit.
             weight, bias = np.vstack([np.zeros_like(weight), weight]), np.hstack([0, bias])

@@ -1,4 +1,4 @@
-"""Answering "out of scope" when a model is not confident enough in any label."""
+"""Answering "out of scope", or not at all, when a model is not confident enough in any label."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +19,11 @@ def fit_threshold(answers: Sequence[Record], truth: Sequence[str], out_of_scope:
         if gain > best:
             threshold, best = (confidence + following) / 2, gain
     return threshold
+
+
+def abstain_below(answer: Record, threshold: float) -> Record:
+    is_unsure = answer["confidence"] < threshold
+    return answer | {"abstained": is_unsure} | ({"label": None} if is_unsure and "label" in answer else {})
 
 
 def apply_threshold(answer: Record, threshold: float, out_of_scope: str) -> Record:

@@ -79,7 +79,9 @@ class Card(Document):
     citation: str = ""
     reader: str = "jsonl"
     options: dict[str, Any] = {}
-    splits: dict[str, Source]
+    data: str | None = None
+    """A file, folder or Hub id whose format, kind and splits are recognised, in place of `reader` and `splits`."""
+    splits: dict[str, Source] = {}
     rule: SplitRule | None = None
     out_of_scope: str | None = None
     domains_file: str | None = None
@@ -116,7 +118,9 @@ class Card(Document):
         for what, name, choices in names:
             if name not in choices:
                 raise unknown(what, name, choices)
-        needed = RULES[self.rule.name].needs if self.rule else SPLITS
+        if self.data is not None and (self.splits or self.rule or "reader" in self.model_fields_set):
+            raise InputError("data finds the reader and the splits by itself. Remove it, or reader, splits and rule.")
+        needed = RULES[self.rule.name].needs if self.rule else SPLITS if self.data is None else ()
         for split in SPLITS:
             if split in needed and split not in self.splits:
                 raise InputError(f"splits.{split} is missing. Add it, with the files of that split.")

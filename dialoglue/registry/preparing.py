@@ -9,8 +9,9 @@ from dialoglue.errors import InputError
 from dialoglue.examples import Record
 from dialoglue.files import StrPath
 from dialoglue.registry.cards import SPLITS
+from dialoglue.registry.finding import load_tasks
 from dialoglue.registry.own_copy import OwnCopy
-from dialoglue.registry.tasks import Task, TaskLike, load_tasks
+from dialoglue.registry.tasks import Task, TaskLike
 
 
 def prepare(

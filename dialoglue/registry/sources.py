@@ -10,7 +10,7 @@ from typing import Any
 
 from dialoglue.data.archives import unpack
 from dialoglue.data.download import fetch
-from dialoglue.data.published import RULES
+from dialoglue.data.published import RULES, Carving
 from dialoglue.data.readers import READERS
 from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError, located, unknown
@@ -18,7 +18,7 @@ from dialoglue.examples import Example
 from dialoglue.files import read_json
 from dialoglue.kinds import KINDS
 from dialoglue.progress import track
-from dialoglue.registry.cards import Card
+from dialoglue.registry.cards import SPLITS, Card, SplitRule
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,7 @@ class Sources:
         rule = self.card.rule
         if rule is None or (split != "train" and split in self.card.splits):
             return {split: self._examples(split, self._rows(split))}
-        carve = RULES[rule.name].carve
-        options = self._checked(carve, rule.options)
-        files = {key: self.path(name) for key, name in options.items() if key.endswith("_file")}
-        carving = carve(self._rows, **{**options, **files})
+        carving = self._carve(rule)
         train = self._examples("train", carving.train)
         by_row = dict(zip(carving.train, train, strict=True))
         return {
@@ -46,6 +43,17 @@ class Sources:
             **{name: self._examples(name, rows) for name, rows in carving.held_out.items()},
             **{name: list(_distinct([by_row[row] for row in rows])) for name, rows in carving.subsets.items()},
         }
+
+    def unchecked_rows(self) -> dict[str, list[Row]]:
+        carving = self.card.rule and self._carve(self.card.rule)
+        carved = {"train": carving.train, **carving.held_out} if carving else {}
+        return {split: carved.get(split) or self._rows(split) for split in SPLITS}
+
+    def _carve(self, rule: SplitRule) -> Carving:
+        carve = RULES[rule.name].carve
+        options = self._checked(carve, rule.options)
+        files = {key: self.path(name) for key, name in options.items() if key.endswith("_file")}
+        return carve(self._rows, **{**options, **files})
 
     def path(self, name: str) -> Path:
         archive, inside, member = name.partition(".zip#")
@@ -65,7 +73,7 @@ class Sources:
 
     def _rows(self, split: str) -> list[Row]:
         if self.given is not None:
-            if not self.given[split]:
+            if not self.given[split] and self.downloaded_to is not None:
                 raise InputError(f"{self.downloaded_to} has no {split} rows. Check that it is a whole release.")
             return self.given[split]
         source = self.card.splits[split]

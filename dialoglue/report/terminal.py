@@ -1,6 +1,6 @@
 """Tables for the terminal. Every cell is plain text: markup and escape codes in users' data are never obeyed."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import RenderableType
@@ -9,13 +9,16 @@ from rich.text import Text
 
 from dialoglue.errors import counted
 from dialoglue.examples import Record
+from dialoglue.registry.checking import summary_line
+from dialoglue.report.formats import HEADER, leaderboard_cells
 from dialoglue.report.transfer import TransferTable, transfer_tables
+from dialoglue.report.wording import answer_in_words, setting_name, without_controls
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_SHOWN_OF_EACH = 20
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text)), style)
+    return Text(without_controls(text), style)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
@@ -51,7 +54,10 @@ def score_view(result: Record, *, tables: bool = True) -> Iterator[RenderableTyp
         yield plain(f"  without the source, the same model scores {result['target_only']['metrics'][main]:.2f}")
     yield plain(f"  {result['signature']}", "dim")
     if "dir" in result:
-        yield plain(f"  {result['seconds']:.0f} s, stored in {result['dir']}")
+        seconds = "" if result["seconds"] is None else f"{result['seconds']:.0f} s, "
+        yield plain(f"  {seconds}stored in {result['dir']}")
+    if result.get("refit"):
+        yield plain(f"  the stored model was then trained afresh on all {result['refit']['rows']:,} rows")
     if tables:
         for rows in filter(None, result["tables"].values()):
             yield ""
@@ -72,7 +78,7 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
                 [
                     row["task"],
                     row["model"],
-                    _setting(row["setting"]),
+                    setting_name(row["setting"]),
                     len(row["seeds"]),
                     row["main_metric"],
                     row["mean"],
@@ -84,6 +90,52 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
     for suite in outcome["suites"]:
         yield ""
         yield _average(suite, outcome["runs"])
+
+
+def leaderboard_view(board: Record) -> Iterator[RenderableType]:
+    yield table(HEADER, leaderboard_cells(board))
+    for transfer in transfer_tables(board["rows"], board["transfer"]):
+        yield from transfer_view(transfer)
+
+
+def check_view(report: Record) -> Iterator[RenderableType]:
+    by_problem = defaultdict(list)
+    for problem in report["problems"]:
+        by_problem[problem["problem"]].append(problem)
+    for problems in by_problem.values():
+        for problem in problems[:_SHOWN_OF_EACH]:
+            style = "red" if problem["severity"] == "error" else ""
+            yield plain(f"{problem['where']}: {problem['severity']}: {problem['detail']}", style)
+        if len(problems) > _SHOWN_OF_EACH:
+            yield plain(f"  and {len(problems) - _SHOWN_OF_EACH:,} more like this, which --json lists", "dim")
+    totals = f"{counted(report['errors'], 'error')} and {counted(report['warnings'], 'warning')}"
+    rows = counted(sum(report["rows"].values()), "row")
+    yield plain(f"{report['task']}: {totals} in {rows} ({summary_line(report)})", "bold")
+
+
+def comparison_view(result: Record) -> Iterator[RenderableType]:
+    systems = [[side.upper(), result[side]["name"], len(result[side]["scores"]), result[side]["mean"]] for side in "ab"]
+    yield table(["", "system", "seeds", result["main_metric"]], systems)
+    (low, high), differing = result["interval"], result["differing"]
+    yield plain(
+        f"A - B: {result['difference']:+.2f} (95% interval {low:+.2f} to {high:+.2f}, p = {result['p_value']:.4f}, "
+        f"{counted(result['rows'], 'row')})",
+        "bold",
+    )
+    for side, other in ("ab", "ba"):
+        rows = [row for row in differing if row[f"{side}_right"] > row[f"{other}_right"]]
+        more = f", of which the first {_SHOWN_OF_EACH} are here and all in --json" * (len(rows) > _SHOWN_OF_EACH)
+        yield ""
+        yield plain(f"{side.upper()} is better on {counted(len(rows), 'row')}{more}")
+        if rows:
+            yield table(
+                ["id", "text", "gold", other.upper()], [_differing(row, other) for row in rows[:_SHOWN_OF_EACH]]
+            )
+
+
+def _differing(row: Record, side: str) -> list[str]:
+    gold = row["gold"]
+    return [gold["id"], gold["text"], *(answer_in_words(answer, gold["text"]) for answer in (gold, row[side]))]
 
 
 def transfer_view(transfer: TransferTable) -> Iterator[RenderableType]:
@@ -127,8 +179,3 @@ def _average(suite: Record, runs: Sequence[Record] = ()) -> Text:
     caveats = sorted(part for part in parts if part.startswith(("split:validation", "limit:", "copy:", "extra-text:")))
     title = f"{suite['suite']}, average of {counted(len(suite['tasks']), 'task')}"
     return plain(f"{title}: {suite['average']:.2f}" + (f" ({', '.join(caveats)})" if caveats else ""), "bold")
-
-
-def _setting(setting: Record) -> str:
-    budget = setting["shots"] or setting["fraction"]
-    return f"{setting['name']} {budget}" if budget else setting["name"]

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dialoglue.errors import counted
 from dialoglue.examples import Record
+from dialoglue.report.wording import budget_name
 
 
 @dataclass(frozen=True)
@@ -16,19 +16,14 @@ class TransferTable:
     """For each target, the summary row of each budget."""
 
 
-def budget_name(setting: Record) -> str:
-    if setting["shots"] is not None:
-        return counted(setting["shots"], "shot")
-    return setting["name"] if setting["fraction"] is None else f"{100 * setting['fraction']:g}%"
-
-
 def transfer_tables(summary: Sequence[Record], means: Sequence[Record]) -> list[TransferTable]:
     cells: dict[str, dict[tuple[str, str], Record]] = defaultdict(dict)
     for row in (*(row for row in summary if "target_only" in row), *means):
         setting = row["setting"]
         origin = f"from {setting['source']}" if setting["source"] else f"from the other domains ({setting['name']})"
         target = f"mean of {len(row['targets'])}" if "targets" in row else setting["target"] or row["task"]
-        cells[f"{row['task']}, {row['model']}, {origin}: {row['main_metric']}"][target, budget_name(setting)] = row
+        details = [row["task"], row["model"], origin, *{row.get("split", "test")} - {"test"}, *row.get("notes", ())]
+        cells[f"{', '.join(details)}: {row['main_metric']}"][target, budget_name(setting)] = row
     tables = []
     for title, found in cells.items():
         by_size = sorted(found.items(), key=lambda cell: _size(cell[1]["setting"]))

@@ -9,11 +9,13 @@ from dialoglue.errors import counted
 from dialoglue.examples import Record
 from dialoglue.models.base import Baseline
 from dialoglue.notices import collect_warnings, inform, warn
-from dialoglue.runs.fitting import Fitter, fit_alone, predictions_of, training_of
+from dialoglue.runs.fitting import Fitter, fit_alone, predictions_of, refit, training_of
 from dialoglue.runs.job import Job
 from dialoglue.runs.store import RESULT_FORMAT, TARGET_ONLY_FILE, RunFolder, claim
+from dialoglue.scoring.analysis import analyse
+from dialoglue.scoring.judge import Judge
 from dialoglue.scoring.predictions import Predictions
-from dialoglue.scoring.score import score
+from dialoglue.scoring.score import assess, score
 
 
 def run_job(job: Job, out: Path, fitter: Fitter) -> Record:
@@ -41,10 +43,13 @@ def _execute(job: Job, folder: RunFolder, fitter: Fitter, warnings: list[str]) -
     folder.begin()
     model = fitter.fit(job, folder.scratch)
     predictions, training = predictions_of(job, model), training_of(model)
-    scores = _score(job, predictions)
+    judge = Judge(job.task, job.split, job.setting, job.seed, job.limit)
+    assessment = assess(judge, predictions)
+    scores, seconds = assessment.scores, time.monotonic() - started + training.get("resumed_seconds", 0)
     folder.store_predictions(predictions)
+    folder.store_analysis(analyse(judge, assessment))
     if isinstance(model, Baseline):
-        folder.store_model(model)
+        folder.store_model(refit(job, model, folder.scratch / "refit") if job.refit else model)
     del model
     control = {"target_only": _target_only(job, folder, training.get("steps", 0))} if job.setting.is_transfer else {}
     result = {
@@ -53,7 +58,7 @@ def _execute(job: Job, folder: RunFolder, fitter: Fitter, warnings: list[str]) -
         **control,
         "signature": f"{scores['signature']}|{job.signature}",
         "warnings": list(dict.fromkeys(warnings)),
-        "seconds": round(time.monotonic() - started + training.get("resumed_seconds", 0), 1),
+        "seconds": round(seconds, 1),
         **job.identity,
         "training": training,
     }

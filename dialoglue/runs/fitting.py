@@ -61,6 +61,17 @@ def fit_alone(job: Job, scratch: Path | None, least_steps: int = 0) -> Any:
     return _fitted(create(recipe, scratch), job.stage)
 
 
+def refit(job: Job, scored: Baseline, scratch: Path) -> Baseline:
+    """With no rows left to validate on, it takes over what the scored model's validation chose."""
+    recipe = scored._recipe
+    if getattr(recipe.options, "patience", 0) and scored.training["best_epoch"]:
+        recipe = recipe.changed(epochs=scored.training["best_epoch"])
+    inform(f"Now the final model, on all {counted(len(job.final_stage.train), 'row')}.")
+    model = _fitted(create(recipe, scratch), job.final_stage)
+    model._threshold = scored._threshold
+    return model
+
+
 def predictions_of(job: Job, model: Any) -> list[Record]:
     rows = [row.without_answers() for row in job.scored]
     if isinstance(job.recipe, OutsideModel):

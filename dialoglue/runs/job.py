@@ -1,7 +1,7 @@
 """One task, model, setting and seed: its rows, and everything that decides its output."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from dialoglue.errors import InputError, first_few
@@ -10,6 +10,7 @@ from dialoglue.files import digest
 from dialoglue.hub import encoder_revision
 from dialoglue.models.outside import OutsideModel
 from dialoglue.notices import warn
+from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.recipes import Recipe
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.seen_text import seen_beyond
@@ -31,10 +32,14 @@ class Stage:
     def fingerprints(self, task: Task) -> Record:
         parts = {"train": self.train, "validation": self.validation}
         parts |= {UNLABELLED: self.unlabelled} if self.unlabelled else {}
-        return {name: _fingerprint(task, rows) for name, rows in parts.items()}
+        return {name: fingerprint(task, rows) for name, rows in parts.items()}
 
 
-def _fingerprint(task: Task, rows: Sequence[Example]) -> Record:
+def describe_task(task: Task) -> Record:
+    return {"task": task.name, "task_version": task.card.version, "registered": task.is_shipped}
+
+
+def fingerprint(task: Task, rows: Sequence[Example]) -> Record:
     return {"rows": len(rows), "sha256": task.fingerprint(rows)}
 
 
@@ -48,9 +53,14 @@ class Job:
     limit: int | None = None
     reads_unlabelled: bool = False
     source_seed: int | None = None
+    refit: bool = False
 
     def check(self) -> None:
         check_setting(self.task, self.setting)
+        if self.refit and (self.setting != Setting() or isinstance(self.recipe, OutsideModel)):
+            raise InputError(
+                "--refit stores a recipe's model trained on all rows. Give it no setting and no own model."
+            )
         if self.reads_unlabelled and not self.recipe.reads_unlabelled_text:
             raise InputError(
                 f"The recipe {self.recipe.name} would not read the --unlabelled text. "
@@ -74,6 +84,14 @@ class Job:
             self.task.schema if transfer is None else transfer.target_schema,
             self.seed,
         )
+
+    @cached_property
+    def final_stage(self) -> Stage:
+        """Every row, for `--refit`."""
+        rows = [row for split in SPLITS for row in self.task.split(split)]
+        found, schema = self.task.kind.schema(rows), self.task.schema
+        schema = replace(schema, labels=found.labels, slots={**found.slots, **schema.slots})
+        return Stage(rows, [], [], schema, self.seed)
 
     @cached_property
     def source_stage(self) -> Stage | None:
@@ -103,9 +121,9 @@ class Job:
     @cached_property
     def identity(self) -> Record:
         """A stored run is reused only if all of this matches."""
+        others = {"scored": self.scored} | ({"pool": self.task.split("train")} if self.setting.is_sampled else {})
         return {
-            "task": self.task.name,
-            "task_version": self.task.card.version,
+            **describe_task(self.task),
             "split": self.split,
             "limit": self.limit,
             "model": self.recipe.name,
@@ -115,7 +133,9 @@ class Job:
             "recipe_key": self.recipe.key,
             "encoder_revision": self.recipe.encoder and encoder_revision(self.recipe.encoder),
             "extra_text": self.extra_text,
-            "data": self.stage.fingerprints(self.task) | {"scored": _fingerprint(self.task, self.scored)},
+            "data": self.stage.fingerprints(self.task)
+            | {name: fingerprint(self.task, rows) for name, rows in others.items()},
+            "refit": fingerprint(self.task, self.final_stage.train) if self.refit else None,
             "schema": digest(asdict(self.stage.schema)),
             "source_stage": self.source_stage and self._describe(self.source_stage),
             "versions": versions(),

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue import processes
-from dialoglue.data.text_files import TextFile, plain_words
+from dialoglue.data.text_files import TextFile
 from dialoglue.errors import InputError, counted
-from dialoglue.examples import Record
+from dialoglue.examples import Record, plain_words
 from dialoglue.files import StrPath, digest, write_json
 from dialoglue.hub import encoder_revision
 from dialoglue.notices import collect_warnings, inform, warn
 from dialoglue.registry.documents import validate
+from dialoglue.registry.finding import load_tasks
 from dialoglue.registry.options import PretrainingOptions
-from dialoglue.registry.tasks import Task, TaskLike, load_tasks
+from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.seen_text import (
     PRETRAINING_FILE,
     PRETRAINING_FORMAT,

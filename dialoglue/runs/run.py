@@ -11,8 +11,10 @@ from dialoglue.files import StrPath
 from dialoglue.models.base import Baseline
 from dialoglue.models.outside import OutsideModel, is_outside
 from dialoglue.notices import inform
+from dialoglue.registry.checking import check_examples, summary_line
+from dialoglue.registry.finding import listed, load_task, load_tasks, suites_among
 from dialoglue.registry.recipes import Recipe, resolve_recipe
-from dialoglue.registry.tasks import Task, TaskLike, listed, load_task, load_tasks, suites_among
+from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.execution import run_job
 from dialoglue.runs.fitting import Fitter
 from dialoglue.runs.job import Job
@@ -52,6 +54,7 @@ def run(
     split: str = "test",
     limit: int | None = None,
     unlabelled: bool = False,
+    refit: bool = False,
     shard: str | None = None,
     encoder: StrPath | None = None,
     options: Mapping[str, Any] | None = None,
@@ -81,14 +84,14 @@ def run(
             )
             scored = TARGET_VALIDATION if chosen.is_transfer and split == "validation" else split
             for number in range(seed, seed + seeds):
-                job = Job(task, recipe, chosen, number, scored, limit, unlabelled, source_seed)
+                job = Job(task, recipe, chosen, number, scored, limit, unlabelled, source_seed, refit)
                 cells[task, chosen.origin or chosen, number if source_seed is None else source_seed].append(job)
             job.check()  # A mistake in the last task should not wait for the first to train.
     jobs = [job for cell in own_share(list(cells.values()), shard) for job in cell]
     if not jobs:
         inform(f"Shard {shard} has nothing to do, since the grid has {counted(len(cells), 'part')}.")
-    for job in jobs:  # Nor should a download that fails.
-        job.task.split("train")
+    for task in dict.fromkeys(job.task for job in jobs):  # Nor should a download that fails.
+        _look_over(task, split)
 
     results: dict[tuple[Task, Setting], list[Record]] = defaultdict(list)
     fitter, is_whole = Fitter(Path(out)), len(jobs) == sum(map(len, cells.values()))
@@ -103,3 +106,14 @@ def run(
         "suites": suite_averages(by_task, suites_among(names)) if has_suites else [],
         "transfer": transfer_means(summary) if is_whole else [],
     }
+
+
+def _look_over(task: Task, split: str) -> None:
+    _ = task.schema  # It refuses too many labels.
+    if empty := [name for name in ("train", split) if not task.split(name)]:
+        raise InputError(
+            f"{task.name} has no {empty[0]} rows. A label needs four distinct texts to have one in each split."
+        )
+    report = check_examples(task)
+    advice = " `dialoglue check` lists them." if report["problems"] else ""
+    inform(f"{task.name}: {summary_line(report)} in the data.{advice}")

@@ -22,6 +22,7 @@ from dialoglue.settings import UNLABELLED
 RESULT_FORMAT = 1
 SCRATCH_FOLDER = "unfinished"
 TARGET_ONLY_FILE = "target-only.jsonl"
+ANALYSIS_FILE = "analysis.json"
 _KEY_FILE = ".key"
 
 
@@ -46,6 +47,10 @@ class RunFolder:
     @processes.main_only
     def store_predictions(self, predictions: Sequence[Record], name: str = PREDICTIONS_FILE) -> None:
         write_json_lines(self.path / name, predictions)
+
+    @processes.main_only
+    def store_analysis(self, analysis: Record) -> None:
+        write_json(self.path / ANALYSIS_FILE, analysis)
 
     @processes.main_only
     def store_model(self, model: Baseline) -> None:
@@ -75,6 +80,7 @@ def finished_runs(root: Path) -> list[Record]:
 
 def claim(out: Path, job: Job) -> AbstractContextManager[RunFolder]:
     group = [job.recipe.name, str(job.setting), *[UNLABELLED] * bool(job.stage.unlabelled), *{job.split} - {"test"}]
+    group += ["refit"] * job.refit
     return claim_run(out, job.task.name, group, job.seed, job.key)
 
 

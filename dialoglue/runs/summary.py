@@ -34,11 +34,12 @@ def transfer_means(summary: Sequence[Record]) -> list[Record]:
     """For each budget, the unweighted mean over its target domains, if there are several."""
     groups = defaultdict(list)
     for row in summary:
-        if row["setting"]["target"] is not None:
-            groups[digest([row["task"], row["model"], row["setting"] | {"target": None}])].append(row)
+        if row["setting"]["target"] is not None and "target_only" in row:
+            alike = [row.get(key) for key in ("task", "model", "split", "notes")]
+            groups[digest([alike, row["setting"] | {"target": None}])].append(row)
     return [
         {
-            **{key: rows[0][key] for key in ("task", "model", "main_metric")},
+            **{key: rows[0][key] for key in ("task", "model", "split", "main_metric", "notes") if key in rows[0]},
             "setting": rows[0]["setting"] | {"target": None},
             "targets": [row["setting"]["target"] for row in rows],
             **{key: statistics.fmean(row[key] for row in rows) for key in ("mean", "floor", "target_only")},

@@ -1,18 +1,36 @@
 """The uncertainty that comes from the choice of test rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from dialoglue.kinds.base import Comparison
+from dialoglue.kinds.base import Comparison, Floats
 
 RESAMPLES = 10_000
+_CELLS_AT_ONCE = 5_000_000
 
 
-def bootstrap_interval(comparison: Comparison) -> tuple[float, float]:
-    """The 95% percentile interval of the main metric, resampling rows or whole dialogues.
+def resampled_scores(comparisons: Sequence[Comparison]) -> Floats:
+    """The main metric of each (resamples x comparisons), all on the same resamples of rows or whole dialogues.
 
     Those with equal statistics are interchangeable, so a resample is one multinomial draw over the distinct ones.
     """
-    distinct, counts = np.unique(comparison.statistics, axis=0, return_counts=True)
-    draws = np.random.RandomState(0).multinomial(counts.sum(), counts / counts.sum(), size=RESAMPLES)
-    low, high = np.percentile(comparison.aggregate(draws @ distinct), [2.5, 97.5])
-    return float(low), float(high)
+    joint, tables = np.zeros(len(comparisons[0].statistics.members), dtype=np.int64), []
+    for comparison in comparisons:
+        patterns, numbers = np.unique(comparison.statistics.patterns, axis=0, return_inverse=True)
+        members = numbers.ravel()[comparison.statistics.members]
+        _, firsts, joint, counts = np.unique(
+            joint * len(patterns) + members, return_index=True, return_inverse=True, return_counts=True
+        )
+        tables.append((patterns, members))
+    distinct = [patterns[members[firsts]] for patterns, members in tables]
+    random, step, scores = np.random.RandomState(0), max(_CELLS_AT_ONCE // len(counts), 1), []
+    for done in range(0, RESAMPLES, step):
+        draws = random.multinomial(counts.sum(), counts / counts.sum(), size=min(step, RESAMPLES - done))
+        pairs = zip(comparisons, distinct, strict=True)
+        scores.append(np.column_stack([comparison.aggregate(draws @ table) for comparison, table in pairs]))
+    return np.concatenate(scores)
+
+
+def percentile_interval(scores: Floats) -> list[float]:
+    return np.percentile(scores, [2.5, 97.5]).tolist()

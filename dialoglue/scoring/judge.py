@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from dialoglue.errors import InputError
 from dialoglue.examples import Record
@@ -17,6 +18,7 @@ class Judge:
         if split == UNLABELLED:
             raise InputError("The unlabelled rows have no answers to score against. Choose another --split.")
         self.task, self.gold = task, select(task, split, setting, seed, limit)
+        self.split, self.setting, self.seed, self.limit = split, setting, seed, limit
         if not self.gold:
             raise InputError(f"The {split} split of {task.name} has no rows under the setting {setting}.")
         self._origin: Record = {"task": task.name, "split": split, "limit": limit}
@@ -28,8 +30,14 @@ class Judge:
             if split in (SOURCE, SOURCE_VALIDATION) or (split == "validation" and setting.shots == 0):
                 self.schema, self._transfer = transfer.source_schema, None
 
-    def align(self, predictions: Predictions, *, allow_missing: bool = False) -> list[Record | None]:
-        check_origin(predictions, self._origin)
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.task.fingerprint(self.gold)
+
+    def align(
+        self, predictions: Predictions, *, allow_missing: bool = False, in_any_setting: bool = False
+    ) -> list[Record | None]:
+        check_origin(predictions, {} if in_any_setting else self._origin, lambda: self.fingerprint)
         return align(self.task, self.gold, predictions, allow_missing=allow_missing)
 
     def compare(self, answers: Sequence[Record | None]) -> Comparison:

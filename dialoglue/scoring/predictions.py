@@ -1,18 +1,17 @@
 """Matching predictions to gold rows by id."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record
-from dialoglue.files import StrPath, parse_json_lines, read_json, read_text
+from dialoglue.files import StrPath, read_json
 from dialoglue.notices import warn
 from dialoglue.registry.tasks import Task
-from dialoglue.scoring.multiwoz_evaluation import read_dialogues
+from dialoglue.scoring.answer_files import read_answers
+from dialoglue.scoring.span_forms import locate_values, spans_from_tags
 
 Predictions = StrPath | Iterable[Mapping[str, Any]]
 PREDICTIONS_FILE = "predictions.jsonl"
@@ -28,7 +27,7 @@ def align(
     repeated: dict[str, None] = {}
     for where, record in _located(task, gold, predictions):
         for key in ("id", field):
-            if key not in record:
+            if key not in record and not (key == "spans" and "tags" in record):
                 raise InputError(
                     f"{where}: the field {key!r} is missing (found: {first_few(list(map(str, record))) or 'none'}). "
                     f"A prediction needs 'id' and {field!r}."
@@ -64,6 +63,9 @@ def align(
             f"{counted(len(foreign), 'prediction')} with another text than the row of that id: {first_few(foreign)}. "
             "Check that they are for this task and split."
         )
+    if field == "spans":
+        spans_from_tags(gold, aligned)
+        locate_values(gold, aligned)
     return aligned
 
 
@@ -72,33 +74,26 @@ def _has_other_text(record: Record, example: Example) -> bool:
     return isinstance(text, str) and text != example.text and text.split() != example.text.split()
 
 
-def check_origin(predictions: Predictions, asked: Mapping[str, Any]) -> None:
+def check_origin(predictions: Predictions, asked: Mapping[str, Any], fingerprint: Callable[[], str]) -> None:
     """Refuse to score a run folder as something that its own result says it is not."""
     if isinstance(predictions, str | os.PathLike) and (Path(predictions) / RESULT_FILE).is_file():
         result = read_json(Path(predictions) / RESULT_FILE)
         for key, value in asked.items():
             if result.get(key) != value:
                 raise InputError(f"{predictions} was run with the {key} {result.get(key)}, not {value}. Use the same.")
+        if result["data"]["scored"]["sha256"] != fingerprint():
+            raise InputError(
+                f"{predictions} was run on other rows than these. Give the same --target, setting and --seed; "
+                f"if only labels were corrected since, name its {PREDICTIONS_FILE}."
+            )
 
 
 def _located(task: Task, gold: Sequence[Example], predictions: Predictions) -> Iterator[tuple[str, Mapping[str, Any]]]:
     if isinstance(predictions, str | os.PathLike):
         path = Path(predictions, PREDICTIONS_FILE) if Path(predictions).is_dir() else Path(predictions)
-        content = read_text(path)
-        if task.kind.name == "state" and (dialogues := _object_of_dialogues(content)):
-            yield from read_dialogues(dialogues, str(path), gold, task.schema)
-        else:
-            yield from parse_json_lines(content, str(path))
+        yield from read_answers(path, task, gold)
         return
     for number, record in enumerate(predictions, 1):
         if not isinstance(record, Mapping):
             raise InputError(f"Prediction {number} must be a dict with an id and the answer, not {record!r:.60}.")
         yield f"Prediction {number}", record
-
-
-def _object_of_dialogues(content: str) -> Record | None:
-    with suppress(ValueError, RecursionError):  # JSON Lines fail at their second line.
-        whole = json.loads(content)
-        if isinstance(whole, dict) and not {"id", "state"} & whole.keys():
-            return whole
-    return None

@@ -1,14 +1,19 @@
 """Scoring one set of predictions."""
 
+from typing import NamedTuple
+
 from dialoglue.errors import counted
 from dialoglue.examples import Record
+from dialoglue.kinds.base import Comparison
 from dialoglue.notices import collect_warnings, inform, warn
-from dialoglue.registry.tasks import TaskLike, load_task
-from dialoglue.scoring.interval import bootstrap_interval
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import TaskLike
+from dialoglue.scoring.interval import percentile_interval, resampled_scores
 from dialoglue.scoring.judge import Judge
 from dialoglue.scoring.normalise import Normaliser
 from dialoglue.scoring.official import official_metrics
 from dialoglue.scoring.predictions import Predictions
+from dialoglue.scoring.span_forms import locate_values
 from dialoglue.settings import Setting, as_setting
 from dialoglue.version import VERSION
 
@@ -25,8 +30,20 @@ def score(
     normalize: bool = False,
 ) -> Record:
     """Score records, a JSON Lines file or a run folder. Returns what `dialoglue score --json` prints."""
-    task, setting = load_task(task), as_setting(setting)
-    judge = Judge(task, split, setting, seed, limit)
+    judge = Judge(load_task(task), split, as_setting(setting), seed, limit)
+    return assess(judge, predictions, allow_missing=allow_missing, normalize=normalize).scores
+
+
+class Assessment(NamedTuple):
+    scores: Record
+    answers: list[Record | None]
+    comparison: Comparison
+
+
+def assess(
+    judge: Judge, predictions: Predictions, *, allow_missing: bool = False, normalize: bool = False
+) -> Assessment:
+    task, split, setting, seed, limit = judge.task, judge.split, judge.setting, judge.seed, judge.limit
     gold, main = judge.gold, judge.main_metric
     with collect_warnings() as warnings:
         answers = judge.align(predictions, allow_missing=allow_missing)
@@ -34,6 +51,7 @@ def score(
         if normalize:
             normaliser = Normaliser(gold, task.schema, task.kind.schema(gold))
             answers, changes = normaliser.apply(answers), normaliser.changes
+            changes += locate_values(gold, answers, any_case=True) if task.kind.target_field == "spans" else 0
             inform(f"--normalize changed {counted(changes, 'value')}.")
         comparison = judge.compare(answers)
         for message in comparison.warnings:
@@ -44,7 +62,7 @@ def score(
         "v": task.card.version,
         "copy": task.own_copy and task.own_copy["sha256"][:8],
         "split": split,
-        "data": task.fingerprint(gold)[:8],
+        "data": judge.fingerprint[:8],
         "limit": limit,
         "setting": None if setting == Setting() else setting,
         "sample": seed if limit is not None or setting.is_sampled else None,
@@ -52,13 +70,13 @@ def score(
         "normalize": "yes" if normalize else None,
         "dialoglue": VERSION,
     }
-    return {
+    scores = {
         "task": task.name,
         "split": split,
         "rows": len(gold),
         "main_metric": main,
         "metrics": {main: comparison.metrics[main]} | official | comparison.metrics,
-        "interval": list(bootstrap_interval(comparison)),
+        "interval": percentile_interval(resampled_scores([comparison])),
         "floor": comparison.floor,
         "missing": missing,
         "normalized": changes,
@@ -66,3 +84,4 @@ def score(
         "tables": comparison.tables,
         "warnings": warnings,
     }
+    return Assessment(scores, answers, comparison)

@@ -9,7 +9,8 @@ from dialoglue.errors import InputError, counted, first_few, located
 from dialoglue.examples import Record
 from dialoglue.files import StrPath, read_json
 from dialoglue.notices import collect_warnings, warn
-from dialoglue.registry.tasks import Task, load_tasks
+from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.tasks import Task
 from dialoglue.scoring.official import official_score
 
 SUITES = ("dialoglue", "dialoglue-trade")

@@ -9,7 +9,8 @@ from functools import cached_property
 from dialoglue.errors import InputError, unknown
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.registry.cards import COACH_SPLIT
-from dialoglue.registry.tasks import Task, load_task
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import Task
 from dialoglue.settings.sampling import within_budget
 from dialoglue.settings.setting import Setting
 from dialoglue.values import domain_of

@@ -8,6 +8,7 @@ from dialoglue.data.readers.row import Row
 
 READERS: dict[str, Callable[..., Iterator[Row]]] = {
     "clinc": clinc.read,
+    "conll": tagged.read_conll,
     "csv": delimited.read,
     "jsonl": json_lines.read,
     "multiwoz": multiwoz.read,

@@ -1,4 +1,4 @@
-"""Labelled texts in a table with a header."""
+"""A table in text, with a header."""
 
 import csv
 import io
@@ -7,59 +7,46 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from dialoglue.data.readers.columns import HEADER_WITHIN, Columns, Line
 from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError
 from dialoglue.files import read_text
+from dialoglue.limits import LONGEST_TEXT
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 20
 
 
-def read(path: Path, *, text: str = "text", label: str | Sequence[str] = "label", domain: str = "") -> Iterator[Row]:
-    """The options name the columns. Several label columns are joined by underscores."""
-    columns = {
-        "text": [text],
-        "label": [label] if isinstance(label, str) else label,
-        "domain": [domain] if domain else [],
-    }
-    content = read_text(path)
-    delimiter, position, header = _find_header(path, content, [name for names in columns.values() for name in names])
-    places = {field: [header.index(name.casefold()) for name in names] for field, names in columns.items() if names}
-    needed = 1 + max(place for group in places.values() for place in group)
-    for where, cells in islice(_lines(path, content, delimiter), position + 1, None):
-        if len(cells) < needed or any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(
-                f"{where}: {len(cells)} cells under a header of {len(header)}. Quote any text that holds {delimiter!r}."
-            )
-        if [cell.strip().casefold() for cell in cells[: len(header)]] == header:
-            raise InputError(f"{where}: this row repeats the header. Remove it.")
-        yield Row(where, {field: "_".join(cells[place] for place in group) for field, group in places.items()})
+def read(path: Path, *, text: str = "", label: str | Sequence[str] = "", domain: str = "") -> Iterator[Row]:
+    return read_table(path, read_text(path), Columns(text, label, domain))
 
 
-def _find_header(path: Path, content: str, wanted: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The first row that names the wanted columns, and the delimiter under which it does. A title may be above it."""
+def read_table(path: Path, content: str, columns: Columns) -> Iterator[Row]:
+    delimiter, _ = find_delimiter(path, content, columns)
+    return columns.rows(path, _lines(path, content, delimiter), f"Quote any text that holds {delimiter!r}.")
+
+
+def find_delimiter(path: Path, content: str, columns: Columns) -> tuple[str, bool]:
+    """The one under which a header names the most fields, and whether any does."""
+    merits, opening = {}, content[: 2 * HEADER_WITHIN * LONGEST_TEXT]
     for delimiter in _DELIMITERS:
+        top: list[Line] = []
         with suppress(InputError):  # Quotes do not parse under the wrong delimiter.
-            for position, (_, cells) in enumerate(islice(_lines(path, content, delimiter), _HEADER_WITHIN)):
-                names = [cell.strip().casefold() for cell in cells]
-                if all(names.count(name.casefold()) == 1 for name in wanted):
-                    while not names[-1]:
-                        names.pop()
-                    return delimiter, position, names
-    raise InputError(
-        f"{path}: no row names the columns {', '.join(map(repr, wanted))} once each. "
-        "Add that header, or give the file's own column names in the card's options."
-    )
+            top.extend(islice(_lines(path, opening, delimiter), HEADER_WITHIN))
+        position, places = columns.header_among(top)
+        merits[delimiter] = len(places), len(top[position][1]) if top else 0
+    best = max(merits, key=merits.__getitem__)
+    return best, bool(merits[best][0])
 
 
-def _lines(path: Path, content: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
+def _lines(path: Path, content: str, delimiter: str) -> Iterator[Line]:
     table = csv.reader(io.StringIO(content), delimiter=delimiter, strict=True)
     try:
         for cells in table:
             # Tab-separated files seldom escape their quotes, and two stray ones swallow the rows between them.
             if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
                 raise csv.Error("a quoted cell that ends here holds what look like whole rows")
-            if any(cell.strip() for cell in cells):
+            if any(map(str.strip, cells)):
                 yield f"{path}, line {table.line_num}", cells
     except csv.Error as error:
-        raise InputError(f"{path}, line {table.line_num}: {error}. Check the quotes.") from None
+        remedy = f"A text may have {LONGEST_TEXT:,} characters. " * ("limit" in str(error)) + "Check the quotes."
+        raise InputError(f"{path}, line {table.line_num}: {error}. {remedy}") from None

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dialoglue.cli import flags
+from dialoglue.cli.output import show, show_json
+from dialoglue.errors import unknown
+from dialoglue.notices import inform
+from dialoglue.report.formats import FORMATS, leaderboard_cells
+from dialoglue.report.page import write_report
+from dialoglue.report.terminal import leaderboard_view
+from dialoglue.runs.leaderboard import leaderboard
+
+
+def command(
+    runs: Annotated[list[Path], Argument(metavar="RUNS_DIR...", help="Folders that hold runs, at any depth.")],
+    form: Annotated[str, Option("--format", metavar="FORMAT", help="table, markdown, csv, latex or json.")] = "table",
+    html: Annotated[
+        Path | None, Option("--html", metavar="FILE", dir_okay=False, help="Also write a page with curves and errors.")
+    ] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Print a leaderboard of finished runs."""
+    if form not in (known := ("table", "json", *FORMATS)):
+        raise unknown("format", form, known)
+    board = leaderboard(runs) if html is None else write_report(runs, html)
+    if as_json or form == "json":
+        show_json(board)
+    elif form == "table":
+        show(leaderboard_view(board))
+    else:
+        print(FORMATS[form](leaderboard_cells(board)), end="")
+    if html is not None:
+        inform(f"Wrote {html}.")

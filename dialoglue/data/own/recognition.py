@@ -1,0 +1,81 @@
+"""From a user's rows to a task's kind and splits. Every assumption is said."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dialoglue.data.own.locations import read_location
+from dialoglue.data.own.splits import HELD_OUT_SHARE, by_split, carve
+from dialoglue.data.readers.columns import USUAL_NAMES, Columns
+from dialoglue.data.readers.markup import has_markup, read_markup
+from dialoglue.data.readers.row import Row
+from dialoglue.errors import InputError, counted, located
+from dialoglue.kinds import KINDS
+from dialoglue.notices import inform, warn
+
+_LEAST_MARKED_SHARE = 0.02
+"""Among labelled texts, fewer with brackets are taken for code or links that happen to look like markup."""
+
+
+def recognise(path: Path, columns: Columns, kind: str | None = None) -> tuple[str, dict[str, list[Row]]]:
+    rows = list(read_location(path, columns))
+    if not rows:
+        raise InputError(f"{path} has no rows.")
+    kind = _kind_of(path, rows) if kind is None else kind
+    for row in rows:
+        _tidy(row, kind)
+    splits = by_split(rows)
+    _drop_unusable_ids(path, splits)
+    if (wanted := [split for split in ("validation", "test") if split not in splits]) and "train" in splits:
+        splits |= carve(splits["train"], wanted)
+        inform(
+            f"{path} has no {' or '.join(wanted)} split, so {HELD_OUT_SHARE:.0%} of each label is held out"
+            f"{' for each' * (len(wanted) > 1)}, the same on every run. Repeated texts and dialogues stay on one side."
+        )
+    splits = {split: splits.get(split, []) for split in ("train", "validation", "test", *splits)}
+    joint = " with intents" * (kind == "slots" and any("label" in row.record for row in rows))
+    inform(f"{path}: kind {kind}{joint}; {', '.join(f'{len(part):,} {name}' for name, part in splits.items())} rows.")
+    return kind, splits
+
+
+def _kind_of(path: Path, rows: Sequence[Row]) -> str:
+    fields = {key for row in rows for key in row.record}
+    kinds = [name for name, kind in KINDS.items() if kind.target_field in fields]
+    if specific := [name for name in kinds if name != "intent"]:
+        return specific[-1]
+    marked = [row for row in rows if has_markup(row.record.get("text"))]
+    is_rasa = any(f"{suffix}, line" in rows[0].where.lower() for suffix in (".yml", ".yaml"))
+    if marked and (not kinds or is_rasa or len(marked) >= _LEAST_MARKED_SHARE * len(rows)):
+        return "slots"
+    if not kinds:
+        raise InputError(
+            f"{path} has texts but no labels. Call their column {', '.join(USUAL_NAMES['label'][:3])}, "
+            "or name it with --label-column."
+        )
+    if marked:
+        warn(
+            f"Markup such as [Paris](city) is left as text, since it is in only {counted(len(marked), 'row')}, first "
+            f'{marked[0].where}. To learn it as slots, write a card with kind = "slots".'
+        )
+    return "intent"
+
+
+def _tidy(row: Row, kind: str) -> None:
+    """An empty cell of an optional column is no value. Spaces around a text count only if offsets do."""
+    record = row.record
+    for key in ("domain", "id", *["label"] * (kind != "intent")):
+        if isinstance(record.get(key), str) and (value := record.pop(key).strip()):
+            record[key] = value
+    if isinstance(record.get("text"), str) and "spans" not in record:
+        record["text"] = record["text"].strip()
+        if kind == "slots":
+            with located(row.where):
+                record.update(read_markup(record["text"]))
+
+
+def _drop_unusable_ids(path: Path, splits: dict[str, list[Row]]) -> None:
+    rows = [row for part in splits.values() for row in part]
+    distinct = sum(len({str(row.record["id"]) for row in part if "id" in row.record}) for part in splits.values())
+    if 0 < distinct < len(rows):
+        inform(f"{path}: some ids are repeated or missing, so the rows are numbered instead.")
+        for row in rows:
+            row.record.pop("id", None)

@@ -1,0 +1,139 @@
+"""Problems in a task's rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import NamedTuple
+
+from dialoglue.data.readers.row import Row
+from dialoglue.errors import InputError, counted
+from dialoglue.examples import Example, Record, plain_words
+from dialoglue.kinds import Kind
+from dialoglue.registry.cards import SPLITS
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import Task, TaskLike
+
+_RARE_BELOW = 5
+PROBLEMS = {
+    "invalid": ("error", "invalid row"),
+    "empty_text": ("error", "empty text"),
+    "conflict": ("error", "conflicting label"),
+    "label_spelling": ("error", "label respelling"),
+    "overlap": ("warning", "overlap"),
+    "duplicate": ("warning", "duplicate"),
+    "unseen_label": ("warning", "unseen label"),
+    "rare_label": ("warning", "rare label"),
+    "label_spaces": ("warning", "padded label"),
+    "span_spaces": ("warning", "padded span"),
+}
+"""Each one's severity, and what a summary calls it."""
+Placed = tuple[str, Example]
+
+
+class _Seen(NamedTuple):
+    split: str
+    where: str
+    meaning: Hashable
+
+
+def check(task: TaskLike) -> Record:
+    """Every problem in the data, by file and row. Returns what `dialoglue check --json` prints."""
+    task = load_task(task)
+    if task.own_copy is not None:
+        return check_examples(task)
+    checker = _Checker(task.kind)
+    return checker.report(
+        task, {split: checker.valid(split, rows) for split, rows in task.sources.unchecked_rows().items()}
+    )
+
+
+def check_examples(task: Task) -> Record:
+    """The same for rows that are already loaded, which are known by their ids."""
+    return _Checker(task.kind).report(task, {split: ((row.id, row) for row in task.split(split)) for split in SPLITS})
+
+
+def summary_line(report: Record) -> str:
+    counts = Counter(problem["problem"] for problem in report["problems"])
+    return ", ".join(counted(count, PROBLEMS[name][1]) for name, count in counts.items()) or "no problems"
+
+
+class _Checker:
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+        self._found: dict[str, list[tuple[str, str]]] = {name: [] for name in PROBLEMS}
+        self._texts: dict[str, _Seen] = {}
+        self._first_use: dict[str, str] = {}
+        self._uses: dict[str, Counter[str]] = defaultdict(Counter)
+        self._rows: Counter[str] = Counter()
+
+    def valid(self, split: str, rows: list[Row]) -> Iterator[Placed]:
+        for row, record in zip(rows, self._kind.numbered((row.record for row in rows), f"{split}-"), strict=True):
+            if isinstance(label := record.get("label"), str) and label.strip() not in ("", label):
+                self._note("label_spaces", row.where, f"{label!r} is read as {label.strip()!r}")
+            try:
+                yield row.where, self._kind.read(record)
+            except InputError as error:
+                self._note("invalid", row.where, str(error))
+                self._rows[split] += 1
+
+    def report(self, task: Task, splits: Mapping[str, Iterable[Placed]]) -> Record:
+        for split, rows in splits.items():
+            for _, unit in groupby(rows, key=lambda placed: self._kind.unit(placed[1])):
+                self._check_unit(split, list(unit))
+        self._check_labels()
+        problems = [
+            {"problem": name, "severity": PROBLEMS[name][0], "where": where, "detail": detail}
+            for name, found in self._found.items()
+            for where, detail in found
+        ]
+        errors = sum(problem["severity"] == "error" for problem in problems)
+        counts = {"errors": errors, "warnings": len(problems) - errors}
+        return {
+            "task": task.name,
+            "rows": {split: self._rows[split] for split in splits},
+            **counts,
+            "problems": problems,
+        }
+
+    def _note(self, problem: str, where: str, detail: str) -> None:
+        self._found[problem].append((where, detail))
+
+    def _check_unit(self, split: str, rows: list[Placed]) -> None:
+        """A row, or a whole dialogue: single turns such as "thanks" are bound to repeat."""
+        kind = self._kind
+        self._rows[split] += len(rows)
+        for where, row in rows:
+            if not row.text.strip():
+                self._note("empty_text", where, "the text is empty")
+            for flaw in kind.flaws(row):
+                self._note("span_spaces", where, f"{flaw} has white space at an edge")
+            for label in dict.fromkeys(kind.labels(row.target)):
+                self._first_use.setdefault(label, where)
+                self._uses[split][label] += 1
+        words = plain_words(" ".join(text for _, row in rows for text in kind.utterances(row)))
+        if words:
+            # The same words mean something else in answer to another question.
+            key = "\n".join([words, *rows[0][1].context.get("requested", ())])
+            self._compare(key, _Seen(split, rows[0][0], tuple(kind.meaning(row) for _, row in rows)))
+
+    def _compare(self, key: str, seen: _Seen) -> None:
+        first = self._texts.setdefault(key, seen)
+        if first is seen:
+            return
+        if first.meaning != seen.meaning:
+            self._note("conflict", seen.where, f"{key!r:.60} is labelled differently at {first.where}")
+        if first.split != seen.split:
+            self._note("overlap", seen.where, f"{key!r:.60} is in {seen.split}, and in {first.split} at {first.where}")
+        elif first.meaning == seen.meaning:
+            self._note("duplicate", seen.where, f"{key!r:.60} repeats {first.where}")
+
+    def _check_labels(self) -> None:
+        spellings: dict[str, str] = {}
+        for label, where in self._first_use.items():
+            first, trained = spellings.setdefault("".join(label.casefold().split()), label), self._uses["train"][label]
+            if first != label:
+                self._note("label_spelling", where, f"{label!r} differs from {first!r} only in case or spaces")
+            if not trained and self._rows["train"]:
+                self._note("unseen_label", where, f"{label!r} is in no training row")
+            elif 0 < trained < _RARE_BELOW:
+                self._note("rare_label", where, f"{label!r} is in only {counted(trained, 'training row')}")

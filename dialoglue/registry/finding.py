@@ -1,0 +1,86 @@
+"""The tasks behind a name: one in the registry, a card, a suite, or a user's data."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dialoglue.data.own.locations import is_hub_id, task_folders
+from dialoglue.data.own.recognition import recognise
+from dialoglue.data.readers.columns import Columns
+from dialoglue.errors import InputError, located, unknown
+from dialoglue.kinds import KINDS
+from dialoglue.registry.cards import Card, Suite
+from dialoglue.registry.documents import Document, read_toml, shipped, validate
+from dialoglue.registry.tasks import TASK_PACKAGE, Task, TaskLike
+
+
+class _NamedColumns(Document):
+    text: str = ""
+    label: str | list[str] = ""
+    domain: str = ""
+
+
+def listed(names: TaskLike | Iterable[TaskLike]) -> list[TaskLike]:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def load_task(name: TaskLike, *, text_column: str | None = None, label_column: str | None = None) -> Task:
+    """The task with this registry name, or with its card or its data at this path or Hub id."""
+    entry = open_entry(name, text_column, label_column)
+    if isinstance(entry, Suite):
+        raise InputError(f"{name} is a suite. Name one of its tasks: {', '.join(entry.tasks)}.")
+    return entry
+
+
+def load_tasks(names: TaskLike | Iterable[TaskLike]) -> list[Task]:
+    """The tasks behind names of tasks and suites, each once."""
+    tasks: dict[Path, Task] = {}
+    for entry in map(open_entry, listed(names)):
+        for task in map(load_task, entry.tasks) if isinstance(entry, Suite) else [entry]:
+            tasks.setdefault(task.location, task)
+    return list(tasks.values())
+
+
+def suites_among(names: Sequence[TaskLike]) -> dict[str, list[Task]]:
+    """The tasks of each suite that is in the registry or among these names."""
+    named = [Path(name) for name in names if not isinstance(name, Task) and _is_document(Path(name))]
+    paths = [path for path in (*shipped(TASK_PACKAGE).values(), *named) if "tasks" in read_toml(path)]
+    return {path.stem: load_tasks(path) for path in paths}
+
+
+def open_entry(name: TaskLike, text_column: str | None = None, label_column: str | None = None) -> Task | Suite:
+    if isinstance(name, Task):
+        return name
+    known, columns = shipped(TASK_PACKAGE), {"text": text_column, "label": label_column}
+    path, named = known.get(str(name), Path(name)), {key: value for key, value in columns.items() if value}
+    if _is_document(path):
+        values = read_toml(path)
+        if named:
+            raise InputError(f"{name} has a card, which names its columns. Leave out --text-column and --label-column.")
+        if "tasks" in values:
+            return validate(Suite, values, str(path))
+        return _own_task(values, path) if "data" in values else Task(validate(Card, values, str(path)), path)
+    if len(folders := task_folders(path)) > 1:
+        return Suite(tasks=list(map(str, folders)))
+    if not str(name) or not (path.exists() or is_hub_id(str(name))):
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"Cannot read {name}: there is no such file or folder.")
+        raise unknown("task", str(name), known)
+    return _own_task({"data": str(name), "options": named}, path)
+
+
+def _is_document(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
+def _own_task(values: Mapping[str, Any], path: Path) -> Task:
+    columns = validate(_NamedColumns, values.get("options", {}), f"{path}: options")
+    with located(str(path)):
+        if "kind" in values and str(values["kind"]) not in KINDS:
+            raise unknown("kind", str(values["kind"]), KINDS)
+    data = path
+    if _is_document(path):
+        beside = path.parent / str(values["data"])
+        data = Path(values["data"]) if not beside.exists() and is_hub_id(str(values["data"])) else beside
+    kind, rows = recognise(data, Columns(**columns.model_dump()), values.get("kind"))
+    return Task(validate(Card, {**values, "kind": kind}, str(path)), path, rows)

@@ -1,0 +1,81 @@
+"""The leaderboard as text for other programs. In each format, users' text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+
+from dialoglue.examples import Record
+from dialoglue.report.wording import setting_name, without_controls
+
+Cells = Sequence[object]
+HEADER = ("task", "split", "setting", "model", "metric", "mean", "std", "seeds", "seconds", "notes")
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+
+
+def leaderboard_cells(board: Record) -> list[Cells]:
+    def start(row: Record, name: str) -> Cells:
+        return name, row["split"], setting_name(row["setting"]), row["model"]
+
+    rows = [
+        [
+            *start(row, row["task"]),
+            row["main_metric"],
+            row["mean"],
+            row["std"],
+            len(row["seeds"]),
+            _whole(row["seconds"]),
+            ", ".join(row["notes"]),
+        ]
+        for row in board["rows"]
+    ]
+    return rows + [
+        [*start(row, row["suite"]), "average", row["average"], None, None, None, ", ".join(row["notes"])]
+        for row in board["suites"]
+    ]
+
+
+def _whole(seconds: float | None) -> int | None:
+    return None if seconds is None else round(seconds)
+
+
+def _written(rows: Sequence[Cells], escape: Callable[[str], str]) -> list[list[str]]:
+    def cell(value: object) -> str:
+        if isinstance(value, str):
+            return escape(" ".join(without_controls(value).split()))
+        return "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+
+    return [list(map(cell, row)) for row in (HEADER, *rows)]
+
+
+def as_markdown(rows: Sequence[Cells]) -> str:
+    header, *body = _written(rows, lambda text: re.sub(r"[\\`*\[\]<>|&~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text))
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
+
+
+def as_csv(rows: Sequence[Cells]) -> str:
+    """An apostrophe keeps a spreadsheet from taking a cell for a formula."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(_written(rows, lambda cell: re.sub(r"^(?=[=+\-@])", "'", cell)))
+    return text.getvalue()
+
+
+def as_latex(rows: Sequence[Cells]) -> str:
+    header, *body = (
+        " & ".join(row) + r" \\" for row in _written(rows, lambda text: text.translate(str.maketrans(_LATEX)))
+    )
+    return "\n".join(
+        [r"\begin{tabular}{lllllrrrrl}", r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", ""]
+    )
+
+
+FORMATS = {"markdown": as_markdown, "csv": as_csv, "latex": as_latex}

@@ -1,0 +1,82 @@
+"""The report as one HTML file that needs no network."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from dialoglue.examples import Record
+from dialoglue.files import StrPath, read_json, write_text
+from dialoglue.report import charts
+from dialoglue.report.charts import Chart, Point, line_chart
+from dialoglue.report.formats import HEADER, leaderboard_cells
+from dialoglue.report.mistakes import sides
+from dialoglue.report.transfer import transfer_tables
+from dialoglue.report.wording import setting_name
+from dialoglue.runs.groups import Group
+from dialoglue.runs.leaderboard import leaderboard_of, ranked_groups
+from dialoglue.runs.store import ANALYSIS_FILE
+from dialoglue.version import VERSION
+
+
+def write_report(runs: StrPath | Iterable[StrPath], path: StrPath) -> Record:
+    """Write the page for the runs under these folders, and return their leaderboard."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    groups = ranked_groups(runs)
+    board = leaderboard_of(groups)
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["values"] = lambda record: list(record.values())
+    page = templates.get_template("page.html").render(
+        header=HEADER,
+        cells=leaderboard_cells(board),
+        few_shot=list(_few_shot_charts(groups, board["rows"])),
+        transfers=transfer_tables(board["rows"], board["transfer"]),
+        systems=list(map(_system, groups, board["rows"])),
+        sides=sides,
+        frame=charts,
+        version=VERSION,
+    )
+    write_text(Path(path), page)
+    return board
+
+
+def _few_shot_charts(groups: Sequence[Group], rows: Sequence[Record]) -> Iterator[Chart]:
+    lines: dict[tuple[str, ...], dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
+    for group, row in zip(groups, rows, strict=True):
+        if "train" in group[0]["data"] and not row["setting"]["target"]:
+            source = [f"from {row['setting']['source']}"] if row["setting"]["source"] else []
+            name = ", ".join([row["model"], *source, *row["notes"]])
+            size = fmean(run["data"]["train"]["rows"] for run in group)
+            lines[row["task"], row["split"], row["main_metric"], row["data"]][name].append((round(size), row["mean"]))
+    for (task, split, metric, _), by_model in lines.items():
+        if any(len(points) > 1 for points in by_model.values()):
+            yield line_chart(f"{task} {split}: {metric}", "training rows", by_model, log_x=True)
+
+
+def _system(group: Group, row: Record) -> Record:
+    """Its learning curves for every seed, and the analysis of its first."""
+    path, curves = Path(group[0]["dir"], ANALYSIS_FILE), []
+    for title, key in (("training loss", "loss"), (f"validation {row['main_metric']}", "validation")):
+        points = {
+            f"seed {run['seed']}": [
+                (e["epoch"], e[key]) for e in run["training"].get("curve", ()) if e[key] is not None
+            ]
+            for run in group
+        }
+        if any(points.values()):
+            curves.append(line_chart(title, "epoch", points))
+    return {
+        "title": " · ".join([row["task"], row["split"], setting_name(row["setting"]), row["model"], *row["notes"]]),
+        "seed": group[0]["seed"],
+        "signature": group[0]["signature"],
+        "metrics": row["metrics"],
+        "curves": curves,
+        "analysis": read_json(path) if path.exists() else None,
+    }

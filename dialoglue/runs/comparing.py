@@ -1,0 +1,103 @@
+"""Whether one system is better than another on the same rows."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from dialoglue.errors import InputError, first_few
+from dialoglue.examples import Record
+from dialoglue.kinds.base import Comparison, Floats
+from dialoglue.notices import warn
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import TaskLike
+from dialoglue.runs.groups import groups_under
+from dialoglue.scoring.analysis import answer_of
+from dialoglue.scoring.interval import RESAMPLES, percentile_interval, resampled_scores
+from dialoglue.scoring.judge import Judge
+from dialoglue.scoring.predictions import PREDICTIONS_FILE, Predictions
+from dialoglue.settings import Setting, as_setting
+
+
+class _System:
+    def __init__(self, judge: Judge, given: Predictions, name: str, *, allow_missing: bool) -> None:
+        self.name = os.fspath(given) if isinstance(given, str | os.PathLike) else name
+        runs = [judge.align(run, allow_missing=allow_missing, in_any_setting=True) for run in _runs_in(given, judge)]
+        self.answers, self.comparisons = runs[0], list(map(judge.compare, runs))
+        self.scores = [comparison.metrics[judge.main_metric] for comparison in self.comparisons]
+        self.right = np.mean([comparison.right for comparison in self.comparisons], axis=0)
+        for message in dict.fromkeys(text for comparison in self.comparisons for text in comparison.warnings):
+            warn(f"{self.name}: {message}")
+
+    def describe(self) -> Record:
+        return {"name": self.name, "scores": self.scores, "mean": fmean(self.scores)}
+
+
+def compare(
+    task: TaskLike,
+    a: Predictions,
+    b: Predictions,
+    *,
+    split: str = "test",
+    setting: Setting | str = "full",
+    seed: int = 0,
+    limit: int | None = None,
+    allow_missing: bool = False,
+) -> Record:
+    """A's score less B's, with a paired bootstrap. A system is predictions, a run folder, or a folder of seeds.
+
+    Returns what `dialoglue compare --json` prints.
+    """
+    judge = Judge(load_task(task), split, as_setting(setting), seed, limit)
+    one, other = (_System(judge, given, name, allow_missing=allow_missing) for given, name in ((a, "A"), (b, "B")))
+    differences = _resampled_differences(one.comparisons, other.comparisons)
+    against = min((differences <= 1e-9).sum(), (differences >= -1e-9).sum())
+    return {
+        "task": judge.task.name,
+        "split": split,
+        "rows": len(judge.gold),
+        "main_metric": judge.main_metric,
+        "a": one.describe(),
+        "b": other.describe(),
+        "difference": fmean(one.scores) - fmean(other.scores),
+        "interval": percentile_interval(differences),
+        "p_value": min(1.0, 2 * (int(against) + 1) / (RESAMPLES + 1)),
+        "differing": [
+            {
+                "gold": judge.task.kind.write(judge.gold[position]),
+                "a": answer_of(one.answers[position], judge),
+                "b": answer_of(other.answers[position], judge),
+                "a_right": float(one.right[position]),
+                "b_right": float(other.right[position]),
+            }
+            for position in np.flatnonzero(one.right != other.right)
+        ],
+    }
+
+
+def _runs_in(given: Predictions, judge: Judge) -> list[Predictions]:
+    if not isinstance(given, str | os.PathLike) or not Path(given).is_dir() or Path(given, PREDICTIONS_FILE).exists():
+        return [given]
+    groups = [group for group in groups_under([given]) if group[0]["data"]["scored"]["sha256"] == judge.fingerprint]
+    if not groups:
+        raise InputError(
+            f"No run in {given} is on these rows. Give the task, --split and --target that it was run with."
+        )
+    if len(groups) > 1:
+        raise InputError(
+            f"{given} holds runs of several systems: {first_few([group[0]['dir'] for group in groups])}. "
+            "Give a folder with the seeds of one."
+        )
+    return [run["dir"] for run in groups[0]]
+
+
+def _resampled_differences(one: Sequence[Comparison], other: Sequence[Comparison]) -> Floats:
+    """Both systems get the same rows, and each its own draw of its seeds."""
+    scores, random = resampled_scores([*one, *other]), np.random.RandomState(1)
+    first, second = (
+        np.take_along_axis(part, random.randint(part.shape[1], size=part.shape), axis=1).mean(axis=1)
+        for part in np.split(scores, [len(one)], axis=1)
+    )
+    return first - second

@@ -1,0 +1,115 @@
+"""Finished runs as rows of means."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from os import PathLike
+from statistics import fmean
+
+from dialoglue.examples import Record
+from dialoglue.files import StrPath, digest
+from dialoglue.registry.finding import suites_among
+from dialoglue.runs.groups import Group, caveats, data_of, groups_under
+from dialoglue.runs.summary import summarise, transfer_means
+from dialoglue.scoring.official import leaderboard_metric
+
+
+def leaderboard(runs: StrPath | Iterable[StrPath]) -> Record:
+    """The mean and spread over seeds of the runs under these folders. Returns what `dialoglue report --json` prints."""
+    return leaderboard_of(ranked_groups(runs))
+
+
+def ranked_groups(runs: StrPath | Iterable[StrPath]) -> list[Group]:
+    """By task and setting, with the best first."""
+
+    def place(group: Group) -> tuple[object, ...]:
+        first, setting = group[0], group[0]["setting"]
+        rows = first["data"].get("train", {}).get("rows", 0) if setting["name"] != "full" or setting["target"] else 1e18
+        where = (
+            first["task"],
+            first["split"],
+            setting["source"] or "",
+            setting["target"] or "",
+            data_of(first)["data"],
+        )
+        return *where, rows, -summarise(group)["mean"]
+
+    return sorted(groups_under([runs] if isinstance(runs, str | PathLike) else runs), key=place)
+
+
+def leaderboard_of(groups: Sequence[Group]) -> Record:
+    rows = list(map(_row, groups))
+    _tell_apart(groups, rows)
+    return {"rows": rows, "suites": _suite_rows(groups, rows), "transfer": transfer_means(rows)}
+
+
+def _row(group: Group) -> Record:
+    first, seconds = group[0], [run["seconds"] for run in group if run["seconds"] is not None]
+    shared = [name for name in first["metrics"] if all(name in run["metrics"] for run in group)]
+    return {
+        **summarise(group),
+        "split": first["split"],
+        "metrics": {name: fmean(run["metrics"][name] for run in group) for name in shared},
+        "seconds": fmean(seconds) if seconds else None,
+        "data": str(data_of(first)["data"])[:8],
+        "notes": list(dict.fromkeys(part for run in group for part in caveats(run))),
+        "dirs": [run["dir"] for run in group],
+    }
+
+
+def _tell_apart(groups: Sequence[Group], rows: Sequence[Record]) -> None:
+    """Note whatever differs between rows that would otherwise look comparable."""
+
+    def note(alike: Callable[[Record], Hashable], facts: Callable[[Record], Record]) -> None:
+        kin = defaultdict(list)
+        for group, row in zip(groups, rows, strict=True):
+            kin[alike(group[0])].append((facts(group[0]), row))
+        for members in kin.values():
+            for own, row in members:
+                differing = [key for key in own if any(other.get(key, own[key]) != own[key] for other, _ in members)]
+                row["notes"] += [f"{key}{own[key]}" for key in differing]
+
+    def hashes(result: Record, *names: str) -> Record:
+        return {f"{name}:": value[:8] for name in names if (value := data_of(result)[name])}
+
+    def setting(result: Record) -> str:
+        return digest([result["task"], result["split"], result["setting"]])
+
+    note(lambda run: (run["task"], run["split"], run["setting"]["target"]), lambda run: hashes(run, "data"))
+    note(setting, lambda run: hashes(run, "train", "source"))
+    note(
+        lambda run: (setting(run), run["model"]),
+        lambda run: {f"{key}=": value for key, value in run["recipe"]["options"].items()},
+    )
+    twins = defaultdict(list)
+    for group, row in zip(groups, rows, strict=True):
+        twins[setting(group[0]), row["model"], *row["notes"]].append(row)
+    for members in twins.values():
+        for row in members if len(members) > 1 else ():
+            row["notes"].append(row["dirs"][0])
+
+
+def _suite_rows(groups: Sequence[Group], rows: Sequence[Record]) -> list[Record]:
+    """An average needs exactly one row for each of the suite's tasks."""
+    systems: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    for group, row in zip(groups, rows, strict=True):
+        if group[0]["registered"] and "target_only" not in row and not row["setting"]["target"]:
+            marks = [part for part in row["notes"] if part.startswith(("limit:", "extra-text:"))]
+            systems[digest([row["model"], row["split"], row["setting"] | {"unit": None}, marks])][row["task"]].append(
+                row
+            )
+    averages = []
+    for suite, tasks in suites_among([]).items():
+        for by_task in systems.values():
+            if all(len(by_task[t.name]) == 1 and leaderboard_metric(t) in by_task[t.name][0]["metrics"] for t in tasks):
+                parts = [by_task[task.name][0] for task in tasks]
+                scores = {task.name: by_task[task.name][0]["metrics"][leaderboard_metric(task)] for task in tasks}
+                averages.append(
+                    {
+                        "suite": suite,
+                        **{key: parts[0][key] for key in ("model", "split", "setting")},
+                        "tasks": scores,
+                        "average": fmean(scores.values()),
+                        "notes": list(dict.fromkeys(note for part in parts for note in part["notes"])),
+                    }
+                )
+    return averages
