@@ -41,7 +41,8 @@ def test_predict_ranks_labels_for_texts_and_text_files(cli, tmp_path):
     assert scores == sorted(scores, reverse=True) and sum(scores) == pytest.approx(1, abs=1e-4)
     (tmp_path / "in.txt").write_bytes(b"\xef\xbb\xbfthe chain is broken\r\n\r\ncancel my plan")
     assert cli("predict", RUN, "--input", "in.txt", "--top", 8).records == answers
-    assert "is a table" in cli("predict", RUN, "--input", "in.csv").err
+    (tmp_path / "in.csv").write_text("Agent,Message\nkim,flat tyre\n")
+    assert cli("predict", RUN, "--input", "in.csv").records == cli("predict", RUN, "flat tyre").records
 
 
 def test_list_gives_all_that_a_prompt_needs(cli):
@@ -51,6 +52,10 @@ def test_list_gives_all_that_a_prompt_needs(cli):
         "tfidf",
         "probe",
         "bert",
+        "bert-example",
+        "bert-multi",
+        "bert-pre",
+        "bert-pre-multi",
         "fast",
         "strong",
     }

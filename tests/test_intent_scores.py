@@ -67,7 +67,7 @@ def test_a_foreign_label_is_wrong_and_counted(gold):
     [
         (b'\n{"id": "test-0", "intent": "a"}', "line 2: the field 'label' is missing"),
         (b'{"id": "test-0",', "line 1: this is not valid JSON"),
-        (b"[1, 2]", "line 1: this is not a JSON object"),
+        (b"[1, 2]\n[3]", "line 1: this is not a JSON object"),
         ('{"id": "é"}'.encode("latin-1"), "Save the file as UTF-8"),
         (b"", "40 missing ids"),
     ],

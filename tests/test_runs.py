@@ -61,7 +61,9 @@ def test_changed_data_or_options_get_a_folder_of_their_own(make_card, tmp_path):
 def test_a_model_sees_no_domains_and_no_test_targets(tmp_path, monkeypatch):
     seen = {}
     fit, answer = Majority._fit, Majority._answer
-    monkeypatch.setattr(Majority, "_fit", lambda self, a, b, seed: seen.update(fit=[*a, *b]) or fit(self, a, b, seed))
+    monkeypatch.setattr(
+        Majority, "_fit", lambda self, rows, seed: seen.update(fit=sum(rows, [])) or fit(self, rows, seed)
+    )
     monkeypatch.setattr(Majority, "_answer", lambda self, rows, top: seen.update(asked=rows) or answer(self, rows, top))
     dialoglue.run("demo-intents", "majority", out=tmp_path)
     assert {(row.domain, row.id.partition("-")[0]) for row in seen["fit"]} == {(None, "train"), (None, "validation")}

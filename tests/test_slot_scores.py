@@ -75,7 +75,7 @@ def test_f1_is_the_mean_over_gold_slots_and_micro_charges_for_invented_ones(make
 def test_a_malformed_prediction_is_wrong_not_fatal(make_card, spans):
     result = scored(make_card("slots", ROWS), ROWS[0]["spans"], spans)
     assert result["metrics"]["micro_f1"] == pytest.approx(100 * 2 / 3)
-    assert "1 predicted span malformed or outside the text, counted as wrong: test-1" in result["warnings"][0]
+    assert "1 predicted span malformed or not in the text, counted as wrong: test-1" in result["warnings"][0]
 
 
 def test_a_repeated_span_earns_nothing_more(make_card):

@@ -47,9 +47,9 @@ def check(task: TaskLike) -> Record:
     )
 
 
-def check_examples(task: Task) -> Record:
+def check_examples(task: Task, splits: Iterable[str] = SPLITS) -> Record:
     """The same for rows that are already loaded, which are known by their ids."""
-    return _Checker(task.kind).report(task, {split: ((row.id, row) for row in task.split(split)) for split in SPLITS})
+    return _Checker(task.kind).report(task, {split: ((row.id, row) for row in task.split(split)) for split in splits})
 
 
 def summary_line(report: Record) -> str:

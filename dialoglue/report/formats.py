@@ -26,7 +26,7 @@ def leaderboard_cells(board: Record) -> list[Cells]:
     def start(row: Record, name: str) -> Cells:
         return name, row["split"], setting_name(row["setting"]), row["model"]
 
-    rows = [
+    rows: list[Cells] = [
         [
             *start(row, row["task"]),
             row["main_metric"],

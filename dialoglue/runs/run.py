@@ -114,6 +114,6 @@ def _look_over(task: Task, split: str) -> None:
         raise InputError(
             f"{task.name} has no {empty[0]} rows. A label needs four distinct texts to have one in each split."
         )
-    report = check_examples(task)
+    report = check_examples(task, dict.fromkeys(("train", "validation", split)))
     advice = " `dialoglue check` lists them." if report["problems"] else ""
     inform(f"{task.name}: {summary_line(report)} in the data.{advice}")

@@ -9,6 +9,7 @@ from typing import Any
 from dialoglue.data.own.formats import suffix_of
 from dialoglue.data.readers import delimited, tagged
 from dialoglue.data.readers.columns import USUAL_NAMES, Columns, plain_name
+from dialoglue.data.tags import TAG
 from dialoglue.errors import InputError, counted
 from dialoglue.examples import Example, Record
 from dialoglue.files import numbered_lines, parse_json_lines, read_text
@@ -63,9 +64,7 @@ def _as_json(content: str) -> Any:
 def _is_conll(lines: Sequence[tuple[str, str]]) -> bool:
     """Its lines start with words, and those of tag sequences with tags."""
     cells = [line.split() for _, line in lines[:30] if not tagged.is_conll_comment(line)]
-    return all(len(row) > 1 for row in cells) and 2 * sum(not tagged.TAG.fullmatch(row[0]) for row in cells) > len(
-        cells
-    )
+    return all(len(row) > 1 for row in cells) and 2 * sum(not TAG.fullmatch(row[0]) for row in cells) > len(cells)
 
 
 def _stripped(record: Record) -> Record:

@@ -56,7 +56,7 @@ def carve(train: list[Row], wanted: list[str]) -> dict[str, list[Row]]:
     ranked = sorted(groups, key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest())
     for key in ranked:
         strata[min(map(_stratum, groups[key]))].append(key)
-    sides = {}
+    sides: dict[str, str] = {}
     for keys in strata.values():
         remaining = iter(keys)
         for split in sorted(wanted):
