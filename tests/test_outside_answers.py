@@ -64,9 +64,10 @@ def test_answers_without_ids_must_be_as_many_as_the_rows(tmp_path):
         ("a.csv", "id,tags\ntest-1,O B-date I-date\ntest-0,B-people O O B-time\n", 100),
         ("a.json", '[["B-people", "O", "O", "B-time"], ["O", "B-date", "I-date"]]', 100),
         ("stray.txt", "B-people [PAD] O B-time\nO I-date I-date\n", 80),
+        ("mixed.txt", "B-people O O S-time\nO B-date I-date\n", 80),
         ("short.txt", "B-people O O B-time\nO B-date\n", 200 / 3),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_tag_sequences(make_card, tmp_path, name, content, f1):
     (tmp_path / name).write_text(content)
@@ -134,3 +135,25 @@ def test_compare_resamples_whole_dialogues(make_card):
     gold = dialoglue.export(card)
     result = dialoglue.compare(card, gold, [row | {"state": {}} if row["dialogue"] == "a" else row for row in gold])
     assert result["difference"] == 25 and result["interval"][0] == 0
+
+
+def test_gold_beside_the_answers_is_never_scored_in_silence(card, tmp_path):
+    beside = [row | {"prediction": "b"} for row in answers(range(200))]
+    assert "'prediction' is ignored" in dialoglue.score(card, beside)["warnings"][0]
+    (tmp_path / "a.csv").write_text("label,my_preds\n" + "a,b\n" * 200)
+    with pytest.raises(InputError, match="in 'label' or 'my_preds'"):
+        dialoglue.score(card, tmp_path / "a.csv")
+
+
+def test_labels_that_are_numbers_match(tmp_path):
+    rows = [{"id": n, "text": f"text {n}", "label": n % 2} for n in range(4)]
+    write_lines(tmp_path / "test.jsonl", rows)
+    assert dialoglue.score(tmp_path, rows)["metrics"]["accuracy"] == 100
+
+
+def test_many_slots_score_as_few_do(make_card, monkeypatch):
+    card = make_card("slots", [slot_row(f"at {n}", (f"slot{n % 7}", str(n))) for n in range(40)])
+    given = [row | {"spans": row["spans"] * (n % 3 > 0)} for n, row in enumerate(dialoglue.export(card))]
+    dense = dialoglue.score(card, given)
+    monkeypatch.setattr("dialoglue.kinds.slots._MOST_DENSE_CELLS", 0)
+    assert dialoglue.score(card, given) == dense

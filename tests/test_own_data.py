@@ -88,14 +88,23 @@ def test_excel_gives_what_the_sheet_shows(tickets, tmp_path):
 def test_json_parquet_and_datasets_give_the_same(tickets, tmp_path, monkeypatch):
     import datasets
 
-    records = [{"utterance": text, "intent": label} for text, label in TICKETS]
+    records = [{"utterance": text, "intent": label, "state": "open", "tags": ["urgent"]} for text, label in TICKETS]
     (tmp_path / "list.json").write_text(json.dumps(records))
     (tmp_path / "by-label.json").write_text(json.dumps({l2: [t for t, l1 in TICKETS if l1 == l2] for _, l2 in TICKETS}))
     (tmp_path / "lines.jsonl.gz").write_bytes(gzip.compress(write_lines(tmp_path / "lines.json", records).read_bytes()))
     dataset = datasets.Dataset.from_list(records).class_encode_column("intent")
     dataset.to_parquet(tmp_path / "table.parquet")
     datasets.DatasetDict(train=dataset).save_to_disk(tmp_path / "saved")
-    for name in ("list.json", "by-label.json", "lines.json", "lines.jsonl.gz", "table.parquet", "saved"):
+    (tmp_path / "columns.json").write_text(json.dumps(datasets.Dataset.from_list(records).to_dict()))
+    for name in (
+        "list.json",
+        "columns.json",
+        "by-label.json",
+        "lines.json",
+        "lines.jsonl.gz",
+        "table.parquet",
+        "saved",
+    ):
         assert splits(tmp_path / name) == splits(tickets), name
     monkeypatch.setattr(datasets, "load_dataset", lambda *name: {("someone/tickets", "en"): dataset}[name])
     assert splits("someone/tickets:en") == splits(tickets)
@@ -275,11 +284,13 @@ def test_a_threshold_lets_a_model_abstain(cli, tickets):
         ("a.conll", "fly O\nYork I-city\n", "line 1: the tag 'I-city' of word 2"),
         ("a.yml", "nlu:\n- intent: a\n  examples: |\n    - ok\n    oops\n", "line 5: an example starts with"),
         ("a.yml", "nlu: [", "not valid YAML"),
+        ("a.csv", "text,label,notes\nhi,a,\nhello, world,a,", "line 3: 4 cells under a header of 3"),
+        ("a.conll", "to\tO\nNew York\tB-city\n", "line 2: this is not one word"),
         ("a.json", "3", "expected a list of records"),
         ("a.xlsx", "text,label", "not an Excel workbook"),
         ("a.parquet", "text,label", "not a Parquet file"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(cli, tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
@@ -296,3 +307,13 @@ def test_files_and_archives_past_the_limit_are_refused(cli, tmp_path, monkeypatc
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", "a" * 2000)
     assert all("over 2 GiB" in cli("check", name).err for name in ("packed.csv.gz", "packed.xlsx"))
+
+
+def test_a_tables_dialogues_and_a_folders_few_shot_rows_stay_on_one_side(tickets, tmp_path):
+    (tmp_path / "turns.csv").write_text("dialogue_id,text,label\n" + "".join(f"{n // 4},{n},a\n" for n in range(80)))
+    assert {int(row["text"]) % 4 for row in splits(tmp_path / "turns.csv")["test"]} == {0, 1, 2, 3}
+    (tmp_path / "few").mkdir()
+    held_out = [{"text": row["text"], "label": row["label"]} for row in splits(tickets)["test"]]
+    write_lines(tmp_path / "few" / "train_10.jsonl", held_out)
+    tickets.rename(tmp_path / "few" / "train.csv")
+    assert {row["text"] for row in splits(tmp_path / "few")["test"]}.isdisjoint(row["text"] for row in held_out)

@@ -209,16 +209,24 @@ def test_a_result_says_when_its_encoder_saw_more_than_the_setting_allows(tiny_en
     chat = pretrained("chat", [], text=tmp_path / "chat.txt")
     assert is_marked(pretrained("both", "demo-intents", encoder=chat))
     assert is_marked(pretrained("other", "demo-slots"))
+    (run,) = dialoglue.run("demo-intents", encoder=tiny_encoder(), options=QUICK, out=tmp_path / "runs")["runs"]
+    assert is_marked(f"{run['dir']}/model/encoder", setting=Setting(shots=2))
+
+
+def test_an_encoder_that_saw_a_targets_test_rows_is_refused(mirror, tiny_encoder, tmp_path):
+    dialoglue.pretrain("snips", encoder=tiny_encoder(), out=tmp_path / "all", options=BRIEF | {"max_steps": 1})
+    with pytest.raises(InputError, match="rows of snips that this setting tests on"):
+        dialoglue.run("snips", encoder=tmp_path / "all", setting=Setting(target="RateBook"), out=tmp_path)
 
 
 def test_a_files_test_texts_and_held_out_lines_are_not_trained_on(cli, tiny_encoder, tmp_path, texts_seen):
     test_text = texts("demo-intents", "test")[0]
     lines = [f"ride {number}" for number in range(200)] * 2
     with gzip.open(tmp_path / "chat.txt.gz", "wt", encoding="utf-8-sig", newline="\r\n") as file:
-        file.write("\n\n".join([*lines, test_text.upper()]))
+        file.write("\n\n".join([*lines, test_text.upper(), f"Hello\t{test_text}"]))
     flags = ["--text", "chat.txt.gz", "--encoder", tiny_encoder(), *BRIEF_FLAGS]
     outcome = cli("pretrain", "demo-intents", *flags, "--out", "adapted")
-    assert "left out 1 line with the text of a test row" in outcome.err and "held-out perplexity" in outcome.out
+    assert "left out 2 lines with the text of a test row" in outcome.err and "held-out perplexity" in outcome.out
     record = json.loads((tmp_path / "adapted" / "pretraining.json").read_text())
     held_out = record["perplexity"]["texts"] - 24
     assert record["seen"][1]["rows"] == 400 and 0 < held_out < 25

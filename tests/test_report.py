@@ -28,7 +28,7 @@ seen.heat = texts(".heat td small").length;
 choose("odd");
 seen.errors = texts(".errors tbody td:nth-child(2)");
 seen.marks = [texts(".gold mark"), texts(".predicted mark")];
-const search = document.querySelector("section:not([hidden]) input");
+const search = document.querySelector(".system:not([hidden]) input");
 search.value = "=sum(a1)";
 search.dispatchEvent(new Event("input"));
 seen.found = texts(".errors tbody td:nth-child(2)");
@@ -68,12 +68,15 @@ def test_rows_are_means_over_seeds_and_a_suite_has_its_average(runs):
     assert suite["average"] == pytest.approx(sum(suite["tasks"].values()) / 3)
 
 
-@pytest.mark.parametrize(("changed", "note"), [("train", "train:"), ("test", "data:"), ("options", "inverse_penalty=")])
+@pytest.mark.parametrize(
+    ("changed", "note"),
+    [("train", "train:"), ("validation", "validation:"), ("test", "data:"), ("options", "inverse_penalty=")],
+)
 @pytest.mark.parametrize("setting", ["full", Setting(shots=1)])
 def test_runs_on_different_data_or_options_are_never_averaged(make_card, tmp_path, changed, note, setting):
     rows = [{"text": f"{word} {n}", "label": word} for word in ("pay", "ride") for n in range(3)]
     dialoglue.run(make_card("intent", rows, rows, rows), "tfidf", setting=setting, out=tmp_path / "runs")
-    card = make_card("intent", rows[changed == "train" :], rows, rows[changed == "test" :])
+    card = make_card("intent", *(rows[changed == split :] for split in ("train", "validation", "test")))
     options = {"inverse_penalty": 1} if changed == "options" else {}
     dialoglue.run(card, "tfidf", setting=setting, seed=1, options=options, out=tmp_path / "runs")
     board = dialoglue.leaderboard(tmp_path / "runs")["rows"]

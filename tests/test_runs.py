@@ -62,7 +62,9 @@ def test_a_model_sees_no_domains_and_no_test_targets(tmp_path, monkeypatch):
     seen = {}
     fit, answer = Majority._fit, Majority._answer
     monkeypatch.setattr(
-        Majority, "_fit", lambda self, rows, seed: seen.update(fit=sum(rows, [])) or fit(self, rows, seed)
+        Majority,
+        "_fit",
+        lambda self, rows, seed: seen.update(fit=rows.train + rows.validation) or fit(self, rows, seed),
     )
     monkeypatch.setattr(Majority, "_answer", lambda self, rows, top: seen.update(asked=rows) or answer(self, rows, top))
     dialoglue.run("demo-intents", "majority", out=tmp_path)

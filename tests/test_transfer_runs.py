@@ -167,13 +167,19 @@ def test_transfer_between_tasks_and_pretraining_on_the_targets_text(tiny_encoder
     assert run["extra_text"] == ["unlabelled"] and "extra-text:unlabelled" in run["signature"]
 
 
+def test_a_source_that_holds_the_tasks_own_rows_is_flagged(make_card, tmp_path):
+    card = make_card("intent", dialoglue.export("demo-intents", "train"))
+    (run,) = dialoglue.run("demo-intents", "majority", setting=Setting(shots=1, source=card), out=tmp_path)["runs"]
+    assert "extra-text:source" in run["signature"]
+
+
 def test_a_users_class_runs_through_the_whole_grid(cli, tmp_path, monkeypatch):
     (tmp_path / "own_model.py").write_text(OWN_MODEL)
     monkeypatch.setattr(sys, "path", list(sys.path))
     flags = ["--model", "own_model:Remembering", "--target", "all", "--shots", "0,2", "--seeds", 2, "--json"]
     outcome = cli("run", "demo-intents", *flags).json
     assert len(outcome["runs"]) == 8 and {run["metrics"]["accuracy"] for run in outcome["runs"]} == {25}
-    for_seed = [(1, 40, 12, 4), (2, 0, 0, 4), (1, 0, 0, 4), (2, 8, 8, 4), (1, 8, 8, 4)]
+    for_seed = [(1, 40, 12, 4), (2, 0, 0, 4), (2, 8, 8, 4), (1, 8, 8, 4)]
     fits = sys.modules.pop("own_model").Remembering.fits
     assert fits == [(*fit, seed) for seed in (0, 1) for fit in for_seed] * 2
 

@@ -22,6 +22,7 @@ def check_no_leak(task, setting, seed):
     assert all(units["test"].isdisjoint(units[split]) for split in STAGES)
     assert (units["source"] | units["train"]).isdisjoint(units["validation"] | units["source-validation"])
     assert units["train"].isdisjoint(units["unlabelled"])
+    assert units["train"].isdisjoint(map(task.kind.unit, select(task, "target-validation", setting, seed)))
     assert all(row.target is None and row.domain is None for row in rows["unlabelled"])
 
     def domains(*splits):

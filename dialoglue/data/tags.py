@@ -1,6 +1,7 @@
 """Tag sequences in IOB2, IOBES or BILOU, read strictly by seqeval."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from dialoglue.spans import OUTSIDE, Offsets, Span
@@ -10,9 +11,14 @@ _PREFIXES = {"IOB2": "OBI", "IOBES": "OBIES", "BILOU": "OBILU"}
 
 
 def scheme_of(sequences: Iterable[Sequence[str]]) -> str:
-    """seqeval's own detection fails on small files, which lack some of a scheme's prefixes."""
-    prefixes = {tag[0] for tags in sequences for tag in tags if TAG.fullmatch(tag)}
-    return max(_PREFIXES, key=lambda scheme: len(prefixes.intersection(_PREFIXES[scheme])))
+    """The one that most spans follow. seqeval's own detection fails on a small file, and on one stray tag."""
+    counts = Counter(tag[0] for tags in sequences for tag in tags if TAG.fullmatch(tag))
+    votes = {
+        "IOB2": counts["B"] - counts["E"] - counts["L"],
+        "IOBES": counts["E"] + counts["S"],
+        "BILOU": counts["L"] + counts["U"],
+    }
+    return max(votes, key=votes.__getitem__)
 
 
 def read_tags(tags: Sequence[str], words: Sequence[Offsets], scheme: str) -> tuple[list[Span], list[int]]:

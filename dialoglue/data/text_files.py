@@ -12,13 +12,14 @@ from dialoglue.notices import warn
 
 _NOT_PLAIN = {".csv", ".tsv", ".xls", ".xlsx", ".parquet", ".json", ".jsonl", ".toml", ".yml", ".yaml"}
 _MOST_HELD_OUT_SHARE = 0.05
+_SHORTEST_TELLING_TURN = 4
 
 
 class TextFile:
     """It is read again for each use, and never kept."""
 
     def __init__(self, path: Path, held_out_lines: int, test_texts: Container[str]) -> None:
-        """Lines whose `plain_words` are among the `test_texts` are left out."""
+        """Lines with any of the `test_texts`, which are `plain_words`, are left out."""
         if _NOT_PLAIN.intersection(suffix.lower() for suffix in path.suffixes):
             raise InputError(f"{path} is not plain text. Save its texts as a .txt file, one a line.")
         if path.exists() and not path.is_file():
@@ -26,7 +27,7 @@ class TextFile:
         self._path, self._test_texts = path, test_texts
         self._lines, self._content, tests, first_test = 0, "", 0, 0
         for number, line in stream_lines(path, LONGEST_TEXT):
-            if plain_words(line) in test_texts:
+            if self._has_test_text(line):
                 tests, first_test = tests + 1, first_test or number
             else:
                 self._lines, self._content = self._lines + 1, digest([self._content, line.strip()])
@@ -42,9 +43,11 @@ class TextFile:
     def texts(self, *, held_out: bool) -> Iterator[tuple[str, ...]]:
         """The side of a line follows from its words, so that no repeat of a held-out line is trained on."""
         for _, line in stream_lines(self._path, LONGEST_TEXT):
-            words = plain_words(line)
-            if (
-                words not in self._test_texts
-                and (zlib.crc32(words.encode()) < self._held_out_share * 2**32) == held_out
-            ):
+            is_held_out = zlib.crc32(plain_words(line).encode()) < self._held_out_share * 2**32
+            if is_held_out == held_out and not self._has_test_text(line):
                 yield tuple(turn.strip() for turn in line.split("\t"))
+
+    def _has_test_text(self, line: str) -> bool:
+        """Any dialogue may have a short turn such as "thank you"."""
+        turns = [turn for turn in line.split("\t") if len(turn.split()) >= _SHORTEST_TELLING_TURN]
+        return any(plain_words(text) in self._test_texts for text in (line, *turns))

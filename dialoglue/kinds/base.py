@@ -1,5 +1,6 @@
 """What every kind of task provides."""
 
+import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -21,8 +22,8 @@ Aggregate = Callable[[Floats], Floats]
 class Statistics(NamedTuple):
     """Counts for each row or dialogue. The main metric depends on their sum alone, so resampling is cheap."""
 
-    patterns: Floats
-    """Many rows have the same counts, which stand here once (patterns x k)."""
+    patterns: Any
+    """Many rows have the same counts, which stand here once, in order (patterns x k). A large table is sparse."""
     members: NDArray[np.int64]
     """Each row's or dialogue's pattern."""
 
@@ -162,6 +163,14 @@ def whole_number(value: object) -> int | None:
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return int(value) if isinstance(value, int | np.integer) and not isinstance(value, bool) else None
+
+
+def label_text(value: Any) -> Any:
+    """Labels are text, but JSON and data frames hold some as numbers, and a missing one as NaN."""
+    if isinstance(value, bool | float | int | np.integer):
+        number = whole_number(value)
+        return None if value != value else json.dumps(value if number is None else number)
+    return value
 
 
 def percent(part: float, whole: float) -> float:

@@ -25,6 +25,7 @@ from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, re
 from dialoglue.spans import Frame, Span
 
 _HITS, _PREDICTED, _GOLD = range(3)
+_MOST_DENSE_CELLS = 1_000_000
 
 
 class SlotsKind(Kind):
@@ -92,8 +93,7 @@ class SlotsKind(Kind):
             malformed += [example.id] * len(faulty)
             invented += [repr(span.slot) for span in spans if span.slot not in column and span.slot not in schema.slots]
 
-        counts = [np.bincount(np.array(cells, dtype=np.int64), minlength=3 * len(slots) + 3) for cells in patterns]
-        statistics, by_slot = Statistics(np.array(counts, dtype=float), np.array(members)), counts_by_label(*named)
+        statistics, by_slot = _statistics(list(patterns), members, 3 * len(slots) + 3), counts_by_label(*named)
         totals = np.bincount(statistics.members) @ statistics.patterns
         metrics = {"f1": float(_macro_f1(totals[None])[0]), "micro_f1": summed_f1(by_slot.values())}
         warnings = _span_warnings(malformed, invented)
@@ -140,6 +140,20 @@ def predicted_spans(prediction: Record | None, text: str) -> tuple[list[Span], l
         except InputError:
             faulty.append(Span(str(value.get("slot")) if isinstance(value, Mapping) else "", 0, 0))
     return list(dict.fromkeys(spans)), faulty
+
+
+def _statistics(patterns: Sequence[tuple[int, ...]], members: Sequence[int], width: int) -> Statistics:
+    """Each pattern lists the columns that it counts in. They are put in order, so that of the rows does not matter."""
+    order = sorted(range(len(patterns)), key=lambda number: [-cell for cell in patterns[number]])
+    places = np.array([(row, cell) for row, number in enumerate(order) for cell in patterns[number]], dtype=np.int64)
+    rows, cells = places.reshape(-1, 2).T
+    if len(order) * width > _MOST_DENSE_CELLS:
+        from scipy.sparse import csr_array
+
+        table = csr_array((np.ones(len(rows)), (rows, cells)), shape=(len(order), width))
+    else:
+        np.add.at(table := np.zeros((len(order), width)), (rows, cells), 1)
+    return Statistics(table, np.argsort(order)[members])
 
 
 def _macro_f1(totals: Floats) -> Floats:

@@ -111,7 +111,8 @@ class StateKind(Kind):
         if undeclared := sorted(known - set(schema.slots)):
             warnings.append(f"The gold has slots that are not in the task's schema: {first_few(undeclared)}.")
         counts = np.array([(sum(turns), len(turns)) for turns in by_dialogue.values()], dtype=float)
-        statistics, right = Statistics(counts, np.arange(len(counts))), [outcome.is_right for outcome in outcomes]
+        patterns, members = np.unique(counts, axis=0, return_inverse=True)
+        statistics, right = Statistics(patterns, members.ravel()), [outcome.is_right for outcome in outcomes]
         floor = percent(sum(not row.target for row in gold), len(gold))
         return Comparison(metrics, right, statistics, share_right, tables, warnings, floor, by_slot)
 

@@ -16,6 +16,7 @@ from dialoglue.values import State
 
 MODEL_FILE = "model.json"
 MODEL_FORMAT = 1
+ENCODER_FOLDER = "encoder"
 DEFAULT_RANKING = 5
 
 Input = str | Example | Mapping[str, Any]

@@ -27,6 +27,7 @@ class OutsideModel:
     """Stands where a recipe does. The object is a model, which is copied, or a class or function that makes one."""
 
     encoder = None
+    changes = ()
     reads_unlabelled_text = True
 
     def __init__(self, given: Any) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 from torch.nn.functional import normalize
 
 from dialoglue.examples import Example, Record
-from dialoglue.models.base import Rows
-from dialoglue.models.encoder.backbone import ENCODER_FOLDER, Backbone
+from dialoglue.models.base import ENCODER_FOLDER, Rows
+from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.hardware import choose_device, describe_hardware
 from dialoglue.models.encoder.language.phases import pretrain_encoder
 from dialoglue.models.linear import LinearModel

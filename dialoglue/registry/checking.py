@@ -62,6 +62,8 @@ class _Checker:
         self._kind = kind
         self._found: dict[str, list[tuple[str, str]]] = {name: [] for name in PROBLEMS}
         self._texts: dict[str, _Seen] = {}
+        self._intents: set[str | None] = set()
+        """Of a slot task, where one may be spelt like a slot."""
         self._first_use: dict[str, str] = {}
         self._uses: dict[str, Counter[str]] = defaultdict(Counter)
         self._rows: Counter[str] = Counter()
@@ -107,6 +109,7 @@ class _Checker:
                 self._note("empty_text", where, "the text is empty")
             for flaw in kind.flaws(row):
                 self._note("span_spaces", where, f"{flaw} has white space at an edge")
+            self._intents.add(getattr(row.target, "label", None))
             for label in dict.fromkeys(kind.labels(row.target)):
                 self._first_use.setdefault(label, where)
                 self._uses[split][label] += 1
@@ -128,9 +131,12 @@ class _Checker:
             self._note("duplicate", seen.where, f"{key!r:.60} repeats {first.where}")
 
     def _check_labels(self) -> None:
-        spellings: dict[str, str] = {}
+        spellings: dict[tuple[bool, str], str] = {}
         for label, where in self._first_use.items():
-            first, trained = spellings.setdefault("".join(label.casefold().split()), label), self._uses["train"][label]
+            first, trained = (
+                spellings.setdefault((label in self._intents, "".join(label.casefold().split())), label),
+                self._uses["train"][label],
+            )
             if first != label:
                 self._note("label_spelling", where, f"{label!r} differs from {first!r} only in case or spaces")
             if not trained and self._rows["train"]:

@@ -1,7 +1,7 @@
 """Finding a recipe and resolving it for one kind of task."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -52,6 +52,8 @@ class Recipe:
     model: str
     options: Any
     """An instance of `OPTIONS[model][kind]`."""
+    changes: tuple[str, ...] = field(default=(), compare=False)
+    """What `--set` and `--encoder` changed, each as KEY=VALUE."""
 
     def to_json(self) -> Record:
         return {"name": self.name, "model": self.model, "options": self.options.model_dump()}
@@ -116,7 +118,8 @@ def resolve_recipe(
         raise InputError(f"The recipe {path.stem} uses no encoder. Leave out --encoder, or try --model fast.")
     if overrides and not shape.model_fields:
         raise InputError(f"The recipe {path.stem} has no keys to set. Leave out --set.")
-    values = {**file.keys_for(kind, transfer=transfer), **(overrides or {})}
-    if encoder is not None:
-        values["encoder"] = str(encoder)
-    return Recipe(path.stem, file.model, validate(shape, values, f"Recipe {path.stem} for {kind} tasks"))
+    own = file.keys_for(kind, transfer=transfer)
+    given = {**(overrides or {}), **({} if encoder is None else {"encoder": str(encoder)})}
+    options = validate(shape, own | given, f"Recipe {path.stem} for {kind} tasks")
+    changes = tuple(f"{key}={getattr(options, key)}" for key in given if getattr(options, key) != own.get(key))
+    return Recipe(path.stem, file.model, options, changes)

@@ -13,6 +13,7 @@ from dialoglue.registry.checking import summary_line
 from dialoglue.report.formats import HEADER, leaderboard_cells
 from dialoglue.report.transfer import TransferTable, transfer_tables
 from dialoglue.report.wording import answer_in_words, setting_name, without_controls
+from dialoglue.runs.seen_text import name_of
 
 _SHOWN_OF_EACH = 20
 
@@ -157,7 +158,7 @@ def _with_control(cell: Record | None) -> tuple[object, object]:
 
 
 def pretraining_view(record: Record) -> Iterator[RenderableType]:
-    yield table(["text", "rows"], [[entry.get("task") or entry["file"], entry["rows"]] for entry in record["seen"]])
+    yield table(["text", "rows"], [[name_of(entry), entry.get("rows")] for entry in record["seen"]])
     perplexity = record["perplexity"]
     if perplexity["after"] is not None:
         yield plain(

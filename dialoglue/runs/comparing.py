@@ -25,11 +25,16 @@ class _System:
     def __init__(self, judge: Judge, given: Predictions, name: str, *, allow_missing: bool) -> None:
         self.name = os.fspath(given) if isinstance(given, str | os.PathLike) else name
         runs = [judge.align(run, allow_missing=allow_missing, in_any_setting=True) for run in _runs_in(given, judge)]
-        self.answers, self.comparisons = runs[0], list(map(judge.compare, runs))
+        self._judge, self._runs, self.comparisons = judge, runs, list(map(judge.compare, runs))
         self.scores = [comparison.metrics[judge.main_metric] for comparison in self.comparisons]
         self.right = np.mean([comparison.right for comparison in self.comparisons], axis=0)
         for message in dict.fromkeys(text for comparison in self.comparisons for text in comparison.warnings):
             warn(f"{self.name}: {message}")
+
+    def answer(self, position: int) -> Record | None:
+        """A wrong one, if any seed's is."""
+        worst = np.argmin([comparison.right[position] for comparison in self.comparisons])
+        return answer_of(self._runs[worst][position], self._judge)
 
     def describe(self) -> Record:
         return {"name": self.name, "scores": self.scores, "mean": fmean(self.scores)}
@@ -67,12 +72,12 @@ def compare(
         "differing": [
             {
                 "gold": judge.task.kind.write(judge.gold[position]),
-                "a": answer_of(one.answers[position], judge),
-                "b": answer_of(other.answers[position], judge),
+                "a": one.answer(position),
+                "b": other.answer(position),
                 "a_right": float(one.right[position]),
                 "b_right": float(other.right[position]),
             }
-            for position in np.flatnonzero(one.right != other.right)
+            for position in np.flatnonzero(one.right != other.right).tolist()
         ],
     }
 

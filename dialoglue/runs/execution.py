@@ -8,14 +8,14 @@ from dialoglue import processes
 from dialoglue.errors import counted
 from dialoglue.examples import Record
 from dialoglue.models.base import Baseline
+from dialoglue.models.outside import OutsideModel
 from dialoglue.notices import collect_warnings, inform, warn
 from dialoglue.runs.fitting import Fitter, fit_alone, predictions_of, refit, training_of
 from dialoglue.runs.job import Job
 from dialoglue.runs.store import RESULT_FORMAT, TARGET_ONLY_FILE, RunFolder, claim
 from dialoglue.scoring.analysis import analyse
 from dialoglue.scoring.judge import Judge
-from dialoglue.scoring.predictions import Predictions
-from dialoglue.scoring.score import assess, score
+from dialoglue.scoring.score import assess
 
 
 def run_job(job: Job, out: Path, fitter: Fitter) -> Record:
@@ -34,8 +34,8 @@ def run_job(job: Job, out: Path, fitter: Fitter) -> Record:
     return result | {"dir": str(folder.path)}
 
 
-def _score(job: Job, predictions: Predictions) -> Record:
-    return score(job.task, predictions, split=job.split, setting=job.setting, seed=job.seed, limit=job.limit)
+def _judge(job: Job) -> Judge:
+    return Judge(job.task, job.split, job.setting, job.seed, job.limit)
 
 
 def _execute(job: Job, folder: RunFolder, fitter: Fitter, warnings: list[str]) -> Record:
@@ -43,7 +43,7 @@ def _execute(job: Job, folder: RunFolder, fitter: Fitter, warnings: list[str]) -
     folder.begin()
     model = fitter.fit(job, folder.scratch)
     predictions, training = predictions_of(job, model), training_of(model)
-    judge = Judge(job.task, job.split, job.setting, job.seed, job.limit)
+    judge = _judge(job)
     assessment = assess(judge, predictions)
     scores, seconds = assessment.scores, time.monotonic() - started + training.get("resumed_seconds", 0)
     folder.store_predictions(predictions)
@@ -51,7 +51,9 @@ def _execute(job: Job, folder: RunFolder, fitter: Fitter, warnings: list[str]) -
     if isinstance(model, Baseline):
         folder.store_model(refit(job, model, folder.scratch / "refit") if job.refit else model)
     del model
-    control = {"target_only": _target_only(job, folder, training.get("steps", 0))} if job.setting.is_transfer else {}
+    control = (
+        {"target_only": _target_only(job, judge, folder, training.get("steps", 0))} if job.setting.is_transfer else {}
+    )
     result = {
         "format": RESULT_FORMAT,
         **scores,
@@ -66,12 +68,15 @@ def _execute(job: Job, folder: RunFolder, fitter: Fitter, warnings: list[str]) -
     return result
 
 
-def _target_only(job: Job, folder: RunFolder, least_steps: int) -> Record:
+def _target_only(job: Job, judge: Judge, folder: RunFolder, least_steps: int) -> Record:
     """The control: the same model without the source."""
-    inform("Now the control, on the target's rows alone.")
-    model = fit_alone(job, folder.scratch / "target-only", least_steps)
-    predictions = predictions_of(job, model)
-    scores = _score(job, predictions)
+    if isinstance(job.recipe, OutsideModel) and not job.stage.train:  # It may not answer before it has seen any row.
+        model, predictions = None, judge.floor_answers()
+    else:
+        inform("Now the control, on the target's rows alone.")
+        model = fit_alone(job, folder.scratch / "target-only", least_steps)
+        predictions = predictions_of(job, model)
+    scores = assess(judge, predictions).scores
     folder.store_predictions(predictions, TARGET_ONLY_FILE)
     return {"metrics": scores["metrics"], "interval": scores["interval"], "steps": training_of(model).get("steps")}
 
@@ -81,7 +86,7 @@ def _with_official_metric(job: Job, folder: RunFolder, result: Record) -> Record
     official = job.task.card.official
     if official is None or official.metric in result["metrics"] or job.setting.target:
         return result
-    scores = _score(job, folder.path)
+    scores = assess(_judge(job), folder.path).scores
     earlier = [message for message in result["warnings"] if not message.startswith(official.metric)]
     result = result | {"metrics": scores["metrics"], "warnings": list(dict.fromkeys(earlier + scores["warnings"]))}
     folder.finish(result)

@@ -20,11 +20,11 @@ def caveats(result: Record) -> list[str]:
 def data_of(result: Record) -> dict[str, str | None]:
     """The rows that were scored, and those that training drew on. Samples of one pool differ by seed on purpose."""
     data = {name: part["sha256"] for name, part in result["data"].items()}
-    is_sample = "pool" in data and result["split"] == "validation" and result["limit"] is None
+    is_sample = "validation_pool" in data and result["split"] == "validation" and result["limit"] is None
     source = result.get("source_stage")
     return {
-        "data": data["pool"] if is_sample else data["scored"],
-        "train": data.get("pool") or data.get("train"),
+        "data": data["validation_pool"] if is_sample else data["scored"],
+        **{split: data.get(f"{split}_pool") or data.get(split) for split in ("train", "validation")},
         "source": source and source["data"]["train"]["sha256"],
     }
 

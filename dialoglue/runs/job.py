@@ -13,7 +13,7 @@ from dialoglue.notices import warn
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.recipes import Recipe
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.seen_text import seen_beyond
+from dialoglue.runs.seen_text import CHANCE_OVERLAP, seen_beyond, texts_of
 from dialoglue.runs.versions import versions
 from dialoglue.settings import UNLABELLED, Setting, check_setting, describe_setting, select
 from dialoglue.settings.transfer import transfer_of
@@ -37,6 +37,11 @@ class Stage:
 
 def describe_task(task: Task) -> Record:
     return {"task": task.name, "task_version": task.card.version, "registered": task.is_shipped}
+
+
+def pools(task: Task, setting: Setting) -> dict[str, list[Example]]:
+    """The rows that samples are drawn from, which unlike the samples are the same for every seed."""
+    return {f"{split}_pool": task.split(split) for split in ("train", "validation") if setting.is_sampled}
 
 
 def fingerprint(task: Task, rows: Sequence[Example]) -> Record:
@@ -113,15 +118,18 @@ class Job:
     @cached_property
     def extra_text(self) -> list[str]:
         """How the model comes to have seen more text than the setting's training rows."""
-        allowed = [*self.stage.train, *(self.source_stage.train if self.source_stage else ())]
-        if beyond := self.recipe.encoder and seen_beyond(self.recipe.encoder, self.task, allowed):
-            warn(f"The encoder was pretrained on more text than this setting allows: {first_few(beyond)}.")
-        return ["encoder"] * bool(beyond) + [UNLABELLED] * bool(self.stage.unlabelled)
+        task, source, encoder = self.task, self.source_stage.train if self.source_stage else (), self.recipe.encoder
+        own = texts_of(task, task.split("train")) if self.setting.source else set()
+        if is_in_source := len(own & texts_of(task, source)) > CHANCE_OVERLAP * len(own):
+            warn(f"The source holds most of the training texts of {task.name}, so this is no few-shot result.")
+        if beyond := encoder and seen_beyond(encoder, task, [*self.stage.train, *source], self.scored):
+            warn(f"The encoder was trained on more text than this setting allows: {first_few(beyond)}.")
+        return ["encoder"] * bool(beyond) + ["source"] * is_in_source + [UNLABELLED] * bool(self.stage.unlabelled)
 
     @cached_property
     def identity(self) -> Record:
         """A stored run is reused only if all of this matches."""
-        others = {"scored": self.scored} | ({"pool": self.task.split("train")} if self.setting.is_sampled else {})
+        others = {"scored": self.scored, **pools(self.task, self.setting)}
         return {
             **describe_task(self.task),
             "split": self.split,
@@ -130,6 +138,7 @@ class Job:
             "setting": describe_setting(self.setting, self.task),
             "seed": self.seed,
             "recipe": self.recipe.to_json(),
+            "changes": list(self.recipe.changes),
             "recipe_key": self.recipe.key,
             "encoder_revision": self.recipe.encoder and encoder_revision(self.recipe.encoder),
             "extra_text": self.extra_text,
@@ -143,7 +152,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        return digest(self.identity | {"recipe": None})
+        return digest(self.identity | {"recipe": None, "changes": None})
 
     @property
     def source_key(self) -> str:

@@ -51,7 +51,7 @@ def _row(group: Group) -> Record:
         "metrics": {name: fmean(run["metrics"][name] for run in group) for name in shared},
         "seconds": fmean(seconds) if seconds else None,
         "data": str(data_of(first)["data"])[:8],
-        "notes": list(dict.fromkeys(part for run in group for part in caveats(run))),
+        "notes": list(dict.fromkeys(part for run in group for part in caveats(run))) + first["changes"],
         "dirs": [run["dir"] for run in group],
     }
 
@@ -66,7 +66,7 @@ def _tell_apart(groups: Sequence[Group], rows: Sequence[Record]) -> None:
         for members in kin.values():
             for own, row in members:
                 differing = [key for key in own if any(other.get(key, own[key]) != own[key] for other, _ in members)]
-                row["notes"] += [f"{key}{own[key]}" for key in differing]
+                row["notes"] += [text for key in differing if (text := f"{key}{own[key]}") not in row["notes"]]
 
     def hashes(result: Record, *names: str) -> Record:
         return {f"{name}:": value[:8] for name in names if (value := data_of(result)[name])}
@@ -75,7 +75,7 @@ def _tell_apart(groups: Sequence[Group], rows: Sequence[Record]) -> None:
         return digest([result["task"], result["split"], result["setting"]])
 
     note(lambda run: (run["task"], run["split"], run["setting"]["target"]), lambda run: hashes(run, "data"))
-    note(setting, lambda run: hashes(run, "train", "source"))
+    note(setting, lambda run: hashes(run, "train", "validation", "source"))
     note(
         lambda run: (setting(run), run["model"]),
         lambda run: {f"{key}=": value for key, value in run["recipe"]["options"].items()},
@@ -93,10 +93,11 @@ def _suite_rows(groups: Sequence[Group], rows: Sequence[Record]) -> list[Record]
     systems: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for group, row in zip(groups, rows, strict=True):
         if group[0]["registered"] and "target_only" not in row and not row["setting"]["target"]:
+            encoder = group[0]["recipe"]["options"].get("encoder")
             marks = [part for part in row["notes"] if part.startswith(("limit:", "extra-text:"))]
-            systems[digest([row["model"], row["split"], row["setting"] | {"unit": None}, marks])][row["task"]].append(
-                row
-            )
+            systems[digest([row["model"], row["split"], row["setting"] | {"unit": None}, encoder, marks])][
+                row["task"]
+            ].append(row)
     averages = []
     for suite, tasks in suites_among([]).items():
         for by_task in systems.values():

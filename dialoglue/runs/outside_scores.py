@@ -7,7 +7,7 @@ from dialoglue.examples import Record
 from dialoglue.files import StrPath, digest, list_digest
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import TaskLike
-from dialoglue.runs.job import describe_task, fingerprint
+from dialoglue.runs.job import describe_task, fingerprint, pools
 from dialoglue.runs.store import RESULT_FORMAT, claim_run
 from dialoglue.scoring.analysis import analyse
 from dialoglue.scoring.judge import Judge
@@ -38,9 +38,7 @@ def store_score(
     answers = list(filter(None, assessment.answers))
     rows = {"scored": judge.gold}
     if setting != Setting():  # Scoring `full` has to work without the training file.
-        rows |= {"train": select(task, "train", setting, seed)} | (
-            {"pool": task.split("train")} if setting.is_sampled else {}
-        )
+        rows |= {"train": select(task, "train", setting, seed), **pools(task, setting)}
     result = {
         "format": RESULT_FORMAT,
         **assessment.scores,
@@ -52,6 +50,7 @@ def store_score(
         "setting": describe_setting(setting, task),
         "seed": seed,
         "recipe": {"name": name, "model": "outside", "options": {}},
+        "changes": [],
         "extra_text": [],
         "data": {part: fingerprint(task, members) for part, members in rows.items()},
         "training": {},

@@ -1,17 +1,20 @@
 """The record of the text that a pretrained folder has seen, and whether a run's setting allows that much."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record
-from dialoglue.files import read_json
+from dialoglue.files import read_json, write_json
 from dialoglue.registry.tasks import Task
 from dialoglue.settings import SOURCE, UNLABELLED, Setting, select
 
 PRETRAINING_FILE = "pretraining.json"
 PRETRAINING_FORMAT = 1
+CHANCE_OVERLAP = 0.5
+"""Splits share short texts such as "yes" by chance, but never this share of them."""
 
 
 def pretraining_rows(task: Task, setting: Setting, seed: int, *, unlabelled: bool) -> list[Example]:
@@ -35,21 +38,45 @@ def read_pretraining(folder: Path) -> Record | None:
 
 
 def seen_by(encoder: str) -> list[Record]:
-    """Empty unless `pretrain` made the encoder."""
+    """Empty unless dialoglue made the encoder."""
     record = read_pretraining(Path(encoder))
     return record["seen"] if record else []
 
 
-def seen_beyond(encoder: str, task: Task, allowed: Sequence[Example]) -> list[str]:
-    """The names of the tasks and files that gave the encoder any text besides these rows'."""
-    texts = {tuple(task.kind.utterances(row)) for row in allowed}
+def mark_fine_tuned(encoder: Path, title: str) -> None:
+    """A run's own encoder can be given to `--encoder` too."""
+    if encoder.is_dir():
+        write_json(encoder / PRETRAINING_FILE, {"format": PRETRAINING_FORMAT, "seen": [{"run": title}]})
 
-    def is_allowed(entry: Record) -> bool:
-        if entry.get("task") != task.name:
-            return False
-        rows = pretraining_rows(task, Setting(**entry["setting"]), entry["seed"], unlabelled=entry["unlabelled"])
-        return task.fingerprint(rows) == entry["sha256"] and all(
-            tuple(task.kind.utterances(row)) in texts for row in rows
-        )
 
-    return [entry.get("task") or entry["file"] for entry in seen_by(encoder) if not is_allowed(entry)]
+def name_of(entry: Record) -> str:
+    return entry.get("task") or entry.get("file") or f"the run {entry['run']}"
+
+
+def texts_of(task: Task, rows: Iterable[Example]) -> set[tuple[str, ...]]:
+    return {tuple(task.kind.utterances(row)) for row in rows}
+
+
+def seen_beyond(encoder: str, task: Task, allowed: Sequence[Example], scored: Sequence[Example]) -> list[str]:
+    """The names of whatever gave the encoder any text besides the allowed rows'."""
+    names = []
+    for entry in seen_by(encoder):
+        seen = _texts_again(entry, task)
+        extra = None if seen is None else seen - texts_of(task, allowed)
+        if extra and len(extra & texts_of(task, scored)) > CHANCE_OVERLAP * len(scored):
+            raise InputError(
+                f"{encoder} was pretrained on rows of {task.name} that this setting tests on. "
+                "Pretrain it with the same --target."
+            )
+        if extra is None or extra:
+            names.append(name_of(entry))
+    return names
+
+
+def _texts_again(entry: Record, task: Task) -> set[tuple[str, ...]] | None:
+    """None unless the entry is of this very task, and not of another with its name."""
+    if entry.get("task") == task.name:
+        with suppress(InputError):
+            rows = pretraining_rows(task, Setting(**entry["setting"]), entry["seed"], unlabelled=entry["unlabelled"])
+            return texts_of(task, rows) if task.fingerprint(rows) == entry["sha256"] else None
+    return None

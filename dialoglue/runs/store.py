@@ -12,10 +12,11 @@ from dialoglue import processes
 from dialoglue.errors import InputError
 from dialoglue.examples import Record
 from dialoglue.files import atomic, read_json, write_json, write_json_lines
-from dialoglue.models.base import Baseline
+from dialoglue.models.base import ENCODER_FOLDER, Baseline
 from dialoglue.models.factory import MODEL_FOLDER
 from dialoglue.notices import inform
 from dialoglue.runs.job import Job
+from dialoglue.runs.seen_text import mark_fine_tuned
 from dialoglue.scoring.predictions import PREDICTIONS_FILE, RESULT_FILE
 from dialoglue.settings import UNLABELLED
 
@@ -55,6 +56,7 @@ class RunFolder:
     @processes.main_only
     def store_model(self, model: Baseline) -> None:
         model.save(self.scratch / MODEL_FOLDER)
+        mark_fine_tuned(self.scratch / MODEL_FOLDER / ENCODER_FOLDER, "/".join(self.path.parts[-3:]))
         (self.scratch / MODEL_FOLDER).rename(self.path / MODEL_FOLDER)
 
     @processes.main_only

@@ -18,7 +18,7 @@ from dialoglue.registry.tasks import Task
 from dialoglue.scoring.multiwoz_evaluation import read_dialogues
 
 Located = tuple[str, Record]
-_PREDICTED = ("prediction", "predicted", "pred", "predicted_label", "predicted_intent", "y_pred", "output")
+PREDICTED = ("prediction", "predicted", "pred", "predicted_label", "predicted_intent", "pred_label", "y_pred", "output")
 """They win over a column named label, which beside one of these holds the gold."""
 _ANSWER_NAMES = {"intent": USUAL_NAMES["label"], "slots": ("tags", "slots"), "parse": USUAL_NAMES["parse"]}
 
@@ -34,9 +34,9 @@ def read_answers(path: Path, task: Task, gold: Sequence[Example]) -> Iterator[Lo
         return _with_ids(path, [(f"{path}, row {number}", record) for number, record in enumerate(records, 1)], gold)
     if kind == "state" or suffix_of(path) in (".json", ".jsonl") or content.lstrip().startswith('{"'):
         return parse_json_lines(content, str(path))
-    names = (*_PREDICTED, *_ANSWER_NAMES[kind])
+    names = (*PREDICTED, *_ANSWER_NAMES[kind])
     lines = [(f"{path}, line {number}", line.strip()) for number, line in numbered_lines(content)]
-    is_bare = suffix_of(path) not in (".csv", ".tsv") or not lines or lines[0][1].strip('"') in task.schema.labels
+    is_bare = suffix_of(path) not in (".csv", ".tsv") or not lines or lines[0][1].strip('"') in _labels(task, gold)
     if not is_bare and (kind != "slots" or plain_name(lines[0][1].split("\t")[-1]) in names or "," in lines[0][1]):
         usual = {"id": ("id",), "text": USUAL_NAMES["text"], field: names}
         usual |= {"label": USUAL_NAMES["label"]} if kind == "slots" else {}
@@ -53,6 +53,10 @@ def read_answers(path: Path, task: Task, gold: Sequence[Example]) -> Iterator[Lo
         if len(lines) == sum(bool(row.text.split()) for row in gold):
             lines = [next(given) if row.text.split() else (str(path), "") for row in gold]
     return _with_ids(path, [(where, {field: _unquoted(line)}) for where, line in lines], gold)
+
+
+def _labels(task: Task, gold: Sequence[Example]) -> set[str]:
+    return {*task.schema.labels, *task.kind.schema(gold).labels}
 
 
 def _as_json(content: str) -> Any:

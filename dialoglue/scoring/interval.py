@@ -15,16 +15,14 @@ def resampled_scores(comparisons: Sequence[Comparison]) -> Floats:
 
     Those with equal statistics are interchangeable, so a resample is one multinomial draw over the distinct ones.
     """
-    joint, tables = np.zeros(len(comparisons[0].statistics.members), dtype=np.int64), []
-    for comparison in comparisons:
-        patterns, numbers = np.unique(comparison.statistics.patterns, axis=0, return_inverse=True)
-        members = numbers.ravel()[comparison.statistics.members]
+    tables = [comparison.statistics for comparison in comparisons]
+    joint = np.zeros(len(tables[0].members), dtype=np.int64)
+    for patterns, members in tables:
         _, firsts, joint, counts = np.unique(
-            joint * len(patterns) + members, return_index=True, return_inverse=True, return_counts=True
+            joint * patterns.shape[0] + members, return_index=True, return_inverse=True, return_counts=True
         )
-        tables.append((patterns, members))
     distinct = [patterns[members[firsts]] for patterns, members in tables]
-    random, step, scores = np.random.RandomState(0), max(_CELLS_AT_ONCE // len(counts), 1), []
+    random, step, scores = np.random.RandomState(0), max(_CELLS_AT_ONCE // max(distinct[0].shape), 1), []
     for done in range(0, RESAMPLES, step):
         draws = random.multinomial(counts.sum(), counts / counts.sum(), size=min(step, RESAMPLES - done))
         pairs = zip(comparisons, distinct, strict=True)

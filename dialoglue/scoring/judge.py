@@ -40,6 +40,12 @@ class Judge:
         check_origin(predictions, {} if in_any_setting else self._origin, lambda: self.fingerprint)
         return align(self.task, self.gold, predictions, allow_missing=allow_missing)
 
+    def floor_answers(self) -> list[Record]:
+        """In transfer, the floor knows all of the target's training rows, whatever the budget."""
+        kind = self.task.kind
+        fitted = kind.fit_floor(self._transfer.target("train") if self._transfer else [], self.schema)
+        return [{"id": row.id, **kind.floor(fitted, row)} for row in self.gold]
+
     def compare(self, answers: Sequence[Record | None]) -> Comparison:
         kind, transfer = self.task.kind, self._transfer
         if transfer is not None:
@@ -50,8 +56,7 @@ class Judge:
         )
         if transfer is None:
             return comparison
-        fitted = kind.fit_floor(transfer.target("train"), self.schema)
-        floor = kind.compare(self.gold, [kind.floor(fitted, row) for row in self.gold], self.schema)
+        floor = kind.compare(self.gold, self.floor_answers(), self.schema)
         metrics, seen = dict(comparison.metrics), {*transfer.source_schema.labels, *transfer.source_schema.slots}
         for name, is_seen in (("seen", True), ("unseen", False)) if kind.part_metric else ():
             parts = [counts for label, counts in comparison.by_label.items() if (label in seen) == is_seen]

@@ -8,9 +8,10 @@ from typing import Any
 from dialoglue.errors import InputError, counted, first_few
 from dialoglue.examples import Example, Record
 from dialoglue.files import StrPath, read_json
+from dialoglue.kinds.base import label_text
 from dialoglue.notices import warn
 from dialoglue.registry.tasks import Task
-from dialoglue.scoring.answer_files import read_answers
+from dialoglue.scoring.answer_files import PREDICTED, read_answers
 from dialoglue.scoring.span_forms import locate_values, spans_from_tags
 
 Predictions = StrPath | Iterable[Mapping[str, Any]]
@@ -35,7 +36,12 @@ def align(
         row_id = str(record["id"])
         if row_id in by_id:
             repeated[row_id] = None
-        by_id[row_id] = dict(record)
+        by_id[row_id] = dict(record) | ({"label": label_text(record["label"])} if "label" in record else {})
+
+    if rivals := [key for key in next(iter(by_id.values()), ()) if key in PREDICTED]:
+        warn(
+            f"The field {field!r} is scored, and {rivals[0]!r} is ignored. Check that {field!r} does not hold the gold."
+        )
 
     expected = {example.id for example in gold}
     missing = [example.id for example in gold if example.id not in by_id]

@@ -81,6 +81,8 @@ def _in_transfer(transfer: Transfer, split: str, setting: Setting, seed: int) ->
         return transfer.source("train")
     if split == SOURCE_VALIDATION or (split == "validation" and setting.shots == 0):
         return transfer.source("validation")
-    if split in ("test", TARGET_VALIDATION):
-        return transfer.target(split.removeprefix("target-"))
+    if split == TARGET_VALIDATION:
+        return transfer.tuning_rows()
+    if split == "test":
+        return transfer.target(split)
     return transfer.budget(split, seed, warns=split == "train" and setting.shots != 0)

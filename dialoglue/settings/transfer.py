@@ -51,6 +51,10 @@ class Transfer(ABC):
         labelled = {row.id for row in self.budget("train", seed, warns=False)}
         return [row for row in self.target("train") if row.id not in labelled]
 
+    def tuning_rows(self) -> list[Example]:
+        """All of the target's validation rows that are not shots."""
+        return self.target("validation")
+
     def scored_part(self, prediction: Record) -> Record:
         return prediction
 
@@ -182,6 +186,9 @@ class Coach(ByDomain):
         rows, fraction = self.target(split), self._setting.fraction
         shots = self._setting.shots if fraction is None else max(1, round(fraction * len(rows)))
         return rows[:shots] if split == "train" else rows[shots:]
+
+    def tuning_rows(self) -> list[Example]:
+        return self.budget("validation", 0, warns=False)
 
     @cached_property
     def target_schema(self) -> Schema:

@@ -72,6 +72,9 @@ def _read_json(path: Path, columns: Columns) -> Iterable[Row]:
     )
     if not lists:
         raise InputError(f"{path}: expected a list of records, or an object of such lists or of each label's texts.")
+    if len(columns.places(list(lists))) > 1 and len(set(map(len, lists.values()))) == 1:  # A list for each column.
+        records = [dict(zip(lists, cells, strict=True)) for cells in zip(*lists.values(), strict=True)]
+        return objects.read_list(path, records, columns)
     if len(lists) == len(content) and all(isinstance(text, str) for texts in lists.values() for text in texts):
         return [
             Row(f"{path}, text {number} of {label}", {"text": text, "label": label})

@@ -24,12 +24,18 @@ def recognise(path: Path, columns: Columns, kind: str | None = None) -> tuple[st
     for row in rows:
         _tidy(row, kind)
     splits = by_split(rows)
+    labelled = {name for name, part in splits.items() if any("label" in row.record for row in part)}
+    if labelled and (bare := [name for name in splits if name not in labelled]):
+        raise InputError(
+            f"{splits[bare[0]][0].where}: the {bare[0]} rows have no labels. Move them out, and use `predict`."
+        )
     _drop_unusable_ids(path, splits)
     if (wanted := [split for split in ("validation", "test") if split not in splits]) and "train" in splits:
-        splits |= carve(splits["train"], wanted)
+        splits |= carve(splits["train"], wanted, [*splits.get("few", ()), *splits.get("few5", ())])
+        together = "Dialogues" if any("dialogue" in row.record for row in rows) else "Repeats of a text"
         inform(
             f"{path} has no {' or '.join(wanted)} split, so {HELD_OUT_SHARE:.0%} of each label is held out"
-            f"{' for each' * (len(wanted) > 1)}, the same on every run. Repeated texts and dialogues stay on one side."
+            f"{' for each' * (len(wanted) > 1)}, the same on every run. {together} stay on one side."
         )
     splits = {split: splits.get(split, []) for split in ("train", "validation", "test", *splits)}
     joint = " with intents" * (kind == "slots" and any("label" in row.record for row in rows))
@@ -62,7 +68,7 @@ def _kind_of(path: Path, rows: Sequence[Row]) -> str:
 def _tidy(row: Row, kind: str) -> None:
     """An empty cell of an optional column is no value. Spaces around a text count only if offsets do."""
     record = row.record
-    for key in ("domain", "id", *["label"] * (kind != "intent")):
+    for key in ("domain", "id", "dialogue", *["label"] * (kind != "intent")):
         if isinstance(record.get(key), str) and (value := record.pop(key).strip()):
             record[key] = value
     if isinstance(record.get("text"), str) and "spans" not in record:

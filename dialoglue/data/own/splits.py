@@ -47,13 +47,15 @@ def by_split(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return dict(splits)
 
 
-def carve(train: list[Row], wanted: list[str]) -> dict[str, list[Row]]:
+def carve(train: list[Row], wanted: list[str], kept: list[Row]) -> dict[str, list[Row]]:
     """A share of each label's texts for each wanted split. A hash ranks them, so the file's order does not matter.
 
-    The held-out rows stay in that rank, where their places say nothing of their labels.
+    The held-out rows stay in that rank, where their places say nothing of their labels. No text of `kept` is held out.
     """
     groups, strata = _groups(train), defaultdict(list)
-    ranked = sorted(groups, key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest())
+    ranked = sorted(
+        groups.keys() - _groups(kept).keys(), key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest()
+    )
     for key in ranked:
         strata[min(map(_stratum, groups[key]))].append(key)
     sides: dict[str, str] = {}
@@ -68,7 +70,7 @@ def carve(train: list[Row], wanted: list[str]) -> dict[str, list[Row]]:
 
 
 def _groups(rows: list[Row]) -> dict[str, Group]:
-    """Rows that must stay on one side, by their words: repeats of a text, a dialogue, repeats of a dialogue."""
+    """Rows that must stay on one side, by their words: the repeats of a text, or of a whole dialogue."""
     groups: dict[str, Group] = defaultdict(list)
     for dialogue, members in groupby(sorted(rows, key=_dialogue), key=_dialogue):
         for unit in [list(members)] if dialogue else ([row] for row in members):

@@ -17,6 +17,7 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "text": ("text", "utterance", "query", "sentence", "message", "question", "utt", "tokens"),
     "label": ("label", "intent", "category", "class", "topic", "labels", "intent_name"),
     "parse": ("parse", "semantic_parse", "seqlogical"),
+    "dialogue": ("dialogue", "dialogue_id", "conversation_id"),
     **{name: (name,) for name in ("id", "domain", "split")},
 }
 
@@ -60,6 +61,11 @@ class Columns:
             raise InputError(f"{source}: two columns are named {repeated[0]!r}. Rename one.")
         chosen = {key: str(header[place]).strip() for key, (place, *_) in places.items() if key not in self._named}
         others = [repr(str(name).strip()) for place, name in enumerate(header) if place not in used and names[place]]
+        rivals = [name for name in others if "pred" in name.lower()]
+        if self.needed != "text" and rivals and "pred" not in chosen[self.needed].lower():
+            raise InputError(
+                f"{source}: are the answers in {chosen[self.needed]!r} or {rivals[0]}? Call them 'prediction'."
+            )
         if chosen and (others or any(plain_name(name) != key for key, name in chosen.items())):
             taken = ", ".join(f"{key} from {name!r}" for key, name in chosen.items())
             inform(f"{source}: taking {taken}" + (f"; not using {first_few(others, 12)}." if others else "."))
@@ -93,8 +99,11 @@ class Columns:
             inform(f"{source}: taking what is above the header ({top[position][0].rpartition(', ')[2]}) as a title.")
         needed = 1 + max(place for group in places.values() for place in group)
         names = [name.strip().casefold() for name in header]
+        widths = set()
         for where, cells in chain(top[position + 1 :], lines):
-            if len(cells) < needed or any(cell.strip() for cell in cells[len(header) :]):
+            # Empty cells past the header are a habit if every row has them, and otherwise an unquoted separator.
+            widths.add(max(len(cells), len(top[position][1])))
+            if len(cells) < needed or len(widths) > 1 or any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(f"{where}: {len(cells)} cells under a header of {len(header)}. {remedy}")
             if all(cell.strip().casefold() == name for cell, name in zip(cells, names, strict=False)):
                 raise InputError(f"{where}: this row repeats the header. Remove it.")

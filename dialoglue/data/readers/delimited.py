@@ -2,16 +2,19 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from dialoglue.data.readers.columns import HEADER_WITHIN, Columns, Line
 from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError
 from dialoglue.files import read_text
 from dialoglue.limits import LONGEST_TEXT
+from dialoglue.notices import warn
 
 _DELIMITERS = ",;\t|"
 
@@ -21,12 +24,12 @@ def read(path: Path, *, text: str = "", label: str | Sequence[str] = "", domain:
 
 
 def read_table(path: Path, content: str, columns: Columns) -> Iterator[Row]:
-    delimiter, _ = find_delimiter(path, content, columns)
-    return columns.rows(path, _lines(path, content, delimiter), f"Quote any text that holds {delimiter!r}.")
+    delimiter = _find_delimiter(path, content, columns)
+    return columns.rows(path, _lines(path, content, delimiter, warns=True), f"Quote any text that holds {delimiter!r}.")
 
 
-def find_delimiter(path: Path, content: str, columns: Columns) -> tuple[str, bool]:
-    """The one under which a header names the most fields, and whether any does."""
+def _find_delimiter(path: Path, content: str, columns: Columns) -> str:
+    """The one under which a header names the most fields."""
     merits, opening = {}, content[: 2 * HEADER_WITHIN * LONGEST_TEXT]
     for delimiter in _DELIMITERS:
         top: list[Line] = []
@@ -34,19 +37,29 @@ def find_delimiter(path: Path, content: str, columns: Columns) -> tuple[str, boo
             top.extend(islice(_lines(path, opening, delimiter), HEADER_WITHIN))
         position, places = columns.header_among(top)
         merits[delimiter] = len(places), len(top[position][1]) if top else 0
-    best = max(merits, key=merits.__getitem__)
-    return best, bool(merits[best][0])
+    return max(merits, key=merits.__getitem__)
 
 
-def _lines(path: Path, content: str, delimiter: str) -> Iterator[Line]:
-    table = csv.reader(io.StringIO(content), delimiter=delimiter, strict=True)
+def _has_bare_quotes(content: str) -> bool:
+    """Tab-separated files seldom escape their quotes. Two stray ones would swallow the rows between them."""
+    try:
+        table = csv.reader(io.StringIO(content), delimiter="\t", strict=True)
+        return '"' in content and any("\t" in cell and "\n" in cell for cells in table for cell in cells)
+    except csv.Error:
+        return True
+
+
+def _lines(path: Path, content: str, delimiter: str, *, warns: bool = False) -> Iterator[Line]:
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if delimiter == "\t" and _has_bare_quotes(content) else csv.QUOTE_MINIMAL
+    table = csv.reader(io.StringIO(content), delimiter=delimiter, strict=True, quoting=quoting)
+    like_rows, ended = re.compile(rf"(?:.*{re.escape(delimiter)}[\w-]+\n)+.*"), 0
     try:
         for cells in table:
-            # Tab-separated files seldom escape their quotes, and two stray ones swallow the rows between them.
-            if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
-                raise csv.Error("a quoted cell that ends here holds what look like whole rows")
+            if warns and table.line_num > ended + 1 and any(map(like_rows.fullmatch, cells)):
+                warn(f"{path}, line {ended + 1}: a quoted cell holds what look like whole rows. Check its quotes.")
+            ended = table.line_num
             if any(map(str.strip, cells)):
-                yield f"{path}, line {table.line_num}", cells
+                yield f"{path}, line {ended}", cells
     except csv.Error as error:
         remedy = f"A text may have {LONGEST_TEXT:,} characters. " * ("limit" in str(error)) + "Check the quotes."
         raise InputError(f"{path}, line {table.line_num}: {error}. {remedy}") from None

@@ -46,11 +46,16 @@ def read_sheets(path: Path, columns: Columns) -> dict[str, list[Row]]:
 def _lines(source: str, results: Any, formulas: Any) -> Iterator[Line]:
     for sheet in (results, formulas):
         sheet.reset_dimensions()  # Some programs state a smaller size than the sheet has.
-    width = 0
-    for number, pairs in enumerate(zip(results.iter_rows(), formulas.iter_rows(), strict=True), 1):
-        cells = [_as_shown(typed if result.value is None else result) for result, typed in zip(*pairs, strict=True)]
+    rows = [
+        [
+            _as_shown(typed if result.value is None and result.data_type != "str" else result)
+            for result, typed in zip(*pairs, strict=True)
+        ]
+        for pairs in zip(results.iter_rows(), formulas.iter_rows(), strict=True)
+    ]
+    width = max(map(len, rows), default=0)
+    for number, cells in enumerate(rows, 1):
         if any(map(str.strip, cells)):
-            width = max(width, len(cells))
             yield f"{source}, row {number}", cells + [""] * (width - len(cells))
 
 

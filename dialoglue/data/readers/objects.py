@@ -1,6 +1,5 @@
 """Records under a user's own keys, as JSON and the `datasets` library hold them."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,10 @@ from typing import Any
 from dialoglue.data.readers.columns import Columns, plain_name
 from dialoglue.data.readers.row import Row
 from dialoglue.data.readers.tagged import tagged_rows
+from dialoglue.data.tags import TAG
 from dialoglue.errors import InputError
 from dialoglue.examples import Record
+from dialoglue.kinds.base import label_text
 from dialoglue.limits import check_size
 
 _OUR_FIELDS = ("spans", "requested", "state", "dialogue", "turn", "system")
@@ -26,12 +27,16 @@ def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Co
         if (keys := tuple(given)) not in chosen:
             chosen[keys] = _keys_by_field(where if chosen else source, keys, columns, announces=not chosen)
         record = {field: given[key] for field, key in chosen[keys].items() if given[key] is not None}
-        if isinstance(record.get("label"), bool | int | float):
-            record["label"] = json.dumps(record["label"])
+        if "label" in record:
+            record["label"] = label_text(record["label"])
+        if not isinstance(record.get("state"), Mapping) and "turn" not in record:  # A ticket's state is none of ours.
+            record.pop("state", None)
         if isinstance(record.get("text"), list) and all(isinstance(word, str) for word in record["text"]):
             record["text"] = " ".join(record["text"])
-        if tags := record.pop("tags", None):
-            tagged.append((Row(where, record), tags.split() if isinstance(tags, str) else list(map(str, tags))))
+        given_tags = record.pop("tags", [])
+        tags = list(map(str, given_tags)) if isinstance(given_tags, list) else str(given_tags).split()
+        if tags and (any(map(TAG.fullmatch, tags)) or "label" not in record):  # Nor are its keywords.
+            tagged.append((Row(where, record), tags))
         else:
             yield Row(where, record)
     yield from tagged_rows(tagged)

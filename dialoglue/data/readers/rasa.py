@@ -18,8 +18,8 @@ def read(path: Path) -> Iterator[Row]:
         root = yaml.compose(read_text(path), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: this is not valid YAML ({' '.join(str(error).split())}).") from None
-    nlu = _fields(root).get("nlu")
-    entries = [_fields(entry) for entry in dict.fromkeys(nlu.value)] if nlu and nlu.id == "sequence" else []
+    blocks = [value for key, value in root.value if key.value == "nlu"] if root and root.id == "mapping" else []
+    entries = [_fields(entry) for block in blocks if block.id == "sequence" for entry in dict.fromkeys(block.value)]
     for entry in entries:
         if "intent" in entry:
             for line, text in _examples(path, entry):

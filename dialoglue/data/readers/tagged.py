@@ -47,13 +47,17 @@ def conll_sentences(path: Path, content: str) -> list[tuple[Row, list[str]]]:
         lines, record = [], {}
         for number, line in block if is_text else ():
             if not is_conll_comment(line):
-                lines.append((number, line.split()))
+                cells = line.strip().split("\t") if "\t" in line.strip() else line.split()
+                lines.append((number, [cell.strip() for cell in cells]))
             elif intent := _INTENT_COMMENT.match(line.strip()):
                 record["label"] = intent[1]
         if lines:
-            is_numbered = all(len(cells) > 2 and cells[0] == str(n) for n, (_, cells) in enumerate(lines, 1))
+            first = int(lines[0][1][0] != "0")
+            is_numbered = all(len(cells) > 2 and cells[0] == str(n) for n, (_, cells) in enumerate(lines, first))
             if bare := [number for number, cells in lines if len(cells) < 2]:
                 raise InputError(f"{path}, line {bare[0]}: expected a word and its tag.")
+            if spaced := [number for number, cells in lines if len(cells[is_numbered].split()) != 1]:
+                raise InputError(f"{path}, line {spaced[0]}: this is not one word. Give each its own line and tag.")
             record["text"] = " ".join(cells[is_numbered] for _, cells in lines)
             sentences.append((Row(f"{path}, line {lines[0][0]}", record), [cells[-1] for _, cells in lines]))
     return sentences

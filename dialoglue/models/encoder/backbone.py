@@ -18,7 +18,6 @@ from dialoglue.models.encoder.packing import Indices, group_by_length, pack, pad
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.registry.options import TrainingOptions
 
-ENCODER_FOLDER = "encoder"
 _LEAST_WINDOW = 16
 _PACKABLE = {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"}
 """Architectures tested to give the same states for packed sequences. Others get batches grouped by length."""

@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 from dialoglue import processes
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
-from dialoglue.models.base import Baseline, Rows
-from dialoglue.models.encoder.backbone import ENCODER_FOLDER, Backbone
+from dialoglue.models.base import ENCODER_FOLDER, Baseline, Rows
+from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads import HEADS
 from dialoglue.models.encoder.heads.example_driven import ExampleClassifier

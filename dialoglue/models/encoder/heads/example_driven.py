@@ -7,6 +7,7 @@ from random import Random
 import torch
 from torch import Tensor
 
+from dialoglue import processes
 from dialoglue.examples import Example, Record
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import Dropout
@@ -42,9 +43,9 @@ class ExampleClassifier(Classifier):
         self.inventory["examples"] += [item.label for item in items]
 
     def loss(self, batch: Sequence[Utterance], random: Random) -> Tensor:
-        """Against one example of each label in the batch, and random ones up to twice its size."""
+        """Against one example of each label in the batch, and random ones up to twice its size on all processes."""
         drawn = [random.choice(self._by_label[label]) for label in sorted({item.label for item in batch})]
-        drawn += random.choices(self._examples, k=2 * len(batch) - len(drawn))
+        drawn += random.choices(self._examples, k=2 * len(batch) * processes.count() - len(drawn))
         sequences = [self.thinned(item.ids, random) for item in (*batch, *drawn)]
         vectors = self.dropout(self.backbone.mean_states(sequences, self.options.observers))
         chances = _products(vectors[: len(batch)], vectors[len(batch) :]).log_softmax(1)
