@@ -44,5 +44,5 @@ def _round_numbers(values: Sequence[float]) -> list[float]:
     least_step = (max(values) - min(values) or 1) / (_MOST_TICKS - 1)
     power = 10.0 ** math.floor(math.log10(least_step))
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least_step)
-    first = math.floor(min(values) / step)
-    return [round(number * step, 10) for number in range(first, max(math.ceil(max(values) / step), first + 1) + 1)]
+    last = math.ceil(max(values) / step) or 1
+    return [round(number * step, 10) for number in range(min(math.floor(min(values) / step), last - 1), last + 1)]
