@@ -9,7 +9,7 @@ from dialoglue.cli.flags import assigned
 from dialoglue.files import write_json
 
 TASKS = ("hwu", "dstc8")
-CHANGES: tuple[list[str], ...] = ([], ["pre=true"], ["multi=true"])
+CHANGES: tuple[list[str], ...] = ([], ["pre=true"])
 
 
 def main() -> None:

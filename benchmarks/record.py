@@ -43,10 +43,10 @@ def measure(arguments: list[str]) -> tuple[bytes, Record]:
     }
 
 
-def record(task: str, model: str, setting: str, seed: int) -> None:
+def record(task: str, model: str, setting: str, seed: int, changes: list[str]) -> None:
     with tempfile.TemporaryDirectory() as out:
         flags = ["--model", model, "--setting", setting, "--seed", str(seed), "--out", out, "--json"]
-        printed, measured = measure(["run", task, *flags])
+        printed, measured = measure(["run", task, *flags, *(f"--set={change}" for change in changes)])
         (result,) = json.loads(printed)["runs"]
         path = store(Path(result["dir"]), measured)
     print(task, path.stem, {name: round(value, 2) for name, value in result["metrics"].items()}, measured, flush=True)
@@ -59,11 +59,12 @@ def main() -> None:
     parser.add_argument("--setting", default="full")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
     dialoglue.prepare(arguments.tasks)
     for task in arguments.tasks:
         for seed in range(arguments.seed, arguments.seed + arguments.seeds):
-            record(task, arguments.model, arguments.setting, seed)
+            record(task, arguments.model, arguments.setting, seed, arguments.set)
 
 
 if __name__ == "__main__":

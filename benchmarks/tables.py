@@ -60,7 +60,7 @@ def _scores(tasks: Sequence[str], metrics: Sequence[str]) -> str:
     groups = _groups()
     rows = [
         [
-            *(f"`{name}`" for name in (task, setting, recipe)),
+            *(f"`{name}`" for name in (task, setting, " --set ".join([recipe, *results[0].get("changes", ())]))),
             str(len(results)),
             *(_metric(results, name) for name in metrics),
             _time(results),

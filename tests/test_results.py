@@ -28,7 +28,8 @@ def test_a_result_is_what_its_predictions_score(mirror, path):
 def test_a_result_was_made_by_todays_recipe(path):
     result = read_json(path)
     kind = load_task(result["task"]).kind.name
-    assert Recipe.from_json(result["recipe"], kind) == resolve_recipe(result["model"], kind)
+    changes = dict(change.split("=") for change in result.get("changes", ()))
+    assert Recipe.from_json(result["recipe"], kind) == resolve_recipe(result["model"], kind, overrides=changes)
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
