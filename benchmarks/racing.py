@@ -67,7 +67,7 @@ def _examples_a_second(system: System, precision: str, steps: int, seed: int) ->
 
 def race(systems: Mapping[str, System], path: Path, description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--precisions", nargs="+", default=["fp32", "bf16"], choices=["fp32", "bf16"])
     arguments = parser.parse_args()
