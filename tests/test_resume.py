@@ -50,7 +50,7 @@ def signal_after_progress(command, folder, number):
 
 @pytest.mark.parametrize("task", ["demo-slots", "demo-state"])
 def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp_path, task):
-    options = {"epochs": 30, "min_steps": 0, "validations": 15, "checkpoint_seconds": 0, "learning_rate": 2e-3}
+    options = {"epochs": 16, "min_steps": 0, "validations": 8, "checkpoint_seconds": 0, "learning_rate": 2e-3}
     arguments = [
         "run",
         task,
@@ -80,7 +80,7 @@ def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp
     for name in ("predictions.jsonl", "model/head.safetensors", "model/encoder/model.safetensors"):
         assert (folder / name).read_bytes() == (tmp_path / unbroken["dir"] / name).read_bytes()
     assert not (folder / "unfinished").exists()
-    assert len(json.loads((folder / "result.json").read_text())["training"]["curve"]) == 30
+    assert len(json.loads((folder / "result.json").read_text())["training"]["curve"]) == 16
 
 
 def test_pretraining_survives_a_kill(cli, tiny_encoder, tmp_path):

@@ -34,7 +34,7 @@ def write_submission(
         if result["task"] in names
         and (result["split"], result["limit"]) == ("test", None)
         and result["setting"]["name"] in ([setting] if setting else _RUNS_NEEDED)
-        and result["setting"]["target"] is None
+        and not result["setting"].get("target")
         and model in (None, result["model"])
     ]
     if missing := [task.name for task in tasks if all(result["task"] != task.name for result in found)]:
