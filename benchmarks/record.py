@@ -18,6 +18,7 @@ import dialoglue
 from benchmarks.machine import describe_machine
 from benchmarks.stored import store
 from dialoglue.examples import Record
+from dialoglue.settings import each_target
 
 
 def _busy_seconds() -> float:
@@ -43,28 +44,37 @@ def measure(arguments: list[str]) -> tuple[bytes, Record]:
     }
 
 
-def record(task: str, model: str, setting: str, seed: int, changes: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as out:
-        flags = ["--model", model, "--setting", setting, "--seed", str(seed), "--out", out, "--json"]
-        printed, measured = measure(["run", task, *flags, *(f"--set={change}" for change in changes)])
-        (result,) = json.loads(printed)["runs"]
+def record(arguments: list[str], out: Path) -> None:
+    """If one command makes several runs, each is stored with the cost of them all."""
+    printed, measured = measure(["run", *arguments, "--out", str(out), "--json"])
+    for result in json.loads(printed)["runs"]:
         path = store(Path(result["dir"]), measured)
-    print(task, path.stem, {name: round(value, 2) for name, value in result["metrics"].items()}, measured, flush=True)
+        print(result["task"], path.stem, {name: round(value, 2) for name, value in result["metrics"].items()})
+    print(measured, flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `run`.", allow_abbrev=False)
     parser.add_argument("tasks", nargs="+")
-    parser.add_argument("--model", default="fast")
-    parser.add_argument("--setting", default="full")
+    parser.add_argument("--target", help="Domains between commas, or all. Each is one command, with all the seeds.")
+    parser.add_argument("--multitask", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    arguments = parser.parse_args()
-    dialoglue.prepare(arguments.tasks)
-    for task in arguments.tasks:
-        for seed in range(arguments.seed, arguments.seed + arguments.seeds):
-            record(task, arguments.model, arguments.setting, seed, arguments.set)
+    chosen, flags = parser.parse_known_args()
+    dialoglue.prepare(chosen.tasks)
+    if chosen.target:
+        seeds = ["--seed", str(chosen.seed), "--seeds", str(chosen.seeds), "--source-seed", "0"]
+        commands = [
+            [task, "--target", str(setting.target), *seeds]
+            for task in chosen.tasks
+            for setting in each_target(dialoglue.load_task(task), dialoglue.Setting(target=chosen.target))
+        ]
+    else:
+        teams = [[*chosen.tasks, "--multitask"]] if chosen.multitask else [[task] for task in chosen.tasks]
+        commands = [[*team, "--seed", str(chosen.seed + more)] for team in teams for more in range(chosen.seeds)]
+    for command in commands:
+        with tempfile.TemporaryDirectory() as out:
+            record([*command, *flags], Path(out))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ def store(run_folder: Path, measured: Record) -> Path:
     result = read_json(run_folder / "result.json")
     # What follows the colon lists rows, and may quote them.
     result["warnings"] = [message.partition(":")[0] for message in result["warnings"]]
-    path = RESULTS / result["task"] / f"{result['model']}-{result['setting']['name']}-seed{result['seed']}.json"
+    path = RESULTS / result["task"] / f"{_name(result)}.json"
     write_json(path, result | {"measured": measured})
     answers = [_answer(record) for _, record in read_json_lines(run_folder / "predictions.jsonl")]
     lines = "".join(json.dumps(answer) + "\n" for answer in answers)
@@ -30,8 +31,19 @@ def store(run_folder: Path, measured: Record) -> Path:
     return path
 
 
+def setting_of(result: Record) -> dialoglue.Setting:
+    return dialoglue.Setting(**{key: value for key, value in result["setting"].items() if key != "unit"})
+
+
+def _name(result: Record) -> str:
+    parts = [result["model"], str(setting_of(result)), *["multitask"] * bool(result["multitask"])]
+    return "-".join([*parts, f"seed{result['seed']}"])
+
+
 def _answer(record: Record) -> Record:
-    answer: Record = {key: record[key] for key in ("id", "label", "state") if key in record}
+    answer: Record = {key: record[key] for key in ("id", "label", "state", "score") if key in record}
+    if "choices" in record:
+        answer["answer"] = record["choices"].index(record["answer"])
     if "spans" in record:
         answer["spans"] = [{key: span[key] for key in ("slot", "start", "end")} for span in record["spans"]]
     if "parse" in record:
@@ -42,9 +54,9 @@ def _answer(record: Record) -> Record:
     return answer
 
 
-def predictions_of(path: Path, task: dialoglue.Task) -> list[Record]:
+def predictions_of(path: Path, rows: Sequence[dialoglue.Example]) -> list[Record]:
     """The stored answers, with the words of each tree put back."""
-    texts = {row.id: row.text for row in task.split("test")}
+    texts = {row.id: row.text for row in rows}
     records = [record for _, record in read_json_lines(path.with_suffix(".jsonl.gz"))]
     for record in records:
         if "parse" in record:

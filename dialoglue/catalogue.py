@@ -35,7 +35,13 @@ def describe(name: str | None = None) -> Record:
 def _entry(path: Path, *, detailed: bool) -> Record:
     entry = open_entry(path)
     if isinstance(entry, Suite):
-        return {"name": path.stem, "type": "suite", "description": entry.description, "tasks": entry.tasks}
+        return {
+            "name": path.stem,
+            "type": "suite",
+            "description": entry.description,
+            "tasks": entry.tasks,
+            "diagnostics": entry.diagnostics,
+        }
     task, card = entry, entry.card
     brief = {
         "name": task.name,
@@ -43,7 +49,7 @@ def _entry(path: Path, *, detailed: bool) -> Record:
         "description": card.description,
         "kind": card.kind,
         "version": card.version,
-        "main_metric": task.kind.main_metric,
+        "main_metric": task.main_metric,
         "settings": ["full", *task.subsets],
         "licence": card.licence,
         "citation": card.citation,
@@ -54,9 +60,10 @@ def _entry(path: Path, *, detailed: bool) -> Record:
     if task.kind.name == "state":
         domains = set(map(domain_of, task.schema.slots))
     else:
-        domains = {row.domain or "" for row in task.split("train")}
+        domains = {row.domain or "" for row in (task.split("train") if rows["train"] else ())}
     return brief | {
         "rows": rows,
+        "hidden_test": card.hides("test"),
         "domains": sorted(filter(None, domains)),
         "labels": list(task.schema.labels),
         "out_of_scope": task.schema.out_of_scope,
@@ -72,7 +79,7 @@ def _row_counts(task: Task) -> dict[str, int | None]:
             if split in SPLITS or counts["train"] is not None:
                 counts[split] = len(task.split(split))
         except InputError as error:
-            if task.card.slots_file is None:
+            if task.schema_needs_rows:
                 raise
             warn(f"The {split} rows are not counted. {error}")
     return counts

@@ -47,7 +47,16 @@ class Schema:
     spoken: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     """By slot and value, the words for a value that people do not say as it is written, such as "yes" for true."""
     variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The other values that count as right for a gold value."""
+    """The other values or labels that count as right for a gold one."""
+    metrics: tuple[str, ...] = ()
+    """The task's official metrics, with the main one first, where they are not the kind's."""
+    positive: str | None = None
+    """The label whose F1 is the metric `f1` of a classification task."""
+
+    def label_for(self, answer: object) -> str | None:
+        """The label that an answer is, or counts as."""
+        own = (label for label in self.labels if label == answer)
+        return next(own, None) or next((label for label, others in self.variants.items() if answer in others), None)
 
     def narrowed(self, labels: Collection[str], slots: Collection[str]) -> "Schema":
         """The part that a domain has."""

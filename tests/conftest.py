@@ -42,6 +42,11 @@ def oracle(mirror):
 
 
 @pytest.fixture(scope="session")
+def unpacked_glue(mirror):
+    return _folder_from("DIALOGLUE_GLUE", "a folder with the unpacked archives in glue/ and superglue/")
+
+
+@pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
     """Gives the folder of a randomly initialised encoder of any tested architecture."""
     root = tmp_path_factory.mktemp("encoders")

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -98,3 +99,37 @@ def test_snips_holds_out_100_unseen_texts_of_each_intent(mirror):
 def test_the_card_describes_exactly_the_datas_slots(mirror, name):
     task = dialoglue.load_task(name)
     assert set(task.card.slots) == set(task.kind.schema(task.split("train")).slots)
+
+
+@pytest.mark.parametrize(
+    ("folder", "counts"),
+    [
+        ("glue", {"cola": 1043, "mrpc": 408, "stsb": 1500, "rte": 277, "wnli": 71, "ax": None}),
+        (
+            "superglue",
+            {"cb": 56, "copa": 100, "superglue-rte": 277, "wic": 638, "wsc": 104, "ax-b": None, "ax-g": None},
+        ),
+    ],
+)
+def test_glue_has_the_official_row_counts(unpacked_glue, folder, counts, monkeypatch, tmp_path):
+    monkeypatch.setenv("DIALOGLUE_HOME", str(tmp_path))
+    for entry in dialoglue.prepare(counts, from_folder=unpacked_glue / folder)["tasks"]:
+        official = {name: source.rows for name, source in dialoglue.load_task(entry["task"]).card.splits.items()}
+        assert entry["rows"] == official and official.get("validation") == counts[entry["task"]]
+
+
+@pytest.mark.parametrize(
+    ("task", "folder", "rows"),
+    [
+        ("sst2", "glue", 872),
+        ("qnli", "glue", 5463),
+        ("boolq", "superglue", 3270),
+        ("multirc", "superglue", 4848),
+        ("mnli", "glue-samples", 16),
+        ("qqp", "glue-samples", 9),
+        ("record", "superglue-samples", 2),
+    ],
+)
+def test_the_large_tasks_validation_rows_are_read(unpacked_glue, task, folder, rows):
+    sources = replace(dialoglue.load_task(task).sources, downloaded_to=unpacked_glue / folder)
+    assert len(sources.build("validation")["validation"]) == rows

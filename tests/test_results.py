@@ -1,5 +1,6 @@
 """The committed results are what their predictions score, and the docs show them."""
 
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -9,19 +10,30 @@ from benchmarks import stored, tables
 from data_scripts.audit_official_labels import audit
 from dialoglue.files import read_json
 from dialoglue.registry.recipes import Recipe, resolve_recipe
+from dialoglue.scoring.judge import Judge
+from dialoglue.scoring.score import assess
 
 load_task = cache(dialoglue.load_task)
 each_result = pytest.mark.parametrize("path", stored.result_files(), ids=lambda path: f"{path.parent.name}-{path.stem}")
 
 
+@pytest.fixture(scope="module")
+def with_rows(unpacked_glue):
+    """Gives a task, which for GLUE and SuperGLUE reads the unpacked files."""
+    for suite in ("glue", "superglue"):
+        for task in map(load_task, dialoglue.describe(suite)["tasks"] + dialoglue.describe(suite)["diagnostics"]):
+            task.sources = replace(task.sources, downloaded_to=unpacked_glue / suite)
+    return load_task
+
+
 @each_result
-def test_a_result_is_what_its_predictions_score(mirror, path):
+def test_a_result_is_what_its_predictions_score(with_rows, path):
     result = read_json(path)
-    task = load_task(result["task"])
-    again = dialoglue.score(task, stored.predictions_of(path, task))
+    judge = Judge(with_rows(result["task"]), result["split"], stored.setting_of(result), result["seed"], None)
+    again = assess(judge, stored.predictions_of(path, judge.gold)).scores
     assert again["metrics"] == pytest.approx(result["metrics"])
     assert again["interval"] == pytest.approx(result["interval"])
-    assert task.fingerprint(task.split("test")) == result["data"]["scored"]["sha256"]
+    assert judge.fingerprint == result["data"]["scored"]["sha256"]
 
 
 @each_result
@@ -29,7 +41,8 @@ def test_a_result_was_made_by_todays_recipe(path):
     result = read_json(path)
     kind = load_task(result["task"]).kind.name
     changes = dict(change.split("=") for change in result.get("changes", ()))
-    assert Recipe.from_json(result["recipe"], kind) == resolve_recipe(result["model"], kind, overrides=changes)
+    todays = resolve_recipe(result["model"], kind, overrides=changes, transfer=stored.setting_of(result).is_transfer)
+    assert Recipe.from_json(result["recipe"], kind) == todays
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)

@@ -50,7 +50,7 @@ def build_tokenizer(byte_level):
         tokenizer = Tokenizer(models.WordPiece({piece: number for number, piece in enumerate(pieces)}))
         tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, splitter
     tokenizer.post_processor = processors.TemplateProcessing(
-        "[CLS] $A [SEP]", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]
+        "[CLS] $A [SEP]", "[CLS] $A [SEP] $B:1 [SEP]:1", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]
     )
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, **special)
 

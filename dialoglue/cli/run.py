@@ -14,7 +14,7 @@ from dialoglue.settings import Setting
 def command(
     tasks: flags.Tasks,
     model: Annotated[
-        str, Option("--model", metavar="RECIPE", help="A recipe's name or file, or module:object.")
+        str, Option("--model", metavar="RECIPE", help="A recipe, module:object or, for diagnostics, a run folder.")
     ] = "fast",
     encoder: Annotated[
         str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to replace the recipe's encoder.")
@@ -50,6 +50,7 @@ def command(
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
     refit: Annotated[bool, Option("--refit", help="After scoring, store a model trained on all rows.")] = False,
+    multitask: Annotated[bool, Option("--multitask", help="Train one encoder with a head for each task.")] = False,
     out: Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="Where runs are stored.")] = Path("runs"),
     as_json: flags.Json = False,
 ) -> None:
@@ -67,6 +68,7 @@ def command(
             limit=limit,
             unlabelled=unlabelled,
             refit=refit,
+            multitask=multitask,
             shard=shard,
             encoder=encoder,
             options=flags.assigned(assignments),

@@ -10,14 +10,16 @@ from dialoglue.runs.submission import write_submission
 
 
 def command(
-    suite: Annotated[str, Argument(metavar="SUITE", help="dialoglue or dialoglue-trade.")],
+    suite: Annotated[str, Argument(metavar="SUITE", help="dialoglue, dialoglue-trade, glue or superglue.")],
     runs: Annotated[Path, Argument(metavar="RUNS_DIR", exists=True, file_okay=False, help="The --out of `run`.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", dir_okay=False, help="A .json or .json.gz file.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", dir_okay=False, help="A .json, .json.gz or .zip.")
+    ],
     model: Annotated[str | None, Option("--model", metavar="RECIPE", help="Take the runs of this recipe.")] = None,
     setting: Annotated[str | None, Option("--setting", metavar="NAME", help="Take the runs of full, or few.")] = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Write a file for DialoGLUE's leaderboard from finished runs, and show its score."""
+    """Write a leaderboard's file from finished runs, and show its score."""
     scores = write_submission(suite, runs, output, model=model, setting=setting)
     if as_json:
         show_json(scores)

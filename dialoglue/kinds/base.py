@@ -17,6 +17,7 @@ from dialoglue.limits import LONGEST_TEXT
 
 Floats = NDArray[np.float64]
 Aggregate = Callable[[Floats], Floats]
+_MOST_DENSE_CELLS = 1_000_000
 
 
 class Statistics(NamedTuple):
@@ -66,6 +67,14 @@ class Kind(ABC):
     shot_unit: ClassVar[str] = "rows"
     part_metric: ClassVar[str | None] = None
     """The name of F1 over `by_label`, where transfer reports it for seen and unseen labels apart."""
+    has_labels: ClassVar[bool] = True
+    """Whether answers come from a set that all rows share."""
+    card_metrics: ClassVar[tuple[str, ...]] = ()
+    """Those that a card can name as its official ones."""
+
+    def can_lead(self, metric: str) -> bool:
+        """Whether one of the `card_metrics` can be a task's main one."""
+        return True
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
         """The records, with an id for any that lacks one. `prefix` names their split, and is empty for new inputs."""
@@ -149,7 +158,7 @@ def read_string(record: Mapping[str, Any], key: str) -> str:
     value = record[key]
     if not isinstance(value, str):
         raise InputError(f"the field {key!r} must be a string in quotes, not {value!r:.60}.")
-    if len(value) > LONGEST_TEXT and key in ("text", "system"):
+    if len(value) > LONGEST_TEXT and key in ("text", "system", "text_pair", "question"):
         raise InputError(f"the {key} has {len(value):,} characters, and the limit is {LONGEST_TEXT:,}. Split it.")
     try:
         value.encode()
@@ -203,6 +212,34 @@ def share_right(totals: Floats) -> Floats:
 
 def right_or_wrong(right: Sequence[bool]) -> Statistics:
     return Statistics(np.array([[0.0, 1.0], [1.0, 1.0]]), np.array(right, dtype=np.int64))
+
+
+def tallied(units: Iterable[Iterable[int]], width: int) -> Statistics:
+    """From the columns that each row or dialogue counts in. Patterns are sorted, so the rows' order does not matter."""
+    numbers: dict[tuple[int, ...], int] = {}
+    members = [numbers.setdefault(tuple(sorted(columns)), len(numbers)) for columns in units]
+    patterns = sorted(numbers, key=lambda pattern: [-cell for cell in pattern])
+    places = np.array([(row, cell) for row, pattern in enumerate(patterns) for cell in pattern], dtype=np.int64)
+    rows, cells = places.reshape(-1, 2).T
+    if len(patterns) * width > _MOST_DENSE_CELLS:
+        from scipy.sparse import csr_array
+
+        table = csr_array((np.ones(len(rows)), (rows, cells)), shape=(len(patterns), width))
+    else:
+        np.add.at(table := np.zeros((len(patterns), width)), (rows, cells), 1)
+    return Statistics(table, np.argsort([numbers[pattern] for pattern in patterns])[members])
+
+
+def measured(values: Floats) -> Statistics:
+    """From each row's own numbers (rows x k)."""
+    patterns, members = np.unique(values, axis=0, return_inverse=True)
+    return Statistics(patterns, members.ravel())
+
+
+def of_all_rows(statistics: Statistics, aggregates: Mapping[str, Aggregate]) -> dict[str, float]:
+    """Each metric, from the same sums that its interval resamples."""
+    totals = np.bincount(statistics.members, minlength=statistics.patterns.shape[0])[None] @ statistics.patterns
+    return {name: float(aggregate(totals)[0]) for name, aggregate in aggregates.items()}
 
 
 def confusions_of(pairs: Iterable[tuple[str | None, object]]) -> Counter[tuple[str, str]]:

@@ -12,20 +12,20 @@ from dialoglue.kinds.base import (
     Comparison,
     Floats,
     Kind,
-    Statistics,
     confusions_of,
     counts_by_label,
     f1_row,
+    of_all_rows,
     percent,
     read_string,
     summed_f1,
+    tallied,
     whole_number,
 )
 from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, read_label
 from dialoglue.spans import Frame, Span
 
 _HITS, _PREDICTED, _GOLD = range(3)
-_MOST_DENSE_CELLS = 1_000_000
 
 
 class SlotsKind(Kind):
@@ -71,8 +71,7 @@ class SlotsKind(Kind):
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         slots = sorted({span.slot for example in gold for span in example.target.spans})
         column = {slot: index for index, slot in enumerate(slots)}  # One more is for slots that the gold lacks.
-        patterns: dict[tuple[int, ...], int] = {}
-        members, spans_right, right, malformed, invented = [], [], [], [], []
+        tallies, spans_right, right, malformed, invented = [], [], [], [], []
         named: tuple[list[str], ...] = [], [], []
         confusions: Counter[tuple[str, str]] = Counter()
         for example, prediction in zip(gold, predictions, strict=True):
@@ -82,7 +81,7 @@ class SlotsKind(Kind):
                 for span in found:
                     cells.append(3 * column.get(span.slot, len(slots)) + part)
                     named[part].append(span.slot)
-            members.append(patterns.setdefault(tuple(sorted(cells)), len(patterns)))
+            tallies.append(cells)
             spans_right.append(truth == set(spans) and not faulty)
             given_label = (prediction or {}).get("label", label)
             right.append(prediction is not None and spans_right[-1] and label in (None, given_label))
@@ -93,9 +92,8 @@ class SlotsKind(Kind):
             malformed += [example.id] * len(faulty)
             invented += [repr(span.slot) for span in spans if span.slot not in column and span.slot not in schema.slots]
 
-        statistics, by_slot = _statistics(list(patterns), members, 3 * len(slots) + 3), counts_by_label(*named)
-        totals = np.bincount(statistics.members) @ statistics.patterns
-        metrics = {"f1": float(_macro_f1(totals[None])[0]), "micro_f1": summed_f1(by_slot.values())}
+        statistics, by_slot = tallied(tallies, 3 * len(slots) + 3), counts_by_label(*named)
+        metrics = of_all_rows(statistics, {"f1": _macro_f1}) | {"micro_f1": summed_f1(by_slot.values())}
         warnings = _span_warnings(malformed, invented)
         if not slots:
             warnings.append("These rows have no gold spans, so there is nothing to find and F1 is 0.")
@@ -140,20 +138,6 @@ def predicted_spans(prediction: Record | None, text: str) -> tuple[list[Span], l
         except InputError:
             faulty.append(Span(str(value.get("slot")) if isinstance(value, Mapping) else "", 0, 0))
     return list(dict.fromkeys(spans)), faulty
-
-
-def _statistics(patterns: Sequence[tuple[int, ...]], members: Sequence[int], width: int) -> Statistics:
-    """Each pattern lists the columns that it counts in. They are put in order, so that of the rows does not matter."""
-    order = sorted(range(len(patterns)), key=lambda number: [-cell for cell in patterns[number]])
-    places = np.array([(row, cell) for row, number in enumerate(order) for cell in patterns[number]], dtype=np.int64)
-    rows, cells = places.reshape(-1, 2).T
-    if len(order) * width > _MOST_DENSE_CELLS:
-        from scipy.sparse import csr_array
-
-        table = csr_array((np.ones(len(rows)), (rows, cells)), shape=(len(order), width))
-    else:
-        np.add.at(table := np.zeros((len(order), width)), (rows, cells), 1)
-    return Statistics(table, np.argsort(order)[members])
 
 
 def _macro_f1(totals: Floats) -> Floats:

@@ -73,9 +73,12 @@ class Baseline(ABC):
             raise InputError("There are no training rows.")
         self.schema, self._threshold, self._memory = schema, None, None
         self._fit(Rows(train, validation, unlabelled), seed)
-        if schema.out_of_scope is not None and validation:
+        self._calibrate(validation)
+
+    def _calibrate(self, validation: Sequence[Example]) -> None:
+        if self.schema.out_of_scope is not None and validation:
             answers = self._answer([row.without_answers() for row in validation], 1)
-            self._threshold = fit_threshold(answers, [row.target for row in validation], schema.out_of_scope)
+            self._threshold = fit_threshold(answers, [row.target for row in validation], self.schema.out_of_scope)
             self.training["out_of_scope_threshold"] = self._threshold
 
     def _continue_with(self, recipe: Recipe, scratch: Path | None) -> Self:
@@ -138,7 +141,8 @@ class Baseline(ABC):
         write_json(folder / MODEL_FILE, stored)
 
     def _restore(self, folder: Path, stored: Record) -> None:
-        self.schema = Schema(**stored["schema"] | {"labels": tuple(stored["schema"]["labels"])})
+        schema = Schema(**stored["schema"])
+        self.schema = replace(schema, labels=tuple(schema.labels), metrics=tuple(schema.metrics))
         self._threshold = stored["threshold"]
         self._load(folder, stored["state"])
 

@@ -28,6 +28,7 @@ class OutsideModel:
 
     encoder = None
     changes = ()
+    is_fine_tuned = False
     reads_unlabelled_text = True
 
     def __init__(self, given: Any) -> None:

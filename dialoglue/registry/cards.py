@@ -1,6 +1,7 @@
 """The shape of a task card and of a suite."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -22,6 +23,10 @@ class Source(Document):
     """Names in the card's checksums, where `*` matches several, or paths beside the card; `a.zip#b` is inside a."""
     reader: str | None = None
     options: dict[str, Any] = {}
+    rows: int | None = None
+    """The official count, which the files are checked against."""
+    hidden: bool = False
+    """Whether only a leaderboard has the labels."""
 
 
 class SplitRule(Document):
@@ -83,6 +88,15 @@ class Card(Document):
     """A file, folder or Hub id whose format, kind and splits are recognised, in place of `reader` and `splits`."""
     splits: dict[str, Source] = {}
     rule: SplitRule | None = None
+    diagnostic: bool = False
+    """Whether it has test rows alone, for a model that was trained on another task."""
+    labels: list[str] = []
+    """All the labels of a classification task, whose schema then needs no training rows."""
+    variants: dict[str, list[str]] = {}
+    """The other labels that count as each of them."""
+    positive: str | None = None
+    metrics: list[str] = []
+    """The official ones. The first is the main one, and their mean is the task's share of a suite's score."""
     out_of_scope: str | None = None
     domains_file: str | None = None
     """A JSON file that lists each domain's labels."""
@@ -100,6 +114,15 @@ class Card(Document):
     base_url: str = ""
     checksums: dict[str, str] = {}
     """The SHA-256 of each download, by its full address or its path under `base_url`. Empty if unknown."""
+    unpacked: dict[str, str] = {}
+    """Where a download is in a folder that `prepare --from` gets, if not under its own name."""
+
+    @property
+    def own_splits(self) -> tuple[str, ...]:
+        return ("test",) if self.diagnostic else SPLITS
+
+    def hides(self, split: str) -> bool:
+        return split in self.splits and self.splits[split].hidden
 
     @property
     def other_files(self) -> list[str]:
@@ -120,12 +143,37 @@ class Card(Document):
                 raise unknown(what, name, choices)
         if self.data is not None and (self.splits or self.rule or "reader" in self.model_fields_set):
             raise InputError("data finds the reader and the splits by itself. Remove it, or reader, splits and rule.")
-        needed = RULES[self.rule.name].needs if self.rule else SPLITS if self.data is None else ()
+        needed = RULES[self.rule.name].needs if self.rule else self.own_splits if self.data is None else ()
         for split in SPLITS:
             if split in needed and split not in self.splits:
                 raise InputError(f"splits.{split} is missing. Add it, with the files of that split.")
             if split not in needed and split in self.splits:
-                raise InputError(f"both the rule and splits.{split} give the {split} rows. Remove one.")
+                cause = "a diagnostic has no" if self.diagnostic else "the rule already gives the"
+                raise InputError(f"{cause} {split} rows. Remove splits.{split}.")
+            if split != "test" and self.hides(split):
+                raise InputError(f"only test labels can be hidden, and not those of splits.{split}.")
+        return self
+
+    @model_validator(mode="after")
+    def _fitting_metrics(self) -> Self:
+        kind = KINDS[self.kind]
+        for metric in self.metrics:
+            if not any(fnmatchcase(metric, pattern) for pattern in kind.card_metrics):
+                raise unknown(f"metric for {self.kind} tasks", metric, kind.card_metrics or ["(they take none)"])
+        if self.metrics and not kind.can_lead(self.metrics[0]):
+            raise InputError(f"{self.metrics[0]} has no interval, and cannot come first. Put {kind.main_metric} there.")
+        if "f1" in self.metrics and self.positive not in self.labels:
+            raise InputError("f1 is that of one label. List the labels, and name that one as positive.")
+        return self
+
+    @model_validator(mode="after")
+    def _fitting_keys(self) -> Self:
+        if (self.labels or self.variants or self.positive or self.diagnostic) and self.kind != "classification":
+            raise InputError("labels, variants, positive and diagnostic apply only to classification. Remove them.")
+        if not {*self.variants, *filter(None, [self.positive])} <= set(self.labels) or self.diagnostic > bool(
+            self.labels
+        ):
+            raise InputError("variants, positive and diagnostic need the list of labels. Add it, with all their names.")
         if self.out_of_scope is not None and self.kind != "intent":
             raise InputError("out_of_scope applies only to intent tasks. Remove it.")
         if self.transfer.metric is not None and self.kind != "slots":
@@ -142,3 +190,5 @@ class Card(Document):
 class Suite(Document):
     description: str = ""
     tasks: list[str] = Field(min_length=1)
+    diagnostics: list[str] = []
+    """`prepare` takes them along, and the suite's score leaves them out."""

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError, counted
 from dialoglue.examples import Example, Record, plain_words
-from dialoglue.kinds import Kind
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import Task, TaskLike
@@ -40,16 +39,14 @@ def check(task: TaskLike) -> Record:
     """Every problem in the data, by file and row. Returns what `dialoglue check --json` prints."""
     task = load_task(task)
     if task.own_copy is not None:
-        return check_examples(task)
-    checker = _Checker(task.kind)
-    return checker.report(
-        task, {split: checker.valid(split, rows) for split, rows in task.sources.unchecked_rows().items()}
-    )
+        return check_examples(task, task.card.own_splits)
+    checker = _Checker(task)
+    return checker.report({split: checker.valid(split, rows) for split, rows in task.sources.unchecked_rows().items()})
 
 
 def check_examples(task: Task, splits: Iterable[str] = SPLITS) -> Record:
     """The same for rows that are already loaded, which are known by their ids."""
-    return _Checker(task.kind).report(task, {split: ((row.id, row) for row in task.split(split)) for split in splits})
+    return _Checker(task).report({split: ((row.id, row) for row in task.split(split)) for split in splits})
 
 
 def summary_line(report: Record) -> str:
@@ -58,8 +55,8 @@ def summary_line(report: Record) -> str:
 
 
 class _Checker:
-    def __init__(self, kind: Kind) -> None:
-        self._kind = kind
+    def __init__(self, task: Task) -> None:
+        self._task, self._kind = task, task.kind
         self._found: dict[str, list[tuple[str, str]]] = {name: [] for name in PROBLEMS}
         self._texts: dict[str, _Seen] = {}
         self._intents: set[str | None] = set()
@@ -73,12 +70,12 @@ class _Checker:
             if isinstance(label := record.get("label"), str) and label.strip() not in ("", label):
                 self._note("label_spaces", row.where, f"{label!r} is read as {label.strip()!r}")
             try:
-                yield row.where, self._kind.read(record)
+                yield row.where, self._task.sources.read(split, record)
             except InputError as error:
                 self._note("invalid", row.where, str(error))
                 self._rows[split] += 1
 
-    def report(self, task: Task, splits: Mapping[str, Iterable[Placed]]) -> Record:
+    def report(self, splits: Mapping[str, Iterable[Placed]]) -> Record:
         for split, rows in splits.items():
             for _, unit in groupby(rows, key=lambda placed: self._kind.unit(placed[1])):
                 self._check_unit(split, list(unit))
@@ -91,7 +88,7 @@ class _Checker:
         errors = sum(problem["severity"] == "error" for problem in problems)
         counts = {"errors": errors, "warnings": len(problems) - errors}
         return {
-            "task": task.name,
+            "task": self._task.name,
             "rows": {split: self._rows[split] for split in splits},
             **counts,
             "problems": problems,
@@ -107,6 +104,8 @@ class _Checker:
         for where, row in rows:
             if not row.text.strip():
                 self._note("empty_text", where, "the text is empty")
+            if row.target is None:
+                continue
             for flaw in kind.flaws(row):
                 self._note("span_spaces", where, f"{flaw} has white space at an edge")
             self._intents.add(getattr(row.target, "label", None))
@@ -114,7 +113,7 @@ class _Checker:
                 self._first_use.setdefault(label, where)
                 self._uses[split][label] += 1
         words = plain_words(" ".join(text for _, row in rows for text in kind.utterances(row)))
-        if words:
+        if words and rows[0][1].target is not None:
             # The same words mean something else in answer to another question.
             key = "\n".join([words, *rows[0][1].context.get("requested", ())])
             self._compare(key, _Seen(split, rows[0][0], tuple(kind.meaning(row) for _, row in rows)))

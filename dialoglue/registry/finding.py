@@ -32,11 +32,12 @@ def load_task(name: TaskLike, *, text_column: str | None = None, label_column: s
     return entry
 
 
-def load_tasks(names: TaskLike | Iterable[TaskLike]) -> list[Task]:
+def load_tasks(names: TaskLike | Iterable[TaskLike], *, with_diagnostics: bool = False) -> list[Task]:
     """The tasks behind names of tasks and suites, each once."""
     tasks: dict[Path, Task] = {}
     for entry in map(open_entry, listed(names)):
-        for task in map(load_task, entry.tasks) if isinstance(entry, Suite) else [entry]:
+        members = [entry] if isinstance(entry, Task) else [*entry.tasks, *entry.diagnostics * with_diagnostics]
+        for task in map(load_task, members):
             tasks.setdefault(task.location, task)
     return list(tasks.values())
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from dialoglue.kinds import KINDS
 from dialoglue.registry.documents import Document
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -100,6 +101,7 @@ class IntentOptions(EncoderOptions):
     head: Literal["cosine", "linear", "examples"] = "cosine"
     observers: NonNegativeInt = 0
     label_names: bool = False
+    name_share: Share = 0.0
     scale: PositiveFloat = 20.0
     margin: Share = 0.0
 
@@ -134,10 +136,20 @@ class StateOptions(EncoderOptions):
         return True
 
 
+class PairOptions(EncoderOptions):
+    head: Literal["contrast", "linear"] = "contrast"
+
+
 OPTIONS: dict[str, dict[str, type[Options]]] = {
-    "majority": dict.fromkeys(("intent", "slots", "parse", "state"), NoOptions),
+    "majority": dict.fromkeys(KINDS, NoOptions),
     "tfidf": {"intent": TfidfOptions},
     "probe": {"intent": ProbeOptions},
-    "encoder": {"intent": IntentOptions, "slots": SlotOptions, "parse": ParseOptions, "state": StateOptions},
+    "encoder": {
+        "intent": IntentOptions,
+        "slots": SlotOptions,
+        "parse": ParseOptions,
+        "state": StateOptions,
+        **dict.fromkeys(("classification", "regression", "choice"), PairOptions),
+    },
 }
 """By type of model, then by the kinds of task that it serves."""

@@ -23,17 +23,17 @@ def prepare(
 ) -> Record:
     """Download, verify and convert tasks, and count their rows. One split that fails does not hold up the others.
 
-    `from_folder` holds files downloaded by hand, or the makers' own release, which `reset` forgets again.
+    `from_folder` holds files downloaded by hand. Unpacked ones, or the makers' own release, stay until a `reset`.
     """
     prepared, failures = [], []
-    for task in load_tasks(tasks):
+    for task in load_tasks(tasks, with_diagnostics=True):
         if reset:
             OwnCopy(task.name).remove()
             task.forget_rows()
         if from_folder is not None:
             _take_from(task, Path(from_folder))
         rows = {}
-        for name in [split] if split else (*SPLITS, *task.subsets):
+        for name in [split] if split else (*task.card.own_splits, *task.subsets):
             try:
                 rows[name] = len(task.split(name))
             except InputError as error:
@@ -52,15 +52,18 @@ def prepare(
 
 def _take_from(task: Task, folder: Path) -> None:
     rows = RELEASES[task.card.release](folder) if task.card.release else None
-    if rows is None and task.own_copy is not None:
+    task.sources = own = replace(task.sources, downloaded_to=folder)
+    if rows is not None:
+        own, found = replace(own, given=rows), list(SPLITS)
+    else:
+        found = [split for split in task.card.splits if task.can_be_replaced and own.is_unpacked(split)]
+    if not found and task.own_copy is not None:
         raise InputError(
             f"{folder} is no release of {task.name}, and the one from {task.own_copy['from']} is in use. "
             "Give another folder, or add --reset to go back to the pinned files."
         )
-    task.sources = replace(task.sources, downloaded_to=folder)
-    if rows is not None:
-        own = replace(task.sources, given=rows)
-        splits = {name: examples for split in SPLITS for name, examples in own.build(split).items()}
+    if found:
+        splits = {name: examples for split in found for name, examples in own.build(split).items()}
         for name in task.card.other_files:
             own.path(name)
         OwnCopy(task.name).store(folder, {name: map(task.kind.write, examples) for name, examples in splits.items()})

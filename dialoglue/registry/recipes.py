@@ -68,6 +68,10 @@ class Recipe:
         return getattr(self.options, "encoder", None)
 
     @property
+    def is_fine_tuned(self) -> bool:
+        return self.model == "encoder"
+
+    @property
     def is_zero_shot(self) -> bool:
         return self.options.is_zero_shot
 

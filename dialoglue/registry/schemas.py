@@ -27,6 +27,9 @@ def declared_schema(sources: Sources, found: Schema) -> Schema:
     slots = dict(sorted((given | card.slots).items()))
     return replace(
         found,
+        labels=tuple(sorted(card.labels)) or found.labels,
+        metrics=tuple(card.metrics),
+        positive=card.positive,
         slots={name: slot.description for name, slot in slots.items()},
         values={name: slot.values for name, slot in slots.items() if slot.values},
         spoken={name: slot.spoken for name, slot in slots.items() if slot.spoken},
@@ -37,7 +40,7 @@ def declared_schema(sources: Sources, found: Schema) -> Schema:
 
 def _variants(sources: Sources) -> Mapping[str, list[str]]:
     if sources.card.variants_file is None:
-        return {}
+        return sources.card.variants
     path = sources.path(sources.card.variants_file)
     table = validate(_VariantsFile, read_json(path), str(path)).label_maps
     return {spaced(value): list(map(spaced, variants)) for value, variants in table.items()}

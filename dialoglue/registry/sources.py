@@ -13,12 +13,13 @@ from dialoglue.data.download import fetch
 from dialoglue.data.published import RULES, Carving
 from dialoglue.data.readers import READERS
 from dialoglue.data.readers.row import Row
-from dialoglue.errors import InputError, located, unknown
-from dialoglue.examples import Example
+from dialoglue.errors import InputError, counted, located, unknown
+from dialoglue.examples import Example, Record
 from dialoglue.files import read_json
 from dialoglue.kinds import KINDS
+from dialoglue.notices import warn
 from dialoglue.progress import track
-from dialoglue.registry.cards import SPLITS, Card, SplitRule
+from dialoglue.registry.cards import Card, SplitRule
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Sources:
     def build(self, split: str) -> dict[str, list[Example]]:
         """The split, and any others that the same work yields."""
         rule = self.card.rule
+        if self.card.diagnostic and split != "test":
+            return {split: []}
         if rule is None or (split != "train" and split in self.card.splits):
             return {split: self._examples(split, self._rows(split))}
         carving = self._carve(rule)
@@ -47,26 +50,48 @@ class Sources:
     def unchecked_rows(self) -> dict[str, list[Row]]:
         carving = self.card.rule and self._carve(self.card.rule)
         carved = {"train": carving.train, **carving.held_out} if carving else {}
-        return {split: carved.get(split) or self._rows(split) for split in SPLITS}
+        return {split: carved.get(split) or self._rows(split) for split in self.card.own_splits}
 
     def _carve(self, rule: SplitRule) -> Carving:
         carve = RULES[rule.name].carve
-        options = self._checked(carve, rule.options)
-        files = {key: self.path(name) for key, name in options.items() if key.endswith("_file")}
-        return carve(self._rows, **{**options, **files})
+        return carve(self._rows, **self._arguments(carve, rule.options))
 
     def path(self, name: str) -> Path:
         archive, inside, member = name.partition(".zip#")
         if inside:
-            return unpack(self.path(f"{archive}.zip"), member)
+            return self._unpacked_by_hand(member) or self._unpacked(f"{archive}.zip", member)
         if name not in self.card.checksums:
             return self.card_path.parent / name
         url = name if "://" in name else self.card.base_url + name
         return fetch(url, self.card.checksums[name], self._downloaded_by_hand(name))
 
+    def is_unpacked(self, split: str) -> bool:
+        """Whether the split's files were taken out of their archive by hand, where no checksum covers them."""
+        members = [name.partition(".zip#")[2] for name in self.card.splits[split].files]
+        return all(member and self._unpacked_by_hand(member) for member in members)
+
+    def _unpacked(self, archive: str, member: str) -> Path:
+        try:
+            path = self.path(archive)
+        except InputError:
+            if (by_hand := self._downloaded_by_hand(archive)) is None or by_hand.exists():
+                raise
+            raise InputError(f"{self.downloaded_to} holds neither {by_hand.name} nor {member}.") from None
+        return unpack(path, member)
+
+    def _unpacked_by_hand(self, member: str) -> Path | None:
+        """The folder holds the archive's own folder, or is it."""
+        if (folder := self.downloaded_to) is None:
+            return None
+        return next(
+            (path for path in (folder / member, folder.resolve().parent / member) if _lies_in(folder, path)), None
+        )
+
     def _downloaded_by_hand(self, name: str) -> Path | None:
         if self.downloaded_to is None:
             return None
+        if name in self.card.unpacked and (path := self._unpacked_by_hand(self.card.unpacked[name])):
+            return path
         path = self.downloaded_to / (name.rpartition("/")[2] if "://" in name else name)
         # The makers' release does not hold the files that DialoGLUE adds to it.
         return path if self.given is None or path.exists() else None
@@ -78,7 +103,7 @@ class Sources:
             return self.given[split]
         source = self.card.splits[split]
         reader = READERS[source.reader or self.card.reader]
-        options = self._checked(reader, self.card.options | source.options)
+        options = self._arguments(reader, self.card.options | source.options)
         names = [
             name
             for pattern in source.files
@@ -92,9 +117,11 @@ class Sources:
                 update(done, "")
         if not rows:
             raise InputError(f"{self.card_path}: the {split} split has no rows in {', '.join(names)}.")
+        if source.rows not in (None, len(rows)):
+            warn(f"The {split} split of {self.card_path.stem} has {counted(len(rows), 'row')}, not {source.rows:,}.")
         return rows
 
-    def _checked(self, function: Callable[..., Any], options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def _arguments(self, function: Callable[..., Any], options: Mapping[str, Any]) -> Mapping[str, Any]:
         accepted = dict(list(inspect.signature(function).parameters.items())[1:])
         with located(str(self.card_path)):
             for key in options:
@@ -103,7 +130,7 @@ class Sources:
             for key, parameter in accepted.items():
                 if parameter.default is parameter.empty and key not in options:
                     raise InputError(f"the option {key!r} is missing. Add it to the options.")
-        return options
+        return {key: self.path(value) if key.endswith("_file") else value for key, value in options.items()}
 
     def _examples(self, split: str, rows: list[Row]) -> list[Example]:
         kind, domains = KINDS[self.card.kind], self._domains_by_label()
@@ -112,15 +139,25 @@ class Sources:
             if domains:
                 record["domain"] = domains.get(record["label"])
             with located(row.where):
-                example = kind.read(record)
+                example = self.read(split, record)
                 if example.id in examples:
                     raise InputError(f"the id {example.id!r} is repeated. Give each row its own.")
             examples[example.id] = example
         return list(examples.values())
 
+    def read(self, split: str, record: Record) -> Example:
+        example = KINDS[self.card.kind].read(record, labelled=not self.card.hides(split))
+        if self.card.labels and example.target not in (None, *self.card.labels):
+            raise unknown("label", example.target, self.card.labels)
+        return example
+
     def _domains_by_label(self) -> dict[str, str]:
         domains = read_json(self.path(self.card.domains_file)) if self.card.domains_file else {}
         return {label: domain for domain, labels in domains.items() for label in labels}
+
+
+def _lies_in(folder: Path, path: Path) -> bool:
+    return path.is_file() and (path.is_relative_to(folder) or path.is_relative_to(folder.resolve()))
 
 
 def _distinct(examples: list[Example]) -> Iterator[Example]:

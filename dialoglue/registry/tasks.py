@@ -30,6 +30,7 @@ class Task:
         self.location = path.resolve()
         self.card = card
         self.kind = KINDS[card.kind]
+        self.main_metric = next(iter(card.metrics), self.kind.main_metric)
         self.subsets = (
             RULES[card.rule.name].subsets if card.rule else tuple(name for name in rows or () if name not in SPLITS)
         )
@@ -39,7 +40,13 @@ class Task:
     def forget_rows(self, *, pinned: bool = False) -> None:
         """Look for the rows afresh: in the user's own release if there is one, unless the `pinned` ones are wanted."""
         self._loaded: dict[str, list[Example]] = {}
-        self.own_copy: Record | None = OwnCopy(self.name).origin() if self.card.release and not pinned else None
+        self.own_copy: Record | None = OwnCopy(self.name).origin() if self.can_be_replaced and not pinned else None
+
+    @property
+    def can_be_replaced(self) -> bool:
+        """By the makers' own release, or by the files of its archive."""
+        is_archived = any(".zip#" in name for source in self.card.splits.values() for name in source.files)
+        return bool(self.card.release) or (is_archived and self.is_shipped)
 
     @property
     def is_shipped(self) -> bool:
@@ -54,7 +61,7 @@ class Task:
         if name not in (*SPLITS, *self.subsets, *self.card.splits):
             raise unknown(f"split of {self.name}", name, (*SPLITS, *self.subsets))
         if name not in self._loaded:
-            if self.own_copy is not None:
+            if self.own_copy is not None and OwnCopy(self.name).path(name).exists():
                 if not self._loaded:
                     warn(
                         f"{self.name} is your own copy, and may differ from the benchmark's: {self.own_copy['from']}. "
@@ -67,10 +74,14 @@ class Task:
                 self._convert(name)
         return list(self._loaded[name])
 
+    @property
+    def schema_needs_rows(self) -> bool:
+        return self.kind.has_labels and not (self.card.slots_file or self.card.labels)
+
     @cached_property
     def schema(self) -> Schema:
         """The labels and slots of the card and of the whole training set."""
-        found = self.kind.schema([] if self.card.slots_file else self.split("train"))
+        found = self.kind.schema(self.split("train") if self.schema_needs_rows else [])
         if (labels := len(found.labels) + len(found.slots)) > MOST_LABELS:
             raise InputError(
                 f"{self.name} has {labels:,} labels, and the limit is {MOST_LABELS:,}. Check which column holds them."
@@ -87,7 +98,7 @@ class Task:
         return list_digest(map(self.kind.write, examples))
 
     def _load(self, name: str, path: Path) -> None:
-        self._loaded[name] = [self.kind.read(record) for _, record in read_json_lines(path)]
+        self._loaded[name] = [self.sources.read(name, record) for _, record in read_json_lines(path)]
 
     def _convert(self, name: str) -> None:
         for built, examples in self.sources.build(name).items():

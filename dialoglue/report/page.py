@@ -38,6 +38,7 @@ def write_report(runs: StrPath | Iterable[StrPath], path: StrPath) -> Record:
         cells=leaderboard_cells(board),
         few_shot=list(_few_shot_charts(groups, board["rows"])),
         transfers=transfer_tables(board["rows"], board["transfer"]),
+        diagnostics=list(_category_maps(groups, board["rows"])),
         systems=list(map(_system, groups, board["rows"])),
         sides=sides,
         frame=charts,
@@ -58,6 +59,24 @@ def _few_shot_charts(groups: Sequence[Group], rows: Sequence[Record]) -> Iterato
     for (task, split, metric, _), by_model in lines.items():
         if any(len(points) > 1 for points in by_model.values()):
             yield line_chart(f"{task} {split}: {metric}", "training rows", by_model, log_x=True)
+
+
+def _category_maps(groups: Sequence[Group], rows: Sequence[Record]) -> Iterator[Record]:
+    """Categories by models, for each set of rows that has any."""
+    alike = defaultdict(list)
+    for group, row in zip(groups, rows, strict=True):
+        if group[0]["tables"].get("categories"):
+            alike[row["task"], row["split"], row["data"]].append((group, row))
+    for (task, split, _), members in alike.items():
+        columns = [[run["tables"]["categories"] for run in group] for group, _ in members]
+        yield {
+            "title": f"{task} {split}",
+            "models": [", ".join([row["model"], *row["notes"]]) for _, row in members],
+            "rows": [
+                (entry["category"], entry["rows"], [fmean(t[place]["matthews"] for t in tables) for tables in columns])
+                for place, entry in enumerate(columns[0][0])
+            ],
+        }
 
 
 def _system(group: Group, row: Record) -> Record:

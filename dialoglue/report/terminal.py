@@ -14,6 +14,7 @@ from dialoglue.report.formats import HEADER, leaderboard_cells
 from dialoglue.report.transfer import TransferTable, transfer_tables
 from dialoglue.report.wording import answer_in_words, setting_name, without_controls
 from dialoglue.runs.seen_text import name_of
+from dialoglue.runs.store import TEST_PREDICTIONS_FILE
 
 _SHOWN_OF_EACH = 20
 
@@ -47,16 +48,19 @@ def score_view(result: Record, *, tables: bool = True) -> Iterator[RenderableTyp
         f"(95% interval {low:.2f} to {high:.2f}, {counted(result['rows'], 'row')})",
         "bold",
     )
-    yield plain("  " + ", ".join(f"{name} {value:.2f}" for name, value in result["metrics"].items() if name != main))
+    if others := [f"{name} {value:.2f}" for name, value in result["metrics"].items() if name != main]:
+        yield plain("  " + ", ".join(others))
     if result.get("floor") is not None:
-        has_majority = result["main_metric"] in ("accuracy", "exact_match")
-        yield plain(f"  {'the majority label' if has_majority else 'predicting nothing'} scores {result['floor']:.2f}")
+        is_empty = result["main_metric"] == "joint_goal_accuracy" or "micro_f1" in result["metrics"]
+        yield plain(f"  {'predicting nothing' if is_empty else 'the majority label'} scores {result['floor']:.2f}")
     if "target_only" in result:
         yield plain(f"  without the source, the same model scores {result['target_only']['metrics'][main]:.2f}")
     yield plain(f"  {result['signature']}", "dim")
     if "dir" in result:
         seconds = "" if result["seconds"] is None else f"{result['seconds']:.0f} s, "
         yield plain(f"  {seconds}stored in {result['dir']}")
+    if "predicted" in result.get("data", ()):
+        yield plain(f"  the test labels are hidden; the answers for those rows are in {TEST_PREDICTIONS_FILE}")
     if result.get("refit"):
         yield plain(f"  the stored model was then trained afresh on all {result['refit']['rows']:,} rows")
     if tables:
@@ -90,7 +94,7 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
         )
     for suite in outcome["suites"]:
         yield ""
-        yield _average(suite, outcome["runs"])
+        yield _average(suite)
 
 
 def leaderboard_view(board: Record) -> Iterator[RenderableType]:
@@ -174,9 +178,8 @@ def submission_view(scores: Record) -> Iterator[RenderableType]:
     yield _average(scores)
 
 
-def _average(suite: Record, runs: Sequence[Record] = ()) -> Text:
+def _average(suite: Record) -> Text:
     """With whatever keeps it from being the benchmark's own figure."""
-    parts = {part for run in runs if run["task"] in suite["tasks"] for part in run["signature"].split("|")}
-    caveats = sorted(part for part in parts if part.startswith(("split:validation", "limit:", "copy:", "extra-text:")))
+    caveats = [*["split:validation"] * (suite.get("split") == "validation"), *suite.get("notes", ())]
     title = f"{suite['suite']}, average of {counted(len(suite['tasks']), 'task')}"
     return plain(f"{title}: {suite['average']:.2f}" + (f" ({', '.join(caveats)})" if caveats else ""), "bold")

@@ -29,7 +29,7 @@ def setting_name(setting: Record) -> str:
 def answer_in_words(answer: Record | None, text: str) -> str:
     if answer is None:
         return "(no answer)"
-    parts = [answer[key] for key in ("label", "parse") if key in answer]
+    parts = [answer[key] for key in ("label", "parse", "score", "answer") if key in answer]
     if "spans" in answer:
         spans = answer["spans"] if isinstance(answer["spans"], list) else [answer["spans"]]
         parts += [span_in_words(span, text) for span in spans]

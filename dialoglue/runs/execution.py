@@ -12,7 +12,7 @@ from dialoglue.models.outside import OutsideModel
 from dialoglue.notices import collect_warnings, inform, warn
 from dialoglue.runs.fitting import Fitter, fit_alone, predictions_of, refit, training_of
 from dialoglue.runs.job import Job
-from dialoglue.runs.store import RESULT_FORMAT, TARGET_ONLY_FILE, RunFolder, claim
+from dialoglue.runs.store import RESULT_FORMAT, TARGET_ONLY_FILE, TEST_PREDICTIONS_FILE, RunFolder, claim
 from dialoglue.scoring.analysis import analyse
 from dialoglue.scoring.judge import Judge
 from dialoglue.scoring.score import assess
@@ -42,11 +42,14 @@ def _execute(job: Job, folder: RunFolder, fitter: Fitter, warnings: list[str]) -
     started = time.monotonic()
     folder.begin()
     model = fitter.fit(job, folder.scratch)
-    predictions, training = predictions_of(job, model), training_of(model)
+    predictions, training = predictions_of(job, model, job.scored), training_of(model)
     judge = _judge(job)
     assessment = assess(judge, predictions)
-    scores, seconds = assessment.scores, time.monotonic() - started + training.get("resumed_seconds", 0)
+    scores, seconds = assessment.scores, time.monotonic() - started
+    seconds += training.get("resumed_seconds", 0) + training.get("shared_seconds", 0)
     folder.store_predictions(predictions)
+    if job.predicts_test:
+        folder.store_predictions(predictions_of(job, model, job.unscored), TEST_PREDICTIONS_FILE)
     folder.store_analysis(analyse(judge, assessment))
     if isinstance(model, Baseline):
         folder.store_model(refit(job, model, folder.scratch / "refit") if job.refit else model)
@@ -75,7 +78,7 @@ def _target_only(job: Job, judge: Judge, folder: RunFolder, least_steps: int) ->
     else:
         inform("Now the control, on the target's rows alone.")
         model = fit_alone(job, folder.scratch / "target-only", least_steps)
-        predictions = predictions_of(job, model)
+        predictions = predictions_of(job, model, job.scored)
     scores = assess(judge, predictions).scores
     folder.store_predictions(predictions, TARGET_ONLY_FILE)
     return {"metrics": scores["metrics"], "interval": scores["interval"], "steps": training_of(model).get("steps")}

@@ -1,14 +1,15 @@
-"""Getting a job's models: in one stage, or on from a source model that its budgets share."""
+"""Getting a job's models: in one stage, with other tasks, or on from a source model that its budgets share."""
 
+import time
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from dialoglue import processes
 from dialoglue.errors import counted
 from dialoglue.examples import Example, Record
-from dialoglue.models.base import Baseline
+from dialoglue.models.base import Baseline, Rows
 from dialoglue.models.factory import create, load
 from dialoglue.models.outside import OutsideModel
 from dialoglue.notices import inform, warn
@@ -19,12 +20,15 @@ from dialoglue.runs.store import claim_source
 
 class Fitter:
     def __init__(self, out: Path | None = None) -> None:
-        """Source models of recipes are stored under `out`. Of users' models, the latest is kept in memory."""
+        """Source models of recipes are stored under `out`. The latest of a user's or of a team stays in memory."""
         self._out = out
         self._outside_sources: dict[str, Any] = {}
+        self._teams: dict[tuple[Job, ...], tuple[Sequence[Baseline], float]] = {}
 
     def fit(self, job: Job, scratch: Path | None = None) -> Any:
         recipe, source = job.recipe, job.source_stage
+        if job.team:
+            return self._team_model(job, scratch)
         if source is None:
             return fit_alone(job, scratch)
         if isinstance(recipe, OutsideModel):
@@ -32,10 +36,25 @@ class Fitter:
                 self._outside_sources = {job.source_key: _fitted(recipe.create(), source)}
             model = self._outside_sources[job.source_key]
             return _fitted(deepcopy(model) if hasattr(model, "fit") else model, job.stage)
-        if recipe.model != "encoder":
+        if not recipe.is_fine_tuned:
             warn(f"{recipe.name} has no weights to carry over, so it does not train on the source.")
             return fit_alone(job, scratch)
         return _fitted(self._source_model(job, recipe, source)._continue_with(recipe, scratch), job.stage)
+
+    def _team_model(self, job: Job, scratch: Path | None) -> Baseline:
+        """The first job trains for all, and the others report that time as well."""
+        from dialoglue.models.encoder.multitask import Member, fit_together
+
+        place = [other.task for other in job.team].index(job.task)
+        if job.team in self._teams:
+            models, seconds = self._teams[job.team]
+            models[place].training["shared_seconds"] = round(seconds, 1)
+            return models[place]
+        started = time.monotonic()
+        members = [Member(cast(Recipe, other.recipe), other.stage.schema, _rows(other.stage)) for other in job.team]
+        models = fit_together(members, job.seed, scratch)
+        self._teams = {job.team: (models, time.monotonic() - started)}
+        return models[place]
 
     def _source_model(self, job: Job, recipe: Recipe, source: Stage) -> Baseline:
         recipe = recipe.changed(max_steps=recipe.options.source_max_steps or recipe.options.max_steps)
@@ -72,8 +91,8 @@ def refit(job: Job, scored: Baseline, scratch: Path) -> Baseline:
     return model
 
 
-def predictions_of(job: Job, model: Any) -> list[Record]:
-    rows = [row.without_answers() for row in job.scored]
+def predictions_of(job: Job, model: Any, examples: Sequence[Example]) -> list[Record]:
+    rows = [row.without_answers() for row in examples]
     if isinstance(job.recipe, OutsideModel):
         return job.recipe.predict(model, rows)
     with processes.in_step():
@@ -86,10 +105,10 @@ def training_of(model: Any) -> Record:
 
 def _fitted(model: Any, stage: Stage) -> Any:
     if hasattr(model, "fit"):
-        train, validation = _without_domains(stage.train), _without_domains(stage.validation)
-        model.fit(train, validation, schema=stage.schema, unlabelled=list(stage.unlabelled), seed=stage.seed)
+        train, validation, unlabelled = _rows(stage)
+        model.fit(train, validation, schema=stage.schema, unlabelled=unlabelled, seed=stage.seed)
     return model
 
 
-def _without_domains(rows: Sequence[Example]) -> list[Example]:
-    return [row.without_domain() for row in rows]
+def _rows(stage: Stage) -> Rows:
+    return Rows(*([row.without_domain() for row in part] for part in (stage.train, stage.validation, stage.unlabelled)))

@@ -10,11 +10,15 @@ from dialoglue.files import StrPath, digest
 from dialoglue.runs.store import finished_runs
 
 Group = list[Record]
-_CAVEATS = ("limit:", "copy:", "missing:", "normalize:", "extra-text:", "source-seed:")
+_CAVEATS = ("limit:", "copy:", "missing:", "normalize:", "extra-text:", "source-seed:", "multitask:")
 
 
 def caveats(result: Record) -> list[str]:
     return [part for part in result["signature"].split("|") if part.startswith(_CAVEATS)]
+
+
+def notes_of(group: Group) -> list[str]:
+    return list(dict.fromkeys(part for run in group for part in caveats(run))) + group[0]["changes"]
 
 
 def data_of(result: Record) -> dict[str, str | None]:

@@ -11,7 +11,7 @@ from dialoglue.hub import encoder_revision
 from dialoglue.models.outside import OutsideModel
 from dialoglue.notices import warn
 from dialoglue.registry.cards import SPLITS
-from dialoglue.registry.recipes import Recipe
+from dialoglue.registry.recipes import Recipe, resolve_recipe
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.seen_text import CHANCE_OVERLAP, seen_beyond, texts_of
 from dialoglue.runs.versions import versions
@@ -59,9 +59,23 @@ class Job:
     reads_unlabelled: bool = False
     source_seed: int | None = None
     refit: bool = False
+    predicts_test: bool = False
+    """Where its labels are hidden, and other rows are scored."""
+    team: tuple["Job", ...] = ()
+    """All the jobs that train one encoder together, each as it would be alone."""
 
     def check(self) -> None:
+        if self.task.card.diagnostic:
+            raise InputError(
+                f"{self.task.name} has no training rows: it scores a trained inference model. "
+                f"Give that run's folder, as in `dialoglue run {self.task.name} --model runs/mnli`."
+            )
         check_setting(self.task, self.setting)
+        if self.team and (self.refit or self.setting.is_transfer or not self.recipe.is_fine_tuned):
+            raise InputError(
+                "--multitask trains the encoder of a recipe such as fast. It does not go with a model that has "
+                "none to train, nor with --target, --source or --refit."
+            )
         if self.refit and (self.setting != Setting() or isinstance(self.recipe, OutsideModel)):
             raise InputError(
                 "--refit stores a recipe's model trained on all rows. Give it no setting and no own model."
@@ -72,10 +86,11 @@ class Job:
                 "Add --set pre=true to a recipe with an encoder."
             )
         if self.setting.shots == 0 and not self.recipe.is_zero_shot:
-            remedy = "No recipe parses zero-shot" if self.task.kind.name == "parse" else "Try --model fast"
+            is_possible = resolve_recipe("fast", self.task.kind.name, transfer=True).is_zero_shot
+            remedy = "Try --model fast" if is_possible else f"No recipe can on {self.task.kind.name} tasks"
             raise InputError(
                 f"{self.recipe.name} cannot do zero-shot on {self.task.name}: it answers only with labels that it has "
-                f"trained on. {remedy}, or give --shots of 1 or more."
+                f"trained on. {remedy}. Or give --shots of 1 or more."
             )
 
     @cached_property
@@ -93,7 +108,7 @@ class Job:
     @cached_property
     def final_stage(self) -> Stage:
         """Every row, for `--refit`."""
-        rows = [row for split in SPLITS for row in self.task.split(split)]
+        rows = [row for split in SPLITS for row in self.task.split(split) if row.target is not None]
         found, schema = self.task.kind.schema(rows), self.task.schema
         schema = replace(schema, labels=found.labels, slots={**found.slots, **schema.slots})
         return Stage(rows, [], [], schema, self.seed)
@@ -116,6 +131,10 @@ class Job:
         return select(self.task, self.split, self.setting, self.seed, self.limit)
 
     @cached_property
+    def unscored(self) -> list[Example]:
+        return self._select("test") if self.predicts_test else []
+
+    @cached_property
     def extra_text(self) -> list[str]:
         """How the model comes to have seen more text than the setting's training rows."""
         task, source, encoder = self.task, self.source_stage.train if self.source_stage else (), self.recipe.encoder
@@ -130,6 +149,7 @@ class Job:
     def identity(self) -> Record:
         """A stored run is reused only if all of this matches."""
         others = {"scored": self.scored, **pools(self.task, self.setting)}
+        others |= {"predicted": self.unscored} if self.predicts_test else {}
         return {
             **describe_task(self.task),
             "split": self.split,
@@ -147,6 +167,7 @@ class Job:
             "refit": fingerprint(self.task, self.final_stage.train) if self.refit else None,
             "schema": digest(asdict(self.stage.schema)),
             "source_stage": self.source_stage and self._describe(self.source_stage),
+            "multitask": {job.task.name: [job.recipe.key, job._describe(job.stage)] for job in self.team},
             "versions": versions(),
         }
 
@@ -166,6 +187,7 @@ class Job:
             "recipe": self.recipe.key[:8],
             "seed": self.seed,
             "source-seed": self.source_seed,
+            "multitask": "+".join(job.task.name for job in self.team) or None,
             "extra-text": "+".join(self.extra_text) or None,
         }
         return "|".join(f"{key}:{value}" for key, value in parts.items() if value is not None)

@@ -8,9 +8,8 @@ from statistics import fmean
 from dialoglue.examples import Record
 from dialoglue.files import StrPath, digest
 from dialoglue.registry.finding import suites_among
-from dialoglue.runs.groups import Group, caveats, data_of, groups_under
-from dialoglue.runs.summary import summarise, transfer_means
-from dialoglue.scoring.official import leaderboard_metric
+from dialoglue.runs.groups import Group, data_of, groups_under, notes_of
+from dialoglue.runs.summary import suite_averages, summarise, transfer_means
 
 
 def leaderboard(runs: StrPath | Iterable[StrPath]) -> Record:
@@ -39,7 +38,7 @@ def ranked_groups(runs: StrPath | Iterable[StrPath]) -> list[Group]:
 def leaderboard_of(groups: Sequence[Group]) -> Record:
     rows = list(map(_row, groups))
     _tell_apart(groups, rows)
-    return {"rows": rows, "suites": _suite_rows(groups, rows), "transfer": transfer_means(rows)}
+    return {"rows": rows, "suites": suite_averages(groups, suites_among([])), "transfer": transfer_means(rows)}
 
 
 def _row(group: Group) -> Record:
@@ -51,7 +50,7 @@ def _row(group: Group) -> Record:
         "metrics": {name: fmean(run["metrics"][name] for run in group) for name in shared},
         "seconds": fmean(seconds) if seconds else None,
         "data": str(data_of(first)["data"])[:8],
-        "notes": list(dict.fromkeys(part for run in group for part in caveats(run))) + first["changes"],
+        "notes": notes_of(group),
         "dirs": [run["dir"] for run in group],
     }
 
@@ -86,31 +85,3 @@ def _tell_apart(groups: Sequence[Group], rows: Sequence[Record]) -> None:
     for members in twins.values():
         for row in members if len(members) > 1 else ():
             row["notes"].append(row["dirs"][0])
-
-
-def _suite_rows(groups: Sequence[Group], rows: Sequence[Record]) -> list[Record]:
-    """An average needs exactly one row for each of the suite's tasks."""
-    systems: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
-    for group, row in zip(groups, rows, strict=True):
-        if group[0]["registered"] and "target_only" not in row and not row["setting"]["target"]:
-            encoder = group[0]["recipe"]["options"].get("encoder")
-            marks = [part for part in row["notes"] if part.startswith(("limit:", "extra-text:"))]
-            systems[digest([row["model"], row["split"], row["setting"] | {"unit": None}, encoder, marks])][
-                row["task"]
-            ].append(row)
-    averages = []
-    for suite, tasks in suites_among([]).items():
-        for by_task in systems.values():
-            if all(len(by_task[t.name]) == 1 and leaderboard_metric(t) in by_task[t.name][0]["metrics"] for t in tasks):
-                parts = [by_task[task.name][0] for task in tasks]
-                scores = {task.name: by_task[task.name][0]["metrics"][leaderboard_metric(task)] for task in tasks}
-                averages.append(
-                    {
-                        "suite": suite,
-                        **{key: parts[0][key] for key in ("model", "split", "setting")},
-                        "tasks": scores,
-                        "average": fmean(scores.values()),
-                        "notes": list(dict.fromkeys(note for part in parts for note in part["notes"])),
-                    }
-                )
-    return averages

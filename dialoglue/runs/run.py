@@ -1,7 +1,8 @@
 """Training and scoring over a grid of tasks, settings and seeds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from dialoglue.registry.checking import check_examples, summary_line
 from dialoglue.registry.finding import listed, load_task, load_tasks, suites_among
 from dialoglue.registry.recipes import Recipe, resolve_recipe
 from dialoglue.registry.tasks import Task, TaskLike
+from dialoglue.runs.diagnostics import diagnose, is_run_folder
 from dialoglue.runs.execution import run_job
 from dialoglue.runs.fitting import Fitter
+from dialoglue.runs.groups import Group
 from dialoglue.runs.job import Job
 from dialoglue.runs.shards import own_share
 from dialoglue.runs.summary import suite_averages, summarise, transfer_means
@@ -55,6 +58,7 @@ def run(
     limit: int | None = None,
     unlabelled: bool = False,
     refit: bool = False,
+    multitask: bool = False,
     shard: str | None = None,
     encoder: StrPath | None = None,
     options: Mapping[str, Any] | None = None,
@@ -62,7 +66,8 @@ def run(
 ) -> Record:
     """Train, score and store each task in each setting with each seed, skipping finished runs and resuming the others.
 
-    `model` is a recipe's name or file, "module:object", or such an object. Returns what `dialoglue run --json` prints.
+    `model` is a recipe's name or file, "module:object", or such an object; for diagnostics, a folder of runs.
+    Returns what `dialoglue run --json` prints.
     """
     settings = list(map(as_setting, [setting] if isinstance(setting, Setting | str) else setting))
     if split not in SCORED_SPLITS:
@@ -71,39 +76,65 @@ def run(
         raise InputError(f"--seeds is the number of runs and must be 1 or more, not {seeds}.")
     if source_seed is not None and not all(chosen.is_transfer for chosen in settings):
         raise InputError("--source-seed applies only to transfer. Add --target or --source, or leave it out.")
+    names, changes_recipe = listed(tasks), encoder is not None or bool(options)
+    loaded = load_tasks(names)
+    if is_run_folder(model):
+        if changes_recipe or unlabelled or refit or multitask or shard or (settings, seeds) != ([Setting()], 1):
+            raise InputError(f"{model} holds models that are already trained. Leave out the flags for training.")
+        return _outcome(diagnose(loaded, Path(model), Path(out), split, limit), {}, is_whole=True)
     outside = OutsideModel(model) if is_outside(model) else None
-    if outside is not None and (encoder is not None or options):
+    if outside is not None and changes_recipe:
         raise InputError(f"--encoder and --set change a recipe, and {outside.name} is your own model. Leave them out.")
+    if multitask and len({task.name for task in loaded}) < max(len(loaded), 2):
+        raise InputError("--multitask needs two or more tasks, each with a name of its own.")
 
-    names = listed(tasks)
-    cells: dict[object, list[Job]] = defaultdict(list)  # The jobs of one cell share a source model.
-    for task in load_tasks(names):
+    cells: dict[object, list[Job]] = defaultdict(list)  # The jobs of one cell share a source model or an encoder.
+    for task in loaded:
         for chosen in dict.fromkeys(each for given in settings for each in each_target(task, given)):
             recipe: Recipe | OutsideModel = outside or resolve_recipe(
                 model, task.kind.name, encoder, options, transfer=chosen.is_transfer
             )
-            scored = TARGET_VALIDATION if chosen.is_transfer and split == "validation" else split
+            is_hidden = task.card.hides(split)
+            scored = (
+                split
+                if split == "test" and not is_hidden
+                else TARGET_VALIDATION
+                if chosen.is_transfer
+                else "validation"
+            )
             for number in range(seed, seed + seeds):
-                job = Job(task, recipe, chosen, number, scored, limit, unlabelled, source_seed, refit)
-                cells[task, chosen.origin or chosen, number if source_seed is None else source_seed].append(job)
-            job.check()  # A mistake in the last task should not wait for the first to train.
-    jobs = [job for cell in own_share(list(cells.values()), shard) for job in cell]
+                job = Job(task, recipe, chosen, number, scored, limit, unlabelled, source_seed, refit, is_hidden)
+                shared = number if source_seed is None else source_seed
+                cells[None if multitask else task, chosen.origin or chosen, shared].append(job)
+    grid = list(map(_as_team, cells.values()) if multitask else cells.values())
+    # A mistake in the last task should not wait for the first to train.
+    for job in {(job.task, job.setting): job for cell in grid for job in cell}.values():
+        job.check()
+    jobs = [job for cell in own_share(grid, shard) for job in cell]
     if not jobs:
-        inform(f"Shard {shard} has nothing to do, since the grid has {counted(len(cells), 'part')}.")
+        inform(f"Shard {shard} has nothing to do, since the grid has {counted(len(grid), 'part')}.")
     for task in dict.fromkeys(job.task for job in jobs):  # Nor should a download that fails.
         _look_over(task, split)
 
-    results: dict[tuple[Task, Setting], list[Record]] = defaultdict(list)
-    fitter, is_whole = Fitter(Path(out)), len(jobs) == sum(map(len, cells.values()))
+    fitter, is_whole = Fitter(Path(out)), len(jobs) == sum(map(len, grid))
+    results = defaultdict(list)
     for job in jobs:
         results[job.task, job.setting].append(run_job(job, Path(out), fitter))
-    summary = list(map(summarise, results.values()))
-    has_suites = is_whole and len(settings) == 1 and not settings[0].is_transfer
-    by_task = {task: runs for (task, _), runs in results.items()}
+    return _outcome(list(results.values()), suites_among(names) if is_whole else {}, is_whole=is_whole)
+
+
+def _as_team(jobs: Sequence[Job]) -> list[Job]:
+    """By name, so that the order on the command line changes nothing."""
+    team = tuple(sorted(jobs, key=lambda job: job.task.name))
+    return [replace(job, team=team) for job in jobs]
+
+
+def _outcome(groups: Sequence[Group], suites: Mapping[str, Sequence[Task]], *, is_whole: bool) -> Record:
+    summary = list(map(summarise, groups))
     return {
-        "runs": [result for group in results.values() for result in group],
+        "runs": [result for group in groups for result in group],
         "summary": summary,
-        "suites": suite_averages(by_task, suites_among(names)) if has_suites else [],
+        "suites": suite_averages(groups, suites),
         "transfer": transfer_means(summary) if is_whole else [],
     }
 
@@ -117,3 +148,7 @@ def _look_over(task: Task, split: str) -> None:
     report = check_examples(task, dict.fromkeys(("train", "validation", split)))
     advice = " `dialoglue check` lists them." if report["problems"] else ""
     inform(f"{task.name}: {summary_line(report)} in the data.{advice}")
+    if task.card.hides(split):
+        inform(
+            f"{task.name}: the test labels are hidden, so the validation rows are scored and the test rows predicted."
+        )

@@ -23,6 +23,7 @@ from dialoglue.settings import UNLABELLED
 RESULT_FORMAT = 1
 SCRATCH_FOLDER = "unfinished"
 TARGET_ONLY_FILE = "target-only.jsonl"
+TEST_PREDICTIONS_FILE = "test-predictions.jsonl"
 ANALYSIS_FILE = "analysis.json"
 _KEY_FILE = ".key"
 
@@ -81,8 +82,9 @@ def finished_runs(root: Path) -> list[Record]:
 
 
 def claim(out: Path, job: Job) -> AbstractContextManager[RunFolder]:
-    group = [job.recipe.name, str(job.setting), *[UNLABELLED] * bool(job.stage.unlabelled), *{job.split} - {"test"}]
-    group += ["refit"] * job.refit
+    group = [job.recipe.name, str(job.setting), *[UNLABELLED] * bool(job.stage.unlabelled)]
+    group += [job.split] * (job.split != "test" and not job.predicts_test)
+    group += ["refit"] * job.refit + ["multitask"] * bool(job.team)
     return claim_run(out, job.task.name, group, job.seed, job.key)
 
 

@@ -1,6 +1,6 @@
-"""Writing the file for DialoGLUE's leaderboard from finished runs."""
+"""Writing a leaderboard's file from finished runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -8,11 +8,17 @@ from typing import Any
 from dialoglue.errors import InputError, counted, first_few, unknown
 from dialoglue.examples import Record
 from dialoglue.files import StrPath, write_json_lines
+from dialoglue.models.factory import MODEL_FOLDER, load
 from dialoglue.notices import inform, warn
+from dialoglue.registry.finding import load_tasks
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.store import finished_runs
-from dialoglue.scoring.official import leaderboard_metric, official_answers
-from dialoglue.scoring.predictions import align
+from dialoglue.runs.diagnostics import answers_of
+from dialoglue.runs.groups import notes_of
+from dialoglue.runs.store import TEST_PREDICTIONS_FILE, finished_runs
+from dialoglue.runs.summary import mean_leaderboard_score
+from dialoglue.scoring.glue_files import ZIPPED, write_zip
+from dialoglue.scoring.official import official_answers
+from dialoglue.scoring.predictions import Predictions, align
 from dialoglue.scoring.submission import FEW_SHOT_RUNS, SUITES, leaderboard_tasks, score_content
 
 _RUNS_NEEDED = {"full": 1, "few": FEW_SHOT_RUNS}
@@ -21,19 +27,23 @@ _RUNS_NEEDED = {"full": 1, "few": FEW_SHOT_RUNS}
 def write_submission(
     suite: str, runs: StrPath, path: StrPath, *, model: str | None = None, setting: str | None = None
 ) -> Record:
-    """Write the file from the test runs under a folder, and return its score. It takes the lowest seeds."""
-    if suite not in SUITES:
-        raise unknown("suite with a leaderboard file", suite, SUITES)
-    if setting not in (None, *_RUNS_NEEDED):
-        raise unknown("setting of the leaderboard", str(setting), _RUNS_NEEDED)
-    tasks = leaderboard_tasks(suite)
+    """Write the file from the runs under a folder, and return its score. It takes the lowest seeds.
+
+    For GLUE and SuperGLUE, whose test labels are hidden, the score is that of the runs on the validation rows.
+    """
+    if suite not in (*SUITES, *ZIPPED):
+        raise unknown("suite with a leaderboard file", suite, (*SUITES, *ZIPPED))
+    settings = ["full"] if suite in ZIPPED else list(_RUNS_NEEDED)
+    if setting not in (None, *settings):
+        raise unknown("setting of the leaderboard", str(setting), settings)
+    tasks, everything = load_tasks(suite) if suite in ZIPPED else leaderboard_tasks(suite), finished_runs(Path(runs))
     names = {task.name for task in tasks}
     found = [
         result
-        for result in finished_runs(Path(runs))
+        for result in everything
         if result["task"] in names
-        and (result["split"], result["limit"]) == ("test", None)
-        and result["setting"]["name"] in ([setting] if setting else _RUNS_NEEDED)
+        and ("predicted" in result["data"] or (result["split"], result["limit"]) == ("test", None))
+        and result["setting"]["name"] in ([setting] if setting else settings)
         and not result["setting"].get("target")
         and model in (None, result["model"])
     ]
@@ -41,16 +51,44 @@ def write_submission(
         raise InputError(f"{runs} has no fitting run on the whole test set of {', '.join(missing)}. Run these first.")
     _only([result["model"] for result in found], "--model")
     setting = _only([result["setting"]["name"] for result in found], "--setting")
-    chosen = {task.name: _choose(task, found, _RUNS_NEEDED[setting]) for task in tasks}
-    lists = {task.name: [_answers(task, result) for result in chosen[task.name]] for task in tasks}
+    chosen = {task: _choose(task, found, _RUNS_NEEDED[setting]) for task in tasks}
+    if suite in ZIPPED:
+        return _write_zipped(suite, {task: run for task, (run,) in chosen.items()}, everything, Path(path))
+    lists = {task.name: [_answers(task, result) for result in chosen[task]] for task in tasks}
     content = lists if setting == "few" else {name: answers for name, (answers,) in lists.items()}
     scores = score_content(content)
     for task in tasks:
-        _check_against_runs(task, chosen[task.name], scores["tasks"][task.name])
+        _check_against_runs(task, chosen[task], scores["tasks"][task.name])
     write_json_lines(Path(path), [content])
     if suite != SUITES[0]:
         inform("`score --submission` reads this file, but the leaderboard takes multiwoz and not multiwoz-trade.")
     return scores
+
+
+def _write_zipped(suite: str, chosen: Mapping[Task, Record], everything: Sequence[Record], path: Path) -> Record:
+    answers: dict[Task, Predictions] = {task: Path(run["dir"], TEST_PREDICTIONS_FILE) for task, run in chosen.items()}
+    inference = next(run for run in chosen.values() if run["task"] == ZIPPED[suite].inference)
+    for task in load_tasks(suite, with_diagnostics=True)[len(chosen) :]:
+        answers[task] = _diagnostic_answers(task, inference, everything)
+    write_zip(suite, answers, path)
+    scores = {task.name: mean_leaderboard_score(task, [run]) or 0.0 for task, run in chosen.items()}
+    notes = list(dict.fromkeys(note for run in chosen.values() for note in notes_of([run])))
+    return {"suite": suite, "split": "validation", "tasks": scores, "average": fmean(scores.values()), "notes": notes}
+
+
+def _diagnostic_answers(task: Task, inference: Record, everything: Sequence[Record]) -> Predictions:
+    """From the inference run's model. A user's own is not stored, so its answers have to be."""
+    if Path(inference["dir"], MODEL_FOLDER).is_dir():
+        return answers_of(load(inference["dir"]), inference, task)
+    own = [
+        run for run in everything if (run["task"], run["model"], run["limit"]) == (task.name, inference["model"], None)
+    ]
+    if not own:
+        raise InputError(
+            f"{inference['model']} has no stored model to answer {task.name} with. "
+            f"Store its answers with `dialoglue score {task.name} FILE --name {inference['model']}`."
+        )
+    return Path(_choose(task, own, 1)[0]["dir"])
 
 
 def _only(values: Sequence[str], flag: str) -> str:
@@ -80,9 +118,9 @@ def _answers(task: Task, result: Record) -> list[Any]:
 
 
 def _check_against_runs(task: Task, runs: Sequence[Record], written: float) -> None:
-    stored = [run["metrics"][leaderboard_metric(task)] for run in runs if leaderboard_metric(task) in run["metrics"]]
-    if len(stored) == len(runs) and abs(fmean(stored) - written) > 1e-6:
+    stored = mean_leaderboard_score(task, runs)
+    if stored is not None and abs(stored - written) > 1e-6:
         warn(
-            f"{task.name} scores {written:.2f} in the file and {fmean(stored):.2f} in its runs. "
+            f"{task.name} scores {written:.2f} in the file and {stored:.2f} in its runs. "
             "They were scored on other labels, or their predictions have been edited."
         )

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dialoglue.examples import Record
 from dialoglue.files import digest
 from dialoglue.registry.tasks import Task
-from dialoglue.scoring.official import leaderboard_metric
+from dialoglue.runs.groups import Group, caveats, notes_of
+from dialoglue.scoring.official import leaderboard_score
 
 
 def summarise(results: Sequence[Record]) -> Record:
@@ -49,16 +50,39 @@ def transfer_means(summary: Sequence[Record]) -> list[Record]:
     ]
 
 
-def suite_averages(results: Mapping[Task, Sequence[Record]], suites: Mapping[str, Sequence[Task]]) -> list[Record]:
-    """The unweighted mean of the official scores, for each suite that has one for every task."""
-    scores = {
-        task.location: statistics.fmean(run["metrics"][leaderboard_metric(task)] for run in runs)
-        for task, runs in results.items()
-        if all(leaderboard_metric(task) in run["metrics"] for run in runs)
+def suite_averages(groups: Sequence[Group], suites: Mapping[str, Sequence[Task]]) -> list[Record]:
+    """The unweighted mean of the official scores, for each system with exactly one group on each of a suite's tasks."""
+    systems: dict[str, dict[tuple[str, bool], list[Group]]] = defaultdict(lambda: defaultdict(list))
+    for group in groups:
+        first = group[0]
+        if not first["setting"]["target"] and not first["setting"]["source"]:
+            marks = [part for part in caveats(first) if part.startswith(("limit:", "extra-text:", "multitask:"))]
+            encoder, setting = first["recipe"]["options"].get("encoder"), first["setting"] | {"unit": None}
+            system = digest([first["model"], first["split"], setting, encoder, marks])
+            systems[system][first["task"], first["registered"]].append(group)
+    return [
+        {"suite": suite, **average}
+        for suite, tasks in suites.items()
+        for by_task in systems.values()
+        if (average := _average({task: by_task[task.name, task.is_shipped] for task in tasks}))
+    ]
+
+
+def _average(found: Mapping[Task, Sequence[Group]]) -> Record | None:
+    if any(len(groups) != 1 for groups in found.values()):
+        return None
+    runs = {task: group for task, (group,) in found.items()}
+    scores = {task.name: mean_leaderboard_score(task, group) for task, group in runs.items()}
+    if None in scores.values():
+        return None
+    return {
+        **{key: next(iter(runs.values()))[0][key] for key in ("model", "split", "setting")},
+        "tasks": scores,
+        "average": statistics.fmean(score or 0 for score in scores.values()),
+        "notes": list(dict.fromkeys(note for group in runs.values() for note in notes_of(group))),
     }
-    averages = []
-    for suite, tasks in suites.items():
-        if all(task.location in scores for task in tasks):
-            parts = {task.name: scores[task.location] for task in tasks}
-            averages.append({"suite": suite, "tasks": parts, "average": statistics.fmean(parts.values())})
-    return averages
+
+
+def mean_leaderboard_score(task: Task, runs: Sequence[Record]) -> float | None:
+    scores = [score for run in runs if (score := leaderboard_score(task, run["metrics"])) is not None]
+    return statistics.fmean(scores) if len(scores) == len(runs) else None

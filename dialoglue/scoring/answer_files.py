@@ -20,7 +20,6 @@ from dialoglue.scoring.multiwoz_evaluation import read_dialogues
 Located = tuple[str, Record]
 PREDICTED = ("prediction", "predicted", "pred", "predicted_label", "predicted_intent", "pred_label", "y_pred", "output")
 """They win over a column named label, which beside one of these holds the gold."""
-_ANSWER_NAMES = {"intent": USUAL_NAMES["label"], "slots": ("tags", "slots"), "parse": USUAL_NAMES["parse"]}
 
 
 def read_answers(path: Path, task: Task, gold: Sequence[Example]) -> Iterator[Located]:
@@ -34,7 +33,7 @@ def read_answers(path: Path, task: Task, gold: Sequence[Example]) -> Iterator[Lo
         return _with_ids(path, [(f"{path}, row {number}", record) for number, record in enumerate(records, 1)], gold)
     if kind == "state" or suffix_of(path) in (".json", ".jsonl") or content.lstrip().startswith('{"'):
         return parse_json_lines(content, str(path))
-    names = (*PREDICTED, *_ANSWER_NAMES[kind])
+    names = (*PREDICTED, *USUAL_NAMES.get(field, ("tags", "slots") if kind == "slots" else (field,)))
     lines = [(f"{path}, line {number}", line.strip()) for number, line in numbered_lines(content)]
     is_bare = suffix_of(path) not in (".csv", ".tsv") or not lines or lines[0][1].strip('"') in _labels(task, gold)
     if not is_bare and (kind != "slots" or plain_name(lines[0][1].split("\t")[-1]) in names or "," in lines[0][1]):

@@ -9,7 +9,15 @@ from dialoglue.examples import Record
 from dialoglue.kinds.base import Comparison, summed_f1
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.predictions import Predictions, align, check_origin
-from dialoglue.settings import SOURCE, SOURCE_VALIDATION, UNLABELLED, Setting, describe_setting, select
+from dialoglue.settings import (
+    SOURCE,
+    SOURCE_VALIDATION,
+    TARGET_VALIDATION,
+    UNLABELLED,
+    Setting,
+    describe_setting,
+    select,
+)
 from dialoglue.settings.transfer import transfer_of
 
 
@@ -17,6 +25,12 @@ class Judge:
     def __init__(self, task: Task, split: str, setting: Setting, seed: int, limit: int | None) -> None:
         if split == UNLABELLED:
             raise InputError("The unlabelled rows have no answers to score against. Choose another --split.")
+        if task.card.hides(split):
+            instead = TARGET_VALIDATION if setting.is_transfer else "validation"
+            raise InputError(
+                f"The test labels of {task.name} are hidden. Score with --split {instead}, "
+                "or write a file for its leaderboard with `dialoglue submission`."
+            )
         self.task, self.gold = task, select(task, split, setting, seed, limit)
         self.split, self.setting, self.seed, self.limit = split, setting, seed, limit
         if not self.gold:
@@ -24,7 +38,7 @@ class Judge:
         self._origin: Record = {"task": task.name, "split": split, "limit": limit}
         self._origin |= {} if setting == Setting() else {"setting": describe_setting(setting, task)}
         self._transfer = transfer = transfer_of(task, setting)
-        self.schema, self.main_metric = task.schema, task.kind.main_metric
+        self.schema, self.main_metric = task.schema, task.main_metric
         if transfer is not None:
             self.schema, self.main_metric = transfer.target_schema, transfer.main_metric
             if split in (SOURCE, SOURCE_VALIDATION) or (split == "validation" and setting.shots == 0):

@@ -1,6 +1,7 @@
-"""The answers and the metric of each task as DialoGLUE's leaderboard has them."""
+"""The answers and the metric of each task as its leaderboard has them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from dialoglue.errors import InputError
@@ -17,8 +18,10 @@ from dialoglue.scoring.official_top import official_tags
 from dialoglue.scoring.pieces import bert_pieces
 
 
-def leaderboard_metric(task: Task) -> str:
-    return task.kind.main_metric if task.card.official is None else task.card.official.metric
+def leaderboard_score(task: Task, metrics: Mapping[str, float]) -> float | None:
+    """A task's share of its suite's score, unless a metric for it is missing."""
+    names = task.card.metrics or [task.main_metric if task.card.official is None else task.card.official.metric]
+    return fmean(metrics[name] for name in names) if all(name in metrics for name in names) else None
 
 
 def official_metrics(task: Task, gold: Sequence[Example], predictions: Sequence[Record | None]) -> dict[str, float]:

@@ -71,7 +71,8 @@ def _plain(task: Task, split: str, setting: Setting, seed: int, *, warns: bool =
         labelled = {row.id for row in _plain(task, "train", setting, seed, warns=False)}
         return [row for row in task.split("train") if row.id not in labelled]
     rows = task.split(setting.name if split == "train" and setting.name != "full" else split)
-    return rows if split == "test" else within_budget(task, rows, setting, seed, warns=warns and split == "train")
+    is_whole = split == "test" or (split == "validation" and task.card.hides("test"))  # It stands in for the test.
+    return rows if is_whole else within_budget(task, rows, setting, seed, warns=warns and split == "train")
 
 
 def _in_transfer(transfer: Transfer, split: str, setting: Setting, seed: int) -> list[Example]:

@@ -23,7 +23,7 @@ class Transfer(ABC):
 
     def __init__(self, task: Task, setting: Setting) -> None:
         self._task, self._setting = task, setting
-        self.main_metric, self.shot_unit = task.kind.main_metric, task.kind.shot_unit
+        self.main_metric, self.shot_unit = task.main_metric, task.kind.shot_unit
 
     @abstractmethod
     def source(self, split: str) -> list[Example]: ...

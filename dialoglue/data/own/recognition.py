@@ -10,6 +10,7 @@ from dialoglue.data.readers.markup import has_markup, read_markup
 from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError, counted, located
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.notices import inform, warn
 
 _LEAST_MARKED_SHARE = 0.02
@@ -46,8 +47,10 @@ def recognise(path: Path, columns: Columns, kind: str | None = None) -> tuple[st
 def _kind_of(path: Path, rows: Sequence[Row]) -> str:
     fields = {key for row in rows for key in row.record}
     kinds = [name for name, kind in KINDS.items() if kind.target_field in fields]
-    if specific := [name for name in kinds if name != "intent"]:
+    if specific := [name for name in kinds if KINDS[name].target_field != "label"]:
         return specific[-1]
+    if kinds and SECOND_TEXT in fields:
+        return "classification"
     marked = [row for row in rows if has_markup(row.record.get("text"))]
     is_rasa = any(f"{suffix}, line" in rows[0].where.lower() for suffix in (".yml", ".yaml"))
     if marked and (not kinds or is_rasa or len(marked) >= _LEAST_MARKED_SHARE * len(rows)):
@@ -68,7 +71,7 @@ def _kind_of(path: Path, rows: Sequence[Row]) -> str:
 def _tidy(row: Row, kind: str) -> None:
     """An empty cell of an optional column is no value. Spaces around a text count only if offsets do."""
     record = row.record
-    for key in ("domain", "id", "dialogue", *["label"] * (kind != "intent")):
+    for key in ("domain", "id", "dialogue", *["label"] * (KINDS[kind].target_field != "label")):
         if isinstance(record.get(key), str) and (value := record.pop(key).strip()):
             record[key] = value
     if isinstance(record.get("text"), str) and "spans" not in record:

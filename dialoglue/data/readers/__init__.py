@@ -3,16 +3,33 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from dialoglue.data.readers import clinc, delimited, json_lines, multiwoz, polyai, tagged, top, trade, woz
+from dialoglue.data.readers import (
+    clinc,
+    delimited,
+    glue,
+    json_lines,
+    multiwoz,
+    polyai,
+    superglue,
+    tagged,
+    top,
+    trade,
+    woz,
+)
 from dialoglue.data.readers.row import Row
 
 READERS: dict[str, Callable[..., Iterator[Row]]] = {
     "clinc": clinc.read,
     "conll": tagged.read_conll,
     "csv": delimited.read,
+    "glue": glue.read,
+    "glue-diagnostics": glue.read_diagnostics,
     "jsonl": json_lines.read,
+    "mnli": glue.read_mnli,
+    "mrpc": glue.read_mrpc,
     "multiwoz": multiwoz.read,
     "polyai": polyai.read,
+    "superglue": superglue.read,
     "tagged": tagged.read,
     "top": top.read_tsv,
     "top-flat": top.read_flat,

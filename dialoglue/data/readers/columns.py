@@ -13,12 +13,14 @@ Line = tuple[str, Sequence[str]]
 """A row of cells that is not blank, after its place for messages."""
 Places = dict[str, list[int]]
 HEADER_WITHIN = 20
+_FIRSTS = ("sentence1", "premise", "question1")
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
-    "text": ("text", "utterance", "query", "sentence", "message", "question", "utt", "tokens"),
+    "text": ("text", "utterance", "query", "sentence", "message", "question", "utt", "tokens", *_FIRSTS),
+    "text_pair": ("text_pair", "sentence2", "hypothesis", "question2"),
     "label": ("label", "intent", "category", "class", "topic", "labels", "intent_name"),
     "parse": ("parse", "semantic_parse", "seqlogical"),
     "dialogue": ("dialogue", "dialogue_id", "conversation_id"),
-    **{name: (name,) for name in ("id", "domain", "split")},
+    **{name: (name,) for name in ("score", "id", "domain", "split")},
 }
 
 
@@ -52,6 +54,8 @@ class Columns:
         for key, usual in self.usual.items():
             if key not in places and (found := [name for name in usual if name in free]):
                 places[key] = [names.index(found[0])]
+        if "label" in places and self.needed != "score":  # Beside a label, a score is someone's confidence in it.
+            places.pop("score", None)
         return places if self.needed in places else {}
 
     def announce(self, source: object, header: Sequence[object], places: Places) -> None:

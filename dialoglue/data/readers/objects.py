@@ -14,6 +14,7 @@ from dialoglue.kinds.base import label_text
 from dialoglue.limits import check_size
 
 _OUR_FIELDS = ("spans", "requested", "state", "dialogue", "turn", "system")
+_CHOICE_FIELDS = ("choices", "question", "answer", "other_answers")
 _TAG_FIELDS = ("tags", "ner_tags", "slots", "slot_tags")
 
 
@@ -49,8 +50,10 @@ def _keys_by_field(source: object, keys: tuple[str, ...], columns: Columns, *, a
             "Name them with --text-column and --label-column."
         )
     for place, name in enumerate(map(plain_name, keys)):
-        if name in _OUR_FIELDS or (name in _TAG_FIELDS and "spans" not in keys):
-            places[name if name in _OUR_FIELDS else "tags"] = [place]
+        if name in _OUR_FIELDS or (name in _CHOICE_FIELDS and "choices" in keys and places["text"] != [place]):
+            places[name] = [place]
+        elif name in _TAG_FIELDS and "spans" not in keys:
+            places["tags"] = [place]
     if announces:
         columns.announce(source, keys, places)
     return {field: keys[place] for field, (place, *_) in places.items()}

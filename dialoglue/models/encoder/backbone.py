@@ -14,7 +14,7 @@ from transformers import AutoModel, AutoTokenizer
 from dialoglue.errors import InputError, first_few
 from dialoglue.models.encoder.dropout import ATTENTION, set_dropout
 from dialoglue.models.encoder.loading import opening, quiet_transformers
-from dialoglue.models.encoder.packing import Indices, group_by_length, pack, pad
+from dialoglue.models.encoder.packing import Indices, Layout, group_by_length, pack, pad
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.registry.options import TrainingOptions
 
@@ -75,22 +75,24 @@ class Backbone(nn.Module):
     def tensor(self, values: Indices | Sequence[int]) -> Tensor:
         return torch.as_tensor(values, dtype=torch.int64, device=self.device)
 
-    def forward(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
+    def forward(self, sequences: Sequence[Ids], observers: int = 0, seconds: Sequence[int] = ()) -> Tensor:
         """The states of all the tokens, sequence after sequence (tokens x width), in fp32.
 
         Each sequence is followed by its observers: tokens that attend to it, and that nothing attends to.
+        `seconds` has the position at which the second text of each pair starts.
         """
         sequences = [ids + [self.tokenizer.pad_id] * observers for ids in sequences]
         if self._packs:
-            return self._packed(sequences, observers).float()
+            return self._packed(sequences, observers, seconds).float()
         lengths = [len(ids) for ids in sequences]
         states: dict[int, Tensor] = {}
         for group in group_by_length(lengths):
-            joined = self._padded([sequences[index] for index in group], observers)
+            own_seconds = [seconds[index] for index in group] if seconds else ()
+            joined = self._padded([sequences[index] for index in group], observers, own_seconds)
             states.update(zip(group, joined.split([lengths[index] for index in group]), strict=True))
         return torch.cat([states[index] for index in range(len(sequences))]).float()
 
-    def _packed(self, sequences: Sequence[Ids], observers: int) -> Tensor:
+    def _packed(self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int]) -> Tensor:
         layout = pack([len(ids) for ids in sequences])
         owners = self.tensor(layout.fill(layout.owners, -1))
         seen = self.tensor(layout.fill(np.where(_attended(sequences, observers), layout.owners, -2), -1))
@@ -100,16 +102,24 @@ class Backbone(nn.Module):
             position_ids=self.tensor(layout.fill(layout.positions, 0) + self._first_position),
             # Additive, which every attention backend reads the same way, and finite in bf16.
             attention_mask=apart * -1e30,
+            **self._token_types(layout, seconds),
         ).last_hidden_state
         return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
 
-    def _padded(self, sequences: Sequence[Ids], observers: int) -> Tensor:
+    def _padded(self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int]) -> Tensor:
         layout = pad([len(ids) for ids in sequences])
         states = self.encoder(
             input_ids=self.tensor(layout.fill(_joined(sequences), self.tokenizer.pad_id)),
             attention_mask=self.tensor(layout.fill(_attended(sequences, observers), 0)),
+            **self._token_types(layout, seconds),
         ).last_hidden_state
         return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
+
+    def _token_types(self, layout: Layout, seconds: Sequence[int]) -> dict[str, Tensor]:
+        if not (seconds and self.tokenizer.marks_second and getattr(self.encoder.config, "type_vocab_size", 0) > 1):
+            return {}
+        is_second = layout.positions >= np.array(seconds)[layout.owners]
+        return {"token_type_ids": self.tensor(layout.fill(is_second.astype(np.int64), 0))}
 
     def mean_states(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
         """The mean of each sequence's observers, or without any, of its tokens."""

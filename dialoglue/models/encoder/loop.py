@@ -104,7 +104,7 @@ class Training:
     def _step(self, model: nn.Module, phase: Phase) -> None:
         position, optimizer, plan = self._state.position, self._state.optimizers[phase.name], phase.plan
         step = position.steps.get(phase.name, 0)
-        if phase.begin is not None and step == 0 < position.step:
+        if step == 0 < position.step:
             self._model.eval()
             phase.begin()
         seed = derive_seed(plan.seed, "step", step) + processes.rank()

@@ -16,7 +16,7 @@ from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads import HEADS
 from dialoglue.models.encoder.heads.example_driven import ExampleClassifier
-from dialoglue.models.encoder.language.phases import MULTI, LanguageModelling
+from dialoglue.models.encoder.language.phases import with_language
 from dialoglue.models.encoder.loop import Training
 from dialoglue.models.encoder.phase import TASK, Phase
 from dialoglue.models.encoder.plan import Plan, derive_seed
@@ -27,49 +27,42 @@ HEAD_FILE = "head.safetensors"
 class EncoderModel(Baseline):
     def _fit(self, rows: Rows, seed: int) -> None:
         options, earlier = self._recipe.options, getattr(self, "_network", None)
-        head, train = HEADS[self.schema.kind][options.head], rows.train
         backbone = Backbone.open(options.encoder, options.max_tokens) if earlier is None else earlier.backbone
+        task = self._start(backbone.for_training(options), rows, seed)
+        epochs = task.epochs if rows.train else []
+        epochs = with_language(epochs, backbone, options, self._texts(rows), seed, pre=options.pre and earlier is None)
+        self.training = Training(epochs, options.patience).run(self._scratch) if epochs else {"steps": 0, "curve": []}
+        if not rows.train:
+            task.begin()  # Pretraining may have moved the encoder.
+        self._network.settle()
+
+    def _start(self, backbone: Backbone, rows: Rows, seed: int) -> Phase:
+        """Put a head on the encoder, which goes on from any earlier one. Returns the training that it needs."""
+        options, earlier = self._recipe.options, getattr(self, "_network", None)
+        head, train = HEADS[self.schema.kind][options.head], rows.train
         inventory = head.inventory_of(train, self.schema)
         if earlier is not None:
             train, inventory = earlier.hand_over(train, inventory, self.schema)
         torch.manual_seed(derive_seed(seed, "head"))
-        self._network = network = head(backbone.for_training(options), options, inventory).to(choose_device()).eval()
+        self._network = network = head(backbone, options, inventory).to(choose_device()).eval()
         if earlier is not None:
             network.inherit(earlier)
         items = network.training_items(train)
         initialise = partial(network.initialise, items)
         initialise()
         plan = Plan(len(items), options, seed)
-        task = Phase(TASK, network, plan, items, network.loss, self._validator(rows.validation), begin=initialise)
-        epochs = self._with_language(task.epochs if train else [], rows, seed, pre=options.pre and earlier is None)
-        self.training = Training(epochs, options.patience).run(self._scratch) if epochs else {"steps": 0, "curve": []}
-        if not train:
-            initialise()  # Pretraining may have moved the encoder.
-        network.settle()
-
-    def _with_language(self, task: list[Phase], rows: Rows, seed: int, *, pre: bool) -> list[Phase]:
-        """The task's epochs, with those of masked language modelling before and between them."""
-        options = self._recipe.options
-        if not (pre or (options.multi and task)) or not (texts := self._texts(rows)):
-            return task
-        language = LanguageModelling(self._network.backbone, options, texts, seed)
-        first = options.for_language(options.pre_epochs)
-        epochs = language.pretraining(first) if pre else language.warm_up(first)
-        if not (options.multi and task):
-            return epochs + task
-        multi = language.phase(MULTI, options.for_language(max(len(task) - 1, 1)))
-        # An epoch after the last validation would change nothing that is kept, so a single one goes in front.
-        return epochs + task[:-1][:1] + [multi, task[0]] * multi.plan.epochs
+        return Phase(TASK, network, plan, items, network.loss, self._validator(rows.validation), begin=initialise)
 
     def _validator(self, validation: Sequence[Example]) -> Callable[[], float] | None:
         if not validation:
             return None
         kind = KINDS[self.schema.kind]
+        metric = next(iter(self.schema.metrics), kind.main_metric)
         items = self._network.items([example.without_answers() for example in validation])
 
         def validate() -> float:
             self._network.settle()
-            return kind.compare(validation, self._predict(items, validation, 1), self.schema).metrics[kind.main_metric]
+            return kind.compare(validation, self._predict(items, validation, 1), self.schema).metrics[metric]
 
         return validate
 

@@ -28,7 +28,7 @@ class Phase:
     """From a list of items and a `Random`."""
     validate: Callable[[], float] | None = None
     moves_encoder: bool = True
-    begin: Callable[[], None] | None = None
+    begin: Callable[[], None] = lambda: None
     """Called before its first step, if earlier phases have changed the weights."""
 
     @property

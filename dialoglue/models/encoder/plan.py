@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from dialoglue.files import digest
+from dialoglue.models.encoder.packing import Indices
 from dialoglue.registry.options import TrainingOptions
 
 
@@ -15,11 +16,11 @@ def derive_seed(*parts: int | str) -> int:
     return int(digest(parts)[:8], 16)
 
 
-@lru_cache(maxsize=1)
-def _epoch_batches(seed: int, epoch: int, rows: int, batches: int) -> list[list[int]]:
+@lru_cache(maxsize=32)  # One for each task of a joint training.
+def _epoch_batches(seed: int, epoch: int, rows: int, batches: int) -> list[Indices]:
     order = np.random.RandomState(derive_seed(seed, "order", epoch)).permutation(rows)
     # Equal parts: a last batch of two rows would take as large a step as a full one.
-    return [part.tolist() for part in np.array_split(order, batches)]
+    return np.array_split(order, batches)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Plan:
 
     def batch(self, step: int) -> list[int]:
         epoch, position = divmod(step, self.epoch_steps)
-        return _epoch_batches(self.seed, epoch, self.rows, self.epoch_steps)[position]
+        return _epoch_batches(self.seed, epoch, self.rows, self.epoch_steps)[position].tolist()
 
     def rate(self, step: int) -> float:
         """The share of the full learning rate."""
@@ -59,6 +60,32 @@ class Plan:
         """Evenly spaced epochs, counted from 1, and always the last."""
         count = self.options.validations or self.epochs
         return epoch * count // self.epochs > (epoch - 1) * count // self.epochs
+
+
+@dataclass(frozen=True)
+class MixedPlan(Plan):
+    """Several tasks' rows, numbered on from one another. An epoch has each task's batches once, in a random order."""
+
+    parts: tuple[Plan, ...]
+
+    @property
+    def epoch_steps(self) -> int:
+        return sum(part.epoch_steps for part in self.parts)
+
+    @property
+    def steps(self) -> int:
+        """No task gets fewer epochs than it would alone."""
+        steps = max(part.epochs for part in self.parts) * self.epoch_steps
+        return min(steps, self.options.max_steps or steps)
+
+    def batch(self, step: int) -> list[int]:
+        epoch, position = divmod(step, self.epoch_steps)
+        (place,), offset = _epoch_batches(self.seed, epoch, self.epoch_steps, self.epoch_steps)[position].tolist(), 0
+        for part in self.parts:
+            if place < part.epoch_steps:
+                break
+            place, offset = place - part.epoch_steps, offset + part.rows
+        return [offset + row for row in part.batch(epoch * part.epoch_steps + place)]
 
 
 class StreamedPlan(Plan):

@@ -1,6 +1,7 @@
 """Text to token ids."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,18 @@ from dialoglue.examples import Example
 from dialoglue.notices import warn
 
 Ids = list[int]
+
+
+@dataclass(frozen=True)
+class Joined:
+    """One text, or two in one sequence."""
+
+    ids: Ids
+    second: int
+    """Where the second text starts, or without one, the length."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
 
 class Tokenizer:
@@ -28,6 +41,11 @@ class Tokenizer:
         plain = [position for position, special in enumerate(probe["special_tokens_mask"]) if not special]
         self.opening: Ids = probe["input_ids"][: plain[0]]
         self.closing: Ids = probe["input_ids"][plain[-1] + 1 :]
+        pair = pretrained("a", "a", return_token_type_ids=True)
+        parts = pair.sequence_ids()
+        self._between: Ids = pair["input_ids"][len(self.opening) + parts.count(0) : parts.index(1)] or self.closing
+        self.marks_second: bool = pair["token_type_ids"][-1] == 1
+        """Whether the second text of a pair has a token type of its own."""
 
     def encode(self, texts: Sequence[str]) -> Any:
         """Ids and offsets without special tokens. A literal "[SEP]" in a text stays text."""
@@ -40,11 +58,32 @@ class Tokenizer:
         room = self.window - len(self.opening) - len(self.closing)
         texts = self.encode([example.text for example in examples])["input_ids"]
         if cut := [example.id for example, ids in zip(examples, texts, strict=True) if len(ids) > room]:
-            warn(
-                f"{counted(len(cut), 'text')} of {len(examples):,} truncated to {self.window} tokens: "
-                f"{first_few(cut)}. To read more, train with a higher --set max_tokens."
-            )
+            self._warn_of(cut, len(examples))
         return [self.opening + ids[:room] + self.closing or [self.pad_id] for ids in texts]
+
+    def joined(self, names: Sequence[str], firsts: Sequence[str], seconds: Sequence[str | None]) -> list[Joined]:
+        """A pair that does not fit loses the end of its longer text first, with a warning."""
+        distinct = list(dict.fromkeys([*firsts, *(text or "" for text in seconds)]))
+        tokens = dict(zip(distinct, self.encode(distinct)["input_ids"], strict=True))
+        sequences, cut = [], []
+        for name, first, second in zip(names, firsts, seconds, strict=True):
+            one, other, between = tokens[first], tokens[second or ""], [] if second is None else self._between
+            room = self.window - len(self.opening) - len(between) - len(self.closing)
+            if len(one) + len(other) > room:
+                cut.append(name)
+                other = other[: max(room // 2, room - len(one))]
+            start = self.opening + one[: room - len(other)] + between
+            ids = start + other + self.closing or [self.pad_id]
+            sequences.append(Joined(ids, len(ids) if second is None else len(start)))
+        if cut:
+            self._warn_of(list(dict.fromkeys(cut)), len(set(names)))
+        return sequences
+
+    def _warn_of(self, cut: Sequence[str], total: int) -> None:
+        warn(
+            f"{counted(len(cut), 'text')} of {total:,} truncated to {self.window} tokens: "
+            f"{first_few(cut)}. To read more, train with a higher --set max_tokens."
+        )
 
     def windows(self, texts: Sequence[Sequence[str]]) -> list[Ids]:
         """Each text's utterances with separators between them, in as many sequences as that takes."""

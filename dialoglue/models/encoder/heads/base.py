@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.packing import group_by_length
+from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.progress import track
 from dialoglue.registry.options import EncoderOptions
 
@@ -83,6 +84,10 @@ class Network(nn.Module, ABC, Generic[Item]):
                 answers.update(zip(group, self.answer([items[index] for index in group], top), strict=True))
                 update(len(answers), "")
         return [answers[index] for index in range(len(items))]
+
+    def blanked(self, ids: Ids, random: Random) -> Ids:
+        blank, rate = self.backbone.tokenizer.blank_id, self.options.word_dropout
+        return [blank if random.random() < rate else token for token in ids]
 
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
         """The answer for one turn of a live dialogue, and what to remember for the next. `memory` starts as None."""

@@ -65,7 +65,7 @@ class MarkingNetwork(Network[MarkedItem]):
                 [swap_values(i.source, self._values, self.options.value_swap, random) for i in batch]
             )
         if self.options.word_dropout:
-            batch = [replace(item, passage=self._blanked(item.passage, random)) for item in batch]
+            batch = [replace(i, passage=replace(i.passage, ids=self.blanked(i.passage.ids, random))) for i in batch]
         return batch
 
     def intent_loss(self, logits: Tensor, batch: Sequence[MarkedItem]) -> Tensor:
@@ -80,10 +80,6 @@ class MarkingNetwork(Network[MarkedItem]):
             self.backbone.tokenizer, [source.text for source in sources], contexts, by_word=self.by_word
         )
         return [MarkedItem(source, passage) for source, passage in zip(sources, passages, strict=True)]
-
-    def _blanked(self, passage: Passage, random: Random) -> Passage:
-        blank, rate = self.backbone.tokenizer.blank_id, self.options.word_dropout
-        return replace(passage, ids=[blank if random.random() < rate else token for token in passage.ids])
 
 
 def _report_misaligned(examples: Sequence[Example], items: Sequence[MarkedItem]) -> None:

@@ -16,7 +16,7 @@ from dialoglue.models.encoder.loop import Training
 from dialoglue.models.encoder.phase import Phase
 from dialoglue.models.encoder.plan import StreamedPlan, derive_seed
 from dialoglue.notices import warn
-from dialoglue.registry.options import BackboneOptions, PretrainingOptions
+from dialoglue.registry.options import BackboneOptions, EncoderOptions, PretrainingOptions
 
 Texts = Iterable[Sequence[str]]
 """Each is the utterances of one row or dialogue."""
@@ -55,6 +55,28 @@ class LanguageModelling:
 
     def pretraining(self, options: PretrainingOptions) -> list[Phase]:
         return self.warm_up(options) + self.phase(PRE, options).epochs
+
+
+def with_language(
+    task: list[Phase],
+    backbone: Backbone,
+    options: EncoderOptions,
+    texts: Sequence[Sequence[str]],
+    seed: int,
+    *,
+    pre: bool,
+) -> list[Phase]:
+    """The task's epochs, with those of masked language modelling before and between them."""
+    if not texts or not (pre or (options.multi and task)):
+        return task
+    language = LanguageModelling(backbone, options, texts, seed)
+    first = options.for_language(options.pre_epochs)
+    epochs = language.pretraining(first) if pre else language.warm_up(first)
+    if not (options.multi and task):
+        return epochs + task
+    multi = language.phase(MULTI, options.for_language(max(len(task) - 1, 1)))
+    # An epoch after the last validation would change nothing that is kept, so a single one goes in front.
+    return epochs + task[:-1][:1] + [multi, task[0]] * multi.plan.epochs
 
 
 def pretrain_encoder(

@@ -87,8 +87,7 @@ class Tracker(Network[Turn]):
     def loss(self, batch: Sequence[Turn], random: Random) -> Tensor:
         """All the choices that give the right value count together."""
         choices = Choices(batch, self._slots, self._lexicon, random)
-        blank, rate = self.backbone.tokenizer.blank_id, self.options.word_dropout
-        blanked = [replace(t, ids=[blank if random.random() < rate else token for token in t.ids]) for t in batch]
+        blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in batch]
         chances = self._scores(blanked, choices).log_softmax(2)
         right = choices.right()
         # A slot without a training value stays out, or it would learn never to change.

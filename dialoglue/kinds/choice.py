@@ -1,0 +1,124 @@
+"""Multiple choice: each row has its own answers to choose from."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dialoglue.errors import InputError, counted, first_few
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.base import Aggregate, Comparison, Floats, measured, of_all_rows, read_string, whole_number
+from dialoglue.kinds.passage import PassageKind, optional_strings
+
+PLACEHOLDER = "@placeholder"
+"""Where in a question a choice would stand."""
+_METRICS = ("accuracy", "token_f1", "exact_match")
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+class ChoiceKind(PassageKind):
+    """The target is all the right answers."""
+
+    name = "choice"
+    main_metric = "accuracy"
+    target_field = "answer"
+    has_labels = False
+    card_metrics = _METRICS
+
+    def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        if not (choices := _strings(record, "choices")):
+            raise InputError("the field 'choices' is missing or empty. Give a list of the answers to choose from.")
+        return optional_strings(record, "question") | {"choices": choices}
+
+    def read_target(self, record: Mapping[str, Any], text: str) -> tuple[str, ...]:
+        choices = _strings(record, "choices")
+        answers = [chosen(record.get("answer"), choices) or read_string(record, "answer")]
+        answers += _strings(record, "other_answers")
+        if set(answers).isdisjoint(choices):
+            raise InputError(
+                f"the answer {answers[0]!r:.60} is none of the choices. Give its text, or its place from 0."
+            )
+        return tuple(dict.fromkeys(answers))
+
+    def write_target(self, target: tuple[str, ...]) -> Record:
+        return {"answer": target[0]} | ({"other_answers": list(target[1:])} if target[1:] else {})
+
+    def utterances(self, example: Example) -> Sequence[str]:
+        return [example.text, *filter(None, [example.context.get("question")]), *example.context["choices"]]
+
+    def meaning(self, example: Example) -> Hashable:
+        return frozenset(example.target)
+
+    def schema(self, examples: Sequence[Example]) -> Schema:
+        return Schema(self.name)
+
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
+        pairs = list(zip(gold, predictions, strict=True))
+        answers = [chosen(record and record["answer"], row.context["choices"]) for row, record in pairs]
+        scores = np.array([[*_scores(answer, row.target), 1] for row, answer in zip(gold, answers, strict=True)], float)
+        names = dict.fromkeys((*schema.metrics, self.main_metric))
+        aggregates: dict[str, Aggregate] = {name: partial(_mean, _METRICS.index(name)) for name in names}
+        foreign = [
+            row.id
+            for (row, record), answer in zip(pairs, answers, strict=True)
+            if record and answer not in (*row.context["choices"], *row.target)
+        ]
+        warnings = [f"{counted(len(foreign), 'answer')} that is none of its row's choices: {first_few(foreign)}."]
+        statistics = measured(scores)
+        return Comparison(
+            of_all_rows(statistics, aggregates),
+            (scores[:, _METRICS.index(next(iter(names)))] == 1).tolist(),
+            statistics,
+            aggregates[self.main_metric],
+            warnings=warnings * bool(foreign),
+            other_aggregates=aggregates,
+        )
+
+    def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
+        """The place that is most often right."""
+        places = Counter(
+            place for row in train for place, choice in enumerate(row.context["choices"]) if choice in row.target
+        )
+        return {"place": min(places, key=lambda place: (-places[place], place), default=0)}
+
+    def floor(self, fitted: Record, example: Example) -> Record:
+        choices = example.context["choices"]
+        return {"answer": choices[min(fitted["place"], len(choices) - 1)]}
+
+
+def chosen(answer: object, choices: Sequence[str]) -> str | None:
+    """An answer is a text, or the place of a choice from 0."""
+    if isinstance(answer, str) and (answer in choices or answer not in map(str, range(len(choices)))):
+        return answer
+    place = int(answer) if isinstance(answer, str) else whole_number(answer)
+    return choices[place] if place is not None and 0 <= place < len(choices) else None
+
+
+def _strings(record: Mapping[str, Any], key: str) -> list[str]:
+    given = record.get(key) or []
+    if not isinstance(given, list):
+        raise InputError(f"the field {key!r} must be a list of texts, not {given!r:.60}.")
+    return [read_string({key: text}, key) for text in given]
+
+
+def _scores(answer: str | None, right: Sequence[str]) -> list[float]:
+    if answer is None:
+        return [0.0] * len(_METRICS)
+    given, wanted = _tokens(answer), list(map(_tokens, right))
+    return [answer in right, max(_overlap(given, tokens) for tokens in wanted), given in wanted]
+
+
+def _tokens(answer: str) -> list[str]:
+    return re.sub(r"\b(a|an|the)\b", " ", answer.lower().translate(_NO_PUNCTUATION)).split()
+
+
+def _overlap(given: Sequence[str], wanted: Sequence[str]) -> float:
+    return 2 * (Counter(given) & Counter(wanted)).total() / max(len(given) + len(wanted), 1)
+
+
+def _mean(column: int, totals: Floats) -> Floats:
+    return 100 * totals[:, column] / totals[:, -1]

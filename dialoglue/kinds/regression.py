@@ -1,0 +1,98 @@
+"""Giving a text or a pair of texts a number."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from dialoglue.errors import InputError, counted, first_few
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.base import Comparison, Floats, measured, of_all_rows
+from dialoglue.kinds.passage import PassageKind
+
+_NEAR = 0.1
+"""For error lists alone: an answer within this share of the gold's range counts as right."""
+
+
+class RegressionKind(PassageKind):
+    name = "regression"
+    main_metric = "pearson"
+    target_field = "score"
+    has_labels = False
+    card_metrics = ("pearson", "spearman")
+
+    def can_lead(self, metric: str) -> bool:
+        """Ranks change with each resample, so Spearman's correlation has no interval."""
+        return metric == self.main_metric
+
+    def read_target(self, record: Mapping[str, Any], text: str) -> float:
+        if (score := finite_number(record.get("score"))) is None:
+            raise InputError(f"the field 'score' must be a number such as 3.5, not {record.get('score')!r:.60}.")
+        return score
+
+    def write_target(self, target: float) -> Record:
+        return {"score": target}
+
+    def schema(self, examples: Sequence[Example]) -> Schema:
+        return Schema(self.name)
+
+    def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
+        truth = np.array([row.target for row in gold])
+        given = [finite_number(prediction and prediction["score"]) for prediction in predictions]
+        numbers = [number for number in given if number is not None] or [truth.min(), truth.max()]
+        # On the answers' own scale, which a correlation leaves free.
+        worst = np.where(truth > truth.mean(), min(numbers), max(numbers))
+        answers = np.array(
+            [fallback if number is None else number for number, fallback in zip(given, worst, strict=True)]
+        )
+        statistics = measured(_moments(truth, answers))
+        metrics = of_all_rows(statistics, {"pearson": _correlation})
+        metrics |= of_all_rows(measured(_moments(_ranks(truth), _ranks(answers))), {"spearman": _correlation})
+        near = _NEAR * np.ptp(truth)
+        right = [
+            number is not None and abs(number - row.target) <= near for number, row in zip(given, gold, strict=True)
+        ]
+        faulty = [
+            row.id for row, record, number in zip(gold, predictions, given, strict=True) if record and number is None
+        ]
+        warnings = [
+            f"{counted(len(faulty), 'prediction')} with a score that is no number, counted as the far end of the "
+            f"scale: {first_few(faulty)}."
+        ] * bool(faulty)
+        return Comparison(metrics, list(map(bool, right)), statistics, _correlation, warnings=warnings)
+
+    def fit_floor(self, train: Sequence[Example], schema: Schema) -> Record:
+        return {"score": fmean([example.target for example in train] or [0.0])}
+
+
+def finite_number(value: Any) -> float | None:
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(value) if math.isfinite(float(value)) and not isinstance(value, bool) else None
+    return None
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ties share their mean rank. SciPy's own would take longer to import than `score` takes to run."""
+    _, members, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[members]
+
+
+def _moments(truth: Floats, answers: Floats) -> Floats:
+    x, y = _standardised(truth), _standardised(answers)
+    return np.column_stack([np.ones(len(x)), x, y, x * x, y * y, x * y])
+
+
+def _standardised(values: Floats) -> Floats:
+    """So that sums of squares neither overflow nor cancel."""
+    scaled = values / (np.abs(values).max() or 1)
+    return (scaled - scaled.mean()) / scaled.std() if np.ptp(scaled) else np.zeros(len(values))
+
+
+def _correlation(totals: Floats) -> Floats:
+    """0 where either side is constant."""
+    x, y, xx, yy, xy = (totals[:, 1:] / totals[:, :1]).T
+    spread = (xx - x * x) * (yy - y * y)
+    return 100 * np.where(spread > 1e-12, (xy - x * y) / np.sqrt(np.maximum(spread, 1e-12)), 0).clip(-1, 1)

@@ -1,0 +1,75 @@
+"""What the heads share that read a text, or two in one sequence, and give it a few numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+import torch
+from torch import Tensor, nn
+
+from dialoglue.errors import InputError, first_few
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.passage import SECOND_TEXT
+from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.dropout import Dropout
+from dialoglue.models.encoder.heads.base import Network
+from dialoglue.models.encoder.tokenizer import Joined
+from dialoglue.registry.options import EncoderOptions
+
+_CONTRASTS = 3
+
+
+@dataclass(frozen=True)
+class PairItem:
+    sequences: list[Joined]
+    """One, or one for each choice."""
+    example: Example
+
+    def __len__(self) -> int:
+        return sum(map(len, self.sequences))
+
+
+class PairNetwork(Network[PairItem]):
+    def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
+        super().__init__(backbone, options, inventory)
+        self.dropout = Dropout(options.dropout)
+        width = backbone.width * (1 if self.options.head == "linear" else _CONTRASTS)
+        self.output = nn.Linear(width, len(inventory.get("labels", [None])))
+        nn.init.normal_(self.output.weight, std=0.02)
+        nn.init.zeros_(self.output.bias)
+
+    @classmethod
+    def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
+        return {"pairs": all(SECOND_TEXT in row.context for row in train)}
+
+    def items(self, examples: Sequence[Example]) -> list[PairItem]:
+        seconds = [row.context.get(SECOND_TEXT) for row in examples]
+        if self.inventory["pairs"] and None in seconds:
+            raise InputError(
+                f"This model reads pairs of texts, and these rows have no {SECOND_TEXT}: "
+                f"{first_few([row.id for row in examples if SECOND_TEXT not in row.context])}. "
+                f"Give records with text and {SECOND_TEXT}, such as the rows of an --input file."
+            )
+        sequences = self.backbone.tokenizer.joined(
+            [row.id for row in examples], [row.text for row in examples], seconds
+        )
+        return [PairItem([sequence], row) for sequence, row in zip(sequences, examples, strict=True)]
+
+    def outputs(self, batch: Sequence[PairItem], random: Random | None = None) -> Tensor:
+        """A row for each sequence. `random` is given in training."""
+        sequences = [sequence for item in batch for sequence in item.sequences]
+        ids = [sequence.ids if random is None else self.blanked(sequence.ids, random) for sequence in sequences]
+        states = self.backbone(ids, seconds=[sequence.second for sequence in sequences]).split(list(map(len, ids)))
+        if self.options.head == "linear":
+            features = self.backbone.pool_first(torch.stack([own[0] for own in states]))
+        else:
+            features = torch.stack([_contrast(own, one.second) for own, one in zip(states, sequences, strict=True)])
+        with torch.autocast(features.device.type, enabled=False):
+            return self.output(self.dropout(features))
+
+
+def _contrast(states: Tensor, second: int) -> Tensor:
+    """The mean of all states, and how the two texts' means differ and agree."""
+    whole = states.mean(0)
+    one, other = (states[:second].mean(0), states[second:].mean(0)) if 0 < second < len(states) else (whole, whole)
+    return torch.cat([whole, (one - other).abs(), one * other])
