@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test format wheel-check
+.PHONY: install demo test format wheel-check peers
 
 install: $(INSTALLED)
 
@@ -24,6 +24,10 @@ test: install
 format: install
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+peers:
+	$(PYTHON) -m venv .peers
+	.peers/bin/python -m pip install --quiet --constraint constraints.txt 'setfit==1.2.*'
 
 wheel-check: install
 	bash .ci/check-wheel

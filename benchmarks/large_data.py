@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from random import Random
 
-from benchmarks.record import measure
+from benchmarks.record import DIALOGLUE, measure
 from benchmarks.stored import RESULTS
 from dialoglue.files import write_json
 
@@ -26,7 +26,7 @@ def main() -> None:
     found = []
 
     def run(work: str, rows: int, *arguments: object) -> None:
-        found.append({"work": work, "rows": rows, **measure(list(map(str, arguments)))[1]})
+        found.append({"work": work, "rows": rows, **measure([*DIALOGLUE, *map(str, arguments)])[1]})
         print(found[-1], flush=True)
 
     with tempfile.TemporaryDirectory() as name:

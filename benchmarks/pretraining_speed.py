@@ -1,26 +1,28 @@
 """Examples a second when pretraining BERT-base on Banking77's text: ours against transformers' stock masked-LM."""
 
-import dialoglue
-from benchmarks.racing import BATCH, ENCODER, Tick, race, tick_on_our_steps, train_with_trainer
-from benchmarks.stored import RESULTS
+from benchmarks.racing import OURS, race
+from benchmarks.stepping import BATCH, ENCODER, Clock, time_trainer, typical_rows
+from dialoglue.examples import Record
 from dialoglue.registry.options import PretrainingOptions
 
 
-def ours(rows: list[dialoglue.Example], precision: str, tick: Tick) -> None:
+def ours(precision: str, seed: int) -> Record:
     from dialoglue.models.encoder.language.phases import pretrain_encoder
 
-    tick_on_our_steps(tick)
+    (clock := Clock()).follow_our_steps()
     keys = {"encoder": ENCODER, "epochs": 1, "batch_size": BATCH, "precision": precision}
-    pretrain_encoder(PretrainingOptions.model_validate(keys), [[row.text] for row in rows], [], 0, None)
+    texts = [[row.text] for row in typical_rows(seed, 2, sum)]
+    pretrain_encoder(PretrainingOptions.model_validate(keys), texts, [], 0, None)
+    return clock.figures()
 
 
-def trainer(rows: list[dialoglue.Example], precision: str, tick: Tick) -> None:
+def trainer(precision: str, seed: int) -> Record:
     from transformers import AutoModelForMaskedLM, AutoTokenizer, DataCollatorForLanguageModeling
 
     tokenizer, model = AutoTokenizer.from_pretrained(ENCODER), AutoModelForMaskedLM.from_pretrained(ENCODER)
-    encoded = [tokenizer(row.text) for row in rows]
-    train_with_trainer(model, DataCollatorForLanguageModeling(tokenizer), encoded, precision, tick)
+    encoded = [tokenizer(row.text) for row in typical_rows(seed, 1, max)]
+    return time_trainer(model, DataCollatorForLanguageModeling(tokenizer), encoded, precision)
 
 
 if __name__ == "__main__":
-    race({"dialoglue": ours, "trainer": trainer}, RESULTS / "pretraining-speed.json", __doc__)
+    race("pretraining", {OURS: ours, "Trainer, with the default collator": trainer}, ["fp32", "bf16"], __doc__)

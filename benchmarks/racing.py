@@ -1,82 +1,52 @@
-"""Timing our loop and transformers.Trainer in turn, on the same rows and threads.
-
-Each measurement is a fresh process that times its steps after the first. The systems take turns, round after round.
-"""
+"""Measuring us and our peers in turn, round after round, each time in a fresh process."""
 
 import argparse
 import multiprocessing
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping
+import resource
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from statistics import fmean, stdev
 
-import dialoglue
-from benchmarks.machine import describe_machine
-from dialoglue import progress
+from benchmarks.machine import describe_machine, gigabytes
+from benchmarks.stored import RESULTS
+from dialoglue.examples import Record
 from dialoglue.files import write_json
 
-BATCH = 64
-ENCODER = "google-bert/bert-base-uncased"
-Tick = Callable[[], None]
-System = Callable[[list[dialoglue.Example], str, Tick], None]
-"""Trains for one epoch on the rows, at a precision, and ticks after each step."""
+OURS = "dialoglue"
+Racer = Callable[[str, int], Record]
+"""From a precision and the round's number to its figures, with `rate` in examples a second."""
 
 
-def tick_on_our_steps(tick: Tick) -> None:
-    @contextmanager
-    def clock(description: str, total: int) -> Iterator[progress.Update]:
-        yield lambda done, status: tick() if description == "Training" else None
-
-    progress.display.set(clock)
-
-
-def train_with_trainer(model: Any, collator: Any, rows: list[Any], precision: str, tick: Tick) -> None:
-    import transformers
-
-    clock = transformers.TrainerCallback()
-    clock.on_step_end = lambda *_, **__: tick()
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = transformers.TrainingArguments(
-            folder,
-            per_device_train_batch_size=BATCH,
-            num_train_epochs=1,
-            learning_rate=6e-5,
-            optim="adamw_torch_fused",
-            max_grad_norm=0,
-            bf16=precision == "bf16",
-            use_cpu=True,
-            save_strategy="no",
-            disable_tqdm=True,
-        )
-        transformers.Trainer(model, arguments, data_collator=collator, train_dataset=rows, callbacks=[clock]).train()
-
-
-def _examples_a_second(system: System, precision: str, steps: int, seed: int) -> float:
+def _measured(racer: Racer, precision: str, seed: int) -> Record:
     import transformers
 
     transformers.logging.set_verbosity_error()
-    task = dialoglue.load_task("banking")
-    rows = [task.kind.read(row) for row in dialoglue.export(task, "train", seed=seed, limit=(steps + 1) * BATCH)]
-    ticks: list[float] = []
-    system(rows, precision, lambda: ticks.append(time.perf_counter()))
-    return BATCH * (len(ticks) - 1) / (ticks[-1] - ticks[0])
+    figures = racer(precision, seed) | {"peak_gb": gigabytes(resource.getrusage(resource.RUSAGE_SELF))}
+    return {name: round(value, 2) for name, value in figures.items()}
 
 
-def race(systems: Mapping[str, System], path: Path, description: str | None) -> None:
+def ratios(rounds: Mapping[str, list[Record]], peer: str) -> list[float]:
+    return [ours["rate"] / theirs["rate"] for ours, theirs in zip(rounds[OURS], rounds[peer], strict=True)]
+
+
+def spread(values: list[float]) -> str:
+    return f"{fmean(values):.2f}" + (f" ± {stdev(values):.2f}" if len(values) > 1 else "")
+
+
+def race(name: str, racers: Mapping[str, Racer], precisions: list[str], description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--steps", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--precisions", nargs="+", default=["fp32", "bf16"], choices=["fp32", "bf16"])
+    parser.add_argument("--precisions", nargs="+", default=precisions, choices=precisions)
     arguments = parser.parse_args()
-    rates: dict[str, dict[str, list[float]]] = {name: {key: [] for key in systems} for name in arguments.precisions}
+    results: dict[str, dict[str, list[Record]]] = {precision: defaultdict(list) for precision in arguments.precisions}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for seed in range(arguments.rounds):
-            for precision, by_system in rates.items():
-                for name, measured in by_system.items():
-                    rate = pool.submit(_examples_a_second, systems[name], precision, arguments.steps, seed).result()
-                    measured.append(round(rate, 2))
-                    print(f"{name}, {precision}: {rate:.1f} examples a second", flush=True)
-    write_json(path, {"machine": describe_machine(), "steps": arguments.steps, "examples_a_second": rates})
+            for precision, rounds in results.items():
+                for system, racer in racers.items():
+                    rounds[system].append(pool.submit(_measured, racer, precision, seed).result())
+                    print(precision, system, rounds[system][-1], flush=True)
+            write_json(RESULTS / f"{name}-speed.json", {"machine": describe_machine(), "rounds": results})
+    for precision, rounds in results.items():
+        for peer in list(rounds)[1:]:
+            print(f"{precision}: {spread(ratios(rounds, peer))} times {peer}")

@@ -15,10 +15,12 @@ from pathlib import Path
 import psutil
 
 import dialoglue
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_machine, gigabytes
 from benchmarks.stored import store
 from dialoglue.examples import Record
 from dialoglue.settings import each_target
+
+DIALOGLUE = (sys.executable, "-m", "dialoglue")
 
 
 def _busy_seconds() -> float:
@@ -26,27 +28,27 @@ def _busy_seconds() -> float:
     return float(spent.user + spent.nice + spent.system)
 
 
-def measure(arguments: list[str]) -> tuple[bytes, Record]:
+def measure(command: list[str]) -> tuple[bytes, Record]:
     """What the command printed, and what it cost."""
     started, busy = time.monotonic(), _busy_seconds()
-    with subprocess.Popen([sys.executable, "-m", "dialoglue", *arguments], stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         printed = run.stdout.read() if run.stdout else b""
         _, status, usage = os.wait4(run.pid, 0)
     if status:
-        sys.exit(f"dialoglue {' '.join(arguments)} failed.")
+        sys.exit(f"{' '.join(command)} failed.")
     seconds = time.monotonic() - started
     others = _busy_seconds() - busy - usage.ru_utime - usage.ru_stime
     return printed, {
         "wall_seconds": round(seconds, 1),
         "other_cores_busy": round(max(others, 0) / seconds, 2),
-        "peak_gb": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2),
+        "peak_gb": gigabytes(usage),
         "machine": describe_machine(),
     }
 
 
 def record(arguments: list[str], out: Path) -> None:
     """If one command makes several runs, each is stored with the cost of them all."""
-    printed, measured = measure(["run", *arguments, "--out", str(out), "--json"])
+    printed, measured = measure([*DIALOGLUE, "run", *arguments, "--out", str(out), "--json"])
     for result in json.loads(printed)["runs"]:
         path = store(Path(result["dir"]), measured)
         print(result["task"], path.stem, {name: round(value, 2) for name, value in result["metrics"].items()})

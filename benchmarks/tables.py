@@ -3,12 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 
+from benchmarks.racing import OURS, ratios, spread
 from benchmarks.stored import RESULTS, result_files
 from dialoglue.examples import Record
 from dialoglue.files import read_json
+from dialoglue.registry.finding import load_tasks
+from dialoglue.runs.summary import mean_leaderboard_score, summarise
 
 ROOT = Path(__file__).parent.parent
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
@@ -30,10 +34,25 @@ _MOST_OTHER_WORK = 0.1
 """In cores. The time of a run that shared the machine with more is only an upper bound."""
 
 
-def _groups() -> dict[tuple[str, str, str], list[Record]]:
+_FIGURES = {
+    "rate": "Examples a second",
+    "latency_ms": "One utterance, ms",
+    "wall_seconds": "Seconds",
+    "accuracy": "Accuracy",
+    "peak_gb": "Peak GB",
+}
+
+
+@cache
+def _results() -> list[Record]:
+    return list(map(read_json, result_files()))
+
+
+def _groups(*, multitask: bool = False) -> dict[tuple[str, str, str], list[Record]]:
     groups = defaultdict(list)
-    for result in map(read_json, result_files()):
-        groups[result["task"], result["setting"]["name"], result["model"]].append(result)
+    for result in _results():
+        if not result["setting"].get("target") and bool(result.get("multitask")) == multitask:
+            groups[result["task"], result["setting"]["name"], result["model"]].append(result)
     return groups
 
 
@@ -41,12 +60,12 @@ def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
-def _spread(values: Sequence[float]) -> str:
-    return f"{fmean(values):.2f}" + (f" ± {stdev(values):.2f}" if len(values) > 1 else "")
+def _recipe(results: Sequence[Record]) -> str:
+    return f"`{' --set '.join([results[0]['model'], *results[0].get('changes', ())])}`"
 
 
 def _metric(results: Sequence[Record], name: str) -> str:
-    return _spread([result["metrics"][name] for result in results]) if name in results[0]["metrics"] else ""
+    return spread([result["metrics"][name] for result in results]) if name in results[0]["metrics"] else ""
 
 
 def _time(results: Sequence[Record]) -> str:
@@ -60,7 +79,8 @@ def _scores(tasks: Sequence[str], metrics: Sequence[str]) -> str:
     groups = _groups()
     rows = [
         [
-            *(f"`{name}`" for name in (task, setting, " --set ".join([recipe, *results[0].get("changes", ())]))),
+            *(f"`{name}`" for name in (task, setting)),
+            _recipe(results),
             str(len(results)),
             *(_metric(results, name) for name in metrics),
             _time(results),
@@ -85,12 +105,81 @@ def _headline() -> str:
     return _markdown(["Task", "Metric", "`few`", "`full`"], rows)
 
 
-def _speed(name: str) -> str:
+def _transfer() -> str:
+    """A cell is the unweighted mean over the targets, each of which is a mean over its seeds."""
+    cells: dict[tuple[str, int, str], dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    for result in _results():
+        if target := result["setting"]["target"]:
+            cells[result["task"], result["setting"]["shots"], result["model"]][target].append(result)
     rows = []
-    for precision, rates in read_json(RESULTS / f"{name}-speed.json")["examples_a_second"].items():
-        ratios = [ours / theirs for ours, theirs in zip(rates["dialoglue"], rates["trainer"], strict=True)]
-        rows.append([precision, _spread(rates["dialoglue"]), _spread(rates["trainer"]), _spread(ratios)])
-    return _markdown(["Precision of both", "dialoglue", "`Trainer`", "Ratio"], rows)
+    for (task, shots, recipe), by_target in sorted(cells.items()):
+        summary = [summarise(runs) for runs in by_target.values()]
+        rows.append(
+            [
+                *(f"`{name}`" for name in (task, summary[0]["main_metric"], recipe)),
+                str(shots),
+                str(len(summary[0]["seeds"])),
+                *(f"{fmean(row[key] for row in summary):.2f}" for key in ("mean", "target_only", "floor")),
+                ", ".join(f"{row['setting']['target']} {row['mean']:.1f}" for row in summary),
+                _time([runs[0] for runs in by_target.values()]),
+            ]
+        )
+    header = ["Task", "Metric", "Recipe", "Shots", "Seeds", "Mean", "Alone", "Floor", "By target", "Time a target"]
+    return _markdown(header, rows)
+
+
+def _glue() -> str:
+    groups, rows = _groups(), []
+    for task in load_tasks(["glue", "superglue"]):
+        floor = groups.get((task.name, "full", "majority"), [])
+        for recipe in _RECIPES[1:]:
+            if results := groups.get((task.name, "full", recipe)):
+                rows.append(
+                    [
+                        f"`{task.name}`",
+                        " / ".join(f"`{name}`" for name in task.card.metrics),
+                        _recipe(results),
+                        str(len(results)),
+                        *(" / ".join(_metric(part, name) for name in task.card.metrics) for part in (results, floor)),
+                        _time(results),
+                    ]
+                )
+    return _markdown(["Task", "Metrics", "Recipe", "Seeds", "Score", "`majority`", "Time"], rows)
+
+
+def _multitask() -> str:
+    alone, rows = _groups(), []
+    for key, joint in _groups(multitask=True).items():
+        metric = joint[0]["main_metric"]
+        cells = [cell for runs in (alone[key], joint) for cell in (_metric(runs, metric), str(len(runs)))]
+        rows.append([f"`{key[0]}`", f"`{metric}`", *cells, _time(joint)])
+    return _markdown(["Task", "Metric", "Alone", "Seeds", "Together", "Seeds", "Time of all"], rows)
+
+
+def _benchmark() -> str:
+    groups, tasks = _groups(), load_tasks("dialoglue-trade")
+    rows = []
+    for setting in ("few", "full"):
+        for recipe in _RECIPES:
+            if all((task.name, setting, recipe) in groups for task in tasks):
+                scores = [mean_leaderboard_score(task, groups[task.name, setting, recipe]) or 0 for task in tasks]
+                rows.append([f"`{setting}`", f"`{recipe}`", *(f"{score:.2f}" for score in (*scores, fmean(scores)))])
+    return _markdown(["Setting", "Recipe", *(f"`{task.name}`" for task in tasks), "Average"], rows)
+
+
+def _speed(name: str, *figures: str) -> str:
+    """Each system's figures over the rounds, and how many times faster than it we are."""
+    rows = [
+        [
+            precision,
+            system,
+            *(spread([one[key] for one in measured]) if key in measured[0] else "" for key in figures),
+            "" if system == OURS else spread(ratios(rounds, system)),
+        ]
+        for precision, rounds in read_json(RESULTS / f"{name}-speed.json")["rounds"].items()
+        for system, measured in rounds.items()
+    ]
+    return _markdown(["Precision", "System", *(_FIGURES[key] for key in figures), "Our speed against it"], rows)
 
 
 def _pretraining_effect() -> str:
@@ -99,7 +188,7 @@ def _pretraining_effect() -> str:
             f"`{row['task']}`",
             f"`{row['main_metric']}`",
             ", ".join(f"`{key}`" for key in row["set"]),
-            _spread(row["scores"]),
+            spread(row["scores"]),
         ]
         for row in read_json(RESULTS / "pretraining-effect.json")
     ]
@@ -122,8 +211,14 @@ _TABLES: dict[str, Callable[[], str]] = {
     "parsing": lambda: _scores(["top"], ["exact_match", "official_exact_match"]),
     "state": lambda: _scores(["woz", "multiwoz-trade"], ["joint_goal_accuracy", "slot_f1"]),
     "large-data": _large_data,
-    "speed": lambda: _speed("training"),
-    "pretraining-speed": lambda: _speed("pretraining"),
+    "benchmark": _benchmark,
+    "transfer": _transfer,
+    "glue": _glue,
+    "multitask": _multitask,
+    "speed": lambda: _speed("training", "rate", "peak_gb"),
+    "pretraining-speed": lambda: _speed("pretraining", "rate"),
+    "prediction-speed": lambda: _speed("prediction", "rate", "latency_ms", "peak_gb"),
+    "few-shot-speed": lambda: _speed("few-shot", "wall_seconds", "accuracy", "peak_gb"),
     "pretraining-effect": _pretraining_effect,
 }
 

@@ -127,7 +127,7 @@ def test_diagnostics_score_stored_models_and_enter_the_page(cli, runs):
     scored = cli("run", "ax", "ax-b", "ax-g", "--model", runs[0] / "cb", "--json").json["runs"]
     assert [run["model"] for run in scored] == ["majority on cb"] * 3
     assert scored[2]["metrics"]["accuracy"] == 50 and scored[2]["metrics"]["gender_parity"] == 100
-    assert cli("run", "ax-b", "--model", runs[0] / "rte").code == cli("report", "runs", "--html", "page.html").code == 0
+    assert cli("run", "ax-b", "--model", runs[0]).code == cli("report", "runs", "--html", "page.html").code == 0
     heat_maps = Path("page.html").read_text(encoding="utf-8").partition('id="diagnostics"')[2]
     (broad,) = [figure for figure in heat_maps.split("<figure>") if figure.startswith("\n<figcaption>ax-b")]
     assert all(f"<th>{title}" in broad for title in ("majority on cb", "majority on rte", "Logic: Negation"))
@@ -149,6 +149,14 @@ def test_a_folder_that_lacks_a_file_names_it_and_keeps_the_rest(cli, folder, mon
     assert outcome.code == 2 and "QNLI/train.tsv" in outcome.err and "4 rows, not 5,463" in outcome.err
     gold = dialoglue.export("qnli", "validation")
     assert "copy:" in dialoglue.score("qnli", gold, split="validation")["signature"]
+    shutil.copytree(folder / "QNLI", "more/QNLI", ignore=shutil.ignore_patterns("dev.*", "test.*"))
+    assert cli("prepare", "qnli", "--from", "more").code == 0
+    assert dialoglue.export("qnli", "validation") == gold
+
+
+def test_a_number_has_no_confidence_to_abstain_on(cli, runs):
+    outcome = cli("predict", runs[0] / "stsb/majority-full/seed-0", "hello", "--threshold", 0.5)
+    assert outcome.code == 2 and "--threshold" in outcome.err
 
 
 def test_the_archive_gives_the_same_rows_as_its_unpacked_files(folder, tmp_path, monkeypatch):

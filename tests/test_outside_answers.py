@@ -155,5 +155,5 @@ def test_many_slots_score_as_few_do(make_card, monkeypatch):
     card = make_card("slots", [slot_row(f"at {n}", (f"slot{n % 7}", str(n))) for n in range(40)])
     given = [row | {"spans": row["spans"] * (n % 3 > 0)} for n, row in enumerate(dialoglue.export(card))]
     dense = dialoglue.score(card, given)
-    monkeypatch.setattr("dialoglue.kinds.slots._MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr("dialoglue.kinds.base._MOST_DENSE_CELLS", 0)
     assert dialoglue.score(card, given) == dense

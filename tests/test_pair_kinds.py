@@ -37,6 +37,29 @@ def test_label_metrics_equal_scikit_learns(pairs):
     assert metrics == pytest.approx({name: 100 * value for name, value in expected.items()}, abs=1e-9)
 
 
+def test_a_data_frames_spellings_are_the_labels():
+    assert compare("classification", [{"label": 1}, {"label": 0}], ["1.0", "0.0"]).metrics["accuracy"] == 100
+    assert compare("classification", [{"label": True}, {"label": False}], ["True", "FALSE"]).metrics["accuracy"] == 100
+
+
+@pytest.mark.parametrize(
+    ("row", "kind"),
+    [
+        ({"text": "to [Paris](city)", "score": 1}, "slots"),
+        ({"text": "go", "spans": [], "score": 1}, "slots"),
+        ({"text": "go", "parse": "[IN:GO go ]", "score": 1}, "parse"),
+        ({"text": "go", "intent": "go", "choices": ["a"], "answer": "a"}, "intent"),
+    ],
+)
+def test_a_stray_score_or_answer_does_not_change_a_files_kind(tmp_path, row, kind):
+    assert dialoglue.load_task(write_lines(tmp_path / "rows.jsonl", [row])).kind.name == kind
+
+
+def test_fractional_labels_of_pairs_are_questioned(tmp_path):
+    with pytest.raises(dialoglue.InputError, match="Call its column score"):
+        dialoglue.load_task(write_lines(tmp_path / "rows.jsonl", [{"sentence1": "a", "sentence2": "b", "label": 3.8}]))
+
+
 def test_abstaining_earns_nothing_over_a_wrong_answer():
     gold, schema = [{"label": label} for label in "1100"], {"labels": "01", "positive": "1"}
     wrong = compare("classification", gold, "1110", **schema).metrics
@@ -125,6 +148,7 @@ def test_a_users_file_of_each_kind_is_recognised(tmp_path, kind):
         ("Premise;Hypothesis;Label", "classification"),
         ("sentence1;sentence2;Score", "regression"),
         ("text;score;label", "intent"),
+        ("utterance;hypothesis;intent", "intent"),
     ],
 )
 def test_a_tables_columns_tell_its_kind(tmp_path, header, kind):

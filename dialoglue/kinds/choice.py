@@ -67,7 +67,7 @@ class ChoiceKind(PassageKind):
             for (row, record), answer in zip(pairs, answers, strict=True)
             if record and answer not in (*row.context["choices"], *row.target)
         ]
-        warnings = [f"{counted(len(foreign), 'answer')} that is none of its row's choices: {first_few(foreign)}."]
+        warnings = [f"{counted(len(foreign), 'answer')} outside the row's choices: {first_few(foreign)}."]
         statistics = measured(scores)
         return Comparison(
             of_all_rows(statistics, aggregates),
@@ -87,7 +87,7 @@ class ChoiceKind(PassageKind):
 
     def floor(self, fitted: Record, example: Example) -> Record:
         choices = example.context["choices"]
-        return {"answer": choices[min(fitted["place"], len(choices) - 1)]}
+        return {"answer": choices[min(fitted["place"], len(choices) - 1)], "confidence": 1 / len(choices)}
 
 
 def chosen(answer: object, choices: Sequence[str]) -> str | None:

@@ -24,6 +24,7 @@ from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, re
 from dialoglue.kinds.passage import SECOND_TEXT, PassageKind, optional_strings
 
 _PER_LABEL = _HITS, _PREDICTED, _GOLD = range(3)
+_DATA_FRAME_SPELLINGS = {"0.0": "0", "1.0": "1", "False": "false", "True": "true", "FALSE": "false", "TRUE": "true"}
 
 
 class ClassificationKind(PassageKind):
@@ -63,6 +64,7 @@ class ClassificationKind(PassageKind):
         truth = [row.target for row in gold]
         labels = sorted({*schema.labels, *truth, *filter(None, [schema.positive])})
         meanings = {other: label for label, others in schema.variants.items() for other in others}
+        meanings |= {spelt: label for spelt, label in _DATA_FRAME_SPELLINGS.items() if label in labels}
         meanings |= {label: label for label in labels}
         given = [prediction and prediction["label"] for prediction in predictions]
         answers = [meanings.get(label) if isinstance(label, str) else None for label in given]

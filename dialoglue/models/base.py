@@ -102,6 +102,8 @@ class Baseline(ABC):
         if self._threshold is not None and self.schema.out_of_scope is not None:
             answers = [apply_threshold(answer, self._threshold, self.schema.out_of_scope) for answer in answers]
         if threshold is not None:
+            if not all("confidence" in answer for answer in answers):
+                raise InputError(f"A model for {self.schema.kind} gives no confidence. Leave out --threshold.")
             answers = [abstain_below(answer, threshold) for answer in answers]
         kind = KINDS[self.schema.kind]
         return [kind.write(row) | answer for row, answer in zip(rows, answers, strict=True)]

@@ -130,6 +130,8 @@ class SlotOptions(MarkingOptions):
 class StateOptions(EncoderOptions):
     head: Literal["tracker"] = "tracker"
     change_threshold: Share = 0.5
+    stranger_rate: Share = 0.0
+    stranger_threshold: Share = 0.5
 
     @property
     def is_zero_shot(self) -> bool:

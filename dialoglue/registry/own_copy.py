@@ -21,6 +21,9 @@ class OwnCopy:
     def path(self, split: str) -> Path:
         return self.folder / f"{split}.jsonl"
 
+    def has(self, split: str) -> bool:
+        return (self.folder / _ORIGIN_FILE).exists() and self.path(split).exists()
+
     def store(self, source: Path, splits: Mapping[str, Iterable[Record]]) -> None:
         self.remove()
         fingerprints = []

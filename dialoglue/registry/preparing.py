@@ -31,7 +31,11 @@ def prepare(
             OwnCopy(task.name).remove()
             task.forget_rows()
         if from_folder is not None:
-            _take_from(task, Path(from_folder))
+            try:
+                _take_from(task, Path(from_folder))
+            except InputError as error:
+                failures.append(str(error))
+                continue
         rows = {}
         for name in [split] if split else (*task.card.own_splits, *task.subsets):
             try:
@@ -63,7 +67,9 @@ def _take_from(task: Task, folder: Path) -> None:
             "Give another folder, or add --reset to go back to the pinned files."
         )
     if found:
-        splits = {name: examples for split in found for name, examples in own.build(split).items()}
+        earlier = [split for split in task.card.splits if split not in found and OwnCopy(task.name).has(split)]
+        splits = {split: task.split(split) for split in earlier}
+        splits |= {name: examples for split in found for name, examples in own.build(split).items()}
         for name in task.card.other_files:
             own.path(name)
         OwnCopy(task.name).store(folder, {name: map(task.kind.write, examples) for name, examples in splits.items()})

@@ -61,7 +61,7 @@ class Task:
         if name not in (*SPLITS, *self.subsets, *self.card.splits):
             raise unknown(f"split of {self.name}", name, (*SPLITS, *self.subsets))
         if name not in self._loaded:
-            if self.own_copy is not None and OwnCopy(self.name).path(name).exists():
+            if self.own_copy is not None and OwnCopy(self.name).has(name):
                 if not self._loaded:
                     warn(
                         f"{self.name} is your own copy, and may differ from the benchmark's: {self.own_copy['from']}. "

@@ -48,11 +48,12 @@ def _execute(job: Job, folder: RunFolder, fitter: Fitter, warnings: list[str]) -
     scores, seconds = assessment.scores, time.monotonic() - started
     seconds += training.get("resumed_seconds", 0) + training.get("shared_seconds", 0)
     folder.store_predictions(predictions)
-    if job.predicts_test:
-        folder.store_predictions(predictions_of(job, model, job.unscored), TEST_PREDICTIONS_FILE)
     folder.store_analysis(analyse(judge, assessment))
     if isinstance(model, Baseline):
-        folder.store_model(refit(job, model, folder.scratch / "refit") if job.refit else model)
+        model = refit(job, model, folder.scratch / "refit") if job.refit else model
+        folder.store_model(model)
+    if job.predicts_test:
+        folder.store_predictions(predictions_of(job, model, job.unscored), TEST_PREDICTIONS_FILE)
     del model
     control = (
         {"target_only": _target_only(job, judge, folder, training.get("steps", 0))} if job.setting.is_transfer else {}

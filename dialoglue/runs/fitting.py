@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -51,13 +52,19 @@ class Fitter:
             models[place].training["shared_seconds"] = round(seconds, 1)
             return models[place]
         started = time.monotonic()
-        members = [Member(cast(Recipe, other.recipe), other.stage.schema, _rows(other.stage)) for other in job.team]
+        members = []
+        for other in job.team:
+            # Validation rows that stand in for the test must not choose the others' checkpoint.
+            stage = replace(other.stage, validation=[]) if other.task.card.hides("test") else other.stage
+            members.append(Member(cast(Recipe, other.recipe), stage.schema, _rows(stage)))
         models = fit_together(members, job.seed, scratch)
         self._teams = {job.team: (models, time.monotonic() - started)}
         return models[place]
 
     def _source_model(self, job: Job, recipe: Recipe, source: Stage) -> Baseline:
         recipe = recipe.changed(max_steps=recipe.options.source_max_steps or recipe.options.max_steps)
+        if recipe.options.validations == 1:  # It would choose nothing, and nobody reads a source model's curve.
+            source = replace(source, validation=[])
         if self._out is None:
             return _fitted(create(recipe), source)
         with claim_source(self._out, job, source.seed) as folder:

@@ -68,7 +68,8 @@ class Job:
         if self.task.card.diagnostic:
             raise InputError(
                 f"{self.task.name} has no training rows: it scores a trained inference model. "
-                f"Give that run's folder, as in `dialoglue run {self.task.name} --model runs/mnli`."
+                f"Give that run's folder, as in `dialoglue run {self.task.name} --model runs/mnli`, "
+                "or give another system's answers to `dialoglue score`."
             )
         check_setting(self.task, self.setting)
         if self.team and (self.refit or self.setting.is_transfer or not self.recipe.is_fine_tuned):

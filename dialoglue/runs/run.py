@@ -79,9 +79,16 @@ def run(
     names, changes_recipe = listed(tasks), encoder is not None or bool(options)
     loaded = load_tasks(names)
     if is_run_folder(model):
-        if changes_recipe or unlabelled or refit or multitask or shard or (settings, seeds) != ([Setting()], 1):
+        if (
+            changes_recipe
+            or unlabelled
+            or refit
+            or multitask
+            or shard
+            or (settings, seeds, split) != ([Setting()], 1, "test")
+        ):
             raise InputError(f"{model} holds models that are already trained. Leave out the flags for training.")
-        return _outcome(diagnose(loaded, Path(model), Path(out), split, limit), {}, is_whole=True)
+        return _outcome(diagnose(loaded, Path(model), Path(out), limit), {}, is_whole=True)
     outside = OutsideModel(model) if is_outside(model) else None
     if outside is not None and changes_recipe:
         raise InputError(f"--encoder and --set change a recipe, and {outside.name} is your own model. Leave them out.")

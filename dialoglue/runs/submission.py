@@ -42,7 +42,8 @@ def write_submission(
         result
         for result in everything
         if result["task"] in names
-        and ("predicted" in result["data"] or (result["split"], result["limit"]) == ("test", None))
+        and ("predicted" in result["data"] or result["split"] == "test")
+        and result["limit"] is None
         and result["setting"]["name"] in ([setting] if setting else settings)
         and not result["setting"].get("target")
         and model in (None, result["model"])
@@ -73,13 +74,14 @@ def _write_zipped(suite: str, chosen: Mapping[Task, Record], everything: Sequenc
     write_zip(suite, answers, path)
     scores = {task.name: mean_leaderboard_score(task, [run]) or 0.0 for task, run in chosen.items()}
     notes = list(dict.fromkeys(note for run in chosen.values() for note in notes_of([run])))
+    notes += [f"{task.name} from {source}" for task, run in chosen.items() if (source := run["setting"]["source"])]
     return {"suite": suite, "split": "validation", "tasks": scores, "average": fmean(scores.values()), "notes": notes}
 
 
 def _diagnostic_answers(task: Task, inference: Record, everything: Sequence[Record]) -> Predictions:
     """From the inference run's model. A user's own is not stored, so its answers have to be."""
     if Path(inference["dir"], MODEL_FOLDER).is_dir():
-        return answers_of(load(inference["dir"]), inference, task)
+        return answers_of(load(inference["dir"]), task)
     own = [
         run for run in everything if (run["task"], run["model"], run["limit"]) == (task.name, inference["model"], None)
     ]

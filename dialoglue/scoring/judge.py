@@ -28,8 +28,8 @@ class Judge:
         if task.card.hides(split):
             instead = TARGET_VALIDATION if setting.is_transfer else "validation"
             raise InputError(
-                f"The test labels of {task.name} are hidden. Score with --split {instead}, "
-                "or write a file for its leaderboard with `dialoglue submission`."
+                f"The test labels of {task.name} are hidden. Score with --split {instead}. For the leaderboard, "
+                "`dialoglue run` predicts the test rows with any model, and `dialoglue submission` writes the file."
             )
         self.task, self.gold = task, select(task, split, setting, seed, limit)
         self.split, self.setting, self.seed, self.limit = split, setting, seed, limit

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from dialoglue.errors import InputError
 from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds import KINDS
 from dialoglue.kinds.state_scores import accepts
 from dialoglue.scoring.spelling import Names, written_form
 from dialoglue.values import DIGITS, NO_VALUE, clock_times, spaced
@@ -17,8 +18,8 @@ T = TypeVar("T")
 class Normaliser:
     def __init__(self, gold: Sequence[Example], schema: Schema, scored: Schema) -> None:
         """`scored` has the labels and slots of the gold rows, which the training rows may lack."""
-        if schema.kind == "parse":
-            raise InputError("--normalize applies to labels, spans and states, not to trees. Leave it out.")
+        if KINDS[schema.kind].target_field not in ("label", "spans", "state"):
+            raise InputError("--normalize applies to labels, spans and states, not to trees, scores or choices.")
         self._gold, self._schema = gold, schema
         self._labels = Names({*schema.labels, *scored.labels})
         self._slots = Names({*schema.slots, *scored.slots})

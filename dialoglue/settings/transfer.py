@@ -73,6 +73,8 @@ class FromTask(Transfer):
                 f"The source {other.name} is a task of kind {other.kind.name}, and {task.name} of kind "
                 f"{task.kind.name}. Choose a source of the same kind."
             )
+        if other.card.diagnostic:
+            raise InputError(f"The source {other.name} has no training rows. Choose a task that has.")
         if other.location == task.location:
             raise InputError(f"{task.name} cannot be its own source. Choose another, or use --target for its domains.")
 

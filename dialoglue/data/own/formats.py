@@ -1,5 +1,6 @@
 """Choosing the reader for one file, by its name and its first lines."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -11,12 +12,13 @@ from dialoglue.data.readers.columns import Columns
 from dialoglue.data.readers.row import Row
 from dialoglue.data.tags import TAG
 from dialoglue.errors import InputError
-from dialoglue.files import numbered_lines, read_json, read_json_lines, read_text
+from dialoglue.files import numbered_lines, parse_json, parse_json_lines, read_json_lines, read_text
 from dialoglue.limits import LONGEST_TEXT
 
 SUFFIXES = (".jsonl", ".tsv", ".csv", ".json", ".parquet", ".xlsx", ".yml", ".yaml", ".conll", ".iob", ".bio", ".txt")
 """Of two files for one split, the one with the earlier suffix is read."""
 _LINES_SAMPLED = 30
+_JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
 
 
 def suffix_of(path: Path) -> str:
@@ -55,12 +57,9 @@ def _by_name(path: Path, what: str, parts: dict[str, list[Row]]) -> list[Row]:
 
 
 def _read_json(path: Path, columns: Columns) -> Iterable[Row]:
-    try:
-        content = read_json(path)
-    except InputError as error:
-        if "Extra data" not in str(error):
-            raise
-        return objects.read_objects(path, read_json_lines(path), columns)
+    if _JSON_LINES.match(text := read_text(path)):
+        return objects.read_objects(path, parse_json_lines(text, str(path)), columns)
+    content = parse_json(text, str(path))
     if isinstance(content, list):
         if _has(content, "userInput"):
             return polyai.read(path)

@@ -1,5 +1,6 @@
 """From a user's rows to a task's kind and splits. Every assumption is said."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from dialoglue.kinds import KINDS
 from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.notices import inform, warn
 
+_FRACTION = re.compile(r"-?\d*\.\d*[1-9]0*")
 _LEAST_MARKED_SHARE = 0.02
 """Among labelled texts, fewer with brackets are taken for code or links that happen to look like markup."""
 
@@ -46,16 +48,21 @@ def recognise(path: Path, columns: Columns, kind: str | None = None) -> tuple[st
 
 def _kind_of(path: Path, rows: Sequence[Row]) -> str:
     fields = {key for row in rows for key in row.record}
-    kinds = [name for name, kind in KINDS.items() if kind.target_field in fields]
-    if specific := [name for name in kinds if KINDS[name].target_field != "label"]:
-        return specific[-1]
-    if kinds and SECOND_TEXT in fields:
+    for name in ("state", "parse", "slots", "choice"):
+        if KINDS[name].target_field in fields:
+            return name
+    if SECOND_TEXT in fields and "label" in fields:
+        if fractional := next((row for row in rows if _FRACTION.fullmatch(str(row.record.get("label")))), None):
+            raise InputError(
+                f"{fractional.where}: the label {fractional.record['label']} looks like a number to predict. "
+                'Call its column score, or write a card with kind = "classification".'
+            )
         return "classification"
     marked = [row for row in rows if has_markup(row.record.get("text"))]
-    is_rasa = any(f"{suffix}, line" in rows[0].where.lower() for suffix in (".yml", ".yaml"))
-    if marked and (not kinds or is_rasa or len(marked) >= _LEAST_MARKED_SHARE * len(rows)):
+    is_labelled = not fields.isdisjoint(("label", "score"))
+    if marked and (not is_labelled or marked[0].allows_markup or len(marked) >= _LEAST_MARKED_SHARE * len(rows)):
         return "slots"
-    if not kinds:
+    if not is_labelled:
         raise InputError(
             f"{path} has texts but no labels. Call their column {', '.join(USUAL_NAMES['label'][:3])}, "
             "or name it with --label-column."
@@ -65,7 +72,7 @@ def _kind_of(path: Path, rows: Sequence[Row]) -> str:
             f"Markup such as [Paris](city) is left as text, since it is in only {counted(len(marked), 'row')}, first "
             f'{marked[0].where}. To learn it as slots, write a card with kind = "slots".'
         )
-    return "intent"
+    return "intent" if "label" in fields else "regression"
 
 
 def _tidy(row: Row, kind: str) -> None:

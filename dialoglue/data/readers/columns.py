@@ -13,14 +13,14 @@ Line = tuple[str, Sequence[str]]
 """A row of cells that is not blank, after its place for messages."""
 Places = dict[str, list[int]]
 HEADER_WITHIN = 20
-_FIRSTS = ("sentence1", "premise", "question1")
+_PAIRS = (("sentence1", "sentence2"), ("premise", "hypothesis"), ("question1", "question2"))
+"""Either name alone may mean anything, such as a speech recogniser's hypothesis."""
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
-    "text": ("text", "utterance", "query", "sentence", "message", "question", "utt", "tokens", *_FIRSTS),
-    "text_pair": ("text_pair", "sentence2", "hypothesis", "question2"),
+    "text": ("text", "premise", "utterance", "query", "sentence", "message", "question", "utt", "tokens"),
     "label": ("label", "intent", "category", "class", "topic", "labels", "intent_name"),
     "parse": ("parse", "semantic_parse", "seqlogical"),
     "dialogue": ("dialogue", "dialogue_id", "conversation_id"),
-    **{name: (name,) for name in ("score", "id", "domain", "split")},
+    **{name: (name,) for name in ("text_pair", "score", "id", "domain", "split")},
 }
 
 
@@ -50,11 +50,14 @@ class Columns:
         if not all(plain_name(name) in names for group in wanted.values() for name in group):
             return {}
         places = {key: [names.index(plain_name(name)) for name in group] for key, group in wanted.items()}
+        for first, second in _PAIRS if "text_pair" in self.usual and "text" not in (*places, *names) else ():
+            if first in names and second in names:
+                places |= {"text": [names.index(first)], "text_pair": [names.index(second)]}
         free = set(names) - {names[place] for group in places.values() for place in group}
         for key, usual in self.usual.items():
             if key not in places and (found := [name for name in usual if name in free]):
                 places[key] = [names.index(found[0])]
-        if "label" in places and self.needed != "score":  # Beside a label, a score is someone's confidence in it.
+        if places.keys() & {"label", "parse"}:  # Beside an answer, a score is someone's confidence in it.
             places.pop("score", None)
         return places if self.needed in places else {}
 
@@ -77,7 +80,7 @@ class Columns:
     def not_found(self, source: object, first_row: Sequence[object]) -> InputError:
         wanted = [repr(name) for group in self._named.values() for name in group]
         if self.needed not in self._named:
-            wanted.append(f"a {self.needed} column ({', '.join(self.usual[self.needed])})")
+            wanted.append(f"a column for the {self.needed} ({', '.join(self.usual[self.needed])})")
         remedy = ", or name the columns with --text-column and --label-column" * (self.needed == "text")
         return InputError(
             f"{source}: no header has {' and '.join(wanted)}. The first row is "

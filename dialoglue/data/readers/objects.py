@@ -49,8 +49,9 @@ def _keys_by_field(source: object, keys: tuple[str, ...], columns: Columns, *, a
             f"{source}: the text or a named column is not among the keys {', '.join(map(repr, keys))}. "
             "Name them with --text-column and --label-column."
         )
+    has_choices = "choices" in keys and not places.keys() & {"label", "parse"}
     for place, name in enumerate(map(plain_name, keys)):
-        if name in _OUR_FIELDS or (name in _CHOICE_FIELDS and "choices" in keys and places["text"] != [place]):
+        if name in _OUR_FIELDS or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place]):
             places[name] = [place]
         elif name in _TAG_FIELDS and "spans" not in keys:
             places["tags"] = [place]

@@ -23,7 +23,8 @@ def read(path: Path) -> Iterator[Row]:
     for entry in entries:
         if "intent" in entry:
             for line, text in _examples(path, entry):
-                yield Row(f"{path}, line {line}", {"text": text.strip(), "label": entry["intent"].value})
+                record = {"text": text.strip(), "label": entry["intent"].value}
+                yield Row(f"{path}, line {line}", record, allows_markup=True)
     if others := sum("intent" not in entry for entry in entries):
         inform(f"{path}: not using {counted(others, 'item')} of synonyms, patterns or lookup tables.")
 

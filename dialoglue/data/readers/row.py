@@ -12,3 +12,5 @@ class Row:
     record: Record
     original: str = ""
     """The row as published, where a split rule compares more than the record keeps."""
+    allows_markup: bool = False
+    """Whether its format defines [Paris](city) as a slot."""

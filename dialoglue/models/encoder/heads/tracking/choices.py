@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, Match, Mention
+from dialoglue.models.encoder.heads.tracking.strangers import DOMAIN, Hidden
 from dialoglue.models.encoder.heads.tracking.turns import FIRST_TOKEN, Turn
 from dialoglue.models.encoder.heads.tracking.words import is_mark, word_key
 from dialoglue.values import DONTCARE, domain_of
@@ -27,9 +28,14 @@ _HIDDEN_LEXICON_SHARE = 0.1
 class Choices:
     """A slot's choices stand in a row: operations, listed values, other slots, known values mentioned, spans."""
 
-    def __init__(self, turns: Sequence[Turn], slots: Sequence[str], lexicon: Lexicon, random: Random | None) -> None:
+    def __init__(
+        self, turns: Sequence[Turn], slots: Sequence[str], lexicon: Lexicon, hidden: Hidden, random: Random | None
+    ) -> None:
         """`random` is given in training, where it hides known values so that new ones are learnt too."""
-        self._turns, self._slots, self._lexicon = turns, slots, lexicon
+        self._turns, self._slots, self._lexicon, self.hidden = turns, slots, lexicon, hidden
+        self._is_open = ~np.array(lexicon.is_categorical)
+        self._forgets = hidden[:, :, DOMAIN] & self._is_open
+        """For each turn, the slots that know no values."""
         self._texts = [turn.word_texts() for turn in turns]
         self._found = [self._find(turn, texts) for turn, texts in zip(turns, self._texts, strict=True)]
         self._mentions = self._found if random is None else [_as_if_new(found, random) for found in self._found]
@@ -46,10 +52,9 @@ class Choices:
         self.slot_facts = np.array([self._slot_facts(turn) for turn in turns], dtype=np.int64)
         self.mention_words = np.zeros((rows, mentions, 2), dtype=np.int64)
         self.mention_types = np.zeros((rows, len(slots), mentions), dtype=np.int64)
-        self._is_open = ~np.array(lexicon.is_categorical)
         self.allowed[:, :, : len(OPERATIONS)] = True
         for slot, values in enumerate(lexicon.choices):
-            self.allowed[:, slot, self._listed_at : self._listed_at + len(values)] = True
+            self.allowed[:, slot, self._listed_at : self._listed_at + len(values)] = ~self._forgets[:, [slot]]
         for row, turn in enumerate(turns):
             self.speakers[row, : len(turn.words)] = 1 + (np.arange(len(turn.words)) >= turn.user_word)
             self.tokens[row, : len(turn.words)] = turn.words[:, FIRST_TOKEN:]
@@ -126,12 +131,14 @@ class Choices:
         for first, last, _, _ in mentions:
             longest[first : last + 1] = np.maximum(longest[first : last + 1], last - first)
         for number, (first, last, entry, match) in enumerate(mentions):
+            if not (knowing := {s: value for s, value in entry.spellings.items() if not self._forgets[row, s]}):
+                continue
             facts = self.word_facts[row, :, first : last + 1]
             fits = self._is_open & (entry.common is not None)
             facts[fits, :, _OF_ANOTHER_SLOT] = 1
             self.mention_words[row, number] = first, last
             self.mention_types[row, :, number] = 4 * match + (longest[first] > last - first)
-            for slot, value in entry.spellings.items():
+            for slot, value in knowing.items():
                 if self._is_open[slot] or value in self._lexicon.choices[slot]:
                     fits[slot] = True
                     self.mention_types[row, slot, number] += 2

@@ -37,7 +37,7 @@ class Inputs:
     word_facts: Tensor
     """B x S x T x facts: those of `Choices`, then the word's likeness to the slot's domain and to its own name."""
     slots: Tensor
-    """S x 3 x D: the slot's domain, own name and description."""
+    """S x 3 x D, or that for each turn: the slot's domain, own name and description."""
     slot_facts: Tensor
     """B x S x facts"""
     kinship: Tensor
@@ -133,7 +133,7 @@ class Scorer(nn.Module):
         said = [(inputs.word_facts * (inputs.speakers == who)[:, None, :, None]).amax(2) for who in (1, 2)]
         facts = zip(inputs.slot_facts.unbind(2), self.slot_facts, strict=True)
         return (
-            self.slot(inputs.slots.flatten(1))
+            self.slot(inputs.slots.flatten(-2))
             + self.exchange(self.dropout(inputs.exchanges))[:, None]
             + 2 * self.evidence(torch.cat(said, dim=2))
             + sum(nn.functional.embedding(classes, vectors) for classes, vectors in facts)

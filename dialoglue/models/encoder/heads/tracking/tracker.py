@@ -18,6 +18,7 @@ from dialoglue.models.encoder.heads.base import Network, in_words
 from dialoglue.models.encoder.heads.tracking.choices import KEEP, Choices
 from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, collect_slots
 from dialoglue.models.encoder.heads.tracking.scorer import IMPOSSIBLE, Inputs, Scorer
+from dialoglue.models.encoder.heads.tracking.strangers import DOMAIN, Strangers
 from dialoglue.models.encoder.heads.tracking.turns import Memory, Turn, tokenise_turns
 from dialoglue.models.encoder.packing import group_by_length
 from dialoglue.models.encoder.passages import Passage, read
@@ -38,6 +39,7 @@ class Tracker(Network[Turn]):
         self.scorer = Scorer(backbone.width, options.dropout)
         slots: dict[str, Record] = inventory["slots"]
         self._slots, self._lexicon = list(slots), Lexicon(list(slots.values()))
+        self._strangers = Strangers(slots, self.options.stranger_rate)
         self._name_ids = dict(zip(slots, self._ids([in_words(name) for name in slots]), strict=True))
         self._slot_ids = self._ids([part for name, slot in slots.items() for part in _wording(name, slot)])
         most = max(1, *map(len, self._lexicon.choices))
@@ -86,7 +88,7 @@ class Tracker(Network[Turn]):
 
     def loss(self, batch: Sequence[Turn], random: Random) -> Tensor:
         """All the choices that give the right value count together."""
-        choices = Choices(batch, self._slots, self._lexicon, random)
+        choices = self._choices(batch, random)
         blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in batch]
         chances = self._scores(blanked, choices).log_softmax(2)
         right = choices.right()
@@ -123,9 +125,10 @@ class Tracker(Network[Turn]):
         return answer | {"state": {slot: value for slot, value in answer["state"].items() if slot not in silent}}
 
     def answer(self, batch: Sequence[Turn], top: int) -> list[Record]:
-        choices = Choices(batch, self._slots, self._lexicon, None)
+        choices = self._choices(batch, None)
         chances = self._scores(batch, choices).softmax(2).cpu()
         kept = chances[:, :, KEEP].clone()
+        kept[torch.as_tensor(self._strangers.held_back(kept.numpy()))] = 1
         states = [dict(turn.memory.state) for turn in batch]
         for row, slot in (kept < _SURELY_KEPT).nonzero().tolist():
             value, kept[row, slot] = self._likeliest(choices, row, slot, chances[row, slot])
@@ -136,6 +139,9 @@ class Tracker(Network[Turn]):
             for state, confidence in zip(states, kept.amin(1).tolist(), strict=True)
         ]
 
+    def _choices(self, batch: Sequence[Turn], random: Random | None) -> Choices:
+        return Choices(batch, self._slots, self._lexicon, self._strangers.hidden(batch, random), random)
+
     def _likeliest(self, choices: Choices, row: int, slot: int, chances: Tensor) -> tuple[str | None, float]:
         current = choices.value(row, slot, KEEP)
         totals: dict[str | None, float] = defaultdict(float, {current: 0.0})
@@ -143,7 +149,7 @@ class Tracker(Network[Turn]):
         for chance, choice in zip(likeliest.values.tolist(), likeliest.indices.tolist(), strict=True):
             if chance > 0:
                 totals[choices.value(row, slot, choice)] += chance
-        threshold = self.options.change_threshold
+        threshold = self.options.stranger_threshold if self._strangers.are[slot] else self.options.change_threshold
         best = max(totals, key=lambda value: totals[value] * (threshold if value == current else 1 - threshold))
         return best, totals[best]
 
@@ -159,6 +165,10 @@ class Tracker(Network[Turn]):
         ]
         words = normalize(embedding(torch.tensor(first_tokens, device=device), self._embeddings), dim=2)
         likeness = torch.einsum("btd,spd->bstp", words, names).float().clamp(min=0)
+        if choices.hidden.any():
+            shown = torch.as_tensor(~choices.hidden, device=device)
+            slots = slots * shown[..., None]
+            likeness[..., DOMAIN] *= shown[:, :, None, DOMAIN]
         # Unit vectors have small entries, and a linear layer expects entries near 1.
         gain = self.backbone.width**0.5
         inputs = Inputs(
