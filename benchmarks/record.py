@@ -6,6 +6,7 @@ Each run is a fresh `dialoglue run`, so its time and memory include start-up. Us
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,7 @@ def record(arguments: list[str], out: Path) -> None:
     printed, measured = measure([*DIALOGLUE, "run", *arguments, "--out", str(out), "--json"])
     for result in json.loads(printed)["runs"]:
         path = store(Path(result["dir"]), measured)
+        shutil.rmtree(result["dir"])
         print(result["task"], path.stem, {name: round(value, 2) for name, value in result["metrics"].items()})
     print(measured, flush=True)
 
@@ -74,8 +76,8 @@ def main() -> None:
     else:
         teams = [[*chosen.tasks, "--multitask"]] if chosen.multitask else [[task] for task in chosen.tasks]
         commands = [[*team, "--seed", str(chosen.seed + more)] for team in teams for more in range(chosen.seeds)]
-    for command in commands:
-        with tempfile.TemporaryDirectory() as out:
+    with tempfile.TemporaryDirectory() as out:
+        for command in commands:
             record([*command, *flags], Path(out))
 
 

@@ -1,4 +1,5 @@
 import sys
+from itertools import permutations, product
 
 import pytest
 import torch
@@ -218,3 +219,29 @@ def test_bad_input_is_refused_before_any_training(cli, tmp_path, arguments, mess
 def test_only_run_takes_every_target():
     with pytest.raises(InputError, match="Name one of: billing, riding"):
         dialoglue.export("demo-intents", setting=Setting(target="all"))
+
+
+def test_a_descriptions_examples_are_values_of_its_slot(tiny_encoder, make_card):
+    rows = [slot_row(f"ride to the {p}", ("place", p), domain="old") for p in ("museum", "park", "harbour")]
+    rows += [slot_row("my helmet is broken", ("part", "helmet"), domain="new")]
+    card = make_card("slots", rows, extra='slots.part = "a thing, such as lock or helmet"')
+    found = {}
+    for weight in (0, 30):
+        options = THOROUGH | {"epochs": 5, "example_weight": weight}
+        model = dialoglue.fit(card, setting=Setting(target="new"), encoder=tiny_encoder(), options=options)
+        found[weight] = [span["text"] for span in model.predict("my helmet is broken")[0]["spans"]]
+    assert "helmet" in found[30] and "helmet" not in found[0]
+
+
+def test_a_new_domains_slot_is_filled_where_no_known_domain_is(tiny_encoder, make_card, tmp_path):
+    days, rows = ["monday", "friday", "sunday"], []
+    for (one, other), (day, later) in product(permutations(["ride", "bike", "lock"], 2), permutations(days, 2)):
+        state = {f"{one}-day": day}
+        rows.append({"dialogue": str(len(rows)), "turn": 0, "text": f"a {one} on {day}", "state": state})
+        rows.append(rows[-1] | {"turn": 1, "text": f"a {other} on {later}", "state": state | {f"{other}-day": later}})
+    slots = "".join(f"slots.{domain}-day.values = {days}\n" for domain in ("ride", "bike", "lock"))
+    options = THOROUGH | {"epochs": 25, "head_learning_rate": 1e-3, "word_dropout": 0}
+    chosen = {"setting": Setting(target="lock"), "encoder": tiny_encoder(), "options": options}
+    (run,) = dialoglue.run(make_card("state", rows, extra=slots), out=tmp_path, **chosen)["runs"]
+    assert run["floor"] == run["target_only"]["metrics"]["joint_goal_accuracy"] == 25
+    assert run["metrics"]["joint_goal_accuracy"] > 90

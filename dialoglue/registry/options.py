@@ -1,6 +1,6 @@
 """The keys that a recipe and `--set` can give to each type of model. docs/recipes.md explains them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -96,12 +96,15 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
     patience: NonNegativeInt = 0
     source_max_steps: NonNegativeInt = 0
 
+    def in_source(self) -> dict[str, Any]:
+        """The keys that a `source_` key replaces in the source stage of a transfer."""
+        return {key.removeprefix("source_"): value for key, value in self if key.startswith("source_") and value}
+
 
 class IntentOptions(EncoderOptions):
     head: Literal["cosine", "linear", "examples"] = "cosine"
     observers: NonNegativeInt = 0
     label_names: bool = False
-    name_share: Share = 0.0
     scale: PositiveFloat = 20.0
     margin: Share = 0.0
 
@@ -121,6 +124,7 @@ class ParseOptions(MarkingOptions):
 class SlotOptions(MarkingOptions):
     head: Literal["spans", "described", "linear"] = "spans"
     span_threshold: Share = 0.5
+    example_weight: NonNegativeFloat = 14.0
 
     @property
     def is_zero_shot(self) -> bool:
@@ -131,7 +135,8 @@ class StateOptions(EncoderOptions):
     head: Literal["tracker"] = "tracker"
     change_threshold: Share = 0.5
     stranger_rate: Share = 0.0
-    stranger_threshold: Share = 0.5
+    source_stranger_rate: Share = 0.0
+    stranger_threshold: Share = 0.4
 
     @property
     def is_zero_shot(self) -> bool:

@@ -62,7 +62,7 @@ class Fitter:
         return models[place]
 
     def _source_model(self, job: Job, recipe: Recipe, source: Stage) -> Baseline:
-        recipe = recipe.changed(max_steps=recipe.options.source_max_steps or recipe.options.max_steps)
+        recipe = recipe.changed(**recipe.options.in_source())
         if recipe.options.validations == 1:  # It would choose nothing, and nobody reads a source model's curve.
             source = replace(source, validation=[])
         if self._out is None:

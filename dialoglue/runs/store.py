@@ -89,7 +89,13 @@ def claim(out: Path, job: Job) -> AbstractContextManager[RunFolder]:
 
 
 def claim_source(out: Path, job: Job, seed: int) -> AbstractContextManager[RunFolder]:
-    group = [job.recipe.name, job.setting.origin, *[UNLABELLED] * job.reads_unlabelled, "source"]
+    is_shared = job.setting.target is not None and job.task.card.transfer.targets  # No target is another's source.
+    group = [
+        job.recipe.name,
+        job.setting.name if is_shared else job.setting.origin,
+        *[UNLABELLED] * job.reads_unlabelled,
+        "source",
+    ]
     return claim_run(out, job.task.name, group, seed, job.source_key)
 
 

@@ -1,5 +1,6 @@
 """Slot filling by the slots' descriptions. No weight belongs to a slot, so it can fill those of any schema."""
 
+import re
 from collections.abc import Hashable, Sequence
 
 import torch
@@ -8,12 +9,14 @@ from torch.nn.functional import normalize, pad
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.heads.base import in_words
+from dialoglue.models.encoder.heads.marking import MarkedItem
 from dialoglue.models.encoder.heads.slots import SlotFiller
 from dialoglue.models.encoder.heads.span_scorer import HIDDEN, RARE, Classify
 from dialoglue.models.encoder.passages import Reading
 from dialoglue.models.encoder.tokenizer import Ids
 
 _SCALE = 15.0
+_WORDING_WEIGHT = 8.0
 
 
 class DescribedSlotFiller(SlotFiller):
@@ -36,23 +39,48 @@ class DescribedSlotFiller(SlotFiller):
         nn.init.zeros_(self.role.weight)
         nn.init.constant_(self.is_value.bias, RARE)
         self._class_ids = self._ids([" and ".join(map(self._wording, slots)) for slots in self.classes[1:]])
+        examples = [" ".join(map(self._examples, slots)) for slots in self.classes[1:]]
+        self._example_ids = self.backbone.tokenizer.encode(examples)["input_ids"] if examples else []
         self._label_ids = self._ids(list(map(in_words, self.inventory["labels"])))
 
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return {}
 
-    def classifier(self, reading: Reading) -> Classify:
+    def classifier(self, batch: Sequence[MarkedItem], reading: Reading) -> Classify:
         descriptions, sums = self._directions(self._class_ids), pad(reading.states.cumsum(0), (0, 0, 1, 0))
+        likeness = torch.stack([self._likeness(batch, texts) for texts in (self._class_ids, self._example_ids)])
 
         def logits(hidden: Tensor, first: Tensor, last: Tensor) -> Tensor:
             words = normalize(sums.index_select(0, last + 1) - sums.index_select(0, first))
             cosines = normalize(words + self.role(hidden) * HIDDEN**-0.5) @ descriptions.T
-            return pad(self.is_value(hidden) + (_SCALE * cosines).log_softmax(1), (1, 0))
+            to_wording, to_examples = (likeness[:, last + 1] - likeness[:, first]) / (last - first + 1)[:, None]
+            slots = (_SCALE * cosines + _WORDING_WEIGHT * to_wording).log_softmax(1)
+            return pad(self.is_value(hidden) + slots + self.options.example_weight * to_examples.square(), (1, 0))
 
         return logits
 
     def intent_logits(self, means: Tensor) -> Tensor:
         return _SCALE * normalize(means) @ self._directions(self._label_ids).T
+
+    @torch.no_grad()
+    def _likeness(self, batch: Sequence[MarkedItem], texts: Sequence[Ids]) -> Tensor:
+        """Running sums of how near each token's embedding is to any in each text (states x classes).
+
+        Fine-tuning makes the states forget the words that no source slot needs. Embeddings keep them.
+        """
+        embed, blank = self.backbone.encoder.get_input_embeddings(), self.backbone.tokenizer.blank_id
+        tokens = self.backbone.tensor([token for item in batch for token in (blank, *item.passage.ids, blank)])
+        words = normalize(embed(tokens))
+        sums = torch.zeros(len(words) + 1, len(texts), device=words.device)
+        for column, ids in enumerate(texts):
+            if ids:
+                sums[1:, column] = (words @ normalize(embed(self.backbone.tensor(ids))).T).amax(1).float().cumsum(0)
+        return sums
+
+    def _examples(self, slot: str) -> str:
+        """The values that a description gives after "such as"."""
+        given = self.inventory["descriptions"].get(slot, "").partition("such as")[2]
+        return " ".join(re.split(r",| or ", given))
 
     def _wording(self, slot: str) -> str:
         return ": ".join(filter(None, [in_words(slot) or slot, self.inventory["descriptions"].get(slot)]))

@@ -55,10 +55,7 @@ class Classifier(Network[Utterance]):
         names = [Example(label, in_words(label), target=label) for label in named]
         if not examples:
             return self.items(names)
-        if not (self.options.label_names and names):
-            return self.items(examples)
-        named_items, repeats = self.items(names), int(self.options.name_share * len(examples) / len(names))
-        return named_items + self.items(examples) + named_items * (repeats - 1)
+        return (self.items(names) if self.options.label_names and names else []) + self.items(examples)
 
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return {"prototypes": self.inventory["labels"], **layer_rows("output.1", self.inventory["labels"])}

@@ -77,7 +77,7 @@ class SpanScorer(MarkingNetwork):
         if self.inventory["labels"]:
             self.intents = nn.Linear(self.backbone.width, len(self.inventory["labels"]))
 
-    def classifier(self, reading: Reading) -> Classify:
+    def classifier(self, batch: Sequence[MarkedItem], reading: Reading) -> Classify:
         class_vectors = self.parts @ self.part_vectors
         return lambda hidden, *_: hidden @ class_vectors.float().T + self.class_bias
 
@@ -161,7 +161,7 @@ class SpanScorer(MarkingNetwork):
         )
         sums = pad(inner.cumsum(0), (0, 0, 1, 0))
         sentences = self.sentence(reading.means).float()
-        classify = self.classifier(reading)
+        classify = self.classifier(batch, reading)
         units = np.array(
             [
                 (start + unit.first, start + unit.last, _cuts_word(item, unit.start), _cuts_word(item, unit.end))

@@ -122,6 +122,7 @@ class Choices:
         for source, name in enumerate(self._slots):
             if state.get(name, DONTCARE) != DONTCARE:
                 fits = self._is_open | [state[name] in values for values in self._lexicon.choices]
+                fits &= ~self._forgets[row]
                 fits[source] = False
                 self.allowed[row, :, self._slots_at + source] = fits
 
@@ -135,6 +136,7 @@ class Choices:
                 continue
             facts = self.word_facts[row, :, first : last + 1]
             fits = self._is_open & (entry.common is not None)
+            fits &= ~self._forgets[row] | (match == Match.EXACT)  # Its own values may merely resemble known ones.
             facts[fits, :, _OF_ANOTHER_SLOT] = 1
             self.mention_words[row, number] = first, last
             self.mention_types[row, :, number] = 4 * match + (longest[first] > last - first)

@@ -1,10 +1,12 @@
 """Slots that have no training value, and how training prepares for them.
 
 A tracker learns its few domains by heart, and so leaves the slots of a new one alone. In training, the domain that a
-turn is about therefore sometimes poses as a stranger: it loses its name, its descriptions and its known values. The
-scorer learns to fill a stranger as if it were the topic, and a real one is filled only where no other domain is.
+turn is about therefore sometimes poses as a stranger: it loses its name, its descriptions and its known values. A
+second scorer learns to fill strangers as if they were the topic, and real ones are filled where no other domain is.
 """
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 
@@ -12,23 +14,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialoglue.examples import Record
+from dialoglue.models.encoder.heads.base import in_words
 from dialoglue.models.encoder.heads.tracking.turns import Turn
-from dialoglue.values import domain_of
+from dialoglue.values import DONTCARE, domain_of
 
 Hidden = NDArray[np.bool_]
 """Turns x slots x 3: whether the slot's domain, own name and description are kept from the scorer."""
 DOMAIN, NAME, DESCRIPTION = range(3)
-_NAMELESS_SHARE = 0.25
+_NAMELESS_SHARE = 0.15
 _SURELY_ELSEWHERE = 0.5
 
 
 class Strangers:
-    def __init__(self, slots: Mapping[str, Record], rate: float) -> None:
+    def __init__(self, slots: Mapping[str, Record], rate: float, *, are_expected: bool) -> None:
+        """Unless training has prepared for strangers, a slot without a training value is one like any other."""
         self._rate, self._domains = rate, np.array([domain_of(name) for name in slots])
-        self.are = np.array([rate > 0 and not slot["seen"] for slot in slots.values()])
-        own_names = [name.removeprefix(domain_of(name)) for name in slots]
-        trained = {name for name, slot in zip(own_names, slots.values(), strict=True) if slot["seen"]}
-        self._is_nameless = self.are & [name not in trained for name in own_names]
+        self.are = np.array([are_expected and not slot["seen"] for slot in slots.values()])
+        endings = [in_words(name).rpartition(" ")[2] for name in slots]
+        trained = {endings[number]: number for number, slot in enumerate(slots.values()) if slot["seen"]}
+        self.namesakes = [trained.get(end, own) if self.are[own] else own for own, end in enumerate(endings)]
+        """A stranger goes by the name of a trained slot that ends in the same word, as "day" by "book day"."""
+        self._is_nameless = self.are & [ending not in trained for ending in endings]
+        self._cues = {domain: _cues(domain, slots) for domain in set(self._domains[self.are])}
+        known: dict[str, set[str]] = defaultdict(set)
+        for ending, slot in zip(endings, slots.values(), strict=True):
+            known[ending] |= {value for value in slot["seen"] if value != DONTCARE and not value[:1].isdigit()}
+        self._foreign_values = [
+            known[ending] if is_stranger and not slot["values"] else set()
+            for ending, slot, is_stranger in zip(endings, slots.values(), self.are, strict=True)
+        ]
 
     def hidden(self, batch: Sequence[Turn], random: Random | None) -> Hidden:
         """`random` is given in training."""
@@ -40,7 +54,24 @@ class Strangers:
                     hidden[row, slot] = True, random.random() < _NAMELESS_SHARE, True
         return hidden
 
+    def is_topic(self, turn: Turn, slot: int) -> bool:
+        """Whether the slot's domain changed last, or the exchange has its name or a choice that it alone declares."""
+        domain, ages = self._domains[slot], turn.memory.ages
+        latest = {domain_of(name) for name, age in ages.items() if age == min(ages.values())}
+        return domain in latest or bool(self._cues[domain].search(" ".join(turn.word_texts())))
+
+    def may_take(self, slot: int, value: str | None) -> bool:
+        """A name that another domain's slot of this sort knows, such as a hotel's, is no attraction's."""
+        return value not in self._foreign_values[slot]
+
     def held_back(self, kept: NDArray[np.float32]) -> NDArray[np.bool_]:
         """From each slot's chance of keeping its value (turns x slots), the strangers in turns about another domain."""
         changes = (kept < _SURELY_ELSEWHERE) & ~self.are
         return self.are & (changes @ (self._domains[:, None] != self._domains))
+
+
+def _cues(domain: str, slots: Mapping[str, Record]) -> re.Pattern[str]:
+    declared = [(domain_of(name), value) for name, slot in slots.items() for value in slot["values"]]
+    others = {value for owner, value in declared if owner != domain}
+    own = [value for _, value in declared if value not in others and not value.isdigit()]
+    return re.compile(rf"\b({'|'.join(map(re.escape, [in_words(domain), *own]))})s?\b", re.IGNORECASE)

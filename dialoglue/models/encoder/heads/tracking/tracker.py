@@ -31,15 +31,18 @@ _SLOTS_RECALLED = 2
 _TOKENS_RECALLED = 20
 _CHOICES_WEIGHED = 12
 _SURELY_KEPT = 0.98
+_OFF_TOPIC_THRESHOLD = 0.85
 
 
 class Tracker(Network[Turn]):
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
         self.scorer = Scorer(backbone.width, options.dropout)
+        if inventory.setdefault("strangers", self.options.stranger_rate > 0):
+            self.stranger_scorer = Scorer(backbone.width, options.dropout)
         slots: dict[str, Record] = inventory["slots"]
         self._slots, self._lexicon = list(slots), Lexicon(list(slots.values()))
-        self._strangers = Strangers(slots, self.options.stranger_rate)
+        self._strangers = Strangers(slots, self.options.stranger_rate, are_expected=inventory["strangers"])
         self._name_ids = dict(zip(slots, self._ids([in_words(name) for name in slots]), strict=True))
         self._slot_ids = self._ids([part for name, slot in slots.items() for part in _wording(name, slot)])
         most = max(1, *map(len, self._lexicon.choices))
@@ -69,7 +72,8 @@ class Tracker(Network[Turn]):
             replace(row, target={name: value for name, value in answer["state"].items() if name in kept} | row.target)
             for row, answer in zip(train, self.predict(self.items(train), 1), strict=True)
         ]
-        return rows, {"slots": dict(sorted((kept | inventory["slots"]).items())), "silent": sorted(kept)}
+        slots = dict(sorted((kept | inventory["slots"]).items()))
+        return rows, {"slots": slots, "silent": sorted(kept), "strangers": self.inventory["strangers"]}
 
     def items(self, examples: Sequence[Example]) -> list[Turn]:
         return tokenise_turns(self.backbone.tokenizer, examples)
@@ -130,8 +134,17 @@ class Tracker(Network[Turn]):
         kept = chances[:, :, KEEP].clone()
         kept[torch.as_tensor(self._strangers.held_back(kept.numpy()))] = 1
         states = [dict(turn.memory.state) for turn in batch]
+        changes = []
         for row, slot in (kept < _SURELY_KEPT).nonzero().tolist():
-            value, kept[row, slot] = self._likeliest(choices, row, slot, chances[row, slot])
+            threshold = self._threshold(batch[row], slot)
+            value, kept[row, slot] = self._likeliest(choices, row, slot, chances[row, slot], threshold)
+            changes.append((-float(kept[row, slot]), row, slot, value))
+        taken = set()
+        for _, row, slot, value in sorted(changes):
+            if self._strangers.are[slot] and value != choices.value(row, slot, KEEP):
+                if (row, value) in taken:  # Strangers are easily mixed up, so only the surest takes a value.
+                    continue
+                taken.add((row, value))
             states[row].pop(self._slots[slot], None)
             states[row] |= {} if value is None else {self._slots[slot]: value}
         return [
@@ -142,14 +155,20 @@ class Tracker(Network[Turn]):
     def _choices(self, batch: Sequence[Turn], random: Random | None) -> Choices:
         return Choices(batch, self._slots, self._lexicon, self._strangers.hidden(batch, random), random)
 
-    def _likeliest(self, choices: Choices, row: int, slot: int, chances: Tensor) -> tuple[str | None, float]:
+    def _threshold(self, turn: Turn, slot: int) -> float:
+        if not self._strangers.are[slot]:
+            return self.options.change_threshold
+        return self.options.stranger_threshold if self._strangers.is_topic(turn, slot) else _OFF_TOPIC_THRESHOLD
+
+    def _likeliest(
+        self, choices: Choices, row: int, slot: int, chances: Tensor, threshold: float
+    ) -> tuple[str | None, float]:
         current = choices.value(row, slot, KEEP)
         totals: dict[str | None, float] = defaultdict(float, {current: 0.0})
         likeliest = chances.topk(min(_CHOICES_WEIGHED, int(choices.allowed[row, slot].sum())))
         for chance, choice in zip(likeliest.values.tolist(), likeliest.indices.tolist(), strict=True):
-            if chance > 0:
-                totals[choices.value(row, slot, choice)] += chance
-        threshold = self.options.stranger_threshold if self._strangers.are[slot] else self.options.change_threshold
+            if chance > 0 and self._strangers.may_take(slot, value := choices.value(row, slot, choice)):
+                totals[value] += chance
         best = max(totals, key=lambda value: totals[value] * (threshold if value == current else 1 - threshold))
         return best, totals[best]
 
@@ -165,10 +184,8 @@ class Tracker(Network[Turn]):
         ]
         words = normalize(embedding(torch.tensor(first_tokens, device=device), self._embeddings), dim=2)
         likeness = torch.einsum("btd,spd->bstp", words, names).float().clamp(min=0)
-        if choices.hidden.any():
-            shown = torch.as_tensor(~choices.hidden, device=device)
-            slots = slots * shown[..., None]
-            likeness[..., DOMAIN] *= shown[:, :, None, DOMAIN]
+        shown = torch.as_tensor(~choices.hidden, device=device)
+        likeness[..., DOMAIN] *= shown[:, :, None, DOMAIN]
         # Unit vectors have small entries, and a linear layer expects entries near 1.
         gain = self.backbone.width**0.5
         inputs = Inputs(
@@ -183,7 +200,11 @@ class Tracker(Network[Turn]):
             mention_words=tensor(choices.mention_words),
             mention_types=tensor(choices.mention_types),
         )
-        return self.scorer(inputs).masked_fill(~torch.as_tensor(choices.allowed, device=device), IMPOSSIBLE)
+        scores = self.scorer(inputs)
+        if choices.hidden.any():
+            disguised = replace(inputs, slots=inputs.slots[self._strangers.namesakes] * shown[..., None])
+            scores = torch.where(shown[:, :, [DOMAIN]], scores, self.stranger_scorer(disguised))
+        return scores.masked_fill(~torch.as_tensor(choices.allowed, device=device), IMPOSSIBLE)
 
     def _recollection(self, memory: Memory) -> Ids:
         """What the dialogue is about: the slots that changed last and, if the user has spoken since, those words."""
