@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dialoglue.data.readers.row import Row
 from dialoglue.errors import InputError, counted
 from dialoglue.examples import Example, Record, plain_words
+from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import Task, TaskLike
@@ -102,8 +103,9 @@ class _Checker:
         kind = self._kind
         self._rows[split] += len(rows)
         for where, row in rows:
-            if not row.text.strip():
-                self._note("empty_text", where, "the text is empty")
+            for field, text in (("text", row.text), (SECOND_TEXT, row.context.get(SECOND_TEXT))):
+                if text is not None and not text.strip():
+                    self._note("empty_text", where, f"the {field} is empty")
             if row.target is None:
                 continue
             for flaw in kind.flaws(row):

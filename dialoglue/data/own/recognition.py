@@ -81,6 +81,8 @@ def _tidy(row: Row, kind: str) -> None:
     for key in ("domain", "id", "dialogue", *["label"] * (KINDS[kind].target_field != "label")):
         if isinstance(record.get(key), str) and (value := record.pop(key).strip()):
             record[key] = value
+    if isinstance(record.get(SECOND_TEXT), str):
+        record[SECOND_TEXT] = record[SECOND_TEXT].strip()
     if isinstance(record.get("text"), str) and "spans" not in record:
         record["text"] = record["text"].strip()
         if kind == "slots":
