@@ -18,14 +18,15 @@ from dialoglue.registry.recipes import resolve_recipe
 
 _HERE = Path(__file__).resolve().parent
 _PEER = "SetFit, 20 iterations"
+_ALIKE = "dialoglue, as SetFit in fp32 and with no checkpoint chosen"
 
 
 def _figures(accuracy: float, measured: Record) -> Record:
     return {"rate": 1 / measured["wall_seconds"], "accuracy": round(accuracy, 2), **measured}
 
 
-def ours(seed: int) -> Record:
-    printed, measured = measure([*DIALOGLUE, "run", "hwu", "--setting", "few", "--seed", str(seed), "--json"])
+def ours(seed: int, *flags: str) -> Record:
+    printed, measured = measure([*DIALOGLUE, "run", "hwu", "--setting", "few", "--seed", str(seed), "--json", *flags])
     return _figures(json.loads(printed)["summary"][0]["mean"], measured)
 
 
@@ -45,10 +46,11 @@ def main() -> None:
     if not (python := arguments.python.absolute()).exists():
         sys.exit("SetFit has an environment of its own. Run `make peers`, or give its --python.")
     dialoglue.prepare("hwu")
-    rounds: dict[str, list[Record]] = {OURS: [], _PEER: []}
+    rounds: dict[str, list[Record]] = {OURS: [], _ALIKE: [], _PEER: []}
     for seed in range(arguments.rounds):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             rounds[OURS].append(ours(seed))
+            rounds[_ALIKE].append(ours(seed, "--set", "precision=fp32", "--set", "validations=1"))
             rounds[_PEER].append(setfit(seed, str(python)))
         write_json(RESULTS / "few-shot-speed.json", {"machine": describe_machine(), "rounds": {"default": rounds}})
     print(rounds, f"{spread(ratios(rounds, _PEER))} times sooner", sep="\n")

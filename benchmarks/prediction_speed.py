@@ -9,7 +9,7 @@ from functools import partial
 from statistics import median
 
 import dialoglue
-from benchmarks.racing import OURS, race
+from benchmarks.racing import OURS, Racer, race
 from dialoglue.examples import Record
 from dialoglue.registry.recipes import resolve_recipe
 
@@ -28,32 +28,36 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def _figures(predict: Callable[[list[str]], object]) -> Record:
-    texts = _texts()
+def _figures(predict: Callable[[list[str]], object], texts: list[str]) -> Record:
     singles = [_seconds(partial(predict, [text])) for text in texts[:: len(texts) // _SINGLE_TEXTS]]
     return {"rate": len(texts) / _seconds(partial(predict, texts)), "latency_ms": 1000 * median(singles)}
 
 
 def ours(precision: str, seed: int) -> Record:
     model = dialoglue.fit("banking", setting=dialoglue.Setting(shots=1), options={"max_steps": 1, "batch_size": 1})
-    return _figures(model.predict)
+    return _figures(model.predict, _texts())
 
 
-def pipeline(precision: str, seed: int) -> Record:
+def pipeline(precision: str, seed: int, *, is_sorted: bool) -> Record:
     import transformers
 
     encoder, labels = resolve_recipe("fast", "intent").encoder, dialoglue.load_task("banking").schema.labels
     model = transformers.AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=len(labels))
     classify = transformers.pipeline("text-classification", model, tokenizer=encoder, device="cpu", top_k=5)
-    texts = _texts()
+    texts = sorted(_texts(), key=len) if is_sorted else _texts()
     # Neighbours, as the batches of the whole set will be: they share a label, and often a length.
     sample = [
         text for start in range(0, len(texts), len(texts) // 4) for text in texts[start:][: _TEXTS_FOR_CHOOSING // 4]
     ]
     classify(sample[:8])
     best = min(_BATCH_SIZES, key=lambda size: _seconds(partial(classify, sample, batch_size=size)))
-    return _figures(partial(classify, batch_size=best)) | {"batch_size": best}
+    return _figures(partial(classify, batch_size=best), texts) | {"batch_size": best}
 
 
 if __name__ == "__main__":
-    race("prediction", {OURS: ours, "pipeline, at its best batch size": pipeline}, ["fp32"], __doc__)
+    racers: dict[str, Racer] = {
+        OURS: ours,
+        "pipeline, at its best batch size": partial(pipeline, is_sorted=False),
+        "the same, on texts sorted by length": partial(pipeline, is_sorted=True),
+    }
+    race("prediction", racers, ["fp32"], __doc__)

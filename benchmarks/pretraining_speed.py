@@ -1,6 +1,8 @@
 """Examples a second when pretraining BERT-base on Banking77's text: ours against transformers' stock masked-LM."""
 
-from benchmarks.racing import OURS, race
+from functools import partial
+
+from benchmarks.racing import OURS, Racer, race
 from benchmarks.stepping import BATCH, ENCODER, Clock, time_trainer, typical_rows
 from dialoglue.examples import Record
 from dialoglue.registry.options import PretrainingOptions
@@ -16,13 +18,18 @@ def ours(precision: str, seed: int) -> Record:
     return clock.figures()
 
 
-def trainer(precision: str, seed: int) -> Record:
+def trainer(precision: str, seed: int, *, grouped: bool) -> Record:
     from transformers import AutoModelForMaskedLM, AutoTokenizer, DataCollatorForLanguageModeling
 
     tokenizer, model = AutoTokenizer.from_pretrained(ENCODER), AutoModelForMaskedLM.from_pretrained(ENCODER)
-    encoded = [tokenizer(row.text) for row in typical_rows(seed, 1, max)]
+    encoded = [tokenizer(row.text) for row in typical_rows(seed, 2 if grouped else 1, max, grouped=grouped)]
     return time_trainer(model, DataCollatorForLanguageModeling(tokenizer), encoded, precision)
 
 
 if __name__ == "__main__":
-    race("pretraining", {OURS: ours, "Trainer, with the default collator": trainer}, ["fp32", "bf16"], __doc__)
+    racers: dict[str, Racer] = {
+        OURS: ours,
+        "Trainer, with the default collator": partial(trainer, grouped=False),
+        "Trainer, grouped by length": partial(trainer, grouped=True),
+    }
+    race("pretraining", racers, ["fp32", "bf16"], __doc__)

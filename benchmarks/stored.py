@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import dialoglue
 from dialoglue.examples import Record
 from dialoglue.files import read_json, read_json_lines, write_json
+from dialoglue.settings.setting import PUBLISHED
 from dialoglue.trees import parse_tree
 
 RESULTS = Path(__file__).parent / "results"
@@ -21,6 +23,8 @@ def result_files() -> list[Path]:
 
 def store(run_folder: Path, measured: Record) -> Path:
     result = read_json(run_folder / "result.json")
+    if result["limit"] or (result["split"] != "test" and "predicted" not in result["data"]):
+        raise ValueError("Only scores on a whole test set, or on the rows that stand in for a hidden one, are stored.")
     # What follows the colon lists rows, and may quote them.
     result["warnings"] = [message.partition(":")[0] for message in result["warnings"]]
     path = RESULTS / result["task"] / f"{_name(result)}.json"
@@ -32,11 +36,14 @@ def store(run_folder: Path, measured: Record) -> Path:
 
 
 def setting_of(result: Record) -> dialoglue.Setting:
-    return dialoglue.Setting(**{key: value for key, value in result["setting"].items() if key != "unit"})
+    given = {key: value for key, value in result["setting"].items() if key != "unit"}
+    given["name"] = given["name"] if given["name"] in PUBLISHED else "full"
+    return dialoglue.Setting(**given)
 
 
 def _name(result: Record) -> str:
-    parts = [result["model"], str(setting_of(result)), *["multitask"] * bool(result["multitask"])]
+    changes = [re.sub(r"[^\w.=-]+", "-", change) for change in result["changes"]]
+    parts = [result["model"], *changes, str(setting_of(result)), *["multitask"] * bool(result["multitask"])]
     return "-".join([*parts, f"seed{result['seed']}"])
 
 

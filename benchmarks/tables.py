@@ -8,10 +8,11 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.racing import OURS, ratios, spread
-from benchmarks.stored import RESULTS, result_files
+from benchmarks.stored import RESULTS, result_files, setting_of
 from dialoglue.examples import Record
 from dialoglue.files import read_json
 from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.tasks import Task
 from dialoglue.runs.summary import mean_leaderboard_score, summarise
 
 ROOT = Path(__file__).parent.parent
@@ -33,7 +34,6 @@ _SETTINGS = ("few5", "few", "full")
 _MOST_OTHER_WORK = 0.1
 """In cores. The time of a run that shared the machine with more is only an upper bound."""
 
-
 _FIGURES = {
     "rate": "Examples a second",
     "latency_ms": "One utterance, ms",
@@ -51,8 +51,10 @@ def _results() -> list[Record]:
 def _groups(*, multitask: bool = False) -> dict[tuple[str, str, str], list[Record]]:
     groups = defaultdict(list)
     for result in _results():
-        if not result["setting"].get("target") and bool(result.get("multitask")) == multitask:
-            groups[result["task"], result["setting"]["name"], result["model"]].append(result)
+        if bool(result.get("multitask")) == multitask:
+            groups[result["task"], str(setting_of(result)), result["model"]].append(result)
+    if mixed := [key for key, runs in groups.items() if len({run["recipe_key"] for run in runs}) > 1]:
+        raise ValueError(f"These results differ in their options, and have no mean: {mixed}")
     return groups
 
 
@@ -109,7 +111,7 @@ def _transfer() -> str:
     """A cell is the unweighted mean over the targets, each of which is a mean over its seeds."""
     cells: dict[tuple[str, int, str], dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for result in _results():
-        if target := result["setting"]["target"]:
+        if target := result["setting"].get("target"):
             cells[result["task"], result["setting"]["shots"], result["model"]][target].append(result)
     rows = []
     for (task, shots, recipe), by_target in sorted(cells.items()):
@@ -156,13 +158,19 @@ def _multitask() -> str:
     return _markdown(["Task", "Metric", "Alone", "Seeds", "Together", "Seeds", "Time of all"], rows)
 
 
+def _official(task: Task, results: Sequence[Record]) -> float:
+    if (score := mean_leaderboard_score(task, results)) is None:
+        raise ValueError(f"A result of {task.name} lacks its official metric.")
+    return score
+
+
 def _benchmark() -> str:
     groups, tasks = _groups(), load_tasks("dialoglue-trade")
     rows = []
     for setting in ("few", "full"):
         for recipe in _RECIPES:
             if all((task.name, setting, recipe) in groups for task in tasks):
-                scores = [mean_leaderboard_score(task, groups[task.name, setting, recipe]) or 0 for task in tasks]
+                scores = [_official(task, groups[task.name, setting, recipe]) for task in tasks]
                 rows.append([f"`{setting}`", f"`{recipe}`", *(f"{score:.2f}" for score in (*scores, fmean(scores)))])
     return _markdown(["Setting", "Recipe", *(f"`{task.name}`" for task in tasks), "Average"], rows)
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 from random import Random
 
 import pytest
@@ -120,7 +121,7 @@ def test_a_faulty_file_is_refused(content, name, edit, message):
         score_content(content | {name: edit(content[name])})
 
 
-def store_noisy_run(root, task, setting, seed):
+def store_noisy_run(root, task, setting, seed, **facts):
     """A run folder whose answers are the gold, with some rows taking the answer of an empty model."""
     rows, random = task.split("test"), Random(seed)
     fitted = task.kind.fit_floor(rows, task.schema)
@@ -128,10 +129,10 @@ def store_noisy_run(root, task, setting, seed):
         task.kind.write(row) | (task.kind.floor(fitted, row) if random.random() < 0.3 else {}) for row in rows
     ]
     folder = root / task.name / f"{setting}-{seed}"
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     write_lines(folder / "predictions.jsonl", predictions)
     identity = {"format": 1, "limit": None, "model": "noisy", "recipe": {}, "setting": {"name": setting}, "seed": seed}
-    result = dialoglue.score(task, predictions) | identity
+    result = dialoglue.score(task, predictions) | identity | {"changes": []} | facts
     write_lines(folder / "result.json", [result])
     return result["metrics"][task.card.official.metric if task.card.official else result["main_metric"]]
 
@@ -142,6 +143,12 @@ def test_a_written_file_scores_what_its_runs_did(mirror, cli, tmp_path):
     store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "full", 1)
     assert "hwu: taking seed 0 of 2" in cli("submission", "dialoglue", "runs", "-o", "all.json").err
     assert cli("score", "--submission", "all.json", "--json").json["tasks"] == pytest.approx(expected)
+
+    store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "full", 0, signature="seed:0|extra-text:encoder")
+    shutil.rmtree(tmp_path / "runs" / "hwu" / "full-1")
+    assert "report them with it: extra-text:encoder" in cli("submission", "dialoglue", "runs", "-o", "all.json").err
+    store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "full", 0, normalized={"case": 3})
+    assert "scored with --normalize" in cli("submission", "dialoglue", "runs", "-o", "x.json").err
 
     assert "test set of multiwoz-trade" in cli("submission", "dialoglue-trade", "runs", "-o", "x.json").err
     store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "few", 0)

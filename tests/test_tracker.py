@@ -2,6 +2,7 @@ import copy
 import itertools
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from tiny_encoders import ARCHITECTURES, QUICK
 from tiny_encoders import THOROUGH as FOR_SMALL_HEADS
@@ -11,6 +12,7 @@ import dialoglue
 from dialoglue import InputError, Schema
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, Match, collect_slots
+from dialoglue.models.encoder.heads.tracking.strangers import Strangers
 from dialoglue.models.encoder.heads.tracking.words import find_words, word_key
 
 THOROUGH = FOR_SMALL_HEADS | {"learning_rate": 2e-3, "head_learning_rate": 1e-3, "word_dropout": 0}
@@ -124,3 +126,24 @@ def test_update_is_for_state_models_only():
     assert dialoglue.fit("demo-state", "majority").update("", "hello") == {}
     with pytest.raises(InputError, match="Use predict"):
         dialoglue.fit("demo-intents", "majority").update("", "hello")
+
+
+def slot(seen=(), **entry):
+    return {"description": "", "values": [], "spoken": {}, "seen": dict(seen)} | entry
+
+
+def test_a_new_slot_leaves_another_domain_its_usual_names_only():
+    slots = {"taxi-destination": slot({"the museum": 9, "ely": 1}), "train-destination": slot(), "destination": slot()}
+    strangers = Strangers(slots, 0, are_expected=True)
+    assert [strangers.may_take(1, value) for value in ("the museum", "ely")] == [False, True]
+    assert strangers.may_take(2, "the museum")
+    assert strangers.held_back(np.array([[0.0, 1.0, 1.0]])).tolist() == [[False, True, False]]
+
+
+def test_a_slot_of_both_tasks_keeps_the_values_of_its_source(tiny_encoder, make_card):
+    cards = [
+        make_card("state", [row for name in "abcd" for row in dialogue(name, {"food": food})], name=food)
+        for food in ("thai", "greek")
+    ]
+    model = dialoglue.fit(cards[1], setting=dialoglue.Setting(source=cards[0]), encoder=tiny_encoder(), options=QUICK)
+    assert model._network.inventory["slots"]["food"]["seen"] == {"thai": 4, "greek": 4}

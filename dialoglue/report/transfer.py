@@ -22,7 +22,7 @@ def transfer_tables(summary: Sequence[Record], means: Sequence[Record]) -> list[
         setting = row["setting"]
         origin = f"from {setting['source']}" if setting["source"] else f"from the other domains ({setting['name']})"
         target = f"mean of {len(row['targets'])}" if "targets" in row else setting["target"] or row["task"]
-        details = [row["task"], row["model"], origin, *{row.get("split", "test")} - {"test"}, *row.get("notes", ())]
+        details = [row["task"], row["model"], origin, *{row["split"]} - {"test"}, *row["notes"]]
         cells[f"{', '.join(details)}: {row['main_metric']}"][target, budget_name(setting)] = row
     tables = []
     for title, found in cells.items():

@@ -13,7 +13,7 @@ from dialoglue.examples import Example, Record
 from dialoglue.models.base import Baseline, Rows
 from dialoglue.models.factory import create, load
 from dialoglue.models.outside import OutsideModel
-from dialoglue.notices import inform, warn
+from dialoglue.notices import collect_warnings, inform, warn
 from dialoglue.registry.recipes import Recipe
 from dialoglue.runs.job import Job, Stage
 from dialoglue.runs.store import claim_source
@@ -24,7 +24,7 @@ class Fitter:
         """Source models of recipes are stored under `out`. The latest of a user's or of a team stays in memory."""
         self._out = out
         self._outside_sources: dict[str, Any] = {}
-        self._teams: dict[tuple[Job, ...], tuple[Sequence[Baseline], float]] = {}
+        self._teams: dict[tuple[Job, ...], tuple[Sequence[Baseline], float, list[str]]] = {}
 
     def fit(self, job: Job, scratch: Path | None = None) -> Any:
         recipe, source = job.recipe, job.source_stage
@@ -43,22 +43,21 @@ class Fitter:
         return _fitted(self._source_model(job, recipe, source)._continue_with(recipe, scratch), job.stage)
 
     def _team_model(self, job: Job, scratch: Path | None) -> Baseline:
-        """The first job trains for all, and the others report that time as well."""
+        """The first job trains for all, and the others report that time and its warnings as well."""
         from dialoglue.models.encoder.multitask import Member, fit_together
 
         place = [other.task for other in job.team].index(job.task)
         if job.team in self._teams:
-            models, seconds = self._teams[job.team]
+            models, seconds, warnings = self._teams[job.team]
+            for message in warnings:
+                warn(message)
             models[place].training["shared_seconds"] = round(seconds, 1)
             return models[place]
         started = time.monotonic()
-        members = []
-        for other in job.team:
-            # Validation rows that stand in for the test must not choose the others' checkpoint.
-            stage = replace(other.stage, validation=[]) if other.task.card.hides("test") else other.stage
-            members.append(Member(cast(Recipe, other.recipe), stage.schema, _rows(stage)))
-        models = fit_together(members, job.seed, scratch)
-        self._teams = {job.team: (models, time.monotonic() - started)}
+        members = [Member(cast(Recipe, other.recipe), other.stage.schema, _rows(other.stage)) for other in job.team]
+        with collect_warnings() as warnings:
+            models = fit_together(members, job.seed, scratch)
+        self._teams = {job.team: (models, time.monotonic() - started, warnings)}
         return models[place]
 
     def _source_model(self, job: Job, recipe: Recipe, source: Stage) -> Baseline:

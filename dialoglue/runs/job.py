@@ -98,9 +98,11 @@ class Job:
     def stage(self) -> Stage:
         """The task's own rows, or those of its target domain."""
         transfer = transfer_of(self.task, self.setting)
+        # Validation rows that stand in for a hidden test set must not choose a recipe's checkpoint.
+        is_withheld = self.task.card.hides("test") and isinstance(self.recipe, Recipe)
         return Stage(
             self._select("train"),
-            [] if self.setting.shots == 0 else self._select("validation"),
+            [] if self.setting.shots == 0 or is_withheld else self._select("validation"),
             self._select(UNLABELLED) if self.reads_unlabelled else [],
             self.task.schema if transfer is None else transfer.target_schema,
             self.seed,

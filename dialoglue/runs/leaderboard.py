@@ -8,7 +8,7 @@ from statistics import fmean
 from dialoglue.examples import Record
 from dialoglue.files import StrPath, digest
 from dialoglue.registry.finding import suites_among
-from dialoglue.runs.groups import Group, data_of, groups_under, notes_of
+from dialoglue.runs.groups import Group, data_of, groups_under
 from dialoglue.runs.summary import suite_averages, summarise, transfer_means
 
 
@@ -46,11 +46,9 @@ def _row(group: Group) -> Record:
     shared = [name for name in first["metrics"] if all(name in run["metrics"] for run in group)]
     return {
         **summarise(group),
-        "split": first["split"],
         "metrics": {name: fmean(run["metrics"][name] for run in group) for name in shared},
         "seconds": fmean(seconds) if seconds else None,
         "data": str(data_of(first)["data"])[:8],
-        "notes": notes_of(group),
         "dirs": [run["dir"] for run in group],
     }
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,16 @@ from dialoglue.models.outside import OutsideModel, is_outside
 from dialoglue.notices import inform
 from dialoglue.registry.checking import check_examples, summary_line
 from dialoglue.registry.finding import listed, load_task, load_tasks, suites_among
-from dialoglue.registry.recipes import Recipe, resolve_recipe
+from dialoglue.registry.recipes import resolve_recipe
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.diagnostics import diagnose, is_run_folder
 from dialoglue.runs.execution import run_job
 from dialoglue.runs.fitting import Fitter
+from dialoglue.runs.grid import each_setting, grid_of, own_share, scored_split
 from dialoglue.runs.groups import Group
 from dialoglue.runs.job import Job
-from dialoglue.runs.shards import own_share
 from dialoglue.runs.summary import suite_averages, summarise, transfer_means
-from dialoglue.settings import TARGET_VALIDATION, Setting, as_setting, each_target
+from dialoglue.settings import Setting, as_setting
 
 SCORED_SPLITS = ("test", "validation")
 
@@ -43,6 +42,7 @@ def fit(
     recipe = resolve_recipe(model, task.kind.name, encoder, options, transfer=setting.is_transfer)
     job = Job(task, recipe, setting, seed, reads_unlabelled=unlabelled)
     job.check()
+    _ = job.extra_text  # It warns.
     return Fitter().fit(job)
 
 
@@ -79,14 +79,8 @@ def run(
     names, changes_recipe = listed(tasks), encoder is not None or bool(options)
     loaded = load_tasks(names)
     if is_run_folder(model):
-        if (
-            changes_recipe
-            or unlabelled
-            or refit
-            or multitask
-            or shard
-            or (settings, seeds, split) != ([Setting()], 1, "test")
-        ):
+        is_plain = (settings, seed, seeds, split) == ([Setting()], 0, 1, "test")
+        if not is_plain or any((changes_recipe, unlabelled, refit, multitask, shard)):
             raise InputError(f"{model} holds models that are already trained. Leave out the flags for training.")
         return _outcome(diagnose(loaded, Path(model), Path(out), limit), {}, is_whole=True)
     outside = OutsideModel(model) if is_outside(model) else None
@@ -95,25 +89,13 @@ def run(
     if multitask and len({task.name for task in loaded}) < max(len(loaded), 2):
         raise InputError("--multitask needs two or more tasks, each with a name of its own.")
 
-    cells: dict[object, list[Job]] = defaultdict(list)  # The jobs of one cell share a source model or an encoder.
-    for task in loaded:
-        for chosen in dict.fromkeys(each for given in settings for each in each_target(task, given)):
-            recipe: Recipe | OutsideModel = outside or resolve_recipe(
-                model, task.kind.name, encoder, options, transfer=chosen.is_transfer
-            )
-            is_hidden = task.card.hides(split)
-            scored = (
-                split
-                if split == "test" and not is_hidden
-                else TARGET_VALIDATION
-                if chosen.is_transfer
-                else "validation"
-            )
-            for number in range(seed, seed + seeds):
-                job = Job(task, recipe, chosen, number, scored, limit, unlabelled, source_seed, refit, is_hidden)
-                shared = number if source_seed is None else source_seed
-                cells[None if multitask else task, chosen.origin or chosen, shared].append(job)
-    grid = list(map(_as_team, cells.values()) if multitask else cells.values())
+    def job_of(task: Task, chosen: Setting) -> Job:
+        recipe = outside or resolve_recipe(model, task.kind.name, encoder, options, transfer=chosen.is_transfer)
+        scored, is_hidden = scored_split(task, chosen, split), task.card.hides(split)
+        return Job(task, recipe, chosen, seed, scored, limit, unlabelled, source_seed, refit, is_hidden)
+
+    firsts = [job_of(task, chosen) for task in loaded for chosen in each_setting(task, settings)]
+    grid = grid_of(firsts, seeds, multitask=multitask)
     # A mistake in the last task should not wait for the first to train.
     for job in {(job.task, job.setting): job for cell in grid for job in cell}.values():
         job.check()
@@ -128,12 +110,6 @@ def run(
     for job in jobs:
         results[job.task, job.setting].append(run_job(job, Path(out), fitter))
     return _outcome(list(results.values()), suites_among(names) if is_whole else {}, is_whole=is_whole)
-
-
-def _as_team(jobs: Sequence[Job]) -> list[Job]:
-    """By name, so that the order on the command line changes nothing."""
-    team = tuple(sorted(jobs, key=lambda job: job.task.name))
-    return [replace(job, team=team) for job in jobs]
 
 
 def _outcome(groups: Sequence[Group], suites: Mapping[str, Sequence[Task]], *, is_whole: bool) -> Record:

@@ -53,6 +53,11 @@ def write_submission(
     _only([result["model"] for result in found], "--model")
     setting = _only([result["setting"]["name"] for result in found], "--setting")
     chosen = {task: _choose(task, found, _RUNS_NEEDED[setting]) for task in tasks}
+    if eased := [run["dir"] for runs in chosen.values() for run in runs if run["normalized"] is not None]:
+        raise InputError(
+            f"A leaderboard takes answers as they are, and these were scored with --normalize: {first_few(eased)}. "
+            "Score them again without it."
+        )
     if suite in ZIPPED:
         return _write_zipped(suite, {task: run for task, (run,) in chosen.items()}, everything, Path(path))
     lists = {task.name: [_answers(task, result) for result in chosen[task]] for task in tasks}
@@ -60,6 +65,8 @@ def write_submission(
     scores = score_content(content)
     for task in tasks:
         _check_against_runs(task, chosen[task], scores["tasks"][task.name])
+    if notes := _notes([run for runs in chosen.values() for run in runs]):
+        warn(f"The file does not show these facts of its runs, so report them with it: {', '.join(notes)}.")
     write_json_lines(Path(path), [content])
     if suite != SUITES[0]:
         inform("`score --submission` reads this file, but the leaderboard takes multiwoz and not multiwoz-trade.")
@@ -73,9 +80,13 @@ def _write_zipped(suite: str, chosen: Mapping[Task, Record], everything: Sequenc
         answers[task] = _diagnostic_answers(task, inference, everything)
     write_zip(suite, answers, path)
     scores = {task.name: mean_leaderboard_score(task, [run]) or 0.0 for task, run in chosen.items()}
-    notes = list(dict.fromkeys(note for run in chosen.values() for note in notes_of([run])))
-    notes += [f"{task.name} from {source}" for task, run in chosen.items() if (source := run["setting"]["source"])]
+    notes = _notes(list(chosen.values()))
     return {"suite": suite, "split": "validation", "tasks": scores, "average": fmean(scores.values()), "notes": notes}
+
+
+def _notes(runs: Sequence[Record]) -> list[str]:
+    sources = [f"{run['task']} from {source}" for run in runs if (source := run["setting"].get("source"))]
+    return list(dict.fromkeys([*(note for run in runs for note in notes_of([run])), *sources]))
 
 
 def _diagnostic_answers(task: Task, inference: Record, everything: Sequence[Record]) -> Predictions:

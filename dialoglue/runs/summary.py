@@ -11,7 +11,7 @@ from dialoglue.runs.groups import Group, caveats, notes_of
 from dialoglue.scoring.official import leaderboard_score
 
 
-def summarise(results: Sequence[Record]) -> Record:
+def summarise(results: Group) -> Record:
     first = results[0]
     metric = first["main_metric"]
     values = [result["metrics"][metric] for result in results]
@@ -22,12 +22,13 @@ def summarise(results: Sequence[Record]) -> Record:
             "target_only": statistics.fmean(result["target_only"]["metrics"][metric] for result in results),
         }
     return {
-        **{key: first[key] for key in ("task", "model", "setting")},
+        **{key: first[key] for key in ("task", "model", "setting", "split")},
         "seeds": [result["seed"] for result in results],
         "main_metric": first["main_metric"],
         "mean": statistics.fmean(values),
         "std": statistics.stdev(values) if len(values) > 1 else None,
         **controls,
+        "notes": notes_of(results),
     }
 
 
@@ -36,11 +37,11 @@ def transfer_means(summary: Sequence[Record]) -> list[Record]:
     groups = defaultdict(list)
     for row in summary:
         if row["setting"]["target"] is not None and "target_only" in row:
-            alike = [row.get(key) for key in ("task", "model", "split", "notes")]
+            alike = [row[key] for key in ("task", "model", "split", "notes")]
             groups[digest([alike, row["setting"] | {"target": None}])].append(row)
     return [
         {
-            **{key: rows[0][key] for key in ("task", "model", "split", "main_metric", "notes") if key in rows[0]},
+            **{key: rows[0][key] for key in ("task", "model", "split", "main_metric", "notes")},
             "setting": rows[0]["setting"] | {"target": None},
             "targets": [row["setting"]["target"] for row in rows],
             **{key: statistics.fmean(row[key] for row in rows) for key in ("mean", "floor", "target_only")},

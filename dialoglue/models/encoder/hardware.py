@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -45,12 +46,13 @@ def deterministic() -> Iterator[None]:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     enabled = torch.are_deterministic_algorithms_enabled()
     warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
-    filled = torch._C._get_deterministic_fill_uninitialized_memory()
+    mode: Any = torch.utils.deterministic
+    filled = mode.fill_uninitialized_memory
     torch.use_deterministic_algorithms(True, warn_only=True)
     # The mode would otherwise write NaN into every new tensor, which costs time and changes nothing.
-    torch._C._set_deterministic_fill_uninitialized_memory(False)
+    mode.fill_uninitialized_memory = False
     try:
         yield
     finally:
         torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
-        torch._C._set_deterministic_fill_uninitialized_memory(filled)
+        mode.fill_uninitialized_memory = filled

@@ -36,6 +36,9 @@ def fit_together(members: Sequence[Member], seed: int, scratch: Path | None) -> 
         model.schema = schema
         tasks.append(model._start(backbone, rows, derive_seed(seed, TASK, number)))
         texts += model._texts(rows)
+    # When to validate and stop goes with the number of epochs, which the longest plan sets.
+    longest = max(tasks, key=lambda task: task.plan.epochs).plan.options
+    options = options.model_copy(update=longest.model_dump(include={"validations", "patience"}))
     plan = MixedPlan(sum(task.plan.rows for task in tasks), options, seed, tuple(task.plan for task in tasks))
     epochs = with_language(_mixed(backbone, tasks, plan).epochs, backbone, options, texts, seed, pre=options.pre)
     training = Training(epochs, options.patience).run(scratch)

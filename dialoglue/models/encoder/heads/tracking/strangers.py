@@ -23,6 +23,8 @@ Hidden = NDArray[np.bool_]
 DOMAIN, NAME, DESCRIPTION = range(3)
 _NAMELESS_SHARE = 0.15
 _SURELY_ELSEWHERE = 0.5
+_DIALOGUES_TO_OWN_A_NAME = 3
+"""A value that is rarer may be a slip of the labels, as a town for a taxi's destination."""
 
 
 class Strangers:
@@ -38,10 +40,12 @@ class Strangers:
         self._cues = {domain: _cues(domain, slots) for domain in set(self._domains[self.are])}
         known: dict[str, set[str]] = defaultdict(set)
         for ending, slot in zip(endings, slots.values(), strict=True):
-            known[ending] |= {value for value in slot["seen"] if value != DONTCARE and not value[:1].isdigit()}
+            known[ending] |= _names_of(slot)
+        # A slot without a domain belongs to a task with one topic, which no other domain competes for.
+        self._have_rivals = self.are & (self._domains != "")
         self._foreign_values = [
-            known[ending] if is_stranger and not slot["values"] else set()
-            for ending, slot, is_stranger in zip(endings, slots.values(), self.are, strict=True)
+            known[ending] if has_rivals and not slot["values"] else set()
+            for ending, slot, has_rivals in zip(endings, slots.values(), self._have_rivals, strict=True)
         ]
 
     def hidden(self, batch: Sequence[Turn], random: Random | None) -> Hidden:
@@ -58,7 +62,7 @@ class Strangers:
         """Whether the slot's domain changed last, or the exchange has its name or a choice that it alone declares."""
         domain, ages = self._domains[slot], turn.memory.ages
         latest = {domain_of(name) for name, age in ages.items() if age == min(ages.values())}
-        return domain in latest or bool(self._cues[domain].search(" ".join(turn.word_texts())))
+        return not domain or domain in latest or bool(self._cues[domain].search(" ".join(turn.word_texts())))
 
     def may_take(self, slot: int, value: str | None) -> bool:
         """A name that another domain's slot of this sort knows, such as a hotel's, is no attraction's."""
@@ -67,7 +71,12 @@ class Strangers:
     def held_back(self, kept: NDArray[np.float32]) -> NDArray[np.bool_]:
         """From each slot's chance of keeping its value (turns x slots), the strangers in turns about another domain."""
         changes = (kept < _SURELY_ELSEWHERE) & ~self.are
-        return self.are & (changes @ (self._domains[:, None] != self._domains))
+        return self._have_rivals & (changes @ (self._domains[:, None] != self._domains))
+
+
+def _names_of(slot: Record) -> set[str]:
+    usual = [value for value, dialogues in slot["seen"].items() if dialogues >= _DIALOGUES_TO_OWN_A_NAME]
+    return {value for value in usual if value != DONTCARE and not value[:1].isdigit()}
 
 
 def _cues(domain: str, slots: Mapping[str, Record]) -> re.Pattern[str]:

@@ -1,6 +1,6 @@
 """The head that updates a dialogue state from one exchange."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -25,7 +25,7 @@ from dialoglue.models.encoder.passages import Passage, read
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.progress import track
 from dialoglue.registry.options import EncoderOptions
-from dialoglue.values import domain_of
+from dialoglue.values import DONTCARE, domain_of
 
 _SLOTS_RECALLED = 2
 _TOKENS_RECALLED = 20
@@ -73,6 +73,9 @@ class Tracker(Network[Turn]):
             for row, answer in zip(train, self.predict(self.items(train), 1), strict=True)
         ]
         slots = dict(sorted((kept | inventory["slots"]).items()))
+        for name in self.inventory["slots"].keys() - kept.keys():
+            seen = Counter(self.inventory["slots"][name]["seen"]) + Counter(slots[name]["seen"])
+            slots[name] = slots[name] | {"seen": dict(seen.most_common())}
         return rows, {"slots": slots, "silent": sorted(kept), "strangers": self.inventory["strangers"]}
 
     def items(self, examples: Sequence[Example]) -> list[Turn]:
@@ -141,8 +144,10 @@ class Tracker(Network[Turn]):
             changes.append((-float(kept[row, slot]), row, slot, value))
         taken = set()
         for _, row, slot, value in sorted(changes):
-            if self._strangers.are[slot] and value != choices.value(row, slot, KEEP):
+            is_new = value != choices.value(row, slot, KEEP)
+            if is_new and self._strangers.are[slot] and self._is_spelled_out(slot, value):
                 if (row, value) in taken:  # Strangers are easily mixed up, so only the surest takes a value.
+                    kept[row, slot] = chances[row, slot, KEEP]
                     continue
                 taken.add((row, value))
             states[row].pop(self._slots[slot], None)
@@ -151,6 +156,10 @@ class Tracker(Network[Turn]):
             {"state": dict(sorted(state.items())), "confidence": round(min(confidence, 1.0), 6)}
             for state, confidence in zip(states, kept.amin(1).tolist(), strict=True)
         ]
+
+    def _is_spelled_out(self, slot: int, value: str | None) -> bool:
+        """Several slots can be "true" or "dontcare" at once, since no word of the text is used up for it."""
+        return value not in (None, DONTCARE, *self.inventory["slots"][self._slots[slot]]["spoken"])
 
     def _choices(self, batch: Sequence[Turn], random: Random | None) -> Choices:
         return Choices(batch, self._slots, self._lexicon, self._strangers.hidden(batch, random), random)

@@ -1,0 +1,49 @@
+"""Laying out the jobs of a run in cells, and sharing the cells out among a scheduler's array."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dialoglue.errors import InputError
+from dialoglue.registry.tasks import Task
+from dialoglue.runs.job import Job
+from dialoglue.settings import TARGET_VALIDATION, Setting, each_target
+
+Cell = list[Job]
+"""Jobs that share a source model or an encoder, and so stay on one machine."""
+
+
+def each_setting(task: Task, settings: Sequence[Setting]) -> list[Setting]:
+    return list(dict.fromkeys(each for given in settings for each in each_target(task, given)))
+
+
+def scored_split(task: Task, setting: Setting, split: str) -> str:
+    if split == "test" and not task.card.hides(split):
+        return split
+    return TARGET_VALIDATION if setting.is_transfer else "validation"
+
+
+def grid_of(firsts: Sequence[Job], seeds: int, *, multitask: bool) -> list[Cell]:
+    """Each job with its own seed and the following ones."""
+    cells: dict[object, Cell] = defaultdict(list)
+    for job in (replace(first, seed=first.seed + more) for first in firsts for more in range(seeds)):
+        shared_seed = job.seed if job.source_seed is None else job.source_seed
+        cells[None if multitask else job.task, job.setting.origin or job.setting, shared_seed].append(job)
+    return list(map(_as_team, cells.values()) if multitask else cells.values())
+
+
+def _as_team(jobs: Cell) -> Cell:
+    """By name, so that the order on the command line changes nothing."""
+    team = tuple(sorted(jobs, key=lambda job: job.task.name))
+    return [replace(job, team=team) for job in jobs]
+
+
+def own_share(cells: Sequence[Cell], shard: str | None) -> Sequence[Cell]:
+    """Shard 0 is shard N, so an array may count from 0 or from 1."""
+    if shard is None:
+        return cells
+    match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", shard.replace(" ", ""))
+    if match is None or int(match[1]) > int(match[2]):
+        raise InputError(f"--shard takes I/N with I from 1 to N, or from 0 to N-1, such as 2/8. It got {shard!r}.")
+    return cells[(int(match[1]) - 1) % int(match[2]) :: int(match[2])]
