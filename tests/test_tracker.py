@@ -1,9 +1,11 @@
 import copy
 import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from tiny_encoders import ARCHITECTURES, QUICK
 from tiny_encoders import THOROUGH as FOR_SMALL_HEADS
 from toy_tasks import dialogue, write_lines
@@ -11,9 +13,12 @@ from toy_tasks import dialogue, write_lines
 import dialoglue
 from dialoglue import InputError, Schema
 from dialoglue.kinds import KINDS
+from dialoglue.models.encoder.heads.tracking.decoding import Decoder
 from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, Match, collect_slots
 from dialoglue.models.encoder.heads.tracking.strangers import Strangers
+from dialoglue.models.encoder.heads.tracking.turns import Memory
 from dialoglue.models.encoder.heads.tracking.words import find_words, word_key
+from dialoglue.registry.options import StateOptions
 
 THOROUGH = FOR_SMALL_HEADS | {"learning_rate": 2e-3, "head_learning_rate": 1e-3, "word_dropout": 0}
 
@@ -138,6 +143,15 @@ def test_a_new_slot_leaves_another_domain_its_usual_names_only():
     assert [strangers.may_take(1, value) for value in ("the museum", "ely")] == [False, True]
     assert strangers.may_take(2, "the museum")
     assert strangers.held_back(np.array([[0.0, 1.0, 1.0]])).tolist() == [[False, True, False]]
+
+
+@pytest.mark.parametrize(("value", "takers"), [("monday", ["b"]), ("dontcare", ["a", "b"]), ("true", ["a", "b"])])
+def test_only_the_surest_new_slot_takes_a_word_of_the_text(value, takers):
+    slots = dict.fromkeys("ab", slot(spoken={"true": ["yes"]}))
+    decoder = Decoder(slots, Strangers(slots, 0, are_expected=True), StateOptions(encoder=""))
+    choices = SimpleNamespace(allowed=np.ones((1, 2, 2)), value=lambda row, slot, choice: [None, value][choice])
+    (answer,) = decoder.answers([SimpleNamespace(memory=Memory())], choices, torch.tensor([[[0.2, 0.8], [0.1, 0.9]]]))
+    assert answer["state"] == dict.fromkeys(takers, value)
 
 
 def test_a_slot_of_both_tasks_keeps_the_values_of_its_source(tiny_encoder, make_card):

@@ -1,6 +1,6 @@
 """The head that updates a dialogue state from one exchange."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -15,7 +15,8 @@ from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.state import dialogues_of
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.heads.base import Network, in_words
-from dialoglue.models.encoder.heads.tracking.choices import KEEP, Choices
+from dialoglue.models.encoder.heads.tracking.choices import Choices
+from dialoglue.models.encoder.heads.tracking.decoding import Decoder
 from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, collect_slots
 from dialoglue.models.encoder.heads.tracking.scorer import IMPOSSIBLE, Inputs, Scorer
 from dialoglue.models.encoder.heads.tracking.strangers import DOMAIN, Strangers
@@ -25,13 +26,10 @@ from dialoglue.models.encoder.passages import Passage, read
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.progress import track
 from dialoglue.registry.options import EncoderOptions
-from dialoglue.values import DONTCARE, domain_of
+from dialoglue.values import domain_of
 
 _SLOTS_RECALLED = 2
 _TOKENS_RECALLED = 20
-_CHOICES_WEIGHED = 12
-_SURELY_KEPT = 0.98
-_OFF_TOPIC_THRESHOLD = 0.85
 
 
 class Tracker(Network[Turn]):
@@ -43,6 +41,7 @@ class Tracker(Network[Turn]):
         slots: dict[str, Record] = inventory["slots"]
         self._slots, self._lexicon = list(slots), Lexicon(list(slots.values()))
         self._strangers = Strangers(slots, self.options.stranger_rate, are_expected=inventory["strangers"])
+        self._decoder = Decoder(slots, self._strangers, self.options)
         self._name_ids = dict(zip(slots, self._ids([in_words(name) for name in slots]), strict=True))
         self._slot_ids = self._ids([part for name, slot in slots.items() for part in _wording(name, slot)])
         most = max(1, *map(len, self._lexicon.choices))
@@ -133,53 +132,10 @@ class Tracker(Network[Turn]):
 
     def answer(self, batch: Sequence[Turn], top: int) -> list[Record]:
         choices = self._choices(batch, None)
-        chances = self._scores(batch, choices).softmax(2).cpu()
-        kept = chances[:, :, KEEP].clone()
-        kept[torch.as_tensor(self._strangers.held_back(kept.numpy()))] = 1
-        states = [dict(turn.memory.state) for turn in batch]
-        changes = []
-        for row, slot in (kept < _SURELY_KEPT).nonzero().tolist():
-            threshold = self._threshold(batch[row], slot)
-            value, kept[row, slot] = self._likeliest(choices, row, slot, chances[row, slot], threshold)
-            changes.append((-float(kept[row, slot]), row, slot, value))
-        taken = set()
-        for _, row, slot, value in sorted(changes):
-            is_new = value != choices.value(row, slot, KEEP)
-            if is_new and self._strangers.are[slot] and self._is_spelled_out(slot, value):
-                if (row, value) in taken:  # Strangers are easily mixed up, so only the surest takes a value.
-                    kept[row, slot] = chances[row, slot, KEEP]
-                    continue
-                taken.add((row, value))
-            states[row].pop(self._slots[slot], None)
-            states[row] |= {} if value is None else {self._slots[slot]: value}
-        return [
-            {"state": dict(sorted(state.items())), "confidence": round(min(confidence, 1.0), 6)}
-            for state, confidence in zip(states, kept.amin(1).tolist(), strict=True)
-        ]
-
-    def _is_spelled_out(self, slot: int, value: str | None) -> bool:
-        """Several slots can be "true" or "dontcare" at once, since no word of the text is used up for it."""
-        return value not in (None, DONTCARE, *self.inventory["slots"][self._slots[slot]]["spoken"])
+        return self._decoder.answers(batch, choices, self._scores(batch, choices).softmax(2).cpu())
 
     def _choices(self, batch: Sequence[Turn], random: Random | None) -> Choices:
         return Choices(batch, self._slots, self._lexicon, self._strangers.hidden(batch, random), random)
-
-    def _threshold(self, turn: Turn, slot: int) -> float:
-        if not self._strangers.are[slot]:
-            return self.options.change_threshold
-        return self.options.stranger_threshold if self._strangers.is_topic(turn, slot) else _OFF_TOPIC_THRESHOLD
-
-    def _likeliest(
-        self, choices: Choices, row: int, slot: int, chances: Tensor, threshold: float
-    ) -> tuple[str | None, float]:
-        current = choices.value(row, slot, KEEP)
-        totals: dict[str | None, float] = defaultdict(float, {current: 0.0})
-        likeliest = chances.topk(min(_CHOICES_WEIGHED, int(choices.allowed[row, slot].sum())))
-        for chance, choice in zip(likeliest.values.tolist(), likeliest.indices.tolist(), strict=True):
-            if chance > 0 and self._strangers.may_take(slot, value := choices.value(row, slot, choice)):
-                totals[value] += chance
-        best = max(totals, key=lambda value: totals[value] * (threshold if value == current else 1 - threshold))
-        return best, totals[best]
 
     def _scores(self, batch: Sequence[Turn], choices: Choices) -> Tensor:
         device, tensor = self.backbone.device, self.backbone.tensor
