@@ -1,5 +1,6 @@
 """An example and the schema of its task. Targets are in characters and names, never token ids."""
 
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,8 +10,8 @@ Record = dict[str, Any]
 
 
 def plain_words(text: str) -> str:
-    """Texts that differ only in case and spacing are one text."""
-    return " ".join(text.lower().split())
+    """Texts that differ only in case, spacing and the encoding of accents are one text."""
+    return " ".join(unicodedata.normalize("NFC", text.lower()).split())
 
 
 @dataclass(frozen=True, slots=True)

@@ -227,7 +227,7 @@ def test_given_splits_are_kept_and_only_the_missing_one_is_made(tmp_path):
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.booleans()), min_size=1, max_size=150))
 def test_the_split_is_stratified_and_keeps_duplicates_together(tmp_path_factory, drawn):
-    rows = [{"text": f"TEXT  {n}" if loud else f"text {n}", "label": "abc"[n % 3]} for n, loud in drawn]
+    rows = [{"text": f"CAFE\u0301  {n}" if loud else f"café {n}", "label": "abc"[n % 3]} for n, loud in drawn]
     found = splits(write_lines(tmp_path_factory.mktemp("data") / "rows.jsonl", rows))
     numbers = {split: {int(row["text"].split()[1]) for row in part} for split, part in found.items()}
     assert sum(map(len, found.values())) == len(rows)
