@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,11 +42,17 @@ def main_only(function: Callable[P, None]) -> Callable[P, None]:
     return guarded
 
 
-@cache
-def _join() -> None:
+def accelerator() -> Any:
+    import torch
     from accelerate import Accelerator
 
-    atexit.register(Accelerator().state.destroy_process_group)
+    # Without CUDA, accelerate joins the processes only if it is told to use the CPU.
+    return Accelerator(cpu=count() > 1 and not torch.cuda.is_available())
+
+
+@cache
+def _join() -> None:
+    atexit.register(accelerator().state.destroy_process_group)
 
 
 def gather(value: T) -> list[T]:

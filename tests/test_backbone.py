@@ -32,6 +32,15 @@ def test_a_batch_has_the_states_that_stock_transformers_gives_each_text(tiny_enc
         torch.testing.assert_close(backbone(sequences), expected, atol=2e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_marks_are_added_to_their_own_words(tiny_encoder, architecture):
+    backbone = Backbone.open(tiny_encoder(architecture), 128).eval()
+    sequences = backbone.tokenizer.truncated([Example("", text) for text in TEXTS])
+    others, words = [ids[::-1] for ids in sequences], backbone.encoder.get_input_embeddings().weight
+    marks = [words[other] - words[own] for own, other in zip(sequences, others, strict=True)]
+    torch.testing.assert_close(backbone(sequences, marks=marks), backbone(others), atol=1e-4, rtol=1e-3)
+
+
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=40))
 def test_packing_gives_every_token_its_own_cell(lengths):
     layout = pack(lengths)

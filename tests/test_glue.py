@@ -97,6 +97,13 @@ def _unzipped(suite, out, path):
         return {name: archive.read(name).decode().splitlines() for name in archive.namelist()}
 
 
+def test_a_zip_file_is_named_as_one_and_is_not_scored_here(runs, cli):
+    assert "such as -o glue.zip" in cli("submission", "glue", runs[0], "-o", "glue.json").err
+    assert cli("submission", "glue", runs[0], "-o", "glue.zip").code == 0
+    assert "only the servers" in cli("score", "--submission", "glue.zip").err
+    assert "has no training rows" in cli("run", "ax-b", "--model", "runs/absent").err
+
+
 def test_the_file_for_glue(runs, tmp_path):
     files = _unzipped("glue", runs[0], tmp_path / "glue.zip")
     answers = dict.fromkeys(["CoLA", "SST-2", "MRPC", "QQP", "WNLI"], "0") | {"STS-B": "2.188"}

@@ -168,3 +168,14 @@ def test_a_tables_columns_tell_its_kind(tmp_path, header, kind):
 def test_a_card_that_would_score_wrongly_is_refused(make_card, kind, extra, cause):
     with pytest.raises(dialoglue.InputError, match=cause):
         dialoglue.export(make_card(kind, _rows(kind), extra=extra))
+
+
+def test_marks_teach_overlap_on_words_that_training_never_paired(tiny_encoder, tmp_path):
+    for split, letters in (("train", "abcdefgh"), ("validation", "ij"), ("test", "pqrs")):
+        pairs = [(one, other) for one in letters for other in (*letters, *[one] * (len(letters) - 2))]
+        rows = [{"text": one, "text_pair": other, "label": str(one == other)} for one, other in pairs]
+        write_lines(tmp_path / f"{split}.jsonl", rows)
+    options = THOROUGH | {"mark_shared": True, "head": "linear", "epochs": 10}
+    dialoglue.fit(tmp_path, encoder=tiny_encoder(), options=options).save(tmp_path / "model")
+    answers = dialoglue.load(tmp_path / "model").predict(dialoglue.export(tmp_path, labels=False))
+    assert dialoglue.score(tmp_path, answers)["metrics"]["accuracy"] == 100

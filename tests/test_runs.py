@@ -34,6 +34,8 @@ def test_several_seeds_give_a_mean_and_spread(tmp_path):
                 "target": None,
                 "source": None,
             },
+            "split": "test",
+            "notes": [],
             "seeds": [4, 5, 6],
             "main_metric": "accuracy",
             "mean": pytest.approx(statistics.mean(scores)),

@@ -1,6 +1,7 @@
 """Several processes on one run, and several jobs on one grid."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -30,7 +31,10 @@ def two(tiny_encoder, tmp_path_factory):
         port = probe.getsockname()[1]
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     script = [Path(__file__).with_name("in_two_processes.py"), tiny_encoder(), json.dumps(WITHOUT_NOISE)]
-    done = subprocess.run([sys.executable, *launcher, *script], cwd=folder, capture_output=True, text=True, timeout=240)
+    no_gpu = {key: value for key, value in os.environ.items() if key != "ACCELERATE_USE_CPU"}
+    no_gpu["CUDA_VISIBLE_DEVICES"] = ""
+    command = [sys.executable, *launcher, *script]
+    done = subprocess.run(command, cwd=folder, env=no_gpu, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr
     return folder, [json.loads((folder / f"seen-{rank}.json").read_text()) for rank in (0, 1)], done.stdout
 

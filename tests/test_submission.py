@@ -68,8 +68,9 @@ def test_a_suite_has_an_average_only_when_it_is_whole(cli):
     assert "demo, average of 3 tasks: 4.17" in cli("run", "demo", "--model", "majority").out
     assert "(limit:2)" in cli("run", "demo", "--model", "majority", "--limit", 2).out
     task = dialoglue.load_task("dstc8")
-    assert suite_averages({task: [{"metrics": {"f1": 1}}]}, {"one": [task]}) == []
-    assert suite_averages({task: [{"metrics": {"f1": 1, "official_f1": 2}}]}, {"one": [task]})[0]["average"] == 2
+    run = cli("run", "demo-slots", "--model", "majority", "--json").json["runs"][0] | {"task": task.name}
+    assert suite_averages([[run | {"metrics": {"f1": 1}}]], {"one": [task]}) == []
+    assert suite_averages([[run | {"metrics": {"f1": 1, "official_f1": 2}}]], {"one": [task]})[0]["average"] == 2
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +133,7 @@ def store_noisy_run(root, task, setting, seed, **facts):
     folder.mkdir(parents=True, exist_ok=True)
     write_lines(folder / "predictions.jsonl", predictions)
     identity = {"format": 1, "limit": None, "model": "noisy", "recipe": {}, "setting": {"name": setting}, "seed": seed}
-    result = dialoglue.score(task, predictions) | identity | {"changes": []} | facts
+    result = dialoglue.score(task, predictions) | identity | {"changes": [], "data": {}} | facts
     write_lines(folder / "result.json", [result])
     return result["metrics"][task.card.official.metric if task.card.official else result["main_metric"]]
 

@@ -145,6 +145,7 @@ class StateOptions(EncoderOptions):
 
 class PairOptions(EncoderOptions):
     head: Literal["contrast", "linear"] = "contrast"
+    mark_shared: bool = False
 
 
 OPTIONS: dict[str, dict[str, type[Options]]] = {

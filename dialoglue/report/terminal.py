@@ -78,7 +78,7 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
     if several and (summary := [row for row in outcome["summary"] if "target_only" not in row]):
         yield ""
         yield table(
-            ["task", "model", "setting", "seeds", "metric", "mean", "std"],
+            ["task", "model", "setting", "seeds", "metric", "mean", "std", "notes"],
             [
                 [
                     row["task"],
@@ -88,6 +88,7 @@ def runs_view(outcome: Record) -> Iterator[RenderableType]:
                     row["main_metric"],
                     row["mean"],
                     row["std"],
+                    " ".join(row["notes"]),
                 ]
                 for row in summary
             ],
@@ -140,7 +141,8 @@ def comparison_view(result: Record) -> Iterator[RenderableType]:
 
 def _differing(row: Record, side: str) -> list[str]:
     gold = row["gold"]
-    return [gold["id"], gold["text"], *(answer_in_words(answer, gold["text"]) for answer in (gold, row[side]))]
+    shown = " | ".join(gold[key] for key in ("text", "text_pair", "question") if key in gold)
+    return [gold["id"], shown, *(answer_in_words(answer, gold["text"]) for answer in (gold, row[side]))]
 
 
 def transfer_view(transfer: TransferTable) -> Iterator[RenderableType]:

@@ -85,10 +85,12 @@ def compare(
 def _runs_in(given: Predictions, judge: Judge) -> list[Predictions]:
     if not isinstance(given, str | os.PathLike) or not Path(given).is_dir() or Path(given, PREDICTIONS_FILE).exists():
         return [given]
-    groups = [group for group in groups_under([given]) if group[0]["data"]["scored"]["sha256"] == judge.fingerprint]
+    found = groups_under([given])
+    groups = [group for group in found if group[0]["data"]["scored"]["sha256"] == judge.fingerprint]
     if not groups:
+        scored = list(dict.fromkeys(f"{group[0]['task']} --split {group[0]['split']}" for group in found))
         raise InputError(
-            f"No run in {given} is on these rows. Give the task, --split and --target that it was run with."
+            f"No run in {given} is on these rows. It has {first_few(scored)}. Give that, with its --target or --source."
         )
     if len(groups) > 1:
         raise InputError(

@@ -35,6 +35,15 @@ class Stage:
         return {name: fingerprint(task, rows) for name, rows in parts.items()}
 
 
+def check_trainable(task: Task) -> None:
+    if task.card.diagnostic:
+        raise InputError(
+            f"{task.name} has no training rows: it scores a trained inference model. "
+            f"Give that run's folder, as in `dialoglue run {task.name} --model runs/mnli`, "
+            "or give another system's answers to `dialoglue score`."
+        )
+
+
 def describe_task(task: Task) -> Record:
     return {"task": task.name, "task_version": task.card.version, "registered": task.is_shipped}
 
@@ -65,12 +74,6 @@ class Job:
     """All the jobs that train one encoder together, each as it would be alone."""
 
     def check(self) -> None:
-        if self.task.card.diagnostic:
-            raise InputError(
-                f"{self.task.name} has no training rows: it scores a trained inference model. "
-                f"Give that run's folder, as in `dialoglue run {self.task.name} --model runs/mnli`, "
-                "or give another system's answers to `dialoglue score`."
-            )
         check_setting(self.task, self.setting)
         if self.team and (self.refit or self.setting.is_transfer or not self.recipe.is_fine_tuned):
             raise InputError(

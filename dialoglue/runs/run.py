@@ -20,7 +20,7 @@ from dialoglue.runs.execution import run_job
 from dialoglue.runs.fitting import Fitter
 from dialoglue.runs.grid import each_setting, grid_of, own_share, scored_split
 from dialoglue.runs.groups import Group
-from dialoglue.runs.job import Job
+from dialoglue.runs.job import Job, check_trainable
 from dialoglue.runs.summary import suite_averages, summarise, transfer_means
 from dialoglue.settings import Setting, as_setting
 
@@ -39,6 +39,7 @@ def fit(
 ) -> Baseline:
     """Train a recipe in memory and return the model. `options` overrides the recipe's keys, as `--set` does."""
     task, setting = load_task(task), as_setting(setting)
+    check_trainable(task)
     recipe = resolve_recipe(model, task.kind.name, encoder, options, transfer=setting.is_transfer)
     job = Job(task, recipe, setting, seed, reads_unlabelled=unlabelled)
     job.check()
@@ -90,6 +91,7 @@ def run(
         raise InputError("--multitask needs two or more tasks, each with a name of its own.")
 
     def job_of(task: Task, chosen: Setting) -> Job:
+        check_trainable(task)
         recipe = outside or resolve_recipe(model, task.kind.name, encoder, options, transfer=chosen.is_transfer)
         scored, is_hidden = scored_split(task, chosen, split), task.card.hides(split)
         return Job(task, recipe, chosen, seed, scored, limit, unlabelled, source_seed, refit, is_hidden)

@@ -33,6 +33,8 @@ def write_submission(
     """
     if suite not in (*SUITES, *ZIPPED):
         raise unknown("suite with a leaderboard file", suite, (*SUITES, *ZIPPED))
+    if suite in ZIPPED and Path(path).suffix.lower() != ".zip":
+        raise InputError(f"The leaderboard of {suite} takes a zip file. Give a name such as -o {suite}.zip.")
     settings = ["full"] if suite in ZIPPED else list(_RUNS_NEEDED)
     if setting not in (None, *settings):
         raise unknown("setting of the leaderboard", str(setting), settings)
@@ -49,7 +51,10 @@ def write_submission(
         and model in (None, result["model"])
     ]
     if missing := [task.name for task in tasks if all(result["task"] != task.name for result in found)]:
-        raise InputError(f"{runs} has no fitting run on the whole test set of {', '.join(missing)}. Run these first.")
+        raise InputError(
+            f"{runs} has no fitting run on the whole test set of {', '.join(missing)}. "
+            "Run these first, without --split or --limit."
+        )
     _only([result["model"] for result in found], "--model")
     setting = _only([result["setting"]["name"] for result in found], "--setting")
     chosen = {task: _choose(task, found, _RUNS_NEEDED[setting]) for task in tasks}

@@ -41,6 +41,10 @@ def leaderboard_tasks(suite: str) -> list[Task]:
 
 def score_submission(path: StrPath) -> Record:
     """Score a leaderboard file, full or few-shot, plain or gzipped. Returns what `score --submission --json` prints."""
+    if Path(path).suffix.lower() == ".zip":
+        raise InputError(
+            f"{path}: only the servers of GLUE and SuperGLUE can score their zip files. Give DialoGLUE's JSON file."
+        )
     content = read_json(Path(path))
     with located(str(path)):
         return score_content(content)

@@ -75,30 +75,36 @@ class Backbone(nn.Module):
     def tensor(self, values: Indices | Sequence[int]) -> Tensor:
         return torch.as_tensor(values, dtype=torch.int64, device=self.device)
 
-    def forward(self, sequences: Sequence[Ids], observers: int = 0, seconds: Sequence[int] = ()) -> Tensor:
+    def forward(
+        self, sequences: Sequence[Ids], observers: int = 0, seconds: Sequence[int] = (), marks: Sequence[Tensor] = ()
+    ) -> Tensor:
         """The states of all the tokens, sequence after sequence (tokens x width), in fp32.
 
         Each sequence is followed by its observers: tokens that attend to it, and that nothing attends to.
         `seconds` has the position at which the second text of each pair starts.
+        `marks` has for each sequence the vectors to add to its word embeddings.
         """
         sequences = [ids + [self.tokenizer.pad_id] * observers for ids in sequences]
         if self._packs:
-            return self._packed(sequences, observers, seconds).float()
+            return self._packed(sequences, observers, seconds, marks).float()
         lengths = [len(ids) for ids in sequences]
         states: dict[int, Tensor] = {}
         for group in group_by_length(lengths):
             own_seconds = [seconds[index] for index in group] if seconds else ()
-            joined = self._padded([sequences[index] for index in group], observers, own_seconds)
+            own_marks = [marks[index] for index in group] if marks else ()
+            joined = self._padded([sequences[index] for index in group], observers, own_seconds, own_marks)
             states.update(zip(group, joined.split([lengths[index] for index in group]), strict=True))
         return torch.cat([states[index] for index in range(len(sequences))]).float()
 
-    def _packed(self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int]) -> Tensor:
+    def _packed(
+        self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int], marks: Sequence[Tensor]
+    ) -> Tensor:
         layout = pack([len(ids) for ids in sequences])
         owners = self.tensor(layout.fill(layout.owners, -1))
         seen = self.tensor(layout.fill(np.where(_attended(sequences, observers), layout.owners, -2), -1))
         apart = owners[:, None, :, None] != seen[:, None, None, :]
         states = self.encoder(
-            input_ids=self.tensor(layout.fill(_joined(sequences), self.tokenizer.pad_id)),
+            **self._words(layout, sequences, marks),
             position_ids=self.tensor(layout.fill(layout.positions, 0) + self._first_position),
             # Additive, which every attention backend reads the same way, and finite in bf16.
             attention_mask=apart * -1e30,
@@ -106,14 +112,24 @@ class Backbone(nn.Module):
         ).last_hidden_state
         return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
 
-    def _padded(self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int]) -> Tensor:
+    def _padded(
+        self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int], marks: Sequence[Tensor]
+    ) -> Tensor:
         layout = pad([len(ids) for ids in sequences])
         states = self.encoder(
-            input_ids=self.tensor(layout.fill(_joined(sequences), self.tokenizer.pad_id)),
+            **self._words(layout, sequences, marks),
             attention_mask=self.tensor(layout.fill(_attended(sequences, observers), 0)),
             **self._token_types(layout, seconds),
         ).last_hidden_state
         return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
+
+    def _words(self, layout: Layout, sequences: Sequence[Ids], marks: Sequence[Tensor]) -> dict[str, Tensor]:
+        ids = self.tensor(layout.fill(_joined(sequences), self.tokenizer.pad_id))
+        if not marks:
+            return {"input_ids": ids}
+        words = self.encoder.get_input_embeddings()(ids.flatten())
+        marked = words.index_add(0, self.tensor(layout.cells), torch.cat(list(marks)))
+        return {"inputs_embeds": marked.unflatten(0, ids.shape)}
 
     def _token_types(self, layout: Layout, seconds: Sequence[int]) -> dict[str, Tensor]:
         if not (seconds and self.tokenizer.marks_second and getattr(self.encoder.config, "type_vocab_size", 0) > 1):

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from accelerate import Accelerator
 
 from dialoglue import processes
 from dialoglue.examples import Record
@@ -19,7 +18,7 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 def choose_device() -> torch.device:
     """CUDA, else MPS, else the CPU. ACCELERATE_USE_CPU=1 forces the CPU."""
-    return Accelerator().device
+    return processes.accelerator().device
 
 
 def trains_in_bf16(precision: str, device: torch.device) -> bool:

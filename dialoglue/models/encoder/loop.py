@@ -83,7 +83,7 @@ class Training:
     def _across_processes(self) -> nn.Module:
         if processes.count() == 1:
             return self._model
-        return DistributedDataParallel(self._model, find_unused_parameters=True, broadcast_buffers=False)
+        return DistributedDataParallel(self._model, find_unused_parameters=True)
 
     def _is_finished(self) -> bool:
         position = self._state.position

@@ -17,6 +17,7 @@ from dialoglue.models.encoder.tokenizer import Joined
 from dialoglue.registry.options import EncoderOptions
 
 _CONTRASTS = 3
+_UNPAIRED, _OWN, _SHARED = range(3)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class PairNetwork(Network[PairItem]):
         self.output = nn.Linear(width, len(inventory.get("labels", [None])))
         nn.init.normal_(self.output.weight, std=0.02)
         nn.init.zeros_(self.output.bias)
+        if self.options.mark_shared:
+            self.marks = nn.Embedding(3, backbone.encoder.get_input_embeddings().embedding_dim, padding_idx=_UNPAIRED)
+            nn.init.zeros_(self.marks.weight)
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
@@ -59,13 +63,22 @@ class PairNetwork(Network[PairItem]):
         """A row for each sequence. `random` is given in training."""
         sequences = [sequence for item in batch for sequence in item.sequences]
         ids = [sequence.ids if random is None else self.blanked(sequence.ids, random) for sequence in sequences]
-        states = self.backbone(ids, seconds=[sequence.second for sequence in sequences]).split(list(map(len, ids)))
+        marks = [self.marks(self.backbone.tensor(_sharing(one))) for one in sequences if self.options.mark_shared]
+        states = self.backbone(ids, seconds=[one.second for one in sequences], marks=marks).split(list(map(len, ids)))
         if self.options.head == "linear":
             features = self.backbone.pool_first(torch.stack([own[0] for own in states]))
         else:
             features = torch.stack([_contrast(own, one.second) for own, one in zip(states, sequences, strict=True)])
         with torch.autocast(features.device.type, enabled=False):
             return self.output(self.dropout(features))
+
+
+def _sharing(sequence: Joined) -> list[int]:
+    """Whether the other text has each token too, which a small encoder does not learn from a few thousand pairs."""
+    if sequence.second == len(sequence):
+        return [_UNPAIRED] * len(sequence)
+    shared = set(sequence.ids[: sequence.second]).intersection(sequence.ids[sequence.second :])
+    return [_SHARED if token in shared else _OWN for token in sequence.ids]
 
 
 def _contrast(states: Tensor, second: int) -> Tensor:
