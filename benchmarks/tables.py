@@ -53,7 +53,7 @@ def _groups(*, multitask: bool = False) -> dict[tuple[str, str, str], list[Recor
     for result in _results():
         if bool(result.get("multitask")) == multitask:
             groups[result["task"], str(setting_of(result)), result["model"]].append(result)
-    if mixed := [key for key, runs in groups.items() if len({run["recipe_key"] for run in runs}) > 1]:
+    if mixed := [key for key, runs in groups.items() if len({_recipe([run]) for run in runs}) > 1]:
         raise ValueError(f"These results differ in their options, and have no mean: {mixed}")
     return groups
 
