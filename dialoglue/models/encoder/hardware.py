@@ -22,12 +22,15 @@ def choose_device() -> torch.device:
 
 
 def trains_in_bf16(precision: str, device: torch.device) -> bool:
-    """`auto` takes bf16 only where the hardware computes it natively: emulation is slower than fp32."""
+    """`auto` takes bf16 only where it is faster than fp32."""
     if precision != "auto":
         return precision == "bf16"
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    cpu = torch.cpu.get_capabilities()
+    # Without AMX, Intel's bf16 instructions multiply matrices at about two thirds of its fp32 rate.
+    needed = "amx_bf16" if "Intel" in cpu.get("cpu_name", "") else "avx512_bf16"
+    return device.type == "cpu" and bool(cpu.get(needed))
 
 
 def describe_hardware(device: torch.device, *, bf16: bool) -> Record:
