@@ -18,7 +18,7 @@ from dialoglue.registry.recipes import resolve_recipe
 
 _HERE = Path(__file__).resolve().parent
 _PEER = "SetFit, 20 iterations"
-_ALIKE = "dialoglue, as SetFit in fp32 and with no checkpoint chosen"
+_ALIKE = "dialoglue, like SetFit in fp32 and with no checkpoint chosen"
 
 
 def _figures(accuracy: float, measured: Record) -> Record:

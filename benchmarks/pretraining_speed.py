@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.racing import OURS, Racer, race
-from benchmarks.stepping import BATCH, ENCODER, Clock, time_trainer, typical_rows
+from benchmarks.stepping import BATCH, ENCODER, Clock, time_trainer, training_precisions, typical_rows
 from dialoglue.examples import Record
 from dialoglue.registry.options import PretrainingOptions
 
@@ -13,7 +13,7 @@ def ours(precision: str, seed: int) -> Record:
 
     (clock := Clock()).follow_our_steps()
     keys = {"encoder": ENCODER, "epochs": 1, "batch_size": BATCH, "precision": precision}
-    texts = [[row.text] for row in typical_rows(seed, 2, sum)]
+    texts = [[row.text] for row in typical_rows(seed, 4, sum)]
     pretrain_encoder(PretrainingOptions.model_validate(keys), texts, [], 0, None)
     return clock.figures()
 
@@ -22,7 +22,7 @@ def trainer(precision: str, seed: int, *, grouped: bool) -> Record:
     from transformers import AutoModelForMaskedLM, AutoTokenizer, DataCollatorForLanguageModeling
 
     tokenizer, model = AutoTokenizer.from_pretrained(ENCODER), AutoModelForMaskedLM.from_pretrained(ENCODER)
-    encoded = [tokenizer(row.text) for row in typical_rows(seed, 2 if grouped else 1, max, grouped=grouped)]
+    encoded = [tokenizer(row.text) for row in typical_rows(seed, 4 if grouped else 1, max, grouped=grouped)]
     return time_trainer(model, DataCollatorForLanguageModeling(tokenizer), encoded, precision)
 
 
@@ -32,4 +32,4 @@ if __name__ == "__main__":
         "Trainer, with the default collator": partial(trainer, grouped=False),
         "Trainer, grouped by length": partial(trainer, grouped=True),
     }
-    race("pretraining", racers, ["fp32", "bf16"], __doc__)
+    race("pretraining", racers, training_precisions(), __doc__)

@@ -36,7 +36,7 @@ def spread(values: list[float]) -> str:
 
 def race(name: str, racers: Mapping[str, Racer], precisions: list[str], description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--precisions", nargs="+", default=precisions, choices=precisions)
     arguments = parser.parse_args()
     results: dict[str, dict[str, list[Record]]] = {precision: defaultdict(list) for precision in arguments.precisions}

@@ -14,6 +14,17 @@ from dialoglue.examples import Record
 
 BATCH = 64
 ENCODER = "google-bert/bert-base-uncased"
+_WARM_UP_STEPS = 2
+"""The first allocates the optimizer's state, so only the second brings the process to its full size."""
+
+
+def training_precisions() -> list[str]:
+    """fp32, and bf16 where a run would choose it."""
+    import torch
+
+    from dialoglue.models.encoder.hardware import trains_in_bf16
+
+    return ["fp32", "bf16"] if trains_in_bf16("auto", torch.device("cpu")) else ["fp32"]
 
 
 @cache
@@ -25,7 +36,7 @@ def rows_and_lengths() -> tuple[list[dialoglue.Example], list[int]]:
 
 
 def typical_rows(seed: int, steps: int, cost: Callable[[list[int]], int], *, grouped: bool = False) -> list[Any]:
-    """Of an epoch's batches, those whose cost is nearest the mean: one to warm up, and one for each timed step.
+    """Of an epoch's batches, those whose cost is nearest the mean: one for each step, the warm-up included.
 
     The cost is `sum` of the lengths for a system that computes on real tokens, and `max` for one that pads.
     """
@@ -37,7 +48,8 @@ def typical_rows(seed: int, steps: int, cost: Callable[[list[int]], int], *, gro
     order = get_length_grouped_indices(lengths, BATCH) if grouped else torch.randperm(len(rows)).tolist()
     batches = [order[start : start + BATCH] for start in range(0, len(order) - BATCH + 1, BATCH)]
     costs = [cost([lengths[row] for row in batch]) for batch in batches]
-    nearest = sorted(range(len(batches)), key=lambda number: abs(costs[number] - fmean(costs)))[: steps + 1]
+    nearest = sorted(range(len(batches)), key=lambda number: abs(costs[number] - fmean(costs)))
+    nearest = nearest[: _WARM_UP_STEPS + steps]
     return [rows[row] for number in reversed(nearest) for row in batches[number]]
 
 
@@ -49,7 +61,8 @@ class Clock:
         self._ticks.append(time.perf_counter())
 
     def figures(self) -> Record:
-        return {"rate": BATCH * (len(self._ticks) - 1) / (self._ticks[-1] - self._ticks[0])}
+        ticks = self._ticks[_WARM_UP_STEPS - 1 :]
+        return {"rate": BATCH * (len(ticks) - 1) / (ticks[-1] - ticks[0])}
 
     def follow_our_steps(self) -> None:
         @contextmanager

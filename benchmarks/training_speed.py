@@ -7,19 +7,19 @@ from typing import Any
 
 import dialoglue
 from benchmarks.racing import OURS, Racer, race
-from benchmarks.stepping import BATCH, ENCODER, Clock, rows_and_lengths, time_trainer, typical_rows
+from benchmarks.stepping import BATCH, ENCODER, Clock, rows_and_lengths, time_trainer, training_precisions, typical_rows
 from dialoglue.examples import Record
 from dialoglue.models.factory import create
 from dialoglue.registry.recipes import resolve_recipe
 
 _PADDED_TO = 100
-_PRODUCTS_TIMED = 30
+_PRODUCTS_TIMED = 200
 
 
 def ours(precision: str, seed: int) -> Record:
     (clock := Clock()).follow_our_steps()
     recipe = resolve_recipe("bert", "intent", ENCODER, {"epochs": 1, "batch_size": BATCH, "precision": precision})
-    create(recipe).fit(typical_rows(seed, 3, sum), [], schema=dialoglue.load_task("banking").schema)
+    create(recipe).fit(typical_rows(seed, 6, sum), [], schema=dialoglue.load_task("banking").schema)
     return clock.figures()
 
 
@@ -55,7 +55,7 @@ def padded_loop(precision: str, seed: int) -> Record:
 def trainer(precision: str, seed: int, *, grouped: bool) -> Record:
     from transformers import DataCollatorWithPadding
 
-    model, tokenizer, rows = _stock_model(typical_rows(seed, 3 if grouped else 1, max, grouped=grouped))
+    model, tokenizer, rows = _stock_model(typical_rows(seed, 6 if grouped else 2, max, grouped=grouped))
     return time_trainer(model, DataCollatorWithPadding(tokenizer), rows, precision)
 
 
@@ -84,4 +84,4 @@ if __name__ == "__main__":
         "Trainer, grouped by length": partial(trainer, grouped=True),
         "the matrix-multiply limit": limit,
     }
-    race("training", racers, ["fp32", "bf16"], __doc__)
+    race("training", racers, training_precisions(), __doc__)
