@@ -41,6 +41,17 @@ def test_marks_are_added_to_their_own_words(tiny_encoder, architecture):
     torch.testing.assert_close(backbone(sequences, marks=marks), backbone(others), atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.parametrize("architecture", [*ARCHITECTURES, "xlm-roberta"])
+def test_asking_for_a_few_tokens_changes_neither_their_states_nor_the_gradients(tiny_encoder, architecture):
+    backbone = Backbone.open(tiny_encoder(architecture), 128).eval()
+    sequences = backbone.tokenizer.truncated([Example("", text) for text in TEXTS])
+    wanted, words = torch.tensor([9, 0, 3, 20]), backbone.encoder.get_input_embeddings().weight
+    few, expected = backbone(sequences, only=wanted), backbone(sequences)[wanted]
+    torch.testing.assert_close(few, expected, atol=1e-4, rtol=1e-3)
+    gradients = [torch.autograd.grad(states[:, 0].sum(), words)[0] for states in (few, expected)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=40))
 def test_packing_gives_every_token_its_own_cell(lengths):
     layout = pack(lengths)

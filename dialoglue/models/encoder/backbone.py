@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 from transformers import AutoModel, AutoTokenizer
 
 from dialoglue.errors import InputError, first_few
@@ -21,6 +23,7 @@ from dialoglue.registry.options import TrainingOptions
 _LEAST_WINDOW = 16
 _PACKABLE = {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"}
 """Architectures tested to give the same states for packed sequences. Others get batches grouped by length."""
+_BERT_LAYERS = {"bert", "roberta", "xlm-roberta"}
 
 
 class Backbone(nn.Module):
@@ -76,17 +79,23 @@ class Backbone(nn.Module):
         return torch.as_tensor(values, dtype=torch.int64, device=self.device)
 
     def forward(
-        self, sequences: Sequence[Ids], observers: int = 0, seconds: Sequence[int] = (), marks: Sequence[Tensor] = ()
+        self,
+        sequences: Sequence[Ids],
+        observers: int = 0,
+        seconds: Sequence[int] = (),
+        marks: Sequence[Tensor] = (),
+        only: Tensor | None = None,
     ) -> Tensor:
         """The states of all the tokens, sequence after sequence (tokens x width), in fp32.
 
         Each sequence is followed by its observers: tokens that attend to it, and that nothing attends to.
         `seconds` has the position at which the second text of each pair starts.
         `marks` has for each sequence the vectors to add to its word embeddings.
+        `only` has the numbers of the tokens whose states are wanted, if not all are.
         """
         sequences = [ids + [self.tokenizer.pad_id] * observers for ids in sequences]
         if self._packs:
-            return self._packed(sequences, observers, seconds, marks).float()
+            return self._packed(sequences, observers, seconds, marks, only).float()
         lengths = [len(ids) for ids in sequences]
         states: dict[int, Tensor] = {}
         for group in group_by_length(lengths):
@@ -94,23 +103,39 @@ class Backbone(nn.Module):
             own_marks = [marks[index] for index in group] if marks else ()
             joined = self._padded([sequences[index] for index in group], observers, own_seconds, own_marks)
             states.update(zip(group, joined.split([lengths[index] for index in group]), strict=True))
-        return torch.cat([states[index] for index in range(len(sequences))]).float()
+        joined = torch.cat([states[index] for index in range(len(sequences))]).float()
+        return joined if only is None else joined.index_select(0, only)
 
     def _packed(
-        self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int], marks: Sequence[Tensor]
+        self,
+        sequences: Sequence[Ids],
+        observers: int,
+        seconds: Sequence[int],
+        marks: Sequence[Tensor],
+        only: Tensor | None,
     ) -> Tensor:
         layout = pack([len(ids) for ids in sequences])
         owners = self.tensor(layout.fill(layout.owners, -1))
         seen = self.tensor(layout.fill(np.where(_attended(sequences, observers), layout.owners, -2), -1))
         apart = owners[:, None, :, None] != seen[:, None, None, :]
-        states = self.encoder(
-            **self._words(layout, sequences, marks),
-            position_ids=self.tensor(layout.fill(layout.positions, 0) + self._first_position),
-            # Additive, which every attention backend reads the same way, and finite in bf16.
-            attention_mask=apart * -1e30,
-            **self._token_types(layout, seconds),
-        ).last_hidden_state
-        return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
+        cells = self.tensor(layout.cells) if only is None else self.tensor(layout.cells)[only]
+        # Not when predicting: the hook would reach the calls of other threads.
+        narrows = only is not None and torch.is_grad_enabled() and self.encoder.config.model_type in _BERT_LAYERS
+        with self._last_layer_at(cells) if narrows else nullcontext():
+            states = self.encoder(
+                **self._words(layout, sequences, marks),
+                position_ids=self.tensor(layout.fill(layout.positions, 0) + self._first_position),
+                # Additive, which every attention backend reads the same way, and finite in bf16.
+                attention_mask=apart * -1e30,
+                **self._token_types(layout, seconds),
+            ).last_hidden_state.flatten(0, 1)
+        return states if narrows else states.index_select(0, cells)
+
+    def _last_layer_at(self, cells: Tensor) -> RemovableHandle:
+        """After the last attention, no token affects another, so the rest is computed for the wanted ones alone."""
+        return self.encoder.encoder.layer[-1].attention.output.register_forward_pre_hook(
+            lambda _, inputs: tuple(states.flatten(0, 1).index_select(0, cells)[:, None] for states in inputs)
+        )
 
     def _padded(
         self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int], marks: Sequence[Tensor]

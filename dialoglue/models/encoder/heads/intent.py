@@ -90,7 +90,7 @@ class LinearClassifier(Classifier):
         if self.options.observers:
             return self.output(self.backbone.mean_states(sequences, self.options.observers)).float()
         firsts = self.backbone.tensor([0, *accumulate(len(ids) for ids in sequences[:-1])])
-        return self.output(self.backbone.pool_first(self.backbone(sequences).index_select(0, firsts))).float()
+        return self.output(self.backbone.pool_first(self.backbone(sequences, only=firsts))).float()
 
 
 class CosineClassifier(Classifier):

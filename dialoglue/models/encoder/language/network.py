@@ -94,6 +94,6 @@ class MaskedLanguageModel(nn.Module):
         changed, places = mask(batch, self.backbone.tokenizer, self._rate, random)
         chosen = self.backbone.tensor(places)
         with torch.set_grad_enabled(moves_encoder):
-            states = self.backbone(changed).index_select(0, chosen)
+            states = self.backbone(changed, only=chosen)
         targets = self.backbone.tensor(list(chain.from_iterable(batch))).index_select(0, chosen)
         return cross_entropy(self.head(inputs_embeds=states[None]).logits[0].float(), targets, reduction="none")
