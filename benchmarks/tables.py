@@ -34,6 +34,9 @@ _SETTINGS = ("few5", "few", "full")
 _MOST_OTHER_WORK = 0.1
 """In cores. The time of a run that shared the machine with more is only an upper bound."""
 
+_USUAL_MACHINE = "AMD EPYC, 2 cores"
+"""A time from any other is marked."""
+
 _FIGURES = {
     "rate": "Examples a second",
     "latency_ms": "One utterance, ms",
@@ -74,7 +77,9 @@ def _time(results: Sequence[Record]) -> str:
     measured = [result["measured"] for result in results]
     alone = [run["wall_seconds"] for run in measured if run.get("other_cores_busy", 0) <= _MOST_OTHER_WORK]
     seconds = fmean(alone) if alone else max(run["wall_seconds"] for run in measured)
-    return ("" if alone else "≤ ") + (f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.1f} min")
+    shown = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
+    is_usual = all(run["machine"] == _USUAL_MACHINE for run in measured)
+    return ("" if alone else "≤ ") + shown + ("" if is_usual else " †")
 
 
 def _scores(tasks: Sequence[str], metrics: Sequence[str]) -> str:
@@ -177,17 +182,17 @@ def _benchmark() -> str:
 
 def _speed(name: str, *figures: str) -> str:
     """Each system's figures over the rounds, and how many times faster than it we are."""
+    precisions = read_json(RESULTS / f"{name}-speed.json")["rounds"]
     rows = [
         [
-            precision,
-            system,
+            f"{system} ({precision})" if len(precisions) > 1 else system,
             *(spread([one[key] for one in measured]) if key in measured[0] else "" for key in figures),
             "" if system == OURS else spread(ratios(rounds, system)),
         ]
-        for precision, rounds in read_json(RESULTS / f"{name}-speed.json")["rounds"].items()
+        for precision, rounds in precisions.items()
         for system, measured in rounds.items()
     ]
-    return _markdown(["Precision", "System", *(_FIGURES[key] for key in figures), "Our speed against it"], rows)
+    return _markdown(["System", *(_FIGURES[key] for key in figures), "Our speed against it"], rows)
 
 
 def _pretraining_effect() -> str:
