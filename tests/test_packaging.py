@@ -1,3 +1,4 @@
+import re
 import tomllib
 from pathlib import Path
 
@@ -17,10 +18,14 @@ def test_every_recipe_resolves_for_each_of_its_kinds():
         assert list(dialoglue.describe(recipe["name"])["options"]) == recipe["kinds"]
 
 
-def test_every_download_is_pinned_to_a_commit_and_credited():
+def test_every_download_is_pinned_and_credited():
     cards = [dialoglue.load_task(task["name"]).card for task in dialoglue.describe()["tasks"]]
-    downloads = [(card, name if "://" in name else card.base_url + name) for card in cards for name in card.checksums]
+    downloads = [(card, name) for card in cards for name in card.checksums]
     assert downloads
-    for card, url in downloads:
+    for card, name in downloads:
+        url = name if "://" in name else card.base_url + name
         assert card.licence and card.citation
-        assert any(len(part) == 40 and set(part) <= set("0123456789abcdef") for part in url.split("/"))
+        if url.startswith("https://dl.fbaipublicfiles.com/"):  # GLUE's own host, which has no commits.
+            assert re.fullmatch("[0-9a-f]{64}", card.checksums[name]), url
+        else:
+            assert re.search("/[0-9a-f]{40}/", url), url

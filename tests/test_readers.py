@@ -37,7 +37,7 @@ def test_a_table_reads_the_same_however_it_was_saved(rows, content):
 @pytest.mark.parametrize(
     ("reader", "content", "message"),
     [
-        ("csv", "body,intent\na,b", "no header has a text column .* The first row is 'body', 'intent'"),
+        ("csv", "body,intent\na,b", "no header has a column for the text .* The first row is 'body', 'intent'"),
         ("csv", "text,label\na,b\nc,d,e", "line 3: 3 cells under a header of 2"),
         ("csv", "text,label\na,", "line 2: the label is empty"),
         ("csv", 'text,label\n"a,b\nc,d', "Check the quotes"),
@@ -91,7 +91,7 @@ def test_stray_quotes_do_not_swallow_rows_in_silence(rows, caplog):
 @pytest.mark.parametrize(
     ("kind", "extra", "message"),
     [
-        ("intent", 'rule = { name = "hold-out" }', "both the rule and splits.validation"),
+        ("intent", 'rule = { name = "hold-out" }', "already gives the validation rows. Remove splits.val"),
         ("intent", 'rule.name = "dialoglue-intents"', "draws 10 rows from a group that has only 1"),
         ("intent", 'reader = "clinc"', "the option 'lists' is missing"),
         ("intent", 'out_of_scope = "oso"', "no training or validation row has the out_of_scope label"),
