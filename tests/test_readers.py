@@ -91,7 +91,11 @@ def test_stray_quotes_do_not_swallow_rows_in_silence(rows, caplog):
 @pytest.mark.parametrize(
     ("kind", "extra", "message"),
     [
-        ("intent", 'rule = { name = "hold-out" }', "already gives the validation rows. Remove splits.val"),
+        (
+            "intent",
+            'rule = { name = "hold-out" }',
+            "the rule already gives the validation rows. Remove splits.validation",
+        ),
         ("intent", 'rule.name = "dialoglue-intents"', "draws 10 rows from a group that has only 1"),
         ("intent", 'reader = "clinc"', "the option 'lists' is missing"),
         ("intent", 'out_of_scope = "oso"', "no training or validation row has the out_of_scope label"),
