@@ -76,6 +76,7 @@ def test_an_unreadable_reply_is_wrong_even_where_the_gold_is_empty(ask, server, 
     run = ask(tasks(name), limit=4)
     assert {value for metric, value in run["metrics"].items() if metric != "mcc"} == {0}
     assert usage(run)["unreadable"] == run["rows"]
+    assert dialoglue.score(tasks(name), run["dir"], limit=4, normalize=True)["metrics"] == run["metrics"]
     dialoglue.write_report(tmp_path / "runs", tmp_path / "report.html")
 
 
@@ -202,6 +203,11 @@ def read(schema, text, row="For 2 at 2 PM"):
         ('{"label": "card', None),
         ('{"label": ["card", "TopUp"]}', None),
         ("discard", None),
+        ("It is not card_arrival.", None),
+        ("I don't think it is card_arrival.", None),
+        ("I cannot tell whether this is card arrival", None),
+        ("It is not TopUp but card_arrival.", "card_arrival"),
+        ('The intent of "my card is not here" is card_arrival.', "card_arrival"),
         ("", None),
     ],
 )
@@ -268,6 +274,8 @@ def test_label_sets_joint_frames_and_trees_are_read_from_free_text():
     sets, joint = Schema("multilabel", LABELS), Schema("slots", LABELS, SLOTS)
     assert read(sets, "card arrival, top up, other") == {"labels": ["card_arrival", "TopUp", "other"]}
     assert read(sets, "It has card_arrival and TopUp.") == {"labels": ["card_arrival", "TopUp"]}
+    assert read(sets, "It has card_arrival, and not TopUp.") == {"labels": ["card_arrival"]}
+    assert read(sets, "I cannot top up that.") is None
     assert read(sets, "[]") == {"labels": []}
     span = {"slot": "time", "start": 9, "end": 13}
     assert read(joint, "intent = card; time = 2 PM") == {"label": "card", "spans": [span]}

@@ -191,8 +191,9 @@ def test_a_server_that_refuses_structured_output_without_saying_so_is_read_as_fr
     assert any("refuses structured output" in warning for warning in run["warnings"])
 
 
-def test_a_filtered_reply_is_counted_as_such(ask, server):
-    server.respond = first_then([completion("find_dock", "content_filter")], lambda body: "find_dock")
+@pytest.mark.parametrize("verdict", [completion("find_dock", "content_filter"), error(400, "No", "content_filter")])
+def test_a_filtered_reply_is_counted_as_such(ask, server, verdict):
+    server.respond = first_then([verdict], lambda body: "find_dock")
     assert any("content filter withheld 1" in warning for warning in ask(limit=2)["warnings"])
 
 

@@ -23,6 +23,9 @@ from dialoglue.support.limits import LONGEST_TEXT
 if TYPE_CHECKING:
     from dialoglue.kinds.forms.base import Form
 
+UNREADABLE = "unreadable"
+"""In a prediction, a language model's reply that had no answer. Its null is then wrong, and never an empty target."""
+
 
 @dataclass(frozen=True)
 class Comparison:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.kinds.base import Comparison, Kind, confusions_of, read_string, unranked
+from dialoglue.kinds.base import UNREADABLE, Comparison, Kind, confusions_of, read_string, unranked
 from dialoglue.kinds.confidence import ConfidenceScores
 from dialoglue.kinds.label_counts import LabelCounts, single_label
 from dialoglue.kinds.measures import Measure, Share
@@ -102,7 +102,7 @@ def frequency_ranking(labels: Sequence[str]) -> Record:
 
 
 def foreign_label_warnings(predictions: Iterable[Record], known: set[str]) -> list[str]:
-    labels = (prediction.get("label") for prediction in predictions)
+    labels = (prediction.get("label") for prediction in predictions if UNREADABLE not in prediction)
     foreign = [repr(label) for label in labels if not isinstance(label, str) or label not in known]
     if not foreign:
         return []

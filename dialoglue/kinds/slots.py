@@ -11,7 +11,16 @@ import numpy as np
 from dialoglue.examples import Example, Record, Schema, plain_words
 from dialoglue.examples.spans import Frame, Span
 from dialoglue.kinds.alignment import explain_spans
-from dialoglue.kinds.base import Comparison, Kind, confusions_of, f1_row, read_string, unranked, whole_number
+from dialoglue.kinds.base import (
+    UNREADABLE,
+    Comparison,
+    Kind,
+    confusions_of,
+    f1_row,
+    read_string,
+    unranked,
+    whole_number,
+)
 from dialoglue.kinds.confidence import LABEL_CONFIDENCE
 from dialoglue.kinds.corrections import Correction, Dispute, Disputes, of_spans
 from dialoglue.kinds.explanation import Explanation, Fault, Line, Wrong, label_fault, span_in_words, spans_of
@@ -198,7 +207,9 @@ class SpanComparison:
         self.swaps: list[list[tuple[str | None, str]]] = []
         """For each wrong span, the gold's slot at its place, and its own."""
         self._malformed: list[tuple[str, str]] = []
-        self._has_blanks = any(prediction["spans"] in (None, "") for prediction in filter(None, predictions))
+        self._has_blanks = any(
+            one["spans"] in (None, "") and UNREADABLE not in one for one in filter(None, predictions)
+        )
         found: list[Found] = []
         well_formed: Counter[str] = Counter()
         for example, truth, prediction in zip(gold, map(set, true_spans), predictions, strict=True):

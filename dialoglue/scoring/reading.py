@@ -8,6 +8,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from dialoglue.examples import Example, Record
+from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.confidence import LABEL_CONFIDENCE
 from dialoglue.kinds.forms.base import Field
 from dialoglue.kinds.measures import finite_number
@@ -99,8 +100,8 @@ def read_predictions(
         doubts = [f"{counted(len(ids), 'row')} {doubt}: {first_few(ids)}." for doubt, ids in field.doubts.items()]
         for message in (*warnings, *doubts):
             warn(message)
-        for record, value in zip(records.values(), values, strict=True):
-            record[field.name] = value
+        for record, given, value in zip(records.values(), column.values, values, strict=True):
+            record[field.name] = None if given is None and UNREADABLE in record else value
     for record in records.values() if intents_only else ():
         record[fields[0].name] = []
 

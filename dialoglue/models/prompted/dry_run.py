@@ -32,5 +32,7 @@ def dry_run(options: PromptOptions, asker: Asker, prompts: Prompts, questions: S
     }
     if (least := cost(tokens_in, 0, options)) is not None:
         figures["cost"] = [least, most := cost(tokens_in, most_out, options)]
-        lines.append(f"Without the cache, that costs {least:.4f} to {most:.4f}.")
+        lines.append(
+            f"Without the cache, that costs {least:.4f} to {most:.4f}." + " Tokens out have no price." * (least == most)
+        )
     return DryRun("\n".join([prompt, "", *lines]).lstrip(), figures)

@@ -8,6 +8,7 @@ from typing import Any
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.state import dialogues_of
 from dialoglue.models.estimator import Estimator
 from dialoglue.models.prompted.asking import Answered, Asker, check_named
@@ -111,9 +112,9 @@ class PromptedModel(Estimator):
             prediction = self._shape.read(content_of(reply), question)
         except Unreadable:
             causes = {"cut_off": reply.is_cut_off, "filtered": reply.is_filtered}
-            prediction = self._shape.unreadable(question) | {"unreadable": reply.text}
+            prediction = self._shape.unreadable(question) | {UNREADABLE: reply.text}
             prediction |= {cause: True for cause, holds in causes.items() if holds}
-        self._usage.add(reply, is_cached=answered.is_cached, is_unreadable="unreadable" in prediction)
+        self._usage.add(reply, is_cached=answered.is_cached, is_unreadable=UNREADABLE in prediction)
         return prediction
 
     def _unanswered(self, questions: Sequence[Question], units: Sequence[Sequence[int]]) -> list[Question]:
@@ -128,7 +129,7 @@ class PromptedModel(Estimator):
         self.training["usage"] = usage = self._usage.to_json(self.options)
         if len(questions) > 1:
             inform(f"{self.options.name}: {in_a_line(usage)}.")
-        rows = [question.row.id for question, one in zip(questions, predictions, strict=True) if "unreadable" in one]
+        rows = [question.row.id for question, one in zip(questions, predictions, strict=True) if UNREADABLE in one]
         if rows:
             cut, filtered = (sum(cause in one for one in predictions) for cause in ("cut_off", "filtered"))
             warn(

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 _NOT_A_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _QUOTED = re.compile(r"""(?<!\w)(?:\*\*|["'`\u201c])([^\n]+?)(?:\*\*|["'`\u201d])(?!\w)""")
 _STATED = re.compile(r"(?:\bis|:) (?=([^.,:;!\n]+))")
+_CLAUSE_END = re.compile(r"[.,;!?\n]|\bbut\b")
+_DENIAL = re.compile(r"\b(not|cannot|never|neither|nor|none|unable|\w+n t)\b")
 
 
 def _words(name: str) -> str:
@@ -32,19 +34,32 @@ class Names:
         return next(exact, None) or self._loose.get(_words(written).replace(" ", ""))
 
     def mentioned(self, prose: str) -> list[str]:
-        """A name does not count where it is a part of a longer one."""
-        rest, found = f" {_words(prose)} ", []
+        """A name does not count where it is a part of a longer one, or in a clause that denies something."""
+        clauses = [self._names_in(clause) for clause in _CLAUSE_END.split(self._without_others_words(prose))]
+        return list(dict.fromkeys(name for found, rest in clauses if not _DENIAL.search(rest) for name in found))
+
+    def _names_in(self, clause: str) -> tuple[list[str], str]:
+        """With its other words."""
+        rest, found = f" {_words(clause)} ", []
         for name in sorted(self._loose.values(), key=lambda name: -len(self._names[name])):
             rest, count = re.subn(rf"(?<= ){re.escape(self._names[name])}(?= )", "|", rest)
             found += [name] * bool(count)
-        return found
+        return found, rest
+
+    def _without_others_words(self, prose: str) -> str:
+        """A reply may quote the text, whose denials are not the reply's. A name's own dots end no clause."""
+        prose = _QUOTED.sub(lambda quoted: quoted[0] if self.find(quoted[1]) else " ", prose)
+        return re.sub(r"(?<=\w)\.(?=\w)", " ", prose)
 
     def meant(self, prose: str, among: Collection[str]) -> list[str]:
         """Those that the prose states or quotes, or else names. "No idea" does not name the intent `no`."""
+        affirmed = self.mentioned(prose)
+        denied = set(self._names_in(prose)[0]).difference(affirmed)
         for marking in (_STATED, _QUOTED):
-            if marked := dict.fromkeys(filter(None, map(self.find, marking.findall(prose)))):
+            found = filter(None, map(self.find, marking.findall(prose)))
+            if marked := dict.fromkeys(name for name in found if name not in denied):
                 return list(marked)
-        named = [name for name in self.mentioned(prose) if name in among]
+        named = [name for name in affirmed if name in among]
         if len(named) == 1 and " " not in (word := self._names[named[0]]):
             return named if any(_words(part).split()[-1:] == [word] for part in re.split(r"[.,;!\n]", prose)) else []
         return named

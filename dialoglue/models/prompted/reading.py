@@ -32,7 +32,7 @@ class Line(NamedTuple):
 
     @property
     def says_nothing(self) -> bool:
-        return [part.strip(".").lower() for part in self.loose] == [NOTHING]
+        return [part.strip(".").lower() for part in self.loose] in ([NOTHING], ["no changes"])
 
 
 def content_of(reply: Reply) -> Any:

@@ -123,7 +123,11 @@ class Server:
         try:
             completion = client.chat.completions.create(**body)
         except openai.APIError as error:
-            return failure_of(error, self._without_key)
+            if error.code != "content_filter":
+                return failure_of(error, self._without_key)
+            # Azure's verdict on a prompt. It would be the same each time, so it is the reply.
+            tokens, seconds = self.count_tokens(request), time.monotonic() - started
+            return Reply(text="", is_filtered=True, tokens_in=tokens, tokens_out=0, is_estimated=True, seconds=seconds)
         except ValueError:  # The body is not the JSON that it claims to be.
             return Failure(Cause.NO_COMPLETION)
         return self._read(completion, request, time.monotonic() - started, is_structured)
