@@ -7,6 +7,7 @@ from dialoglue.models.family import ModelFamily
 from dialoglue.models.options import Options
 from dialoglue.models.own import Model
 from dialoglue.models.trained import load
+from dialoglue.packaging.package import package
 from dialoglue.registry.checking import check
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.preparing import prepare
@@ -49,6 +50,7 @@ __all__ = [
     "leaderboard",
     "load",
     "load_task",
+    "package",
     "prepare",
     "pretrain",
     "run",

@@ -13,7 +13,8 @@ from dialoglue import Example, InputError
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import drop
 from dialoglue.models.encoder.packing import pack
-from dialoglue.models.encoder.passages import plan_windows, read, tokenise
+from dialoglue.models.encoder.passages import plan_windows, tokenise
+from dialoglue.models.encoder.reading import read
 
 TEXTS = ["hi", "where is the closest bike to the museum right now?", "flat tyre", "", "I was charged twice", "ok"]
 

@@ -20,9 +20,9 @@ import pytest
 from hosting import Board, as_lines
 from toy_tasks import write_card, write_lines
 
-from dialoglue.server import extra
 from dialoglue.server.hosting import store
 from dialoglue.server.hosting.private_task import PrivateTask
+from dialoglue.support import extras
 
 ROWS = [{"id": f"row{n}", "text": f"text {n}", "label": "ab"[n % 2]} for n in range(10)]
 HOSTILE = "<script>alert(1)</script> \"'&{{7*7}}"
@@ -94,7 +94,7 @@ def test_bad_commands_are_refused(cli, board, arguments, cause):
 def test_a_port_in_use_a_missing_extra_and_a_foreign_store_are_named(cli, tmp_path, board, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in cli("host", "toy.toml", "--store", "store", "--port", taken.getsockname()[1]).err
-    monkeypatch.setattr(extra, "find_spec", lambda name: None)
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
     assert "pip install 'dialoglue[serve]'" in cli("host", "toy.toml", "--store", "store").err
     with closing(sqlite3.connect(tmp_path / "store" / store.DATABASE)) as database:
         database.execute("PRAGMA user_version = 2")

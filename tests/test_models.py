@@ -11,7 +11,7 @@ from dialoglue import InputError
 from dialoglue.examples.example import is_blank
 from dialoglue.examples.trees import parse_tree
 from dialoglue.kinds import KINDS
-from dialoglue.models.encoder.heads.marks import mark_slots, swap_values
+from dialoglue.models.encoder.decoding.marks import mark_slots, swap_values
 
 ODD_TEXTS = ["", "  ", "\u200b", "go ] to [SL:X \\", "東京 👍🏽 cafe\u0301", "[SEP] [MASK]", "to the park " * 60]
 

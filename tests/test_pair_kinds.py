@@ -111,7 +111,7 @@ def test_a_pair_is_read_as_transformers_reads_it(tiny_encoder, packs):
     backbone._packs, firsts, seconds = packs, ["my bike", "ride " * 30, "pay"], ["the station", "a lock", "bike " * 30]
     joined = backbone.tokenizer.joined("abc", firsts, seconds)
     states = backbone([one.ids for one in joined], seconds=[one.second for one in joined])
-    encode = backbone.tokenizer._pretrained
+    encode = backbone._pretrained_tokenizer
     for pair, own in zip(zip(firsts, seconds, strict=True), states.split(list(map(len, joined))), strict=True):
         inputs = encode(*pair, truncation=True, max_length=16, return_token_type_ids=True, return_tensors="pt")
         assert inputs["token_type_ids"].any()

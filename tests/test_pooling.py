@@ -8,8 +8,9 @@ from transformers import AutoModel, AutoTokenizer
 import dialoglue
 from dialoglue import Example, InputError
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.passages import read, tokenise
+from dialoglue.models.encoder.passages import tokenise
 from dialoglue.models.encoder.pooling import Pooling
+from dialoglue.models.encoder.reading import read
 from dialoglue.support.hub import encoder_revision
 from dialoglue.support.notices import collect_warnings
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from tiny_encoders import ARCHITECTURES, QUICK
-from transformers import AutoModel, AutoModelForMaskedLM
+from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
 import dialoglue
 from dialoglue import InputError, Setting
@@ -33,7 +33,7 @@ def with_head(tiny_encoder, tmp_path_factory):
         path = tmp_path_factory.mktemp("masked")
         torch.manual_seed(0)
         AutoModelForMaskedLM.from_pretrained(tiny_encoder(architecture)).save_pretrained(path)
-        Backbone.open(tiny_encoder(architecture), 64).tokenizer.save(path)
+        AutoTokenizer.from_pretrained(tiny_encoder(architecture)).save_pretrained(path)
         return str(path)
 
     return folder
@@ -101,7 +101,7 @@ def test_a_streamed_epoch_visits_each_row_once(rows, batch_size, seed):
 def test_a_long_dialogue_is_kept_whole_with_separators_between_turns(tiny_encoder):
     tokenizer = Backbone.open(tiny_encoder(), 16).tokenizer
     corpus = Corpus(tokenizer, [["bike " * 20, "", "the " * 10]])
-    bike, the = (ids[0] for ids in tokenizer.encode(["bike", "the"])["input_ids"])
+    bike, the = (ids[0] for ids in tokenizer.encode(["bike", "the"]).ids)
     assert [token for index in range(len(corpus)) for token in corpus[index][1:-1]] == [
         *[bike] * 20,
         *tokenizer.closing,

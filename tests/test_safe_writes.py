@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from transformers import PreTrainedTokenizerFast
 
 import dialoglue
 from dialoglue.models.encoder.checkpoint import CHECKPOINT_FILE, TrainingState
-from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.trained import TrainedModel
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes and limits")
@@ -111,7 +111,9 @@ def files_of_at_most(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
-@pytest.mark.parametrize(("owner", "name"), [(TrainingState, "save"), (TrainedModel, "save"), (Tokenizer, "save")])
+@pytest.mark.parametrize(
+    ("owner", "name"), [(TrainingState, "save"), (TrainedModel, "save"), (PreTrainedTokenizerFast, "save_pretrained")]
+)
 def test_a_write_that_fails_inside_a_library_gets_a_message(cli, tiny_encoder, monkeypatch, owner, name):
     write = getattr(owner, name)
 

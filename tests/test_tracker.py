@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 from tiny_encoders import ARCHITECTURES, QUICK
 from tiny_encoders import THOROUGH as FOR_SMALL_HEADS
 from toy_tasks import dialogue, write_lines
@@ -154,7 +153,7 @@ def test_only_the_surest_new_slot_takes_a_word_of_the_text(value, takers):
     decoder = Decoder(slots, UnseenSlots(slots, 0, are_expected=True), StateOptions(encoder=""))
     choices = SimpleNamespace(allowed=np.ones((1, 2, 2)), value=lambda row, slot, choice: [None, value][choice])
     (prediction,) = decoder.predictions(
-        [SimpleNamespace(memory=Memory())], choices, torch.tensor([[[0.2, 0.8], [0.1, 0.9]]])
+        [SimpleNamespace(memory=Memory())], choices, np.array([[[0.2, 0.8], [0.1, 0.9]]])
     )
     assert prediction["state"] == dict.fromkeys(takers, value)
 

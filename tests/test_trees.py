@@ -8,8 +8,8 @@ from toy_tasks import parse_row
 import dialoglue
 from dialoglue import InputError
 from dialoglue.examples.trees import Bracket, Tree, WordTag, flatten, parse_tree, unflatten
-from dialoglue.models.encoder.heads.parse import Grammar
-from dialoglue.models.encoder.heads.span_scorer import Candidate
+from dialoglue.models.encoder.decoding.spans import Candidate
+from dialoglue.models.encoder.decoding.trees import Grammar
 
 LABELS = st.sampled_from(["IN:A", "SL:B", "SL:É"])
 WORDS = st.text("aé\u0301東👍[]\\:", min_size=1, max_size=4)

@@ -11,7 +11,7 @@ from dialoglue.settings import Selection, Setting
 
 
 def command(
-    model_dir: Annotated[Path, Argument(metavar="MODEL_DIR", help="The folder of a finished run or a saved model.")],
+    model_dir: Annotated[Path, Argument(metavar="MODEL_DIR", help="The folder of a run, a saved model or a package.")],
     task: flags.Task,
     split: flags.Split = "test",
     keep_seen: Annotated[bool, Option("--keep-seen", help="Also score the rows that it has trained on.")] = False,

@@ -51,6 +51,8 @@ Format = Annotated[str | None, Option("--format", metavar="FORMAT", help="table,
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", dir_okay=False, help="Write here instead of to stdout.")
 ]
+Host = Annotated[str, Option("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in.")]
+Port = Annotated[int, Option("--port", metavar="N", min=0, max=65_535, help="0 takes any free one.")]
 
 
 def with_columns(task: str, text: str | None, label: str | None) -> TaskLike:

@@ -3,8 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dialoglue.server.extra import require_serve_extra
+from dialoglue.cli import flags
 from dialoglue.support.errors import InputError
+from dialoglue.support.extras import require_extra
 from dialoglue.support.notices import inform
 
 
@@ -15,8 +16,8 @@ def command(
     tasks: Annotated[
         list[str] | None, Argument(metavar="[TASK...]", help="Names of tasks or suites, or paths of cards or data.")
     ] = None,
-    host: Annotated[str, Option("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: Annotated[int, Option("--port", metavar="N", min=0, max=65_535, help="0 takes any free one.")] = 8000,
+    host: flags.Host = "127.0.0.1",
+    port: flags.Port = 8000,
     per_day: Annotated[int, Option("--per-day", metavar="N", min=0, help="Submissions for each team and task.")] = 5,
     max_upload: Annotated[int, Option("--max-upload", metavar="MB", min=1, help="The largest upload.")] = 50,
     split: Annotated[str, Option("--split", metavar="SPLIT", help="The rows to score: test or validation.")] = "test",
@@ -35,7 +36,7 @@ def command(
         print(Store(store).replace_token(str(new_token)) if add_team is None else Store(store).add_team(add_team))
         inform("Give this token to the team. Only its hash is stored, so it cannot be shown again.")
         return
-    require_serve_extra()
+    require_extra("serve", "A server", "fastapi", "uvicorn", "python_multipart")
     from dialoglue.server.body_limit import MEGABYTE
     from dialoglue.server.hosting.app import leaderboard_app
     from dialoglue.server.hosting.competition import Competition, Rules

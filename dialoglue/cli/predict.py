@@ -12,7 +12,9 @@ from dialoglue.support.errors import InputError
 
 
 def command(
-    run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="The folder of a finished run.")],
+    run_dir: Annotated[
+        Path, Argument(metavar="RUN_DIR", help="The folder of a finished run, a saved model or a package.")
+    ],
     texts: Annotated[list[str] | None, Argument(metavar="[TEXT...]", help="Texts, each in quotes.")] = None,
     input_file: Annotated[
         Path | None, Option("--input", metavar="FILE", help="JSON Lines, a table, or one text a line.")

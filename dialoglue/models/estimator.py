@@ -1,15 +1,25 @@
 """What a model family implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from dialoglue.examples import Example, Record, Schema
+from dialoglue.examples.values import State
 from dialoglue.settings import Stage
+from dialoglue.support.errors import InputError
 
 ENCODER_FOLDER = "encoder"
 """Where in its folder a model keeps its Hugging Face encoder, if it has one."""
+
+
+class Previous(NamedTuple):
+    """What a tracker predicted for the turn before."""
+
+    state: State
+    intents: Mapping[str, str]
+    """Each service's, in a schema-guided dialogue."""
 
 
 class Estimator(ABC):
@@ -33,6 +43,7 @@ class Estimator(ABC):
     """
 
     schema: Schema
+    is_packaged: ClassVar[bool] = False
 
     def __init__(self, options: Any, scratch: Path | None = None) -> None:
         self.options, self.scratch = options, scratch
@@ -69,6 +80,10 @@ class Estimator(ABC):
             for turn, row in enumerate(turns)
         ]
         return self.predict(numbered, 1)[-1], turns
+
+    def memory_of(self, previous: Previous) -> Any:
+        """What `advance` goes on from, where only the last prediction is known of a dialogue."""
+        raise InputError("This model cannot go on from a state alone. Give it all the turns of the dialogue.")
 
     @classmethod
     def fit_together(cls, members: Sequence[tuple[Self, Stage]], seed: int, scratch: Path | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -48,8 +49,6 @@ class Scope:
     """
 
     def __init__(self, references: Vectors, labels: Sequence[str], out_of_scope: str | None) -> None:
-        from scipy.sparse import csr_array
-
         order = np.argsort(labels, kind="stable")
         self._labels, self.out_of_scope = [labels[row] for row in order], out_of_scope
         # Rounded as they are stored, so that a loaded model predicts the same.
@@ -57,8 +56,8 @@ class Scope:
         names, self._starts = np.unique(self._labels, return_index=True)
         self._is_outside = np.array([name == out_of_scope for name in names])
         self._final = unit_rows(self._stored.final)
-        members = csr_array((np.ones(len(order), np.float32), np.arange(len(order)), [*self._starts, len(order)]))
-        self._centroids = unit_rows(members @ self._final)
+        self._members = [slice(*ends) for ends in pairwise([*self._starts, len(order)])]
+        self._centroids = unit_rows(_sums(self._final, self._starts))
         if self._stored.middle is not None:
             # Most of a middle layer's state is the same for every text.
             self._centre = self._stored.middle.mean(0, dtype=np.float32)
@@ -75,14 +74,28 @@ class Scope:
         return [prediction | {"in_scope": score} for prediction, score in zip(predictions, scores, strict=True)]
 
     def _scores(self, vectors: Vectors, rows: slice) -> NDArray[Any]:
-        final = unit_rows(vectors.final[rows])
+        final, middle = unit_rows(vectors.final[rows]), None
         cosines = [self._nearest(final, self._final), _dense(final @ self._centroids.T)]
         if self._stored.middle is not None:
-            cosines.append(self._nearest(unit_rows(vectors.middle[rows] - self._centre), self._middle))
-        likeness = np.mean(cosines, axis=0)
-        inside, outside = (likeness[:, part].max(1, initial=0) for part in (~self._is_outside, self._is_outside))
+            middle = unit_rows(vectors.middle[rows] - self._centre)
+            cosines.append(self._nearest(middle, self._middle))
+        likeness, best = np.mean(cosines, axis=0), []
+        for part in (~self._is_outside, self._is_outside):
+            if middle is None or not part.any():
+                best.append(likeness[:, part].max(1, initial=0))
+            else:
+                likest = np.where(part, likeness, -np.inf).argmax(1)
+                best.append(np.array(list(map(self._likeness, final, middle, likest))).clip(min=0))
+        inside, outside = best
         # Off-topic examples, if there are any, count against a text that is more like them.
         return np.clip(inside - np.maximum(outside - inside, 0), 0, 1)
+
+    def _likeness(self, final: NDArray[Any], middle: NDArray[Any], label: int) -> float:
+        """Again for one text, since the last digits of a matrix product depend on the other texts in it."""
+        own = self._members[label]
+        return (
+            (self._final[own] @ final).max() + self._centroids[label] @ final + (self._middle[own] @ middle).max()
+        ) / 3
 
     def _nearest(self, texts: Any, references: Any) -> NDArray[Any]:
         return np.maximum.reduceat(_dense(texts @ references.T), self._starts, axis=1)
@@ -102,16 +115,28 @@ class Scope:
     @classmethod
     def load(cls, folder: Path, state: Record, out_of_scope: str | None) -> Self | None:
         """Takes its part out of the state. A model without intents has none, and nor has one of version 0.1.0."""
-        from scipy.sparse import csr_array
-
         if (own := state.pop(_KEY, None)) is None:
             return None
         labels = [label for label, count in own["rows"].items() for _ in range(count)]
         arrays, shape = load_file(folder / SCOPE_FILE), (len(labels), own["width"])
-        final = arrays["final"] if "final" in arrays else csr_array(tuple(arrays[p] for p in _SPARSE_PARTS), shape)
+        final = arrays["final"] if "final" in arrays else _sparse(tuple(arrays[p] for p in _SPARSE_PARTS), shape)
         if final.shape != shape:
             raise ValueError(f"{SCOPE_FILE} is of another model")
         return cls(Vectors(final, arrays.get("middle")), labels, out_of_scope)
+
+
+def _sparse(parts: tuple[Any, ...], shape: tuple[int, int]) -> Any:
+    from scipy.sparse import csr_array  # A packaged model starts without it.
+
+    return csr_array(parts, shape)
+
+
+def _sums(rows: Any, starts: NDArray[Any]) -> Any:
+    """Of each run of rows."""
+    if isinstance(rows, np.ndarray):
+        return np.add.reduceat(rows, starts)
+    count = rows.shape[0]
+    return _sparse((np.ones(count, np.float32), np.arange(count), [*starts, count]), (len(starts), count)) @ rows
 
 
 def _compact(matrix: Any) -> Any:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
-from dialoglue.models.estimator import Estimator
+from dialoglue.models.estimator import Estimator, Previous
 from dialoglue.settings import Stage
 
 
@@ -17,6 +17,9 @@ class Majority(Estimator):
         top = max(top, len(self._fitted.get("labels", ())))
         fitted = self._fitted | ({"ranking": self._fitted["ranking"][:top]} if "ranking" in self._fitted else {})
         return [KINDS[self.schema.kind].trivial_prediction(fitted, example) for example in examples]
+
+    def memory_of(self, previous: Previous) -> None:
+        """It reads no turn."""
 
     def save(self, folder: Path) -> Record:
         return self._fitted

@@ -30,6 +30,8 @@ class SavedModel:
     state: Record
     """The estimator's own."""
     calibration: Calibration | None = None
+    packaged: bool = False
+    """Whether the folder has ONNX graphs in place of the family's own files."""
 
     def write(self, folder: Path) -> None:
         own = {"recipe": self.recipe.to_json(), "schema": self.schema.to_json()}

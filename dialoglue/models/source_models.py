@@ -13,6 +13,10 @@ from dialoglue.support.errors import InputError
 def continuing(recipe: Recipe, folder: Path, given: dict[str, Any]) -> Recipe:
     """It takes over the keys that the model's weights have settled. `given` are the caller's own."""
     saved = SavedModel.read(folder)
+    if saved.packaged:
+        raise InputError(
+            f"The source {folder} is packaged, and cannot be trained further. Give the run that it was made from."
+        )
     with opening(folder):
         stored = Recipe.from_stored(saved.recipe, saved.schema.kind)
     if not stored.family.carries_over:

@@ -17,6 +17,7 @@ from dialoglue.kinds.confidence import label_confidence
 from dialoglue.models.calibration import Calibration
 from dialoglue.models.encoder_record import labelled_texts, lineage_of, mark_fine_tuned
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
+from dialoglue.models.options import Options
 from dialoglue.models.out_of_scope import apply_threshold, choose_threshold
 from dialoglue.models.recipe_files import find_recipe
 from dialoglue.models.recipes import Recipe
@@ -26,6 +27,7 @@ from dialoglue.settings.lineage import Lineage, extended, read_lineage, write_li
 from dialoglue.settings.overlap import SEEN_FILE, VALIDATED_FILE, SeenTexts
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted, expect, located
+from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, filling
 
 DEFAULT_RANKING = 5
@@ -221,7 +223,9 @@ class TrainedModel:
                 texts.write(folder, name)
         write_lineage(folder, self.lineage)
         mark_fine_tuned(folder / ENCODER_FOLDER, self.recipe.encoder_folder, self.seen)
-        SavedModel(self.recipe.stored(), self.schema, self.threshold, state, self.calibration).write(folder)
+        SavedModel(
+            self.recipe.stored(), self.schema, self.threshold, state, self.calibration, self.estimator.is_packaged
+        ).write(folder)
 
     def _having_seen(self, earlier: SeenTexts | None, stages: Sequence[Stage]) -> Self:
         self.seen = earlier
@@ -281,7 +285,7 @@ def load(folder: StrPath) -> TrainedModel:
     """Open a stored model. It needs no network and no data.
 
     Args:
-        folder: A run folder, or one written by a model's `save`.
+        folder: A run folder, or one written by `package` or by a model's `save`.
 
     Example:
         >>> run = dialoglue.run("demo-intents", "tfidf")["runs"][0]
@@ -293,9 +297,17 @@ def load(folder: StrPath) -> TrainedModel:
     saved = SavedModel.read(path)
     with opening(path):
         recipe = Recipe.from_stored(saved.recipe, saved.schema.kind)
-        estimator = recipe.family.load(recipe.options, saved.schema, path, saved.state)
+        opener = _open_packaged if saved.packaged else recipe.family.load
+        estimator = opener(recipe.options, saved.schema, path, saved.state)
     model = TrainedModel(recipe, estimator, saved.threshold)
     model.calibration, model.seen = saved.calibration, SeenTexts.read(path)
     model.lineage = read_lineage(path)
     model.validated = SeenTexts.read(path, VALIDATED_FILE) or SeenTexts()
     return model
+
+
+def _open_packaged(options: Options, schema: Schema, folder: Path, state: Record) -> Estimator:
+    require_extra("onnx", "A packaged model", "onnxruntime")
+    from dialoglue.models.encoder.packaged.model import PackagedModel
+
+    return PackagedModel.open(options, schema, folder, state)

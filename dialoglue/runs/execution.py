@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from dialoglue.models.families import ENCODER
 from dialoglue.runs.caveats import flattered, warn_of_no_spans
 from dialoglue.runs.family_tables import with_family_tables
 from dialoglue.runs.fitting import Fitter, predictions_of, refit
@@ -56,6 +57,8 @@ def _execute(job: Job, identity: Identity, folder: RunFolder, fitter: Fitter, wa
     model = refit(job, model, folder.scratch / "refit") if job.refit else model
     if job.recipe.family.saves and not job.scores_source and (job.refit or not is_folded):
         folder.store_model(model)
+        if job.recipe.family is ENCODER:
+            folder.store_validation_rows(job.task, job.stage.validation)
     if job.predicts_test:
         folder.store_predictions(predictions_of(model, job.unscored), TEST_PREDICTIONS_FILE)
     del model

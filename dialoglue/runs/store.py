@@ -4,25 +4,30 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from dialoglue.examples import Record
+from dialoglue.examples import Example, Record
+from dialoglue.kinds.base import Kind
 from dialoglue.models.encoder_record import name_run
 from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import TrainedModel
 from dialoglue.registry.documents import validate
+from dialoglue.registry.tasks import Task
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.analysis import Analysis
 from dialoglue.scoring.origin import RESULT_FILE
 from dialoglue.scoring.predictions import PREDICTIONS_FILE
+from dialoglue.settings.sampling import limited
 from dialoglue.support import processes
-from dialoglue.support.errors import InputError
-from dialoglue.support.files import read_json, write_json, write_json_lines
+from dialoglue.support.errors import InputError, located
+from dialoglue.support.files import read_json, read_json_lines, write_json, write_json_lines
 from dialoglue.support.notices import inform, warn
 
 SCRATCH_FOLDER = "unfinished"
 TARGET_ONLY_FILE = "target-only.jsonl"
 TEST_PREDICTIONS_FILE = "test-predictions.jsonl"
 ANALYSIS_FILE = "analysis.json"
+VALIDATION_FILE = "validation-rows.jsonl.gz"
+_MOST_ROWS_KEPT = 3_000
 
 
 class RunFolder:
@@ -74,6 +79,20 @@ class RunFolder:
         (self.scratch / MODEL_FOLDER).rename(self.path / MODEL_FOLDER)
 
     @processes.main_only
+    def store_validation_rows(self, task: Task, rows: Sequence[Example]) -> None:
+        """`package` checks itself on them, wherever the task's files are by then."""
+        write_json_lines(self.path / VALIDATION_FILE, map(task.kind.write, rows_to_keep(task, rows)))
+
+    def validation_rows(self, kind: Kind) -> list[Example] | None:
+        if not (path := self.path / VALIDATION_FILE).exists():
+            return None
+        rows = []
+        for where, record in read_json_lines(path):
+            with located(where):
+                rows.append(kind.read(record))
+        return rows
+
+    @processes.main_only
     def finish(self, result: RunResult) -> None:
         result.write(self.path / RESULT_FILE)
         self.tidy()
@@ -81,6 +100,12 @@ class RunFolder:
     @processes.main_only
     def tidy(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def rows_to_keep(task: Task, rows: Sequence[Example]) -> list[Example]:
+    """Of many, a sample of whole dialogues."""
+    units = len(set(map(task.kind.unit, rows)))
+    return limited(task, rows, 0, max(units * _MOST_ROWS_KEPT // max(len(rows), 1), 1))
 
 
 def finished_runs(root: Path, *, skip_damaged: bool = False) -> list[RunResult]:

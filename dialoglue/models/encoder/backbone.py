@@ -14,12 +14,13 @@ from torch.utils.hooks import RemovableHandle
 from transformers import AutoModel, AutoTokenizer
 
 from dialoglue.models.encoder.dropout import ATTENTION, set_dropout
+from dialoglue.models.encoder.hardware import batch_tokens, is_cuda
 from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers
 from dialoglue.models.encoder.options import TrainingOptions
-from dialoglue.models.encoder.packing import Indices, Layout, group_by_length, pack, pad
+from dialoglue.models.encoder.packing import SLACK, Indices, Layout, group_by_length, pack, pad
 from dialoglue.models.encoder.pooling import Pooling
 from dialoglue.models.encoder.shortcuts import gives, sample
-from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
+from dialoglue.models.encoder.tokenizer import Ids, SpecialIds, Tokenizer
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import filling
 
@@ -39,7 +40,8 @@ class Backbone(nn.Module):
         self._first_position = 0 if padding_index is None else padding_index + 1
         positions = getattr(encoder.config, "max_position_embeddings", 0)
         self._positions = (positions if positions > 0 else sys.maxsize) - self._first_position
-        self.tokenizer = Tokenizer(pretrained_tokenizer, min(max_tokens, self._positions), pooling.prompt)
+        self._pretrained_tokenizer = pretrained_tokenizer
+        self.tokenizer = _own_tokenizer(pretrained_tokenizer, min(max_tokens, self._positions), pooling.prompt)
         self.packs = self.narrows = False
         """Whether sequences share rows, and whether the last layer can be cut down to the wanted tokens."""
         if encoder.config.model_type in _PACKABLE and not getattr(encoder.config, "is_decoder", False):
@@ -94,7 +96,7 @@ class Backbone(nn.Module):
         """`model` is a transformers model around the encoder, to be saved in its place."""
         with filling(folder), quiet_transformers():
             (self.encoder if model is None else model).save_pretrained(folder)
-            self.tokenizer.save(folder)
+            self._pretrained_tokenizer.save_pretrained(folder)
             self.pooling.save(folder, self.width)
 
     @property
@@ -103,6 +105,13 @@ class Backbone(nn.Module):
 
     def tensor(self, values: Indices | Sequence[int]) -> Tensor:
         return torch.as_tensor(values, dtype=torch.int64, device=self.device)
+
+    def batches(self, lengths: Sequence[int], slack: float = SLACK) -> list[list[int]]:
+        return group_by_length(lengths, batch_tokens(self.device), slack)
+
+    def word_embeddings(self, ids: Tensor) -> Tensor:
+        """No gradient reaches them this way."""
+        return nn.functional.embedding(ids, self.encoder.get_input_embeddings().weight.detach())
 
     def forward(
         self,
@@ -129,7 +138,7 @@ class Backbone(nn.Module):
             return self._packed(sequences, observers, seconds, marks, only, narrows=narrows, middle=middle).float()
         lengths = [len(ids) for ids in sequences]
         states: dict[int, Tensor] = {}
-        for group in group_by_length(lengths):
+        for group in self.batches(lengths):
             own_seconds = [seconds[index] for index in group] if seconds else ()
             own_marks = [marks[index] for index in group] if marks else ()
             joined = self._padded([sequences[index] for index in group], observers, own_seconds, own_marks, middle)
@@ -148,7 +157,9 @@ class Backbone(nn.Module):
         narrows: bool,
         middle: bool = False,
     ) -> Tensor:
-        layout = pack([len(ids) for ids in sequences])
+        # A GPU predicts thousands of texts of like length at once, and would wait for Python to pack them.
+        arrange = pad if is_cuda(self.device) and not torch.is_grad_enabled() else pack
+        layout = arrange([len(ids) for ids in sequences])
         owners = self.tensor(layout.fill(layout.owners, -1))
         seen = self.tensor(layout.fill(np.where(_attended(sequences, observers), layout.owners, -2), -1))
         apart = owners[:, None, :, None] != seen[:, None, None, :]
@@ -182,6 +193,18 @@ class Backbone(nn.Module):
         )
         return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
 
+    def of_equal_length(self, ids: Tensor, observers: int) -> Tensor:
+        """As `forward` with `middle`, for a grid without padding (sequences x tokens), in steps that can be traced."""
+        attended = nn.functional.pad(torch.ones_like(ids), (0, observers))
+        inputs = {
+            "input_ids": nn.functional.pad(ids, (0, observers), value=self.tokenizer.pad_id) if observers else ids
+        }
+        if not self.packs:
+            return self._states(True, **inputs, attention_mask=attended)
+        positions = torch.arange(attended.shape[1], device=ids.device)[None] + self._first_position
+        mask = {"attention_mask": (attended == 0)[:, None, None] * -1e30} if observers else {}
+        return self._states(True, **inputs, position_ids=positions, **mask)
+
     def _states(self, middle: bool, **inputs: Tensor) -> Tensor:
         if not middle:
             return self.encoder(**inputs).last_hidden_state
@@ -211,15 +234,12 @@ class Backbone(nn.Module):
 
     def pooled(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
         """A vector for each sequence: its observers' mean, or without any, the encoder's own pooling."""
-        return self.pooled_from(self(sequences, observers), sequences, observers)
+        parts = self(sequences, observers).split([len(ids) + observers for ids in sequences])
+        return torch.stack([self.pool(part, observers) for part in parts])
 
-    def pooled_from(self, states: Tensor, sequences: Sequence[Ids], observers: int) -> Tensor:
-        parts = states.split([len(ids) + observers for ids in sequences])
-        return torch.stack([part[-observers:].mean(0) if observers else self.pool(part) for part in parts])
-
-    def pool(self, states: Tensor) -> Tensor:
+    def pool(self, states: Tensor, observers: int = 0) -> Tensor:
         """Of one sequence that starts with the prompt."""
-        return self.pooling(states, self.tokenizer.prompt_tokens)
+        return states[-observers:].mean(0) if observers else self.pooling(states, self.tokenizer.prompt_tokens)
 
     def pool_first(self, first_states: Tensor) -> Tensor:
         """BERT's pooled output from the first token's states, or those states if the encoder has no pooler."""
@@ -232,9 +252,16 @@ class Backbone(nn.Module):
     def embed(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
         """`pooled` for any number of sequences."""
         vectors = torch.empty(len(sequences), self.width, device=self.device)
-        for group in group_by_length([len(ids) + observers for ids in sequences]):
+        for group in self.batches([len(ids) + observers for ids in sequences]):
             vectors[group] = self.pooled([sequences[index] for index in group], observers)
         return vectors
+
+
+def _own_tokenizer(pretrained: Any, window: int, prompt: str) -> Tokenizer:
+    if not pretrained.is_fast or len(pretrained) <= len(pretrained.all_special_ids) + 1:
+        raise InputError("its tokenizer has no vocabulary or gives no offsets. Save a tokenizer.json beside it")
+    special = SpecialIds(pretrained.pad_token_id, pretrained.mask_token_id, pretrained.unk_token_id)
+    return Tokenizer(pretrained.backend_tokenizer, special, window, prompt)
 
 
 def _attended(sequences: Sequence[Ids], observers: int) -> Indices:

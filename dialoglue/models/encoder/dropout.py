@@ -73,7 +73,7 @@ def _attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     # For training, spelled out: the fused kernels draw slowly on a CPU, and add gradients in any order on a GPU.
-    if torch.is_grad_enabled():
+    if torch.is_grad_enabled() or torch.compiler.is_compiling():  # An export, too, is simpler so.
         scores = (query @ key.transpose(2, 3)).float() * (scaling or query.shape[-1] ** -0.5)
         weights = (scores if attention_mask is None else scores + attention_mask).softmax(-1)
         attended = drop(weights.to(value.dtype), dropout) @ value

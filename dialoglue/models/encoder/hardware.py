@@ -21,6 +21,15 @@ def choose_device() -> torch.device:
     return processes.accelerator().device
 
 
+def is_cuda(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def batch_tokens(device: torch.device) -> int:
+    """In a batch without gradients. A CPU is fastest while the states stay in its cache, and a GPU once it is full."""
+    return 16_384 if is_cuda(device) else 1_024
+
+
 def trains_in_bf16(precision: str, device: torch.device) -> bool:
     """`auto` takes bf16 only where it is faster than fp32."""
     if precision != "auto":

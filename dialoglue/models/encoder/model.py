@@ -11,15 +11,16 @@ from safetensors.torch import load_file, save_file
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.hardware import choose_device
-from dialoglue.models.encoder.heads.base import Network, in_words
+from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.language.phases import texts_of, with_language
 from dialoglue.models.encoder.loop import Training
 from dialoglue.models.encoder.multitask import joint_training
 from dialoglue.models.encoder.phase import TASK, Phase
 from dialoglue.models.encoder.plan import Plan, derive_seed
 from dialoglue.models.encoder.self_training import SelfTraining
-from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
+from dialoglue.models.estimator import ENCODER_FOLDER, Estimator, Previous
 from dialoglue.models.in_scope import Scope, reference_rows
 from dialoglue.settings import Stage
 from dialoglue.support import processes
@@ -125,9 +126,14 @@ class EncoderModel(Estimator):
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
         return self.network.advance(memory, example)
 
+    def memory_of(self, previous: Previous) -> Any:
+        return self.network.memory_of(previous)
+
     def save(self, folder: Path) -> Record:
         self.network.backbone.save(folder / ENCODER_FOLDER)
-        save_file({name: value.cpu().contiguous() for name, value in self._head_state().items()}, folder / HEAD_FILE)
+        save_file(
+            {name: value.cpu().contiguous() for name, value in self.network.head_state().items()}, folder / HEAD_FILE
+        )
         return self.network.inventory | (self.network.scope.save(folder) if self.network.scope else {})
 
     def load(self, folder: Path, state: Record) -> None:
@@ -137,8 +143,5 @@ class EncoderModel(Estimator):
         scope = Scope.load(folder, state, self.schema.out_of_scope)
         self.network = options.network(backbone, options, state)
         self.network.scope = scope
-        self.network.load_state_dict({name: stored[name] for name in self._head_state()}, strict=False)
+        self.network.load_head(stored)
         self.network.to(choose_device()).eval()
-
-    def _head_state(self) -> dict[str, torch.Tensor]:
-        return {name: value for name, value in self.network.state_dict().items() if not name.startswith("backbone.")}

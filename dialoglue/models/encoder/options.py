@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
@@ -13,10 +13,19 @@ from dialoglue.models.options import Options
 from dialoglue.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
+    from dialoglue.models.encoder.decoding.base import Predictor
     from dialoglue.models.encoder.heads.base import Network
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Window = Annotated[int, Field(ge=16)]
+
+
+class Head(NamedTuple):
+    """Each is a "module:Class", which is imported only to train or predict."""
+
+    network: str
+    predictor: str | None = None
+    """Its part that needs no torch. Without one, it cannot be packaged."""
 
 
 class BackboneOptions(Options):
@@ -90,8 +99,7 @@ class AdaptiveOptions(BackboneOptions):
 class EncoderOptions(AdaptiveOptions, TrainingOptions):
     """What fine-tuning takes for every kind of task."""
 
-    heads: ClassVar[Mapping[str, str]]
-    """Each head's "module:Class" in heads/, which is imported only to train or predict."""
+    heads: ClassVar[Mapping[str, Head]]
     zero_shot_heads: ClassVar[tuple[str, ...]] = ()
     read_only_by: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The keys that not every head reads, with the heads that do."""
@@ -105,7 +113,11 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
 
     @property
     def network(self) -> "type[Network[Any]]":
-        return resolve_name(f"dialoglue.models.encoder.heads.{self.heads[self.head]}")
+        return resolve_name(f"dialoglue.models.encoder.heads.{self.heads[self.head].network}")
+
+    @property
+    def predictor(self) -> "type[Predictor[Any]]":
+        return resolve_name(f"dialoglue.models.encoder.{self.heads[self.head].predictor}")
 
     @property
     def is_zero_shot(self) -> bool:
@@ -196,9 +208,9 @@ class SelfTrainingOptions(EncoderOptions):
 
 class IntentOptions(SelfTrainingOptions):
     heads = {
-        "cosine": "intent:CosineClassifier",
-        "linear": "intent:LinearClassifier",
-        "examples": "example_driven:ExampleClassifier",
+        "cosine": Head("intent:CosineClassifier", "decoding.intents:IntentPredictor"),
+        "linear": Head("intent:LinearClassifier", "decoding.intents:IntentPredictor"),
+        "examples": Head("example_driven:ExampleClassifier", "decoding.intents:ExamplePredictor"),
     }
     zero_shot_heads = ("cosine", "examples")
     read_only_by = dict.fromkeys(("scale", "margin"), ("cosine", "linear"))
@@ -216,11 +228,18 @@ class MarkingOptions(SelfTrainingOptions):
 
 
 class ParseOptions(MarkingOptions):
-    heads = {"spans": "parse:TreeParser", "linear": "taggers:TreeTagger"}
+    heads = {
+        "spans": Head("parse:TreeParser", "decoding.trees:TreePredictor"),
+        "linear": Head("taggers:TreeTagger", "decoding.tags:TreeTagPredictor"),
+    }
 
 
 class SlotOptions(MarkingOptions):
-    heads = {"spans": "slots:SlotFiller", "described": "described:DescribedSlotFiller", "linear": "taggers:SlotTagger"}
+    heads = {
+        "spans": Head("slots:SlotFiller", "decoding.slots:SlotPredictor"),
+        "described": Head("described:DescribedSlotFiller", "decoding.slots:SlotPredictor"),
+        "linear": Head("taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
+    }
     zero_shot_heads = ("described",)
     read_only_by = {"example_weight": ("described",), "span_threshold": ("spans", "described")}
 
@@ -236,7 +255,10 @@ class SlotOptions(MarkingOptions):
 
 
 class MultilabelOptions(MarkingOptions):
-    heads = {"tokens": "multilabel:TokenMatcher", "linear": "multilabel:LinearLabeller"}
+    heads = {
+        "tokens": Head("multilabel:TokenMatcher", "decoding.label_sets:LabelsAndSpans"),
+        "linear": Head("multilabel:LinearLabeller", "decoding.label_sets:LabelsAndTags"),
+    }
     zero_shot_heads = ("tokens",)
     read_only_by = {"span_threshold": ("tokens",)}
 
@@ -254,7 +276,12 @@ class MultilabelOptions(MarkingOptions):
 
 
 class StateOptions(EncoderOptions):
-    heads = {"described": "tracking.described.tracker:DescribedTracker", "tracker": "tracking.released.tracker:Tracker"}
+    heads = {
+        "described": Head(
+            "tracking.described.tracker:DescribedTracker", "heads.tracking.described.predictor:DescribedPredictor"
+        ),
+        "tracker": Head("tracking.released.tracker:Tracker", "heads.tracking.released.predictor:ReleasedPredictor"),
+    }
     zero_shot_heads = ("described", "tracker")
     read_only_by = {"value_swap": ("described",)}
     former_names = {
@@ -283,15 +310,15 @@ class PairOptions(EncoderOptions):
 
 
 class ClassificationOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), "classification:PairClassifier")
+    heads = dict.fromkeys(("contrast", "linear"), Head("classification:PairClassifier"))
 
 
 class RegressionOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), "regression:Regressor")
+    heads = dict.fromkeys(("contrast", "linear"), Head("regression:Regressor"))
 
 
 class ChoiceOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), "choice:Chooser")
+    heads = dict.fromkeys(("contrast", "linear"), Head("choice:Chooser"))
 
 
 OPTIONS_BY_KIND: dict[str, type[EncoderOptions]] = {

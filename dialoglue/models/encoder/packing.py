@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
-_BATCH_TOKENS = 1024
-"""Tokens in a batch that needs no gradient: enough for efficient products, and few enough to stay in the cache."""
+SLACK = 0.25
 _WIDTHS_TRIED = 12
 
 
@@ -63,12 +62,12 @@ def _first_fit(lengths: Sequence[int], width: int) -> tuple[int, list[int]]:
     return len(used), starts
 
 
-def group_by_length(lengths: Sequence[int], slack: float = 0.25) -> list[list[int]]:
-    """Groups of indices, longest first, each within `_BATCH_TOKENS` and with at most `slack` of a row as padding."""
+def group_by_length(lengths: Sequence[int], tokens: int, slack: float) -> list[list[int]]:
+    """Groups of indices, longest first, each within `tokens` and with at most `slack` of a row as padding."""
     groups: list[list[int]] = []
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         longest = lengths[groups[-1][0]] if groups else 0
-        if groups and (len(groups[-1]) + 1) * longest <= _BATCH_TOKENS and lengths[index] >= longest * (1 - slack):
+        if groups and (len(groups[-1]) + 1) * longest <= tokens and lengths[index] >= longest * (1 - slack):
             groups[-1].append(index)
         else:
             groups.append([index])

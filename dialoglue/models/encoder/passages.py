@@ -1,18 +1,15 @@
-"""Texts of any length as token states that keep their character offsets."""
+"""Texts of any length as windows of tokens that keep their character offsets."""
 
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from dialoglue.examples.spans import Offsets, word_offsets
-from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.packing import Indices
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 
@@ -33,6 +30,10 @@ class Passage:
     ids: Ids
     units: list[Unit]
 
+    @property
+    def places(self) -> int:
+        return len(self.ids) + 2
+
 
 def tokenise(tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str], *, by_word: bool) -> list[Passage]:
     """Units are tokens, or white-space words if `by_word`."""
@@ -41,7 +42,7 @@ def tokenise(tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str]
     encoded = tokenizer.encode([*spaced_texts, *(context and tokenizer.prompt_gap + context for context in contexts)])
     passages = []
     for text, gap, ids, offsets, context in zip(
-        texts, gaps, encoded["input_ids"], encoded["offset_mapping"], encoded["input_ids"][len(texts) :], strict=False
+        texts, gaps, encoded.ids, encoded.offsets, encoded.ids[len(texts) :], strict=False
     ):
         opening = tokenizer.lead(context)
         units = _token_units(text, [(max(start - len(gap), 0), max(end - len(gap), 0)) for start, end in offsets])
@@ -87,63 +88,41 @@ def touched(units: Sequence[Unit], start: int, end: int) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The encoder's states for a batch of passages."""
-
-    states: Tensor
-    """For each passage: the state before its text, one for each token, and the state after it."""
-    starts: Indices
-    """Where each passage's first token is in `states`."""
-    firsts: Tensor
-    """The state of each passage's very first token, such as [CLS]."""
-    pooled: Tensor
-    """For each passage, the encoder's own pooling of its text's states."""
-    middle_means: Tensor | None = None
-    """Of the middle layer's states, where they were asked for."""
-
-    def linear_input(self, backbone: Backbone) -> Tensor:
-        """What the linear heads read: a sentence encoder's own vector, and otherwise BERT's pooled output."""
-        return self.pooled if backbone.pooling.is_declared else backbone.pool_first(self.firsts)
-
-
-def read(backbone: Backbone, passages: Sequence[Passage], *, middle: bool = False) -> Reading:
+class Windows:
     """Long texts go in overlapping windows, and each token takes its state from the one where it has most context."""
-    closing = backbone.tokenizer.closing
-    windows: list[Ids] = []
-    places: list[int] = []
-    firsts = []
-    filled = 0
-    for passage in passages:
-        room = backbone.tokenizer.window - len(passage.opening) - len(closing)
-        firsts.append(filled)
-        for start, keep_from, keep_to in plan_windows(len(passage.ids), room):
-            origin = filled + len(passage.opening) - start
-            windows.append(passage.opening + passage.ids[start : start + room] + closing)
-            if keep_from == 0:
-                places.append(max(origin - 1, filled))
-            places += range(origin + keep_from, origin + keep_to)
-            filled += len(windows[-1])
-            if keep_to == len(passage.ids):
-                places.append(min(origin + keep_to, filled - 1))
-    everything = backbone(windows, middle=middle)
-    everything, halfway = everything.chunk(2, dim=1) if middle else (everything, None)
-    states = everything.index_select(0, backbone.tensor(places))
-    sizes = [len(passage.ids) + 2 for passage in passages]
-    parts = list(states.split(sizes))
-    if not backbone.pooling.is_plain_mean:  # Then the first tokens count, and not the one next to the text.
-        leading = len(backbone.tokenizer.lead([]))
-        parts = [torch.cat([everything[at : at + leading], own[1:]]) for at, own in zip(firsts, parts, strict=True)]
-    return Reading(
-        states=states,
-        starts=np.cumsum(sizes) - sizes + 1,
-        firsts=everything.index_select(0, backbone.tensor(firsts)),
-        pooled=torch.stack([backbone.pool(part) for part in parts]),
-        middle_means=None if halfway is None else _means(halfway.index_select(0, backbone.tensor(places)), sizes),
-    )
+
+    sequences: list[Ids]
+    places: Indices
+    """Among all the windows' tokens, for each passage: the one before its text, its own, and the one after."""
+    firsts: list[int]
+    """Where each passage's first window starts."""
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, passages: Sequence[Passage]) -> Self:
+        closing = tokenizer.closing
+        windows: list[Ids] = []
+        places: list[int] = []
+        firsts = []
+        filled = 0
+        for passage in passages:
+            room = tokenizer.window - len(passage.opening) - len(closing)
+            firsts.append(filled)
+            for start, keep_from, keep_to in plan_windows(len(passage.ids), room):
+                origin = filled + len(passage.opening) - start
+                windows.append(passage.opening + passage.ids[start : start + room] + closing)
+                if keep_from == 0:
+                    places.append(max(origin - 1, filled))
+                places += range(origin + keep_from, origin + keep_to)
+                filled += len(windows[-1])
+                if keep_to == len(passage.ids):
+                    places.append(min(origin + keep_to, filled - 1))
+        return cls(windows, np.array(places, dtype=np.int64), firsts)
 
 
-def _means(states: Tensor, sizes: list[int]) -> Tensor:
-    return torch.stack([part.mean(0) for part in states.split(sizes)])
+def starts_of(passages: Sequence[Passage]) -> Indices:
+    """Where each passage's first token is among the `places`, and so among the states that a head reads."""
+    sizes = np.array([passage.places for passage in passages], dtype=np.int64)
+    return np.cumsum(sizes) - sizes + 1
 
 
 def plan_windows(length: int, room: int) -> list[tuple[int, int, int]]:

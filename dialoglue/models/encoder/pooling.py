@@ -17,15 +17,19 @@ from dialoglue.support.notices import warn
 
 
 def _weighted_mean(states: Tensor, skipped: int) -> Tensor:
-    weights = torch.arange(skipped + 1, skipped + len(states) + 1, device=states.device)[:, None]
+    weights = torch.arange(skipped + 1, skipped + states.shape[0] + 1, device=states.device)[:, None]
     return (states * weights).sum(0) / weights.sum()
+
+
+def _sum_over_root(states: Tensor, skipped: int) -> Tensor:
+    return states.sum(0) / torch.ones_like(states[:, 0]).sum().sqrt()
 
 
 _MODES: dict[str, tuple[str, Callable[[Tensor, int], Tensor]]] = {
     "mean": ("pooling_mode_mean_tokens", lambda states, _: states.mean(0)),
     "cls": ("pooling_mode_cls_token", lambda states, _: states[0]),
     "max": ("pooling_mode_max_tokens", lambda states, _: states.amax(0)),
-    "mean_sqrt_len_tokens": ("pooling_mode_mean_sqrt_len_tokens", lambda states, _: states.sum(0) / len(states) ** 0.5),
+    "mean_sqrt_len_tokens": ("pooling_mode_mean_sqrt_len_tokens", _sum_over_root),
     "weightedmean": ("pooling_mode_weightedmean_tokens", _weighted_mean),
     "lasttoken": ("pooling_mode_lasttoken", lambda states, _: states[-1]),
 }
@@ -79,7 +83,8 @@ class Pooling:
         return self.mode == "mean" and not self.prompt
 
     def __call__(self, states: Tensor, prompt_tokens: int) -> Tensor:
-        skipped = 0 if self.includes_prompt else min(prompt_tokens, len(states) - 1)
+        """It is traced for packages, where `len` would fix the number of states."""
+        skipped = 0 if self.includes_prompt else torch.sym_min(prompt_tokens, states.shape[0] - 1)
         return _MODES[self.mode][1](states[skipped:], skipped)
 
     @classmethod

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dialoglue.examples import Example
 from dialoglue.support.errors import InputError, counted, first_few
@@ -25,29 +24,41 @@ class Joined:
         return len(self.ids)
 
 
+@dataclass(frozen=True)
+class SpecialIds:
+    pad: int | None
+    mask: int | None
+    unknown: int | None
+
+
+class Encoded(NamedTuple):
+    ids: list[Ids]
+    offsets: list[list[tuple[int, int]]]
+
+
 class Tokenizer:
-    def __init__(self, pretrained: Any, window: int, prompt: str = "") -> None:
-        if not pretrained.is_fast or len(pretrained) <= len(pretrained.all_special_ids) + 1:
-            raise InputError("its tokenizer has no vocabulary or gives no offsets. Save a tokenizer.json beside it")
-        self._pretrained = pretrained
+    def __init__(self, backend: Any, special: SpecialIds, window: int, prompt: str = "") -> None:
+        """`backend` is a `Tokenizer` of the library tokenizers, which a packaged model opens without transformers."""
+        backend.no_padding()
+        backend.no_truncation()
+        self.backend, self.special = backend, special
         self.window = window
         """The most tokens that the encoder takes at once, special ones included."""
-        self.pad_id: int = pretrained.pad_token_id or 0
-        self.size = len(pretrained)
-        self.mask_id: int | None = pretrained.mask_token_id
-        self.blank_id: int = self.mask_id or pretrained.unk_token_id or self.pad_id
+        self.pad_id, self.mask_id = special.pad or 0, special.mask
+        self.size: int = backend.get_vocab_size()
+        self.blank_id = special.mask or special.unknown or self.pad_id
         """Stands in for a token that is hidden or absent."""
-        probe = pretrained("a", return_special_tokens_mask=True)
-        plain = [position for position, special in enumerate(probe["special_tokens_mask"]) if not special]
-        self.opening: Ids = probe["input_ids"][: plain[0]]
-        self.closing: Ids = probe["input_ids"][plain[-1] + 1 :]
-        pair = pretrained("a", "a", return_token_type_ids=True)
-        parts = pair.sequence_ids()
-        self._between: Ids = pair["input_ids"][len(self.opening) + parts.count(0) : parts.index(1)] or self.closing
-        self.marks_second: bool = pair["token_type_ids"][-1] == 1
+        probe = backend.encode("a")
+        plain = [position for position, is_special in enumerate(probe.special_tokens_mask) if not is_special]
+        self.opening: Ids = probe.ids[: plain[0]]
+        self.closing: Ids = probe.ids[plain[-1] + 1 :]
+        pair = backend.encode("a", "a")
+        parts = pair.sequence_ids
+        self._between: Ids = pair.ids[len(self.opening) + parts.count(0) : parts.index(1)] or self.closing
+        self.marks_second: bool = pair.type_ids[-1] == 1
         """Whether the second text of a pair has a token type of its own."""
-        self._prompt = prompt
-        self._prompt_ids: Ids = self.encode([prompt.rstrip()])["input_ids"][0] if prompt else []
+        self.prompt = prompt
+        self._prompt_ids: Ids = self.encode([prompt.rstrip()]).ids[0] if prompt else []
         self.prompt_gap = prompt[len(prompt.rstrip()) :]
         """The space that ends the prompt, which some tokenizers join to the next word."""
         self.prompt_tokens = len(self.opening) + len(self._prompt_ids) if prompt else 0
@@ -55,11 +66,11 @@ class Tokenizer:
         if self.prompt_tokens > window // 2:
             raise InputError(f"its prompt takes {self.prompt_tokens} tokens. Set a higher `options['max_tokens']`")
 
-    def encode(self, texts: Sequence[str]) -> Any:
-        """Ids and offsets without special tokens. A literal "[SEP]" in a text stays text."""
-        return self._pretrained(
-            list(texts), add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True, verbose=False
-        )
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        """Without special tokens. A literal "[SEP]" in a text stays text."""
+        self.backend.encode_special_tokens = True  # A copy of the backend forgets it.
+        encodings = self.backend.encode_batch(list(texts), add_special_tokens=False)
+        return Encoded([one.ids for one in encodings], [one.offsets for one in encodings])
 
     def lead(self, context: Ids) -> Ids:
         """What stands before a text that is read in windows. The prompt and a context may fill half of each."""
@@ -68,27 +79,27 @@ class Tokenizer:
 
     def is_word(self, word: str) -> bool:
         """Whether the vocabulary has it whole, as it has the common words and names of its languages."""
-        spellings = self.encode([f" {word}", f" {word.capitalize()}"])["input_ids"]
+        spellings = self.encode([f" {word}", f" {word.capitalize()}"]).ids
         return any(len(ids) == 1 for ids in spellings)
 
     def letters_of(self, token: int) -> str:
         """Those of a word or of a piece of one. Empty for any other token."""
-        text = self._pretrained.decode([token]).strip().removeprefix("##")
+        text = self.backend.decode([token], skip_special_tokens=False).strip().removeprefix("##")
         return text if text.isalpha() else ""
 
     def truncated(self, examples: Sequence[Example], *, prompted: bool = True) -> list[Ids]:
         """Each text as one sequence for the encoder, with a warning if any had to be cut."""
         room = self.window - len(self.opening) - len(self.closing)
-        texts = self.encode([self._prompt * prompted + example.text for example in examples])["input_ids"]
+        texts = self.encode([self.prompt * prompted + example.text for example in examples]).ids
         if cut := [example.id for example, ids in zip(examples, texts, strict=True) if len(ids) > room]:
             self._warn_of(cut, len(examples))
         return [self.opening + ids[:room] + self.closing or [self.pad_id] for ids in texts]
 
     def joined(self, names: Sequence[str], firsts: Sequence[str], seconds: Sequence[str | None]) -> list[Joined]:
         """A pair that does not fit loses the end of its longer text first, with a warning."""
-        firsts = [self._prompt + text for text in firsts]
+        firsts = [self.prompt + text for text in firsts]
         distinct = list(dict.fromkeys([*firsts, *(text or "" for text in seconds)]))
-        tokens = dict(zip(distinct, self.encode(distinct)["input_ids"], strict=True))
+        tokens = dict(zip(distinct, self.encode(distinct).ids, strict=True))
         sequences, cut = [], []
         for name, first, second in zip(names, firsts, seconds, strict=True):
             one, other, between = tokens[first], tokens[second or ""], [] if second is None else self._between
@@ -112,7 +123,7 @@ class Tokenizer:
     def windows(self, texts: Sequence[Sequence[str]]) -> list[Ids]:
         """Each text's utterances with separators between them, in as many sequences as that takes."""
         room = self.window - len(self.opening) - len(self.closing)
-        utterances = iter(self.encode([utterance for text in texts for utterance in text])["input_ids"])
+        utterances = iter(self.encode([utterance for text in texts for utterance in text]).ids)
         sequences = []
         for text in texts:
             ids: Ids = []
@@ -120,6 +131,3 @@ class Tokenizer:
                 ids += self.closing + tokens if ids else tokens
             sequences += [self.opening + ids[at : at + room] + self.closing for at in range(0, len(ids), room)]
         return sequences
-
-    def save(self, folder: Path) -> None:
-        self._pretrained.save_pretrained(folder)

@@ -10,7 +10,7 @@ from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.state import dialogues_of
-from dialoglue.models.estimator import Estimator
+from dialoglue.models.estimator import Estimator, Previous
 from dialoglue.models.prompted.asking import Answered, Asker, check_named
 from dialoglue.models.prompted.dry_run import dry_run
 from dialoglue.models.prompted.options import PromptOptions
@@ -73,6 +73,9 @@ class PromptedModel(Estimator):
         self._report([question], [prediction])
         memory = self._shape.remember(question, prediction)
         return prediction | {"state": memory.state}, memory
+
+    def memory_of(self, previous: Previous) -> Memory:
+        return Memory(previous.state, previous.intents)
 
     def save(self, folder: Path) -> Record:
         for number, rows in enumerate(self._stages):

@@ -1,28 +1,26 @@
 """What the training loop needs of an encoder with a head."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence, Sized
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from random import Random
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.decoding.base import Item
 from dialoglue.models.encoder.options import EncoderOptions
-from dialoglue.models.encoder.packing import group_by_length
 from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.models.estimator import Previous
 from dialoglue.models.in_scope import Scope, Vectors
-from dialoglue.support.progress import track
-
-Item = TypeVar("Item", bound=Sized)
-"""A tokenised example. Its length is its number of tokens."""
 
 
 class Network(nn.Module, ABC, Generic[Item]):
+    scope: Scope | None = None
+    """Once it is trained, a head with intents adds `in_scope` by it."""
+
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__()
         self.backbone, self.inventory = backbone, inventory
@@ -30,8 +28,6 @@ class Network(nn.Module, ABC, Generic[Item]):
         """The subclass of `EncoderOptions` for the head's kind."""
         self.lookups: Mapping[str, Sequence[str]] = {}
         """The schema's, while it trains."""
-        self.scope: Scope | None = None
-        """Once it is trained, a head with intents adds `in_scope` by it."""
 
     @classmethod
     @abstractmethod
@@ -79,29 +75,18 @@ class Network(nn.Module, ABC, Generic[Item]):
     def loss(self, batch: Sequence[Item], random: Random) -> Tensor: ...
 
     @abstractmethod
-    def predict_batch(self, batch: Sequence[Item], top: int) -> list[Record]: ...
-
-    @torch.no_grad()
     def predict(self, items: Sequence[Item], top: int) -> list[Record]:
         """The predictions for any number of items, in their order."""
-        predictions: dict[int, Record] = {}
-        with track("Predicting", len(items)) as update:
-            for group in group_by_length([len(item) for item in items]):
-                predictions.update(zip(group, self.predict_batch([items[index] for index in group], top), strict=True))
-                update(len(predictions), "")
-        return [predictions[index] for index in range(len(items))]
 
-    def batch_vectors(self, batch: Sequence[Item]) -> Vectors:
+    def scope_vectors(self, examples: Sequence[Example]) -> Vectors:
         """Those that `scope` compares. Only a head with intents is asked for them."""
         raise NotImplementedError
 
-    @torch.no_grad()
-    def scope_vectors(self, examples: Sequence[Example]) -> Vectors:
-        items = self.items([example.without_answers() for example in examples])
-        groups = group_by_length([len(item) for item in items])
-        parts = [self.batch_vectors([items[index] for index in group]) for group in groups]
-        order = np.argsort(np.concatenate(groups))
-        return Vectors(*(np.concatenate(layer)[order] for layer in zip(*parts, strict=True)))
+    def head_state(self) -> dict[str, Tensor]:
+        return {name: value for name, value in self.state_dict().items() if not name.startswith("backbone.")}
+
+    def load_head(self, stored: Mapping[str, Tensor]) -> None:
+        self.load_state_dict({name: stored[name] for name in self.head_state()}, strict=False)
 
     def blanked(self, ids: Ids, random: Random) -> Ids:
         blank, rate = self.backbone.tokenizer.blank_id, self.options.word_dropout
@@ -119,11 +104,10 @@ class Network(nn.Module, ABC, Generic[Item]):
         """The prediction for a turn of a live dialogue, and what to remember for the next. `memory` starts as None."""
         return self.predict(self.items([example]), 1)[0], None
 
+    def memory_of(self, previous: Previous) -> Any:
+        """Only a tracker is asked for one."""
+        raise NotImplementedError
+
 
 def layer_rows(layer: str, labels: Sequence[Hashable]) -> dict[str, Sequence[Hashable]]:
     return {f"{layer}.weight": labels, f"{layer}.bias": labels}
-
-
-def in_words(name: str) -> str:
-    """A label as an encoder reads it best: "card_arrival" and "CardArrival" become "card arrival"."""
-    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().split())

@@ -29,18 +29,18 @@ class Chooser(PairNetwork):
             right, wrong = ([s for s, mark in zip(item.sequences, marks, strict=True) if mark == m] for m in (1, 0))
             sampled.append(PairItem(right + random.sample(wrong, min(len(wrong), _WRONG_CHOICES_A_STEP)), item.example))
             rights.append(len(right))
-        chances = self._log_chances(sampled, random)
+        chances = _log_chances(self.outputs(sampled, random), sampled)
         return -torch.stack([own[:count].logsumexp(0) for own, count in zip(chances, rights, strict=True)]).mean()
 
     def predict_batch(self, batch: Sequence[PairItem], top: int) -> list[Record]:
         return [
             {"answer": item.example.context["choices"][own.argmax()], "confidence": round(own.max().exp().item(), 6)}
-            for item, own in zip(batch, self._log_chances(batch), strict=True)
+            for item, own in zip(batch, _log_chances(self.outputs(batch).cpu(), batch), strict=True)
         ]
 
-    def _log_chances(self, batch: Sequence[PairItem], random: Random | None = None) -> list[Tensor]:
-        scores = self.outputs(batch, random)[:, 0].split([len(item.sequences) for item in batch])
-        return [own.log_softmax(0) for own in scores]
+
+def _log_chances(outputs: Tensor, batch: Sequence[PairItem]) -> list[Tensor]:
+    return [own.log_softmax(0) for own in outputs[:, 0].split([len(item.sequences) for item in batch])]
 
 
 def _worded(row: Example, choice: str) -> str:

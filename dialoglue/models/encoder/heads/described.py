@@ -2,21 +2,30 @@
 
 import re
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.models.encoder.heads.base import in_words
-from dialoglue.models.encoder.heads.marking import MarkedItem
+from dialoglue.models.encoder.decoding.names import in_words
+from dialoglue.models.encoder.decoding.spans import Spans
 from dialoglue.models.encoder.heads.slots import SlotFiller
-from dialoglue.models.encoder.heads.span_scorer import HIDDEN, RARE, Classify
-from dialoglue.models.encoder.passages import Reading
+from dialoglue.models.encoder.heads.span_scorer import HIDDEN, RARE
+from dialoglue.models.encoder.reading import Reading
+from dialoglue.models.encoder.running_sums import running_sums
 from dialoglue.models.encoder.tokenizer import Ids
 
 _SCALE = 15.0
 _WORDING_WEIGHT = 8.0
+
+
+class _Wordings(NamedTuple):
+    slots: Tensor
+    labels: Tensor
+    words: Tensor
+    """The embeddings of each class's wording, and then of each one's example values. Zero where it has none."""
 
 
 class DescribedSlotFiller(SlotFiller):
@@ -42,43 +51,41 @@ class DescribedSlotFiller(SlotFiller):
         # Without the encoder's prompt and pooling: they are compared with the mean states of spans.
         self._class_ids = self._ids(wordings, prompted=False)
         examples = [" ".join(map(self._examples, slots)) for slots in self.classes[1:]]
-        self._example_ids = self.backbone.tokenizer.encode(examples)["input_ids"] if examples else []
+        self._example_ids = self.backbone.tokenizer.encode(examples).ids if examples else []
         self._label_ids = self._ids(list(map(in_words, self.inventory["labels"])), prompted=True)
 
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return {}
 
-    def classifier(self, batch: Sequence[MarkedItem], reading: Reading) -> Classify:
-        descriptions = self._directions(self._class_ids, self.backbone.mean_states)
-        sums = pad(reading.states.cumsum(0), (0, 0, 1, 0))
-        likeness = torch.stack([self._likeness(batch, texts) for texts in (self._class_ids, self._example_ids)])
+    def constants(self) -> _Wordings:
+        texts, pad_id = [*self._class_ids, *self._example_ids], self.backbone.tokenizer.pad_id
+        longest = max([1, *map(len, texts)])
+        # Repeating a text's tokens changes no maximum.
+        grid = self.backbone.tensor([token for ids in texts for token in ((ids or [pad_id]) * longest)[:longest]])
+        words = normalize(self.backbone.word_embeddings(grid)).unflatten(0, (len(texts), longest))
+        return _Wordings(
+            slots=self._directions(self._class_ids, self.backbone.mean_states),
+            labels=self._directions(self._label_ids, self.backbone.pooled),
+            words=words * self.backbone.tensor([bool(ids) for ids in texts])[:, None, None],
+        )
 
-        def logits(hidden: Tensor, first: Tensor, last: Tensor) -> Tensor:
-            words = normalize(sums.index_select(0, last + 1) - sums.index_select(0, first))
-            cosines = normalize(words + self.role(hidden) * HIDDEN**-0.5) @ descriptions.T
-            to_wording, to_examples = (likeness[:, last + 1] - likeness[:, first]) / (last - first + 1)[:, None]
-            slots = (_SCALE * cosines + _WORDING_WEIGHT * to_wording).log_softmax(1)
-            return pad(self.is_value(hidden) + slots + self.options.example_weight * to_examples.square(), (1, 0))
+    def class_logits(self, hidden: Tensor, spans: Spans, reading: Reading, constants: _Wordings) -> Tensor:
+        def summed(rows: Tensor) -> Tensor:
+            sums = running_sums(rows)
+            return sums.index_select(0, spans.last + 1) - sums.index_select(0, spans.first)
 
-        return logits
+        if len(self.classes) == 1:
+            return self.is_value(hidden) * 0
+        words = normalize(summed(reading.states))
+        cosines = normalize(words + self.role(hidden) * HIDDEN**-0.5) @ constants.slots.T
+        # Fine-tuning makes the states forget the words that no source slot needs. Embeddings keep them.
+        nearest = torch.einsum("te,cwe->tcw", normalize(reading.embeddings), constants.words).amax(2)
+        to_wording, to_examples = (summed(nearest) / (spans.last - spans.first + 1)[:, None]).chunk(2, dim=1)
+        slots = (_SCALE * cosines + _WORDING_WEIGHT * to_wording).log_softmax(1)
+        return pad(self.is_value(hidden) + slots + self.options.example_weight * to_examples.square(), (1, 0))
 
-    def intent_logits(self, pooled: Tensor) -> Tensor:
-        return _SCALE * normalize(pooled) @ self._directions(self._label_ids, self.backbone.pooled).T
-
-    @torch.no_grad()
-    def _likeness(self, batch: Sequence[MarkedItem], texts: Sequence[Ids]) -> Tensor:
-        """Running sums of how near each token's embedding is to any in each text (states x classes).
-
-        Fine-tuning makes the states forget the words that no source slot needs. Embeddings keep them.
-        """
-        embed, blank = self.backbone.encoder.get_input_embeddings(), self.backbone.tokenizer.blank_id
-        tokens = self.backbone.tensor([token for item in batch for token in (blank, *item.passage.ids, blank)])
-        words = normalize(embed(tokens))
-        sums = torch.zeros(len(words) + 1, len(texts), device=words.device)
-        for column, ids in enumerate(texts):
-            if ids:
-                sums[1:, column] = (words @ normalize(embed(self.backbone.tensor(ids))).T).amax(1).float().cumsum(0)
-        return sums
+    def intent_logits(self, pooled: Tensor, constants: _Wordings) -> Tensor:
+        return _SCALE * normalize(pooled) @ constants.labels.T
 
     def _examples(self, slot: str) -> str:
         """The values that a description gives after "such as"."""

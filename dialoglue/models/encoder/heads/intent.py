@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from random import Random
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,32 +12,23 @@ from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.decoding.engine import Outputs
+from dialoglue.models.encoder.decoding.intents import Utterance
+from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.dropout import Dropout
-from dialoglue.models.encoder.heads.base import Network, in_words, layer_rows
+from dialoglue.models.encoder.heads.base import layer_rows
+from dialoglue.models.encoder.heads.portable import PortableNetwork
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tokenizer import Ids
-from dialoglue.models.in_scope import Vectors
-from dialoglue.models.ranking import rank_labels
 
 _ROWS_PER_CLASS_MEAN = 20
 """More would hardly move the starting point, and would cost a third of an epoch."""
 
 
-@dataclass(frozen=True)
-class Utterance:
-    ids: Ids
-    label: int
-    """-1 where there is no target."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-
-class Classifier(Network[Utterance]):
-    def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
-        super().__init__(backbone, options, inventory)
-        if self.options.observers:
-            backbone.leave_room_for(self.options.observers)
+class Classifier(PortableNetwork[Utterance]):
+    @property
+    def observers(self) -> int:
+        return self.options.observers
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
@@ -45,11 +36,6 @@ class Classifier(Network[Utterance]):
             "labels": sorted({*schema.labels, *(example.target for example in train)}),
             "out_of_scope": schema.out_of_scope,
         }
-
-    def items(self, examples: Sequence[Example]) -> list[Utterance]:
-        numbers = {label: number for number, label in enumerate(self.inventory["labels"])}
-        sequences = self.backbone.tokenizer.truncated(examples)
-        return [Utterance(ids, numbers.get(row.target, -1)) for ids, row in zip(sequences, examples, strict=True)]
 
     def training_items(self, examples: Sequence[Example]) -> list[Utterance]:
         named = [label for label in self.inventory["labels"] if label != self.inventory["out_of_scope"]]
@@ -61,11 +47,18 @@ class Classifier(Network[Utterance]):
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return {"prototypes": self.inventory["labels"], **layer_rows("output.1", self.inventory["labels"])}
 
-    @abstractmethod
-    def logits_from(self, states: Tensor, sequences: Sequence[Ids]) -> Tensor: ...
+    def text_outputs(self, states: Sequence[Tensor]) -> Outputs:
+        lasts, middles = zip(*(own.chunk(2, dim=1) for own in states), strict=True)
+        pooled = torch.stack([self.backbone.pool(own, self.observers) for own in lasts])
+        middle = torch.stack([own[: -self.observers or None].mean(0) for own in middles])
+        return Outputs(pooled, middle, intents=self.logits_from(pooled, lasts))
 
-    def logits(self, sequences: Sequence[Ids]) -> Tensor:
-        return self.logits_from(self.backbone(sequences, self.options.observers), sequences)
+    @abstractmethod
+    def logits_from(self, pooled: Tensor, states: Sequence[Tensor]) -> Tensor | None: ...
+
+    def logits(self, sequences: Sequence[Ids]) -> Any:
+        states = self.backbone(sequences, self.observers).split([len(ids) + self.observers for ids in sequences])
+        return self.logits_from(torch.stack([self.backbone.pool(own, self.observers) for own in states]), states)
 
     def loss(self, batch: Sequence[Utterance], random: Random) -> Tensor:
         logits = self.logits([self.thinned(item.ids, random) for item in batch])
@@ -73,23 +66,6 @@ class Classifier(Network[Utterance]):
         # The margin keeps a gradient alive on the many rows that the starting weights already get right.
         handicap = self.options.margin * self.options.scale * one_hot(labels, logits.shape[1])
         return cross_entropy(logits - handicap, labels)
-
-    def predict_batch(self, batch: Sequence[Utterance], top: int) -> list[Record]:
-        sequences = [item.ids for item in batch]
-        states, vectors = self._read(sequences)
-        predictions = rank_labels(self.logits_from(states, sequences).cpu().numpy(), self.inventory["labels"], top)
-        return self.scope.added_to(predictions, vectors) if self.scope else predictions
-
-    def batch_vectors(self, batch: Sequence[Utterance]) -> Vectors:
-        return self._read([item.ids for item in batch])[1]
-
-    def _read(self, sequences: Sequence[Ids]) -> tuple[Tensor, Vectors]:
-        observers = self.options.observers
-        states, middle = self.backbone(sequences, observers, middle=True).chunk(2, dim=1)
-        parts = middle.split([len(ids) + observers for ids in sequences])
-        means = torch.stack([part[: len(part) - observers].mean(0) for part in parts])
-        pooled = self.backbone.pooled_from(states, sequences, observers)
-        return states, Vectors(pooled.cpu().numpy(), means.cpu().numpy())
 
     def thinned(self, ids: Ids, random: Random) -> Ids:
         """The sequence less a random share of its inner tokens, but never all of them."""
@@ -105,18 +81,20 @@ class LinearClassifier(Classifier):
         super().__init__(backbone, options, inventory)
         self.output = nn.Sequential(Dropout(options.dropout), nn.Linear(backbone.width, len(inventory["labels"])))
 
+    @property
+    def _reads_pooled(self) -> bool:
+        return bool(self.observers) or self.backbone.pooling.is_declared
+
     def logits(self, sequences: Sequence[Ids]) -> Tensor:
-        if self.options.observers or self.backbone.pooling.is_declared:
+        if self._reads_pooled:
             return super().logits(sequences)
-        return self._of_firsts(self.backbone(sequences, only=self._firsts(sequences)))
+        firsts = self.backbone.tensor([0, *accumulate(len(ids) for ids in sequences[:-1])])
+        return self._of_firsts(self.backbone(sequences, only=firsts))
 
-    def logits_from(self, states: Tensor, sequences: Sequence[Ids]) -> Tensor:
-        if self.options.observers or self.backbone.pooling.is_declared:
-            return self.output(self.backbone.pooled_from(states, sequences, self.options.observers)).float()
-        return self._of_firsts(states.index_select(0, self._firsts(sequences)))
-
-    def _firsts(self, sequences: Sequence[Ids]) -> Tensor:
-        return self.backbone.tensor([0, *accumulate(len(ids) for ids in sequences[:-1])])
+    def logits_from(self, pooled: Tensor, states: Sequence[Tensor]) -> Tensor:
+        if self._reads_pooled:
+            return self.output(pooled).float()
+        return self._of_firsts(torch.stack([own[0] for own in states]))
 
     def _of_firsts(self, states: Tensor) -> Tensor:
         return self.output(self.backbone.pool_first(states)).float()
@@ -135,12 +113,12 @@ class CosineClassifier(Classifier):
         for item in items:
             members.setdefault(item.label, []).append(item.ids)
         groups = [group[:_ROWS_PER_CLASS_MEAN] for group in members.values()]
-        vectors = normalize(self.backbone.embed([ids for group in groups for ids in group], self.options.observers))
+        vectors = normalize(self.backbone.embed([ids for group in groups for ids in group], self.observers))
         means = torch.stack([part.mean(0) for part in vectors.split([len(group) for group in groups])])
         self.prototypes[list(members)] = normalize(means, dim=1)
 
-    def logits_from(self, states: Tensor, sequences: Sequence[Ids]) -> Tensor:
-        vectors = normalize(self.backbone.pooled_from(states, sequences, self.options.observers), dim=1)
+    def logits_from(self, pooled: Tensor, states: Sequence[Tensor]) -> Tensor:
+        vectors = normalize(pooled, dim=1)
         # bf16 cannot tell close cosines apart.
         with torch.autocast(vectors.device.type, enabled=False):
             return self.options.scale * vectors @ normalize(self.prototypes, dim=1).T

@@ -1,20 +1,22 @@
-"""What the heads that label spans of text share: items, alignment to tokens, and the joint intent."""
+"""What the heads that label spans of text share in training: varied rows, alignment to tokens, and the joint intent."""
 
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from random import Random
-from typing import ClassVar
+from typing import Any
 
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from dialoglue.examples import Example, Record
-from dialoglue.models.encoder.heads.base import Network, in_words
-from dialoglue.models.encoder.heads.marks import Marked, swap_values
-from dialoglue.models.encoder.passages import Passage, Reading, read, tokenise, touched
-from dialoglue.models.in_scope import Vectors
+from dialoglue.examples import Example
+from dialoglue.models.encoder.decoding.engine import Inputs, Outputs
+from dialoglue.models.encoder.decoding.marking import MarkedItem, MarkingPredictor
+from dialoglue.models.encoder.decoding.marks import Marked, swap_values
+from dialoglue.models.encoder.heads.portable import PortableNetwork
+from dialoglue.models.encoder.passages import touched
+from dialoglue.models.encoder.reading import Reading, read
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
 
@@ -23,18 +25,8 @@ IGNORED = -100
 _LISTED_PER_SAID = 3
 
 
-@dataclass(frozen=True)
-class MarkedItem:
-    source: Marked
-    passage: Passage
-
-    def __len__(self) -> int:
-        return len(self.passage.opening) + len(self.passage.ids)
-
-
-class MarkingNetwork(Network[MarkedItem]):
-    by_word: ClassVar[bool]
-    """Whether spans are made of white-space words instead of tokens."""
+class MarkingNetwork(PortableNetwork[MarkedItem]):
+    predictor: MarkingPredictor
 
     @staticmethod
     @abstractmethod
@@ -43,30 +35,12 @@ class MarkingNetwork(Network[MarkedItem]):
     @abstractmethod
     def reading_loss(self, batch: Sequence[MarkedItem], reading: Reading) -> Tensor: ...
 
-    @abstractmethod
-    def predict_reading(self, batch: Sequence[MarkedItem], reading: Reading, top: int) -> list[Record]: ...
-
     def loss(self, batch: Sequence[MarkedItem], random: Random) -> Tensor:
         batch = self.augmented(batch, random)
         return self.reading_loss(batch, read(self.backbone, [item.passage for item in batch]))
 
-    def predict_batch(self, batch: Sequence[MarkedItem], top: int) -> list[Record]:
-        reading = read(self.backbone, [item.passage for item in batch], middle=self.scope is not None)
-        predictions = self.predict_reading(batch, reading, top)
-        return self.scope.added_to(predictions, _vectors(reading)) if self.scope else predictions
-
-    def batch_vectors(self, batch: Sequence[MarkedItem]) -> Vectors:
-        return _vectors(read(self.backbone, [item.passage for item in batch], middle=True))
-
-    def items(self, examples: Sequence[Example]) -> list[MarkedItem]:
-        items = self._tokenised([self.marked(example) for example in examples])
-        half = self.backbone.tokenizer.window // 2
-        if cut := [row.id for row, item in zip(examples, items, strict=True) if len(item.passage.opening) > half + 1]:
-            warn(
-                f"The requested slots fill half of the window in {counted(len(cut), 'row')}, and any more are "
-                f"truncated: {first_few(cut)}. To read them all, train with a higher `options['max_tokens']`."
-            )
-        return items
+    def outputs(self, reading: Reading, inputs: Inputs, constants: Any) -> Outputs:
+        return Outputs(reading.pooled, reading.middle_means)
 
     def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
         items = self.items(examples) if examples else []
@@ -87,7 +61,7 @@ class MarkingNetwork(Network[MarkedItem]):
     def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
         """Swapped values and hidden tokens make the head rely on the words around a value as well as on the value."""
         if self.options.value_swap:
-            batch = self._tokenised(
+            batch = self.predictor.tokenised(
                 [swap_values(i.source, self._values, self.options.value_swap, random) for i in batch]
             )
         if self.options.word_dropout:
@@ -99,17 +73,6 @@ class MarkingNetwork(Network[MarkedItem]):
         numbers = {label: number for number, label in enumerate(self.inventory["labels"])}
         targets = self.backbone.tensor([numbers.get(item.source.label, IGNORED) for item in batch])
         return cross_entropy(logits.float(), targets, reduction="sum")
-
-    def _tokenised(self, sources: Sequence[Marked]) -> list[MarkedItem]:
-        contexts = [", ".join(map(in_words, source.requested)) for source in sources]
-        passages = tokenise(
-            self.backbone.tokenizer, [source.text for source in sources], contexts, by_word=self.by_word
-        )
-        return [MarkedItem(source, passage) for source, passage in zip(sources, passages, strict=True)]
-
-
-def _vectors(reading: Reading) -> Vectors:
-    return Vectors(*(part.cpu().numpy() for part in (reading.pooled, reading.middle_means) if part is not None))
 
 
 def _report_misaligned(examples: Sequence[Example], items: Sequence[MarkedItem]) -> None:

@@ -3,8 +3,7 @@
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -15,14 +14,16 @@ from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.label_sets import LabelSet
 from dialoglue.kinds.multilabel import with_spans_alone
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.heads.base import in_words, layer_rows
-from dialoglue.models.encoder.heads.marking import MarkedItem, MarkingNetwork
-from dialoglue.models.encoder.heads.marks import Marked, mark_slots
+from dialoglue.models.encoder.decoding.engine import Inputs, Outputs
+from dialoglue.models.encoder.decoding.label_sets import mark_label_set
+from dialoglue.models.encoder.decoding.marking import MarkedItem
+from dialoglue.models.encoder.decoding.names import in_words
+from dialoglue.models.encoder.heads.base import layer_rows
+from dialoglue.models.encoder.heads.marking import MarkingNetwork
 from dialoglue.models.encoder.heads.slots import SlotFiller
 from dialoglue.models.encoder.heads.taggers import SlotTagger
 from dialoglue.models.encoder.options import EncoderOptions
-from dialoglue.models.encoder.passages import Reading
-from dialoglue.models.ranking import choose_labels
+from dialoglue.models.encoder.reading import Reading, by_passage
 
 _SCALE = 15.0
 _NEUTRAL_COSINE = 0.48
@@ -30,18 +31,10 @@ _NEUTRAL_COSINE = 0.48
 _TEMPLATE_SHARE = 0.1
 
 
-@dataclass(frozen=True)
-class _Labelled(Marked):
-    labels: tuple[str, ...] = ()
-
-
 class LabelSetNetwork(MarkingNetwork):
     """A yes or no for each label, on top of a slot filler that shares the encoder's pass."""
 
-    @staticmethod
-    def marked(example: Example) -> Marked:
-        labels = example.target.labels if isinstance(example.target, LabelSet) else ()
-        return _Labelled(example.text, marks=mark_slots(with_spans_alone(example)).marks, labels=labels)
+    marked = staticmethod(mark_label_set)
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
@@ -50,28 +43,19 @@ class LabelSetNetwork(MarkingNetwork):
         has_slots = bool(schema.slots) or any(row.target.spans for row in train)
         return slots | {"intents": intents, "descriptions": dict(schema.descriptions), "has_slots": has_slots}
 
-    def learnt_labels(self) -> Collection[str] | None:
-        return {*self.inventory["intents"], *(super().learnt_labels() or ())}
-
     @abstractmethod
-    def label_logits(self, batch: Sequence[MarkedItem], reading: Reading) -> Tensor: ...
+    def label_logits(self, reading: Reading) -> Tensor: ...
 
     def reading_loss(self, batch: Sequence[Any], reading: Reading) -> Tensor:
-        logits = self.label_logits(batch, reading)
+        logits = self.label_logits(reading)
         wanted = [[label in item.source.labels for label in self.inventory["intents"]] for item in batch]
         loss = binary_cross_entropy_with_logits(logits, logits.new_tensor(wanted), reduction="sum") / len(batch)
         if not self.inventory["has_slots"]:
             return loss
         return loss + self.options.slot_weight * super().reading_loss(batch, reading)  # type: ignore[safe-super]
 
-    def predict_reading(self, batch: Sequence[MarkedItem], reading: Reading, top: int) -> list[Record]:
-        """The confidence is that of the labels: each span has its own."""
-        logits = self.label_logits(batch, reading).cpu().numpy()
-        predictions = choose_labels(logits, self.inventory["intents"], top, self.options.label_threshold)
-        if not self.inventory["has_slots"]:
-            return predictions
-        filled = super().predict_reading(batch, reading, top)  # type: ignore[safe-super]
-        return [labels | {"spans": slots["spans"]} for labels, slots in zip(predictions, filled, strict=True)]
+    def outputs(self, reading: Reading, inputs: Inputs, constants: Any) -> Outputs:
+        return super().outputs(reading, inputs, constants)._replace(labels=self.label_logits(reading))
 
 
 class TokenMatcher(LabelSetNetwork, SlotFiller):
@@ -111,13 +95,13 @@ class TokenMatcher(LabelSetNetwork, SlotFiller):
         shared = vectors.sum(0) / (len(vectors) + 4)
         self.wordings[new] = normalize(vectors - shared).unflatten(0, (-1, 2))[new]
 
-    def label_logits(self, batch: Sequence[MarkedItem], reading: Reading) -> Tensor:
+    def label_logits(self, reading: Reading) -> Tensor:
         # bf16 cannot tell close cosines apart.
         with torch.autocast(reading.states.device.type, enabled=False):
             cosines = torch.einsum("tw,lkw->tlk", normalize(reading.states), normalize(self.wordings, dim=2)).amax(2)
         matches = _SCALE * (cosines + self.label_bias - _NEUTRAL_COSINE)
         # A soft maximum, so that the runners-up learn too.
-        return torch.stack([part.logsumexp(0) for part in matches.split([len(i.passage.ids) + 2 for i in batch])])
+        return torch.stack([part.logsumexp(0) for part in by_passage(matches, reading.sizes)])
 
 
 class LinearLabeller(LabelSetNetwork, SlotTagger):
@@ -132,7 +116,7 @@ class LinearLabeller(LabelSetNetwork, SlotTagger):
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return super().row_names() | layer_rows("labeller", self.inventory["intents"])
 
-    def label_logits(self, batch: Sequence[MarkedItem], reading: Reading) -> Tensor:
+    def label_logits(self, reading: Reading) -> Tensor:
         return self.labeller(self.dropout(reading.linear_input(self.backbone))).float()
 
 

@@ -1,5 +1,6 @@
 """What the heads share that read a text, or two in one sequence, and give it a few numbers."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.decoding.base import predict_in_groups
 from dialoglue.models.encoder.dropout import Dropout
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.options import EncoderOptions
@@ -58,6 +60,14 @@ class PairNetwork(Network[PairItem]):
             [row.id for row in examples], [row.text for row in examples], seconds
         )
         return [PairItem([sequence], row) for sequence, row in zip(sequences, examples, strict=True)]
+
+    @abstractmethod
+    def predict_batch(self, batch: Sequence[PairItem], top: int) -> list[Record]: ...
+
+    @torch.no_grad()
+    def predict(self, items: Sequence[PairItem], top: int) -> list[Record]:
+        groups = self.backbone.batches([len(item) for item in items])
+        return predict_in_groups(items, groups, lambda batch: self.predict_batch(batch, top))
 
     def outputs(self, batch: Sequence[PairItem], random: Random | None = None) -> Tensor:
         """A row for each sequence. `random` is given in training."""

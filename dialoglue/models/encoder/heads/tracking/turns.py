@@ -115,7 +115,7 @@ def _tokenised(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[tuple[Ids
     for offset in range(0, len(texts), _TEXTS_AT_ONCE):
         part = texts[offset : offset + _TEXTS_AT_ONCE]
         encoded = tokenizer.encode(part)
-        for text, ids, offsets in zip(part, encoded["input_ids"], encoded["offset_mapping"], strict=True):
+        for text, ids, offsets in zip(part, encoded.ids, encoded.offsets, strict=True):
             tokens, words = (np.array(pairs, dtype=np.int32).reshape(-1, 2) for pairs in (offsets, find_words(text)))
             # A word that the tokenizer erases borrows a neighbour's token.
             first = np.searchsorted(tokens[:, END], words[:, START], side="right").clip(max=max(len(ids) - 1, 0))

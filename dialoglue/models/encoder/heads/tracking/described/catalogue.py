@@ -8,7 +8,7 @@ import numpy as np
 
 from dialoglue.examples import Record
 from dialoglue.examples.values import domain_of
-from dialoglue.models.encoder.heads.base import in_words
+from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon
 from dialoglue.models.encoder.heads.tracking.spelling import IsWord
 from dialoglue.models.encoder.heads.tracking.turns import Turn

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dialoglue.examples.values import DONTCARE, variants_of
 from dialoglue.models.encoder.heads.tracking.described.catalogue import INTENT, Catalogue
 from dialoglue.models.encoder.heads.tracking.described.views import View
+from dialoglue.models.encoder.heads.tracking.following import LEAST_SIZE
 from dialoglue.models.encoder.heads.tracking.lexicon import Match
 from dialoglue.models.encoder.heads.tracking.mentions import LONGEST_SPAN, Mentions
 from dialoglue.models.encoder.heads.tracking.turns import Turn
@@ -53,11 +54,11 @@ class Choices:
         self.mentions = [said.as_if_new(_HIDDEN_LEXICON_SHARE, random) for said in self._said]
         self.sources = [list(self._sources(turn)) for turn in turns]
         self.sizes = Sizes(
-            slots=max(1, *(len(view.slots) for view in views)),
-            words=max(1, *(len(turn.words) for turn in turns)),
-            listed=max(1, 1, *(len(self._lexicon.choices[slot]) for view in views for slot in view.slots)),
-            sources=max(1, *map(len, self.sources)),
-            mentions=max(1, *map(len, self.mentions)),
+            slots=max(LEAST_SIZE, *(len(view.slots) for view in views)),
+            words=max(LEAST_SIZE, *(len(turn.words) for turn in turns)),
+            listed=max(LEAST_SIZE, *(len(self._lexicon.choices[slot]) for view in views for slot in view.slots)),
+            sources=max(LEAST_SIZE, *map(len, self.sources)),
+            mentions=max(LEAST_SIZE, *map(len, self.mentions)),
         )
         _, words, listed, sources, mentions = self.sizes
         parts = (len(OPERATIONS), listed, sources, mentions, words * LONGEST_SPAN)

@@ -1,14 +1,18 @@
 """What is known of a batch's slots, words and choices before the encoder reads it, as padded arrays."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from dialoglue.examples.values import DONTCARE
+from dialoglue.models.encoder.decoding.engine import Array
 from dialoglue.models.encoder.heads.tracking.described.catalogue import ROLES, intent_slot
 from dialoglue.models.encoder.heads.tracking.described.choices import Choices
 from dialoglue.models.encoder.heads.tracking.lexicon import Match
 from dialoglue.models.encoder.heads.tracking.turns import AGE_CLASSES, FIRST_TOKEN, age_class
 from dialoglue.models.encoder.heads.tracking.words import find_value, word_key
+from dialoglue.models.encoder.packing import Indices
 
 WORD_FACTS = _OWN_EXACT, _OWN_INEXACT, _KNOWN, _OF_KIN, _CURRENT, _OFFERED = range(6)
 """A word is in a value that the slot knows, that any slot does, that a like slot of another domain does, and so on."""
@@ -16,6 +20,27 @@ SLOT_FACTS = (3, AGE_CLASSES, AGE_CLASSES, 2, AGE_CLASSES, len(ROLES), 2, 2, 2, 
 MENTION_TYPES = len(Match) * 2 * 2
 """By the match, whether the slot knows the value, and whether it stands inside a longer one."""
 SOURCE_TYPES = 2 * AGE_CLASSES
+
+
+class TurnFacts(NamedTuple):
+    """As the network takes them. Sizes are turns (B), slots (S) and words (T)."""
+
+    places: Array
+    """Of each word's first and last token among the batch's states."""
+    first_places: Array
+    speakers: Array
+    slots: Array
+    is_slot: Array
+    is_familiar: Array
+    slot_facts: Array
+    word_facts: Array
+    values: Array
+    is_current: Array
+    mention_words: Array
+    mention_types: Array
+    source_slots: Array
+    source_types: Array
+    allowed: Array
 
 
 class Facts:
@@ -33,7 +58,6 @@ class Facts:
         self.speakers = np.zeros((rows, words), dtype=np.int64)
         """0 for padding, 1 for the system, 2 for the user."""
         self.tokens = np.zeros((rows, words, 2), dtype=np.int64)
-        self.first_ids = np.zeros((rows, words), dtype=np.int64)
         self.word_facts = np.zeros((rows, slots, words, len(WORD_FACTS)), dtype=np.float32)
         self.mention_words = np.zeros((rows, mentions, 2), dtype=np.int64)
         self.mention_types = np.zeros((rows, slots, mentions), dtype=np.int64)
@@ -43,12 +67,21 @@ class Facts:
             count = len(turn.words)
             self.speakers[row, :count] = 1 + (np.arange(count) >= turn.user_word)
             self.tokens[row, :count] = turn.words[:, FIRST_TOKEN:]
-            self.first_ids[row] = np.array(turn.ids)[self.tokens[row, :, 0].clip(max=len(turn) - 1)]
             for number, source in enumerate(choices.sources[row]):
                 self.source_slots[row, number] = source.slot
                 self.source_types[row, number] = 2 * age_class(source.age) + source.is_offer
             self._note_slots(row)
             self._note_mentions(row)
+
+    def for_network(self, starts: Indices) -> TurnFacts:
+        """`starts` has the place of each turn's first token."""
+        lasts = np.array([[len(turn) - 1] for turn in self._choices.turns])
+        return TurnFacts(
+            places=self.tokens + starts[:, None, None],
+            first_places=np.minimum(self.tokens[:, :, 0], lasts) + starts[:, None],
+            allowed=self._choices.allowed,
+            **{name: array for name, array in vars(self).items() if name in TurnFacts._fields},
+        )
 
     def _note_slots(self, row: int) -> None:
         turn, view, catalogue = self._choices.turns[row], self._choices.views[row], self._catalogue

@@ -8,7 +8,13 @@ from torch.nn.functional import embedding, normalize, pad
 
 from dialoglue.models.encoder.dropout import Dropout
 from dialoglue.models.encoder.heads.tracking.described.choices import KEEP, OPERATIONS, OUTPUTS
-from dialoglue.models.encoder.heads.tracking.described.facts import MENTION_TYPES, SLOT_FACTS, SOURCE_TYPES, WORD_FACTS
+from dialoglue.models.encoder.heads.tracking.described.facts import (
+    MENTION_TYPES,
+    SLOT_FACTS,
+    SOURCE_TYPES,
+    WORD_FACTS,
+    TurnFacts,
+)
 from dialoglue.models.encoder.heads.tracking.described.meanings import (
     DESCRIPTION,
     DOMAIN,
@@ -20,6 +26,7 @@ from dialoglue.models.encoder.heads.tracking.described.meanings import (
 )
 from dialoglue.models.encoder.heads.tracking.layers import HIDDEN, IMPOSSIBLE, SlotLayer
 from dialoglue.models.encoder.heads.tracking.mentions import LONGEST_SPAN
+from dialoglue.models.encoder.reading import Reading
 
 _FACTS = len(WORD_FACTS) + WORDINGS + len(VECTORS) + 1
 _KINSHIPS = 5
@@ -30,27 +37,6 @@ _VECTOR_DROPOUT = 0.25
 _SCALE = HIDDEN**-0.25
 _BIASES = (len(OPERATIONS), 1, 4, 1, _KINSHIPS, MENTION_TYPES, 3, LONGEST_SPAN)
 """What each slot adds to: operations, listed values, their facts, sources, theirs, mentions, speakers and lengths."""
-
-
-class Inputs(NamedTuple):
-    """The encoder's states, and the arrays of `Facts`. Sizes are turns (B), slots (S) and words (T)."""
-
-    words: Tensor
-    exchanges: Tensor
-    first_ids: Tensor
-    speakers: Tensor
-    slots: Tensor
-    is_slot: Tensor
-    is_familiar: Tensor
-    slot_facts: Tensor
-    word_facts: Tensor
-    values: Tensor
-    is_current: Tensor
-    mention_words: Tensor
-    mention_types: Tensor
-    source_slots: Tensor
-    source_types: Tensor
-    allowed: Tensor
 
 
 class Scores(NamedTuple):
@@ -93,11 +79,13 @@ class Scorer(nn.Module):
                 kinships.fill_(0.3)
             self.requested.bias.fill_(-4.0)
 
-    def forward(self, inputs: Inputs, meanings: Meanings, word_embeddings: Tensor) -> Scores:
-        vectors, states = meanings.slots[inputs.slots], normalize(inputs.words, dim=2)
-        facts = _word_facts(inputs, meanings, states, word_embeddings)
-        words = self.word(self.dropout(inputs.words)) + embedding(inputs.speakers, self.speaker)
-        slots = self._described(vectors, inputs.is_familiar) + self._before_reading(inputs, facts)
+    def forward(self, reading: Reading, inputs: TurnFacts, meanings: Meanings, vocabulary: Tensor) -> Scores:
+        """`vocabulary` has the word embeddings of that of `meanings`."""
+        states = embedding(inputs.places, reading.states).mean(2)
+        words = self.word(self.dropout(states)) + embedding(inputs.speakers, self.speaker)
+        vectors, states = meanings.slots[inputs.slots], normalize(states, dim=2)
+        facts = _word_facts(inputs, meanings, states, embedding(inputs.first_places, reading.embeddings), vocabulary)
+        slots = self._described(vectors, inputs.is_familiar) + self._before_reading(inputs, facts, reading.firsts)
         kinship = _kinship(meanings, inputs.slots, inputs.slots)
         for layer in self.layers:
             slots = layer(slots, words, facts, kinship, inputs.speakers > 0, inputs.is_slot)
@@ -136,18 +124,18 @@ class Scorer(nn.Module):
         # Unit vectors have small entries, and a linear layer expects entries near 1.
         return self.slot(self.vector_dropout(vectors * shown).flatten(2) * vectors.shape[-1] ** 0.5 / 2)
 
-    def _before_reading(self, inputs: Inputs, facts: Tensor) -> Tensor:
+    def _before_reading(self, inputs: TurnFacts, facts: Tensor, exchanges: Tensor) -> Tensor:
         """The best match in each speaker's words, and how far it falls short of any other slot's."""
         said = torch.cat([(facts * (inputs.speakers == who)[:, None, :, None]).amax(2) for who in (1, 2)], dim=2)
         evidence = torch.cat([said, said - (said * inputs.is_slot[..., None]).amax(1, keepdim=True)], dim=2)
         classes = zip(inputs.slot_facts.unbind(2), self.slot_facts, strict=True)
         return (
-            self.exchange(self.dropout(inputs.exchanges))[:, None]
+            self.exchange(self.dropout(exchanges))[:, None]
             + 2 * self.evidence(evidence)
             + sum(embedding(own, vectors) for own, vectors in classes)
         )
 
-    def _listed(self, inputs: Inputs, meanings: Meanings, wants: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+    def _listed(self, inputs: TurnFacts, meanings: Meanings, wants: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         """Each listed value's score, and its facts: whether the slot has it, and how like it the words are."""
         vectors = meanings.values[inputs.values]
         # The slot's wish goes to the values' space, since there are far more values than slots.
@@ -158,12 +146,12 @@ class Scorer(nn.Module):
         facts = torch.stack([inputs.is_current, system.amax(3), user.amax(3), mean], dim=3)
         return torch.einsum("bsd,bsvd->bsv", wishes, vectors), facts
 
-    def _sources(self, inputs: Inputs, meanings: Meanings, asks: Tensor) -> Tensor:
+    def _sources(self, inputs: TurnFacts, meanings: Meanings, asks: Tensor) -> Tensor:
         sources = self._described(meanings.slots[inputs.source_slots], torch.zeros_like(inputs.source_slots))
         return asks @ (self.source(sources + embedding(inputs.source_types, self.source_type)) * _SCALE).mT
 
     def _places(
-        self, inputs: Inputs, words: Tensor, facts: Tensor, opens: Tensor, closes: Tensor
+        self, inputs: TurnFacts, words: Tensor, facts: Tensor, opens: Tensor, closes: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The scores of mentions (B x S x M) and spans (B x S x T x lengths).
 
@@ -191,11 +179,9 @@ def _ahead(scores: Tensor) -> Tensor:
     return pad(scores, (0, LONGEST_SPAN - 1)).unfold(2, LONGEST_SPAN, 1)
 
 
-def _word_facts(inputs: Inputs, meanings: Meanings, states: Tensor, word_embeddings: Tensor) -> Tensor:
+def _word_facts(inputs: TurnFacts, meanings: Meanings, states: Tensor, said: Tensor, vocabulary: Tensor) -> Tensor:
     """B x S x T x facts: those of the lexicon, then the word's likeness to the slot, as it stands and in context."""
-    described, said = (
-        normalize(embedding(ids, word_embeddings), dim=-1) for ids in (meanings.vocabulary, inputs.first_ids)
-    )
+    described, said = normalize(vocabulary, dim=-1), normalize(said, dim=-1)
     tokens = meanings.tokens[inputs.slots].flatten(1)[:, None].expand(-1, said.shape[1], -1)
     alike = pad(said @ described.T, (1, 0)).gather(2, tokens).unflatten(2, (inputs.slots.shape[1], WORDINGS, -1))
     alike = alike.amax(4).transpose(1, 2).float().clamp(min=0).square()

@@ -2,46 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from random import Random
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, embedding
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.values import domain_of
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.heads.base import in_words
+from dialoglue.models.encoder.decoding.engine import Outputs
 from dialoglue.models.encoder.heads.tracking.base import StateTracker, check_has_values
-from dialoglue.models.encoder.heads.tracking.described.catalogue import Catalogue
 from dialoglue.models.encoder.heads.tracking.described.choices import OFFER, STATE, Choices
-from dialoglue.models.encoder.heads.tracking.described.decoding import decode
-from dialoglue.models.encoder.heads.tracking.described.facts import Facts
+from dialoglue.models.encoder.heads.tracking.described.facts import TurnFacts
 from dialoglue.models.encoder.heads.tracking.described.inventory import take_inventory
 from dialoglue.models.encoder.heads.tracking.described.labels import labelled
 from dialoglue.models.encoder.heads.tracking.described.meanings import WORDINGS, Meanings
-from dialoglue.models.encoder.heads.tracking.described.scorer import Inputs, Scorer, Scores
+from dialoglue.models.encoder.heads.tracking.described.predictor import KINSHIP, DescribedPredictor
+from dialoglue.models.encoder.heads.tracking.described.scorer import Scorer
 from dialoglue.models.encoder.heads.tracking.described.variation import Variation
-from dialoglue.models.encoder.heads.tracking.described.views import View, training_views
+from dialoglue.models.encoder.heads.tracking.described.views import training_views
 from dialoglue.models.encoder.heads.tracking.layers import loss_of_choices
-from dialoglue.models.encoder.heads.tracking.turns import Memory, Turn
+from dialoglue.models.encoder.heads.tracking.turns import Turn
 from dialoglue.models.encoder.options import EncoderOptions
-from dialoglue.models.encoder.passages import Passage, read
+from dialoglue.models.encoder.reading import Reading, read
 
 _OFFER_WEIGHT = 0.5
 
 
 class DescribedTracker(StateTracker):
+    predictor: DescribedPredictor
+
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
         inventory.setdefault("reader", options.encoder)
-        self._catalogue = catalogue = Catalogue(inventory, backbone.tokenizer.is_word)
+        self._catalogue = catalogue = self.predictor.catalogue
         self._varied = Variation(catalogue, backbone.tokenizer, self.options.value_swap)
-        self._name_ids = dict(zip(catalogue.names, self.ids_of(list(map(in_words, catalogue.names))), strict=True))
-        wordings = self.ids_of([text for wording in catalogue.wordings() for text in wording[:WORDINGS]])
+        wordings = self.predictor.ids_of([text for wording in catalogue.wordings() for text in wording[:WORDINGS]])
         self.meanings = Meanings(catalogue, wordings, backbone.width)
         self.scorer = Scorer(backbone.width, options.dropout)
 
@@ -73,17 +71,16 @@ class DescribedTracker(StateTracker):
     def initialise(self, items: Sequence[Turn]) -> None:
         if not self.meanings.slots.any():
             self.meanings.read(Backbone.open(self.inventory["reader"], self.options.max_tokens))
-
-    @cached_property
-    def _kinship(self) -> NDArray[np.float32]:
-        return self.meanings.kinship()
+            self.predictor.arrays[KINSHIP] = self.meanings.kinship()
 
     def loss(self, batch: Sequence[Turn], random: Random) -> Tensor:
         catalogue, device = self._catalogue, self.backbone.device
         turns = [self._varied(turn, random) for turn in batch]
         views = training_views(turns, catalogue, self.options.domain_dropout, random)
         choices = Choices(turns, views, catalogue, random)
-        scores = self._scores([replace(turn, ids=self.blanked(turn.ids, random)) for turn in turns], choices)
+        blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in turns]
+        passages, facts = self.predictor.inputs(blanked, choices)
+        scores = self.scorer(read(self.backbone, passages), self.on_device(facts), self.meanings, self.constants())
         right = choices.right()
         requested, is_framed = np.zeros((2, *right.shape[:2]), dtype=np.float32)
         for row, (turn, view) in enumerate(zip(turns, views, strict=True)):
@@ -98,26 +95,9 @@ class DescribedTracker(StateTracker):
         requests = binary_cross_entropy_with_logits(scores.requested, asked, weights, reduction="sum") / len(batch)
         return state + _OFFER_WEIGHT * offers + requests
 
-    def follow(self, batch: Sequence[Turn]) -> list[tuple[Record, Memory]]:
-        choices = Choices(batch, [View.of(turn, self._catalogue) for turn in batch], self._catalogue, None)
-        scores = self._scores(batch, choices)
-        chances, requested = scores.choices.softmax(3).cpu().numpy(), (scores.requested > 0).cpu().numpy()
-        return [decode(choices, row, chances[row], requested[row], self.options) for row in range(len(batch))]
+    def constants(self) -> Tensor:
+        return self.backbone.word_embeddings(self.meanings.vocabulary)
 
-    def _scores(self, batch: Sequence[Turn], choices: Choices) -> Scores:
-        """A turn that does not name its services is reminded of what the dialogue is about."""
-        backbone, facts = self.backbone, Facts(choices, self._kinship)
-        passages = [
-            Passage(
-                backbone.tokenizer.lead([] if view.is_named else turn.memory.recollection(self._name_ids)), turn.ids, []
-            )
-            for turn, view in zip(batch, choices.views, strict=True)
-        ]
-        reading = read(backbone, passages)
-        words = embedding(backbone.tensor(facts.tokens + reading.starts[:, None, None]), reading.states).mean(2)
-        arrays = vars(facts) | {"allowed": choices.allowed}
-        known = {
-            name: torch.as_tensor(arrays[name], device=backbone.device) for name in Inputs._fields if name in arrays
-        }
-        word_embeddings = backbone.encoder.get_input_embeddings().weight.detach()
-        return self.scorer(Inputs(words, reading.firsts, **known), self.meanings, word_embeddings)
+    def outputs(self, reading: Reading, inputs: TurnFacts, constants: Tensor) -> Outputs:
+        scores = self.scorer(reading, inputs, self.meanings, constants)
+        return Outputs(choices=scores.choices.softmax(3), requested=scores.requested)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialoglue.examples.values import DONTCARE, domain_of
+from dialoglue.models.encoder.heads.tracking.following import LEAST_SIZE
 from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, Match
 from dialoglue.models.encoder.heads.tracking.mentions import LONGEST_SPAN, Mentions
 from dialoglue.models.encoder.heads.tracking.released.unseen import DOMAIN, Hidden
@@ -35,8 +36,8 @@ class Choices:
         """For each turn, the slots that know no values."""
         self._said = [Mentions(turn, slots, lexicon) for turn in turns]
         self._mentions = [said.as_if_new(_HIDDEN_LEXICON_SHARE, random) for said in self._said]
-        rows, words = len(turns), max(1, *(len(turn.words) for turn in turns))
-        mentions = max(1, *map(len, self._mentions))
+        rows, words = len(turns), max(LEAST_SIZE, *(len(turn.words) for turn in turns))
+        mentions = max(LEAST_SIZE, *map(len, self._mentions))
         sizes = (len(OPERATIONS), max(1, *map(len, lexicon.choices)), len(slots), mentions, words * LONGEST_SPAN)
         self._listed_at, self._slots_at, self._mentions_at, self._spans_at, total = accumulate(sizes)
 

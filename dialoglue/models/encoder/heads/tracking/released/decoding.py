@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from dialoglue.examples import Record
 from dialoglue.examples.values import DONTCARE
@@ -23,16 +23,16 @@ class Decoder:
         self._wordless = [{None, DONTCARE, *slot["spoken"]} for slot in slots.values()]
         """Values such as "true", which several slots can take at once, since they use up no word of the text."""
 
-    def predictions(self, batch: Sequence[Turn], choices: Choices, chances: Tensor) -> list[Record]:
-        confidences = chances[:, :, KEEP].clone()
-        confidences[torch.as_tensor(self._unseen.held_back(confidences.numpy()))] = 1
+    def predictions(self, batch: Sequence[Turn], choices: Choices, chances: NDArray[np.float32]) -> list[Record]:
+        confidences = chances[:, :, KEEP].copy()
+        confidences[self._unseen.held_back(confidences)] = 1
         states = [dict(turn.memory.state) for turn in batch]
         changes = []
-        for row, slot in (confidences < SURELY_KEPT).nonzero().tolist():
+        for row, slot in np.argwhere(confidences < SURELY_KEPT).tolist():
             threshold = self._threshold(batch[row], slot)
             value_of, may_take = partial(choices.value, row, slot), partial(self._unseen.may_take, slot)
             value, confidences[row, slot] = likeliest_value(
-                chances[row, slot].numpy(), value_of, value_of(KEEP), threshold, may_take
+                chances[row, slot], value_of, value_of(KEEP), threshold, may_take
             )
             changes.append((-float(confidences[row, slot]), row, slot, value))
         taken = set()
@@ -46,7 +46,7 @@ class Decoder:
             states[row] |= {} if value is None else {self._slots[slot]: value}
         return [
             {"state": dict(sorted(state.items())), "confidence": round(min(confidence, 1.0), 6)}
-            for state, confidence in zip(states, confidences.amin(1).tolist(), strict=True)
+            for state, confidence in zip(states, confidences.min(1).tolist(), strict=True)
         ]
 
     def _threshold(self, turn: Turn, slot: int) -> float:

@@ -72,7 +72,7 @@ class Scorer(nn.Module):
         """The score of each of the `Choices` (B x S x choices)."""
         words = self.word(self.dropout(inputs.words)) + nn.functional.embedding(inputs.speakers, self.speaker)
         slots = self._slots_before_reading(inputs)
-        kinship = inputs.kinship.expand(len(slots), -1, -1, -1)
+        kinship = inputs.kinship.expand(slots.shape[0], -1, -1, -1)
         for layer in self.layers:
             slots = layer(slots, words, inputs.word_facts, kinship, inputs.speakers > 0, None)
         slots = self.norm(slots)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,38 +13,42 @@ from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.values import domain_of
 from dialoglue.kinds.state import dialogues_of, with_one_variant
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.heads.base import in_words
+from dialoglue.models.encoder.decoding.engine import Outputs
+from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.heads.tracking.base import StateTracker, check_has_values
 from dialoglue.models.encoder.heads.tracking.layers import IMPOSSIBLE, loss_of_choices
-from dialoglue.models.encoder.heads.tracking.lexicon import Lexicon, collect_slots
-from dialoglue.models.encoder.heads.tracking.released.choices import Choices
-from dialoglue.models.encoder.heads.tracking.released.decoding import Decoder
+from dialoglue.models.encoder.heads.tracking.lexicon import collect_slots
+from dialoglue.models.encoder.heads.tracking.released.predictor import EXPECTS_UNSEEN, ReleasedPredictor, TurnFacts
 from dialoglue.models.encoder.heads.tracking.released.scorer import Inputs, Scorer
-from dialoglue.models.encoder.heads.tracking.released.unseen import DOMAIN, UnseenSlots
+from dialoglue.models.encoder.heads.tracking.released.unseen import DOMAIN
 from dialoglue.models.encoder.heads.tracking.respellings import with_respellings
 from dialoglue.models.encoder.heads.tracking.turns import Memory, Turn
 from dialoglue.models.encoder.options import EncoderOptions
-from dialoglue.models.encoder.passages import Passage, read
+from dialoglue.models.encoder.reading import Reading, read
 from dialoglue.models.encoder.tokenizer import Ids
 
-_EXPECTS_UNSEEN, _UNSEEN_SCORER = "strangers", "stranger_scorer"
-"""The inventory's key and the weights' prefix, as stored models have them."""
+_UNSEEN_SCORER = "stranger_scorer"
+"""The weights' prefix, as stored models have it."""
+
+
+class _Meanings(NamedTuple):
+    slots: Tensor
+    values: Tensor
 
 
 class Tracker(StateTracker):
+    predictor: ReleasedPredictor
+
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
         self.scorer = Scorer(backbone.width, backbone.word_width, options.dropout)
-        if inventory.setdefault(_EXPECTS_UNSEEN, self.options.domain_dropout > 0):
+        if inventory[EXPECTS_UNSEEN]:
             self.add_module(_UNSEEN_SCORER, Scorer(backbone.width, backbone.word_width, options.dropout))
         slots: dict[str, Record] = inventory["slots"]
-        self._slots, self._lexicon = list(slots), Lexicon(list(slots.values()), backbone.tokenizer.is_word)
-        self._unseen = UnseenSlots(slots, self.options.domain_dropout, are_expected=inventory[_EXPECTS_UNSEEN])
-        self._decoder = Decoder(slots, self._unseen, self.options)
-        self._name_ids = dict(zip(slots, self.ids_of([in_words(name) for name in slots]), strict=True))
-        self._slot_ids = self.ids_of([part for name, slot in slots.items() for part in _wording(name, slot)])
+        self._slots, self._lexicon = self.predictor.slots, self.predictor.lexicon
+        self._slot_ids = self.predictor.ids_of([part for name, slot in slots.items() for part in _wording(name, slot)])
         most = max(1, *map(len, self._lexicon.choices))
-        self._value_ids = self.ids_of(
+        self._value_ids = self.predictor.ids_of(
             [
                 " ".join(slot["spoken"].get(value, [value]))
                 for slot, values in zip(slots.values(), self._lexicon.choices, strict=True)
@@ -61,7 +66,7 @@ class Tracker(StateTracker):
         self, train: Sequence[Example], inventory: Record, schema: Schema
     ) -> tuple[Sequence[Example], Record]:
         kept = self.inventory["slots"].keys() - inventory["slots"].keys()
-        expects = {_EXPECTS_UNSEEN: self.inventory[_EXPECTS_UNSEEN]}
+        expects = {EXPECTS_UNSEEN: self.inventory[EXPECTS_UNSEEN]}
         return self.with_own_values(train, kept), self.with_own_slots(inventory, kept) | expects
 
     def training_items(self, examples: Sequence[Example]) -> list[Turn]:
@@ -77,66 +82,56 @@ class Tracker(StateTracker):
         return turns
 
     def loss(self, batch: Sequence[Turn], random: Random) -> Tensor:
-        choices = self._choices(batch, random)
+        choices = self.predictor.choices(batch, random)
         blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in batch]
-        scores = self._scores(blanked, choices)
+        passages, facts = self.predictor.inputs(blanked, choices)
+        scores = self._scores(read(self.backbone, passages), self.on_device(facts), self.constants())
         right = choices.right()
         # A slot without a training value stays out, or it would learn never to change.
         right[:, [not slot["seen"] for slot in self.inventory["slots"].values()]] = False
         return loss_of_choices(scores, torch.as_tensor(right, device=scores.device))
 
-    def follow(self, batch: Sequence[Turn]) -> list[tuple[Record, Memory]]:
-        choices = self._choices(batch, None)
-        predicted = self._decoder.predictions(batch, choices, self._scores(batch, choices).softmax(2).cpu())
-        return [(one, turn.memory.after(turn, one["state"])) for turn, one in zip(batch, predicted, strict=True)]
+    def constants(self) -> _Meanings:
+        return _Meanings(
+            *(self._meanings(ids).unflatten(0, (len(self._slots), -1)) for ids in (self._slot_ids, self._value_ids))
+        )
 
-    def _choices(self, batch: Sequence[Turn], random: Random | None) -> Choices:
-        return Choices(batch, self._slots, self._lexicon, self._unseen.hidden(batch, random), random)
+    def outputs(self, reading: Reading, inputs: TurnFacts, constants: _Meanings) -> Outputs:
+        return Outputs(choices=self._scores(reading, inputs, constants).softmax(2))
 
-    def _scores(self, batch: Sequence[Turn], choices: Choices) -> Tensor:
-        device, tensor = self.backbone.device, self.backbone.tensor
-        openings = [self.backbone.tokenizer.lead(turn.memory.recollection(self._name_ids)) for turn in batch]
-        reading = read(self.backbone, [Passage(own, turn.ids, []) for own, turn in zip(openings, batch, strict=True)])
-        places = tensor(choices.tokens + reading.starts[:, None, None])
-        slots = self._meanings(self._slot_ids).unflatten(0, (len(self._slots), -1))
-        names = slots[:, :2]
-        first_tokens = [
-            [turn.ids[min(token, len(turn) - 1)] for token in tokens]
-            for turn, tokens in zip(batch, choices.tokens[:, :, 0].tolist(), strict=True)
-        ]
-        words = normalize(embedding(torch.tensor(first_tokens, device=device), self._embeddings), dim=2)
+    def _scores(self, reading: Reading, facts: TurnFacts, meanings: _Meanings) -> Tensor:
+        names, shown = meanings.slots[:, :2], facts.shown
+        words = normalize(embedding(facts.first_places, reading.embeddings), dim=2)
         likeness = torch.einsum("btd,spd->bstp", words, names).float().clamp(min=0)
-        shown = torch.as_tensor(~choices.hidden, device=device)
-        likeness[..., DOMAIN] *= shown[:, :, None, DOMAIN]
+        if shown is not None:
+            to_domain, to_name = likeness.unbind(3)
+            likeness = torch.stack([to_domain * shown[:, :, None, DOMAIN], to_name], dim=3)
         # Unit vectors have small entries, and a linear layer expects entries near 1.
         gain = self.backbone.word_width**0.5
         inputs = Inputs(
-            words=embedding(places, reading.states).mean(2),
+            words=embedding(facts.places, reading.states).mean(2),
             exchanges=reading.firsts,
-            speakers=tensor(choices.speakers),
-            word_facts=torch.cat([torch.as_tensor(choices.word_facts, device=device), likeness], dim=3),
-            slots=gain * slots,
-            slot_facts=tensor(choices.slot_facts),
+            speakers=facts.speakers,
+            word_facts=torch.cat([facts.word_facts, likeness], dim=3),
+            slots=gain * meanings.slots,
+            slot_facts=facts.slot_facts,
             kinship=torch.einsum("spd,rpd->srp", names, names).float().square(),
-            values=gain * self._meanings(self._value_ids).unflatten(0, (len(self._slots), -1)),
-            mention_words=tensor(choices.mention_words),
-            mention_types=tensor(choices.mention_types),
+            values=gain * meanings.values,
+            mention_words=facts.mention_words,
+            mention_types=facts.mention_types,
         )
         scores = self.scorer(inputs)
-        if choices.hidden.any():
-            disguised = replace(inputs, slots=inputs.slots[self._unseen.namesakes] * shown[..., None])
-            scores = torch.where(shown[:, :, [DOMAIN]], scores, self.get_submodule(_UNSEEN_SCORER)(disguised))
-        return scores.masked_fill(~torch.as_tensor(choices.allowed, device=device), IMPOSSIBLE)
-
-    @property
-    def _embeddings(self) -> Tensor:
-        return self.backbone.encoder.get_input_embeddings().weight.detach()
+        if shown is not None:
+            disguised = replace(inputs, slots=inputs.slots[self.predictor.unseen.namesakes] * shown[..., None])
+            scores = torch.where(shown[:, :, DOMAIN, None], scores, self.get_submodule(_UNSEEN_SCORER)(disguised))
+        return scores.masked_fill(~facts.allowed, IMPOSSIBLE)
 
     def _meanings(self, texts: Sequence[Ids]) -> Tensor:
         """The direction of each text's word embeddings, which costs no pass of the encoder. Zero for no text."""
         ids = self.backbone.tensor([token for text in texts for token in text])
         offsets = self.backbone.tensor([0, *map(len, texts[:-1])]).cumsum(0)
-        return normalize(embedding_bag(ids, self._embeddings, offsets, mode="sum"), dim=1)
+        embeddings = self.backbone.encoder.get_input_embeddings().weight.detach()
+        return normalize(embedding_bag(ids, embeddings, offsets, mode="sum"), dim=1)
 
 
 def _wording(name: str, slot: Record) -> tuple[str, str, str]:

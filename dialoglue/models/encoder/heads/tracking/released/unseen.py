@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dialoglue.examples import Record
 from dialoglue.examples.values import DONTCARE, domain_of
-from dialoglue.models.encoder.heads.base import in_words
+from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.heads.tracking.turns import Turn
 
 Hidden = NDArray[np.bool_]

@@ -1,0 +1,83 @@
+"""What every head does around its network when it predicts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence, Sized
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dialoglue.examples import Example, Record
+from dialoglue.models.encoder.decoding.engine import Engine, Outputs
+from dialoglue.models.encoder.tokenizer import Tokenizer
+from dialoglue.models.estimator import Previous
+from dialoglue.models.in_scope import Scope, Vectors
+from dialoglue.support.progress import track
+
+Item = TypeVar("Item", bound=Sized)
+"""A tokenised example. Its length is its number of tokens."""
+
+
+class Predictor(ABC, Generic[Item]):
+    def __init__(self, tokenizer: Tokenizer, options: Any, inventory: Record) -> None:
+        self.tokenizer, self.options, self.inventory = tokenizer, options, inventory
+        self.arrays: dict[str, NDArray[Any]] = {}
+        """What it has from training besides the inventory. They are stored beside the head's weights."""
+        self.scope: Scope | None = None
+        """Once it is trained, a head with intents adds `in_scope` by it."""
+
+    @abstractmethod
+    def items(self, examples: Sequence[Example]) -> list[Item]:
+        """Tokenise examples, with their targets where they have any."""
+
+    @abstractmethod
+    def predict_batch(self, engine: Engine, batch: Sequence[Item], top: int) -> list[Record]: ...
+
+    def predict(self, engine: Engine, items: Sequence[Item], top: int) -> list[Record]:
+        groups = engine.batches([len(item) for item in items])
+        return predict_in_groups(items, groups, lambda batch: self.predict_batch(engine, batch, top))
+
+    def advance(self, engine: Engine, memory: Any, example: Example) -> tuple[Record, Any]:
+        """The prediction for a turn of a live dialogue, and what to remember for the next. `memory` starts as None."""
+        return self.predict(engine, self.items([example]), 1)[0], None
+
+    def memory_of(self, previous: Previous) -> Any:
+        """Only a tracker is asked for one."""
+        raise NotImplementedError
+
+    def with_in_scope(self, predictions: list[Record], outputs: Outputs) -> list[Record]:
+        return self.scope.added_to(predictions, Vectors(outputs.pooled, outputs.middle)) if self.scope else predictions
+
+    def batch_vectors(self, engine: Engine, batch: Sequence[Item]) -> Outputs:
+        """Only a head with intents is asked for them."""
+        raise NotImplementedError
+
+    def vectors(self, engine: Engine, items: Sequence[Item]) -> Vectors:
+        """Those that `scope` compares."""
+        groups, pooled, middle = engine.batches([len(item) for item in items]), [], []
+        for group in groups:
+            outputs = self.batch_vectors(engine, [items[index] for index in group])
+            pooled.append(outputs.pooled)
+            middle.append(outputs.middle)
+        order = np.argsort(np.concatenate(groups))
+        return Vectors(np.concatenate(pooled)[order], np.concatenate(middle)[order])
+
+    def learnt_labels(self) -> Collection[str] | None:
+        """Those that it can predict, if they may be fewer than the schema's."""
+        return None
+
+    def add_examples(self, engine: Engine, examples: Sequence[Example]) -> bool:
+        """Whether the head can learn them without training, in which case it has."""
+        return False
+
+
+def predict_in_groups(
+    items: Sequence[Item], groups: Sequence[Sequence[int]], predict: Callable[[list[Item]], list[Record]]
+) -> list[Record]:
+    """In the items' order."""
+    predictions: dict[int, Record] = {}
+    with track("Predicting", len(items)) as update:
+        for group in groups:
+            predictions.update(zip(group, predict([items[index] for index in group]), strict=True))
+            update(len(predictions), "")
+    return [predictions[index] for index in range(len(items))]

@@ -1,0 +1,76 @@
+"""Giving a text one label."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dialoglue.examples import Example, Record
+from dialoglue.models.encoder.decoding.base import Predictor
+from dialoglue.models.encoder.decoding.engine import Engine, Outputs
+from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
+from dialoglue.models.ranking import rank_labels
+
+EXAMPLE_VECTORS = "vectors"
+"""One for each entry of the inventory's "examples", which are the numbers of their labels."""
+
+
+@dataclass(frozen=True)
+class Utterance:
+    ids: Ids
+    label: int
+    """-1 where there is no target."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class IntentPredictor(Predictor[Utterance]):
+    def items(self, examples: Sequence[Example]) -> list[Utterance]:
+        numbers = {label: number for number, label in enumerate(self.inventory["labels"])}
+        sequences = self.tokenizer.truncated(examples)
+        return [Utterance(ids, numbers.get(row.target, -1)) for ids, row in zip(sequences, examples, strict=True)]
+
+    def batch_vectors(self, engine: Engine, batch: Sequence[Utterance]) -> Outputs:
+        return engine.classify([item.ids for item in batch])
+
+    def predict_batch(self, engine: Engine, batch: Sequence[Utterance], top: int) -> list[Record]:
+        outputs = self.batch_vectors(engine, batch)
+        return self.with_in_scope(rank_labels(self._logits(outputs), self.inventory["labels"], top), outputs)
+
+    def _logits(self, outputs: Outputs) -> NDArray[Any]:
+        return outputs.intents
+
+
+class ExamplePredictor(IntentPredictor):
+    """A text takes the labels of the examples that it resembles, so a new label needs only examples."""
+
+    def __init__(self, tokenizer: Tokenizer, options: Any, inventory: Record) -> None:
+        super().__init__(tokenizer, options, inventory)
+        inventory.setdefault("examples", [])
+        self.arrays[EXAMPLE_VECTORS] = np.zeros(0, np.float32)
+
+    def _logits(self, outputs: Outputs) -> NDArray[Any]:
+        totals = []
+        for vector in outputs.pooled:  # Row by row, since the rounding of a product depends on its shape.
+            # Products lie far apart, and in single precision all but the best label would tie at zero.
+            products = (self.arrays[EXAMPLE_VECTORS] @ vector).astype(np.float64)
+            weights = np.exp(products - products.max())
+            totals.append(np.bincount(self.inventory["examples"], weights, len(self.inventory["labels"])))
+        with np.errstate(divide="ignore"):
+            return np.log(totals)
+
+    def add_examples(self, engine: Engine, examples: Sequence[Example]) -> bool:
+        labels = [row.target for row in examples]
+        self.inventory["labels"] = list(dict.fromkeys([*self.inventory["labels"], *labels]))
+        items = self.items(examples)
+        vectors = self.vectors(engine, items)
+        self.arrays[EXAMPLE_VECTORS] = np.concatenate([self.arrays[EXAMPLE_VECTORS], vectors.final])
+        self.inventory["examples"] += [item.label for item in items]
+        self.scope = self.scope and self.scope.extended(vectors, labels)
+        return True
+
+    def learnt_labels(self) -> Collection[str] | None:
+        return {self.inventory["labels"][number] for number in self.inventory["examples"]}

@@ -1,0 +1,50 @@
+"""Giving a text any number of labels, and filling its slots where the task has some."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from dialoglue.examples import Example, Record
+from dialoglue.examples.label_sets import LabelSet
+from dialoglue.kinds.multilabel import with_spans_alone
+from dialoglue.models.encoder.decoding.engine import Outputs
+from dialoglue.models.encoder.decoding.marking import Head, MarkedItem, MarkingPredictor
+from dialoglue.models.encoder.decoding.marks import Marked, mark_slots
+from dialoglue.models.encoder.decoding.slots import SlotPredictor
+from dialoglue.models.encoder.decoding.tags import SlotTagPredictor
+from dialoglue.models.ranking import choose_labels
+
+
+@dataclass(frozen=True)
+class _Labelled(Marked):
+    labels: tuple[str, ...] = ()
+
+
+def mark_label_set(example: Example) -> Marked:
+    labels = example.target.labels if isinstance(example.target, LabelSet) else ()
+    return _Labelled(example.text, marks=mark_slots(with_spans_alone(example)).marks, labels=labels)
+
+
+class _LabelSetPredictor(MarkingPredictor):
+    marked = staticmethod(mark_label_set)
+
+    def learnt_labels(self) -> Collection[str] | None:
+        return {*self.inventory["intents"], *(super().learnt_labels() or ())}
+
+    def predict_with(self, head: Head, batch: Sequence[MarkedItem], top: int) -> tuple[list[Record], Outputs]:
+        """The confidence is that of the labels: each span has its own."""
+        spans: list[Record] = [{} for _ in batch]
+        if self.inventory["has_slots"]:
+            filled, outputs = super().predict_with(head, batch, top)  # type: ignore[safe-super]
+            spans = [{"spans": slots["spans"]} for slots in filled]
+        else:
+            outputs = head(None)
+        chosen = choose_labels(outputs.labels, self.inventory["intents"], top, self.options.label_threshold)
+        return [labels | own for labels, own in zip(chosen, spans, strict=True)], outputs
+
+
+class LabelsAndSpans(_LabelSetPredictor, SlotPredictor):
+    pass
+
+
+class LabelsAndTags(_LabelSetPredictor, SlotTagPredictor):
+    pass

@@ -1,0 +1,101 @@
+"""From every span of a text, each with the chances of its classes, to the few that may be values."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dialoglue.examples import Record
+from dialoglue.models.encoder.decoding.engine import Array, Outputs
+from dialoglue.models.encoder.decoding.marking import Head, MarkedItem, MarkingPredictor
+from dialoglue.models.encoder.decoding.marks import Labels
+from dialoglue.models.encoder.packing import Indices
+from dialoglue.models.encoder.passages import starts_of, touched
+from dialoglue.models.encoder.tokenizer import Tokenizer
+
+NOTHING = 0
+"""The class of a span without a label, which is nearly every span."""
+_REACH = "reach"
+"""The most units that a predicted span can have."""
+_LEAST_REACH = 16
+_SPANS_AT_ONCE = 50_000
+_LEAST_PROBABILITY = 0.005
+_CLASSES_KEPT = 3
+
+
+class Spans(NamedTuple):
+    """As a network takes them, with an entry for each."""
+
+    row: Array
+    first: Array
+    """The place of its first token among the batch's states."""
+    last: Array
+    extra_units: Array
+    """Its length, less one."""
+    cuts: Array
+    """How many of its two edges lie inside a word."""
+
+
+class Candidate(NamedTuple):
+    """A span from unit `first` to unit `last` that may have these labels."""
+
+    first: int
+    last: int
+    labels: Labels
+    probability: float
+    nothing: float
+    """The probability that the span has no label at all."""
+
+
+class SpanPredictor(MarkingPredictor):
+    def __init__(self, tokenizer: Tokenizer, options: Any, inventory: Record) -> None:
+        super().__init__(tokenizer, options, inventory)
+        self.classes: list[Labels] = [(), *map(tuple, inventory["classes"])]
+        self.arrays[_REACH] = np.array(_LEAST_REACH, dtype=np.int64)
+
+    @abstractmethod
+    def decode(self, item: MarkedItem, candidates: list[Candidate], intent: Record) -> Record: ...
+
+    def learn_reach(self, items: Sequence[MarkedItem]) -> None:
+        extents = [touched(item.passage.units, mark.start, mark.end) for item in items for mark in item.source.marks]
+        self.arrays[_REACH].fill(max([_LEAST_REACH, *(2 * (last - first + 1) for first, last in extents)]))
+
+    def spans(self, batch: Sequence[MarkedItem]) -> tuple[Indices, Spans]:
+        """Every span within reach: its row, first unit and last unit, and what the network needs of it."""
+        counts, blocks = [len(item.passage.units) for item in batch], []
+        for row, count in enumerate(counts):
+            lengths = np.arange(min(int(self.arrays[_REACH]), count))
+            first, extra = np.nonzero(np.arange(count)[:, None] + lengths < count)
+            blocks.append(np.column_stack([np.full_like(first, row), first, first + extra]))
+        units = np.array(
+            [
+                (start + unit.first, start + unit.last, _cuts_word(item, unit.start), _cuts_word(item, unit.end))
+                for start, item in zip(starts_of([item.passage for item in batch]), batch, strict=True)
+                for unit in item.passage.units
+            ],
+            dtype=np.int64,
+        ).reshape(-1, 4)
+        extents, first_units = np.concatenate(blocks), np.cumsum([0, *counts])
+        rows, firsts, lasts = extents.T
+        opening, closing = units[first_units[rows] + firsts], units[first_units[rows] + lasts]
+        return extents, Spans(rows, opening[:, 0], closing[:, 1], lasts - firsts, opening[:, 2] + closing[:, 3])
+
+    def predict_with(self, head: Head, batch: Sequence[MarkedItem], top: int) -> tuple[list[Record], Outputs]:
+        found: list[list[Candidate]] = [[] for _ in batch]
+        extents, spans = self.spans(batch)
+        for offset in range(0, max(len(extents), 1), _SPANS_AT_ONCE):
+            outputs = head(Spans._make(part[offset : offset + _SPANS_AT_ONCE] for part in spans))
+            for index in np.flatnonzero(outputs.spans[:, 1:].max(axis=1, initial=0) >= _LEAST_PROBABILITY):
+                (row, first, last), chances = extents[offset + index].tolist(), outputs.spans[index]
+                found[row] += [
+                    Candidate(first, last, self.classes[number], float(chances[number]), float(chances[NOTHING]))
+                    for number in 1 + np.argsort(-chances[1:], kind="stable")[:_CLASSES_KEPT]
+                    if chances[number] >= _LEAST_PROBABILITY
+                ]
+        return [self.decode(*parts) for parts in zip(batch, found, self.intents(outputs, top), strict=True)], outputs
+
+
+def _cuts_word(item: MarkedItem, position: int) -> bool:
+    pair = item.source.text[max(position - 1, 0) : position + 1]
+    return len(pair) == 2 and pair.isascii() and (pair.isalpha() or pair.isdigit())

@@ -1,0 +1,99 @@
+"""A package's model card."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from dialoglue.kinds import KINDS
+from dialoglue.models.trained import TrainedModel
+from dialoglue.packaging.checking import Check
+from dialoglue.packaging.requirements import REQUIREMENTS_FILE
+from dialoglue.registry.documents import shipped
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import TASK_PACKAGE
+from dialoglue.report.formats import as_markdown, markdown_text
+from dialoglue.runs.result import RunResult
+from dialoglue.support.errors import counted, first_few
+from dialoglue.support.version import VERSION
+
+CARD_FILE = "README.md"
+_NAMES_SHOWN = 200
+_USE = f"""\
+In this folder, with dialoglue's wheel or source at hand:
+
+```console
+$ pip install -r {REQUIREMENTS_FILE}
+$ pip install --no-deps WHEEL_OR_SOURCE
+$ dialoglue predict . "A text to try"
+$ dialoglue serve .
+```"""
+
+
+def model_card(model: TrainedModel, run: RunResult | None, check: Check | None, *, int8: bool) -> str:
+    recipe, precision = model.recipe, "int8" if int8 else "fp32"
+    encoder = str(recipe.encoder)
+    # A folder's path is its owner's business.
+    encoder = markdown_text(Path(encoder).name if Path(encoder).is_absolute() else encoder)
+    parts = [
+        f"# {markdown_text(recipe.name)}" + (f" for {markdown_text(run.task)}" if run else ""),
+        f"A model of the kind `{model.schema.kind}`, fine-tuned from {encoder}, and packaged by dialoglue {VERSION} "
+        f"as ONNX in {precision}.",
+        "## Use",
+        _USE,
+        "## Data",
+        *_data(model),
+        "## Scores",
+        *_scores(run),
+        _check(check),
+        "## Licence",
+        *_licences(model, run),
+        f"- The encoder {encoder} has its own licence, which its model card states.",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _data(model: TrainedModel) -> Iterator[str]:
+    for stage in model.lineage or ():
+        unlabelled = f" and {counted(stage.unlabelled, 'unlabelled text')}" * bool(stage.unlabelled)
+        yield f"- Trained on {counted(stage.rows, 'row')}{unlabelled} of {markdown_text(stage.task or 'a task')}."
+    if model.lineage is None:
+        yield "- The model keeps no record of its training data."
+    for noun, names in (("label", model.schema.labels), ("slot", list(model.schema.slots))):
+        if names:
+            yield f"- {counted(len(names), noun)}: {markdown_text(first_few(names, _NAMES_SHOWN))}."
+    if KINDS[model.schema.kind].is_sequential or model.schema.synonyms or model.schema.lookups:
+        yield "- `model.json` holds values from the training data as plain text."
+
+
+def _scores(run: RunResult | None) -> Iterator[str]:
+    if run is None:
+        yield "The model came without a run, so no score is known from before packaging."
+        return
+    low, high = run.interval
+    yield (
+        f"Before packaging, on {counted(run.rows, 'row')} of the split `{run.split}`. "
+        f"The 95% interval of `{run.main_metric}` is {low:.2f} to {high:.2f}."
+        + " These are of the run's held-out rows, and the packaged model then trained on those too."
+        * bool(run.refit)
+    )
+    yield as_markdown([[name, f"{value:.2f}"] for name, value in run.metrics.items()], ["Metric", "Score"]).strip()
+    yield f"Signature: {markdown_text(str(run.signature))}"
+
+
+def _check(check: Check | None) -> str:
+    if check is None:
+        return "The package was compared with the original model on made-up texts only."
+    return (
+        f"On {counted(check.rows, 'validation row')}, the package agrees with the original model on "
+        f"{check.agreement:.2f}%. Its `{check.metric}` is {check.after:.2f}, and the original's {check.before:.2f}."
+    )
+
+
+def _licences(model: TrainedModel, run: RunResult | None) -> Iterator[str]:
+    """A user's own task may have the name of one in the registry."""
+    for name in dict.fromkeys(
+        [*(stage.task for stage in model.lineage or () if stage.task), *([run.task] if run else [])]
+    ):
+        is_own = name not in shipped(TASK_PACKAGE) or (run is not None and name == run.task and not run.registered)
+        card = None if is_own else load_task(name).card
+        terms = f"{card.licence}. {card.citation}".rstrip(". ") if card and card.licence else "ask its owner"
+        yield f"- The data of {markdown_text(name)}: {markdown_text(terms)}."

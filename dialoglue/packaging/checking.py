@@ -1,0 +1,32 @@
+"""How a package predicts labelled rows, beside the model that it was made from."""
+
+from collections.abc import Sequence
+
+from dialoglue.examples import Example
+from dialoglue.kinds import KINDS
+from dialoglue.kinds.base import percent
+from dialoglue.models.trained import TrainedModel
+from dialoglue.runs.fitting import predictions_of
+from dialoglue.support.notices import silenced
+from dialoglue.support.results import Result
+
+
+class Check(Result):
+    rows: int
+    agreement: float
+    """The percentage of rows with the same labels, spans, tree or state."""
+    metric: str
+    before: float
+    after: float
+
+
+def check_package(original: TrainedModel, packaged: TrainedModel, rows: Sequence[Example]) -> Check:
+    schema = original.schema
+    kind = KINDS[schema.kind]
+    metric = next(iter(schema.metrics), kind.main_metric)
+    with silenced():
+        both = [predictions_of(model, rows) for model in (original, packaged)]
+    said = [[kind.phrases(one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]
+    before, after = (kind.compare(rows, own, schema).metrics[metric] for own in both)
+    same = sum(one == other for one, other in zip(*said, strict=True))
+    return Check(rows=len(rows), agreement=percent(same, len(rows)), metric=metric, before=before, after=after)

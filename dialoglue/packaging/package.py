@@ -1,0 +1,150 @@
+"""The function `package`."""
+
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dialoglue.examples import Example, Record
+from dialoglue.kinds import KINDS
+from dialoglue.models.encoder.options import OPTIONS_BY_KIND
+from dialoglue.models.families import ENCODER
+from dialoglue.models.in_scope import SCOPE_FILE
+from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
+from dialoglue.models.trained import TrainedModel, load
+from dialoglue.packaging.card import CARD_FILE, model_card
+from dialoglue.packaging.checking import Check, check_package
+from dialoglue.packaging.requirements import REQUIREMENTS_FILE, requirements
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import TaskLike
+from dialoglue.registry.widening import widened_for
+from dialoglue.runs.evaluating import check_kind
+from dialoglue.runs.result import RunResult
+from dialoglue.runs.store import RunFolder, rows_to_keep
+from dialoglue.settings.lineage import LINEAGE_FILE
+from dialoglue.settings.overlap import SEEN_FILE
+from dialoglue.support.errors import InputError, counted, expect, located
+from dialoglue.support.extras import require_extra
+from dialoglue.support.files import StrPath, write_text
+from dialoglue.support.notices import collect_warnings, inform, warn
+from dialoglue.support.results import Result
+
+_NOTABLE_LOSS = 1.0
+
+
+class Package(Result):
+    dir: str
+    kind: str
+    int8: bool
+    bytes: int
+    check: Check | None
+    warnings: list[str]
+
+
+def package(model: StrPath, path: StrPath, *, int8: bool = False, data: TaskLike | None = None) -> Record:
+    """Write a fine-tuned encoder as ONNX, into a folder that `load` opens without torch or transformers.
+
+    Args:
+        model: A run folder, or one written by a model's `save`.
+        path: A new or empty folder, or an earlier package to replace.
+        int8: Quantise the encoder, which makes it a quarter of the size, and faster.
+        data: The task on whose validation rows to check the package. The default is the run's own rows.
+
+    Returns:
+        `dir`, `kind`, `int8`, `bytes`, `warnings`, and a `check` with `rows`, `agreement`, `metric`, `before` and
+        `after`. That is None if there were no rows.
+
+    Example:
+        >>> dialoglue.package("runs/banking/fast-few/seed-0", "banking-onnx", int8=True)  # doctest: +SKIP
+    """
+    expect(str | PathLike, "a path", model=model, path=path)
+    return make_package(Path(model), Path(path), int8=int8, data=data).to_json()
+
+
+def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None) -> Package:
+    folder = find_saved(given)
+    _check_can_be_packaged(given, SavedModel.read(folder))
+    _check_is_free(out)
+    require_extra("onnx", "Packaging", "onnx", "onnxruntime", "onnxscript", "torch")
+    from dialoglue.packaging.converting import converted
+
+    with collect_warnings() as warnings:
+        original, run = load(folder), RunFolder(folder.parent)
+        result = run.result() if folder.name == MODEL_FOLDER else None
+        rows = _rows_to_check(original, run, result, data)
+        inform("Exporting to ONNX.")
+        with located(f"{given} cannot be packaged"):
+            packaged = converted(original, int8=int8)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=out.parent, prefix=".package-") as scratch:
+            draft = Path(scratch, "draft")
+            packaged.save(draft)
+            check = check_package(original, load(draft), rows) if rows else None
+            write_text(draft / CARD_FILE, model_card(original, result, check, int8=int8))
+            write_text(draft / REQUIREMENTS_FILE, requirements())
+            size = sum(file.stat().st_size for file in draft.iterdir())
+            _move(draft, out)
+        _warn_of(check, result, int8=int8)
+    return Package(dir=str(out), kind=original.schema.kind, int8=int8, bytes=size, check=check, warnings=warnings)
+
+
+def _check_can_be_packaged(given: Path, saved: SavedModel) -> None:
+    if saved.packaged:
+        raise InputError(f"{given} is a package already. Give the run that it was made from.")
+    if saved.recipe.model != ENCODER.name:
+        raise InputError(
+            f"{given} is a {saved.recipe.name} model, and only a fine-tuned encoder can be packaged. "
+            "Train one with `model='fast'`, or give this one to `serve` as it is."
+        )
+    kinds = [
+        kind for kind, options in OPTIONS_BY_KIND.items() if all(head.predictor for head in options.heads.values())
+    ]
+    if saved.schema.kind not in kinds:
+        raise InputError(
+            f"{given} is a model of the kind {saved.schema.kind}, and packages are for {', '.join(kinds)}. "
+            "Give it to `serve` as it is."
+        )
+
+
+def _check_is_free(out: Path) -> None:
+    is_package = (out / MODEL_FILE).is_file() and SavedModel.read(out).packaged
+    if out.exists() and not is_package and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is there already, and is no package. Give `path=` a new or empty folder.")
+
+
+def _rows_to_check(
+    model: TrainedModel, run: RunFolder, result: RunResult | None, data: TaskLike | None
+) -> list[Example]:
+    if data is None and result is not None:
+        if (rows := run.validation_rows(KINDS[model.schema.kind])) is not None:
+            return rows
+        is_whole_task = result.setting.target is None
+        data = result.task if result.registered and is_whole_task else None  # Version 0.1.0 kept no rows.
+    if data is None:
+        return []
+    task = widened_for(load_task(data), model.schema)
+    check_kind(model.schema, model.recipe.name, task)
+    if not (rows := rows_to_keep(task, task.split("validation"))):
+        raise InputError(
+            f"{task.name} has no validation rows. Give `data=` a task with some, or `evaluate` the package."
+        )
+    return rows
+
+
+def _move(draft: Path, out: Path) -> None:
+    """Files that someone has put beside an earlier package stay."""
+    out.mkdir(exist_ok=True)
+    for name in (MODEL_FILE, SCOPE_FILE, SEEN_FILE, LINEAGE_FILE):
+        (out / name).unlink(missing_ok=True)
+    for file in sorted(draft.iterdir(), key=lambda file: file.name == MODEL_FILE):  # It marks a model as whole.
+        file.replace(out / file.name)
+
+
+def _warn_of(check: Check | None, result: RunResult | None, *, int8: bool) -> None:
+    if check is None:
+        warn("The model came with no validation rows, so the package is not scored. Name a task with `data=`.")
+        return
+    if result is not None and result.refit:
+        warn("The model was refitted on all rows, so its validation scores are too high. Go by the agreement.")
+    if check.before - check.after > _NOTABLE_LOSS:
+        remedy = " Without `int8=True` it should lose none." * int8
+        warn(f"The package loses {check.before - check.after:.2f} points on {counted(check.rows, 'row')}.{remedy}")
