@@ -14,12 +14,14 @@ from dialoglue.cli import (
     export,
     host,
     listing,
+    package,
     predict,
     prepare,
     pretrain,
     report,
     run,
     score,
+    serve,
     submission,
 )
 from dialoglue.cli.output import dry_run_shown, show_error, showing_progress, write_utf8
@@ -44,6 +46,8 @@ app.command("evaluate")(evaluate.command)
 app.command("compare")(compare.command)
 app.command("report")(report.command)
 app.command("submission")(submission.command)
+app.command("package")(package.command)
+app.command("serve")(serve.command)
 app.command("host")(host.command)
 
 

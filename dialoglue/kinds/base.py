@@ -101,6 +101,8 @@ class Kind(ABC):
     """Whether texts such as `fly to [Paris](city)` show that the records are about spans instead."""
     reads_markup: ClassVar[bool] = False
     """Whether such markup, or a tag for each word, gives its target."""
+    has_frames: ClassVar[bool] = False
+    """Whether a prediction can be told as an intent with spans."""
     has_label_lists: ClassVar[bool] = False
     """Whether a row has any number of labels, which users' cells spell in several ways."""
 
@@ -246,6 +248,10 @@ class Kind(ABC):
     def predicted_part(self, record: Record) -> Record:
         """A prediction without the input that it may repeat."""
         return {key: record[key] for key in (self.target_field, "label", "confidence") if key in record}
+
+    def as_frame(self, prediction: Record) -> Record:
+        """With at most one `label`, and any `spans`."""
+        return prediction
 
     def for_blank_text(self, prediction: Record) -> Record:
         """What stands in for a model's prediction where nothing was said."""

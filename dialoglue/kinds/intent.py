@@ -16,6 +16,7 @@ INTENTS_ALONE = 'For the intents of a joint task alone, give its data a card wit
 
 class IntentKind(Kind):
     name = "intent"
+    has_frames = True
     main_metric = "accuracy"
     target_field = "label"
     label_noun = "intent"

@@ -27,6 +27,7 @@ _SLOTS = SlotsKind()
 
 class MultilabelKind(Kind):
     name = "multilabel"
+    has_frames = True
     main_metric = "micro_f1"
     target_field = "labels"
     label_noun = "intent"
@@ -106,6 +107,10 @@ class MultilabelKind(Kind):
 
     def predicted_part(self, record: Record) -> Record:
         return {key: record[key] for key in ("labels", "spans", "confidence") if key in record}
+
+    def as_frame(self, prediction: Record) -> Record:
+        """Several intents are joined by +, as Rasa writes them."""
+        return prediction | {"label": "+".join(sorted(prediction["labels"] or ())) or None}
 
     def phrases(self, record: Record, text: str) -> list[str]:
         spans = spans_of(record) if record.get("spans") else []

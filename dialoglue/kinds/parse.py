@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from dialoglue.examples import Example, Record, Schema
+from dialoglue.examples.spans import word_offsets
 from dialoglue.examples.trees import Bracket, Tree, parse_tree
 from dialoglue.kinds.alignment import explain_trees
 from dialoglue.kinds.base import Comparison, Kind, confusions_of, read_string, unranked
@@ -20,6 +21,7 @@ Constituents = Counter[tuple[str, int, int, tuple[str, ...]]]
 
 class ParseKind(Kind):
     name = "parse"
+    has_frames = True
     main_metric = "exact_match"
     target_field = "parse"
     label_noun = "bracket"
@@ -44,6 +46,19 @@ class ParseKind(Kind):
 
     def meaning(self, example: Example) -> Hashable:
         return example.target.brackets
+
+    def as_frame(self, prediction: Record) -> Record:
+        """The root, and a span for each bracket below it."""
+        if (tree := predicted_tree(prediction)) is None or len(words := word_offsets(prediction["text"])) != len(
+            tree.words
+        ):
+            return {}
+        spans = [
+            {"slot": label, "start": words[start][0], "end": words[end - 1][1]}
+            for label, start, end, _ in tree.brackets[1:]
+            if start < end
+        ]
+        return prediction | {"label": tree.root, "spans": spans}
 
     def for_blank_text(self, prediction: Record) -> Record:
         return unranked(prediction) | {"parse": None}

@@ -32,6 +32,7 @@ from dialoglue.support.errors import InputError, counted, first_few
 
 class SlotsKind(Kind):
     name = "slots"
+    has_frames = True
     main_metric = "f1"
     target_field = "spans"
     label_noun = "slot"

@@ -9,7 +9,7 @@ MEGABYTE = 1_000_000
 
 
 def too_large(limit: int) -> HTTPException:
-    return HTTPException(413, f"The upload is over the limit of {limit / MEGABYTE:g} MB. Send only what is needed.")
+    return HTTPException(413, f"The request is over the limit of {limit / MEGABYTE:g} MB. Send only what is needed.")
 
 
 class BodyLimit:

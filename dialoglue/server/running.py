@@ -7,28 +7,36 @@ from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 
 from dialoglue.server.body_limit import BodyLimit
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import inform, warn
+from dialoglue.support.version import VERSION
 
+LONGEST_MESSAGE = 2_000
 _SECONDS_TO_FINISH = 10
 
 
-def new_app(body_limit: int) -> FastAPI:
-    """Without FastAPI's own pages, which load scripts from other hosts."""
-    app = FastAPI(openapi_url=None)
+def new_app(body_limit: int, *, title: str | None = None) -> FastAPI:
+    """Only one with a title has an OpenAPI page, for which a browser loads Swagger UI from another host."""
+    app = FastAPI(title=title, version=VERSION, redoc_url=None) if title else FastAPI(openapi_url=None)
     app.add_middleware(BodyLimit, limit=body_limit)
+    app.add_exception_handler(ClientDisconnect, lambda request, error: Response(status_code=400))
     return app
 
 
 def listen(host: str, port: int) -> socket.socket:
     """Call this before any slow loading, so that a port in use is told at once. Port 0 is any free one."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Give another `host=` or `port=`.") from None
+    # asyncio does not set it on such a socket, and a reply's body would wait 40 ms for its head to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def run(app: FastAPI, listener: socket.socket) -> None:

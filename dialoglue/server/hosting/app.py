@@ -13,7 +13,6 @@ from fastapi import FastAPI, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, ImmutableMultiDict, UploadFile
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from dialoglue.report.wording import without_controls
@@ -22,12 +21,11 @@ from dialoglue.server.hosting.competition import Competition, Upload
 from dialoglue.server.hosting.page import page
 from dialoglue.server.hosting.private_task import PrivateTask
 from dialoglue.server.hosting.store import LimitReached, Submission
-from dialoglue.server.running import new_app
+from dialoglue.server.running import LONGEST_MESSAGE, new_app
 from dialoglue.support.errors import InputError, counted, unknown
 from dialoglue.support.notices import inform
 
 _SCORED_AT_ONCE = 2
-_LONGEST_MESSAGE = 2_000
 _MOST_FIELDS = 10
 
 
@@ -38,7 +36,6 @@ def leaderboard_app(competition: Competition) -> FastAPI:
     app.get("/leaderboard.json")(routes.standings)
     app.get("/rows/{task}.jsonl")(routes.rows)
     app.post("/submissions/{task}")(routes.submit)
-    app.add_exception_handler(ClientDisconnect, lambda request, error: Response(status_code=400))
     return app
 
 
@@ -116,7 +113,7 @@ class _Routes:
             except LimitReached:
                 raise self._used_up(task) from None
             except InputError as error:
-                raise HTTPException(400, without_controls(error)[:_LONGEST_MESSAGE]) from None
+                raise HTTPException(400, without_controls(error)[:LONGEST_MESSAGE]) from None
             except RecursionError:
                 raise HTTPException(400, "The file is nested too deeply. Give one flat record for each row.") from None
             except Exception:

@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dialoglue.cli import flags
+from dialoglue.models.trained import load
+from dialoglue.support.extras import require_extra
+
+
+def command(
+    model_dir: Annotated[Path, Argument(metavar="MODEL_DIR", help="The folder of a package, a run or a saved model.")],
+    host: flags.Host = "127.0.0.1",
+    port: flags.Port = 8000,
+    roles: Annotated[
+        bool, Option("--roles/--no-roles", help="In /model/parse, give the slot city.from as an entity with a role.")
+    ] = True,
+) -> None:
+    """Answer HTTP requests with a trained model's predictions."""
+    require_extra("serve", "A server", "fastapi", "uvicorn")
+    from dialoglue.server.predicting.app import prediction_app
+    from dialoglue.server.running import listen, run
+
+    with listen(host, port) as listener:
+        run(prediction_app(load(model_dir), roles=roles), listener)

@@ -1,0 +1,104 @@
+"""The prediction service's routes. The model works in one thread of its own, so /health answers meanwhile."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from fastapi import FastAPI, Request
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse, Response
+
+from dialoglue.kinds import KINDS
+from dialoglue.models.trained import TrainedModel
+from dialoglue.server.predicting import exchanges, rasa
+from dialoglue.server.predicting.messages import (
+    LARGEST_BODY,
+    Health,
+    ParseReply,
+    ParseRequest,
+    PredictReply,
+    PredictRequest,
+    Refusal,
+)
+from dialoglue.server.running import LONGEST_MESSAGE, new_app
+from dialoglue.support.errors import InputError, first_few
+from dialoglue.support.notices import collect_warnings, inform
+from dialoglue.support.version import VERSION
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+def prediction_app(model: TrainedModel, *, roles: bool = True) -> FastAPI:
+    app, routes = new_app(LARGEST_BODY, title=f"dialoglue: {model.recipe.name}"), _Routes(model, roles)
+    app.post("/predict", summary="Predict", **_documented(PredictRequest, PredictReply))(routes.predict)
+    app.post("/model/parse", summary="Answer as Rasa does", **_documented(ParseRequest, ParseReply))(routes.parse)
+    app.get("/health")(routes.health)
+    app.get("/", include_in_schema=False)(lambda: RedirectResponse("docs"))
+    if roles and (dotted := [slot for slot in model.schema.slots if "." in slot.strip(".")]):
+        inform(
+            f"/model/parse takes what follows the last dot of {first_few(dotted, 3)} as a role. `roles=False` does not."
+        )
+    return app
+
+
+def _documented(request: type[BaseModel], reply: type[BaseModel]) -> dict[str, Any]:
+    """The routes read their own bodies: FastAPI wants a content type, which Rasa's examples leave out."""
+    body = {"required": True, "content": {"application/json": {"schema": request.model_json_schema()}}}
+    return {"openapi_extra": {"requestBody": body}, "responses": {200: {"model": reply}, "4XX": {"model": Refusal}}}
+
+
+class _Routes:
+    def __init__(self, model: TrainedModel, roles: bool) -> None:
+        self._model, self._roles, self._kind = model, roles, KINDS[model.schema.kind]
+        self._worker = ThreadPoolExecutor(1)
+
+    async def health(self) -> Health:
+        recipe, packaged = self._model.recipe, self._model.estimator.is_packaged
+        return Health(status="ok", kind=self._kind.name, model=recipe.name, packaged=packaged, version=VERSION)
+
+    async def predict(self, request: Request) -> Response:
+        return await self._answer(self._predict, _read(PredictRequest, await request.body()))
+
+    async def parse(self, request: Request) -> Response:
+        if "emulation_mode" in request.query_params:
+            raise HTTPException(400, "This server answers in Rasa's own form only. Leave out emulation_mode.")
+        return await self._answer(self._parse, _read(ParseRequest, await request.body()))
+
+    async def _answer(self, work: Callable[[Body], PredictReply | ParseReply], body: Body) -> Response:
+        def answer() -> str:
+            with collect_warnings() as warnings:
+                reply = work(body)
+            if warnings:
+                reply.warnings = warnings
+            return reply.model_dump_json(exclude_unset=True)
+
+        try:
+            content = await asyncio.get_running_loop().run_in_executor(self._worker, answer)
+        except InputError as error:
+            raise HTTPException(422, str(error)[:LONGEST_MESSAGE]) from None
+        return Response(content, media_type="application/json")
+
+    def _predict(self, body: PredictRequest) -> PredictReply:
+        if exchanges.bring_states(body.inputs):
+            return PredictReply(predictions=exchanges.follow(self._model, body.inputs, body.threshold))
+        return PredictReply(predictions=self._model.predict(body.inputs, top=body.top, threshold=body.threshold))
+
+    def _parse(self, body: ParseRequest) -> ParseReply:
+        if not self._kind.has_frames:
+            raise InputError(f"A model for {self._kind.name} has no intents or entities to give. Use /predict.")
+        if reply := rasa.of_payload(body.text):
+            return reply
+        (prediction,) = self._model.predict([body.text], top=rasa.RANKED)
+        return rasa.of_frame(body.text, self._kind.as_frame(prediction), roles=self._roles)
+
+
+def _read(shape: type[Body], content: bytes) -> Body:
+    try:
+        return shape.model_validate_json(content)
+    except ValidationError as error:
+        fault, example = error.errors()[0], '{"text": "..."}' if shape is ParseRequest else '{"inputs": ["..."]}'
+        place = ".".join(map(str, fault["loc"])) or "The body"
+        status = 400 if fault["type"] == "json_invalid" else 422
+        raise HTTPException(status, f"{place:.100}: {fault['msg']}. Send JSON such as {example}.") from None

@@ -1,0 +1,53 @@
+"""Predictions in the form of Rasa's /model/parse."""
+
+import json
+import re
+from contextlib import suppress
+
+from dialoglue.examples import Record
+from dialoglue.kinds.confidence import label_confidence
+from dialoglue.server.predicting.messages import Entity, Intent, ParseReply
+
+RANKED = 10
+"""As many intents as Rasa's classifiers rank."""
+_PAYLOAD = re.compile(r"/(?P<intent>[^\s{@]+)(?:@(?P<confidence>[01](?:\.\d+)?))?\s*(?P<entities>\{.*\})?", re.DOTALL)
+
+
+def of_payload(text: str) -> ParseReply | None:
+    """A button sends its intent and entities outright, as in /inform{"city": "Oslo"}, and no model reads that."""
+    if not (match := _PAYLOAD.fullmatch(text.strip())):
+        return None
+    given: Record = {}
+    with suppress(ValueError, RecursionError):  # As in Rasa, the intent stands without them.
+        given = json.loads(match["entities"] or "{}", parse_constant=str)
+    start, end = match.span("entities")
+    entities = [
+        Entity(entity=name, start=start, end=end, value=value, extractor="dialoglue")
+        for name, values in given.items()
+        for value in (values if isinstance(values, list) else [values])
+    ]
+    intent = Intent(name=match["intent"], confidence=min(float(match["confidence"] or 1), 1))
+    return ParseReply(text=text, intent=intent, entities=entities, intent_ranking=[intent])
+
+
+def of_frame(text: str, frame: Record, *, roles: bool) -> ParseReply:
+    """`frame` is a prediction as `Kind.as_frame` gives it."""
+    name, confidence = frame.get("label"), label_confidence(frame)
+    intent = Intent(name=name, confidence=0.0 if name is None else 1.0 if confidence is None else confidence)
+    ranking = [
+        Intent(name=one["label"], confidence=one["score"]) for one in frame.get("ranking", ()) if one["label"] != name
+    ]
+    return ParseReply(
+        text=text,
+        intent=intent,
+        entities=[_entity(text, span, roles) for span in frame.get("spans") or () if span.get("start") is not None],
+        intent_ranking=([] if name is None else [intent, *ranking])[:RANKED],
+    )
+
+
+def _entity(text: str, span: Record, roles: bool) -> Entity:
+    entity, _, role = span["slot"].rpartition(".")
+    names = {"entity": entity, "role": role} if roles and entity and role else {"entity": span["slot"]}
+    sureness = {"confidence_entity": span["confidence"]} if "confidence" in span else {}
+    value = span.get("value", text[span["start"] : span["end"]])
+    return Entity(start=span["start"], end=span["end"], value=value, extractor="dialoglue", **names, **sureness)
