@@ -4,7 +4,7 @@ VENV_OPTIONS ?=
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-oldest test-latest format wheel-check peers
+.PHONY: install demo test test-oldest test-latest format wheel-check gpu-check peers
 
 install: $(INSTALLED)
 
@@ -38,6 +38,11 @@ format: install
 peers:
 	$(PYTHON) -m venv .peers
 	.peers/bin/python -m pip install --quiet --constraint constraints.txt 'setfit==1.2.*'
+	$(PYTHON) -m venv .peers/onnx
+	.peers/onnx/bin/python -m pip install --quiet "$$(grep ^torch constraints.txt)" 'sentence-transformers[onnx]'
+
+gpu-check: install
+	$(BIN)/python -m benchmarks.gpu_check
 
 wheel-check: install
 	bash .ci/check-wheel

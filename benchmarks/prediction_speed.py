@@ -33,24 +33,32 @@ def _figures(predict: Callable[[list[str]], object], texts: list[str]) -> Record
     return {"rate": len(texts) / _seconds(partial(predict, texts)), "latency_ms": 1000 * median(singles)}
 
 
-def ours(precision: str, seed: int) -> Record:
-    model = dialoglue.fit("banking", setting=dialoglue.Setting(shots=1), options={"max_steps": 1, "batch_size": 1})
+def ours(precision: str, seed: int, *, recipe: str = "fast") -> Record:
+    model = dialoglue.fit(
+        "banking", recipe, setting=dialoglue.Setting(shots=1), options={"max_steps": 1, "batch_size": 1}
+    )
     return _figures(model.predict, _texts())
 
 
-def pipeline(precision: str, seed: int, *, is_sorted: bool) -> Record:
+def pipeline(precision: str, seed: int, *, is_sorted: bool, recipe: str = "fast") -> Record:
     import transformers
 
-    encoder, labels = resolve_recipe("fast", "intent").encoder, dialoglue.load_task("banking").schema.labels
+    from dialoglue.models.encoder.hardware import choose_device
+
+    device = choose_device()
+    encoder, labels = resolve_recipe(recipe, "intent").encoder, dialoglue.load_task("banking").schema.labels
     model = transformers.AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=len(labels))
-    classify = transformers.pipeline("text-classification", model, tokenizer=encoder, device="cpu", top_k=5)
+    classify = transformers.pipeline("text-classification", model, tokenizer=encoder, device=device, top_k=5)
     texts = sorted(_texts(), key=len) if is_sorted else _texts()
     # Neighbours, as the batches of the whole set will be: they share a label, and often a length.
     sample = [
         text for start in range(0, len(texts), len(texts) // 4) for text in texts[start:][: _TEXTS_FOR_CHOOSING // 4]
     ]
     classify(sample[:8])
-    best = min(_BATCH_SIZES, key=lambda size: _seconds(partial(classify, sample, batch_size=size)))
+    best = min(
+        _BATCH_SIZES + (128, 256) * (device.type == "cuda"),
+        key=lambda size: _seconds(partial(classify, sample, batch_size=size)),
+    )
     return _figures(partial(classify, batch_size=best), texts) | {"batch_size": best}
 
 

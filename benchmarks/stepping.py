@@ -58,6 +58,10 @@ class Clock:
         self._ticks: list[float] = []
 
     def tick(self, *_: object, **__: object) -> None:
+        import torch
+
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
         self._ticks.append(time.perf_counter())
 
     def figures(self) -> Record:
@@ -75,6 +79,8 @@ class Clock:
 def time_trainer(model: Any, collator: Any, rows: list[Any], precision: str) -> Record:
     import transformers
 
+    from dialoglue.models.encoder.hardware import choose_device
+
     clock, callback = Clock(), transformers.TrainerCallback()
     callback.on_step_end = clock.tick
     with tempfile.TemporaryDirectory() as folder:
@@ -88,7 +94,7 @@ def time_trainer(model: Any, collator: Any, rows: list[Any], precision: str) -> 
             max_grad_norm=0,
             bf16=precision == "bf16",
             save_strategy="no",
-            use_cpu=True,
+            use_cpu=choose_device().type == "cpu",
             disable_tqdm=True,
         )
         transformers.Trainer(model, arguments, data_collator=collator, train_dataset=rows, callbacks=[callback]).train()

@@ -16,11 +16,11 @@ _PADDED_TO = 100
 _PRODUCTS_TIMED = 200
 
 
-def ours(precision: str, seed: int) -> Record:
+def ours(precision: str, seed: int, *, steps: int = 6) -> Record:
     (clock := Clock()).follow_our_steps()
     recipe = resolve_recipe("bert", "intent", ENCODER, {"epochs": 1, "batch_size": BATCH, "precision": precision})
     schema = dialoglue.load_task("banking").schema
-    TrainedModel.fitted(recipe, dialoglue.Stage(typical_rows(seed, 6, sum), [], [], schema, seed=0))
+    TrainedModel.fitted(recipe, dialoglue.Stage(typical_rows(seed, steps, sum), [], [], schema, seed=0))
     return clock.figures()
 
 
@@ -53,10 +53,10 @@ def padded_loop(precision: str, seed: int) -> Record:
     return clock.figures()
 
 
-def trainer(precision: str, seed: int, *, grouped: bool) -> Record:
+def trainer(precision: str, seed: int, *, grouped: bool, steps: int) -> Record:
     from transformers import DataCollatorWithPadding
 
-    model, tokenizer, rows = _stock_model(typical_rows(seed, 6 if grouped else 2, max, grouped=grouped))
+    model, tokenizer, rows = _stock_model(typical_rows(seed, steps, max, grouped=grouped))
     return time_trainer(model, DataCollatorWithPadding(tokenizer), rows, precision)
 
 
@@ -81,8 +81,8 @@ if __name__ == "__main__":
     racers: dict[str, Racer] = {
         OURS: ours,
         "a plain loop, padded to 100 tokens": padded_loop,
-        "Trainer, padded by batch": partial(trainer, grouped=False),
-        "Trainer, grouped by length": partial(trainer, grouped=True),
+        "Trainer, padded by batch": partial(trainer, grouped=False, steps=2),
+        "Trainer, grouped by length": partial(trainer, grouped=True, steps=6),
         "the matrix-multiply limit": limit,
     }
     race("training", racers, training_precisions(), __doc__)
