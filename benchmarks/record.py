@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -61,13 +62,19 @@ def record(arguments: list[str], out: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `run`.", allow_abbrev=False)
     parser.add_argument("tasks", nargs="+")
-    parser.add_argument("--target", help="Domains between commas, or all. Each is one command, with all the seeds.")
+    parser.add_argument(
+        "--target", help="Domains between commas, or all. A domain is one command; languages share one."
+    )
     parser.add_argument("--multitask", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=1)
     chosen, flags = parser.parse_known_args()
-    dialoglue.prepare(chosen.tasks)
-    if chosen.target:
+    with suppress(dialoglue.InputError):  # The run may not need the split that cannot be had.
+        dialoglue.prepare(chosen.tasks)
+    if chosen.target and all(dialoglue.load_task(task).card.languages for task in chosen.tasks):
+        starts = [[task, "--target", chosen.target] for task in chosen.tasks]
+        commands = [[*start, "--seed", str(chosen.seed + more)] for start in starts for more in range(chosen.seeds)]
+    elif chosen.target:
         seeds = ["--seed", str(chosen.seed), "--seeds", str(chosen.seeds), "--source-seed", "0"]
         commands = [
             [task, "--target", str(setting.target), *seeds]

@@ -78,6 +78,7 @@ def rows_of(result: RunResult) -> dialoglue.Setting:
 def _name(result: RunResult) -> str:
     changes = [re.sub(r"[^\w.=-]+", "-", change) for change in result.changes]
     parts = [result.model, *changes, str(setting_of(result)), *["multitask"] * bool(result.multitask)]
+    parts += [f"v{result.task_version}"] * (result.task_version > 1)
     return "-".join([*parts, f"seed{result.seed}"])
 
 

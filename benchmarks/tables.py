@@ -33,6 +33,7 @@ _RECIPES = (
     "strong",
 )
 _SETTINGS = ("few5", "few", "full")
+_XSID_PAPER = ("ar", "da", "de", "de-st", "id", "it", "ja", "kk", "nl", "sr", "tr", "zh")
 _MOST_OTHER_WORK = 0.1
 """In cores. The time of a run that shared the machine with more is only an upper bound, as is its CPU time."""
 
@@ -57,7 +58,9 @@ def _groups(*, multitask: bool = False) -> dict[tuple[str, str, str], list[Store
     groups = defaultdict(list)
     for result in _results():
         if bool(result.multitask) == multitask:
-            groups[result.task, str(setting_of(result)), result.model].append(result)
+            groups[
+                _task_as_run(result) if result.setting.target else result.task, str(setting_of(result)), result.model
+            ].append(result)
     if mixed := [key for key, runs in groups.items() if len({_recipe([run]) for run in runs}) > 1]:
         raise ValueError(f"These results differ in their options, and have no mean: {mixed}")
     return groups
@@ -131,13 +134,29 @@ def _headline() -> str:
     return _markdown(["Task", "Metric", "`few`", "`full`"], rows)
 
 
+def _task_as_run(result: StoredResult) -> str:
+    """Version 1 of snips had the descriptions that snips-examples has now."""
+    return "snips-examples" if (result.task, result.task_version) == ("snips", 1) else result.task
+
+
+def _languages() -> str:
+    """The mean is over the paper's languages, within each seed."""
+    groups = {results[0].setting.target: results for (task, *_), results in _groups().items() if task == "xsid"}
+    metrics = "accuracy", "micro_f1"
+    rows = [[f"`{name}`", *(_metric(groups[name], metric) for metric in metrics)] for name in _XSID_PAPER]
+    seeds = list(zip(*(groups[name] for name in _XSID_PAPER), strict=True))
+    means = [spread([fmean(run.metrics[metric] for run in runs) for runs in seeds]) for metric in metrics]
+    return _markdown(["Language", *(f"`{metric}`" for metric in metrics)], [*rows, [f"Mean of {len(rows)}", *means]])
+
+
 def _transfer() -> str:
     """A cell is the unweighted mean over the targets, each of which is a mean over its seeds."""
     cells: dict[tuple[str, str, int, str], dict[str, list[StoredResult]]] = defaultdict(lambda: defaultdict(list))
     for result in _results():
-        if (setting := result.setting).target or (setting.source and setting.shots is not None):
+        setting = result.setting
+        if result.task != "xsid" and (setting.target or (setting.source and setting.shots is not None)):
             source = source_name(setting).removeprefix("from ")
-            cells[result.task, source, setting.shots or 0, result.model][setting.target or ""].append(result)
+            cells[_task_as_run(result), source, setting.shots or 0, result.model][setting.target or ""].append(result)
     rows = []
     for (task, source, shots, recipe), by_target in sorted(cells.items()):
         summary = [summarise(list(runs)) for runs in by_target.values()]
@@ -302,6 +321,7 @@ _TABLES: dict[str, Callable[[], str]] = {
     "interval-coverage": _interval_coverage,
     "benchmark": _benchmark,
     "transfer": _transfer,
+    "languages": _languages,
     "glue": _glue,
     "multitask": _multitask,
     "speed": lambda: _speed("training", "rate", "peak_gb"),

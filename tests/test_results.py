@@ -44,9 +44,10 @@ def test_a_result_is_what_its_predictions_score(with_rows, path):
 @each_result
 def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
     result, written = RunResult.read(path), read_json(path)
-    kind = load_task(result.task).kind.name
+    selection = Selection(load_task(result.task), stored.setting_of(result), result.seed)
+    kind = selection.task.kind.name
     changes = dict(change.split("=") for change in result.changes)
-    todays = resolve_recipe(result.model, kind, overrides=changes, transfer=stored.setting_of(result).is_transfer)
+    todays = resolve_recipe(result.model, kind, overrides=changes, transfer=selection.meets_new_labels)
     assert Recipe.from_stored(result.recipe, kind) == todays
     assert_holds(result.to_json(), written, path.name)
 

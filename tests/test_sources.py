@@ -221,3 +221,38 @@ def test_other_folders_are_told_from_models(cli, tiny, stored, wide):
     Path("data").mkdir()
     Path("data/model.json").write_text(json.dumps({"luis_schema_version": "7.0.0"}))
     assert str(Setting(source="data")) == "source-data-full"
+
+
+def test_a_wide_source_teaches_that_a_request_names_the_slot(tiny_encoder, make_card):
+    """Each step reads only some of its 66 descriptions. Nothing but the request tells the new slots apart."""
+
+    def rows(slots):
+        return [slot_row(word, (slot, word), requested=[slot]) for slot in slots for word in ("noon", "park")]
+
+    source = make_card("slots", rows(f"Trips_{n}-{part}" for n in range(33) for part in ("ß", "ø")), name="trips")
+    keys = {"epochs": 5, "min_steps": 0, "head_learning_rate": 0.02, "value_swap": 0, "word_dropout": 0}
+    card = make_card("slots", rows(["å", "þ"]))
+    model = dialoglue.fit(card, setting=Setting(shots=0, source=source), encoder=tiny_encoder(), options=keys)
+    assert dialoglue.score(card, model.predict(dialoglue.export(card, labels=False)))["metrics"]["f1"] == 100
+
+
+def test_the_plain_snips_descriptions_name_no_values():
+    plain, examples = (dialoglue.load_task(name).card for name in ("snips", "snips-examples"))
+    assert plain.slots.keys() == examples.slots.keys() and (plain.splits, plain.rule) == (
+        examples.splits,
+        examples.rule,
+    )
+    assert [sum("such as" in slot.description for slot in card.slots.values()) for card in (plain, examples)] == [0, 22]
+
+
+def test_runs_under_other_descriptions_are_not_taken_for_seeds(narrow, make_card, tmp_path):
+    rows = dialoglue.export(narrow)
+    for seed, words in enumerate(("a time", "a time, such as noon")):
+        card = make_card("slots", rows, extra=f'slots.time = "{words}"')
+        dialoglue.run(card, "majority", setting=Setting(target="ferry"), seed=seed, out=tmp_path / "own")
+    assert [row["seeds"] for row in dialoglue.leaderboard(tmp_path / "own")["rows"]] == [[0], [1]]
+
+    earlier = Path(__file__).parent.parent / "benchmarks/results/snips/fast-target-RateBook-shots-0-seed0.json"
+    (tmp_path / "old").mkdir()
+    shutil.copy(earlier, tmp_path / "old" / "result.json")
+    assert "v:1" in dialoglue.leaderboard(tmp_path / "old")["rows"][0]["notes"]

@@ -25,7 +25,7 @@ class ModelChoice:
         if isinstance(self._model, OwnModel):
             recipe = self._model.recipe(given)
         else:
-            kind, is_transfer = selection.task.kind.name, selection.setting.is_transfer
+            kind, is_transfer = selection.task.kind.name, selection.meets_new_labels
             recipe = resolve_recipe(self._model, kind, self._encoder, options, transfer=is_transfer)
         if (source := selection.source_model) is None:
             return recipe

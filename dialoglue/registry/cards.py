@@ -15,6 +15,7 @@ from dialoglue.support.errors import InputError, unknown
 
 SPLITS = ("train", "validation", "test")
 COACH_SPLIT = "whole"
+FEW = "few"
 
 
 def _as_list(given: object) -> object:
@@ -53,7 +54,7 @@ class Official(Document):
 class TransferRules(Document):
     """How a transfer divides the rows."""
 
-    protocol: Literal["domains", "coach", "published-budgets"] = "domains"
+    protocol: Literal["domains", "coach", "published-budgets", "languages"] = "domains"
     targets: list[str] = []
     """The only domains that are held out, none of which is then ever a source."""
     metric: Literal["micro_f1"] | None = None
@@ -62,7 +63,11 @@ class TransferRules(Document):
 
     def reads(self, split: str) -> bool:
         """Whether a split besides the usual three is one of the protocol's."""
-        pattern = {"coach": COACH_SPLIT, "published-budgets": r"(train|validation)-\d+"}.get(self.protocol)
+        pattern = {
+            "coach": COACH_SPLIT,
+            "published-budgets": r"(train|validation)-\d+",
+            "languages": rf"{FEW}|(train|validation|test)-[\w-]+",
+        }.get(self.protocol)
         return bool(pattern and re.fullmatch(pattern, split))
 
 
@@ -97,7 +102,7 @@ class ServiceFiles(Document):
 class Card(Document):
     kind: str
     version: int = 1
-    """Raised whenever the task's rows change, by a corrected file or a corrected reader."""
+    """Raised whenever the task's rows or descriptions change, by a corrected file or a corrected reader too."""
     description: str = ""
     licence: str = ""
     citation: str = ""
@@ -147,6 +152,11 @@ class Card(Document):
     @property
     def own_splits(self) -> tuple[str, ...]:
         return ("test",) if self.diagnostic else SPLITS
+
+    @property
+    def languages(self) -> list[str]:
+        """Those that have test rows of their own."""
+        return sorted(split.removeprefix("test-") for split in self.splits if split.startswith("test-"))
 
     def hides(self, split: str) -> bool:
         return split in self.splits and self.splits[split].hidden
@@ -208,6 +218,8 @@ class Card(Document):
         named = {*self.variants, *filter(None, [self.positive])}
         if not named <= set(self.labels) or (self.diagnostic and not self.labels):
             raise InputError("variants, positive and diagnostic need the list of labels. Add it, with all their names.")
+        if self.transfer.protocol == "languages" and (self.rule or not self.languages):
+            raise InputError("the protocol languages takes no rule, and needs splits such as test-de for its targets.")
         if kind.is_sequential and self.rule and self.rule.name != "listed-dialogues":
             raise InputError(f"the rule {self.rule.name} would cut dialogues apart. Give the three splits instead.")
         if self.official is not None and self.official.metric != f"official_{kind.main_metric}":

@@ -11,7 +11,7 @@ from dialoglue.data.readers.row import Row
 from dialoglue.data.vocabulary import Vocabulary
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds import KINDS
-from dialoglue.registry.cards import SPLITS, Card
+from dialoglue.registry.cards import FEW, SPLITS, Card
 from dialoglue.registry.documents import shipped
 from dialoglue.registry.own_copy import OwnCopy
 from dialoglue.registry.schemas import declared_schema
@@ -42,9 +42,10 @@ class Task:
         self.card = card
         self.kind = KINDS[card.kind]
         self.main_metric = next(iter(card.metrics), self.kind.main_metric)
-        self.subsets = (
-            RULES[card.rule.name].subsets if card.rule else tuple(name for name in rows or () if name not in SPLITS)
-        )
+        given = [name for name in rows or () if name not in SPLITS] + [FEW] * (FEW in card.splits)
+        self.subsets = RULES[card.rule.name].subsets if card.rule else tuple(given)
+        self.schema_split = FEW if FEW in card.splits else "train"
+        """Few-shot rows with files of their own spare scoring the download of the training set."""
         self.vocabulary = Vocabulary()
         self.sources = Sources(card, path, given=rows)
         self.forget_rows()
@@ -103,7 +104,7 @@ class Task:
     @cached_property
     def schema(self) -> Schema:
         """The labels and slots of the card and of the whole training set."""
-        found = self.kind.schema(self.split("train") if self.schema_needs_rows else [])
+        found = self.kind.schema(self.split(self.schema_split) if self.schema_needs_rows else [])
         if (labels := len(found.labels) + len(found.slots)) > MOST_LABELS:
             raise InputError(
                 f"{self.name} has {labels:,} labels, and the limit is {MOST_LABELS:,}. Check which column holds them."

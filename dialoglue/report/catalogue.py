@@ -83,7 +83,7 @@ def _entry(path: Path, *, detailed: bool) -> Record:
     return brief | {
         "rows": rows,
         "hidden_test": card.hides("test"),
-        "domains": sorted(filter(None, domains)),
+        "domains": card.languages or sorted(filter(None, domains)),
         "labels": list(task.schema.labels),
         "out_of_scope": task.schema.out_of_scope,
         "slots": [task.kind.describe_slot(name, task.schema) for name in task.schema.slots],
@@ -96,10 +96,10 @@ def _row_counts(task: Task) -> dict[str, int | None]:
     counts: dict[str, int | None] = dict.fromkeys((*SPLITS, *task.subsets))
     for split in (*SPLITS, *task.subsets):
         try:
-            if split in SPLITS or counts["train"] is not None:
+            if split in (*SPLITS, *task.card.splits) or counts["train"] is not None:
                 counts[split] = len(task.split(split))
         except InputError as error:
-            if task.schema_needs_rows:
+            if task.schema_needs_rows and task.schema_split == "train":
                 raise
             warn(f"The {split} rows are not counted. {error}")
     return counts

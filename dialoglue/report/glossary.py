@@ -39,6 +39,7 @@ _PREFIXES = {
 }
 _TITLES = {"floor": "Trivial baseline", "matthews": "Matthews correlation", "pearson": "Pearson correlation"}
 NOTES = {
+    "v": "It was run on this version of the task, which had other rows or descriptions than today's.",
     "data": "Other runs of this task were scored on other rows. This is the fingerprint of its own.",
     "train": "Other runs in this setting had other training rows.",
     "validation": "Other runs in this setting had other validation rows.",
@@ -51,7 +52,7 @@ NOTES = {
     "source-seed": "Every seed started from the source model of this one.",
     "multitask": "The model was trained on these tasks together.",
     "extra-text": "The model also read this unlabelled text.",
-    "leaked": "The encoder had read so many of the scored rows.",
+    "leaked": "The encoder or the source had so many of the scored rows.",
     "folds": "Cross-validation: each row was predicted by the one of these models that had not seen it.",
     "fold": "Only these of the published folds were run.",
     "best-of": "It is the best of so many trials on these same rows, which flatters it.",

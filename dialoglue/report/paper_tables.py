@@ -10,7 +10,7 @@ from dialoglue.registry.finding import suites_among
 from dialoglue.registry.tasks import Task
 from dialoglue.report.sweeps import sweeps_among
 from dialoglue.report.systems import System
-from dialoglue.report.wording import budget_name, setting_name
+from dialoglue.report.wording import budget_name, setting_name, source_name
 from dialoglue.runs.groups import DataDigests, data_of, notes_of
 from dialoglue.runs.summary import suite_averages
 
@@ -84,7 +84,8 @@ def _subject(entry: System) -> Hashable:
 def _block_name(entry: System) -> str:
     setting = entry.first.setting
     of_transfer = f"{setting.name} source, " * (setting.name != "full") + budget_name(setting)
-    return ", ".join([of_transfer if setting.target else setting_name(setting), *entry.conditions])
+    names = filter(None, [source_name(setting), of_transfer]) if setting.target else [setting_name(setting)]
+    return ", ".join([*names, *entry.conditions])
 
 
 def column_of(entry: System) -> str:

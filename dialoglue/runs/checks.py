@@ -43,12 +43,13 @@ def check_job(job: Job) -> None:
             "At zero shots, `sweep=` chooses on the source's validation rows, and a stored model has none. "
             "Sweep where that model is trained, or give its task as `source=`."
         )
-    if setting.shots == 0 and not recipe.is_zero_shot and (stored := job.selection.source_model):
+    lacks_labels = setting.shots == 0 and not recipe.is_zero_shot and not job.selection.keeps_labels
+    if lacks_labels and (stored := job.selection.source_model):
         raise InputError(
             f"The source {stored.folder} cannot do zero-shot: it predicts only labels that it has trained on. Give its "
             "task as `source=`, which trains and stores a model that can. Or give `shots=` of 1 or more."
         )
-    if setting.shots == 0 and not recipe.is_zero_shot:
+    if lacks_labels:
         is_possible = resolve_recipe("fast", task.kind.name, transfer=True).is_zero_shot
         remedy = "Try `model='fast'`" if is_possible else f"No recipe can on {task.kind.name} tasks"
         raise InputError(
@@ -59,7 +60,9 @@ def check_job(job: Job) -> None:
 
 def check_effects(jobs: Sequence[Job]) -> None:
     """An argument has to change at least one of the jobs."""
-    if any(job.source_seed is not None and not job.recipe.family.carries_over for job in jobs):
+    if any(
+        job.source_seed is not None and not (job.recipe.family.carries_over or job.keeps_source_model) for job in jobs
+    ):
         raise InputError(
             f"{jobs[0].recipe.name} trains no source model, so `source_seed=` has no effect. Leave it out."
         )
@@ -103,7 +106,8 @@ def _check_unlabelled(jobs: Sequence[Job]) -> None:
 def check_data(task: Task, split: str) -> None:
     """It loads the rows, so a download that fails does not wait for an earlier task to train."""
     _ = task.schema  # It refuses too many labels.
-    if empty := [name for name in ("train", split) if name != ALL and not task.split(name)]:
+    needed = ["train"] if task.card.languages else ["train", split]  # The scored rows may be a language's.
+    if empty := [name for name in needed if name != ALL and not task.split(name)]:
         raise InputError(
             f"{task.name} has no {empty[0]} rows. A label needs four distinct texts to have one in each split. "
             "Or cross-validate, with `folds=`."

@@ -111,7 +111,7 @@ def _jobs(cells: Sequence[Cell]) -> list[Job]:
 def _check(
     grid: Sequence[Cell], own: Sequence[Job], experiment: Experiment, gates: Sequence[Gate], trials: Sequence[Job] = ()
 ) -> None:
-    for task in dict.fromkeys(job.task for job in own):
+    for task in {job.task: job.selection.drawn_from for job in own}.values():
         check_data(task, ALL if experiment.folds else experiment.split)
     cases = list({(job.task, job.selection.setting): job for job in _jobs(grid)}.values())
     check_gates(gates, (job.selection for job in cases))

@@ -56,7 +56,7 @@ def _execute(job: Job, identity: Identity, folder: RunFolder, fitter: Fitter, wa
     folder.store_analysis(analyse(evaluator, assessment))
     model = refit(job, model, folder.scratch / "refit") if job.refit else model
     if job.recipe.family.saves and not job.scores_source and (job.refit or not is_folded):
-        folder.store_model(model)
+        folder.store_model(model, same_as=fitter.folder_of(model))
         if job.recipe.family is ENCODER:
             folder.store_validation_rows(job.task, job.stage.validation)
     if job.predicts_test:

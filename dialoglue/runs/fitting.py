@@ -12,6 +12,7 @@ from dialoglue.models.trained import TrainedModel, load
 from dialoglue.runs.job import Job
 from dialoglue.runs.places import claim_source
 from dialoglue.settings import Stage
+from dialoglue.settings.sampling import covering
 from dialoglue.support import processes
 from dialoglue.support.errors import counted
 from dialoglue.support.notices import collect_warnings, inform, warn
@@ -29,17 +30,31 @@ class Fitter:
         """Source models are stored under `out`. In memory stay the latest that cannot be, and each fold's team."""
         self._out = out
         self._unsaved_sources: dict[str, TrainedModel] = {}
+        self._unchanged: dict[str, TrainedModel] = {}
+        self._folders: dict[str, Path] = {}
         self._teams: list[_Team] = []
 
     def fit(self, job: Job, source_keys: Sequence[str] = (), scratch: Path | None = None) -> TrainedModel:
         recipe = job.recipe
         if job.team:
             return self._team_model(job, scratch)
-        if job.selection.setting.is_transfer and not recipe.family.carries_over and not job.scores_source:
+        if not recipe.family.carries_over and job.selection.meets_new_labels and not job.scores_source:
             warn(f"{recipe.name} has no weights to carry over, so it does not train on the source.")
-            return TrainedModel.fitted(recipe, job.stage, scratch)
-        start = self._source_model(job, job.source_stages, source_keys)
-        return start if start and job.scores_source else TrainedModel.fitted(recipe, job.stage, scratch, start)
+        if job.keeps_source_model:
+            return self._unchanged_source_model(job, source_keys)
+        start = self._source_model(job, job.source_stages, source_keys) if recipe.family.carries_over else None
+        return TrainedModel.fitted(recipe, _with_reminders(job), scratch, start)
+
+    def folder_of(self, model: TrainedModel) -> Path | None:
+        """Where it is stored already, if it is a source model."""
+        return next((self._folders.get(key) for key, one in self._unchanged.items() if one is model), None)
+
+    def _unchanged_source_model(self, job: Job, keys: Sequence[str]) -> TrainedModel:
+        """All the languages of a task score one model, which is opened once."""
+        key = keys[-1] if keys else ""
+        if not key or key not in self._unchanged:
+            self._unchanged = {key: self._trained_source(job, job.source_stages, keys)}
+        return self._unchanged[key]
 
     def _team_model(self, job: Job, scratch: Path | None) -> TrainedModel:
         """The first job trains for all, and the others report that time and its warnings as well."""
@@ -60,6 +75,9 @@ class Fitter:
         """The model after these stages, as the caller's own to train on."""
         if not stages:
             return load(stored.folder) if (stored := job.selection.source_model) else None
+        return self._trained_source(job, stages, keys)
+
+    def _trained_source(self, job: Job, stages: Sequence[Stage], keys: Sequence[str]) -> TrainedModel:
         recipe, source = job.recipe.with_options(job.recipe.options.for_source()), stages[-1]
         if not recipe.options.chooses_by_validation:
             source = replace(source, validation=[])
@@ -87,7 +105,21 @@ class Fitter:
                 folder.tidy()
                 processes.gather(None)  # The others wait until it is written.
                 inform(f"The source model is in {folder.path}, which `source=` takes.")
+            self._folders[keys[-1]] = folder.path
             return load(folder.path)
+
+
+def _with_reminders(job: Job) -> Stage:
+    """A few shots in another language lack most labels, and a model would lose those. So source rows bring them.
+
+    A model that carries nothing over gets all of the source's rows.
+    """
+    if not job.selection.keeps_labels or job.source_stage is None:
+        return job.stage
+    kind, rows = job.task.kind, job.source_stage.train
+    if job.recipe.family.carries_over:
+        rows = covering(kind, rows, beside=job.stage.train)
+    return replace(job.stage, train=[*job.stage.train, *rows])
 
 
 def fit_control(job: Job, scratch: Path | None, least_steps: int) -> TrainedModel:

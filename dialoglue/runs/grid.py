@@ -35,7 +35,8 @@ def grid_of(firsts: Sequence[Job], seeds: int, *, multitask: bool) -> list[Cell]
         setting, seed = first.selection.setting, first.selection.seed + more
         job = replace(first, selection=replace(first.selection, seed=seed))
         shared_seed = seed if job.source_seed is None else job.source_seed
-        cells[None if multitask else job.task, setting.origin or setting, shared_seed].append(job)
+        origin = replace(setting, target="", shots=0, fraction=None) if job.selection.keeps_labels else setting
+        cells[None if multitask else job.task, origin.origin or setting, shared_seed].append(job)
     return list(map(_as_team, cells.values()) if multitask else cells.values())
 
 

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.data.folds import REGIMES
+from dialoglue.registry.documents import read_toml, shipped
+from dialoglue.registry.tasks import TASK_PACKAGE
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.store import finished_runs
 from dialoglue.runs.unlabelled import LOGS
@@ -28,7 +31,20 @@ class DataDigests(NamedTuple):
 def notes_of(group: Group) -> list[str]:
     """The folds of one sweep may each have their own changes."""
     caveats = (part for run in group for part in run.signature.caveats())
-    return list(dict.fromkeys([*caveats, *_some_folds(group), *(change for run in group for change in run.changes)]))
+    changes = (change for run in group for change in run.changes)
+    return list(dict.fromkeys([*_other_version(group[0]), *caveats, *_some_folds(group), *changes]))
+
+
+def _other_version(run: RunResult) -> list[str]:
+    """Its task had other rows or descriptions than it has today."""
+    is_other = run.registered and _todays_version(run.task) not in (None, run.task_version)
+    return [f"v:{run.task_version}"] * is_other
+
+
+@cache
+def _todays_version(task: str) -> int | None:
+    path = shipped(TASK_PACKAGE).get(task)
+    return read_toml(path).get("version", 1) if path else None
 
 
 def _some_folds(group: Group) -> list[str]:
@@ -63,7 +79,9 @@ def groups_under(folders: Iterable[StrPath], *, skip_damaged: bool = False) -> l
         for result in results:
             system = result.model, result.recipe_key, result.encoder_revision
             logs = result.data[LOGS].sha256 if LOGS in result.data else None
-            alike = result.task, result.split, result.setting.to_json(), system, logs
+            # At zero shots, a schema's wording is all that a model learns of the target.
+            wording = result.task_version, result.schema_digest if result.setting.shots == 0 else None
+            alike = result.task, result.split, result.setting.to_json(), system, logs, wording
             key, variant = digest([alike, result.signature.caveats(without=["missing", "leaked"]), data_of(result)]), 0
             while groups[key, variant].setdefault(result.seed, result).metrics != result.metrics:
                 variant += 1

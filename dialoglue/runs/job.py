@@ -39,6 +39,11 @@ class Job:
         """Whether the source model itself is scored, which is how options are chosen for zero shots."""
         return self.selection.split == SOURCE_VALIDATION
 
+    @property
+    def keeps_source_model(self) -> bool:
+        """Whether its model is the source's, which has nothing new to learn of the target."""
+        return self.scores_source or (self.selection.keeps_labels and self.selection.setting.shots == 0)
+
     def in_fold(self, fold: int) -> "Job":
         team = tuple(member.in_fold(fold) for member in self.team)
         return replace(self, selection=replace(self.selection, fold=fold), team=team)

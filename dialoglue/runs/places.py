@@ -40,7 +40,7 @@ def claim_source(out: Path, job: Job, stage: Stage, key: str, *, is_outside: boo
     setting = job.selection.setting
     if is_outside:
         origin = without_in_words(stage.without)
-    elif job.task.card.transfer.targets:  # No target is another's source.
+    elif job.task.card.transfer.targets or job.selection.keeps_labels:  # No target is another's source.
         origin = [*filter(None, [Setting(source=setting.source).origin]), setting.name]
     else:
         origin = [setting.origin]

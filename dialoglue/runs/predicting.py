@@ -58,7 +58,7 @@ def predict_without_source(job: Job, scratch: Path, own: Predicted) -> ControlPr
     """The control of a transfer."""
     if not job.selection.setting.is_transfer or job.scores_source:
         return None
-    if job.recipe.family.needs_first_stage and not job.stage.train:
+    if job.keeps_source_model or (job.recipe.family.needs_first_stage and not job.stage.train):
         return ControlPredicted(predictions=Evaluator(job.selection).trivial_predictions(), steps=None)
     inform("Now the control, on the target's rows alone.")
     model = fit_control(job, scratch / "target-only", own.training.get("steps", 0))

@@ -60,7 +60,7 @@ def fit(
     check_job(job)
     check_effects([job])
     warn_of_idle_keys([job])
-    warn_of_single_examples(selection.task)
+    warn_of_single_examples(selection.drawn_from)
     exposure_of(job)  # It warns.
     warn_of_unread_scripts(job)
     return Fitter().fit(job)

@@ -1,7 +1,9 @@
 """The files of a run folder. It is finished once it has a result.json, which is written last."""
 
+import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from dialoglue.examples import Example, Record
@@ -73,9 +75,13 @@ class RunFolder:
         write_json(self.path / ANALYSIS_FILE, analysis.to_json())
 
     @processes.main_only
-    def store_model(self, model: TrainedModel) -> None:
-        model.save(self.scratch / MODEL_FOLDER)
-        name_run(self.scratch / MODEL_FOLDER / ENCODER_FOLDER, "/".join(self.path.parts[-3:]))
+    def store_model(self, model: TrainedModel, *, same_as: Path | None = None) -> None:
+        """`same_as` is another run folder that has this model."""
+        if same_as is None:
+            model.save(self.scratch / MODEL_FOLDER)
+            name_run(self.scratch / MODEL_FOLDER / ENCODER_FOLDER, "/".join(self.path.parts[-3:]))
+        else:
+            shutil.copytree(same_as / MODEL_FOLDER, self.scratch / MODEL_FOLDER, copy_function=_share)
         (self.scratch / MODEL_FOLDER).rename(self.path / MODEL_FOLDER)
 
     @processes.main_only
@@ -106,6 +112,15 @@ def rows_to_keep(task: Task, rows: Sequence[Example]) -> list[Example]:
     """Of many, a sample of whole dialogues."""
     units = len(set(map(task.kind.unit, rows)))
     return limited(task, rows, 0, max(units * _MOST_ROWS_KEPT // max(len(rows), 1), 1))
+
+
+def _share(source: str, destination: str) -> None:
+    """An encoder's weights take their room on the disk once, where the file system has hard links."""
+    if Path(source).parent.name == ENCODER_FOLDER and Path(source).name.startswith("model"):
+        with suppress(OSError):
+            return os.link(source, destination)
+    shutil.copy(source, destination)
+    return None
 
 
 def finished_runs(root: Path, *, skip_damaged: bool = False) -> list[RunResult]:

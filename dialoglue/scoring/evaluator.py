@@ -73,6 +73,8 @@ class Evaluator:
             comparison = self.compare(read.records)
             for message in comparison.warnings:
                 warn(message)
+            if self._transfer and (caveat := self._transfer.caveat(self.selection.split)):
+                warn(caveat)
             is_whole_task = self.selection.setting.target is None and not self.selection.is_in_source
             official = official_metrics(self.task, self.gold, read.records) if is_whole_task else {}
         score = Score(
@@ -136,9 +138,9 @@ class Evaluator:
         )
 
 
-def _seen_and_unseen(metric: str | None, counts: LabelCounts | None, seen: set[str]) -> dict[str, Measure]:
+def _seen_and_unseen(metric: str | None, counts: LabelCounts | None, seen: set[str] | None) -> dict[str, Measure]:
     """F1 over the labels that the source has, and over the others."""
-    if metric is None or counts is None:
+    if metric is None or counts is None or seen is None:
         return {}
     gold = [label for label, found in counts.by_label.items() if found.gold]
     parts = {"seen": seen.__contains__, "unseen": lambda label: label not in seen}

@@ -11,6 +11,7 @@ from dialoglue.settings import DescribedSetting, Selection, Setting
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import RESULT_FILE as RESULT_FILE
+from dialoglue.support.notices import warn
 from dialoglue.support.results import Result
 
 
@@ -25,6 +26,7 @@ class _Scored(Result):
 
 class _Origin(Result):
     task: str
+    task_version: int | None = None
     split: str
     limit: int | None
     setting: DescribedSetting
@@ -61,6 +63,11 @@ def check_origin(predictions: Predictions, asked: Selection | None, fingerprint:
     for key, value in _wanted(asked).items():
         if (own := origin.to_json()[key]) != value:
             raise InputError(f"{predictions} was run with the {key} {own}, not {value}. Use the same.")
+    if asked and origin.task_version not in (None, asked.task.card.version):
+        warn(
+            f"{predictions} was run on version {origin.task_version} of {origin.task}, and is signed with today's, "
+            f"{asked.task.card.version}. Quote the signature in its own {RESULT_FILE}."
+        )
     if origin.data.scored.sha256 != fingerprint():
         raise InputError(
             f"{predictions} was run on other rows than these. Give the same `target=`, setting and `seed=`; "

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from dialoglue.examples import Example
+from dialoglue.kinds import Kind
 from dialoglue.registry.tasks import Task
+from dialoglue.settings.overlap import units_of
 from dialoglue.settings.setting import Setting
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
@@ -26,6 +28,16 @@ def within_budget(task: Task, rows: list[Example], setting: Setting, seed: int, 
 
 def limited(task: Task, rows: Sequence[Example], seed: int, limit: int) -> list[Example]:
     return _in_order(rows, _ranked(task, rows, seed)[:limit])
+
+
+def covering(kind: Kind, rows: Sequence[Example], *, beside: Sequence[Example]) -> list[Example]:
+    """The first unit with each label and slot that the other rows lack."""
+    met, chosen = {label for row in beside for label in kind.labels(row.target)}, []
+    for unit in units_of(kind, rows):
+        if new := {label for row in unit for label in kind.labels(row.target)} - met:
+            met |= new
+            chosen += unit
+    return chosen
 
 
 def _ranked(task: Task, rows: Sequence[Example], seed: int) -> list[Unit]:

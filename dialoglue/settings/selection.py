@@ -11,6 +11,7 @@ from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.settings.cross_validation import ALL, Fold, all_rows, folds_of
 from dialoglue.settings.published_folds import INNER_SPLITS, INNER_VALIDATION, FoldedTask, check_fold
+from dialoglue.settings.published_subset import SubsetTask
 from dialoglue.settings.sampling import limited, within_budget
 from dialoglue.settings.setting import DescribedSetting, Setting, as_setting
 from dialoglue.settings.sources import Source, SourceModel
@@ -71,6 +72,8 @@ class Selection:
     @cached_property
     def _divided(self) -> tuple[Task, Setting]:
         """With published folds, the task as this seed divides it, all of which is then used."""
+        if self.setting.name in self.task.card.splits:
+            return SubsetTask(self.task, self.setting.name), replace(self.setting, name="full")
         if not self.setting.is_folded:
             return self.task, self.setting
         folded = FoldedTask(self.task, self.setting.name, self.seed, is_tuning=self.split == INNER_VALIDATION)
@@ -83,6 +86,20 @@ class Selection:
     @property
     def outside(self) -> Source | None:
         return self.transfer.outside if self.transfer else None
+
+    @property
+    def keeps_labels(self) -> bool:
+        return self.transfer is not None and self.transfer.keeps_labels
+
+    @property
+    def meets_new_labels(self) -> bool:
+        """Whether one stage has other labels than the next, which is what a recipe's keys for transfer are for."""
+        return self.setting.source is not None or (self.setting.is_transfer and not self.keeps_labels)
+
+    @property
+    def drawn_from(self) -> Task:
+        """The task with the training split that the setting draws on."""
+        return self.task if self.setting.is_folded else self._divided[0]
 
     @property
     def source_model(self) -> SourceModel | None:
@@ -151,7 +168,8 @@ class Selection:
         if self.setting.is_folded:
             return {"fold_pool": all_rows(self.task)}
         splits = ("train", "validation") if self.setting.is_sampled else ()
-        return {f"{split}_pool": self.task.split(split) for split in splits}
+        rows = self.transfer.target if self.transfer and self.keeps_labels else self.task.split
+        return {f"{split}_pool": rows(split) for split in splits}
 
     def training_pool(self) -> list[Example]:
         """All that the task has for training, of which the setting may take a part. Under folds, none is only that."""
@@ -162,6 +180,8 @@ class Selection:
         # Validation rows that stand in for a hidden test set are scored, so no model may see their labels.
         is_withheld = self.setting.shots == 0 or (self.task.card.hides("test") and not self.folds)
         schema = self.task.schema if self.transfer is None else self.transfer.target_schema
+        if self.task.schema_split != "train" and not self.folds:
+            schema = self._schema_of(self.training_pool())
         return Stage(
             self.rows("train"),
             [] if is_withheld else self.rows("validation"),

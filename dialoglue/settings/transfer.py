@@ -11,6 +11,8 @@ from dialoglue.examples.values import domain_of
 from dialoglue.registry.cards import COACH_SPLIT
 from dialoglue.registry.tasks import Task
 from dialoglue.settings.domains import state_part
+from dialoglue.settings.overlap import units_of
+from dialoglue.settings.published_subset import SubsetTask
 from dialoglue.settings.sampling import within_budget
 from dialoglue.settings.setting import Setting
 from dialoglue.settings.sources import Source, source_of
@@ -21,6 +23,9 @@ _COACH_HELD_ROWS = 500
 
 class Transfer(ABC):
     """`split` is train, validation or, for the target alone, test."""
+
+    keeps_labels = False
+    """Whether the target has the source's labels, so that at zero shots the source's model is scored as it is."""
 
     def __init__(self, task: Task, setting: Setting) -> None:
         self._task, self._setting = task, setting
@@ -52,8 +57,8 @@ class Transfer(ABC):
         """Refuse a setting that the protocol cannot serve."""
 
     @property
-    def seen_labels(self) -> set[str]:
-        """The labels and slots that come before the target's."""
+    def seen_labels(self) -> set[str] | None:
+        """The labels and slots that come before the target's. None if it is no matter of new labels."""
         schemas = [self.source_schema, *([self.outside.schema] if self.outside else [])]
         return {name for schema in schemas for name in (*schema.labels, *schema.slots)}
 
@@ -70,6 +75,10 @@ class Transfer(ABC):
 
     def scored_part(self, prediction: Record) -> Record:
         return prediction
+
+    def caveat(self, split: str) -> str | None:
+        """Whatever flatters a score on this split of the target."""
+        return None
 
 
 class FromOutside(Transfer):
@@ -261,7 +270,58 @@ class Trade(ByDomain):
         return prediction | {"state": {slot: state[slot] for slot in state if slot not in others}}
 
 
+class Languages(ByDomain):
+    """The task's usual splits are the source, and a language has test-NAME, and may have train- and validation-NAME.
+
+    Without training rows, every other validation row of it stands in for them.
+    """
+
+    keeps_labels = True
+
+    @cached_property
+    def targets(self) -> list[str]:
+        return self._task.card.languages
+
+    def check(self) -> None:
+        """It reads no source row, since scoring needs none."""
+        if self.outside:
+            self.outside.check(self.domain)
+        if self._setting.shots != 0 and not self.target("train"):
+            raise InputError(f"{self._task.name} has only test rows in {self.domain}. Give no `shots=` or `fraction=`.")
+
+    def source(self, split: str) -> list[Example]:
+        return self._task.split(split)
+
+    def target(self, split: str) -> list[Example]:
+        if split == "test" or self._rows("train"):
+            return self._rows(split)
+        units = units_of(self._task.kind, self._rows("validation"))
+        return [row for unit in units[split == "validation" :: 2] for row in unit]
+
+    @cached_property
+    def target_schema(self) -> Schema:
+        return self._task.schema
+
+    @property
+    def seen_labels(self) -> None:
+        return None
+
+    def caveat(self, split: str) -> str | None:
+        if split == "test" or not isinstance(self._task, SubsetTask) or self.source("validation"):
+            return None
+        return (
+            f"This setting trains on the validation rows of {self._task.name}. If those in {self.domain} are their "
+            "translations, as in xSID, the score is too high."
+        )
+
+    def _rows(self, split: str) -> list[Example]:
+        name = f"{split}-{self.domain}"
+        return self._task.split(name) if name in self._task.card.splits else []
+
+
 def by_domain(task: Task, setting: Setting) -> ByDomain:
+    if task.card.transfer.protocol == "languages":
+        return Languages(task, setting)
     if len(task.kind.slot_domains(task.schema)) > 1:
         return Trade(task, setting)
     protocols = {"domains": ByDomain, "coach": Coach, "published-budgets": PublishedBudgets}

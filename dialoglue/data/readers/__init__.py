@@ -18,6 +18,7 @@ from dialoglue.data.readers import (
     top,
     trade,
     woz,
+    xsid,
 )
 from dialoglue.data.readers.row import Row
 
@@ -44,6 +45,7 @@ READERS: dict[str, Callable[..., Iterator[Row]]] = {
     "topv2": top.read_v2,
     "trade": trade.read,
     "woz": woz.read,
+    "xsid": xsid.read,
 }
 
 RELEASES: dict[str, Callable[[Path], dict[str, list[Row]] | None]] = {"multiwoz": multiwoz.read_release}

@@ -234,16 +234,24 @@ class ParseOptions(MarkingOptions):
     }
 
 
-class SlotOptions(MarkingOptions):
+_OF_SPAN_SCORERS = ("span_threshold", "whole_words", "shuffle_rate")
+
+
+class SpanOptions(MarkingOptions):
+    span_threshold: Share = 0.5
+    whole_words: bool = False
+    shuffle_rate: Share = 0.0
+
+
+class SlotOptions(SpanOptions):
     heads = {
         "spans": Head("slots:SlotFiller", "decoding.slots:SlotPredictor"),
         "described": Head("described:DescribedSlotFiller", "decoding.slots:SlotPredictor"),
         "linear": Head("taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
     }
     zero_shot_heads = ("described",)
-    read_only_by = {"example_weight": ("described",), "span_threshold": ("spans", "described")}
+    read_only_by = {"example_weight": ("described",)} | dict.fromkeys(_OF_SPAN_SCORERS, ("spans", "described"))
 
-    span_threshold: Share = 0.5
     example_weight: NonNegativeFloat = 14.0
 
     @field_validator("head", mode="before")
@@ -254,25 +262,26 @@ class SlotOptions(MarkingOptions):
         return head
 
 
-class MultilabelOptions(MarkingOptions):
+class MultilabelOptions(SpanOptions):
     heads = {
         "tokens": Head("multilabel:TokenMatcher", "decoding.label_sets:LabelsAndSpans"),
         "linear": Head("multilabel:LinearLabeller", "decoding.label_sets:LabelsAndTags"),
     }
     zero_shot_heads = ("tokens",)
-    read_only_by = {"span_threshold": ("tokens",)}
+    read_only_by = dict.fromkeys(_OF_SPAN_SCORERS, ("tokens",))
 
     head: str = "tokens"
     label_names: bool = False
     label_threshold: Share = 0.5
-    span_threshold: Share = 0.5
     slot_weight: PositiveFloat = 1.0
 
     def idle_keys(self, *, rows: int, is_transfer: bool, has_slots: bool) -> dict[str, str]:
         idle = super().idle_keys(rows=rows, is_transfer=is_transfer, has_slots=has_slots)
         if has_slots or is_transfer:  # A source may have some.
             return idle
-        return idle | dict.fromkeys(("slot_weight", "span_threshold", "value_swap"), "the task has no slots")
+        return idle | dict.fromkeys(
+            ("slot_weight", "span_threshold", "whole_words", "value_swap"), "the task has no slots"
+        )
 
 
 class StateOptions(EncoderOptions):

@@ -10,7 +10,7 @@ from dialoglue.examples.spans import Offsets
 from dialoglue.models.encoder.decoding.base import Predictor
 from dialoglue.models.encoder.decoding.engine import Engine, Inputs, Outputs
 from dialoglue.models.encoder.decoding.marks import Marked
-from dialoglue.models.encoder.decoding.names import in_words
+from dialoglue.models.encoder.decoding.names import slot_in_words
 from dialoglue.models.encoder.passages import Passage, tokenise
 from dialoglue.models.ranking import rank_labels
 from dialoglue.support.errors import counted, first_few
@@ -68,6 +68,6 @@ class MarkingPredictor(Predictor[MarkedItem]):
         return items
 
     def tokenised(self, sources: Sequence[Marked]) -> list[MarkedItem]:
-        contexts = [", ".join(map(in_words, source.requested)) for source in sources]
+        contexts = [", ".join(map(slot_in_words, source.requested)) for source in sources]
         passages = tokenise(self.tokenizer, [source.text for source in sources], contexts, by_word=self.by_word)
         return [MarkedItem(source, passage) for source, passage in zip(sources, passages, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from dialoglue.examples import Example
 from dialoglue.examples.spans import word_offsets
 
 Labels = tuple[str, ...]
+_CUTS = 3
 
 
 class Mark(NamedTuple):
@@ -81,3 +83,21 @@ def swap_values(source: Marked, values: Mapping[Labels, Sequence[str]], rate: fl
                 for start, end, labels in marks
             )
     return replace(source, text=text, marks=marks)
+
+
+def shuffle_parts(source: Marked, random: Random) -> Marked:
+    """The text cut at a few spaces outside its marks, with the parts in a random order."""
+    text = source.text + " "
+    gaps = [
+        place + 1
+        for place, character in enumerate(source.text)
+        if character == " " and not any(mark.start <= place < mark.end for mark in source.marks)
+    ]
+    parts = list(pairwise([0, *sorted(random.sample(gaps, min(len(gaps), _CUTS))), len(text)]))
+    random.shuffle(parts)
+    shuffled, marks = "", []
+    for start, end in parts:
+        shift = len(shuffled) - start
+        marks += [Mark(m.start + shift, m.end + shift, m.labels) for m in source.marks if start <= m.start < end]
+        shuffled += text[start:end]
+    return replace(source, text=shuffled[:-1], marks=tuple(marks))

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable
 
 from dialoglue.examples import Record
 from dialoglue.examples.spans import Span
+from dialoglue.examples.word_edges import to_whole_words
 from dialoglue.kinds.confidence import LABEL_CONFIDENCE
 from dialoglue.models.encoder.decoding.marking import MarkedItem
 from dialoglue.models.encoder.decoding.marks import mark_slots
 from dialoglue.models.encoder.decoding.spans import Candidate, SpanPredictor
+from dialoglue.models.encoder.passages import touched
 
 
 class SlotPredictor(SpanPredictor):
@@ -22,6 +24,8 @@ class SlotPredictor(SpanPredictor):
         chosen: list[Candidate] = []
         covering: dict[int, list[Candidate]] = {}
         doubt = 0.0
+        if self.options.whole_words:
+            candidates = [_in_whole_words(item, candidate) for candidate in candidates]
         for candidate in sorted(candidates, key=lambda candidate: (candidate.nothing, -candidate.probability)):
             positions = range(candidate.first, candidate.last + 1)
             if any(self._clash(candidate, other) for position in positions for other in covering.get(position, ())):
@@ -44,6 +48,14 @@ class SlotPredictor(SpanPredictor):
         if (one.first, one.last) == (other.first, other.last):
             return True
         return any([a, b] not in self.inventory["overlapping"] for a in one.labels for b in other.labels)
+
+
+def _in_whole_words(item: MarkedItem, candidate: Candidate) -> Candidate:
+    """A head that has trained on short English words stops halfway through the long ones of other languages."""
+    units = item.passage.units
+    start, end = to_whole_words(item.source.text, units[candidate.first].start, units[candidate.last].end)
+    first, last = touched(units, start, end)
+    return candidate._replace(first=first, last=last)
 
 
 def slots_prediction(text: str, spans: Iterable[tuple[Span, float]], intent: Record, rest_confidence: float) -> Record:

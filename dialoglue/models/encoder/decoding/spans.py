@@ -16,6 +16,8 @@ from dialoglue.models.encoder.tokenizer import Tokenizer
 
 NOTHING = 0
 """The class of a span without a label, which is nearly every span."""
+FOLLOWS_REQUESTS = "follows_requests"
+"""In the inventory of a head that is told which slots the system asked for."""
 _REACH = "reach"
 """The most units that a predicted span can have."""
 _LEAST_REACH = 16
@@ -35,6 +37,8 @@ class Spans(NamedTuple):
     """Its length, less one."""
     cuts: Array
     """How many of its two edges lie inside a word."""
+    requested: Array
+    """Whether its row asks for each class but `NOTHING`. None for a head that does not look."""
 
 
 class Candidate(NamedTuple):
@@ -79,13 +83,21 @@ class SpanPredictor(MarkingPredictor):
         extents, first_units = np.concatenate(blocks), np.cumsum([0, *counts])
         rows, firsts, lasts = extents.T
         opening, closing = units[first_units[rows] + firsts], units[first_units[rows] + lasts]
-        return extents, Spans(rows, opening[:, 0], closing[:, 1], lasts - firsts, opening[:, 2] + closing[:, 3])
+        requested = self._requested(batch)[rows] if self.inventory.get(FOLLOWS_REQUESTS) else None
+        cuts = opening[:, 2] + closing[:, 3]
+        return extents, Spans(rows, opening[:, 0], closing[:, 1], lasts - firsts, cuts, requested)
+
+    def _requested(self, batch: Sequence[MarkedItem]) -> Array:
+        asked = (set(item.source.requested) for item in batch)
+        return np.array([[not own.isdisjoint(slots) for slots in self.classes[1:]] for own in asked], dtype=bool)
 
     def predict_with(self, head: Head, batch: Sequence[MarkedItem], top: int) -> tuple[list[Record], Outputs]:
         found: list[list[Candidate]] = [[] for _ in batch]
         extents, spans = self.spans(batch)
         for offset in range(0, max(len(extents), 1), _SPANS_AT_ONCE):
-            outputs = head(Spans._make(part[offset : offset + _SPANS_AT_ONCE] for part in spans))
+            outputs = head(
+                Spans._make(None if part is None else part[offset : offset + _SPANS_AT_ONCE] for part in spans)
+            )
             for index in np.flatnonzero(outputs.spans[:, 1:].max(axis=1, initial=0) >= _LEAST_PROBABILITY):
                 (row, first, last), chances = extents[offset + index].tolist(), outputs.spans[index]
                 found[row] += [

@@ -9,8 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.models.encoder.decoding.names import in_words
-from dialoglue.models.encoder.decoding.spans import Spans
+from dialoglue.examples.values import domain_of
+from dialoglue.models.encoder.decoding.marking import MarkedItem
+from dialoglue.models.encoder.decoding.names import in_words, slot_in_words
+from dialoglue.models.encoder.decoding.spans import FOLLOWS_REQUESTS, Spans
 from dialoglue.models.encoder.heads.slots import SlotFiller
 from dialoglue.models.encoder.heads.span_scorer import HIDDEN, RARE
 from dialoglue.models.encoder.reading import Reading
@@ -19,9 +21,14 @@ from dialoglue.models.encoder.tokenizer import Ids
 
 _SCALE = 15.0
 _WORDING_WEIGHT = 8.0
+_MOST_DESCRIBED, _DESCRIBED_A_STEP = 64, 16
+"""Of more classes than the first, a training step reads the descriptions of only the second."""
+_LEFT_OUT = -1e4
 
 
 class _Wordings(NamedTuple):
+    classes: Tensor
+    """The numbers of those that the others are of, not counting that of no label."""
     slots: Tensor
     labels: Tensor
     words: Tensor
@@ -39,6 +46,7 @@ class DescribedSlotFiller(SlotFiller):
             "labels": sorted({*found["labels"], *schema.labels}),
             "classes": list(map(list, classes)),
             "descriptions": dict(schema.slots),
+            FOLLOWS_REQUESTS: True,
         }
 
     def add_outputs(self) -> None:
@@ -47,6 +55,10 @@ class DescribedSlotFiller(SlotFiller):
         # It starts from the encoder's own sense of which words go with a description.
         nn.init.zeros_(self.role.weight)
         nn.init.constant_(self.is_value.bias, RARE)
+        if self.inventory.get(FOLLOWS_REQUESTS):
+            self.if_requested = nn.Linear(HIDDEN, 2)
+            nn.init.zeros_(self.if_requested.weight)
+            nn.init.zeros_(self.if_requested.bias)
         wordings = [" and ".join(map(self._wording, slots)) for slots in self.classes[1:]]
         # Without the encoder's prompt and pooling: they are compared with the mean states of spans.
         self._class_ids = self._ids(wordings, prompted=False)
@@ -58,13 +70,33 @@ class DescribedSlotFiller(SlotFiller):
         return {}
 
     def constants(self) -> _Wordings:
-        texts, pad_id = [*self._class_ids, *self._example_ids], self.backbone.tokenizer.pad_id
+        return self._wordings(list(range(len(self._class_ids))))
+
+    def constants_for(self, batch: Sequence[MarkedItem]) -> _Wordings:
+        """Of many classes, those of the batch, and then others of their services, which are the ones to tell apart."""
+        classes = self.classes[1:]
+        if len(classes) <= _MOST_DESCRIBED:
+            return self.constants()
+        needed = {self.class_key(mark.labels) for item in batch for mark in item.source.marks}
+        needed |= {(slot,) for item in batch for slot in item.source.requested}
+        services = {domain_of(slots[0]) for slots in needed}
+
+        def remoteness(number: int) -> tuple[bool, bool]:
+            return self.class_key(classes[number]) not in needed, domain_of(classes[number][0]) not in services
+
+        ranked = sorted(torch.randperm(len(classes)).tolist(), key=remoteness)
+        return self._wordings(sorted(ranked[: max(_DESCRIBED_A_STEP, len(needed) + _DESCRIBED_A_STEP // 2)]))
+
+    def _wordings(self, classes: list[int]) -> _Wordings:
+        class_ids, example_ids = ([own[number] for number in classes] for own in (self._class_ids, self._example_ids))
+        texts, pad_id = [*class_ids, *example_ids], self.backbone.tokenizer.pad_id
         longest = max([1, *map(len, texts)])
         # Repeating a text's tokens changes no maximum.
         grid = self.backbone.tensor([token for ids in texts for token in ((ids or [pad_id]) * longest)[:longest]])
         words = normalize(self.backbone.word_embeddings(grid)).unflatten(0, (len(texts), longest))
         return _Wordings(
-            slots=self._directions(self._class_ids, self.backbone.mean_states),
+            classes=self.backbone.tensor(classes),
+            slots=self._directions(class_ids, self.backbone.mean_states),
             labels=self._directions(self._label_ids, self.backbone.pooled),
             words=words * self.backbone.tensor([bool(ids) for ids in texts])[:, None, None],
         )
@@ -81,8 +113,16 @@ class DescribedSlotFiller(SlotFiller):
         # Fine-tuning makes the states forget the words that no source slot needs. Embeddings keep them.
         nearest = torch.einsum("te,cwe->tcw", normalize(reading.embeddings), constants.words).amax(2)
         to_wording, to_examples = (summed(nearest) / (spans.last - spans.first + 1)[:, None]).chunk(2, dim=1)
-        slots = (_SCALE * cosines + _WORDING_WEIGHT * to_wording).log_softmax(1)
-        return pad(self.is_value(hidden) + slots + self.options.example_weight * to_examples.square(), (1, 0))
+        slots, is_value = _SCALE * cosines + _WORDING_WEIGHT * to_wording, self.is_value(hidden)
+        if spans.requested is not None:  # What follows from a request is the same in any schema.
+            requested = spans.requested.float().index_select(1, constants.classes)
+            to_slot, to_value = self.if_requested(hidden).chunk(2, dim=1)
+            slots, is_value = slots + to_slot * requested, is_value + to_value * requested
+        scores = is_value + slots.log_softmax(1) + self.options.example_weight * to_examples.square()
+        if len(constants.classes) < len(self._class_ids):
+            every = scores.new_full((len(scores), len(self._class_ids)), _LEFT_OUT)
+            scores = every.index_copy(1, constants.classes, scores)
+        return pad(scores, (1, 0))
 
     def intent_logits(self, pooled: Tensor, constants: _Wordings) -> Tensor:
         return _SCALE * normalize(pooled) @ constants.labels.T
@@ -93,7 +133,7 @@ class DescribedSlotFiller(SlotFiller):
         return " ".join(re.split(r",| or ", given))
 
     def _wording(self, slot: str) -> str:
-        return ": ".join(filter(None, [in_words(slot) or slot, self.inventory["descriptions"].get(slot)]))
+        return ": ".join(filter(None, [slot_in_words(slot) or slot, self.inventory["descriptions"].get(slot)]))
 
     def _ids(self, texts: Sequence[str], *, prompted: bool) -> list[Ids]:
         rows = [Example(text, text) for text in texts]

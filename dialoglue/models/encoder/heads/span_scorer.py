@@ -64,6 +64,10 @@ class SpanScorer(MarkingNetwork):
     def constants(self) -> Any:
         return self.parts @ self.part_vectors
 
+    def constants_for(self, batch: Sequence[MarkedItem]) -> Any:
+        """In a training step."""
+        return self.constants()
+
     def intent_logits(self, pooled: Tensor, constants: Any) -> Tensor:
         return self.intents(pooled)
 
@@ -99,7 +103,7 @@ class SpanScorer(MarkingNetwork):
         self.predictor.learn_reach(items)
 
     def reading_loss(self, batch: Sequence[MarkedItem], reading: Reading) -> Tensor:
-        (extents, spans), constants = self.predictor.spans(batch), self.constants()
+        (extents, spans), constants = self.predictor.spans(batch), self.constants_for(batch)
         gold = {
             (row, *touched(item.passage.units, mark.start, mark.end)): self._numbers[self.class_key(mark.labels)]
             for row, item in enumerate(batch)

@@ -1,0 +1,128 @@
+"""Training in one language and scoring others, as in xSID."""
+
+from pathlib import Path
+from random import Random
+
+import pytest
+from test_transfer_runs import fits  # noqa: F401
+from tiny_encoders import QUICK
+from toy_tasks import slot_row, write_lines
+
+import dialoglue
+from dialoglue import InputError, Setting
+from dialoglue.data.readers import xsid
+from dialoglue.examples.word_edges import to_whole_words
+from dialoglue.models.encoder.decoding.marks import Mark, Marked, shuffle_parts
+
+WORDS = {"en": ("ride to", "park at"), "de": ("fahre nach", "parke bei"), "nl": ("rij naar", "parkeer bij")}
+
+
+@pytest.fixture
+def card(tmp_path):
+    """As in xSID, the training file cannot be had, and `few` is the validation rows."""
+    for language, (ride, park) in WORDS.items():
+        for split, places in (("valid", ("museum", "zoo")), ("test", ("harbour",))):
+            rows = [
+                slot_row(f"{verb} {place}", (slot, place), label=label)
+                for verb, slot, label in ((ride, "to", "ride"), (park, "dock", "park"))
+                for place in places
+            ]
+            write_lines(tmp_path / f"{language}.{split}.jsonl", rows)
+    files = {"train": "en.train", "validation": "en.valid", "test": "en.test", "few": "en.valid"}
+    files |= {f"{split}-{one}": f"{one}.{split[:5]}" for one in ("de", "nl") for split in ("validation", "test")}
+    splits = "".join(f'{split}.files = ["{name}.jsonl"]\n' for split, name in files.items())
+    (tmp_path / "spoken.toml").write_text(f'kind = "slots"\ntransfer.protocol = "languages"\n[splits]\n{splits}')
+    return tmp_path / "spoken.toml"
+
+
+def test_one_model_is_trained_and_every_language_scored(card, tiny_encoder, tmp_path, fits):  # noqa: F811
+    settings = [Setting("few", shots=shots, target="all") for shots in (0, 1)]
+    keys = {"encoder": tiny_encoder(), "options": QUICK}
+    outcome = dialoglue.run(card, "multilingual", setting=settings, out=tmp_path, **keys)
+    # A shot has one intent and one slot, and an English row brings the others.
+    assert fits == [(False, 4), *[(True, 2), (False, 1)] * 2]
+    german, dutch, adapted, _ = outcome["runs"]
+    assert [row["targets"] for row in outcome["transfer"]] == [["de", "nl"]] * 2
+    assert german["recipe"]["options"]["head"] == "spans" and german["source_stage"]["data"]["validation"]["rows"] == 0
+    assert Path(german["dir"], "model/encoder/model.safetensors").samefile(
+        Path(dutch["dir"], "model/encoder/model.safetensors")
+    )
+    english = dialoglue.fit(card, "multilingual", setting="few", **keys)
+    assert dialoglue.load(dutch["dir"]).predict("rij naar zoo") == english.predict("rij naar zoo")
+    assert {one["label"] for one in dialoglue.load(adapted["dir"]).predict("zoo")[0]["ranking"]} == {"ride", "park"}
+
+
+def test_a_model_that_knows_only_trained_labels_serves_too(card, tmp_path):
+    write_lines(tmp_path / "en.train.jsonl", [slot_row(f"{word} now", label=word) for word in ("ride", "park", "lock")])
+    for name, labels in (("few", ("park", "ride")), ("full", ("lock", "park", "ride"))):
+        for shots in (0, 2):
+            (run,) = dialoglue.run(card, "tfidf", setting=Setting(name, shots, target="de"), out=tmp_path)["runs"]
+            assert dialoglue.load(run["dir"]).schema.labels == labels
+
+
+def test_scoring_needs_no_training_file(card, tmp_path):
+    setting = Setting(target="nl")
+    rows = dialoglue.export(card, setting=setting)
+    assert [row["text"] for row in rows] == ["rij naar harbour", "parkeer bij harbour"]
+    assert dialoglue.store_score(card, rows, setting=setting, name="gold", out=tmp_path)["metrics"]["f1"] == 100
+    assert dialoglue.describe(str(card))["domains"] == ["de", "nl"]
+    with pytest.raises(InputError, match="Choose from: de, nl"):
+        dialoglue.export(card, setting=Setting(target="fr"))
+
+
+def test_rows_that_were_trained_on_are_no_validation_rows(card, tmp_path):
+    with pytest.raises(InputError, match="has no rows"):
+        dialoglue.run(card, "majority", setting="few", split="validation", out=tmp_path)
+    setting = Setting("few", shots=2, target="de")
+    (run,) = dialoglue.run(card, "majority", setting=setting, split="validation", out=tmp_path)["runs"]
+    assert any("their translations" in message for message in run["warnings"])
+    shots, scored = (dialoglue.export(card, split, setting=setting) for split in ("train", "target-validation"))
+    assert len({row["id"] for row in shots + scored}) == 4
+
+
+def test_the_reader_takes_the_tokens_and_the_comments_intent(tmp_path, caplog):
+    (tmp_path / "a.conll").write_text(
+        "# text = 今天下雨\n# text-de: x\n# intent = find\n# slots: 0:1:wrong\n"
+        "1\t今天\tother\tB-day\n2\t\tother\tO\n3\t#\tother\tO\n4\t下雨\tother\tI-sky\n\n# intent = ask\n1\t\task\tO\n",
+        encoding="utf-8",
+    )
+    assert [row.record for row in xsid.read(tmp_path / "a.conll")] == [
+        {"text": "今天 # 下雨", "label": "find", "spans": [{"slot": "day", "start": 0, "end": 2}]},
+        {"text": "", "label": "ask", "spans": []},
+    ]
+    assert "part of no span" in caplog.text
+
+
+def test_xsid_has_its_published_rows(mirror):
+    task = dialoglue.load_task("xsid")
+    sizes = {split: len(task.split(split)) for split in ("few", "test-zh", "test-ja", "validation-lt")}
+    assert (
+        sizes == {"few": 300, "test-zh": 500, "test-ja": 250, "validation-lt": 300} and len(task.card.languages) == 19
+    )
+    assert (
+        sum(a.target.label != b.target.label for a, b in zip(task.split("test"), task.split("test-ar"), strict=True))
+        == 26
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "part", "whole"),
+    [
+        ("Бүгін жаңбыр?", "жаң", "жаңбыр"),
+        ("l'été à Zürich", "ét", "été"),
+        ("आज बारिश", "ब", "बारिश"),
+        ("今天 会 下雨 吗", "雨", "下雨"),
+        ("今天会下雨吗 OK", "雨", "雨"),
+    ],
+)
+def test_a_span_grows_to_whole_words(text, part, whole):
+    assert text[slice(*to_whole_words(text, text.index(part), text.index(part) + len(part)))] == whole
+
+
+def test_shuffled_parts_keep_their_values():
+    source = Marked("ride to the old mill at noon today", marks=(Mark(8, 20, ("to",)), Mark(24, 28, ("time",))))
+    shuffled = [shuffle_parts(source, Random(seed)) for seed in range(20)]
+    assert len({one.text for one in shuffled}) > 10
+    for one in shuffled:
+        assert sorted(one.text.split(" ")) == sorted(source.text.split(" "))
+        assert {m.labels[0]: one.text[m.start : m.end] for m in one.marks} == {"to": "the old mill", "time": "noon"}
