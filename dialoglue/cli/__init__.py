@@ -75,6 +75,9 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         show_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
         sys.exit(BAD_INPUT)
+    except ModuleNotFoundError as error:  # Beside a package, dialoglue is installed without its dependencies.
+        show_error(f"This needs the module {error.name}. Install its library, or dialoglue with its dependencies.")
+        sys.exit(BAD_INPUT)
     except Exception:
         if arguments is not None:  # A program that calls this gets the exception itself.
             raise
