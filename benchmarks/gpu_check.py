@@ -3,6 +3,7 @@
 A repeat or a resume that differs ends it with status 1. The races' goal is twice the peers' speed.
 """
 
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,8 @@ PREDICTION: dict[str, Racer] = {
 
 
 def main() -> None:
+    # With several cards, Trainer would take a batch for each.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     if not torch.cuda.is_available():
         sys.exit("torch finds no CUDA device, so nothing was checked.")
     encoder, outcomes = str(resolve_recipe("fast", "intent").encoder), {}
@@ -40,10 +43,10 @@ def main() -> None:
             print(name, outcomes[name], flush=True)
     stored = {name: outcome._asdict() for name, outcome in outcomes.items()}
     write_json(RESULTS / "gpu-repeats.json", {"gpu": torch.cuda.get_device_name(), "outcomes": stored})
-    race("gpu-training", TRAINING, ["bf16"], __doc__)
-    race("gpu-prediction", PREDICTION, ["fp32"], __doc__)
     if failed := [name for name, outcome in outcomes.items() if not outcome.has_passed or outcome.device != "cuda"]:
         sys.exit(f"These differ in a repeat or a resume, or did not run on CUDA: {'; '.join(failed)}.")
+    race("gpu-training", TRAINING, ["bf16"], __doc__)
+    race("gpu-prediction", PREDICTION, ["fp32"], __doc__)
 
 
 if __name__ == "__main__":

@@ -6,22 +6,22 @@ from tiny_encoders import THOROUGH
 
 import dialoglue
 from benchmarks import gpu_repeats
-from dialoglue.models.encoder import backbone, hardware, running_sums
+from dialoglue.models.encoder import backbone, hardware, span_sums
 
 
 def as_on_cuda(monkeypatch):
-    for module in (backbone, hardware, running_sums):
+    for module in (backbone, hardware, span_sums):
         monkeypatch.setattr(module, "is_cuda", lambda device: True)
 
 
-@pytest.mark.parametrize("rows", [0, 1, 127, 128, 129, 20_000])
-def test_running_sums_by_products_equal_cumsum(rows, monkeypatch):
-    values = torch.randint(-9, 10, (rows, 3), generator=torch.Generator().manual_seed(0)).float()
-    expected = running_sums.running_sums(values)
+@pytest.mark.parametrize("rows", [1, 127, 128, 129, 20_000])
+def test_a_span_is_summed_exactly_and_without_cumsum(rows, monkeypatch):
+    values = 1 + torch.randn(rows, 3, generator=torch.Generator().manual_seed(0))
     as_on_cuda(monkeypatch)
     monkeypatch.setattr(torch.Tensor, "cumsum", None)
     with torch.autocast("cpu", torch.bfloat16):
-        assert torch.equal(running_sums.running_sums(values), expected)
+        found = span_sums.span_sums(values, torch.tensor([0, rows - 1]), torch.tensor([rows - 1, rows - 1]))
+    torch.testing.assert_close(found, torch.stack([values.sum(0), values[-1]]))
 
 
 @pytest.mark.parametrize("task", ["demo-intents", "demo-slots", "demo-state"])

@@ -59,6 +59,13 @@ def test_a_buttons_payload_is_not_classified(intents):
     reply = client_of(intents).post("/model/parse", json={"text": '/choose{"dock": ["A", "B"]}'}).json()
     assert reply["intent"] == {"name": "choose", "confidence": 1}
     assert [(one["entity"], one["value"]) for one in reply["entities"]] == [("dock", "A"), ("dock", "B")]
+    for broken in (
+        '/choose{"dock": A}',
+        '/choose{"dock": "\\ud800"}',
+        '/choose{"dock": ' + "[" * 300 + "]" * 300 + "}",
+    ):
+        reply = client_of(intents).post("/model/parse", json={"text": broken}).json()
+        assert (reply["intent"]["name"], reply["entities"], len(reply["warnings"])) == ("choose", [], 1)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from dialoglue.examples import Record
+from dialoglue.kinds.base import Kind
 from dialoglue.kinds.confidence import label_confidence, with_label_confidence
+from dialoglue.support.errors import InputError
 
 _ACCURACY_GIVEN_UP = 0.01
 """Of the rows in scope, to reject off-topic texts that no validation row resembles."""
@@ -54,3 +56,12 @@ def apply_threshold(prediction: Record, threshold: float, out_of_scope: str) -> 
     if prediction["label"] == out_of_scope or _score(prediction) >= threshold:
         return prediction
     return with_label_confidence(prediction, 1 - label_confidence(prediction)) | {"label": out_of_scope}
+
+
+def abstaining(kind: Kind, predictions: list[Record], threshold: float | None) -> list[Record]:
+    """Under the caller's own threshold on the confidence."""
+    if threshold is None:
+        return predictions
+    if not all("confidence" in prediction for prediction in predictions):
+        raise InputError(f"This model for {kind.name} gives no confidence. Leave out `threshold=`.")
+    return [kind.abstaining(prediction, threshold) for prediction in predictions]

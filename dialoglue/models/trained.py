@@ -18,7 +18,7 @@ from dialoglue.models.calibration import Calibration
 from dialoglue.models.encoder_record import labelled_texts, lineage_of, mark_fine_tuned
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
 from dialoglue.models.options import Options
-from dialoglue.models.out_of_scope import apply_threshold, choose_threshold
+from dialoglue.models.out_of_scope import abstaining, apply_threshold, choose_threshold
 from dialoglue.models.recipe_files import find_recipe
 from dialoglue.models.recipes import Recipe
 from dialoglue.models.saved import SavedModel, find_saved, opening
@@ -149,10 +149,7 @@ class TrainedModel:
             kind.for_blank_text(prediction) if is_blank(row.text) else prediction
             for row, prediction in zip(rows, predictions, strict=True)
         ]
-        if threshold is not None:
-            if not all("confidence" in prediction for prediction in predictions):
-                raise InputError(f"This model for {self.schema.kind} gives no confidence. Leave out `threshold=`.")
-            predictions = [kind.abstaining(prediction, threshold) for prediction in predictions]
+        predictions = abstaining(kind, predictions, threshold)
         return [kind.write(row) | dict(prediction) for row, prediction in zip(rows, predictions, strict=True)]
 
     def add_examples(self, examples: Input | Iterable[Input]) -> None:

@@ -81,7 +81,7 @@ def _scores(run: RunResult | None) -> Iterator[str]:
 
 def _check(check: Check | None) -> str:
     if check is None:
-        return "The package was compared with the original model on made-up texts only."
+        return "There were no validation rows, so what packaging has cost in accuracy is not measured."
     return (
         f"On {counted(check.rows, 'validation row')}, the package agrees with the original model on "
         f"{check.agreement:.2f}%. Its `{check.metric}` is {check.after:.2f}, and the original's {check.before:.2f}."

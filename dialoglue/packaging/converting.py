@@ -24,6 +24,7 @@ def converted(model: TrainedModel, *, int8: bool) -> TrainedModel:
     check_same(estimator.engine, calls)
     if int8:
         estimator = PackagedModel(predictor, model.schema, quantised(encoder).SerializeToString(), head)
+        probe(predictor, estimator.engine, model.schema)  # Its outputs differ by design, but it has to run.
     packaged = copy(model)
     packaged.estimator = estimator
     return packaged

@@ -78,7 +78,8 @@ def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None) -
         with TemporaryDirectory(dir=out.parent, prefix=".package-") as scratch:
             draft = Path(scratch, "draft")
             packaged.save(draft)
-            check = check_package(original, load(draft), rows) if rows else None
+            stored = load(draft)
+            check = check_package(original, stored, rows) if rows else None
             write_text(draft / CARD_FILE, model_card(original, result, check, int8=int8))
             write_text(draft / REQUIREMENTS_FILE, requirements())
             size = sum(file.stat().st_size for file in draft.iterdir())

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dialoglue.examples import Record
 from dialoglue.support import processes
@@ -63,7 +64,9 @@ def deterministic() -> Iterator[None]:
     # The mode would otherwise write NaN into every new tensor, which costs time and changes nothing.
     mode.fill_uninitialized_memory = False
     try:
-        yield
+        # On CUDA the fused attention kernels add their gradients in any order, and under `warn_only` only say so.
+        with sdpa_kernel(SDPBackend.MATH) if torch.cuda.is_available() else nullcontext():
+            yield
     finally:
         torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
         mode.fill_uninitialized_memory = filled

@@ -9,6 +9,7 @@ from dialoglue.examples import Record, Schema
 from dialoglue.examples.services import NO_INTENT
 from dialoglue.kinds import KINDS
 from dialoglue.models.estimator import Previous
+from dialoglue.models.out_of_scope import abstaining
 from dialoglue.models.trained import TrainedModel
 from dialoglue.registry.documents import validate
 from dialoglue.support.errors import InputError, located, unknown
@@ -40,9 +41,8 @@ def follow(model: TrainedModel, inputs: Sequence[Record], threshold: float | Non
             memory = model.estimator.memory_of(_previous(record, model.schema))
             example = kind.read({"dialogue": str(position), "turn": 0} | record, labelled=False).without_domain()
             prediction = kind.write(example) | model.estimator.advance(memory, example)[0]
-        is_judged = threshold is not None and "confidence" in prediction
-        predictions.append(kind.abstaining(prediction, threshold or 0) if is_judged else prediction)
-    return predictions
+        predictions.append(prediction)
+    return abstaining(kind, predictions, threshold)
 
 
 def _previous(record: Record, schema: Schema) -> Previous:

@@ -1,25 +1,30 @@
 """Predictions in the form of Rasa's /model/parse."""
 
-import json
 import re
-from contextlib import suppress
+
+from pydantic_core import from_json
 
 from dialoglue.examples import Record
 from dialoglue.kinds.confidence import label_confidence
 from dialoglue.server.predicting.messages import Entity, Intent, ParseReply
+from dialoglue.support.notices import warn
 
 RANKED = 10
 """As many intents as Rasa's classifiers rank."""
-_PAYLOAD = re.compile(r"/(?P<intent>[^\s{@]+)(?:@(?P<confidence>[01](?:\.\d+)?))?\s*(?P<entities>\{.*\})?", re.DOTALL)
+_PAYLOAD = re.compile(
+    r"\s*/(?P<intent>[^\s{@]+)(?:@(?P<confidence>[01](?:\.\d+)?))?\s*(?P<entities>\{.*\}\s*)?", re.DOTALL
+)
 
 
 def of_payload(text: str) -> ParseReply | None:
     """A button sends its intent and entities outright, as in /inform{"city": "Oslo"}, and no model reads that."""
-    if not (match := _PAYLOAD.fullmatch(text.strip())):
+    if not (match := _PAYLOAD.fullmatch(text)):
         return None
     given: Record = {}
-    with suppress(ValueError, RecursionError):  # As in Rasa, the intent stands without them.
-        given = json.loads(match["entities"] or "{}", parse_constant=str)
+    try:
+        given = from_json(match["entities"] or "{}", allow_inf_nan=False)
+    except ValueError as error:  # As in Rasa, the intent stands without them.
+        warn(f"The payload's entities are not JSON ({error}), so they are left out.")
     start, end = match.span("entities")
     entities = [
         Entity(entity=name, start=start, end=end, value=value, extractor="dialoglue")

@@ -30,8 +30,9 @@ class Predictor(ABC, Generic[Item]):
     def items(self, examples: Sequence[Example]) -> list[Item]:
         """Tokenise examples, with their targets where they have any."""
 
-    @abstractmethod
-    def predict_batch(self, engine: Engine, batch: Sequence[Item], top: int) -> list[Record]: ...
+    def predict_batch(self, engine: Engine, batch: Sequence[Item], top: int) -> list[Record]:
+        """Of items that are independent of each other. A tracker has its own `predict` instead."""
+        raise NotImplementedError
 
     def predict(self, engine: Engine, items: Sequence[Item], top: int) -> list[Record]:
         groups = engine.batches([len(item) for item in items])

@@ -53,12 +53,10 @@ class ExamplePredictor(IntentPredictor):
         self.arrays[EXAMPLE_VECTORS] = np.zeros(0, np.float32)
 
     def _logits(self, outputs: Outputs) -> NDArray[Any]:
-        totals = []
-        for vector in outputs.pooled:  # Row by row, since the rounding of a product depends on its shape.
-            # Products lie far apart, and in single precision all but the best label would tie at zero.
-            products = (self.arrays[EXAMPLE_VECTORS] @ vector).astype(np.float64)
-            weights = np.exp(products - products.max())
-            totals.append(np.bincount(self.inventory["examples"], weights, len(self.inventory["labels"])))
+        # Products lie far apart, and in single precision all but the best label would tie at zero.
+        products = (outputs.pooled @ self.arrays[EXAMPLE_VECTORS].T).astype(np.float64)
+        numbers, weights = np.array(self.inventory["examples"]), np.exp(products - products.max(1, keepdims=True))
+        totals = [np.bincount(numbers, own, len(self.inventory["labels"])) for own in weights]
         with np.errstate(divide="ignore"):
             return np.log(totals)
 

@@ -1,5 +1,6 @@
 """What the heads that label spans of text share when they predict."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,14 @@ from dialoglue.examples.spans import Offsets
 from dialoglue.models.encoder.decoding.base import Predictor
 from dialoglue.models.encoder.decoding.engine import Engine, Inputs, Outputs
 from dialoglue.models.encoder.decoding.marks import Marked
-from dialoglue.models.encoder.decoding.names import slot_in_words
+from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.passages import Passage, tokenise
 from dialoglue.models.ranking import rank_labels
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
 
+FOLLOWS_REQUESTS = "follows_requests"
+"""In the inventory of a head that is told which slots the system asked for."""
 Head = Callable[[Inputs], Outputs]
 
 
@@ -67,7 +70,11 @@ class MarkingPredictor(Predictor[MarkedItem]):
             )
         return items
 
+    def slot_in_words(self, slot: str) -> str:
+        """A head that follows requests from one schema to another leaves out a numbered service such as Buses_1."""
+        return in_words(re.sub(r"^[A-Za-z]+_\d+-", "", slot) if self.inventory.get(FOLLOWS_REQUESTS) else slot)
+
     def tokenised(self, sources: Sequence[Marked]) -> list[MarkedItem]:
-        contexts = [", ".join(map(slot_in_words, source.requested)) for source in sources]
+        contexts = [", ".join(map(self.slot_in_words, source.requested)) for source in sources]
         passages = tokenise(self.tokenizer, [source.text for source in sources], contexts, by_word=self.by_word)
         return [MarkedItem(source, passage) for source, passage in zip(sources, passages, strict=True)]

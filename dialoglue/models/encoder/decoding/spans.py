@@ -8,7 +8,7 @@ import numpy as np
 
 from dialoglue.examples import Record
 from dialoglue.models.encoder.decoding.engine import Array, Outputs
-from dialoglue.models.encoder.decoding.marking import Head, MarkedItem, MarkingPredictor
+from dialoglue.models.encoder.decoding.marking import FOLLOWS_REQUESTS, Head, MarkedItem, MarkingPredictor
 from dialoglue.models.encoder.decoding.marks import Labels
 from dialoglue.models.encoder.packing import Indices
 from dialoglue.models.encoder.passages import starts_of, touched
@@ -16,8 +16,6 @@ from dialoglue.models.encoder.tokenizer import Tokenizer
 
 NOTHING = 0
 """The class of a span without a label, which is nearly every span."""
-FOLLOWS_REQUESTS = "follows_requests"
-"""In the inventory of a head that is told which slots the system asked for."""
 _REACH = "reach"
 """The most units that a predicted span can have."""
 _LEAST_REACH = 16

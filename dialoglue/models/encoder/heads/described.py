@@ -10,19 +10,20 @@ from torch.nn.functional import normalize, pad
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.values import domain_of
-from dialoglue.models.encoder.decoding.marking import MarkedItem
-from dialoglue.models.encoder.decoding.names import in_words, slot_in_words
-from dialoglue.models.encoder.decoding.spans import FOLLOWS_REQUESTS, Spans
+from dialoglue.models.encoder.decoding.marking import FOLLOWS_REQUESTS, MarkedItem
+from dialoglue.models.encoder.decoding.names import in_words
+from dialoglue.models.encoder.decoding.spans import Spans
 from dialoglue.models.encoder.heads.slots import SlotFiller
 from dialoglue.models.encoder.heads.span_scorer import HIDDEN, RARE
 from dialoglue.models.encoder.reading import Reading
-from dialoglue.models.encoder.running_sums import running_sums
+from dialoglue.models.encoder.span_sums import span_sums
 from dialoglue.models.encoder.tokenizer import Ids
 
 _SCALE = 15.0
 _WORDING_WEIGHT = 8.0
 _MOST_DESCRIBED, _DESCRIBED_A_STEP = 64, 16
 """Of more classes than the first, a training step reads the descriptions of only the second."""
+_WORDINGS_AT_ONCE = 64
 _LEFT_OUT = -1e4
 
 
@@ -102,17 +103,16 @@ class DescribedSlotFiller(SlotFiller):
         )
 
     def class_logits(self, hidden: Tensor, spans: Spans, reading: Reading, constants: _Wordings) -> Tensor:
-        def summed(rows: Tensor) -> Tensor:
-            sums = running_sums(rows)
-            return sums.index_select(0, spans.last + 1) - sums.index_select(0, spans.first)
-
         if len(self.classes) == 1:
             return self.is_value(hidden) * 0
-        words = normalize(summed(reading.states))
+        words = normalize(span_sums(reading.states, spans.first, spans.last))
         cosines = normalize(words + self.role(hidden) * HIDDEN**-0.5) @ constants.slots.T
         # Fine-tuning makes the states forget the words that no source slot needs. Embeddings keep them.
-        nearest = torch.einsum("te,cwe->tcw", normalize(reading.embeddings), constants.words).amax(2)
-        to_wording, to_examples = (summed(nearest) / (spans.last - spans.first + 1)[:, None]).chunk(2, dim=1)
+        said, blocks = normalize(reading.embeddings), constants.words.split(_WORDINGS_AT_ONCE)
+        nearest = torch.cat([torch.einsum("te,cwe->tcw", said, block).amax(2) for block in blocks], dim=1)
+        to_wording, to_examples = (
+            span_sums(nearest, spans.first, spans.last) / (spans.last - spans.first + 1)[:, None]
+        ).chunk(2, dim=1)
         slots, is_value = _SCALE * cosines + _WORDING_WEIGHT * to_wording, self.is_value(hidden)
         if spans.requested is not None:  # What follows from a request is the same in any schema.
             requested = spans.requested.float().index_select(1, constants.classes)
@@ -133,7 +133,9 @@ class DescribedSlotFiller(SlotFiller):
         return " ".join(re.split(r",| or ", given))
 
     def _wording(self, slot: str) -> str:
-        return ": ".join(filter(None, [slot_in_words(slot) or slot, self.inventory["descriptions"].get(slot)]))
+        return ": ".join(
+            filter(None, [self.predictor.slot_in_words(slot) or slot, self.inventory["descriptions"].get(slot)])
+        )
 
     def _ids(self, texts: Sequence[str], *, prompted: bool) -> list[Ids]:
         rows = [Example(text, text) for text in texts]

@@ -22,7 +22,7 @@ from dialoglue.models.encoder.heads.marking import MarkingNetwork
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.reading import Reading
-from dialoglue.models.encoder.running_sums import running_sums
+from dialoglue.models.encoder.span_sums import span_sums
 
 HIDDEN = 192
 _LENGTHS_TOLD_APART = 16
@@ -128,11 +128,11 @@ class SpanScorer(MarkingNetwork):
     def _span_logits(self, reading: Reading, spans: Spans, constants: Any) -> Tensor:
         roles = self.token_roles(self.dropout(reading.states)).float()
         before, first, inner, last, after = (role.contiguous() for role in roles.chunk(5, dim=1))
-        sums, i, j = running_sums(inner), spans.first, spans.last
+        i, j = spans.first, spans.last
         hidden = (
             before.index_select(0, i - 1)
             + first.index_select(0, i)
-            + (sums.index_select(0, j + 1) - sums.index_select(0, i)) / (j - i + 1)[:, None]
+            + span_sums(inner, i, j) / (j - i + 1)[:, None]
             + last.index_select(0, j)
             + after.index_select(0, j + 1)
             + self.sentence(reading.pooled).float().index_select(0, spans.row)

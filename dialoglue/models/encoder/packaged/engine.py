@@ -27,7 +27,9 @@ class OnnxEngine:
         self._outputs = [one.name for one in self._head.get_outputs()]
 
     def batches(self, lengths: Sequence[int], slack: float = SLACK) -> list[list[int]]:
-        return group_by_length(lengths, 0 if PLACES in self._inputs else _BATCH_TOKENS, slack=0)
+        """Only a head that gives a sequence its logits outright leaves the predictor nothing to compute by batch."""
+        is_outright = PLACES not in self._inputs and "intents" in self._outputs
+        return group_by_length(lengths, _BATCH_TOKENS if is_outright else 0, slack=0)
 
     def classify(self, sequences: Sequence[Ids]) -> Outputs:
         (states,) = self._encoder.run([STATES], {IDS: np.array(sequences, dtype=np.int64)})

@@ -26,9 +26,6 @@ class StatePredictor(Predictor[Turn]):
     def items(self, examples: Sequence[Example]) -> list[Turn]:
         return tokenise_turns(self.tokenizer, examples)
 
-    def predict_batch(self, engine: Engine, batch: Sequence[Turn], top: int) -> list[Record]:
-        return [prediction for prediction, _ in self.follow(engine, batch)]
-
     def predict(self, engine: Engine, items: Sequence[Turn], top: int) -> list[Record]:
         """The dialogues advance together, each from the state that was predicted for it."""
         dialogues = dialogues_of([turn.example for turn in items])

@@ -127,6 +127,7 @@ class Scorer(nn.Module):
     def _before_reading(self, inputs: TurnFacts, facts: Tensor, exchanges: Tensor) -> Tensor:
         """The best match in each speaker's words, and how far it falls short of any other slot's."""
         said = torch.cat([(facts * (inputs.speakers == who)[:, None, :, None]).amax(2) for who in (1, 2)], dim=2)
+        said = said.clamp(min=0)  # As it is wherever a batch has padding.
         evidence = torch.cat([said, said - (said * inputs.is_slot[..., None]).amax(1, keepdim=True)], dim=2)
         classes = zip(inputs.slot_facts.unbind(2), self.slot_facts, strict=True)
         return (
@@ -143,7 +144,7 @@ class Scorer(nn.Module):
         likeness = torch.einsum("bsvd,btd->bsvt", vectors, states).float() * 2
         system, user = (likeness * (inputs.speakers == who)[:, None, None] for who in (1, 2))
         mean = user.sum(3) / (inputs.speakers == 2).sum(1).clamp(min=1)[:, None, None]
-        facts = torch.stack([inputs.is_current, system.amax(3), user.amax(3), mean], dim=3)
+        facts = torch.stack([inputs.is_current, system.amax(3).clamp(min=0), user.amax(3).clamp(min=0), mean], dim=3)
         return torch.einsum("bsd,bsvd->bsv", wishes, vectors), facts
 
     def _sources(self, inputs: TurnFacts, meanings: Meanings, asks: Tensor) -> Tensor:
