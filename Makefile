@@ -39,7 +39,7 @@ peers:
 	$(PYTHON) -m venv .peers
 	.peers/bin/python -m pip install --quiet --constraint constraints.txt 'setfit==1.2.*'
 	$(PYTHON) -m venv .peers/onnx
-	.peers/onnx/bin/python -m pip install --quiet "$$(grep ^torch constraints.txt)" 'sentence-transformers[onnx]'
+	.peers/onnx/bin/python -m pip install --quiet "$$(grep ^torch constraints.txt)" 'sentence-transformers[onnx]==5.7.*' 'transformers==4.57.*'
 
 gpu-check: install
 	$(BIN)/python -m benchmarks.gpu_check

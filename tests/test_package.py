@@ -110,6 +110,7 @@ def shipped(tmp_path_factory, tiny_encoder):
 def test_packaging_checks_itself_and_writes_a_card(shipped):
     folder, run, made = shipped
     assert made["check"] == {
+        "data": None,
         "rows": run["data"]["validation"]["rows"],
         "agreement": 100,
         "metric": "f1",

@@ -137,6 +137,19 @@ def test_a_tracker_takes_a_dialogue_and_remembers_nothing(tracker):
     assert "Use /predict" in client.post("/model/parse", json={"text": "hello"}).json()["detail"]
 
 
+def test_a_turn_that_has_lost_its_dialogue_is_noticed(tracker, caplog):
+    client = client_of(tracker)
+    for inputs, cause in (
+        ([{"text": "a", "dialogue": "0"}, "b"], "Input 1 needs a 'dialogue'"),
+        ([{"text": "a", "dialogue": "d", "turn": 3}], "starts at turn 3"),
+    ):
+        assert cause in client.post("/predict", json={"inputs": inputs}).json()["detail"]
+    misspelt = {"text": "a", "dialogue": "d", "previous_sate": {}}
+    assert "previous_sate" in client.post("/predict", json={"inputs": [misspelt]}).json()["warnings"][0]
+    tracker.predict({"text": "a", "dialogue": "d", "previous_state": {}})
+    assert "Only `serve` reads previous_state" in caplog.text
+
+
 def test_a_tracker_goes_on_from_a_previous_state(tracker):
     client, slot = client_of(tracker), next(iter(tracker.schema.slots))
     inputs = [{"text": "thanks", "previous_state": state} for state in ({slot: "Old Mill"}, {})]

@@ -76,7 +76,10 @@ def main(arguments: list[str] | None = None) -> None:
         show_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
         sys.exit(BAD_INPUT)
     except ModuleNotFoundError as error:  # Beside a package, dialoglue is installed without its dependencies.
-        show_error(f"This needs the module {error.name}. Install its library, or dialoglue with its dependencies.")
+        show_error(
+            f"This needs the module {error.name}. Install its library, or dialoglue with its dependencies."
+            + " A model that `package` has written needs no torch." * (error.name == "torch")
+        )
         sys.exit(BAD_INPUT)
     except Exception:
         if arguments is not None:  # A program that calls this gets the exception itself.

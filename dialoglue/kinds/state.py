@@ -28,6 +28,11 @@ from dialoglue.kinds.state_scores import Outcome, domain_table, outcome_of, turn
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.limits import MOST_TURNS
 
+BARE_TURN = {"system", "text", "turn", "services"}
+"""The keys of an input that needs no dialogue's name."""
+PREVIOUS_STATE = "previous_state"
+"""Only the server reads it. In a file it may well be the gold, which would raise a score."""
+
 
 class StateKind(Kind):
     name = "state"
@@ -48,7 +53,7 @@ class StateKind(Kind):
         """Turns without a number count up within their dialogue. Bare texts to predict form one dialogue."""
         seen: Counter[str] = Counter()
         for record in records:
-            is_bare = not prefix and record.keys() <= {"system", "text", "turn", "services"}
+            is_bare = not prefix and record.keys() <= BARE_TURN
             named = {"dialogue": "0", **record} if is_bare else record
             dialogue = str(named.get("dialogue"))
             if seen[dialogue] == MOST_TURNS:

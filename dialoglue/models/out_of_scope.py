@@ -55,7 +55,7 @@ def apply_threshold(prediction: Record, threshold: float, out_of_scope: str) -> 
     """A rejected one keeps its ranking and spans; its confidence is the probability that the top label is wrong."""
     if prediction["label"] == out_of_scope or _score(prediction) >= threshold:
         return prediction
-    return with_label_confidence(prediction, 1 - label_confidence(prediction)) | {"label": out_of_scope}
+    return with_label_confidence(prediction, round(1 - label_confidence(prediction), 6)) | {"label": out_of_scope}
 
 
 def abstaining(kind: Kind, predictions: list[Record], threshold: float | None) -> list[Record]:

@@ -14,6 +14,7 @@ from dialoglue.examples.synonyms import with_learnt_synonyms, with_values
 from dialoglue.examples.values import State
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.confidence import label_confidence
+from dialoglue.kinds.state import PREVIOUS_STATE
 from dialoglue.models.calibration import Calibration
 from dialoglue.models.encoder_record import labelled_texts, lineage_of, mark_fine_tuned
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
@@ -29,6 +30,7 @@ from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, filling
+from dialoglue.support.notices import warn
 
 DEFAULT_RANKING = 5
 EXAMPLE_DRIVEN = "bert-example"
@@ -271,6 +273,8 @@ class TrainedModel:
                 raise InputError(f"Input {position}: expected a text, a record or an Example, not {given!r:.60}.")
             given = kind.write(given) if isinstance(given, Example) else given
             records.append({"text": given} if isinstance(given, str) else given)
+        if any(PREVIOUS_STATE in record for record in records):
+            warn(f"Only `serve` reads {PREVIOUS_STATE}. Here a tracker goes by a dialogue's earlier turns.")
         examples = []
         for position, record in enumerate(kind.numbered(records)):
             with located(f"Input {position}"):

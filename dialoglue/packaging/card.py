@@ -1,6 +1,7 @@
 """A package's model card."""
 
 from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 
 from dialoglue.kinds import KINDS
@@ -16,7 +17,14 @@ from dialoglue.support.errors import counted, first_few
 from dialoglue.support.version import VERSION
 
 CARD_FILE = "README.md"
-_NAMES_SHOWN = 200
+_NAMES_SHOWN, _FEW_ROWS = 200, 100
+_UNDER_APACHE = {
+    "google-bert/bert-base-uncased",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "sentence-transformers/all-mpnet-base-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+"""The encoders of the shipped recipes."""
 _USE = f"""\
 In this folder, with dialoglue's wheel or source at hand:
 
@@ -39,6 +47,7 @@ def model_card(model: TrainedModel, run: RunResult | None, check: Check | None, 
         f"as ONNX in {precision}.",
         "## Use",
         _USE,
+        *_behaviour(model),
         "## Data",
         *_data(model),
         "## Scores",
@@ -46,9 +55,19 @@ def model_card(model: TrainedModel, run: RunResult | None, check: Check | None, 
         _check(check),
         "## Licence",
         *_licences(model, run),
-        f"- The encoder {encoder} has its own licence, which its model card states.",
+        f"- The encoder {encoder}: {'Apache-2.0' if recipe.encoder in _UNDER_APACHE else 'see its model card'}.",
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _behaviour(model: TrainedModel) -> Iterator[str]:
+    yield f"- It was checked with onnxruntime {version('onnxruntime')} and tokenizers {version('tokenizers')}."
+    yield f"- Its encoder reads {model.recipe.options.to_json()['max_tokens']} tokens at a time."
+    if KINDS[model.schema.kind].is_sequential:
+        yield "- Its inputs are a dialogue's turns, each with the user's `text` and what the `system` said before."
+    if model.threshold is not None:
+        label = markdown_text(str(model.schema.out_of_scope))
+        yield f"- A text whose `in_scope` is below {model.threshold:.3f} gets the label {label}."
 
 
 def _data(model: TrainedModel) -> Iterator[str]:
@@ -62,6 +81,8 @@ def _data(model: TrainedModel) -> Iterator[str]:
             yield f"- {counted(len(names), noun)}: {markdown_text(first_few(names, _NAMES_SHOWN))}."
     if KINDS[model.schema.kind].is_sequential or model.schema.synonyms or model.schema.lookups:
         yield "- `model.json` holds values from the training data as plain text."
+    if model.schema.labels:
+        yield "- Stored vectors of the training texts reveal much of them, so guard the package as you do the data."
 
 
 def _scores(run: RunResult | None) -> Iterator[str]:
@@ -76,15 +97,19 @@ def _scores(run: RunResult | None) -> Iterator[str]:
         * bool(run.refit)
     )
     yield as_markdown([[name, f"{value:.2f}"] for name, value in run.metrics.items()], ["Metric", "Score"]).strip()
-    yield f"Signature: {markdown_text(str(run.signature))}"
+    yield f"Signature:\n\n    {run.signature}"
 
 
 def _check(check: Check | None) -> str:
     if check is None:
         return "There were no validation rows, so what packaging has cost in accuracy is not measured."
+    origin = f" of {markdown_text(check.data)}" if check.data else ""
     return (
-        f"On {counted(check.rows, 'validation row')}, the package agrees with the original model on "
-        f"{check.agreement:.2f}%. Its `{check.metric}` is {check.after:.2f}, and the original's {check.before:.2f}."
+        f"On {counted(check.rows, 'validation row')}{origin}, the package agrees with the original model on "
+        f"{check.agreement:.2f}%, in all its labels, spans, tree or state. "
+        f"Its `{check.metric}` is {check.after:.2f}, and the original's {check.before:.2f}."
+        + " So few rows can hide a loss of several points."
+        * (check.rows < _FEW_ROWS)
     )
 
 

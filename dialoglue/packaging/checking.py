@@ -12,6 +12,8 @@ from dialoglue.support.results import Result
 
 
 class Check(Result):
+    data: str | None
+    """The task whose validation rows they were, if not the run's own."""
     rows: int
     agreement: float
     """The percentage of rows with the same labels, spans, tree or state."""
@@ -20,7 +22,7 @@ class Check(Result):
     after: float
 
 
-def check_package(original: TrainedModel, packaged: TrainedModel, rows: Sequence[Example]) -> Check:
+def check_package(original: TrainedModel, packaged: TrainedModel, rows: Sequence[Example], data: str | None) -> Check:
     schema = original.schema
     kind = KINDS[schema.kind]
     metric = next(iter(schema.metrics), kind.main_metric)
@@ -29,4 +31,6 @@ def check_package(original: TrainedModel, packaged: TrainedModel, rows: Sequence
     said = [[kind.phrases(one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]
     before, after = (kind.compare(rows, own, schema).metrics[metric] for own in both)
     same = sum(one == other for one, other in zip(*said, strict=True))
-    return Check(rows=len(rows), agreement=percent(same, len(rows)), metric=metric, before=before, after=after)
+    return Check(
+        data=data, rows=len(rows), agreement=percent(same, len(rows)), metric=metric, before=before, after=after
+    )

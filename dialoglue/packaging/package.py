@@ -17,7 +17,7 @@ from dialoglue.packaging.requirements import REQUIREMENTS_FILE, requirements
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.registry.widening import widened_for
-from dialoglue.runs.evaluating import check_kind
+from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.store import RunFolder, rows_to_keep
 from dialoglue.settings.lineage import LINEAGE_FILE
@@ -50,8 +50,8 @@ def package(model: StrPath, path: StrPath, *, int8: bool = False, data: TaskLike
         data: The task on whose validation rows to check the package. The default is the run's own rows.
 
     Returns:
-        `dir`, `kind`, `int8`, `bytes`, `warnings`, and a `check` with `rows`, `agreement`, `metric`, `before` and
-        `after`. That is None if there were no rows.
+        `dir`, `kind`, `int8`, `bytes`, `warnings`, and a `check` with `data`, `rows`, `agreement`, `metric`,
+        `before` and `after`. That is None if there were no rows.
 
     Example:
         >>> dialoglue.package("runs/banking/fast-few/seed-0", "banking-onnx", int8=True)  # doctest: +SKIP
@@ -70,7 +70,7 @@ def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None) -
     with collect_warnings() as warnings:
         original, run = load(folder), RunFolder(folder.parent)
         result = run.result() if folder.name == MODEL_FOLDER else None
-        rows = _rows_to_check(original, run, result, data)
+        rows, name = _rows_to_check(original, run, result, data)
         inform("Exporting to ONNX.")
         with located(f"{given} cannot be packaged"):
             packaged = converted(original, int8=int8)
@@ -79,7 +79,7 @@ def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None) -
             draft = Path(scratch, "draft")
             packaged.save(draft)
             stored = load(draft)
-            check = check_package(original, stored, rows) if rows else None
+            check = check_package(original, stored, rows, name) if rows else None
             write_text(draft / CARD_FILE, model_card(original, result, check, int8=int8))
             write_text(draft / REQUIREMENTS_FILE, requirements())
             size = sum(file.stat().st_size for file in draft.iterdir())
@@ -114,21 +114,23 @@ def _check_is_free(out: Path) -> None:
 
 def _rows_to_check(
     model: TrainedModel, run: RunFolder, result: RunResult | None, data: TaskLike | None
-) -> list[Example]:
+) -> tuple[list[Example], str | None]:
+    """With their task's name, unless they are those that the run kept."""
     if data is None and result is not None:
         if (rows := run.validation_rows(KINDS[model.schema.kind])) is not None:
-            return rows
+            return rows, None
         is_whole_task = result.setting.target is None
         data = result.task if result.registered and is_whole_task else None  # Version 0.1.0 kept no rows.
     if data is None:
-        return []
+        return [], None
     task = widened_for(load_task(data), model.schema)
     check_kind(model.schema, model.recipe.name, task)
     if not (rows := rows_to_keep(task, task.split("validation"))):
         raise InputError(
             f"{task.name} has no validation rows. Give `data=` a task with some, or `evaluate` the package."
         )
-    return rows
+    warn_of_unknown_labels(model.recipe.name, unknown_labels(model, task, rows))
+    return rows, task.name
 
 
 def _move(draft: Path, out: Path) -> None:

@@ -81,6 +81,8 @@ class _Routes:
         return Response(content, media_type="application/json")
 
     def _predict(self, body: PredictRequest) -> PredictReply:
+        if self._kind.is_sequential:
+            exchanges.check_turns(body.inputs)
         if exchanges.bring_states(body.inputs):
             return PredictReply(predictions=exchanges.follow(self._model, body.inputs, body.threshold))
         return PredictReply(predictions=self._model.predict(body.inputs, top=body.top, threshold=body.threshold))

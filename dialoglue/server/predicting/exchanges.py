@@ -1,5 +1,6 @@
-"""Turns that bring their dialogue's previous state, since the server remembers nothing."""
+"""A tracker's inputs, which bring their dialogue or its previous state, since the server remembers nothing."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,26 +9,52 @@ from pydantic import BaseModel, ConfigDict
 from dialoglue.examples import Record, Schema
 from dialoglue.examples.services import NO_INTENT
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.state import BARE_TURN, PREVIOUS_STATE
 from dialoglue.models.estimator import Previous
 from dialoglue.models.out_of_scope import abstaining
 from dialoglue.models.trained import TrainedModel
 from dialoglue.registry.documents import validate
-from dialoglue.support.errors import InputError, located, unknown
+from dialoglue.support.errors import InputError, first_few, located, unknown
+from dialoglue.support.notices import warn
 
-_STATE = "previous_state"
+_KEYS = ("text", "system", "dialogue", "turn", "id", "services", PREVIOUS_STATE, "previous_intents")
 
 
 class _Exchange(BaseModel):
     model_config = ConfigDict(strict=True)
 
-    previous_state: dict[str, str]
+    previous_state: dict[str, str | None]
     previous_intents: dict[str, str] = {}
 
 
+def check_turns(inputs: Sequence[Any]) -> None:
+    """A slip here would start a dialogue from an empty state, or from another's, and look like any other reply."""
+    records = [one if isinstance(one, Mapping) else {} for one in inputs]
+    if strange := sorted({key for record in records for key in record}.difference(_KEYS)):
+        warn(f"A tracker does not read {first_few(list(map(repr, strange)))}. It reads {', '.join(_KEYS)}.")
+    if bring_states(inputs):
+        return
+    turns = defaultdict(list)
+    for position, record in enumerate(records):
+        if "dialogue" not in record and (record.keys() - BARE_TURN or any("dialogue" in one for one in records)):
+            raise InputError(
+                f"Input {position} needs a 'dialogue', since it has further keys or other inputs have one."
+            )
+        turns[str(record.get("dialogue", 0))].append(record.get("turn", 0))
+    for dialogue, numbers in turns.items():
+        if all(isinstance(number, int) and number > 1 for number in numbers):
+            raise InputError(
+                f"The dialogue {dialogue!r:.60} starts at turn {min(numbers)}, and the server remembers nothing. "
+                f"Send its earlier turns too, or a {PREVIOUS_STATE}."
+            )
+
+
 def bring_states(inputs: Sequence[Any]) -> bool:
-    bringing = [isinstance(one, Mapping) and _STATE in one for one in inputs]
+    bringing = [isinstance(one, Mapping) and PREVIOUS_STATE in one for one in inputs]
     if any(bringing) and not all(bringing):
-        raise InputError(f"Input {bringing.index(False)} has no {_STATE}, and others have. Give {{}} in a first turn.")
+        raise InputError(
+            f"Input {bringing.index(False)} has no {PREVIOUS_STATE}, and others have. Give {{}} in a first turn."
+        )
     return any(bringing)
 
 
@@ -35,7 +62,7 @@ def follow(model: TrainedModel, inputs: Sequence[Record], threshold: float | Non
     """Each input is one exchange of a dialogue of its own."""
     kind, predictions = KINDS[model.schema.kind], []
     if not kind.is_sequential:
-        raise InputError(f"{_STATE} is for a tracker, and this is a model for {kind.name}. Leave it out.")
+        raise InputError(f"{PREVIOUS_STATE} is for a tracker, and this is a model for {kind.name}. Leave it out.")
     for position, record in enumerate(inputs):
         with located(f"Input {position}"):
             memory = model.estimator.memory_of(_previous(record, model.schema))
@@ -46,7 +73,7 @@ def follow(model: TrainedModel, inputs: Sequence[Record], threshold: float | Non
 
 
 def _previous(record: Record, schema: Schema) -> Previous:
-    exchange = validate(_Exchange, record, "the turn before")
+    exchange = validate(_Exchange, record, "its previous turn")
     for slot in exchange.previous_state.keys() - schema.slots.keys():
         raise unknown("slot", slot, schema.slots)
     for service, intent in exchange.previous_intents.items():

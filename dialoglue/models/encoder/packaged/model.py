@@ -1,5 +1,6 @@
 """A packaged model as an estimator."""
 
+import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +21,7 @@ from dialoglue.support.results import Result
 
 TOKENIZER_FILE = "tokenizer.json"
 ARRAYS_FILE = "arrays.safetensors"
-_TOKENIZER_KEY = "tokenizer"
+_TOKENIZER_KEY, _GRAPHS_KEY = "tokenizer", "graphs_crc32"
 
 
 class _TokenizerSettings(Result):
@@ -42,16 +43,15 @@ class PackagedModel(Estimator):
         settings = _TokenizerSettings.model_validate(state.pop(_TOKENIZER_KEY))
         scope = Scope.load(folder, state, schema.out_of_scope)
         words, encoder, head = ((folder / name).read_bytes() for name in (TOKENIZER_FILE, ENCODER_FILE, HEAD_FILE))
+        if state.pop(_GRAPHS_KEY) != _checksum(encoder, head):
+            raise ValueError(f"{ENCODER_FILE} or {HEAD_FILE} is not this model's")
         tokenizer = Tokenizer(
             tokenizers.Tokenizer.from_buffer(words), settings.special, settings.window, settings.prompt
         )
         predictor = options.predictor(tokenizer, options, state)
         stored = load_file(folder / ARRAYS_FILE)
         predictor.scope, predictor.arrays = scope, {name: stored[name] for name in predictor.arrays}
-        try:
-            return cls(predictor, schema, encoder, head)
-        except Exception as error:  # ONNX Runtime's errors have no narrower base.
-            raise ValueError(str(error)) from None
+        return cls(predictor, schema, encoder, head)
 
     def save(self, folder: Path) -> Record:
         predictor, tokenizer = self.predictor, self.predictor.tokenizer
@@ -61,7 +61,11 @@ class PackagedModel(Estimator):
         save_file(predictor.arrays, folder / ARRAYS_FILE)
         settings = _TokenizerSettings(special=tokenizer.special, window=tokenizer.window, prompt=tokenizer.prompt)
         scope = predictor.scope.save(folder) if predictor.scope else {}
-        return predictor.inventory | scope | {_TOKENIZER_KEY: settings.to_json()}
+        return (
+            predictor.inventory
+            | scope
+            | {_TOKENIZER_KEY: settings.to_json(), _GRAPHS_KEY: _checksum(*self._graphs.values())}
+        )
 
     def fit(self, stage: Stage) -> None:
         raise InputError("A packaged model cannot be trained further. Load the run that it was made from.")
@@ -80,3 +84,8 @@ class PackagedModel(Estimator):
 
     def add_examples(self, examples: Sequence[Example]) -> bool:
         return self.predictor.add_examples(self.engine, examples)
+
+
+def _checksum(*graphs: bytes) -> list[int]:
+    """Another package's graph, as after half a copy, would run and give nonsense."""
+    return list(map(zlib.crc32, graphs))
