@@ -6,25 +6,8 @@ from typing import Annotated
 
 import typer
 
-from dialoglue.cli import (
-    audit,
-    check,
-    compare,
-    evaluate,
-    export,
-    host,
-    listing,
-    package,
-    predict,
-    prepare,
-    pretrain,
-    report,
-    run,
-    score,
-    serve,
-    submission,
-)
 from dialoglue.cli.output import dry_run_shown, show_error, showing_progress, write_utf8
+from dialoglue.cli.verbs import GROUPS, GroupedVerbs
 from dialoglue.support.errors import InputError
 from dialoglue.support.version import VERSION
 
@@ -32,23 +15,17 @@ BAD_INPUT = 2
 CRASH = 3
 """Python's own 1 would look like a failed gate."""
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("list")(listing.command)
-app.command("prepare")(prepare.command)
-app.command("check")(check.command)
-app.command("audit")(audit.command)
-app.command("export")(export.command)
-app.command("run")(run.command)
-app.command("pretrain")(pretrain.command)
-app.command("predict")(predict.command)
-app.command("score")(score.command)
-app.command("evaluate")(evaluate.command)
-app.command("compare")(compare.command)
-app.command("report")(report.command)
-app.command("submission")(submission.command)
-app.command("package")(package.command)
-app.command("serve")(serve.command)
-app.command("host")(host.command)
+app = typer.Typer(
+    cls=GroupedVerbs,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    epilog="For a command's options: dialoglue COMMAND --help",
+)
+for _verbs in GROUPS.values():
+    for _name, _command in _verbs.items():
+        app.command(_name)(_command)
 
 
 def _print_version(wanted: bool) -> None:
