@@ -56,7 +56,7 @@ def audit(
     Returns:
         What `dialoglue audit` prints as JSON: `suspects`, likeliest first, `confusable` and `needs_examples`.
 
-    Example:
+    Examples:
         >>> dialoglue.audit("demo-intents", model="tfidf")["rows"]
         144
     """

@@ -37,7 +37,7 @@ class Example:
         target: A label, a frame with `spans` and `label` or `labels`, a tree or a state. None in the rows to predict.
         span_values: The canonical value, or None, for each of the target's spans. It is empty if none has one.
 
-    Example:
+    Examples:
         >>> dialoglue.Example("0", "Where can I park?", target="find_dock").without_answers().target is None
         True
     """
@@ -77,7 +77,7 @@ class Schema:
         lookups: By slot, values to train on besides those in the rows.
         services: Of a schema-guided task, each with its `description` and those of its `intents`.
 
-    Example:
+    Examples:
         >>> "find_dock" in dialoglue.load_task("demo-intents").schema.labels
         True
     """

@@ -34,7 +34,7 @@ class Estimator(ABC):
         training: Any JSON, which a run stores after it has predicted. `curve` is drawn in reports, if it lists
             `{epoch, step, loss, validation}`.
 
-    Example:
+    Examples:
         >>> class FirstLabel(dialoglue.Estimator):
         ...     def fit(self, stage):
         ...         pass

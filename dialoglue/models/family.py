@@ -48,7 +48,7 @@ class ModelFamily:
         tables: Gives its own tables for a run's result, from one argument that has `gold`, `predictions`, `schema`
             and `options`. It is called after scoring, so the estimator never sees the gold.
 
-    Example:
+    Examples:
         >>> family = dialoglue.ModelFamily(
         ...     name="first", estimator="my_package.first:FirstLabel", options={"intent": dialoglue.Options}
         ... )

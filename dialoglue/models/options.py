@@ -14,7 +14,7 @@ class Options(Document):
 
     Its methods say how the keys change between the trainings of a run. By default, they do not.
 
-    Example:
+    Examples:
         >>> class NeighbourOptions(dialoglue.Options):
         ...     neighbours: int = 3
         >>> NeighbourOptions(neighbours="5").neighbours

@@ -34,7 +34,7 @@ class Model(Protocol):
     The class gets `options` as keyword arguments. Give it `zero_shot = False` if it cannot predict labels that it
     knows only from the schema.
 
-    Example:
+    Examples:
         >>> class Constant:
         ...     def __init__(self, label="find_dock"):
         ...         self.label = label

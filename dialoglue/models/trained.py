@@ -131,7 +131,7 @@ class TrainedModel:
             threshold: A prediction of lower confidence is marked `abstained`, and its label is None. Beside spans,
                 the label's own confidence counts.
 
-        Example:
+        Examples:
             >>> dialoglue.fit("demo-intents", "tfidf").predict("Where can I park?")[0]["label"]
             'find_dock'
         """
@@ -160,7 +160,7 @@ class TrainedModel:
         Args:
             examples: Records with `text` and `label`.
 
-        Example:
+        Examples:
             >>> model.add_examples([{"text": "I lost my helmet", "label": "lost_item"}])  # doctest: +SKIP
         """
         kind = KINDS[self.schema.kind]
@@ -188,7 +188,7 @@ class TrainedModel:
             user: What the user then said.
             services: Of a schema-guided dialogue, those that the exchange is about. The state is then theirs alone.
 
-        Example:
+        Examples:
             >>> dialoglue.fit("demo-state", "majority").update("", "I need a bike")
             {}
         """
@@ -208,7 +208,7 @@ class TrainedModel:
         Args:
             folder: It is made if it does not exist.
 
-        Example:
+        Examples:
             >>> dialoglue.fit("demo-intents", "tfidf").save("my-model")
         """
         if not self.recipe.family.saves:
@@ -288,7 +288,7 @@ def load(folder: StrPath) -> TrainedModel:
     Args:
         folder: A run folder, or one written by `package` or by a model's `save`.
 
-    Example:
+    Examples:
         >>> run = dialoglue.run("demo-intents", "tfidf")["runs"][0]
         >>> dialoglue.load(run["dir"]).schema.kind
         'intent'

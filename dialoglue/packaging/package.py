@@ -53,7 +53,7 @@ def package(model: StrPath, path: StrPath, *, int8: bool = False, data: TaskLike
         `dir`, `kind`, `int8`, `bytes`, `warnings`, and a `check` with `data`, `rows`, `agreement`, `metric`,
         `before` and `after`. That is None if there were no rows.
 
-    Example:
+    Examples:
         >>> dialoglue.package("runs/banking/fast-few/seed-0", "banking-onnx", int8=True)  # doctest: +SKIP
     """
     expect(str | PathLike, "a path", model=model, path=path)

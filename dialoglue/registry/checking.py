@@ -68,7 +68,7 @@ def check(task: TaskLike) -> Record:
     Returns:
         What `dialoglue check` prints as JSON, with the counts `errors` and `warnings`, and `problems`.
 
-    Example:
+    Examples:
         >>> dialoglue.check("demo-intents")["errors"]
         0
     """

@@ -41,7 +41,7 @@ def load_task(name: TaskLike, *, text_column: str | None = None, label_column: s
         text_column: The column of your own data that holds the texts, if its name is not a usual one.
         label_column: The same for the labels.
 
-    Example:
+    Examples:
         >>> dialoglue.load_task("demo-intents")
         <Task demo-intents: intent>
     """

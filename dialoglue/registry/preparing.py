@@ -32,7 +32,7 @@ def prepare(
     Returns:
         What `dialoglue prepare` prints as JSON: each task's `rows` by split.
 
-    Example:
+    Examples:
         >>> list(dialoglue.prepare("demo-intents", split="test")["tasks"][0]["rows"])
         ['test']
     """

@@ -31,7 +31,7 @@ class Task:
         name: Its name in the registry, or that of its file or folder.
         schema: Its labels and slots.
 
-    Example:
+    Examples:
         >>> dialoglue.load_task("demo-slots").schema.kind
         'slots'
     """
@@ -75,7 +75,7 @@ class Task:
         Args:
             name: `train`, `validation`, `test`, or a published few-shot subset such as `few`.
 
-        Example:
+        Examples:
             >>> dialoglue.load_task("demo-intents").split("train")[0].id
             'train-0'
         """

@@ -25,7 +25,7 @@ def describe(name: str | None = None) -> Record:
     Returns:
         What `dialoglue list` prints as JSON.
 
-    Example:
+    Examples:
         >>> dialoglue.describe("demo-intents")["kind"]
         'intent'
     """

@@ -35,7 +35,7 @@ def write_report(
     Returns:
         What `leaderboard` does.
 
-    Example:
+    Examples:
         >>> _ = dialoglue.run("demo-intents", "majority", out="reported")
         >>> len(dialoglue.write_report("reported", "report.html")["rows"])
         1

@@ -87,7 +87,7 @@ def compare(
     Returns:
         What `dialoglue compare` prints as JSON, with `difference`, `interval`, `p_value` and `by_label`.
 
-    Example:
+    Examples:
         >>> gold = dialoglue.export("demo-intents")
         >>> dialoglue.compare("demo-intents", gold, gold)["difference"]
         0.0

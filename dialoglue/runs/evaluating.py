@@ -51,7 +51,7 @@ def evaluate(
     Returns:
         What `score` does, with `seen_rows` and `unknown_labels`.
 
-    Example:
+    Examples:
         >>> model = dialoglue.fit("demo-intents", "tfidf")
         >>> result = dialoglue.evaluate(model, "demo-intents", split="all")
         >>> result["seen_rows"] == len(dialoglue.export("demo-intents", "train"))

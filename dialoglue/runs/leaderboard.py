@@ -37,7 +37,7 @@ def leaderboard(runs: StrPath | Iterable[StrPath]) -> Record:
     Returns:
         What `dialoglue report` prints as JSON: `rows`, `suites` and `transfer`.
 
-    Example:
+    Examples:
         >>> _ = dialoglue.run("demo-intents", "majority", seeds=2, out="two-seeds")
         >>> dialoglue.leaderboard("two-seeds")["rows"][0]["seeds"]
         [0, 1]

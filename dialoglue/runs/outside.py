@@ -46,7 +46,7 @@ def score(
     Returns:
         What `dialoglue score` prints as JSON, with `metrics`, `interval` and `signature`.
 
-    Example:
+    Examples:
         >>> predictions = [{"id": row["id"], "label": "find_dock"} for row in dialoglue.export("demo-intents")]
         >>> dialoglue.score("demo-intents", predictions)["main_metric"]
         'accuracy'
@@ -88,7 +88,7 @@ def store_score(
     Returns:
         The run's result, with its `dir`.
 
-    Example:
+    Examples:
         >>> dialoglue.store_score("demo-intents", dialoglue.export("demo-intents"), name="oracle")["model"]
         'oracle'
     """

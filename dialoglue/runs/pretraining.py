@@ -58,7 +58,7 @@ def pretrain(
     Returns:
         What `dialoglue pretrain` prints as JSON, with `perplexity` and `dir`.
 
-    Example:
+    Examples:
         >>> dialoglue.pretrain("demo-intents", out="adapted", options={"epochs": 1})["dir"]  # doctest: +SKIP
         'adapted'
     """

@@ -47,7 +47,7 @@ def fit(
         encoder: A Hub id or folder to replace the recipe's encoder.
         options: Changes to the recipe's keys.
 
-    Example:
+    Examples:
         >>> model = dialoglue.fit("demo-intents", "tfidf", options={"inverse_penalty": 10})
         >>> model.predict("Where can I park?")[0]["label"]
         'find_dock'
@@ -116,7 +116,7 @@ def run(
     Returns:
         What `dialoglue run` prints as JSON: `runs`, `summary`, `suites`, `transfer` and `sweep`.
 
-    Example:
+    Examples:
         >>> outcome = dialoglue.run("demo-intents", "tfidf", sweep={"inverse_penalty": [1, 30]})
         >>> len(outcome["sweep"]), len(outcome["runs"])
         (2, 1)

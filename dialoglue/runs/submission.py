@@ -42,7 +42,7 @@ def write_submission(
     Returns:
         The file's score. For GLUE and SuperGLUE, whose test labels are hidden, that on the validation rows.
 
-    Example:
+    Examples:
         >>> dialoglue.write_submission("dialoglue", "runs", "few.json", setting="few")  # doctest: +SKIP
     """
     if suite not in (*SUITES, *ZIPPED):

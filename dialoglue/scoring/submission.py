@@ -34,7 +34,7 @@ def score_submission(path: StrPath) -> Record:
     Returns:
         Each of the `tasks`' scores, and their `average`.
 
-    Example:
+    Examples:
         >>> dialoglue.score_submission("few.json")["average"]  # doctest: +SKIP
     """
     if Path(path).suffix.lower() == ".zip":

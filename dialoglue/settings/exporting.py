@@ -37,7 +37,7 @@ def export(
         limit: Take a fixed sample of this many rows or dialogues.
         labels: Whether the records have their targets and domains.
 
-    Example:
+    Examples:
         >>> sorted(dialoglue.export("demo-intents", labels=False)[0])
         ['id', 'text']
     """
@@ -63,7 +63,7 @@ def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 
         setting: Which training rows there are.
         seed: The seed of the setting's sample.
 
-    Example:
+    Examples:
         >>> list(dialoglue.to_datasets("demo-intents"))
         ['train', 'validation', 'test']
     """

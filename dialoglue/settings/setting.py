@@ -29,7 +29,7 @@ class Setting:
         source_without: The source's domains or services to leave out. `Restaurants` stands for `Restaurants_1` and
             `Restaurants_2`.
 
-    Example:
+    Examples:
         >>> str(dialoglue.Setting(shots=5, target="riding"))
         'target-riding-shots-5'
     """

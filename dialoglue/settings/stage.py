@@ -20,7 +20,7 @@ class Stage:
         task: The name of the task that the rows are from, which a stored model keeps on record.
         without: The domains that were left out of them.
 
-    Example:
+    Examples:
         >>> task = dialoglue.load_task("demo-intents")
         >>> stage = dialoglue.Stage(task.split("train"), [], [], task.schema, seed=0)
     """

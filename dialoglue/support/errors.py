@@ -11,7 +11,7 @@ class InputError(ValueError):
 
     It names arguments as Python writes them, such as `shots=5`. The command line shows its flags in their place.
 
-    Example:
+    Examples:
         >>> try:
         ...     dialoglue.Setting(fraction=2)
         ... except dialoglue.InputError as error:
@@ -31,7 +31,7 @@ class DryRun(Exception):
         text: What the command line prints, before it exits with 0.
         figures: The same as JSON, for programs.
 
-    Example:
+    Examples:
         >>> dialoglue.DryRun("It would send 3 requests.", {"requests": 3}).figures
         {'requests': 3}
     """
