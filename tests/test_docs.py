@@ -7,15 +7,28 @@ from pathlib import Path
 
 import pytest
 
+import dialoglue
+from dialoglue.cli.verbs import GROUPS
 from dialoglue.models.plugins import installed_plugins
 
 DOCS = Path(__file__).parent.parent / "docs"
-PAGES = sorted(page.name for page in DOCS.glob("*.md") if "```sh" in page.read_text(encoding="utf-8"))
+PAGES = sorted(
+    page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md") if "```sh" in page.read_text(encoding="utf-8")
+)
+
+
+def wording(output):
+    """Numbers differ between machines, and the widths of columns with them."""
+    return " ".join(re.sub(r"\d+", "0", output).split())
+
+
+def is_excerpt(shown, printed):
+    return re.fullmatch(".*".join(re.escape(part.strip()) for part in wording(shown).split("...")), wording(printed))
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_pages_examples_run(cli, page, monkeypatch):
-    """A block with a title is a file that later blocks use."""
+    """A block with a title is a file that later blocks use, and in a tutorial a text block is the last output."""
     monkeypatch.setattr(sys, "path", list(sys.path))
     content = (DOCS / page).read_text(encoding="utf-8")
     for language, name, code in re.findall(r'```(\w+)(?: title="(.+?)")?\n(.*?)```', content, re.DOTALL):
@@ -27,6 +40,21 @@ def test_a_pages_examples_run(cli, page, monkeypatch):
             for line in code.splitlines():
                 outcome = cli(*shlex.split(line)[1:])
                 assert outcome.code == 0, outcome.err
+        elif language == "text" and page.startswith("tutorials/"):
+            assert is_excerpt(code, outcome.err + outcome.out), outcome.err + outcome.out
+
+
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"(?m)^::: dialoglue\.(\w+)$", (DOCS / "api.md").read_text(encoding="utf-8"))
+    assert sorted([*listed, "__version__"]) == sorted(dialoglue.__all__)
+
+
+def test_help_shows_each_verb_in_its_group_with_a_whole_sentence(cli):
+    sections = cli("--help").out.split("\n\n")
+    for title, verbs in GROUPS.items():
+        (section,) = [section for section in sections if section.startswith(f"{title}:")]
+        assert re.findall(r"(?m)^  (\w+)", section) == list(verbs)
+        assert "..." not in section
 
 
 def test_every_recipe_key_is_documented():
