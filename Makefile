@@ -4,7 +4,7 @@ VENV_OPTIONS ?=
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-oldest test-latest format wheel-check gpu-check peers
+.PHONY: install demo docs test test-oldest test-latest format wheel-check gpu-check peers
 
 install: $(INSTALLED)
 
@@ -16,7 +16,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/dialoglue run demo
 
-test: install
+docs: install
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+test: install docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
