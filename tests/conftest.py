@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ from dialoglue.cli import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+# With torch and whole data sets alive, the default spends a fifth of the suite on looking for cycles.
+gc.set_threshold(100_000, 20, 20)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DIALOGLUE_HOME", str(tmp_path_factory.mktemp("home")))
+        own = tmp_path_factory.getbasetemp()  # Workers share the converted data sets.
+        patch.setenv("DIALOGLUE_HOME", str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "home"))
         patch.setenv("ACCELERATE_USE_CPU", "1")
         yield
 

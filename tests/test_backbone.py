@@ -13,7 +13,7 @@ from dialoglue import Example, InputError
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import drop
 from dialoglue.models.encoder.packing import pack
-from dialoglue.models.encoder.passages import plan_windows, tokenise
+from dialoglue.models.encoder.passages import plan_windows, starts_of, tokenise
 from dialoglue.models.encoder.reading import read
 
 TEXTS = ["hi", "where is the closest bike to the museum right now?", "flat tyre", "", "I was charged twice", "ok"]
@@ -95,9 +95,10 @@ def test_windows_cover_every_token_once(length, room):
 def test_a_long_text_gets_each_tokens_own_state(tiny_encoder, monkeypatch):
     backbone = Backbone.open(tiny_encoder(), 16)
     monkeypatch.setattr(backbone, "forward", lambda rows, **_: torch.tensor([[float(i)] for ids in rows for i in ids]))
+    monkeypatch.setattr(backbone, "width", 1)
     passages = tokenise(backbone.tokenizer, [" ".join(TEXTS * 4), "hi"], ["time", ""], by_word=False)
     reading = read(backbone, passages)
-    for start, passage in zip(reading.starts, passages, strict=True):
+    for start, passage in zip(starts_of(passages), passages, strict=True):
         assert reading.states[start : start + len(passage.ids), 0].tolist() == passage.ids
 
 

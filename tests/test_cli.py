@@ -49,6 +49,7 @@ def test_list_gives_all_that_a_prompt_needs(cli):
     registry = cli("list", "--json").json
     assert {recipe["name"] for recipe in registry["recipes"]} == {
         "majority",
+        "multilingual",
         "tfidf",
         "probe",
         "bert",

@@ -15,6 +15,11 @@ FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
 
 def library_strings():
+    """A package's card and requirements name one flag of pip."""
+    return (text.replace("--no-deps", "") for text in all_strings())
+
+
+def all_strings():
     """Docstrings aside. A formatted value stands as X."""
     for file in PACKAGE.rglob("*.py"):
         if file.relative_to(PACKAGE).parts[0] != "cli":

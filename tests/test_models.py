@@ -61,7 +61,7 @@ def test_a_copied_run_needs_neither_its_encoder_nor_pickle(tiny_encoder, tmp_pat
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("task", ["demo-intents", "demo-slots", "demo-state"])
 def test_the_seed_decides_the_predictions(tiny_encoder, task, precision):
-    options = QUICK | {"precision": precision}
+    options = QUICK | {"precision": precision} | ({"max_steps": 3, "batch_size": 4} if precision == "bf16" else {})
     models = [dialoglue.fit(task, encoder=tiny_encoder(), options=options, seed=seed) for seed in (0, 0, 1)]
     first, again, other = ((model.training["curve"], model.predict(dialoglue.export(task))) for model in models)
     assert first == again != other

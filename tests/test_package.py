@@ -12,9 +12,11 @@ from tiny_encoders import THOROUGH
 
 import dialoglue
 from dialoglue.models.encoder.heads.intent import CosineClassifier
-from dialoglue.packaging.converting import converted
+from dialoglue.packaging import converting, export
 
-BRIEF = THOROUGH | {"epochs": 3, "max_tokens": 32}
+BRIEF = THOROUGH | {"epochs": 3, "max_tokens": 32, "learning_rate": 1e-12}
+"""Only the head learns, so one graph of an encoder serves all of its heads."""
+ENCODER_GRAPHS = {}
 ODD_TEXTS = ["", "\u200b", "a", "[SEP] caf\u00e9 \U0001f6b2", "i need a bike at the station please " * 12]
 
 
@@ -31,6 +33,17 @@ def assert_close(found, expected):
 def _without_torchs_trace_log(monkeypatch):
     """pytest listens to loggers that do not propagate, and torch then spends much of an export on writing this one."""
     monkeypatch.setattr(logging.getLogger("torch.__trace"), "propagate", True)
+
+
+@pytest.fixture
+def converted(monkeypatch):
+    def encoder_graph(network):
+        if (key := (network.options.encoder, network.observers)) not in ENCODER_GRAPHS:
+            ENCODER_GRAPHS[key] = export.encoder_graph(network)
+        return ENCODER_GRAPHS[key]
+
+    monkeypatch.setattr(converting, "encoder_graph", encoder_graph)
+    return converting.converted
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +74,7 @@ def tasks(tmp_path_factory, parse_card):
         ("services", "bert", {"head": "described"}),
     ],
 )
-def test_a_package_predicts_as_its_model_does(task, architecture, keys, tasks, tiny_encoder, tmp_path):
+def test_a_package_predicts_as_its_model_does(task, architecture, keys, converted, tasks, tiny_encoder, tmp_path):
     task = tasks.get(task, task)
     model = dialoglue.fit(task, encoder=tiny_encoder(architecture), options=BRIEF | keys)
     converted(model, int8=False).save(tmp_path)
@@ -132,7 +145,7 @@ def test_a_package_keeps_in_scope_calibration_and_synonyms(shipped):
         assert found[key] == pytest.approx(expected[key], abs=0.02)
 
 
-def test_an_int8_prediction_does_not_depend_on_its_neighbours(tiny_encoder):
+def test_an_int8_prediction_does_not_depend_on_its_neighbours(converted, tiny_encoder):
     model = converted(dialoglue.fit("demo-intents", encoder=tiny_encoder(), options=BRIEF), int8=True)
     rows = dialoglue.export("demo-intents", "test")
     assert model.predict(rows) == [model.predict(row)[0] for row in rows]
@@ -176,7 +189,7 @@ def test_a_damaged_package_is_refused(name, shipped, tmp_path):
         dialoglue.load(copy)
 
 
-def test_a_trace_that_kept_its_samples_size_is_refused(tiny_encoder, monkeypatch):
+def test_a_trace_that_kept_its_samples_size_is_refused(converted, tiny_encoder, monkeypatch):
     model = dialoglue.fit("demo-intents", encoder=tiny_encoder(), options=BRIEF | {"epochs": 1})
     logits = CosineClassifier.logits_from
     monkeypatch.setattr(

@@ -130,7 +130,7 @@ def test_every_head_reads_the_prompt_and_the_pooling(sentence_encoder, task_of, 
     monkeypatch.setattr(Backbone, "forward", noting)
     before = scores()
     prompt = AutoTokenizer.from_pretrained(folder)("my bike:")["input_ids"][:-1]
-    assert {tuple(ids[: len(prompt)]) for ids in seen[0]} == {tuple(prompt)}
+    assert {tuple(ids[: len(prompt)]) for ids in seen[-1]} == {tuple(prompt)}
     monkeypatch.setattr(Pooling, "__call__", lambda self, states, _: states[0] - states.amax(0))
     assert (scores() == before) == reads_tokens_alone
 

@@ -28,10 +28,25 @@ def with_rows(unpacked_glue):
     return load_task
 
 
+@pytest.fixture(scope="module")
+def evaluator_of(with_rows):
+    """Budgets and seeds share their scored rows, unless the seed picks a fold. The fingerprint shows that they do."""
+    made = {}
+
+    def evaluator(result):
+        setting = stored.rows_of(result)
+        key = result.task, setting.name, setting.target, result.split, setting.is_folded and result.seed
+        if key not in made:
+            made[key] = Evaluator(Selection(with_rows(result.task), setting, result.seed, result.split))
+        return made[key]
+
+    return evaluator
+
+
 @each_result
-def test_a_result_is_what_its_predictions_score(with_rows, path):
+def test_a_result_is_what_its_predictions_score(evaluator_of, path):
     result = RunResult.read(path)
-    evaluator = Evaluator(Selection(with_rows(result.task), stored.rows_of(result), result.seed, result.split))
+    evaluator = evaluator_of(result)
     again = evaluator.assess(stored.predictions_of(path, evaluator.gold)).score
     # Which labels were seen depends on the source, and a stored model is not at hand.
     apart = ("seen_", "unseen_") if result.setting.source else ()

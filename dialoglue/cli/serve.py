@@ -12,9 +12,9 @@ def command(
     model_dir: Annotated[Path, Argument(metavar="MODEL_DIR", help="The folder of a package, a run or a saved model.")],
     host: flags.Host = "127.0.0.1",
     port: flags.Port = 8000,
-    roles: Annotated[
-        bool, Option("--roles/--no-roles", help="In /model/parse, give the slot city.from as an entity with a role.")
-    ] = True,
+    no_roles: Annotated[
+        bool, Option("--no-roles", help="In /model/parse, do not split a slot such as city.from into entity and role.")
+    ] = False,
 ) -> None:
     """Answer HTTP requests with a trained model's predictions."""
     require_extra("serve", "A server", "fastapi", "uvicorn")
@@ -22,4 +22,4 @@ def command(
     from dialoglue.server.running import listen, run
 
     with listen(host, port) as listener:
-        run(prediction_app(load(model_dir), roles=roles), listener)
+        run(prediction_app(load(model_dir), roles=not no_roles), listener)

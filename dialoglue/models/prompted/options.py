@@ -71,8 +71,8 @@ class PromptOptions(Options):
         try:
             return encoder_revision(self.name)
         except InputError as error:
-            is_path = self.name.startswith((".", "/", "~"))
-            cause = "no such folder has a config.json" if is_path else str(error).partition(". ")[0]
+            is_lost = self.name.startswith((".", "/", "~")) and not Path(self.name).is_dir()
+            cause = "there is no such folder" if is_lost else str(error).partition(". ")[0]
             raise InputError(
                 f"Unknown model {self.name!r}: {cause}. Without a server, `options['name']` is a Hugging Face id "
                 "such as google/flan-t5-base, or a folder. For a server's model, add `options['url']`."

@@ -56,7 +56,7 @@ class Choices:
         self.sizes = Sizes(
             slots=max(LEAST_SIZE, *(len(view.slots) for view in views)),
             words=max(LEAST_SIZE, *(len(turn.words) for turn in turns)),
-            listed=max(LEAST_SIZE, *(len(self._lexicon.choices[slot]) for view in views for slot in view.slots)),
+            listed=max([LEAST_SIZE, *(len(self._lexicon.choices[slot]) for view in views for slot in view.slots)]),
             sources=max(LEAST_SIZE, *map(len, self.sources)),
             mentions=max(LEAST_SIZE, *map(len, self.mentions)),
         )
