@@ -75,10 +75,13 @@ def packages(folder: Path) -> tuple[Record, Path]:
         made = dialoglue.package(run["dir"], folder / name, int8=name == "int8")
         accuracy = dialoglue.evaluate(folder / name, "banking", keep_seen=True)["metrics"]["accuracy"]
         figures[name] = {"megabytes": round(made["bytes"] / 1e6, 1), "check": made["check"], "accuracy": accuracy}
-    _call(sys.executable, "-m", "venv", folder / "environment")
+    _call(sys.executable, "-m", "venv", "--clear", folder / "environment")
     python = folder / "environment" / "bin" / "python"
-    _call(python, "-m", "pip", "install", "--quiet", "-r", folder / "int8" / "requirements.txt")
+    _call(python, "-m", "pip", "install", "--quiet", "--no-compile", "-r", folder / "int8" / "requirements.txt")
     _install(python, "HEAD", folder)
+    _call(
+        python, "-P", "-m", "dialoglue", "evaluate", folder / "int8", "banking", "--limit", 20
+    )  # It compiles what it uses.
     return figures | {"environment_megabytes": _megabytes(folder / "environment")}, python
 
 
@@ -119,6 +122,7 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     figures, python = packages(folder)
+    write_json(RESULTS / "package-sizes.json", figures)
     systems = {f"package, {name}": System(python, OURS, folder / name) for name in ("int8", "fp32")}
     systems |= {"release 0.1.0": _released(folder), **_peers(folder)}
     write_json(texts := folder / "texts.json", [row["text"] for row in dialoglue.export("banking")[::_EVERY]])
@@ -127,7 +131,7 @@ def main() -> None:
         for name, system in systems.items():
             rounds[name].append(_turn(system, texts))
             print(name, rounds[name][-1], flush=True)
-        write_json(RESULTS / "package-speed.json", {"machine": describe_machine(), **figures, "rounds": rounds})
+        write_json(RESULTS / "package-speed.json", {"machine": describe_machine(), "rounds": rounds})
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks import prompted_tables
+from benchmarks import prompted_tables, shipping_tables
 from benchmarks.racing import OURS, ratios, spread
 from benchmarks.stored import RESULTS, StoredResult, result_files, setting_of
 from dialoglue.registry.finding import load_tasks
@@ -311,6 +311,9 @@ _TABLES: dict[str, Callable[[], str]] = {
     "hint3": _hint3,
     "prompted": lambda: _markdown(*prompted_tables.scores()),
     "cascade": lambda: _markdown(*prompted_tables.cascade()),
+    "package-sizes": lambda: _markdown(*shipping_tables.sizes()),
+    "package-speed": lambda: _markdown(*shipping_tables.speed()),
+    "serve-speed": lambda: _markdown(*shipping_tables.serving()),
     "held-out-intents": _held_out_intents,
     "slots": lambda: _scores(["restaurant8k", "dstc8", "snips"], ["f1", "official_f1", "micro_f1", "accuracy"]),
     "joint": lambda: _scores(["atis", "snips-joint"], ["accuracy", "micro_f1", "frame_accuracy"]),

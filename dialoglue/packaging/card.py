@@ -29,7 +29,7 @@ _USE = f"""\
 In this folder, with dialoglue's wheel or source at hand:
 
 ```console
-$ pip install -r {REQUIREMENTS_FILE}
+$ pip install --no-compile -r {REQUIREMENTS_FILE}
 $ pip install --no-deps WHEEL_OR_SOURCE
 $ dialoglue predict . "A text to try"
 $ dialoglue serve .
