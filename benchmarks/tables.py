@@ -58,9 +58,8 @@ def _groups(*, multitask: bool = False) -> dict[tuple[str, str, str], list[Store
     groups = defaultdict(list)
     for result in _results():
         if bool(result.multitask) == multitask:
-            groups[
-                _task_as_run(result) if result.setting.target else result.task, str(setting_of(result)), result.model
-            ].append(result)
+            task, setting = _task_as_run(result) if result.setting.target else result.task, setting_of(result)
+            groups[task, str(setting), _recipe([result]) if setting.is_folded else result.model].append(result)
     if mixed := [key for key, runs in groups.items() if len({_recipe([run]) for run in runs}) > 1]:
         raise ValueError(f"These results differ in their options, and have no mean: {mixed}")
     return groups
