@@ -79,9 +79,8 @@ def packages(folder: Path) -> tuple[Record, Path]:
     python = folder / "environment" / "bin" / "python"
     _call(python, "-m", "pip", "install", "--quiet", "--no-compile", "-r", folder / "int8" / "requirements.txt")
     _install(python, "HEAD", folder)
-    _call(
-        python, "-P", "-m", "dialoglue", "evaluate", folder / "int8", "banking", "--limit", 20
-    )  # It compiles what it uses.
+    # Python compiles the modules that it uses, and those count.
+    _call(python, "-P", "-m", "dialoglue", "evaluate", folder / "int8", "banking", PYTHONDONTWRITEBYTECODE="")
     return figures | {"environment_megabytes": _megabytes(folder / "environment")}, python
 
 

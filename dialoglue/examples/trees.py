@@ -9,7 +9,7 @@ from dialoglue.support.errors import InputError
 
 MAX_DEPTH = 100
 _TOKEN = re.compile(r"\[[^\s\[\]]*|\]|(?:\\[\[\]\\]|[^\s\[\]])+")
-_SPECIAL = re.compile(r"[\[\]\\]")
+_ESCAPES = str.maketrans({character: f"\\{character}" for character in "[]\\"})
 _ESCAPED = re.compile(r"\\([\[\]\\])")
 
 
@@ -36,11 +36,11 @@ class Tree:
         """The bracketed form. A backslash goes before any bracket or backslash in a word."""
         parts: list[str] = []
         unclosed: list[Bracket] = []
-        written = 0
+        written, words = 0, [word.translate(_ESCAPES) for word in self.words]
 
         def write_words_to(position: int) -> None:
             nonlocal written
-            parts.extend(_SPECIAL.sub(r"\\\g<0>", word) for word in self.words[written:position])
+            parts.extend(words[written:position])
             written = position
 
         def close_to(depth: int) -> None:
