@@ -37,9 +37,10 @@ def _faults(encoder: str, parts: Sequence[Sequence[str]]) -> dict[str, str]:
     faults: dict[str, str] = {}
     for texts in parts if tokenizer.is_fast else ():
         encoded = tokenizer(list(texts), add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        unknown_id = tokenizer.unk_token_id
+        # SentencePiece's mark for a space takes the offsets of the next letter, and is no piece of it.
+        unknown_id, space_id = tokenizer.unk_token_id, tokenizer.get_vocab().get("\u2581")
         tokens = (
-            zip(offsets, (number == unknown_id for number in ids), strict=True)
+            [(place, number == unknown_id) for place, number in zip(offsets, ids, strict=True) if number != space_id]
             for ids, offsets in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
         )
         faults |= unread_scripts(texts, tokens)
