@@ -29,7 +29,6 @@ _RECIPES = (
     "bert-pre-multi",
     "bert-example",
     "fast",
-    "fast-self",
     "strong",
 )
 _SETTINGS = ("few5", "few", "full")
@@ -214,6 +213,29 @@ def _multitask() -> str:
     return _markdown(["Task", "Metric", "Alone", "Seeds", "Together", "Seeds", "Time of all"], rows)
 
 
+def _self_training() -> str:
+    """Against `fast` with the same seeds."""
+    groups, rows, gains = _groups(), [], []
+    for task in ("banking", "hwu", "clinc"):
+        own = groups[task, "few", "fast-self"]
+        plain = [run for run in groups[task, "few", "fast"] if run.seed in {one.seed for one in own}]
+        gains.append(fmean(run.value for run in own) - fmean(run.value for run in plain))
+        rows.append(
+            [
+                f"`{task}`",
+                str(len(own)),
+                _metric(plain, "accuracy"),
+                _metric(own, "accuracy"),
+                f"{gains[-1]:+.2f}",
+                _time(own),
+            ]
+        )
+    return _markdown(
+        ["Task", "Seeds", "`fast`", "`fast-self`", "Gain", "Time"],
+        [*rows, ["Mean", "", "", "", f"{fmean(gains):+.2f}", ""]],
+    )
+
+
 def _official(task: Task, results: Sequence[StoredResult]) -> float:
     if (score := mean_leaderboard_score(task, results)) is None:
         raise ValueError(f"A result of {task.name} lacks its official metric.")
@@ -324,6 +346,7 @@ _TABLES: dict[str, Callable[[], str]] = {
     "benchmark": _benchmark,
     "transfer": _transfer,
     "languages": _languages,
+    "self-training": _self_training,
     "glue": _glue,
     "multitask": _multitask,
     "speed": lambda: _speed("training", "rate", "peak_gb"),
