@@ -2,11 +2,10 @@
 
 from statistics import fmean
 
+from benchmarks.prompted_tables import Table
 from benchmarks.racing import spread
 from benchmarks.stored import RESULTS
 from dialoglue.support.files import read_json
-
-Table = tuple[list[str], list[list[str]]]
 
 
 def sizes() -> Table:

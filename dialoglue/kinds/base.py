@@ -121,6 +121,10 @@ class Kind(ABC):
 
         return FORMS[self.target_field]
 
+    def leading_metric(self, schema: Schema) -> str:
+        """The task's own main metric, or else the kind's."""
+        return next(iter(schema.metrics), self.main_metric)
+
     def can_lead(self, metric: str) -> bool:
         """Whether one of the `card_metrics` can be a task's main one."""
         return True

@@ -25,7 +25,7 @@ class Check(Result):
 def check_package(original: TrainedModel, packaged: TrainedModel, rows: Sequence[Example], data: str | None) -> Check:
     schema = original.schema
     kind = KINDS[schema.kind]
-    metric = next(iter(schema.metrics), kind.main_metric)
+    metric = kind.leading_metric(schema)
     with silenced():
         both = [predictions_of(model, rows) for model in (original, packaged)]
     said = [[kind.phrases(one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]

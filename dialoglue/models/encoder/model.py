@@ -107,7 +107,7 @@ class EncoderModel(Estimator):
     def score(self, gold: Sequence[Example], predictions: Sequence[Record]) -> float:
         """The main metric."""
         kind = KINDS[self.schema.kind]
-        return kind.compare(gold, predictions, self.schema).metrics[next(iter(self.schema.metrics), kind.main_metric)]
+        return kind.compare(gold, predictions, self.schema).metrics[kind.leading_metric(self.schema)]
 
     def _predict(self, items: Sequence[Any], examples: Sequence[Example], top: int) -> list[Record]:
         units = list(map(KINDS[self.schema.kind].unit, examples))

@@ -34,9 +34,9 @@ def check_turns(inputs: Sequence[Any]) -> None:
         warn(f"A tracker does not read {first_few(list(map(repr, strange)))}. It reads {', '.join(_KEYS)}.")
     if bring_states(inputs):
         return
-    turns = defaultdict(list)
+    turns, names_dialogues = defaultdict(list), any("dialogue" in record for record in records)
     for position, record in enumerate(records):
-        if "dialogue" not in record and (record.keys() - BARE_TURN or any("dialogue" in one for one in records)):
+        if "dialogue" not in record and (record.keys() - BARE_TURN or names_dialogues):
             raise InputError(
                 f"Input {position} needs a 'dialogue', since it has further keys or other inputs have one."
             )
