@@ -1,8 +1,9 @@
-"""The hardware behind a timing."""
+"""The hardware and the code behind a measurement."""
 
 import os
 import platform
 import re
+import subprocess
 import sys
 from pathlib import Path
 from resource import struct_rusage
@@ -17,3 +18,14 @@ def describe_machine() -> str:
     details = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
     return f"{name[1] if name else platform.processor()}, {os.cpu_count()} cores"
+
+
+def _git(*arguments: str) -> str:
+    return subprocess.check_output(["git", *arguments], cwd=Path(__file__).parents[1], text=True).strip()
+
+
+def current_commit() -> str:
+    """Refuses a product that differs from its commit, as no one could repeat that measurement."""
+    if changed := _git("status", "--porcelain", "dialoglue", "tasks", "baselines"):
+        sys.exit(f"Commit these changes first, so that the result can name its code:\n{changed}")
+    return _git("rev-parse", "--short=7", "HEAD")

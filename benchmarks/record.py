@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 import dialoglue
-from benchmarks.machine import describe_machine, gigabytes
+from benchmarks.machine import current_commit, describe_machine, gigabytes
 from benchmarks.stored import store
 from dialoglue.examples import Record
 from dialoglue.settings import each_target
@@ -32,6 +32,7 @@ def _busy_seconds() -> float:
 
 def measure(command: list[str]) -> tuple[bytes, Record]:
     """What the command printed, and what it cost."""
+    commit = current_commit()
     started, busy = time.monotonic(), _busy_seconds()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         printed = run.stdout.read() if run.stdout else b""
@@ -46,6 +47,7 @@ def measure(command: list[str]) -> tuple[bytes, Record]:
         "other_cores_busy": round(max(others, 0) / seconds, 2),
         "peak_gb": gigabytes(usage),
         "machine": describe_machine(),
+        "commit": commit,
     }
 
 

@@ -17,18 +17,20 @@ from dialoglue.support.results import Result
 
 RESULTS = Path(__file__).parent / "results"
 _PLACEHOLDER = "_"
+_ANSWER_KEYS = ("id", "label", "labels", "state", "intents", "requested", "score")
 
 
 class Measured(Result):
     """What a command cost."""
 
-    optional_keys = ("cpu_seconds",)
+    optional_keys = ("cpu_seconds", "commit")
 
     wall_seconds: float
     cpu_seconds: float | None = None
     other_cores_busy: float = 0
     peak_gb: float
     machine: str
+    commit: str | None = None
 
 
 class StoredResult(RunResult):
@@ -41,8 +43,8 @@ def result_files() -> list[Path]:
 
 def store(run_folder: Path, measured: Record) -> Path:
     result = RunResult.read(run_folder / "result.json")
-    if result.limit or (result.split != "test" and "predicted" not in result.data):
-        raise ValueError("Only scores on a whole test set, or on the rows that stand in for a hidden one, are stored.")
+    if result.limit:
+        raise ValueError("Only scores on a whole split are stored.")
     # What follows the colon lists rows, and may quote them.
     warnings = [message.partition(":")[0] for message in result.warnings]
     path = RESULTS / result.task / f"{_name(result)}.json"
@@ -78,12 +80,14 @@ def rows_of(result: RunResult) -> dialoglue.Setting:
 def _name(result: RunResult) -> str:
     changes = [re.sub(r"[^\w.=-]+", "-", change) for change in result.changes]
     parts = [result.model, *changes, str(setting_of(result)), *["multitask"] * bool(result.multitask)]
+    # A split that stands in for a hidden test set is the task's usual one.
+    parts += [result.split] * (result.split != "test" and "predicted" not in result.data)
     parts += [f"v{result.task_version}"] * (result.task_version > 1)
     return "-".join([*parts, f"seed{result.seed}"])
 
 
 def _without_text(record: Record) -> Record:
-    kept: Record = {key: record[key] for key in ("id", "label", "labels", "state", "score") if key in record}
+    kept: Record = {key: record[key] for key in _ANSWER_KEYS if key in record}
     if "choices" in record:
         kept["answer"] = record["choices"].index(record["answer"])
     if "spans" in record:
