@@ -126,3 +126,27 @@ def test_shuffled_parts_keep_their_values():
     for one in shuffled:
         assert sorted(one.text.split(" ")) == sorted(source.text.split(" "))
         assert {m.labels[0]: one.text[m.start : m.end] for m in one.marks} == {"to": "the old mill", "time": "noon"}
+
+
+def test_a_stored_source_is_known_by_its_language_and_by_rows_beyond_the_setting(card, tiny_encoder, tmp_path):
+    rows = [slot_row(f"ride to {place}", ("to", place), label="ride") for place in "abcdef"]
+    write_lines(tmp_path / "en.train.jsonl", rows)
+    keys = {"options": QUICK, "out": tmp_path / "runs"}
+    (adapted,) = dialoglue.run(card, setting=Setting(shots=1, target="de"), encoder=tiny_encoder(), **keys)["runs"]
+    with pytest.raises(InputError, match="has trained on the domain de"):
+        dialoglue.run(card, setting=Setting(target="de", source=adapted["dir"]), **keys)
+    for target in (None, "nl"):
+        (run,) = dialoglue.run(card, setting=Setting("few", target=target, source=adapted["dir"]), **keys)["runs"]
+        assert run["extra_text"] == ["source"]
+
+
+def test_self_training_is_refused_where_the_model_would_stay_the_sources(card, tmp_path):
+    with pytest.raises(InputError, match="would not self-train"):
+        dialoglue.run(card, "fast-self", setting=Setting("few", target="de"), unlabelled=True, out=tmp_path)
+
+
+def test_a_text_that_translation_repeats_is_not_both_a_shot_and_a_validation_row(card, tmp_path):
+    write_lines(tmp_path / "de.valid.jsonl", [slot_row(text, label="ride") for text in ("los", "Los", "weg", "weg")])
+    setting = Setting("few", shots=4, target="de")
+    shots, others = (dialoglue.export(card, split, setting=setting) for split in ("train", "target-validation"))
+    assert [[row["text"] for row in rows] for rows in (shots, others)] == [["los", "Los"], ["weg", "weg"]]

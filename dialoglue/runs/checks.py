@@ -38,6 +38,11 @@ def check_job(job: Job) -> None:
         )
     if job.team and recipe.self_trains:
         raise InputError(f"{recipe.name} self-trains, which does not go with `multitask=True`. Run each task alone.")
+    if recipe.self_trains and job.keeps_source_model and not job.scores_source:
+        raise InputError(
+            f"At zero shots a language gets the source's model as it is, so {recipe.name} would not self-train. "
+            "Give `shots=` of 1 or more."
+        )
     if job.scores_source and not job.selection.has_source_rows:
         raise InputError(
             "At zero shots, `sweep=` chooses on the source's validation rows, and a stored model has none. "

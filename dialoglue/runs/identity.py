@@ -86,7 +86,8 @@ def identify(job: Job) -> Identity:
         recipe=recipe.stored(),
         changes=list(recipe.changes),
         recipe_key=recipe.key,
-        encoder_revision=recipe.encoder and encoder_revision(recipe.encoder),
+        # A stored source has its encoder in it, and the one that it started from may be gone.
+        encoder_revision=None if selection.source_model else recipe.encoder and encoder_revision(recipe.encoder),
         extra_text=exposure.extra_text,
         leaked_rows=exposure.leaked_rows,
         data=own.data | _fingerprints(task, others),

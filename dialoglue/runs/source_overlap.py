@@ -38,7 +38,11 @@ def holds_own_text(job: Job) -> bool:
 
 def _has_trained_on(stored: SourceModel, job: Job, pool: Sequence[Example]) -> bool:
     own = [stage for stage in stored.stored.trained_on or () if stage.task == job.task.name]
-    if job.selection.setting.target and own:  # It was refused if it had the target's labels.
+    setting = job.selection.setting
+    allowed = job.source_stage if setting.target and job.source_stage else job.stage
+    if setting.name != "full" and any(stage.rows > len(allowed.train) for stage in own):
+        return True
+    if setting.target and own:  # It was refused if it had the target's labels.
         return any(stage.unlabelled for stage in own)
     if own:
         return len(job.stage.train) < len(pool)

@@ -18,7 +18,7 @@ from dialoglue.runs.result import RunResult
 from dialoglue.scoring.analysis import Analysis
 from dialoglue.scoring.origin import RESULT_FILE
 from dialoglue.scoring.predictions import PREDICTIONS_FILE
-from dialoglue.settings.sampling import limited
+from dialoglue.settings.sampling import about_so_many
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.files import read_json, read_json_lines, write_json, write_json_lines
@@ -109,9 +109,7 @@ class RunFolder:
 
 
 def rows_to_keep(task: Task, rows: Sequence[Example]) -> list[Example]:
-    """Of many, a sample of whole dialogues."""
-    units = len(set(map(task.kind.unit, rows)))
-    return limited(task, rows, 0, max(units * _MOST_ROWS_KEPT // max(len(rows), 1), 1))
+    return about_so_many(task.kind, rows, _MOST_ROWS_KEPT)
 
 
 def _share(source: str, destination: str) -> None:

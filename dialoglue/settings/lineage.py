@@ -33,7 +33,7 @@ def extended(earlier: Lineage | None, stages: Sequence[Stage]) -> Lineage | None
         TrainedOn(
             task=stage.task,
             rows=len(stage.train),
-            domains=tuple(domains_in(stage.train, stage.schema)),
+            domains=tuple(sorted({*domains_in(stage.train, stage.schema), *filter(None, [stage.target])})),
             without=stage.without,
             unlabelled=len(stage.unlabelled),
         )

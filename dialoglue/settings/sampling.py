@@ -19,7 +19,7 @@ Unit = list[Example]
 def within_budget(task: Task, rows: list[Example], setting: Setting, seed: int, *, warns: bool) -> list[Example]:
     if not setting.is_sampled:
         return rows
-    ranked = _ranked(task, rows, seed)
+    ranked = _ranked(task.kind, rows, seed)
     chosen = _budget(task, ranked, setting)
     if warns:
         _warn_of_shortfall(task, ranked, chosen, setting)
@@ -27,7 +27,13 @@ def within_budget(task: Task, rows: list[Example], setting: Setting, seed: int, 
 
 
 def limited(task: Task, rows: Sequence[Example], seed: int, limit: int) -> list[Example]:
-    return _in_order(rows, _ranked(task, rows, seed)[:limit])
+    return _in_order(rows, _ranked(task.kind, rows, seed)[:limit])
+
+
+def about_so_many(kind: Kind, rows: Sequence[Example], count: int) -> list[Example]:
+    """Of more than `count` rows, a fixed sample of whole dialogues."""
+    ranked = _ranked(kind, rows, 0)
+    return _in_order(rows, ranked[: max(len(ranked) * count // max(len(rows), 1), 1)])
 
 
 def covering(kind: Kind, rows: Sequence[Example], *, beside: Sequence[Example]) -> list[Example]:
@@ -40,11 +46,11 @@ def covering(kind: Kind, rows: Sequence[Example], *, beside: Sequence[Example]) 
     return chosen
 
 
-def _ranked(task: Task, rows: Sequence[Example], seed: int) -> list[Unit]:
+def _ranked(kind: Kind, rows: Sequence[Example], seed: int) -> list[Unit]:
     """Ranking by a hash makes smaller samples nest in larger ones, under any version of any library."""
     units = defaultdict(list)
     for row in rows:
-        units[task.kind.unit(row)].append(row)
+        units[kind.unit(row)].append(row)
     return [units[name] for name in sorted(units, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())]
 
 

@@ -16,7 +16,7 @@ from dialoglue.settings.sampling import limited, within_budget
 from dialoglue.settings.setting import DescribedSetting, Setting, as_setting
 from dialoglue.settings.sources import Source, SourceModel
 from dialoglue.settings.stage import Stage
-from dialoglue.settings.transfer import Transfer, by_domain, transfer_of
+from dialoglue.settings.transfer import ByDomain, Transfer, by_domain, transfer_of
 from dialoglue.support.errors import InputError, unknown
 
 UNLABELLED = "unlabelled"
@@ -189,6 +189,7 @@ class Selection:
             self._schema_of(self._fold.train) if self.folds else schema,
             self.seed,
             task=self.task.name,
+            target=self.transfer.domain if isinstance(self.transfer, ByDomain) and self.setting.shots != 0 else None,
         )
 
     def source_stage(self, *, unlabelled: bool = False) -> Stage | None:

@@ -19,6 +19,7 @@ class Stage:
         seed: The seed of all randomness.
         task: The name of the task that the rows are from, which a stored model keeps on record.
         without: The domains that were left out of them.
+        target: The held-out domain or language that they are from.
 
     Examples:
         >>> task = dialoglue.load_task("demo-intents")
@@ -32,6 +33,7 @@ class Stage:
     seed: int
     task: str | None = field(default=None, kw_only=True)
     without: tuple[str, ...] = field(default=(), kw_only=True)
+    target: str | None = field(default=None, kw_only=True)
 
     def without_domains(self) -> Self:
         """As a model gets it."""

@@ -11,7 +11,7 @@ from dialoglue.examples.values import domain_of
 from dialoglue.registry.cards import COACH_SPLIT
 from dialoglue.registry.tasks import Task
 from dialoglue.settings.domains import state_part
-from dialoglue.settings.overlap import units_of
+from dialoglue.settings.overlap import text_hash, units_of
 from dialoglue.settings.published_subset import SubsetTask
 from dialoglue.settings.sampling import within_budget
 from dialoglue.settings.setting import Setting
@@ -273,7 +273,7 @@ class Trade(ByDomain):
 class Languages(ByDomain):
     """The task's usual splits are the source, and a language has test-NAME, and may have train- and validation-NAME.
 
-    Without training rows, every other validation row of it stands in for them.
+    Without training rows, every other validation text of it stands in for them.
     """
 
     keeps_labels = True
@@ -295,8 +295,12 @@ class Languages(ByDomain):
     def target(self, split: str) -> list[Example]:
         if split == "test" or self._rows("train"):
             return self._rows(split)
-        units = units_of(self._task.kind, self._rows("validation"))
-        return [row for unit in units[split == "validation" :: 2] for row in unit]
+        alike: dict[int, list[Example]] = defaultdict(
+            list
+        )  # Translation makes some texts the same, and they stay on one side.
+        for unit in units_of(self._task.kind, self._rows("validation")):
+            alike[text_hash(*(row.text for row in unit))] += unit
+        return [row for rows in list(alike.values())[split == "validation" :: 2] for row in rows]
 
     @cached_property
     def target_schema(self) -> Schema:
