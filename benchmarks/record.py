@@ -51,12 +51,18 @@ def measure(command: list[str]) -> tuple[bytes, Record]:
     }
 
 
-def record(arguments: list[str], out: Path) -> None:
+def record(arguments: list[str], out: Path, *, keeps_runs: bool, validates: bool) -> None:
     """If one command makes several runs, each is stored with the cost of them all."""
     printed, measured = measure([*DIALOGLUE, "run", *arguments, "--out", str(out), "--json"])
     for result in json.loads(printed)["runs"]:
-        path = store(Path(result["dir"]), measured)
-        shutil.rmtree(result["dir"])
+        validation = (
+            dialoglue.evaluate(result["dir"], result["task"], split="validation", keep_seen=True)["metrics"]
+            if validates
+            else None
+        )
+        path = store(Path(result["dir"]), measured, validation)
+        if not keeps_runs:
+            shutil.rmtree(result["dir"])
         print(result["task"], path.stem, {name: round(value, 2) for name, value in result["metrics"].items()})
     print(measured, flush=True)
 
@@ -68,6 +74,8 @@ def main() -> None:
         "--target", help="Domains between commas, or all. A domain is one command; languages share one."
     )
     parser.add_argument("--multitask", action="store_true")
+    parser.add_argument("--with-validation", action="store_true", help="Score the model on the validation rows too.")
+    parser.add_argument("--keep", type=Path, help="An empty folder in which the runs stay, to serve as sources.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=1)
     chosen, flags = parser.parse_known_args()
@@ -88,7 +96,12 @@ def main() -> None:
         commands = [[*team, "--seed", str(chosen.seed + more)] for team in teams for more in range(chosen.seeds)]
     with tempfile.TemporaryDirectory() as out:
         for command in commands:
-            record([*command, *flags], Path(out))
+            record(
+                [*command, *flags],
+                chosen.keep or Path(out),
+                keeps_runs=bool(chosen.keep),
+                validates=chosen.with_validation,
+            )
 
 
 if __name__ == "__main__":

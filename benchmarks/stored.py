@@ -35,20 +35,22 @@ class Measured(Result):
 
 class StoredResult(RunResult):
     measured: Measured
+    validation_metrics: dict[str, float] | None = None
 
 
 def result_files() -> list[Path]:
     return sorted(RESULTS.glob("*/*.json"))
 
 
-def store(run_folder: Path, measured: Record) -> Path:
+def store(run_folder: Path, measured: Record, validation_metrics: Record | None = None) -> Path:
     result = RunResult.read(run_folder / "result.json")
     if result.limit:
         raise ValueError("Only scores on a whole split are stored.")
     # What follows the colon lists rows, and may quote them.
     warnings = [message.partition(":")[0] for message in result.warnings]
     path = RESULTS / result.task / f"{_name(result)}.json"
-    result.model_copy(update={"warnings": warnings, "measured": measured}).write(path)
+    added = {"measured": measured} | ({"validation_metrics": validation_metrics} if validation_metrics else {})
+    result.model_copy(update={"warnings": warnings} | added).write(path)
     is_sure = "calibration_error" in result.metrics
     records = [
         _without_text(record) | (_sureness(record) if is_sure else {})

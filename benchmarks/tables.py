@@ -56,7 +56,7 @@ def _results() -> list[StoredResult]:
 def _groups(*, multitask: bool = False) -> dict[tuple[str, str, str], list[StoredResult]]:
     groups = defaultdict(list)
     for result in _results():
-        if bool(result.multitask) == multitask:
+        if bool(result.multitask) == multitask and not result.task.startswith("sgd"):
             task, setting = _task_as_run(result) if result.setting.target else result.task, setting_of(result)
             groups[task, str(setting), _recipe([result]) if setting.is_folded else result.model].append(result)
     if mixed := [key for key, runs in groups.items() if len({_recipe([run]) for run in runs}) > 1]:
@@ -183,6 +183,29 @@ def _transfer() -> str:
         "Time a target",
     ]
     return _markdown(header, rows)
+
+
+def _sgd() -> str:
+    metrics = [f"{part}joint_goal_accuracy" for part in ("", "seen_", "unseen_", "strict_")]
+    metrics += ["active_intent_accuracy", "requested_slots_f1"]
+    rows = [
+        [f"`{result.task}`", split, _recipe([result]), *(f"{scores[name]:.2f}" for name in metrics), _time([result])]
+        for result in _results()
+        if result.task.startswith("sgd")
+        for split, scores in (("validation", result.validation_metrics), (result.split, result.metrics))
+        if scores
+    ]
+    return _markdown(
+        ["Task", "Split", "Recipe", "Joint goal", "Seen", "Unseen", "Strict", "Intent", "Requested", "Time"], rows
+    )
+
+
+def _unseen_values() -> str:
+    rows = [
+        [f"`{head}`", f"{scores['recall']:.1f}", f"{scores['joint_goal_accuracy']:.1f}"]
+        for head, scores in read_json(RESULTS / "unseen-values.json")["heads"].items()
+    ]
+    return _markdown(["Head", "Recall of new values", "`joint_goal_accuracy`"], rows)
 
 
 def _glue() -> str:
@@ -340,6 +363,8 @@ _TABLES: dict[str, Callable[[], str]] = {
     "joint": lambda: _scores(["atis", "snips-joint"], ["accuracy", "micro_f1", "frame_accuracy"]),
     "parsing": lambda: _scores(["top"], ["exact_match", "official_exact_match"]),
     "state": lambda: _scores(["woz", "multiwoz-trade"], ["joint_goal_accuracy", "slot_f1"]),
+    "sgd": _sgd,
+    "unseen-values": _unseen_values,
     "published-folds": _published_folds,
     "large-data": _large_data,
     "interval-coverage": _interval_coverage,

@@ -1,5 +1,7 @@
 """The head `described`, on model-written dialogues."""
 
+import shutil
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -19,6 +21,7 @@ from dialoglue.models.encoder.heads.tracking.described.labels import labelled
 from dialoglue.models.encoder.heads.tracking.described.variation import Variation
 from dialoglue.models.encoder.heads.tracking.described.views import View
 from dialoglue.models.encoder.heads.tracking.turns import tokenise_turns
+from dialoglue.support.notices import collect_warnings
 
 HEAD = {"head": "described"}
 THOROUGH = FOR_SMALL_HEADS | HEAD | {"learning_rate": 2e-3, "head_learning_rate": 1e-3, "word_dropout": 0}
@@ -128,3 +131,76 @@ def test_a_task_without_services_leaves_a_sources_services_behind(release, make_
     )
     assert list(model.estimator.network.inventory["slots"]) == ["food"]
     assert model.predict("thai")[0].keys() == {"id", "dialogue", "turn", "system", "text", "state", "confidence"}
+
+
+def test_an_offer_that_is_declined_is_learnt_as_well_as_one_that_is_accepted(tiny_encoder):
+    schema = Schema("state", values=dict.fromkeys(("inn-area", "pub-area"), ("north", "south")) | {"inn-beds": ("1",)})
+    opening = "", "An inn with 1 bed", {"inn-beds": "1"}
+    rows = turns(opening, ("There is an inn in the north.", "No, thanks.", {"inn-beds": "1"}))
+    rows += turns(("", "A pub in the south", {"pub-area": "south"}), name="other")
+    schema = replace(schema, slots=dict.fromkeys(schema.values, ""))
+    tokenizer = Backbone.open(tiny_encoder(), 64).tokenizer
+    catalogue = Catalogue(take_inventory(rows, schema), tokenizer.is_word)
+    assert labelled(tokenise_turns(tokenizer, rows), rows, catalogue)[1].offered == {"inn-area": "north"}
+
+
+def test_a_value_is_forgotten_in_training_only_if_the_turn_says_it_again(prepared):
+    state = {"dock": "old mill"}
+    rows = turns(("", "From Old Mill", state), ("", "Thanks", state), ("Old Mill, then.", "Yes", state))
+    catalogue, items, tokenizer = prepared(rows)
+    vary = Variation(catalogue, tokenizer, 0)
+    forgotten = [sum(not vary(turn, Random(seed)).memory.state for seed in range(50)) for turn in items[1:]]
+    assert forgotten[0] == 0 < forgotten[1]
+
+
+def test_a_declared_list_is_completed_by_the_values_that_recur():
+    areas = "north", "east", "east", "west"
+    rows = [row for n, area in enumerate(areas) for row in turns(("", area, {"area": area}), name=str(n))]
+    inventory = take_inventory(rows, Schema("state", slots={"area": ""}, values={"area": ("north", "south")}))
+    assert Catalogue(inventory, bool).lexicon.choices == [["north", "south", "east"]]
+
+
+def served(name, service, said, value=None):
+    return {
+        "dialogue": name,
+        "turn": 0,
+        "text": said,
+        "services": [service],
+        "intents": {service: "Book"},
+        "state": {f"{service}-time": value or said},
+    }
+
+
+def test_without_a_schema_a_service_that_training_lacks_gets_an_empty_frame(make_card, tiny_encoder):
+    card = make_card("state", [served(name, "Bikes", "noon") for name in "abcd"])
+    model = dialoglue.fit(card, encoder=tiny_encoder(), options=QUICK)
+    with collect_warnings() as warnings:
+        assert model.predict({"dialogue": "d", "text": "noon", "services": ["Trams"]})[0]["state"] == {}
+    assert "services Trams" in warnings[0]
+
+
+def test_labels_that_are_normalised_stay_so_after_a_verbatim_source(make_card, tiny_encoder):
+    source = make_card(
+        "state", [served(said, "Bikes", said) for said in ("5 pm", "5:00 pm", "5PM", "6 pm")], name="said"
+    )
+    card = make_card("state", [served(name, "Trams", "5 pm", "17:00") for name in "abcd"], name="normalised")
+    model = dialoglue.fit(card, setting=dialoglue.Setting(source=str(source)), encoder=tiny_encoder(), options=QUICK)
+    catalogue = model.estimator.network.predictor.catalogue
+    assert catalogue.lexicon.written(catalogue.numbers["Trams-time"], "9 pm") == "21:00"
+
+
+def test_evaluate_takes_up_a_schema_with_other_services_and_leaves_the_model_as_it_is(tiny_encoder, release, tmp_path):
+    for split in ("train", "dev", "test"):
+        sgd.write(tmp_path / split, [sgd.dialogue(f"{split}{n}", f"Quay {split} {n}") for n in range(2)], [sgd.BIKES])
+    model = dialoglue.fit(tmp_path, encoder=tiny_encoder(), options=QUICK)
+    assert "active_intent_accuracy" in dialoglue.evaluate(model, release, keep_seen=True)["metrics"]
+    assert list(model.schema.services) == ["Bikes_1"]
+
+
+def test_a_source_whose_first_encoder_is_gone_says_why_it_needs_that(tiny_encoder, tmp_path):
+    first = shutil.copytree(tiny_encoder(), tmp_path / "first")
+    dialoglue.fit("demo-state", encoder=first, options=QUICK | {"max_steps": 1}).save(tmp_path / "model")
+    shutil.rmtree(first)
+    assert dialoglue.load(tmp_path / "model").predict("hello")
+    with pytest.raises(InputError, match="the encoder that it started from"):
+        dialoglue.run("demo-state", setting=dialoglue.Setting(source=str(tmp_path / "model")), out=tmp_path / "runs")

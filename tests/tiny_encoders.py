@@ -14,6 +14,7 @@ THOROUGH = {
     "head_learning_rate": 6e-3,
     "layer_decay": 1.0,
     "freeze_embeddings": False,
+    "frozen_layers": 0,
     "dropout": 0.0,
     "attention_dropout": 0.0,
     "validations": 1,

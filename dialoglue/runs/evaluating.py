@@ -1,6 +1,7 @@
 """Scoring a stored model on any data of its kind."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,10 +16,10 @@ from dialoglue.runs.seen_rows import SeenRows, say_if_carved
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.scoring.score import Score
-from dialoglue.settings import Selection, Setting
+from dialoglue.settings import Selection, Setting, Stage
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
-from dialoglue.support.notices import collect_warnings, warn
+from dialoglue.support.notices import collect_warnings, inform, warn
 
 
 class Evaluation(Score):
@@ -69,6 +70,7 @@ def evaluation_of(
     selection = replace(selection, task=(task := widened_for(selection.task, model.schema)))
     check_kind(model.schema, name, task)
     check_gates(gates, [selection])
+    model = _with_new_services(model, task.schema)
     rows, intents_only = Evaluator(selection).gold, model.recipe.family.intents_only
     with collect_warnings() as warnings:
         seen = SeenRows.of(name, selection, [(model.seen, model.validated)])
@@ -96,6 +98,15 @@ def evaluation_of(
         "unknown_labels": list(lacking.labels),
     }
     return Evaluation.model_validate(dict(score) | own)
+
+
+def _with_new_services(model: TrainedModel, schema: Schema) -> TrainedModel:
+    """A schema-guided tracker reads their descriptions, as it would at zero shots."""
+    new = sorted(schema.services.keys() - model.schema.services.keys())
+    if not (new and model.schema.services and model.recipe.is_zero_shot) or model.estimator.is_packaged:
+        return model
+    inform(f"The model takes up the schema, which has {counted(len(new), 'service')} more: {first_few(new)}.")
+    return TrainedModel.fitted(model.recipe, Stage([], [], [], schema, 0), start=copy(model))
 
 
 def check_kind(schema: Schema, name: str, task: Task) -> None:

@@ -16,6 +16,7 @@ from transformers import AutoModel, AutoTokenizer
 from dialoglue.models.encoder.dropout import ATTENTION, set_dropout
 from dialoglue.models.encoder.hardware import batch_tokens, is_cuda
 from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers
+from dialoglue.models.encoder.optimizer import depth_of
 from dialoglue.models.encoder.options import TrainingOptions
 from dialoglue.models.encoder.packing import SLACK, Indices, Layout, group_by_length, pack, pad
 from dialoglue.models.encoder.pooling import Pooling
@@ -85,7 +86,15 @@ class Backbone(nn.Module):
     def for_training(self, options: TrainingOptions) -> Self:
         set_dropout(self.encoder, options.dropout, options.attention_dropout)
         self.encoder.get_input_embeddings().requires_grad_(not options.freeze_embeddings)
+        if options.frozen_layers:
+            self._freeze_up_to(options.frozen_layers)
         return self
+
+    def _freeze_up_to(self, layers: int) -> None:
+        """With all of the embeddings, so that the backward pass ends above them."""
+        for name, weight in self.named_parameters():
+            if (depth := depth_of(name)) is not None and depth <= layers:
+                weight.requires_grad_(False)
 
     def leave_room_for(self, observers: int) -> None:
         if self._positions - observers < _LEAST_WINDOW:

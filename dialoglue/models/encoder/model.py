@@ -23,6 +23,7 @@ from dialoglue.models.encoder.self_training import SelfTraining
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator, Previous
 from dialoglue.models.in_scope import Scope, reference_rows
 from dialoglue.settings import Stage
+from dialoglue.settings.sampling import about_so_many
 from dialoglue.support import processes
 from dialoglue.support.notices import silenced
 
@@ -96,6 +97,8 @@ class EncoderModel(Estimator):
     def _validator(self, validation: Sequence[Example]) -> Callable[[], float] | None:
         if not validation:
             return None
+        if most := self.options.max_validation_rows:
+            validation = about_so_many(KINDS[self.schema.kind], validation, most)
         items = self.network.items([example.without_answers() for example in validation])
 
         def validate() -> float:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Window = Annotated[int, Field(ge=16)]
+_SIGNED_IF_ON = ("frozen_layers", "max_validation_rows", "service_dropout")
+"""While they are 0, a recipe keeps the signature that it had without them."""
 
 
 class Head(NamedTuple):
@@ -42,6 +44,7 @@ class TrainingOptions(BackboneOptions):
 
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     freeze_embeddings: bool = False
+    frozen_layers: NonNegativeInt = 0
     dropout: Share = 0.1
     attention_dropout: Share = 0.1
 
@@ -62,7 +65,8 @@ class TrainingOptions(BackboneOptions):
 
     def identity(self) -> Record:
         """How often checkpoints are written changes nothing in the output."""
-        return {key: value for key, value in super().identity().items() if key != "checkpoint_seconds"}
+        unsigned = {"checkpoint_seconds", *(key for key in _SIGNED_IF_ON if not getattr(self, key, 0))}
+        return {key: value for key, value in super().identity().items() if key not in unsigned}
 
 
 class PretrainingOptions(TrainingOptions):
@@ -108,6 +112,7 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
     multi: bool = False
     word_dropout: Share = 0.0
     patience: NonNegativeInt = 0
+    max_validation_rows: NonNegativeInt = 0
     source_max_steps: NonNegativeInt = 0
     head: str
 
@@ -292,7 +297,7 @@ class StateOptions(EncoderOptions):
         "tracker": Head("tracking.released.tracker:Tracker", "heads.tracking.released.predictor:ReleasedPredictor"),
     }
     zero_shot_heads = ("described", "tracker")
-    read_only_by = {"value_swap": ("described",)}
+    read_only_by = dict.fromkeys(("value_swap", "service_dropout"), ("described",))
     former_names = {
         "domain_dropout": "stranger_rate",
         "source_domain_dropout": "source_stranger_rate",
@@ -304,13 +309,13 @@ class StateOptions(EncoderOptions):
     change_threshold: Share = 0.5
     domain_dropout: Share = 0.0
     source_domain_dropout: Share = 0.0
+    service_dropout: Share = 0.0
     unseen_slot_threshold: Share = 0.4
 
     def identity(self) -> Record:
         """Runs of the head `tracker` keep the identity that they had in release 0.1.0."""
-        return {
-            key: value for key, value in super().identity().items() if key != "value_swap" or self.head != "tracker"
-        }
+        idle = self.read_only_by if self.head == "tracker" else ()
+        return {key: value for key, value in super().identity().items() if key not in idle}
 
 
 class PairOptions(EncoderOptions):

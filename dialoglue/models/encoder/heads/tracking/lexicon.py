@@ -150,10 +150,13 @@ def _may_be_inexact(key: str) -> bool:
 
 def _choices(slot: Record) -> list[str]:
     """The declared values, and those that texts imply, as "true". To the head `tracker`, any few that recur are."""
-    if "implied" in slot:
-        return list(dict.fromkeys([*slot["values"], *slot["implied"]]))
+    return list(dict.fromkeys([*slot["values"], *(slot["implied"] if "implied" in slot else recurring_values(slot))]))
+
+
+def recurring_values(slot: Record) -> list[str]:
+    """Those of several training dialogues, if they are few."""
     recurring = [value for value, dialogues in slot["seen"].items() if dialogues > 1 and value != DONTCARE]
-    return list(dict.fromkeys([*slot["values"], *(recurring if len(recurring) <= MOST_INFERRED_CHOICES else ())]))
+    return recurring if len(recurring) <= MOST_INFERRED_CHOICES else []
 
 
 def _entries(slots: Sequence[Record]) -> dict[str, Entry]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -27,6 +27,8 @@ def intent_slot(service: str) -> str:
 class Catalogue:
     def __init__(self, inventory: Record, is_word: IsWord) -> None:
         self.services: dict[str, Record] = inventory["services"]
+        self._has_schema: bool = inventory["has_service_schema"]
+        self._own_services = self.services.keys() - set(map(domain_of, inventory.get("silent", ())))
         self._slots: dict[str, Record] = inventory["slots"] | {
             intent_slot(name): {
                 "description": _INTENT_WORDING,
@@ -75,10 +77,21 @@ class Catalogue:
     def named_services(self, turn: Turn) -> tuple[str, ...] | None:
         """None if the turn does not say which it is about. A tracker that knows no services ignores any."""
         named = turn.example.context.get("services") if self.services else None
-        for name in named or ():
-            if name not in self.services:
-                raise unknown("service", name, list(self.services))
-        return named
+        return named and tuple(name for name in named if name in self.services)
+
+    def unknown_services(self, turn: Turn) -> list[str]:
+        return [
+            name for name in turn.example.context.get("services") or () if self.services and name not in self.services
+        ]
+
+    def check_known(self, strange: Sequence[str]) -> None:
+        """Without a schema, a sample of the rows may well lack a service."""
+        if self._has_schema:
+            raise unknown("service", strange[0], list(self.services))
+
+    def singles_out(self, named: Collection[str] | None) -> bool:
+        """To name all of several services, as every turn of MultiWOZ 2.2 does, says nothing of the topic."""
+        return named is not None and not (len(named) > 1 and self._own_services.issubset(named))
 
     def slots_of(self, domains: Iterable[str]) -> list[int]:
         return [slot for domain in domains for slot in self.members.get(domain, ())]
@@ -99,7 +112,7 @@ class Catalogue:
         return [
             f"{in_words(value)}: {self.services[domain]['intents'][value]}"
             if role == INTENT
-            else " ".join(slot["spoken"].get(value, [value]))
+            else " ".join([value, *slot["spoken"].get(value, ())])
             for slot, domain, role, values in zip(
                 self._slots.values(), self.domains, self.roles, self.lexicon.choices, strict=True
             )

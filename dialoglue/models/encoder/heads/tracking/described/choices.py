@@ -12,7 +12,7 @@ from dialoglue.examples.values import DONTCARE, variants_of
 from dialoglue.models.encoder.heads.tracking.described.catalogue import INTENT, Catalogue
 from dialoglue.models.encoder.heads.tracking.described.views import View
 from dialoglue.models.encoder.heads.tracking.following import LEAST_SIZE
-from dialoglue.models.encoder.heads.tracking.lexicon import Match
+from dialoglue.models.encoder.heads.tracking.lexicon import Entry, Match
 from dialoglue.models.encoder.heads.tracking.mentions import LONGEST_SPAN, Mentions
 from dialoglue.models.encoder.heads.tracking.turns import Turn
 from dialoglue.models.encoder.heads.tracking.words import find_value, word_key
@@ -51,7 +51,10 @@ class Choices:
         """`random` is given in training, where it hides known values."""
         self.turns, self.views, self.catalogue, self._lexicon = turns, views, catalogue, catalogue.lexicon
         self._said = [Mentions(turn, catalogue.names, self._lexicon) for turn in turns]
-        self.mentions = [said.as_if_new(_HIDDEN_LEXICON_SHARE, random) for said in self._said]
+        self.mentions = [
+            [one for one in said.as_if_new(_HIDDEN_LEXICON_SHARE, random) if self._is_known(one.entry, view)]
+            for said, view in zip(self._said, views, strict=True)
+        ]
         self.sources = [list(self._sources(turn)) for turn in turns]
         self.sizes = Sizes(
             slots=max(LEAST_SIZE, *(len(view.slots) for view in views)),
@@ -67,6 +70,11 @@ class Choices:
         self.allowed[..., KEEP] = True
         for row in range(len(turns)):
             self._allow(row)
+
+    def _is_known(self, entry: Entry, view: View) -> bool:
+        """Of an unfamiliar domain, only the declared values are. How far to trust `spoken` words has to be learnt."""
+        is_listed = entry.is_declared and entry.common is not None
+        return is_listed or any(self.catalogue.domains[slot] in view.familiar for slot in entry.spellings)
 
     def _sources(self, turn: Turn) -> Iterator[Source]:
         memory, numbers = turn.memory, self.catalogue.numbers

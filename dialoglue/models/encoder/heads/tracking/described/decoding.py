@@ -27,9 +27,8 @@ def decode(
     confidences = chances[: len(slots), :, KEEP].copy()
     for place, output in np.argwhere(confidences < SURELY_KEPT).tolist():
         slot, value_of = slots[place], partial(choices.value, row, place, output)
-        threshold = (
-            options.change_threshold if catalogue.domains[slot] in catalogue.trained else options.unseen_slot_threshold
-        )
+        is_trained = catalogue.is_taught[slot] and catalogue.domains[slot] in catalogue.trained
+        threshold = options.change_threshold if is_trained else options.unseen_slot_threshold
         value, confidences[place, output] = likeliest_value(
             chances[place, output], value_of, value_of(KEEP), threshold if output == STATE else _OFFER_THRESHOLD
         )

@@ -9,7 +9,7 @@ from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.services import NO_INTENT, Service
 from dialoglue.examples.values import DONTCARE
 from dialoglue.kinds.state import dialogues_of, with_one_variant
-from dialoglue.models.encoder.heads.tracking.lexicon import MOST_INFERRED_CHOICES, collect_slots
+from dialoglue.models.encoder.heads.tracking.lexicon import MOST_INFERRED_CHOICES, collect_slots, recurring_values
 from dialoglue.models.encoder.heads.tracking.respellings import with_respellings
 from dialoglue.models.encoder.heads.tracking.words import exact_key, word_keys
 
@@ -28,7 +28,8 @@ def take_inventory(train: Sequence[Example], schema: Schema) -> Record:
     rows = with_one_variant(train)
     slots = collect_slots(rows, schema)
     new = [one for one in _new_values(rows) if not slots[one.slot]["values"]]
-    is_verbatim = _is_verbatim(new)
+    is_said = sum(one.value in one.history for one in new) >= _VERBATIM_SHARE * len(new)
+    is_verbatim = is_said and _spells_in_several_ways(new)
     slots = (
         {name: slot | {"respellings": {}} for name, slot in slots.items()}
         if is_verbatim
@@ -38,6 +39,8 @@ def take_inventory(train: Sequence[Example], schema: Schema) -> Record:
     return {
         "slots": {name: slot | {"implied": implied[name]} for name, slot in slots.items()},
         "services": {name: asdict(service) for name, service in _services(train, schema).items()},
+        "has_service_schema": bool(schema.services),
+        "is_said": is_said,
         "is_verbatim": is_verbatim,
     }
 
@@ -53,11 +56,10 @@ def _new_values(rows: Sequence[Example]) -> Iterator[_NewValue]:
             earlier = row.target
 
 
-def _is_verbatim(new: Sequence[_NewValue]) -> bool:
-    """Whether labels follow the text even where it spells one value in several ways, as SGD's do."""
+def _spells_in_several_ways(new: Sequence[_NewValue]) -> bool:
+    """Labels that follow the text even so, as SGD's do, are verbatim."""
     spellings = {(one.slot, one.value) for one in new}
-    varies = len({(slot, exact_key(value)) for slot, value in spellings}) < len(spellings)
-    return varies and sum(one.value in one.history for one in new) >= _VERBATIM_SHARE * len(new)
+    return len({(slot, exact_key(value)) for slot, value in spellings}) < len(spellings)
 
 
 def _implied(new: Sequence[_NewValue], slots: Mapping[str, Record]) -> dict[str, list[str]]:
@@ -70,7 +72,8 @@ def _implied(new: Sequence[_NewValue], slots: Mapping[str, Record]) -> dict[str,
     for (slot, value), count in sorted(unsaid.items()):
         if count >= _IMPLIED_SHARE * slots[slot]["seen"][value]:
             implied[slot].append(value)
-    return implied
+    # A declared list may be incomplete, and its slot copies nothing from the text.
+    return implied | {name: recurring_values(slot) for name, slot in slots.items() if slot["values"]}
 
 
 def _services(train: Sequence[Example], schema: Schema) -> dict[str, Service]:

@@ -1,11 +1,12 @@
 """Training turns: each starts from the gold state before it, and knows which values the system offers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from dialoglue.examples import Example
 from dialoglue.examples.services import NO_INTENT
-from dialoglue.examples.values import DONTCARE, State, Variants, variants_of
+from dialoglue.examples.values import DONTCARE, State, Variants, domain_of, variants_of
 from dialoglue.kinds.state import dialogues_of, with_one_variant
 from dialoglue.models.encoder.heads.tracking.described.catalogue import INTENT, Catalogue, intent_slot
 from dialoglue.models.encoder.heads.tracking.lexicon import Match
@@ -20,10 +21,28 @@ def labelled(turns: Sequence[Turn], examples: Sequence[Example], catalogue: Cata
         targets = list(_targets([(examples[at], whole[at]) for at in positions], catalogue))
         memory = Memory()
         for number, (position, target) in enumerate(zip(positions, targets, strict=True)):
-            offered = _offered(turns[position], targets[number:], catalogue)
+            offered = _offered(turns[position], memory, targets[number:], catalogue)
             turns[position] = replace(turns[position], memory=memory, target=target, offered=offered)
             memory = memory.after(turns[position], target, offered)
     return turns
+
+
+def about_labelled_domains(turns: Sequence[Turn]) -> list[Turn]:
+    """Those that change a slot, or lie between two changes in one domain.
+
+    Any other may be about a held-out domain whose labels are erased, and would teach to leave that domain empty.
+    """
+    kept: set[int] = set()
+    for positions in dialogues_of([turn.example for turn in turns]):
+        changes = [(place, domains) for place, at in enumerate(positions) if (domains := _changed_domains(turns[at]))]
+        kept.update(positions[place] for place, _ in changes)
+        for (first, earlier), (last, later) in pairwise(changes):
+            kept.update(positions[first:last] if earlier & later else ())
+    return [turns[at] for at in sorted(kept)]
+
+
+def _changed_domains(turn: Turn) -> set[str]:
+    return {domain_of(slot) for slot, _ in (turn.target or {}).items() ^ turn.memory.state.items()}
 
 
 def _targets(rows: Sequence[tuple[Example, Example]], catalogue: Catalogue) -> Iterator[State]:
@@ -39,17 +58,16 @@ def _targets(rows: Sequence[tuple[Example, Example]], catalogue: Catalogue) -> I
         yield target
 
 
-def _offered(turn: Turn, targets: Sequence[State], catalogue: Catalogue) -> State:
-    """States do not label the system's words. These offer a value that the slot has now or later, or alone knows."""
+def _offered(turn: Turn, memory: Memory, targets: Sequence[State], catalogue: Catalogue) -> State:
+    """States do not label the system's words. These offer a value that the slot has now or later, or alone knows.
+
+    The second way has to find the offers that are declined, or training would teach that all are accepted.
+    """
     keys = [word_key(word) for word in turn.word_texts()[: turn.user_word]]
     if not keys:
         return {}
-    named = catalogue.named_services(turn)
-    slots = [
-        slot
-        for slot in catalogue.slots_of(catalogue.members if named is None else named)
-        if catalogue.roles[slot] != INTENT
-    ]
+    topics = _topics(turn, memory, catalogue)
+    slots = [slot for slot in catalogue.slots_of(topics) if catalogue.roles[slot] != INTENT]
     offered: State = {}
     taken: set[int] = set()
     for name in map(catalogue.names.__getitem__, slots):
@@ -64,6 +82,15 @@ def _offered(turn: Turn, targets: Sequence[State], catalogue: Catalogue) -> Stat
         owners = [slot for slot in slots if slot in entry.spellings]
         if match == Match.EXACT and len(owners) == 1 and taken.isdisjoint(range(first, last + 1)):
             taken.update(range(first, last + 1))
-            if not entry.is_declared and (value := said.meant(owners[0], mention)):
+            is_telling = not entry.is_declared or not (entry.common or "0").isdigit()  # Most numbers count results.
+            if is_telling and (value := said.meant(owners[0], mention)):
                 offered.setdefault(catalogue.names[owners[0]], value)
     return offered
+
+
+def _topics(turn: Turn, memory: Memory, catalogue: Catalogue) -> Iterable[str]:
+    """The services that the turn names, or else the domains that changed last."""
+    if catalogue.singles_out(named := catalogue.named_services(turn)):
+        return named or ()
+    ages = memory.domain_ages()
+    return [domain for domain, age in ages.items() if age == min(ages.values())] or catalogue.members

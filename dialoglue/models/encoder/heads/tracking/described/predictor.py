@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dialoglue.examples import Record
+from dialoglue.examples import Example, Record
 from dialoglue.examples.services import NO_INTENT
 from dialoglue.models.encoder.decoding.engine import Engine
 from dialoglue.models.encoder.decoding.names import in_words
@@ -19,6 +19,8 @@ from dialoglue.models.encoder.heads.tracking.turns import Memory, Turn
 from dialoglue.models.encoder.passages import Passage, starts_of
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.estimator import Previous
+from dialoglue.support.errors import first_few
+from dialoglue.support.notices import warn
 
 KINSHIP = "kinship"
 """How alike any two slots of the catalogue are."""
@@ -31,6 +33,13 @@ class DescribedPredictor(StatePredictor):
         names = self.catalogue.names
         self._name_ids = dict(zip(names, self.ids_of(list(map(in_words, names))), strict=True))
         self.arrays[KINSHIP] = np.zeros((len(names), len(names)), np.float32)
+
+    def items(self, examples: Sequence[Example]) -> list[Turn]:
+        turns = super().items(examples)
+        if strange := sorted({name for turn in turns for name in self.catalogue.unknown_services(turn)}):
+            self.catalogue.check_known(strange)
+            warn(f"No training row or schema has the services {first_few(strange)}, so their frames stay empty.")
+        return turns
 
     def follow(self, engine: Engine, batch: Sequence[Turn]) -> list[tuple[Record, Memory]]:
         choices = Choices(batch, [View.of(turn, self.catalogue) for turn in batch], self.catalogue, None)

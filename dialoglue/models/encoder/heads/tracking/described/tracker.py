@@ -17,7 +17,7 @@ from dialoglue.models.encoder.heads.tracking.base import StateTracker, check_has
 from dialoglue.models.encoder.heads.tracking.described.choices import OFFER, STATE, Choices
 from dialoglue.models.encoder.heads.tracking.described.facts import TurnFacts
 from dialoglue.models.encoder.heads.tracking.described.inventory import take_inventory
-from dialoglue.models.encoder.heads.tracking.described.labels import labelled
+from dialoglue.models.encoder.heads.tracking.described.labels import about_labelled_domains, labelled
 from dialoglue.models.encoder.heads.tracking.described.meanings import WORDINGS, Meanings
 from dialoglue.models.encoder.heads.tracking.described.predictor import KINSHIP, DescribedPredictor
 from dialoglue.models.encoder.heads.tracking.described.scorer import Scorer
@@ -27,6 +27,7 @@ from dialoglue.models.encoder.heads.tracking.layers import loss_of_choices
 from dialoglue.models.encoder.heads.tracking.turns import Turn
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.reading import Reading, read
+from dialoglue.support.errors import InputError
 
 _OFFER_WEIGHT = 0.5
 
@@ -36,7 +37,7 @@ class DescribedTracker(StateTracker):
 
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
-        inventory.setdefault("reader", options.encoder)
+        self.inventory = {"reader": options.encoder} | inventory
         self._catalogue = catalogue = self.predictor.catalogue
         self._varied = Variation(catalogue, backbone.tokenizer, self.options.value_swap)
         wordings = self.predictor.ids_of([text for wording in catalogue.wordings() for text in wording[:WORDINGS]])
@@ -51,9 +52,10 @@ class DescribedTracker(StateTracker):
     def hand_over(
         self, train: Sequence[Example], inventory: Record, schema: Schema
     ) -> tuple[Sequence[Example], Record]:
-        """Its services are looked at only in turns that name them, so a task that names none leaves them behind."""
+        """Only slots of a domain stay, and only if both tasks name their turns' services or neither does."""
         own, has_services = self.inventory, bool(inventory["services"])
-        kept = own["slots"].keys() - inventory["slots"].keys() if has_services == bool(own["services"]) else set()
+        others = own["slots"].keys() - inventory["slots"].keys() if has_services == bool(own["services"]) else set()
+        kept = set(filter(domain_of, others))
         merged = self.with_own_slots(inventory, kept) | {"reader": own["reader"]}
         for name in own["slots"].keys() & inventory["slots"].keys():
             merged["slots"][name]["implied"] = sorted(
@@ -62,21 +64,34 @@ class DescribedTracker(StateTracker):
         merged["services"] = {
             name: own["services"][name] for name in sorted(set(map(domain_of, kept)) & set(own["services"]))
         } | inventory["services"]
-        merged["is_verbatim"] = inventory["is_verbatim"] or (own["is_verbatim"] and (bool(kept) or not train))
+        merged["is_verbatim"] = inventory["is_verbatim"] or (own["is_verbatim"] and inventory["is_said"])
         return train if has_services else self.with_own_values(train, kept), merged
 
     def training_items(self, examples: Sequence[Example]) -> list[Turn]:
-        return labelled(self.items(examples), examples, self._catalogue)
+        catalogue = self._catalogue
+        turns = labelled(self.items(examples), examples, catalogue)
+        expects_other_domains = self.options.domain_dropout and any(catalogue.trained) and not catalogue.services
+        return about_labelled_domains(turns) if expects_other_domains else turns
 
     def initialise(self, items: Sequence[Turn]) -> None:
         if not self.meanings.slots.any():
-            self.meanings.read(Backbone.open(self.inventory["reader"], self.options.max_tokens))
+            self.meanings.read(self._reader())
             self.predictor.arrays[KINSHIP] = self.meanings.kinship()
+
+    def _reader(self) -> Backbone:
+        name = self.inventory["reader"]
+        try:
+            return Backbone.open(name, self.options.max_tokens)
+        except InputError as error:
+            raise InputError(
+                f"A tracker reads a new schema with the encoder that it started from, which is {name}. {error}"
+            ) from None
 
     def loss(self, batch: Sequence[Turn], random: Random) -> Tensor:
         catalogue, device = self._catalogue, self.backbone.device
         turns = [self._varied(turn, random) for turn in batch]
-        views = training_views(turns, catalogue, self.options.domain_dropout, random)
+        hidden = max(self.options.domain_dropout, self.options.service_dropout * bool(catalogue.services))
+        views = training_views(turns, catalogue, hidden, random)
         choices = Choices(turns, views, catalogue, random)
         blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in turns]
         passages, facts = self.predictor.inputs(blanked, choices)

@@ -7,11 +7,12 @@ from random import Random
 from dialoglue.examples.values import DONTCARE, State, variants_of
 from dialoglue.models.encoder.heads.tracking.described.catalogue import Catalogue
 from dialoglue.models.encoder.heads.tracking.turns import Turn, tokenise_turns
+from dialoglue.models.encoder.heads.tracking.words import find_value, word_key
 from dialoglue.models.encoder.tokenizer import Tokenizer
 
 _INVENTED_SHARE = 0.6
 _JOINED_SHARE = 0.4
-_FORGOTTEN_SHARE = 0.1
+_FORGOTTEN_SHARE = 0.15
 _TRIES = 20
 
 
@@ -72,7 +73,10 @@ def _with_slip(turn: Turn, random: Random) -> Turn:
     state = turn.memory.state
     if not state or random.random() >= _FORGOTTEN_SHARE:
         return turn
-    lost = random.choice(sorted(state))
+    keys = list(map(word_key, turn.word_texts()))
+    if not (repeated := [slot for slot in sorted(state) if find_value(keys, state[slot])]):
+        return turn
+    lost = random.choice(repeated)
     ages = {slot: age for slot, age in turn.memory.ages.items() if slot != lost}
     return replace(
         turn, memory=replace(turn.memory, state={slot: state[slot] for slot in state if slot != lost}, ages=ages)

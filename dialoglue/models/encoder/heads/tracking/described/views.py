@@ -24,7 +24,9 @@ class View:
     def of(cls, turn: Turn, catalogue: Catalogue) -> "View":
         named = catalogue.named_services(turn)
         return cls(
-            catalogue.slots_of(catalogue.members if named is None else named), named is not None, catalogue.trained
+            catalogue.slots_of(catalogue.members if named is None else named),
+            catalogue.singles_out(named),
+            catalogue.trained,
         )
 
 
@@ -38,5 +40,5 @@ def training_views(turns: Sequence[Turn], catalogue: Catalogue, domain_dropout: 
         if named is not None and not shows_names:
             domains = list(dict.fromkeys([*named, *map(domain_of, turn.memory.state), random.choice(trained)]))
         familiar = {domain for domain in trained if random.random() >= domain_dropout}
-        views.append(View(catalogue.slots_of(domains), named is not None and shows_names, familiar))
+        views.append(View(catalogue.slots_of(domains), catalogue.singles_out(named) and shows_names, familiar))
     return views

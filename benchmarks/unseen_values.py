@@ -1,0 +1,74 @@
+"""How many values that training never showed a tracker finds, on dialogues generated from unseen_values.toml."""
+
+import argparse
+import tempfile
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from random import Random
+
+import dialoglue
+from benchmarks.machine import current_commit
+from benchmarks.stored import RESULTS
+from dialoglue.examples import Record
+from dialoglue.support.files import write_json, write_json_lines
+
+PARTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+DIALOGUES = {"train": 150, "validation": 60, "test": 150}
+
+
+def dialogue(name: str, split: str, random: Random) -> Iterator[Record]:
+    """Each slot is volunteered or asked for. One turn changes nothing, and one slot is set twice."""
+
+    def wording(choices: Sequence[str]) -> str:
+        return random.choice([one for place, one in enumerate(choices) if (place % 3 == 2) == (split == "test")])
+
+    slots, neutral = random.sample(list(PARTS["slots"]), len(PARTS["slots"])), PARTS["neutral"]
+    slots.append(slots[0])
+    slots.insert(random.randint(1, len(slots)), "")
+    state: dict[str, str] = {}
+    for turn, slot in enumerate(slots):
+        system, text = wording(neutral["system"]) if turn else "", wording(neutral["user"])
+        if slot:
+            is_asked = turn and slot not in state and random.random() < 0.4
+            state[slot] = random.choice(PARTS[slot][split])
+            system = wording(PARTS[slot]["asked"]) if is_asked else system
+            text = wording(neutral["answers"] if is_asked else PARTS[slot]["said"]).format(state[slot])
+        yield {"dialogue": name, "turn": turn, "system": system, "text": text, "state": dict(state)}
+
+
+def write_task(folder: Path) -> Path:
+    card = ['kind = "state"', "[slots]", *(f'{slot} = "{about}"' for slot, about in PARTS["slots"].items()), "[splits]"]
+    for split, count in DIALOGUES.items():
+        random = Random(split)
+        turns = [turn for number in range(count) for turn in dialogue(f"{split}-{number}", split, random)]
+        write_json_lines(folder / f"{split}.jsonl", turns)
+        card.append(f'{split}.files = ["{split}.jsonl"]')
+    (folder / "library.toml").write_text("\n".join(card), encoding="utf-8")
+    return folder / "library.toml"
+
+
+def measure(task: Path, split: str, options: Record) -> Record:
+    """A value counts once, in the turn that sets it."""
+    predictions = dialoglue.fit(task, options=options).predict(dialoglue.export(task, split, labels=False))
+    found, earlier = [], dict[str, str]()
+    for gold, predicted in zip(dialoglue.export(task, split), predictions, strict=True):
+        new = gold["state"].items() - (earlier.items() if gold["turn"] else set())
+        found += [predicted["state"].get(slot) == value for slot, value in new]
+        earlier = gold["state"]
+    joint = dialoglue.score(task, predictions, split=split)["metrics"]["joint_goal_accuracy"]
+    return {"values": len(found), "recall": 100 * sum(found) / len(found), "joint_goal_accuracy": joint}
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    commit = current_commit()
+    with tempfile.TemporaryDirectory() as folder:
+        task = write_task(Path(folder))
+        heads = {head: measure(task, "test", {"head": head}) for head in ("described", "tracker")}
+    write_json(RESULTS / "unseen-values.json", {"commit": commit, "heads": heads})
+    print(heads)
+
+
+if __name__ == "__main__":
+    main()
