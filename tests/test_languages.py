@@ -12,7 +12,9 @@ import dialoglue
 from dialoglue import InputError, Setting
 from dialoglue.data.readers import xsid
 from dialoglue.examples.word_edges import to_whole_words
-from dialoglue.models.encoder.decoding.marks import Mark, Marked, shuffle_parts
+from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.decoding.marks import Mark, Marked, misspell, shuffle_parts
+from dialoglue.models.encoder.token_neighbours import nearest_tokens
 
 WORDS = {"en": ("ride to", "park at"), "de": ("fahre nach", "parke bei"), "nl": ("rij naar", "parkeer bij")}
 
@@ -150,3 +152,18 @@ def test_a_text_that_translation_repeats_is_not_both_a_shot_and_a_validation_row
     setting = Setting("few", shots=4, target="de")
     shots, others = (dialoglue.export(card, split, setting=setting) for split in ("train", "target-validation"))
     assert [[row["text"] for row in rows] for rows in (shots, others)] == [["los", "Los"], ["weg", "weg"]]
+
+
+def test_a_misspelling_changes_one_letter_of_a_word_and_moves_no_mark():
+    source = Marked("go to 12 harbour", marks=(Mark(9, 16, ("to",)),))
+    varied = [misspell(source, 0.99, Random(seed)) for seed in range(9)]
+    assert {one.marks for one in varied} == {source.marks} and {one.text[:9] for one in varied} == {"go to 12 "}
+    assert max(sum(a != b for a, b in zip(one.text, source.text, strict=True)) for one in varied) == 1
+
+
+def test_a_tokens_neighbours_start_with_the_nearest_and_hold_no_special_token(tiny_encoder):
+    backbone = Backbone.open(tiny_encoder(), 32)
+    weights = backbone.encoder.get_input_embeddings().weight.data
+    weights[[50, backbone.tokenizer.blank_id]] = weights[40].clone()
+    neighbours = nearest_tokens(backbone, {40})[40]
+    assert neighbours[0] == 50 and not {40, backbone.tokenizer.blank_id} & set(neighbours)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Window = Annotated[int, Field(ge=16)]
-_SIGNED_IF_ON = ("frozen_layers", "max_validation_rows", "service_dropout")
+_SIGNED_IF_ON = ("frozen_layers", "max_validation_rows", "service_dropout", "misspelling_rate", "neighbour_swap")
 """While they are 0, a recipe keeps the signature that it had without them."""
 
 
@@ -230,6 +230,8 @@ class IntentOptions(SelfTrainingOptions):
 class MarkingOptions(SelfTrainingOptions):
     head: str = "spans"
     value_swap: Share = 0.0
+    misspelling_rate: Share = 0.0
+    neighbour_swap: Share = 0.0
 
 
 class ParseOptions(MarkingOptions):

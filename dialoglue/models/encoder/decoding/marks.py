@@ -1,5 +1,6 @@
 """Slots and trees in one form: a text, an intent, and labelled spans of characters."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,6 +12,9 @@ from dialoglue.examples.spans import word_offsets
 
 Labels = tuple[str, ...]
 _CUTS = 3
+_MISSPELT_WORD = re.compile(r"[a-zA-Z]{3,}")
+_WRONG_LETTERS = "aeiouaeioubcdfghklmnprstvwz"
+"""Dialects differ most in their vowels."""
 
 
 class Mark(NamedTuple):
@@ -83,6 +87,15 @@ def swap_values(source: Marked, values: Mapping[Labels, Sequence[str]], rate: fl
                 for start, end, labels in marks
             )
     return replace(source, text=text, marks=marks)
+
+
+def misspell(source: Marked, rate: float, random: Random) -> Marked:
+    """Some words in Latin letters have one letter replaced, so the marks stay in place."""
+    letters = list(source.text)
+    for word in _MISSPELT_WORD.finditer(source.text):
+        if random.random() < rate:
+            letters[random.randrange(*word.span())] = random.choice(_WRONG_LETTERS)
+    return replace(source, text="".join(letters))
 
 
 def shuffle_parts(source: Marked, random: Random) -> Marked:

@@ -13,10 +13,12 @@ from torch.nn.functional import cross_entropy
 from dialoglue.examples import Example
 from dialoglue.models.encoder.decoding.engine import Inputs, Outputs
 from dialoglue.models.encoder.decoding.marking import MarkedItem, MarkingPredictor
-from dialoglue.models.encoder.decoding.marks import Marked, swap_values
+from dialoglue.models.encoder.decoding.marks import Marked, misspell, swap_values
 from dialoglue.models.encoder.heads.portable import PortableNetwork
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.reading import Reading, read
+from dialoglue.models.encoder.token_neighbours import nearest_tokens
+from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
 
@@ -56,17 +58,30 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
                 # However long the list, values that people really said keep a share of the swaps.
                 values[labels] = said * max(1, len(listed) // (_LISTED_PER_SAID * len(said))) + listed
         self._values = dict(values)
+        if self.options.neighbour_swap:
+            self._neighbours = nearest_tokens(self.backbone, {token for item in items for token in item.passage.ids})
         return items
 
     def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
         """Swapped values and hidden tokens make the head rely on the words around a value as well as on the value."""
-        if self.options.value_swap:
-            batch = self.predictor.tokenised(
-                [swap_values(i.source, self._values, self.options.value_swap, random) for i in batch]
-            )
-        if self.options.word_dropout:
+        options, sources = self.options, [item.source for item in batch]
+        if options.value_swap:
+            sources = [swap_values(source, self._values, options.value_swap, random) for source in sources]
+        if options.misspelling_rate:
+            sources = [misspell(source, options.misspelling_rate, random) for source in sources]
+        if options.value_swap or options.misspelling_rate:
+            batch = self.predictor.tokenised(sources)
+        if options.neighbour_swap:
+            batch = [replace(i, passage=replace(i.passage, ids=self._swapped(i.passage.ids, random))) for i in batch]
+        if options.word_dropout:
             batch = [replace(i, passage=replace(i.passage, ids=self.blanked(i.passage.ids, random))) for i in batch]
         return batch
+
+    def _swapped(self, ids: Ids, random: Random) -> Ids:
+        rate = self.options.neighbour_swap
+        return [
+            random.choice(self._neighbours.get(token, [token])) if random.random() < rate else token for token in ids
+        ]
 
     def intent_loss(self, logits: Tensor, batch: Sequence[MarkedItem]) -> Tensor:
         """The sum over the rows that have an intent."""
