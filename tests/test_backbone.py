@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tiny_encoders import ARCHITECTURES
 from transformers import AutoModel
 
+import dialoglue
 from dialoglue import Example, InputError
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import drop
@@ -116,3 +117,14 @@ def test_units_cover_every_word_in_order_under_any_tokenizer(tiny_encoder, archi
         assert [text[unit.start : unit.end] for unit in words] == text.split()
 
     check()
+
+
+@pytest.mark.parametrize("layers", [1, 5])
+def test_frozen_layers_keep_their_weights_and_the_top_one_always_learns(tiny_encoder, layers):
+    before = Backbone.open(tiny_encoder(), 32).state_dict()
+    options = {"epochs": 1, "min_steps": 0, "frozen_layers": layers, "freeze_embeddings": False}
+    after = dialoglue.fit(
+        "demo-intents", encoder=tiny_encoder(), options=options
+    ).estimator.network.backbone.state_dict()
+    moved = {name for name, weight in before.items() if not torch.equal(weight, after[name])}
+    assert moved and all(".layer.1." in name for name in moved)

@@ -70,8 +70,8 @@ def tasks(tmp_path_factory, parse_card):
         ("sets-with-spans", "bert", {}),
         ("parse", "bert", {}),
         ("parse", "bert", {"head": "linear"}),
-        ("demo-state", "bert", {}),
-        ("services", "bert", {"head": "described"}),
+        ("demo-state", "bert", {"head": "tracker"}),
+        ("services", "bert", {}),
     ],
 )
 def test_a_package_predicts_as_its_model_does(task, architecture, keys, converted, tasks, tiny_encoder, tmp_path):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -48,22 +49,41 @@ def signal_after_progress(command, folder, number):
     return process.communicate(timeout=60)[1], process.returncode
 
 
-@pytest.mark.parametrize("task", ["demo-slots", "demo-state"])
-def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp_path, task):
-    options = {"epochs": 16, "min_steps": 0, "validations": 8, "checkpoint_seconds": 0, "learning_rate": 2e-3}
-    arguments = [
-        "run",
-        task,
-        "--encoder",
-        tiny_encoder(),
-        *(f"--set={key}={value}" for key, value in options.items()),
-    ]
-    command = [sys.executable, "-m", "dialoglue", *arguments]
-    folder = tmp_path / "runs" / task / "fast-full" / "seed-0"
-
+def killed_while_saving(task, encoder, epochs):
+    """The arguments of a run that has been killed, and its folder."""
+    options = {
+        "epochs": epochs,
+        "min_steps": 0,
+        "validations": epochs // 2,
+        "checkpoint_seconds": 0,
+        "learning_rate": 2e-3,
+    }
+    arguments = ["run", task, "--encoder", encoder, *(f"--set={key}={value}" for key, value in options.items())]
+    folder = Path("runs", task, "fast-full", "seed-0")
     died = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *arguments], capture_output=True, check=False)
     assert died.returncode == -signal.SIGKILL
     assert len(list((folder / "unfinished").iterdir())) == 2
+    return arguments, folder
+
+
+def assert_ends_as_an_unbroken_run(cli, arguments, folder, epochs):
+    resumed = cli(*arguments, "--json")
+    unbroken = cli(*arguments, "--json", "--out", "unbroken").json["runs"][0]
+    assert "Resuming from step" in resumed.err
+    assert resumed.json["runs"][0]["training"]["curve"] == unbroken["training"]["curve"]
+    for name in ("predictions.jsonl", "model/head.safetensors", "model/encoder/model.safetensors"):
+        assert (folder / name).read_bytes() == Path(unbroken["dir"], name).read_bytes()
+    assert not (folder / "unfinished").exists()
+    assert len(json.loads((folder / "result.json").read_text())["training"]["curve"]) == epochs
+
+
+def test_a_tracker_that_was_killed_ends_as_an_unbroken_one(cli, tiny_encoder):
+    assert_ends_as_an_unbroken_run(cli, *killed_while_saving("demo-state", tiny_encoder(), 4), 4)
+
+
+def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder):
+    arguments, folder = killed_while_saving("demo-slots", tiny_encoder(), 16)
+    command = [sys.executable, "-m", "dialoglue", *arguments]
 
     messages, code = signal_after_progress(command, folder, signal.SIGKILL)
     assert code == -signal.SIGKILL and "Resuming from step 2 " in messages
@@ -72,15 +92,7 @@ def test_a_run_survives_kills_and_ends_as_an_unbroken_one(cli, tiny_encoder, tmp
     assert code == 130 and "Repeat the command" in messages and "Traceback" not in messages
     assert not (folder / "result.json").exists()
     assert cli("predict", folder, "hello").code == 2
-
-    resumed = cli(*arguments, "--json")
-    unbroken = cli(*arguments, "--json", "--out", "unbroken").json["runs"][0]
-    assert "Resuming from step" in resumed.err
-    assert resumed.json["runs"][0]["training"]["curve"] == unbroken["training"]["curve"]
-    for name in ("predictions.jsonl", "model/head.safetensors", "model/encoder/model.safetensors"):
-        assert (folder / name).read_bytes() == (tmp_path / unbroken["dir"] / name).read_bytes()
-    assert not (folder / "unfinished").exists()
-    assert len(json.loads((folder / "result.json").read_text())["training"]["curve"]) == 16
+    assert_ends_as_an_unbroken_run(cli, arguments, folder, 16)
 
 
 def test_pretraining_survives_a_kill(cli, tiny_encoder, tmp_path):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import dialoglue
 from dialoglue import InputError, Setting
+from dialoglue.settings.sampling import about_so_many
 
 TASK = dialoglue.load_task("demo-intents")
 
@@ -59,3 +60,11 @@ def test_a_limit_shows_in_the_signature():
 def test_impossible_settings_are_refused(keywords):
     with pytest.raises(InputError):
         Setting(**keywords)
+
+
+def test_a_sample_of_validation_rows_has_whole_dialogues():
+    task = dialoglue.load_task("demo-state")
+    rows = task.split("train")
+    sample = about_so_many(task.kind, rows, 20)
+    assert sample == [row for row in rows if task.kind.unit(row) in set(map(task.kind.unit, sample))]
+    assert 10 < len(sample) < 30 and about_so_many(task.kind, rows, 1000) == rows

@@ -91,9 +91,11 @@ class Backbone(nn.Module):
         return self
 
     def _freeze_up_to(self, layers: int) -> None:
-        """With all of the embeddings, so that the backward pass ends above them."""
-        for name, weight in self.named_parameters():
-            if (depth := depth_of(name)) is not None and depth <= layers:
+        """With all of the embeddings, so that the backward pass ends above them. The top layer always learns."""
+        depths = {weight: depth for name, weight in self.named_parameters() if (depth := depth_of(name)) is not None}
+        highest = min(layers, max(depths.values(), default=0) - 1)
+        for weight, depth in depths.items():
+            if depth <= highest:
                 weight.requires_grad_(False)
 
     def leave_room_for(self, observers: int) -> None:
