@@ -86,5 +86,6 @@ nav:
       - verbs.md
       - api.md
       - results.md
+      - upgrading.md
       - architecture.md
       - contributing.md

@@ -8,7 +8,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import dialoglue
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_origin
 from benchmarks.racing import OURS, ratios, spread
 from benchmarks.record import DIALOGLUE, measure
 from benchmarks.stored import RESULTS
@@ -52,7 +52,7 @@ def main() -> None:
             rounds[OURS].append(ours(seed))
             rounds[_ALIKE].append(ours(seed, "--set", "precision=fp32", "--set", "validations=1"))
             rounds[_PEER].append(setfit(seed, str(python)))
-        write_json(RESULTS / "few-shot-speed.json", {"machine": describe_machine(), "rounds": {"default": rounds}})
+        write_json(RESULTS / "few-shot-speed.json", {**describe_origin(), "rounds": {"default": rounds}})
     print(rounds, f"{spread(ratios(rounds, _PEER))} times sooner", sep="\n")
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_origin
 from dialoglue import Example, audit, load_task
 from dialoglue.examples import Record
 from dialoglue.models.shared_encoders import sharing_encoders
@@ -89,7 +89,7 @@ def main() -> None:
                 systems[f"cleanlab, C = {penalty}"] = by_cleanlab(vectors, labels, swapped, penalty)
             runs.append({"seed": seed, "swaps": len(swapped), "systems": systems})
             print(runs[-1], flush=True)
-        timing = {"machine": describe_machine(), "cpu_seconds": cpu_seconds(path)}
+        timing = {**describe_origin(), "cpu_seconds": cpu_seconds(path)}
     result = {"rows": len(rows), "cleanlab": version("cleanlab"), **timing, "runs": runs}
     RESULTS.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
 

@@ -24,8 +24,17 @@ def _git(*arguments: str) -> str:
     return subprocess.check_output(["git", *arguments], cwd=Path(__file__).parents[1], text=True).strip()
 
 
-def current_commit() -> str:
+def _changes() -> str:
+    return _git("status", "--porcelain", "dialoglue", "tasks", "baselines")
+
+
+def describe_origin() -> dict[str, str]:
+    commit = _git("rev-parse", "--short=7", "HEAD")
+    return {"machine": describe_machine(), "commit": f"{commit}-dirty" if _changes() else commit}
+
+
+def clean_origin() -> dict[str, str]:
     """Refuses a product that differs from its commit, as no one could repeat that measurement."""
-    if changed := _git("status", "--porcelain", "dialoglue", "tasks", "baselines"):
+    if changed := _changes():
         sys.exit(f"Commit these changes first, so that the result can name its code:\n{changed}")
-    return _git("rev-parse", "--short=7", "HEAD")
+    return describe_origin()

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import dialoglue
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_origin
 from benchmarks.racing import OURS
 from benchmarks.stored import RESULTS
 from dialoglue.examples import Record
@@ -130,7 +130,7 @@ def main() -> None:
         for name, system in systems.items():
             rounds[name].append(_turn(system, texts))
             print(name, rounds[name][-1], flush=True)
-        write_json(RESULTS / "package-speed.json", {"machine": describe_machine(), "rounds": rounds})
+        write_json(RESULTS / "package-speed.json", {**describe_origin(), "rounds": rounds})
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import dialoglue
 from benchmarks.large_data import write_rows
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_origin
 from benchmarks.stored import RESULTS
 from dialoglue.support.files import write_json
 
@@ -62,7 +62,7 @@ def main() -> None:
             "writing_seconds": round(writing, 1),
             "opening_seconds": round(opening, 2),
             "model_seconds": round(to_model, 2),
-            "machine": describe_machine(),
+            **describe_origin(),
         }
     print(found)
     write_json(RESULTS / "page-opening.json", found)

@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 
 import dialoglue
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_origin
 from benchmarks.stored import RESULTS
 from dialoglue.examples import Record
 from dialoglue.support.files import read_json_lines, write_json
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("runs", type=Path, help="A folder that keeps the runs.")
     out = parser.parse_args().runs
     results, predictions = zip(*(measure(task, recipe, out) for task in TASKS for recipe in OPTIONS), strict=True)
-    write_json(SCORES, {"machine": describe_machine(), "results": results})
+    write_json(SCORES, {**describe_origin(), "results": results})
     lines = "".join(json.dumps(record) + "\n" for records in predictions for record in records)
     PREDICTIONS.write_bytes(gzip.compress(lines.encode(), mtime=0))
 

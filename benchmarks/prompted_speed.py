@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import dialoglue
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_origin
 from benchmarks.mock_server import MODEL, MockServer
 from benchmarks.stored import RESULTS
 from dialoglue.examples import Record
@@ -56,7 +56,7 @@ def main() -> None:
     one, many = (seconds_for(rows, workers) for workers in WORKERS)
     sooner = {part: round(one[part] / many[part], 1) for part in one}
     result = {"rows": rows, "seconds": dict(zip(WORKERS, (one, many), strict=True)), "times_sooner": sooner}
-    write_json(RESULTS / "prompted-speed.json", result | {"machine": describe_machine()})
+    write_json(RESULTS / "prompted-speed.json", result | describe_origin())
     print(result)
     if sooner["run"] < LEAST_TIMES_SOONER:
         raise SystemExit(f"{WORKERS[1]} workers should finish at least {LEAST_TIMES_SOONER} times sooner.")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from statistics import fmean, stdev
 
-from benchmarks.machine import describe_machine, gigabytes
+from benchmarks.machine import describe_origin, gigabytes
 from benchmarks.stored import RESULTS
 from dialoglue.examples import Record
 from dialoglue.support.files import write_json
@@ -46,7 +46,7 @@ def race(name: str, racers: Mapping[str, Racer], precisions: list[str], descript
                 for system, racer in racers.items():
                     rounds[system].append(pool.submit(_measured, racer, precision, seed).result())
                     print(precision, system, rounds[system][-1], flush=True)
-            write_json(RESULTS / f"{name}-speed.json", {"machine": describe_machine(), "rounds": results})
+            write_json(RESULTS / f"{name}-speed.json", {**describe_origin(), "rounds": results})
     for precision, rounds in results.items():
         for peer in list(rounds)[1:]:
             print(f"{precision}: {spread(ratios(rounds, peer))} times {peer}")

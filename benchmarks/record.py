@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 import dialoglue
-from benchmarks.machine import current_commit, describe_machine, gigabytes
+from benchmarks.machine import clean_origin, gigabytes
 from benchmarks.stored import store
 from dialoglue.examples import Record
 from dialoglue.settings import each_target
@@ -32,7 +32,7 @@ def _busy_seconds() -> float:
 
 def measure(command: list[str]) -> tuple[bytes, Record]:
     """What the command printed, and what it cost."""
-    commit = current_commit()
+    origin = clean_origin()
     started, busy = time.monotonic(), _busy_seconds()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         printed = run.stdout.read() if run.stdout else b""
@@ -46,8 +46,7 @@ def measure(command: list[str]) -> tuple[bytes, Record]:
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
         "other_cores_busy": round(max(others, 0) / seconds, 2),
         "peak_gb": gigabytes(usage),
-        "machine": describe_machine(),
-        "commit": commit,
+        **origin,
     }
 
 

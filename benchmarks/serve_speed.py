@@ -14,7 +14,7 @@ from itertools import cycle, islice
 import psutil
 
 import dialoglue
-from benchmarks.machine import describe_machine
+from benchmarks.machine import describe_origin
 from benchmarks.package_speed import ONE_THREAD
 from benchmarks.stored import RESULTS
 from dialoglue.support.files import write_json
@@ -72,7 +72,7 @@ def main() -> None:
                 print(rounds[-1], flush=True)
         finally:
             server.terminate()
-    write_json(RESULTS / "serve-speed.json", {"machine": describe_machine(), "rounds": rounds})
+    write_json(RESULTS / "serve-speed.json", {**describe_origin(), "rounds": rounds})
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 import dialoglue
-from benchmarks.machine import current_commit
+from benchmarks.machine import clean_origin
 from benchmarks.stored import RESULTS
 from dialoglue.examples import Record
 from dialoglue.support.files import write_json, write_json_lines
@@ -62,11 +62,11 @@ def measure(task: Path, split: str, options: Record) -> Record:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    commit = current_commit()
+    origin = clean_origin()
     with tempfile.TemporaryDirectory() as folder:
         task = write_task(Path(folder))
         heads = {head: measure(task, "test", {"head": head}) for head in ("described", "tracker")}
-    write_json(RESULTS / "unseen-values.json", {"commit": commit, "heads": heads})
+    write_json(RESULTS / "unseen-values.json", {**origin, "heads": heads})
     print(heads)
 
 
