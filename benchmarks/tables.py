@@ -37,7 +37,7 @@ _MOST_OTHER_WORK = 0.1
 """In cores. The time of a run that shared the machine with more is only an upper bound, as is its CPU time."""
 
 _USUAL_MACHINE = "AMD EPYC, 2 cores"
-"""A time from any other is marked."""
+"""A time from any other, or from one that trains in fp32, is marked."""
 
 _FIGURES = {
     "rate": "Examples a second",
@@ -82,7 +82,9 @@ def _time(results: Sequence[StoredResult]) -> str:
     bounds = [min(run.wall_seconds, run.cpu_seconds or run.wall_seconds) for run in measured]
     seconds = fmean(alone or bounds)
     shown = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
-    is_usual = all(run.machine == _USUAL_MACHINE for run in measured)
+    is_usual = all(
+        one.measured.machine == _USUAL_MACHINE and one.training.get("precision") != "fp32" for one in results
+    )
     return ("" if alone else "≤ ") + shown + ("" if is_usual else " †")
 
 
