@@ -204,3 +204,16 @@ def test_a_source_whose_first_encoder_is_gone_says_why_it_needs_that(tiny_encode
     assert dialoglue.load(tmp_path / "model").predict("hello")
     with pytest.raises(InputError, match="the encoder that it started from"):
         dialoglue.run("demo-state", setting=dialoglue.Setting(source=str(tmp_path / "model")), out=tmp_path / "runs")
+
+
+def test_a_turn_that_names_every_service_says_nothing_of_its_topic(prepared):
+    records = [served("a", "Bikes", "noon"), served("b", "Trams", "noon")]
+    records.append(served("c", "Bikes", "noon") | {"services": ["Bikes", "Trams"]})
+    catalogue, items, _ = prepared(list(map(KINDS["state"].read, records)))
+    assert [View.of(turn, catalogue).is_named for turn in items] == [True, True, False]
+
+
+def test_the_training_values_of_an_unfamiliar_domain_are_hidden(prepared):
+    catalogue, (turn,), _ = prepared(turns(("", "From Old Mill", {"bike-dock": "old mill"})))
+    views = [View([0], False, familiar) for familiar in ({"bike"}, set())]
+    assert [len(found) for found in Choices([turn, turn], views, catalogue, None).mentions] == [1, 0]
