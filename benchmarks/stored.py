@@ -44,8 +44,8 @@ def result_files() -> list[Path]:
 
 def store(run_folder: Path, measured: Record, validation_metrics: Record | None = None) -> Path:
     result = RunResult.read(run_folder / "result.json")
-    if result.limit:
-        raise ValueError("Only scores on a whole split are stored.")
+    if result.limit or (result.split != "test" and "predicted" not in result.data):
+        raise ValueError("Only scores on a whole test set, or on the rows that stand in for a hidden one, are stored.")
     # What follows the colon lists rows, and may quote them.
     warnings = [message.partition(":")[0] for message in result.warnings]
     path = RESULTS / result.task / f"{_name(result)}.json"
@@ -82,8 +82,6 @@ def rows_of(result: RunResult) -> dialoglue.Setting:
 def _name(result: RunResult) -> str:
     changes = [re.sub(r"[^\w.=-]+", "-", change) for change in result.changes]
     parts = [result.model, *changes, str(setting_of(result)), *["multitask"] * bool(result.multitask)]
-    # A split that stands in for a hidden test set is the task's usual one.
-    parts += [result.split] * (result.split != "test" and "predicted" not in result.data)
     parts += [f"v{result.task_version}"] * (result.task_version > 1)
     return "-".join([*parts, f"seed{result.seed}"])
 

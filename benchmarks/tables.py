@@ -56,7 +56,7 @@ def _results() -> list[StoredResult]:
 def _groups(*, multitask: bool = False) -> dict[tuple[str, str, str], list[StoredResult]]:
     groups = defaultdict(list)
     for result in _results():
-        if bool(result.multitask) == multitask and not result.task.startswith("sgd"):
+        if bool(result.multitask) == multitask:
             task, setting = _task_as_run(result) if result.setting.target else result.task, setting_of(result)
             groups[task, str(setting), _recipe([result]) if setting.is_folded else result.model].append(result)
     if mixed := [key for key, runs in groups.items() if len({_recipe([run]) for run in runs}) > 1]:

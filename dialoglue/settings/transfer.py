@@ -295,9 +295,8 @@ class Languages(ByDomain):
     def target(self, split: str) -> list[Example]:
         if split == "test" or self._rows("train"):
             return self._rows(split)
-        alike: dict[int, list[Example]] = defaultdict(
-            list
-        )  # Translation makes some texts the same, and they stay on one side.
+        # Translation makes some texts the same, and they stay on one side.
+        alike: dict[int, list[Example]] = defaultdict(list)
         for unit in units_of(self._task.kind, self._rows("validation")):
             alike[text_hash(*(row.text for row in unit))] += unit
         return [row for rows in list(alike.values())[split == "validation" :: 2] for row in rows]
