@@ -16,6 +16,9 @@ from dialoglue.support.files import read_json_lines
 from dialoglue.support.results import Result
 
 RESULTS = Path(__file__).parent / "results"
+VALIDATION_RESULTS = RESULTS / "validation"
+"""Apart, so that no table mixes them with test scores."""
+
 _PLACEHOLDER = "_"
 _ANSWER_KEYS = ("id", "label", "labels", "state", "intents", "requested", "score")
 
@@ -38,17 +41,19 @@ class StoredResult(RunResult):
     validation_metrics: dict[str, float] | None = None
 
 
-def result_files() -> list[Path]:
-    return sorted(RESULTS.glob("*/*.json"))
+def result_files(folder: Path = RESULTS) -> list[Path]:
+    return sorted(folder.glob("*/*.json"))
 
 
 def store(run_folder: Path, measured: Record, validation_metrics: Record | None = None) -> Path:
     result = RunResult.read(run_folder / "result.json")
-    if result.limit or (result.split != "test" and "predicted" not in result.data):
-        raise ValueError("Only scores on a whole test set, or on the rows that stand in for a hidden one, are stored.")
+    if result.limit:
+        raise ValueError("Only scores on a whole split are stored.")
+    # In a task whose test labels are hidden, the validation rows stand in for the test set.
+    folder = RESULTS if result.split == "test" or "predicted" in result.data else VALIDATION_RESULTS
     # What follows the colon lists rows, and may quote them.
     warnings = [message.partition(":")[0] for message in result.warnings]
-    path = RESULTS / result.task / f"{_name(result)}.json"
+    path = folder / result.task / f"{_name(result)}.json"
     added = {"measured": measured} | ({"validation_metrics": validation_metrics} if validation_metrics else {})
     result.model_copy(update={"warnings": warnings} | added).write(path)
     is_sure = "calibration_error" in result.metrics
