@@ -1,4 +1,4 @@
-"""Run a recipe on the test set and store each seed's result under benchmarks/results/.
+"""Run a recipe and store each seed's result under benchmarks/results/.
 
 Each run is a fresh `dialoglue run`, so its time and memory include start-up. Use an idle machine.
 """

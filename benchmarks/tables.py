@@ -9,7 +9,7 @@ from statistics import fmean
 
 from benchmarks import prompted_tables, shipping_tables
 from benchmarks.racing import OURS, ratios, spread
-from benchmarks.stored import RESULTS, StoredResult, result_files, setting_of
+from benchmarks.stored import RESULTS, VALIDATION_RESULTS, StoredResult, result_files, setting_of
 from dialoglue.registry.finding import load_tasks
 from dialoglue.registry.tasks import Task
 from dialoglue.report.wording import source_name
@@ -192,7 +192,7 @@ def _sgd() -> str:
     metrics += ["active_intent_accuracy", "requested_slots_f1"]
     rows = [
         [f"`{result.task}`", split, _recipe([result]), *(f"{scores[name]:.2f}" for name in metrics), _time([result])]
-        for result in _results()
+        for result in [*_results(), *map(StoredResult.read, result_files(VALIDATION_RESULTS))]
         if result.task.startswith("sgd")
         for split, scores in (("validation", result.validation_metrics), (result.split, result.metrics))
         if scores

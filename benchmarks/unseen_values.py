@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
@@ -17,23 +17,29 @@ PARTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="ut
 DIALOGUES = {"train": 150, "validation": 60, "test": 150}
 
 
+def wordings(split: str, topic: str, role: str) -> list[str]:
+    if split == "validation":
+        return list(PARTS[split][topic][role])
+    return [one for place, one in enumerate(PARTS[topic][role]) if (place % 3 == 2) == (split == "test")]
+
+
 def dialogue(name: str, split: str, random: Random) -> Iterator[Record]:
     """Each slot is volunteered or asked for. One turn changes nothing, and one slot is set twice."""
 
-    def wording(choices: Sequence[str]) -> str:
-        return random.choice([one for place, one in enumerate(choices) if (place % 3 == 2) == (split == "test")])
+    def wording(topic: str, role: str) -> str:
+        return random.choice(wordings(split, topic, role))
 
-    slots, neutral = random.sample(list(PARTS["slots"]), len(PARTS["slots"])), PARTS["neutral"]
+    slots = random.sample(list(PARTS["slots"]), len(PARTS["slots"]))
     slots.append(slots[0])
     slots.insert(random.randint(1, len(slots)), "")
     state: dict[str, str] = {}
     for turn, slot in enumerate(slots):
-        system, text = wording(neutral["system"]) if turn else "", wording(neutral["user"])
+        system, text = wording("neutral", "system") if turn else "", wording("neutral", "user")
         if slot:
             is_asked = turn and slot not in state and random.random() < 0.4
             state[slot] = random.choice(PARTS[slot][split])
-            system = wording(PARTS[slot]["asked"]) if is_asked else system
-            text = wording(neutral["answers"] if is_asked else PARTS[slot]["said"]).format(state[slot])
+            system = wording(slot, "asked") if is_asked else system
+            text = (wording("neutral", "answers") if is_asked else wording(slot, "said")).format(state[slot])
         yield {"dialogue": name, "turn": turn, "system": system, "text": text, "state": dict(state)}
 
 

@@ -16,7 +16,11 @@ from dialoglue.settings import Selection
 from dialoglue.support.files import read_json
 
 load_task = cache(dialoglue.load_task)
-each_result = pytest.mark.parametrize("path", stored.result_files(), ids=lambda path: f"{path.parent.name}-{path.stem}")
+each_result = pytest.mark.parametrize(
+    "path",
+    stored.result_files() + stored.result_files(stored.VALIDATION_RESULTS),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
 
 
 @pytest.fixture(scope="module")
