@@ -81,6 +81,16 @@ def test_one_source_model_serves_every_budget_and_each_has_its_controls(cli, tin
     assert all(word in shown for word in ("trivial baseline", "0 shots", "3 shots", "target only", "mean of 2"))
 
 
+def test_the_source_stage_has_a_learning_rate_of_its_own(tiny_encoder):
+    def zero_shot(**rates):
+        chosen = {"setting": Setting(shots=0, target="riding"), "encoder": tiny_encoder(), "options": QUICK | rates}
+        return dialoglue.fit("demo-intents", **chosen).predict("flat tyre")
+
+    own_rate = zero_shot(learning_rate=1e-4, source_learning_rate=1e-2)
+    assert own_rate == zero_shot(learning_rate=1e-2, source_learning_rate=0)
+    assert own_rate != zero_shot(learning_rate=1e-4, source_learning_rate=0)
+
+
 def test_a_stored_source_gives_what_one_in_memory_does(tiny_encoder, tmp_path):
     chosen = {"setting": Setting(shots=2, target="riding"), "encoder": tiny_encoder(), "options": QUICK}
     stored = dialoglue.load(dialoglue.run("demo-intents", out=tmp_path, **chosen)["runs"][0]["dir"])

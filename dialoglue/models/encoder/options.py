@@ -18,7 +18,14 @@ if TYPE_CHECKING:
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Window = Annotated[int, Field(ge=16)]
-_SIGNED_IF_ON = ("frozen_layers", "max_validation_rows", "service_dropout", "misspelling_rate", "neighbour_swap")
+_SIGNED_IF_ON = (
+    "frozen_layers",
+    "max_validation_rows",
+    "service_dropout",
+    "misspelling_rate",
+    "neighbour_swap",
+    "source_learning_rate",
+)
 """While they are 0, a recipe keeps the signature that it had without them."""
 
 
@@ -114,6 +121,7 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
     patience: NonNegativeInt = 0
     max_validation_rows: NonNegativeInt = 0
     source_max_steps: NonNegativeInt = 0
+    source_learning_rate: NonNegativeFloat = 0.0
     head: str
 
     @property
