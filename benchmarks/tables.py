@@ -204,10 +204,14 @@ def _sgd() -> str:
 
 def _unseen_values() -> str:
     rows = [
-        [f"`{head}`", f"{scores['recall']:.1f}", f"{scores['joint_goal_accuracy']:.1f}"]
-        for head, scores in read_json(RESULTS / "unseen-values.json")["heads"].items()
+        [
+            ", ".join(f"`{change}`" for change in run["changes"]),
+            run["source"] and f"`{run['source']}`",
+            *(f"{run[name]:.1f}" for name in ("recall", "joint_goal_accuracy")),
+        ]
+        for run in read_json(RESULTS / "unseen-values.json")
     ]
-    return _markdown(["Head", "Recall of new values", "`joint_goal_accuracy`"], rows)
+    return _markdown(["`--set`", "Source", "Recall of new values", "`joint_goal_accuracy`"], rows)
 
 
 def _glue() -> str:

@@ -11,9 +11,10 @@ import dialoglue
 from benchmarks.machine import clean_origin
 from benchmarks.stored import RESULTS
 from dialoglue.examples import Record
-from dialoglue.support.files import write_json, write_json_lines
+from dialoglue.support.files import read_json, write_json, write_json_lines
 
 PARTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+STORED = RESULTS / "unseen-values.json"
 DIALOGUES = {"train": 150, "validation": 60, "test": 150}
 
 
@@ -54,26 +55,33 @@ def write_task(folder: Path) -> Path:
     return folder / "library.toml"
 
 
-def measure(task: Path, split: str, options: Record) -> Record:
+def measure(task: Path, split: str, options: Record, source: str | None) -> Record:
     """A value counts once, in the turn that sets it."""
-    predictions = dialoglue.fit(task, options=options).predict(dialoglue.export(task, split, labels=False))
+    model = dialoglue.fit(task, options=options, setting=dialoglue.Setting(source=source))
+    predictions = model.predict(dialoglue.export(task, split, labels=False))
     found, earlier = [], dict[str, str]()
     for gold, predicted in zip(dialoglue.export(task, split), predictions, strict=True):
         new = gold["state"].items() - (earlier.items() if gold["turn"] else set())
         found += [predicted["state"].get(slot) == value for slot, value in new]
         earlier = gold["state"]
     joint = dialoglue.score(task, predictions, split=split)["metrics"]["joint_goal_accuracy"]
-    return {"values": len(found), "recall": 100 * sum(found) / len(found), "joint_goal_accuracy": joint}
+    scores = {"values": len(found), "recall": 100 * sum(found) / len(found), "joint_goal_accuracy": joint}
+    return {"source": ", ".join(str(stage.task) for stage in (model.lineage or ())[:-1])} | scores
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    origin = clean_origin()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="Change a key of `fast`.")
+    parser.add_argument("--source", help="A stored tracker to go on from.")
+    parser.add_argument("--split", choices=("validation", "test"), default="test", help="Only test is stored.")
+    chosen = parser.parse_args()
+    origin, options = clean_origin(), dict(change.split("=") for change in chosen.set)
     with tempfile.TemporaryDirectory() as folder:
-        task = write_task(Path(folder))
-        heads = {head: measure(task, "test", {"head": head}) for head in ("described", "tracker")}
-    write_json(RESULTS / "unseen-values.json", {**origin, "heads": heads})
-    print(heads)
+        run = {"changes": chosen.set} | measure(write_task(Path(folder)), chosen.split, options, chosen.source)
+    print(run)
+    if chosen.split == "test":
+        others = [one for one in read_json(STORED) if (one["changes"], one["source"]) != (chosen.set, run["source"])]
+        write_json(STORED, [*others, run | origin])
 
 
 if __name__ == "__main__":

@@ -71,6 +71,7 @@ def tasks(tmp_path_factory, parse_card):
         ("parse", "bert", {}),
         ("parse", "bert", {"head": "linear"}),
         ("demo-state", "bert", {"head": "tracker"}),
+        ("demo-state", "bert", {"letter_case": True}),
         ("services", "bert", {}),
     ],
 )

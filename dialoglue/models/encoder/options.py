@@ -25,6 +25,7 @@ _SIGNED_IF_ON = (
     "misspelling_rate",
     "neighbour_swap",
     "source_learning_rate",
+    "letter_case",
 )
 """While they are 0, a recipe keeps the signature that it had without them."""
 
@@ -307,7 +308,7 @@ class StateOptions(EncoderOptions):
         "tracker": Head("tracking.released.tracker:Tracker", "heads.tracking.released.predictor:ReleasedPredictor"),
     }
     zero_shot_heads = ("described", "tracker")
-    read_only_by = dict.fromkeys(("value_swap", "service_dropout"), ("described",))
+    read_only_by = dict.fromkeys(("value_swap", "service_dropout", "letter_case"), ("described",))
     former_names = {
         "domain_dropout": "stranger_rate",
         "source_domain_dropout": "source_stranger_rate",
@@ -321,6 +322,7 @@ class StateOptions(EncoderOptions):
     source_domain_dropout: Share = 0.0
     service_dropout: Share = 0.0
     unseen_slot_threshold: Share = 0.4
+    letter_case: bool = False
 
     def identity(self) -> Record:
         """Runs of the head `tracker` keep the identity that they had in release 0.1.0."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dialoglue.examples import Example
 from dialoglue.examples.values import State, domain_of
-from dialoglue.models.encoder.heads.tracking.words import find_words
+from dialoglue.models.encoder.heads.tracking.words import Case, cases_of, find_words
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 
 START, END, FIRST_TOKEN, LAST_TOKEN = range(4)
@@ -97,6 +97,10 @@ class Turn:
         texts = (self.example.context["system"], self.example.text)
         places = self.words[:, [START, END]].tolist()
         return [texts[position >= self.user_word][start:end] for position, (start, end) in enumerate(places)]
+
+    def word_cases(self) -> list[Case]:
+        words = self.word_texts()
+        return [*cases_of(words[: self.user_word]), *cases_of(words[self.user_word :])]
 
 
 def tokenise_turns(tokenizer: Tokenizer, examples: Sequence[Example]) -> list[Turn]:

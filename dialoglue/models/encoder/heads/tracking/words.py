@@ -1,6 +1,7 @@
 """Words, and the keys under which differently written values meet."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from functools import lru_cache
 
 import regex  # Unlike re, it counts combining marks as letters.
@@ -22,6 +23,24 @@ SHORTEST_INEXACT = 4
 def find_words(text: str) -> list[tuple[int, int]]:
     """The offsets of each word or mark. "5:30 pm" and "$20" are one word, and so is each CJK character."""
     return [match.span() for match in _WORD.finditer(text)]
+
+
+class Case(IntEnum):
+    UNTOLD, SMALL, CAPITAL, OPENING = range(4)
+
+
+def cases_of(words: Sequence[str]) -> list[Case]:
+    """How each word of one text begins. A text in one case tells nothing, and nor does "I"."""
+    text = "".join(word for word in words if word != "I")
+    if text.islower() or text.isupper():
+        return [Case.UNTOLD] * len(words)
+    cases = []
+    for before, word in zip([".", *words], words, strict=False):
+        if word[0].isupper() and word != "I":
+            cases.append(Case.OPENING if before in (".", "?", "!") else Case.CAPITAL)
+        else:
+            cases.append(Case.SMALL if word[0].islower() or word == "I" else Case.UNTOLD)
+    return cases
 
 
 def is_mark(word: str) -> bool:

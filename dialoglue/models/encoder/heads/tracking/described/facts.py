@@ -29,6 +29,7 @@ class TurnFacts(NamedTuple):
     """Of each word's first and last token among the batch's states."""
     first_places: Array
     speakers: Array
+    cases: Array
     slots: Array
     is_slot: Array
     is_familiar: Array
@@ -57,6 +58,7 @@ class Facts:
         self.is_current = np.zeros((rows, slots, listed), dtype=np.float32)
         self.speakers = np.zeros((rows, words), dtype=np.int64)
         """0 for padding, 1 for the system, 2 for the user."""
+        self.cases = np.zeros((rows, words), dtype=np.int64)
         self.tokens = np.zeros((rows, words, 2), dtype=np.int64)
         self.word_facts = np.zeros((rows, slots, words, len(WORD_FACTS)), dtype=np.float32)
         self.mention_words = np.zeros((rows, mentions, 2), dtype=np.int64)
@@ -66,6 +68,7 @@ class Facts:
         for row, turn in enumerate(choices.turns):
             count = len(turn.words)
             self.speakers[row, :count] = 1 + (np.arange(count) >= turn.user_word)
+            self.cases[row, :count] = turn.word_cases()
             self.tokens[row, :count] = turn.words[:, FIRST_TOKEN:]
             for number, source in enumerate(choices.sources[row]):
                 self.source_slots[row, number] = source.slot

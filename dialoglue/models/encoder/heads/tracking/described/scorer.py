@@ -26,6 +26,7 @@ from dialoglue.models.encoder.heads.tracking.described.meanings import (
 )
 from dialoglue.models.encoder.heads.tracking.layers import HIDDEN, IMPOSSIBLE, SlotLayer
 from dialoglue.models.encoder.heads.tracking.mentions import LONGEST_SPAN
+from dialoglue.models.encoder.heads.tracking.words import Case
 from dialoglue.models.encoder.reading import Reading
 
 _FACTS = len(WORD_FACTS) + WORDINGS + len(VECTORS) + 1
@@ -34,6 +35,7 @@ _LAYERS = 2
 _NEARBY_WORDS = 9
 _WORDING_DROPOUT = 0.2
 _VECTOR_DROPOUT = 0.25
+_CASE_GAIN = 10
 _SCALE = HIDDEN**-0.25
 _BIASES = (len(OPERATIONS), 1, 4, 1, _KINSHIPS, MENTION_TYPES, 3, LONGEST_SPAN)
 """What each slot adds to: operations, listed values, their facts, sources, theirs, mentions, speakers and lengths."""
@@ -47,7 +49,7 @@ class Scores(NamedTuple):
 
 
 class Scorer(nn.Module):
-    def __init__(self, width: int, dropout: float) -> None:
+    def __init__(self, width: int, dropout: float, *, reads_case: bool) -> None:
         super().__init__()
         self.dropout, self.vector_dropout = Dropout(dropout), Dropout(_VECTOR_DROPOUT * bool(dropout))
         self.word = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, HIDDEN))
@@ -68,6 +70,8 @@ class Scorer(nn.Module):
         self.edges = nn.Sequential(nn.GELU(), nn.Linear(HIDDEN, 3))
         self.biases = nn.Linear(HIDDEN, len(OUTPUTS) * sum(_BIASES))
         self.requested = nn.Linear(HIDDEN, 1)
+        # Zeros, so that a source model that never read case is not disturbed.
+        self.case = nn.Parameter(torch.zeros(len(Case), HIDDEN)) if reads_case else None
         with torch.no_grad():  # Nearly every slot keeps its value, and a random span is seldom one.
             self.slot.weight.mul_(0.3)  # What training does not reach would be noise to an unseen slot.
             self.biases.weight.mul_(0.1)
@@ -83,6 +87,8 @@ class Scorer(nn.Module):
         """`vocabulary` has the word embeddings of that of `meanings`."""
         states = embedding(inputs.places, reading.states).mean(2)
         words = self.word(self.dropout(states)) + embedding(inputs.speakers, self.speaker)
+        if self.case is not None:
+            words = words + _CASE_GAIN * embedding(inputs.cases, self.case, padding_idx=Case.UNTOLD.value)
         vectors, states = meanings.slots[inputs.slots], normalize(states, dim=2)
         facts = _word_facts(inputs, meanings, states, embedding(inputs.first_places, reading.embeddings), vocabulary)
         slots = self._described(vectors, inputs.is_familiar) + self._before_reading(inputs, facts, reading.firsts)

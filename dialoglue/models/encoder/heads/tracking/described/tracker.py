@@ -25,11 +25,13 @@ from dialoglue.models.encoder.heads.tracking.described.variation import Variatio
 from dialoglue.models.encoder.heads.tracking.described.views import training_views
 from dialoglue.models.encoder.heads.tracking.layers import loss_of_choices
 from dialoglue.models.encoder.heads.tracking.turns import Turn
+from dialoglue.models.encoder.heads.tracking.words import Case
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.reading import Reading, read
 from dialoglue.support.errors import InputError
 
 _OFFER_WEIGHT = 0.5
+_UNCASED_SHARE = 0.25
 
 
 class DescribedTracker(StateTracker):
@@ -42,7 +44,7 @@ class DescribedTracker(StateTracker):
         self._varied = Variation(catalogue, backbone.tokenizer, self.options.value_swap)
         wordings = self.predictor.ids_of([text for wording in catalogue.wordings() for text in wording[:WORDINGS]])
         self.meanings = Meanings(catalogue, wordings, backbone.width)
-        self.scorer = Scorer(backbone.width, options.dropout)
+        self.scorer = Scorer(backbone.width, options.dropout, reads_case=self.options.letter_case)
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
@@ -95,6 +97,8 @@ class DescribedTracker(StateTracker):
         choices = Choices(turns, views, catalogue, random)
         blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in turns]
         passages, facts = self.predictor.inputs(blanked, choices)
+        if self.options.letter_case:  # Many users type no capitals.
+            facts.cases[[random.random() < _UNCASED_SHARE for _ in turns]] = Case.UNTOLD
         scores = self.scorer(read(self.backbone, passages), self.on_device(facts), self.meanings, self.constants())
         right = choices.right()
         requested, is_framed = np.zeros((2, *right.shape[:2]), dtype=np.float32)
