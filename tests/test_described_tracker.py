@@ -21,6 +21,7 @@ from dialoglue.models.encoder.heads.tracking.described.labels import labelled
 from dialoglue.models.encoder.heads.tracking.described.variation import Variation
 from dialoglue.models.encoder.heads.tracking.described.views import View
 from dialoglue.models.encoder.heads.tracking.turns import tokenise_turns
+from dialoglue.models.encoder.heads.tracking.words import cases_of
 from dialoglue.support.notices import collect_warnings
 
 HEAD = {"head": "described"}
@@ -217,3 +218,37 @@ def test_the_training_values_of_an_unfamiliar_domain_are_hidden(prepared):
     catalogue, (turn,), _ = prepared(turns(("", "From Old Mill", {"bike-dock": "old mill"})))
     views = [View([0], False, familiar) for familiar in ({"bike"}, set())]
     assert [len(found) for found in Choices([turn, turn], views, catalogue, None).mentions] == [1, 0]
+
+
+def test_a_source_serves_services_that_have_no_training_rows(tracker, tmp_path):
+    tracker.save(tmp_path / "source")
+    sgd.write(tmp_path / "new" / "test", [sgd.dialogue("1_0", "Elm Yard")], [sgd.BIKES])
+    setting = dialoglue.Setting(shots=0, source=str(tmp_path / "source"))
+    (run,) = dialoglue.run(tmp_path / "new", setting=setting, out=tmp_path / "runs")["runs"]
+    assert dialoglue.load(run["dir"]).update("", "I need two bikes", services=["Bikes_1"]) == {"Bikes_1-count": "2"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cases"),
+    [
+        ("Well . Send Emma what I want", "OPENING UNTOLD OPENING CAPITAL SMALL SMALL SMALL"),
+        ("send emma what I want", "UNTOLD " * 5),
+        ("SEND EMMA", "UNTOLD UNTOLD"),
+        ("", ""),
+    ],
+)
+def test_only_a_text_in_both_cases_tells_its_words_case(text, cases):
+    assert [case.name for case in cases_of(text.split())] == cases.split()
+
+
+def test_letter_case_is_learnt_and_stored_and_changes_nothing_until_then(tracker, release, tiny_encoder, tmp_path):
+    def confidences(model):
+        texts = ("from Elm Yard", "from elm yard")
+        return [model.predict([{"text": text, "services": ["Bikes_1"]}])[0]["confidence"] for text in texts]
+
+    dialoglue.fit(release, encoder=tiny_encoder(), options=QUICK | {"letter_case": True}).save(tmp_path / "cased")
+    assert len(set(confidences(dialoglue.load(tmp_path / "cased")))) == 2
+    tracker.save(tmp_path / "source")
+    setting = dialoglue.Setting(shots=0, source=str(tmp_path / "source"))
+    on, off = (dialoglue.fit(release, setting=setting, options={"letter_case": flag}) for flag in (True, False))
+    assert confidences(on) == confidences(off)

@@ -167,3 +167,29 @@ def test_a_tokens_neighbours_start_with_the_nearest_and_hold_no_special_token(ti
     weights[[50, backbone.tokenizer.blank_id]] = weights[40].clone()
     neighbours = nearest_tokens(backbone, {40})[40]
     assert neighbours[0] == 50 and not {40, backbone.tokenizer.blank_id} & set(neighbours)
+
+
+def test_a_languages_own_splits_are_checked(cli, card, tmp_path):
+    def problems():
+        return [(one["problem"], Path(one["where"]).name) for one in dialoglue.check(card)["problems"]]
+
+    write_lines(tmp_path / "en.train.jsonl", [slot_row("ride now", label="ride"), slot_row("park now", label="park")])
+    shared, clean = slot_row("zoo", label="ride"), problems()
+    for name in ("de.valid", "nl.test"):
+        write_lines(tmp_path / f"{name}.jsonl", [shared, slot_row(f"{name} park", label="park")])
+    assert problems() == clean
+    write_lines(tmp_path / "de.test.jsonl", [shared, slot_row("ride now", label="ride")])
+    assert [one for one in problems() if one not in clean] == [("overlap", f"de.test.jsonl, line {n}") for n in (1, 2)]
+    assert "2 overlaps" in cli("run", card, "--model", "tfidf", "--target", "de").err
+    write_lines(tmp_path / "nl.test.jsonl", [{"text": "zoo", "spans": [{"slot": "to", "start": 0, "end": 9}]}])
+    assert ("invalid", "nl.test.jsonl, line 1") in problems()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("validation-de", "validation-DE", "has no test-DE"), ('transfer.protocol = "languages"', "", "Add transfer")],
+)
+def test_a_split_that_no_language_would_read_is_refused(card, old, new, message):
+    card.write_text(card.read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        dialoglue.load_task(card)

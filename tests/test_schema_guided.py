@@ -4,6 +4,7 @@ from statistics import fmean, stdev
 
 import pytest
 from schema_guided import BIKES, FERRIES, dialogue, frame, user, write, write_release
+from toy_tasks import write_lines
 
 import dialoglue
 from dialoglue.kinds.frame_scores import likeness
@@ -249,3 +250,56 @@ def test_the_official_scorer_is_matched(oracle, mirror, tmp_path):
     for part, prefix in (("all", ""), ("seen", "seen_"), ("unseen", "unseen_")):
         official = expected["fuzzy"][part] | {f"strict_{JOINT}": expected["exact"][part][JOINT]}
         assert {name: score["metrics"][prefix + name] for name in official} == pytest.approx(official, abs=1e-4)
+
+
+@pytest.mark.parametrize("schema_name", ["schema.json", "Schema.JSON"])
+def test_exported_turns_score_as_the_dialogues_do(release, tmp_path, schema_name):
+    (folder := tmp_path / "turns").mkdir()
+    for split in ("train", "validation", "test"):
+        write_lines(folder / f"{split}.jsonl", dialoglue.export(release, split))
+    (folder / schema_name).write_text(json.dumps([BIKES, FERRIES]))
+    predictions = perfect(release)
+    predictions[1]["state"] |= {"Bikes_1-dock": "Old", "Bikes_1-count": "2 2"}
+    assert dialoglue.export(folder) == dialoglue.export(release)
+    assert dialoglue.score(folder, predictions)["metrics"] == dialoglue.score(release, predictions)["metrics"]
+
+
+def test_a_schema_is_found_in_any_letter_case(release):
+    for path in release.glob("*/schema.json"):
+        path.rename(path.with_name("Schema.json"))
+    assert dialoglue.load_task(release).schema.values == {"Bikes_1-count": ["1", "2"]}
+
+
+def test_gold_intents_and_requests_beside_a_predicted_state_are_not_the_models(release):
+    rows = [row | {"prediction": {"Bikes_1-count": "2"}} for row in dialoglue.export(release)]
+    score = dialoglue.score(release, rows)
+    assert score["metrics"].keys().isdisjoint({"active_intent_accuracy", "requested_slots_f1"})
+    assert sum("looks like the gold" in warning for warning in score["warnings"]) == 2
+
+
+def test_intents_under_misspelt_services_are_warned_of(release):
+    rows = [row | {"intents": {key.lower(): one for key, one in row["intents"].items()}} for row in perfect(release)]
+    assert "predicted for 'bikes_1', 'ferries_1'" in dialoglue.score(release, rows)["warnings"][0]
+    assert dialoglue.score(release, rows, normalize=True)["metrics"]["active_intent_accuracy"] == 100
+
+
+def test_check_holds_the_dialogues_to_their_schema(release):
+    odd = {"dialogue_id": "odd", "turns": [user("Seven", frame("Bikes_1", "Steal", {"count": ["7"]}, ["colour"]))]}
+    write(release / "test", [odd, odd, dialogue("listing") | {"services": ["Bikes_1", "Trams_1"]}])
+    found = [(one["problem"], one["detail"]) for one in dialoglue.check(release)["problems"]]
+    repeated, unknown = (detail for problem, detail in found if problem == "invalid")
+    assert "'odd:0' is repeated" in repeated and "'Trams_1'" in unknown
+    assert [detail.split("'")[2] for problem, detail in found if problem == "undeclared"] == [
+        "Bikes_1-colour",
+        "Steal",
+        "7",
+    ]
+
+
+def test_a_model_that_met_other_services_than_the_task_calls_seen_is_warned_of(release, tmp_path):
+    wider = write_release(tmp_path / "wider", trains_on_ferries=True)
+    for trained, scored, words in ((release, wider, "has not trained on"), (wider, release, "has trained on")):
+        warnings = dialoglue.evaluate(dialoglue.fit(trained, "majority"), scored, keep_seen=True)["warnings"]
+        assert sum(f"{words} Ferries_1, which" in warning for warning in warnings) == 1
+    (run,) = dialoglue.run(release, "majority", out=tmp_path / "runs")["runs"]
+    assert not any("metrics count" in warning for warning in run["warnings"])

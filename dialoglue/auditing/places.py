@@ -13,7 +13,7 @@ class Place(NamedTuple):
 def places_of(task: Task) -> list[Place]:
     """In the order of `all_rows`."""
     # As in `check`, the rows of a release that `prepare` has converted are known by their ids.
-    read = task.sources.unchecked_rows() if task.own_copy is None else {}
+    read = task.sources.unchecked_rows(task.card.own_splits) if task.own_copy is None else {}
     places = []
     for split in task.card.own_splits:
         if not task.card.hides(split):

@@ -25,8 +25,12 @@ def overview(registry: Record) -> Iterator[RenderableType]:
 
 def details(entry: Record) -> Iterator[RenderableType]:
     yield plain(f"{entry['name']} ({entry['type']}): {entry['description']}", "bold")
-    shown_apart = ("name", "type", "description", "options", "slots", "transfer", "renamed")
+    shown_apart = ("name", "type", "description", "options", "slots", "transfer", "renamed", "services")
     yield table(["", ""], [[key, _joined(value)] for key, value in entry.items() if value and key not in shown_apart])
+    if services := entry.get("services"):
+        yield ""
+        rows = [[name, one["description"], ", ".join(one["intents"])] for name, one in services.items()]
+        yield table(["service", "description", "intents"], rows)
     if entry.get("slots"):
         yield ""
         columns = [key for key in ("description", "values") if key in entry["slots"][0]]

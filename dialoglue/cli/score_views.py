@@ -53,7 +53,7 @@ def score_view(score: Score, *, tables: bool = True) -> Iterator[RenderableType]
 
 
 def _run_details(run: RunResult) -> Iterator[RenderableType]:
-    if run.target_only:
+    if run.target_only and (run.setting.shots != 0 or run.target_only.steps is not None):  # Else it is the trivial one.
         yield plain(f"  without the source, the same model scores {run.target_only.metrics[run.main_metric]:.2f}")
     if run.folds:
         yield plain(f"  by fold: {', '.join(f'{score:.2f}' for score in run.folds)}")

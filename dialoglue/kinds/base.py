@@ -312,6 +312,9 @@ class Kind(ABC):
     @abstractmethod
     def write_target(self, target: Any) -> Record: ...
 
+    def right_prediction(self, target: Any) -> Record:
+        return self.write_target(target)
+
     @abstractmethod
     def schema(self, examples: Sequence[Example]) -> Schema:
         """The labels and slots that occur in the examples."""

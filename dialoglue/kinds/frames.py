@@ -1,13 +1,13 @@
 """The turns of a state task that name their services, as SGD's do."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.services import FramedState
-from dialoglue.examples.values import NO_VALUE, State, domain_of
+from dialoglue.examples.services import NO_INTENT, FramedState
+from dialoglue.examples.values import DONTCARE, NO_VALUE, State, domain_of, variants_of
 from dialoglue.kinds.base import Comparison, f1_row, read_string
 from dialoglue.kinds.explanation import Fault, in_plain_text, verdict_of
 from dialoglue.kinds.frame_scores import JOINT, FrameScores
@@ -61,6 +61,19 @@ def _names(record: Mapping[str, Any], key: str) -> Sequence[str]:
     return names
 
 
+def outside_schema(target: object, schema: Schema) -> Iterator[str]:
+    """A turn's slots, intents and categorical values that its services do not declare."""
+    if not isinstance(target, FramedState):
+        return
+    yield from (f"the slot {slot!r}" for slot in (*target, *target.requested) if slot not in schema.slots)
+    for service, intent in target.intents.items():
+        if service in schema.services and intent not in (NO_INTENT, *schema.services[service].intents):
+            yield f"the intent {intent!r} of {service}"
+    for slot, value in target.items():
+        if slot in schema.values and {DONTCARE, *schema.values[slot]}.isdisjoint(variants_of(value)):
+            yield f"the value {variants_of(value)[0]!r} of {slot}"
+
+
 def with_whole_states(turns: Sequence[Example]) -> list[Example]:
     """One dialogue's turns, in which a service keeps its values while others are spoken of."""
     rows, state = [], State()
@@ -104,7 +117,7 @@ def compare_frames(
             "slots": slots,
             "invented_slots": [{"invented_slot": slot, "turns": count} for slot, count in invented.most_common()],
         },
-        warnings=_warnings(gold, schema, scores.slots, malformed, invented),
+        warnings=_warnings(gold, schema, scores.slots, malformed, invented) + _of_intents(gold, predictions, schema),
         trivial_score=scores.trivial_score(next(iter(schema.metrics), JOINT)),
         counts=counts,
         wrong_labels=[(given | expected) - hits for hits, given, expected in sides],
@@ -155,3 +168,13 @@ def _warnings(
             "scorer. Name the schema under `services` in a card."
         )
     return warnings
+
+
+def _of_intents(gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> list[str]:
+    known = {*schema.services, *(service for row in gold for service in row.context["services"])}
+    given = (prediction.get("intents") for prediction in predictions if prediction)
+    strange = sorted({repr(key) for intents in given if isinstance(intents, Mapping) for key in intents.keys() - known})
+    return [
+        f"Intents are predicted for {first_few(strange)}, which the task has no service of, so they count for nothing. "
+        "`normalize=True` ignores a name's case."
+    ] * bool(strange)

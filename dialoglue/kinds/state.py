@@ -92,6 +92,10 @@ class StateKind(Kind):
         state = {slot: list(value.forms) if isinstance(value, Variants) else value for slot, value in target.items()}
         return {"state": state} | write_frames(target)
 
+    def right_prediction(self, target: State) -> Record:
+        """It has one of each value's variants."""
+        return {"state": {slot: variants_of(value)[0] for slot, value in target.items()}} | write_frames(target)
+
     def labels(self, target: State) -> Iterable[str]:
         return target
 

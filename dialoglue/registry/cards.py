@@ -158,6 +158,9 @@ class Card(Document):
         """Those that have test rows of their own."""
         return sorted(split.removeprefix("test-") for split in self.splits if split.startswith("test-"))
 
+    def language_of(self, split: str) -> str | None:
+        return split.partition("-")[2] or None if self.transfer.protocol == "languages" else None
+
     def hides(self, split: str) -> bool:
         return split in self.splits and self.splits[split].hidden
 
@@ -180,6 +183,11 @@ class Card(Document):
             *([("rule", self.rule.name, RULES)] if self.rule else []),
             *([("release", self.release, RELEASES)] if self.release else []),
         ]
+        for split in self.splits if self.transfer.protocol == "domains" else ():
+            if split.startswith("test-"):
+                raise InputError(
+                    f'splits.{split} is for a language. Add transfer.protocol = "languages", or remove it.'
+                )
         for what, name, choices in names:
             if name not in choices:
                 raise unknown(what, name, choices)
@@ -220,6 +228,9 @@ class Card(Document):
             raise InputError("variants, positive and diagnostic need the list of labels. Add it, with all their names.")
         if self.transfer.protocol == "languages" and (self.rule or not self.languages):
             raise InputError("the protocol languages takes no rule, and needs splits such as test-de for its targets.")
+        for split in self.splits:
+            if (language := self.language_of(split)) and language not in self.languages:
+                raise InputError(f"splits.{split} has no test-{language}. Add that, in the same letter case.")
         if kind.is_sequential and self.rule and self.rule.name != "listed-dialogues":
             raise InputError(f"the rule {self.rule.name} would cut dialogues apart. Give the three splits instead.")
         if self.official is not None and self.official.metric != f"official_{kind.main_metric}":

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from dialoglue.data.readers.row import Row
 from dialoglue.data.scripts import LATIN, encoder_advice, main_scripts, sampled, script_of
-from dialoglue.examples import Example, Record, plain_words
+from dialoglue.examples import Example, Record, Schema, plain_words
+from dialoglue.kinds.frames import outside_schema
 from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.finding import load_task
+from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.results import Result
@@ -25,6 +27,7 @@ PROBLEMS = {
     "overlap": ("warning", "overlap"),
     "duplicate": ("warning", "duplicate"),
     "unseen_label": ("warning", "unseen label"),
+    "undeclared": ("warning", "undeclared name"),
     "rare_label": ("warning", "rare label"),
     "label_spaces": ("warning", "padded label"),
     "span_spaces": ("warning", "padded span"),
@@ -79,8 +82,9 @@ def check_files(task: Task) -> CheckReport:
     if task.own_copy is not None:
         splits = {split: ((row.id, row) for row in task.split(split)) for split in task.card.own_splits}
         return _Checker(task, checks_scripts=True).report(splits)
-    checker = _Checker(task, checks_scripts=True)
-    return checker.report({split: checker.valid(split, rows) for split, rows in task.sources.unchecked_rows().items()})
+    checker, card = _Checker(task, checks_scripts=True), task.card
+    files = task.sources.unchecked_rows([*card.own_splits, *filter(card.language_of, card.splits)])
+    return checker.report({split: checker.valid(split, rows) for split, rows in files.items()})
 
 
 def check_examples(task: Task, splits: Iterable[str] = SPLITS) -> CheckReport:
@@ -95,7 +99,10 @@ class _Checker:
         self._said: dict[str, list[tuple[str, str]]] = defaultdict(list)
         self._task, self._kind = task, task.kind
         self._found: dict[str, list[tuple[str, str]]] = {name: [] for name in PROBLEMS}
-        self._texts: dict[str, _Seen] = {}
+        self._texts: dict[tuple[str | None, str], _Seen] = {}
+        """By their language, if that is a target."""
+        self._declared = declared_schema(task.sources, Schema(task.kind.name)) if task.card.services else None
+        self._undeclared: set[str] = set()
         self._intents: set[str] = set()
         """Of a slot task, where one may be spelt like a slot."""
         self._first_use: dict[str, str] = {}
@@ -103,11 +110,12 @@ class _Checker:
         self._rows: Counter[str] = Counter()
 
     def valid(self, split: str, rows: list[Row]) -> Iterator[Placed]:
+        ids: set[str] = set()
         for row, record in zip(rows, self._kind.numbered((row.record for row in rows), f"{split}-"), strict=True):
             if isinstance(label := record.get("label"), str) and label.strip() not in ("", label):
                 self._note("label_spaces", row.where, f"{label!r} is read as {label.strip()!r}")
             try:
-                yield row.where, self._task.sources.read(split, record)
+                yield row.where, self._task.sources.read_once(split, record, ids)
             except InputError as error:
                 self._note("invalid", row.where, str(error))
                 self._rows[split] += 1
@@ -145,6 +153,10 @@ class _Checker:
                 continue
             for flaw in kind.flaws(row):
                 self._note("span_spaces", where, f"{flaw} has white space at an edge")
+            for name in outside_schema(row.target, self._declared) if self._declared else ():
+                if name not in self._undeclared:
+                    self._undeclared.add(name)
+                    self._note("undeclared", where, f"the services' schema does not have {name}")
             self._intents.update(kind.intents(row.target))
             for label in dict.fromkeys(kind.labels(row.target)):
                 self._first_use.setdefault(label, where)
@@ -156,7 +168,10 @@ class _Checker:
             self._compare(key, _Seen(split, rows[0][0], tuple(kind.meaning(row) for _, row in rows)))
 
     def _compare(self, key: str, seen: _Seen) -> None:
-        first = self._texts.setdefault(key, seen)
+        """Languages may share a text with each other, and with the source's held-out rows that they translate."""
+        first = self._texts.setdefault((self._task.card.language_of(seen.split), key), seen)
+        if first is seen and (source := self._texts.get((None, key), seen)).split == "train":
+            first = seen if seen.split.startswith("train") else source
         if first is seen:
             return
         if first.meaning != seen.meaning:

@@ -15,6 +15,7 @@ from dialoglue.data.own.marked_texts import settle_markup
 from dialoglue.data.published import RULES, Carving
 from dialoglue.data.readers import READERS
 from dialoglue.data.readers.row import Row
+from dialoglue.data.readers.sgd import LISTED_SERVICES
 from dialoglue.data.readers.sgd_schema import service_names
 from dialoglue.data.split_names import split_named
 from dialoglue.data.unread import refuse_unread
@@ -52,10 +53,10 @@ class Sources:
             **{name: list(_distinct([by_row[row] for row in rows])) for name, rows in carving.subsets.items()},
         }
 
-    def unchecked_rows(self) -> dict[str, list[Row]]:
+    def unchecked_rows(self, splits: Iterable[str]) -> dict[str, list[Row]]:
         carving = self.card.rule and self._carve(self.card.rule)
         carved = {"train": carving.train, **carving.held_out} if carving else {}
-        return {split: carved.get(split) or self._rows(split) for split in self.card.own_splits}
+        return {split: carved.get(split) or self._rows(split) for split in splits}
 
     def _carve(self, rule: SplitRule) -> Carving:
         carve = RULES[rule.name].carve
@@ -168,22 +169,28 @@ class Sources:
 
     def _examples(self, split: str, rows: list[Row]) -> list[Example]:
         kind, domains = KINDS[self.card.kind], self._domains_by_label()
-        examples: dict[str, Example] = {}
+        examples, ids = [], set[str]()
         for row, record in zip(rows, kind.numbered((row.record for row in rows), f"{split}-"), strict=True):
             if domains:
                 record["domain"] = domains.get(record["label"])
             with located(row.where):
-                example = self.read(split, record)
-                if example.id in examples:
-                    raise InputError(f"the id {example.id!r} is repeated. Give each row its own.")
-            examples[example.id] = example
-        return list(examples.values())
+                examples.append(self.read_once(split, record, ids))
+        return examples
+
+    def read_once(self, split: str, record: Record, ids: set[str]) -> Example:
+        """Its id joins the `ids` of the split's earlier rows."""
+        example = self.read(split, record)
+        if example.id in ids:
+            raise InputError(f"the id {example.id!r} is repeated. Give each row its own.")
+        ids.add(example.id)
+        return example
 
     def read(self, split: str, record: Record) -> Example:
         example = KINDS[self.card.kind].read(record, labelled=not self.card.hides(split))
         if self.card.labels and example.target not in (None, *self.card.labels):
             raise unknown("label", example.target, self.card.labels)
-        for service in example.context.get("services", ()) if self.card.services else ():
+        named = (*example.context.get("services", ()), *record.get(LISTED_SERVICES, ()))
+        for service in named if self.card.services else ():
             if service not in self._services:
                 raise unknown("service", service, sorted(self._services))
         return example

@@ -36,7 +36,7 @@ class Caption:
         by_metric = grouped(metrics, metrics.__getitem__)
         named = (metric + f" for {_listed(columns)}" * (len(by_metric) > 1) for metric, columns in by_metric.items())
         rows = "all labelled rows" if first.split == "all" else f"the {first.split} split"
-        domains = f" of {first.task}, with each column's domain held out as the target" * bool(first.setting.target)
+        domains = f" of {first.task}, with each column held out as the target" * bool(first.setting.target)
         return f"Scores on {rows}{domains}: {'; '.join(named)}."
 
     def _settings(self) -> str:

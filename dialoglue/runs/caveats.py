@@ -1,6 +1,9 @@
 """The warnings that a model's score carries alike in `run`, `evaluate` and `compare`."""
 
 from dialoglue.registry.tasks import Task
+from dialoglue.scoring.evaluator import Evaluator
+from dialoglue.settings.lineage import Lineage
+from dialoglue.support.errors import first_few
 from dialoglue.support.notices import warn
 
 
@@ -12,3 +15,18 @@ def warn_of_no_spans(name: str, task: Task) -> None:
     """For a model of intents alone."""
     if task.kind.intent_metric and task.schema.slots:
         warn(f"{name} predicts intents and no spans, so its F1 for slots is 0. Judge it by {task.kind.intent_metric}.")
+
+
+def warn_of_seen_services(name: str, lineage: Lineage | None, evaluator: Evaluator) -> None:
+    """The official metrics call a service seen by the task's schema, whatever the model has trained on."""
+    if lineage is None:
+        return
+    met = {domain for stage in lineage for domain in stage.domains}
+    scored = {service for row in evaluator.gold for service in row.context.get("services", ())}
+    seen = {service: one.is_seen for service, one in evaluator.schema.services.items() if service in scored}
+    for is_seen, prefix, relation in ((True, "seen_", "has not trained"), (False, "unseen_", "has trained")):
+        if odd := [service for service in seen if seen[service] is is_seen and (service in met) != is_seen]:
+            warn(
+                f"{name} {relation} on {first_few(odd)}, which the {prefix} metrics count. They go by the training "
+                f"set of {evaluator.task.name}, and not by the model's."
+            )

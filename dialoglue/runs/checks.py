@@ -108,16 +108,21 @@ def _check_unlabelled(jobs: Sequence[Job]) -> None:
         )
 
 
-def check_data(task: Task, split: str) -> None:
+def check_data(task: Task, split: str, settings: Sequence[Setting]) -> None:
     """It loads the rows, so a download that fails does not wait for an earlier task to train."""
     _ = task.schema  # It refuses too many labels.
     needed = ["train"] if task.card.languages else ["train", split]  # The scored rows may be a language's.
+    if (task.schema.labels or task.schema.slots) and all(one.shots == 0 and not one.target for one in settings):
+        needed.remove("train")  # The declared schema is all that such a run reads.
     if empty := [name for name in needed if name != ALL and not task.split(name)]:
         raise InputError(
             f"{task.name} has no {empty[0]} rows. A label needs four distinct texts to have one in each split. "
             "Or cross-validate, with `folds=`."
         )
-    report = check_examples(task, dict.fromkeys(("train", "validation", "test" if split == ALL else split)))
+    splits = dict.fromkeys(("train", "validation", "test" if split == ALL else split))
+    targets = {setting.target.casefold() for setting in settings if setting.target}
+    own = [f"{part}-{name}" for name in task.card.languages if name.casefold() in targets for part in splits]
+    report = check_examples(task, [*splits, *filter(task.card.splits.__contains__, own)])
     advice = " `dialoglue check` lists them." if report.problems else ""
     inform(f"{task.name}: {report.summary} in the data.{advice}")
     warn_of_single_examples(task)

@@ -111,8 +111,9 @@ def _jobs(cells: Sequence[Cell]) -> list[Job]:
 def _check(
     grid: Sequence[Cell], own: Sequence[Job], experiment: Experiment, gates: Sequence[Gate], trials: Sequence[Job] = ()
 ) -> None:
-    for task in {job.task: job.selection.drawn_from for job in own}.values():
-        check_data(task, ALL if experiment.folds else experiment.split)
+    for task, drawn_from in {job.task: job.selection.drawn_from for job in own}.items():
+        settings = [job.selection.setting for job in own if job.task is task]
+        check_data(drawn_from, ALL if experiment.folds else experiment.split, settings)
     cases = list({(job.task, job.selection.setting): job for job in _jobs(grid)}.values())
     check_gates(gates, (job.selection for job in cases))
     check_effects([*cases, *trials])

@@ -9,7 +9,7 @@ from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.registry.widening import widened_for
-from dialoglue.runs.caveats import warn_of_no_spans
+from dialoglue.runs.caveats import warn_of_no_spans, warn_of_seen_services
 from dialoglue.runs.family_tables import with_family_tables
 from dialoglue.runs.fitting import predictions_of
 from dialoglue.runs.seen_rows import SeenRows, say_if_carved
@@ -86,6 +86,7 @@ def evaluation_of(
         lacking = unknown_labels(model, task, selection.chosen)
         warn_of_unknown_labels(name, lacking)
         evaluator = Evaluator(selection, intents_only=intents_only or has_no_slots(selection))
+        warn_of_seen_services(name, model.lineage, evaluator)
         score = with_family_tables(model.recipe, evaluator, evaluator.assess(predictions_of(model, selection.chosen)))
     say_if_carved(selection)
     count = len(seen.trained) if seen.is_known else None

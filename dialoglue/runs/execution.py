@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from dialoglue.models.families import ENCODER
-from dialoglue.runs.caveats import flattered, warn_of_no_spans
+from dialoglue.runs.caveats import flattered, warn_of_no_spans, warn_of_seen_services
 from dialoglue.runs.family_tables import with_family_tables
 from dialoglue.runs.fitting import Fitter, predictions_of, refit
 from dialoglue.runs.identity import Identity, identify
@@ -51,6 +51,7 @@ def _execute(job: Job, identity: Identity, folder: RunFolder, fitter: Fitter, wa
         own, control, model = cross_validate(job, identity.source_keys, folder.scratch, fitter)
     else:
         own, model = train_and_predict(job, identity.source_keys, folder.scratch, fitter)
+    warn_of_seen_services(job.recipe.name, model.lineage, evaluator)
     assessment = evaluator.assess(own.predictions)
     folder.store_predictions(own.predictions)
     folder.store_analysis(analyse(evaluator, assessment))

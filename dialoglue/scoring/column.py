@@ -114,7 +114,7 @@ class Column:
         """The share of the rows in which it has the gold."""
         values = dict(zip((row.id for row in self.rows), self.read(field, normalize=True)[0], strict=True))
         records = [
-            kind.write_target(row.target) | {field.name: values[row.id]} if row.id in values else None
+            kind.right_prediction(row.target) | {field.name: values[row.id]} if row.id in values else None
             for row in field.gold
         ]
         return sum(kind.compare(field.gold, records, schema).right) / len(values)

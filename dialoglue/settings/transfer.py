@@ -146,8 +146,8 @@ class ByDomain(Transfer):
         for same in (str.__eq__, lambda one, other: one.casefold() == other.casefold()):
             if matches := [name for name in self.targets if same(name, asked)]:
                 return matches[0]
-        if asked == "all":
-            raise InputError(f"Only `run` takes `target='all'`. Name one of: {', '.join(self.targets)}.")
+        if asked == "all" or "," in asked:
+            raise InputError(f"Only `run` takes `target={asked!r}`. Name one of: {', '.join(self.targets)}.")
         raise unknown(f"target domain of {self._task.name}", asked, self.targets)
 
     def check(self) -> None:

@@ -8,9 +8,11 @@ from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import split_named
 from dialoglue.examples import Record
 from dialoglue.kinds.frame_scores import BY_TURN
+from dialoglue.support.files import read_text
 from dialoglue.support.notices import inform
 
 SCHEMA_FILE = "schema.json"
+_SCHEMA_IN_ANY_CASE = "".join(f"[{letter}{letter.upper()}]" for letter in SCHEMA_FILE)
 
 
 def dialogue_files(folder: Path) -> list[Path]:
@@ -21,8 +23,13 @@ def _is_json(path: Path) -> bool:
     return path.suffix.lower() == ".json" and path.is_file()
 
 
+def is_schema(path: Path) -> bool:
+    return path.name.lower() == SCHEMA_FILE and path.is_file() and '"service_name"' in read_text(path)
+
+
 def _schema_for(folder: Path) -> Path | None:
-    paths = (place / SCHEMA_FILE for place in (folder.resolve(), folder.resolve().parent))
+    places = folder.resolve(), folder.resolve().parent
+    paths = (path for place in places for path in sorted(place.glob(_SCHEMA_IN_ANY_CASE)))
     return next(filter(Path.is_file, paths), None)
 
 
@@ -33,7 +40,7 @@ def is_folder(folder: Path) -> bool:
 
 def read_folder(folder: Path) -> Iterator[Row]:
     files = dialogue_files(folder)
-    used = [*files, folder / SCHEMA_FILE]
+    used = [*files, *folder.glob(_SCHEMA_IN_ANY_CASE)]
     if unused := sorted(path.name for path in folder.iterdir() if _is_json(path) and path not in used):
         inform(f"{folder}: not using {', '.join(unused)}. The names of files of dialogues begin with `dialogues`.")
     for path in files:

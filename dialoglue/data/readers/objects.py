@@ -16,6 +16,7 @@ from dialoglue.kinds.base import label_text
 from dialoglue.support.errors import InputError
 
 _OUR_FIELDS = ("spans", "requested", "state", "dialogue", "turn", "system")
+_FRAME_FIELDS = ("services", "intents", "wording")
 _CHOICE_FIELDS = ("choices", "question", "answer", "other_answers")
 _TAG_FIELDS = ("tags", "ner_tags", "slots", "slot_tags")
 _MOST_ANNOUNCED = 5
@@ -86,8 +87,9 @@ def _keys_by_field(
             "Name them with `text_column=` and `label_column=`."
         )
     has_choices = "choices" in keys and not places.keys() & {"label", "parse"}
+    own_fields = _OUR_FIELDS + _FRAME_FIELDS * _has_frames(keys, column)
     for place, name in enumerate(map(plain_name, keys)):
-        if name in _OUR_FIELDS or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place]):
+        if name in own_fields or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place]):
             places[name] = [place]
         elif not columns.labelled or "spans" in keys:
             continue
@@ -101,6 +103,14 @@ def _keys_by_field(
     if announces:
         columns.announce(source, keys, places)
     return {field: keys[place] for field, (place, *_) in places.items()}
+
+
+def _has_frames(keys: Iterable[str], column: Callable[[str], list[Any]]) -> bool:
+    """Other dialogues may list their `services` and `intents` beside a plain state."""
+    named = {plain_name(key): key for key in keys}
+    return named.keys() >= {"state", "services", "intents"} and any(
+        isinstance(value, Mapping) for value in column(named["intents"])
+    )
 
 
 def numbered(source: object, records: Iterable[Any]) -> Iterator[tuple[str, Any]]:

@@ -14,6 +14,9 @@ from dialoglue.kinds.frames import WORDING_MARK
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json
 
+LISTED_SERVICES = "listed_services"
+"""In a first turn's record, those that its dialogue names, with a frame or without. They are only checked."""
+
 
 class _Span(BaseModel):
     slot: str
@@ -49,6 +52,7 @@ class _Turn(BaseModel):
 
 class _Dialogue(BaseModel):
     dialogue_id: str | int
+    services: list[str] = []
     turns: list[_Turn]
 
 
@@ -60,6 +64,7 @@ class _Exchange(NamedTuple):
     """Those since the user's last turn."""
     text: str
     frames: list[tuple[_Frame, _State]]
+    listed_services: list[str]
 
     def system_acts(self, act: str) -> list[tuple[str, _Action]]:
         frames = (frame for turn in self.system for frame in turn.frames)
@@ -91,7 +96,7 @@ def _exchanges(path: Path) -> Iterator[_Exchange]:
             frames = [(frame, frame.state) for frame in turn.frames if frame.state is not None]
             if len({frame.service for frame, _ in frames}) < max(len(turn.frames), 1):
                 raise InputError(f"{where}: expected one frame with a `state` for each of the turn's services.")
-            yield _Exchange(where, str(dialogue.dialogue_id), count, system, turn.utterance, frames)
+            yield _Exchange(where, str(dialogue.dialogue_id), count, system, turn.utterance, frames, dialogue.services)
             system, count = [], count + 1
 
 
@@ -120,6 +125,7 @@ def _turn(exchange: _Exchange, names: Renaming) -> Record:
         "state": {names.slot(service, slot): v for service, state in states for slot, v in state.slot_values.items()},
         "intents": {names.service(service): names.intent(service, state.active_intent) for service, state in states},
         "requested": [names.slot(service, slot) for service, state in states for slot in state.requested_slots],
+        **({} if exchange.turn else {LISTED_SERVICES: list(map(names.service, exchange.listed_services))}),
     }
 
 

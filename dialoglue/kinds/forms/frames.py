@@ -12,9 +12,10 @@ from dialoglue.kinds.forms.text import structure_in, unquoted, unwrapped
 
 
 def has_intents(value: Any, row: Example, schema: Schema) -> bool:
-    services = row.context.get("services", ())
-    pairs = value.items() if isinstance(value, Mapping) else ()
-    return any(isinstance(intent, str) and (key in services or key in schema.services) for key, intent in pairs)
+    if not isinstance(value, Mapping):
+        return False
+    services = {name.casefold() for name in (*row.context.get("services", ()), *schema.services)}
+    return any(isinstance(intent, str) and str(key).casefold() in services for key, intent in value.items())
 
 
 class FrameField(Field):
