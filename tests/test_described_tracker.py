@@ -232,7 +232,7 @@ def test_a_source_serves_services_that_have_no_training_rows(tracker, tmp_path):
     ("text", "cases"),
     [
         ("Well . Send Emma what I want", "OPENING UNTOLD OPENING CAPITAL SMALL SMALL SMALL"),
-        ("send emma what I want", "UNTOLD " * 5),
+        ("send emma what I'd like", "UNTOLD " * 5),
         ("SEND EMMA", "UNTOLD UNTOLD"),
         ("", ""),
     ],
@@ -248,6 +248,8 @@ def test_letter_case_is_learnt_and_stored_and_changes_nothing_until_then(tracker
 
     dialoglue.fit(release, encoder=tiny_encoder(), options=QUICK | {"letter_case": True}).save(tmp_path / "cased")
     assert len(set(confidences(dialoglue.load(tmp_path / "cased")))) == 2
+    carried = dialoglue.fit(release, setting=dialoglue.Setting(shots=0, source=str(tmp_path / "cased")))
+    assert len(set(confidences(carried))) == 2
     tracker.save(tmp_path / "source")
     setting = dialoglue.Setting(shots=0, source=str(tmp_path / "source"))
     on, off = (dialoglue.fit(release, setting=setting, options={"letter_case": flag}) for flag in (True, False))

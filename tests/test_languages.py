@@ -193,3 +193,17 @@ def test_a_split_that_no_language_would_read_is_refused(card, old, new, message)
     card.write_text(card.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         dialoglue.load_task(card)
+
+
+def test_few_shot_rows_with_a_file_of_their_own_are_checked(card, tmp_path):
+    write_lines(tmp_path / "en.train.jsonl", [slot_row("ride now", label="ride")])
+    card.write_text(card.read_text().replace('few.files = ["en.valid', 'few.files = ["en.test'))
+    overlaps = [one["detail"] for one in dialoglue.check(card)["problems"] if one["problem"] == "overlap"]
+    assert len(overlaps) == 2 and all("is in few, and in test" in detail for detail in overlaps)
+
+
+def test_only_run_takes_several_targets_and_it_shows_the_trivial_control_once(cli, card):
+    with pytest.raises(InputError, match="Only `run` takes `target='de,nl'`"):
+        dialoglue.export(card, setting=Setting(target="de,nl"))
+    shown = cli("run", card, "--model", "tfidf", "--setting", "few", "--target", "de").out
+    assert "the trivial baseline" in shown and "without the source, the same" not in shown

@@ -7,6 +7,8 @@ from schema_guided import BIKES, FERRIES, dialogue, frame, user, write, write_re
 from toy_tasks import write_lines
 
 import dialoglue
+from dialoglue.data.inputs import read_inputs
+from dialoglue.kinds import KINDS
 from dialoglue.kinds.frame_scores import likeness
 from dialoglue.kinds.state import with_one_variant
 
@@ -252,16 +254,40 @@ def test_the_official_scorer_is_matched(oracle, mirror, tmp_path):
         assert {name: score["metrics"][prefix + name] for name in official} == pytest.approx(official, abs=1e-4)
 
 
-@pytest.mark.parametrize("schema_name", ["schema.json", "Schema.JSON"])
-def test_exported_turns_score_as_the_dialogues_do(release, tmp_path, schema_name):
+@pytest.fixture
+def exported(release, tmp_path):
     (folder := tmp_path / "turns").mkdir()
     for split in ("train", "validation", "test"):
         write_lines(folder / f"{split}.jsonl", dialoglue.export(release, split))
-    (folder / schema_name).write_text(json.dumps([BIKES, FERRIES]))
+    (folder / "schema.json").write_text(json.dumps([BIKES, FERRIES]))
+    return folder
+
+
+def test_exported_turns_with_their_schema_score_as_the_dialogues_do(release, exported, tmp_path):
+    (own := tmp_path / "own.toml").write_text('data = "turns"\nservices.files = ["turns/schema.json"]')
     predictions = perfect(release)
     predictions[1]["state"] |= {"Bikes_1-dock": "Old", "Bikes_1-count": "2 2"}
-    assert dialoglue.export(folder) == dialoglue.export(release)
-    assert dialoglue.score(folder, predictions)["metrics"] == dialoglue.score(release, predictions)["metrics"]
+    rows = dialoglue.export(release, "train")
+    write_lines(exported / "train.jsonl", [{key: row[key] for key in row if key != "intents"} for row in rows])
+    assert dialoglue.export(own) == dialoglue.export(release)
+    assert dialoglue.score(own, predictions)["metrics"] == dialoglue.score(release, predictions)["metrics"]
+
+
+def test_without_a_card_such_records_are_plain_states_and_that_is_said(cli, exported):
+    assert "services" not in dialoglue.export(exported)[0]
+    said = cli("check", exported).err
+    assert "not using schema.json" in said and "`services` in a card" in said
+
+
+def test_a_schema_above_the_dialogues_is_not_called_unused(cli, tmp_path):
+    write(tmp_path / "own" / "test", [dialogue("1_0") | {"services": None}])
+    (tmp_path / "own" / "schema.json").write_text(json.dumps([BIKES]))
+    assert "not using" not in cli("check", tmp_path / "own").err
+
+
+def test_inputs_keep_their_services_in_json_too(release, tmp_path):
+    (path := tmp_path / "turns.json").write_text(json.dumps(dialoglue.export(release, labels=False)))
+    assert read_inputs(path, KINDS["state"])[0].context["services"] == ("Bikes_1",)
 
 
 def test_a_schema_is_found_in_any_letter_case(release):
@@ -275,6 +301,8 @@ def test_gold_intents_and_requests_beside_a_predicted_state_are_not_the_models(r
     score = dialoglue.score(release, rows)
     assert score["metrics"].keys().isdisjoint({"active_intent_accuracy", "requested_slots_f1"})
     assert sum("looks like the gold" in warning for warning in score["warnings"]) == 2
+    overwritten = [row | {"state": {"Bikes_1-count": "2"}} for row in dialoglue.export(release)]
+    assert sum("equals the gold" in warning for warning in dialoglue.score(release, overwritten)["warnings"]) == 2
 
 
 def test_intents_under_misspelt_services_are_warned_of(release):
@@ -302,4 +330,6 @@ def test_a_model_that_met_other_services_than_the_task_calls_seen_is_warned_of(r
         warnings = dialoglue.evaluate(dialoglue.fit(trained, "majority"), scored, keep_seen=True)["warnings"]
         assert sum(f"{words} Ferries_1, which" in warning for warning in warnings) == 1
     (run,) = dialoglue.run(release, "majority", out=tmp_path / "runs")["runs"]
+    models = [dialoglue.fit(release, "majority", seed=seed) for seed in (0, 1)]
+    assert any("has not trained on" in one for one in dialoglue.compare(wider, *models, keep_seen=True)["warnings"])
     assert not any("metrics count" in warning for warning in run["warnings"])

@@ -257,3 +257,9 @@ def test_a_new_domains_slot_is_filled_where_no_known_domain_is(tiny_encoder, mak
     (run,) = dialoglue.run(make_card("state", rows, extra=slots), out=tmp_path, **chosen)["runs"]
     assert run["floor"] == run["target_only"]["metrics"]["joint_goal_accuracy"] == 25
     assert run["metrics"]["joint_goal_accuracy"] > 90
+
+
+def test_a_key_that_the_source_replaces_is_idle_at_zero_shots(tiny_encoder):
+    with pytest.raises(InputError, match="only the source is trained, with source_learning_rate"):
+        setting, sweep = Setting(shots=0, target="riding"), {"learning_rate": [1e-4, 1e-3]}
+        dialoglue.run("demo-intents", setting=setting, encoder=tiny_encoder(), sweep=sweep)

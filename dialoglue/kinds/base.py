@@ -313,6 +313,7 @@ class Kind(ABC):
     def write_target(self, target: Any) -> Record: ...
 
     def right_prediction(self, target: Any) -> Record:
+        """What a model that made no error would predict."""
         return self.write_target(target)
 
     @abstractmethod

@@ -25,6 +25,8 @@ class Options(Document):
     """Each renamed key's earlier name, which stays accepted and stays in JSON."""
     settled_by_training: ClassVar[tuple[str, ...]] = ()
     """The keys that shape the weights. A run that goes on from a stored model takes them from it."""
+    settled_if_on: ClassVar[tuple[str, ...]] = ()
+    """Those that add weights, which a later run can turn on but not off."""
 
     def identity(self) -> Record:
         """What decides a model's output. A finished run is reused only if this is the same."""

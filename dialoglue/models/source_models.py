@@ -31,6 +31,7 @@ def continuing(recipe: Recipe, folder: Path, given: dict[str, Any]) -> Recipe:
         )
     shape = type(recipe.options)
     settled = {key: getattr(stored.options, key) for key in shape.settled_by_training}
+    settled |= {key: True for key in shape.settled_if_on if getattr(stored.options, key)}
     differing = {key: value for key, value in settled.items() if getattr(recipe.options, key) != value}
     for key in differing.keys() & shape.renamed(given).keys():
         raise InputError(

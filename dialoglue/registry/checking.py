@@ -10,7 +10,7 @@ from dialoglue.data.scripts import LATIN, encoder_advice, main_scripts, sampled,
 from dialoglue.examples import Example, Record, Schema, plain_words
 from dialoglue.kinds.frames import outside_schema
 from dialoglue.kinds.passage import SECOND_TEXT
-from dialoglue.registry.cards import SPLITS
+from dialoglue.registry.cards import COACH_SPLIT, FEW, SPLITS
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
@@ -83,7 +83,7 @@ def check_files(task: Task) -> CheckReport:
         splits = {split: ((row.id, row) for row in task.split(split)) for split in task.card.own_splits}
         return _Checker(task, checks_scripts=True).report(splits)
     checker, card = _Checker(task, checks_scripts=True), task.card
-    files = task.sources.unchecked_rows([*card.own_splits, *filter(card.language_of, card.splits)])
+    files = task.sources.unchecked_rows([*card.own_splits, *(split for split in card.splits if split not in SPLITS)])
     return checker.report({split: checker.valid(split, rows) for split, rows in files.items()})
 
 
@@ -121,6 +121,7 @@ class _Checker:
                 self._rows[split] += 1
 
     def report(self, splits: Mapping[str, Iterable[Placed]]) -> CheckReport:
+        """The usual three splits come first."""
         for split, rows in splits.items():
             for _, unit in groupby(rows, key=lambda placed: self._kind.unit(placed[1])):
                 self._check_unit(split, list(unit))
@@ -167,12 +168,17 @@ class _Checker:
             key = "\n".join([words, *rows[0][1].context.get("requested", ())])
             self._compare(key, _Seen(split, rows[0][0], tuple(kind.meaning(row) for _, row in rows)))
 
+    def _earlier(self, key: str, seen: _Seen) -> _Seen | None:
+        """Where the text should not have been already. Languages may share texts, and few-shot rows repeat train's."""
+        split, language = seen.split, self._task.card.language_of(seen.split)
+        if (split in SPLITS or language) and (first := self._texts.setdefault((language, key), seen)) is not seen:
+            return first
+        if split in (*SPLITS, COACH_SPLIT) or (usual := self._texts.get((None, key))) is None:
+            return None
+        return usual if usual.split == ("test" if split.startswith((FEW, "train")) else "train") else None
+
     def _compare(self, key: str, seen: _Seen) -> None:
-        """Languages may share a text with each other, and with the source's held-out rows that they translate."""
-        first = self._texts.setdefault((self._task.card.language_of(seen.split), key), seen)
-        if first is seen and (source := self._texts.get((None, key), seen)).split == "train":
-            first = seen if seen.split.startswith("train") else source
-        if first is seen:
+        if (first := self._earlier(key, seen)) is None:
             return
         if first.meaning != seen.meaning:
             self._note("conflict", seen.where, f"{key!r:.60} is labelled differently at {first.where}")

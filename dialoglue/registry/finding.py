@@ -121,7 +121,7 @@ def _own_task(values: Mapping[str, Any], path: Path) -> Task:
     if _is_document(path):
         beside = path.parent / str(values["data"])
         data = Path(values["data"]) if not beside.exists() and is_hub_id(str(values["data"])) else beside
-    named = Columns(**columns.model_dump(exclude={"label_separator", "markup"}))
+    named = Columns(**columns.model_dump(exclude={"label_separator", "markup"}), frames="services" in values)
     kind, rows = recognise(data, named, values.get("kind"), columns.label_separator, columns.markup)
     vocabulary = complete(rows)
     if vocabulary.fallback and "out_of_scope" in KINDS[kind].card_keys and "out_of_scope" not in values:

@@ -22,7 +22,8 @@ def warn_of_seen_services(name: str, lineage: Lineage | None, evaluator: Evaluat
     if lineage is None:
         return
     met = {domain for stage in lineage for domain in stage.domains}
-    scored = {service for row in evaluator.gold for service in row.context.get("services", ())}
+    rows = (row for row in evaluator.gold if "wording" not in row.context)  # A rewording renames the services.
+    scored = {service for row in rows for service in row.context.get("services", ())}
     seen = {service: one.is_seen for service, one in evaluator.schema.services.items() if service in scored}
     for is_seen, prefix, relation in ((True, "seen_", "has not trained"), (False, "unseen_", "has trained")):
         if odd := [service for service in seen if seen[service] is is_seen and (service in met) != is_seen]:

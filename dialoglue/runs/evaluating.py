@@ -70,7 +70,7 @@ def evaluation_of(
     selection = replace(selection, task=(task := widened_for(selection.task, model.schema)))
     check_kind(model.schema, name, task)
     check_gates(gates, [selection])
-    model = _with_new_services(model, task.schema)
+    model = with_new_services(model, task.schema)
     rows, intents_only = Evaluator(selection).gold, model.recipe.family.intents_only
     with collect_warnings() as warnings:
         seen = SeenRows.of(name, selection, [(model.seen, model.validated)])
@@ -101,7 +101,7 @@ def evaluation_of(
     return Evaluation.model_validate(dict(score) | own)
 
 
-def _with_new_services(model: TrainedModel, schema: Schema) -> TrainedModel:
+def with_new_services(model: TrainedModel, schema: Schema) -> TrainedModel:
     """A schema-guided tracker reads their descriptions, as it would at zero shots."""
     new = sorted(schema.services.keys() - model.schema.services.keys())
     if not (new and model.schema.services and model.recipe.is_zero_shot) or model.estimator.is_packaged:

@@ -33,6 +33,9 @@ def _idle_in_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> di
         rows = max(len(stage.train) + len(stage.schema.labels) for stage in map(_stage, job.team or [job]))
         is_transfer, has_slots = job.selection.setting.is_transfer, bool(_stage(job).schema.slots)
         own = job.recipe.options.idle_keys(rows=rows, is_transfer=is_transfer, has_slots=has_slots)
+        if job.selection.setting.shots == 0:
+            replaced = (key for key in idle if getattr(job.recipe.options, f"source_{key}", None))
+            own |= {key: f"at zero shots only the source is trained, with source_{key}" for key in replaced}
         idle = {key: own[key] for key in idle if key in own}
     return idle
 

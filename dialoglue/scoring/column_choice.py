@@ -175,6 +175,10 @@ class Chooser:
             column for field, column in chosen.items() if field in named or key_of(column.name) not in self._usual
         ]
         usual = [column for column in free if key_of(column.name) in self._usual and column not in chosen.values()]
+        if self._needed in chosen and not marked and self._agreement(chosen[self._needed], self._needed) < 1:
+            for field, column in chosen.items():  # An export in which only the first part was overwritten.
+                if not column.is_empty and self._agreement(column, field) == 1:
+                    warn(f"{column.name!r} is scored, and equals the gold in every row. Check that it is the model's.")
         for field, column in list(chosen.items()) if marked else ():
             if column in marked or self._agreement(column, field) < NEARLY_GOLD:
                 continue

@@ -92,7 +92,7 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
         return
     if inner:
         raise InputError(f"{folder} holds several tasks. Name one: {first_few(list(map(str, inner)), 10)}.")
-    entries, splits = [entry for entry in _entries(folder) if not schema_guided.is_schema(entry)], _split_files(folder)
+    entries, splits = schema_guided.without_schema(_entries(folder)), _split_files(folder)
     _check_unread(folder, splits)
     files = splits or {"": [entry for entry in entries if entry.is_file()]}
     for group in files.values():

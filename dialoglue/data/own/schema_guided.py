@@ -1,6 +1,7 @@
 """A user's dialogues in SGD's layout: files of dialogues, with a schema.json beside them or in the folder above."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from dialoglue.data.readers import sgd
@@ -8,7 +9,8 @@ from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import split_named
 from dialoglue.examples import Record
 from dialoglue.kinds.frame_scores import BY_TURN
-from dialoglue.support.files import read_text
+from dialoglue.support.errors import InputError
+from dialoglue.support.files import read_json
 from dialoglue.support.notices import inform
 
 SCHEMA_FILE = "schema.json"
@@ -23,8 +25,17 @@ def _is_json(path: Path) -> bool:
     return path.suffix.lower() == ".json" and path.is_file()
 
 
-def is_schema(path: Path) -> bool:
-    return path.name.lower() == SCHEMA_FILE and path.is_file() and '"service_name"' in read_text(path)
+def without_schema(entries: Sequence[Path]) -> list[Path]:
+    """Of a folder's files and folders. A schema stays among them unless it is that of dialogues there."""
+    others = [entry for entry in entries if entry.name.lower() != SCHEMA_FILE]
+    has_dialogues = (is_folder(one) if one.is_dir() else _is_json(one) and _holds_dialogues(one) for one in others)
+    return others if len(others) < len(entries) and any(has_dialogues) else list(entries)
+
+
+def _holds_dialogues(path: Path) -> bool:
+    with suppress(InputError):  # JSON Lines may be named .json.
+        return sgd.fits(read_json(path))
+    return False
 
 
 def _schema_for(folder: Path) -> Path | None:

@@ -78,6 +78,8 @@ class Columns:
     """If not, the rows are only inputs, whatever else their columns hold."""
     language: str = ""
     """Of an export that has its texts in several."""
+    frames: bool = False
+    """Whether the rows are schema-guided turns. Other dialogues may have `services` and `intents` in another sense."""
 
     @property
     def _named(self) -> dict[str, list[str]]:

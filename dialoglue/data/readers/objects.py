@@ -14,6 +14,7 @@ from dialoglue.data.split_names import plain_name
 from dialoglue.data.tags import TAG
 from dialoglue.kinds.base import label_text
 from dialoglue.support.errors import InputError
+from dialoglue.support.notices import inform
 
 _OUR_FIELDS = ("spans", "requested", "state", "dialogue", "turn", "system")
 _FRAME_FIELDS = ("services", "intents", "wording")
@@ -35,7 +36,9 @@ def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Co
         if (keys := tuple(given)) not in chosen:
             announces = len(chosen) < _MOST_ANNOUNCED and not any(set(keys) <= set(seen) for seen in chosen)
             chosen[keys] = _keys_by_field(where if chosen else source, keys, columns, column, announces=announces)
-        rows.append(_row(where, given, chosen[keys]))
+        rows.append(row := _row(where, given, chosen[keys]))
+        if columns.frames and "services" in row.record:  # Without `intents`, a state would be taken as a plain one.
+            row.record.setdefault("intents", {})
     tagged = []
     for row in settled(source, rows) if columns.labelled else rows:
         if tags := _tags(row):
@@ -87,7 +90,7 @@ def _keys_by_field(
             "Name them with `text_column=` and `label_column=`."
         )
     has_choices = "choices" in keys and not places.keys() & {"label", "parse"}
-    own_fields = _OUR_FIELDS + _FRAME_FIELDS * _has_frames(keys, column)
+    own_fields = _OUR_FIELDS + _FRAME_FIELDS * (columns.frames or not columns.labelled)
     for place, name in enumerate(map(plain_name, keys)):
         if name in own_fields or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place]):
             places[name] = [place]
@@ -99,18 +102,12 @@ def _keys_by_field(
             places["spans"] = [place]
         elif name in _TAG_FIELDS and not any(isinstance(value, Mapping) for value in column(keys[place])):
             places["tags"] = [place]
+    if announces and "services" not in places and {"state", "services", "intents"} <= set(map(plain_name, keys)):
+        inform(f"{source}: the states are plain. For SGD's frames and metrics, name a schema as `services` in a card.")
     places = columns.by_content(source, keys, places, lambda place: column(keys[place]), warns=announces)
     if announces:
         columns.announce(source, keys, places)
     return {field: keys[place] for field, (place, *_) in places.items()}
-
-
-def _has_frames(keys: Iterable[str], column: Callable[[str], list[Any]]) -> bool:
-    """Other dialogues may list their `services` and `intents` beside a plain state."""
-    named = {plain_name(key): key for key in keys}
-    return named.keys() >= {"state", "services", "intents"} and any(
-        isinstance(value, Mapping) for value in column(named["intents"])
-    )
 
 
 def numbered(source: object, records: Iterable[Any]) -> Iterator[tuple[str, Any]]:

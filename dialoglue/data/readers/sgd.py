@@ -52,7 +52,7 @@ class _Turn(BaseModel):
 
 class _Dialogue(BaseModel):
     dialogue_id: str | int
-    services: list[str] = []
+    services: list[str] | None = None
     turns: list[_Turn]
 
 
@@ -96,7 +96,9 @@ def _exchanges(path: Path) -> Iterator[_Exchange]:
             frames = [(frame, frame.state) for frame in turn.frames if frame.state is not None]
             if len({frame.service for frame, _ in frames}) < max(len(turn.frames), 1):
                 raise InputError(f"{where}: expected one frame with a `state` for each of the turn's services.")
-            yield _Exchange(where, str(dialogue.dialogue_id), count, system, turn.utterance, frames, dialogue.services)
+            yield _Exchange(
+                where, str(dialogue.dialogue_id), count, system, turn.utterance, frames, dialogue.services or []
+            )
             system, count = [], count + 1
 
 

@@ -308,6 +308,7 @@ class StateOptions(EncoderOptions):
         "tracker": Head("tracking.released.tracker:Tracker", "heads.tracking.released.predictor:ReleasedPredictor"),
     }
     zero_shot_heads = ("described", "tracker")
+    settled_if_on = ("letter_case",)
     read_only_by = dict.fromkeys(("value_swap", "service_dropout", "letter_case"), ("described",))
     former_names = {
         "domain_dropout": "stranger_rate",

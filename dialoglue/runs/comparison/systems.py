@@ -13,8 +13,8 @@ from dialoglue.models.family import ModelFamily
 from dialoglue.models.plugins import plugin_named
 from dialoglue.models.saved import MODEL_FOLDER, SavedModel
 from dialoglue.models.trained import TrainedModel, load
-from dialoglue.runs.caveats import flattered
-from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels
+from dialoglue.runs.caveats import flattered, warn_of_seen_services
+from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels, with_new_services
 from dialoglue.runs.fitting import predictions_of
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.seen_rows import SeenRows
@@ -159,7 +159,8 @@ class StoredModels(System):
         lacking = []
         for given in self._models:
             inform(f"{given if isinstance(given, Path) else self.name} predicts {counted(len(whole), 'row')}.")
-            model = load(given) if isinstance(given, Path) else given
+            model = with_new_services(load(given) if isinstance(given, Path) else given, task.schema)
+            warn_of_seen_services(self.name, model.lineage, Evaluator(self._selection))
             predicted = predictions_of(model, whole)
             lacking.append(unknown_labels(model, task, rows))
             del model

@@ -17,6 +17,7 @@ _REPLACED = {**DIGITS, "&": "and", "the": ""}
 _LOOSE_S = regex.compile(r"(?<=\w) ['\u2019] ?s\b", regex.IGNORECASE)
 """As in the tokenised "king 's college"."""
 _NEEDLESS_SPACE = regex.compile(r"(?<!\d) | (?!\d)")
+_FIRST_PERSON = regex.compile(r"I(['\u2019]\w+)?")
 SHORTEST_INEXACT = 4
 
 
@@ -31,16 +32,17 @@ class Case(IntEnum):
 
 def cases_of(words: Sequence[str]) -> list[Case]:
     """How each word of one text begins. A text in one case tells nothing, and nor does "I"."""
-    text = "".join(word for word in words if word != "I")
-    if text.islower() or text.isupper():
+    is_shouted = "".join(words).isupper()
+    words = [word.lower() if _FIRST_PERSON.fullmatch(word) else word for word in words]
+    if is_shouted or "".join(words).islower():
         return [Case.UNTOLD] * len(words)
-    cases = []
-    for before, word in zip([".", *words], words, strict=False):
-        if word[0].isupper() and word != "I":
-            cases.append(Case.OPENING if before in (".", "?", "!") else Case.CAPITAL)
-        else:
-            cases.append(Case.SMALL if word[0].islower() or word == "I" else Case.UNTOLD)
-    return cases
+    return list(map(_case_after, [".", *words], words))
+
+
+def _case_after(before: str, word: str) -> Case:
+    if word[0].isupper():
+        return Case.OPENING if before in (".", "?", "!") else Case.CAPITAL
+    return Case.SMALL if word[0].islower() else Case.UNTOLD
 
 
 def is_mark(word: str) -> bool:

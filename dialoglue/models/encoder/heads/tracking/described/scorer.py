@@ -36,6 +36,7 @@ _NEARBY_WORDS = 9
 _WORDING_DROPOUT = 0.2
 _VECTOR_DROPOUT = 0.25
 _CASE_GAIN = 10
+"""The vectors start at zero, and have to grow as large as a word's within a short training."""
 _SCALE = HIDDEN**-0.25
 _BIASES = (len(OPERATIONS), 1, 4, 1, _KINSHIPS, MENTION_TYPES, 3, LONGEST_SPAN)
 """What each slot adds to: operations, listed values, their facts, sources, theirs, mentions, speakers and lengths."""
