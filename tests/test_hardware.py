@@ -1,6 +1,9 @@
 import pytest
 import torch
+from tiny_encoders import ARCHITECTURES
 
+from dialoglue import Example
+from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.hardware import trains_in_bf16
 
 
@@ -20,3 +23,25 @@ def test_auto_precision_takes_bf16_only_where_it_is_faster(monkeypatch, cpu, is_
     chosen = [trains_in_bf16(precision, torch.device("cpu")) for precision in ("auto", "bf16", "fp32")]
 
     assert chosen == [is_faster, True, False]
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this build of torch has no oneDNN")
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_only_amd_with_avx512_predicts_through_onednn_and_gets_the_same_states(monkeypatch, tiny_encoder, architecture):
+    def predicted(**cpu):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: cpu, raising=False)
+        backbone = Backbone.open(tiny_encoder(architecture), 128)
+        sequences = backbone.tokenizer.truncated([Example("", text) for text in ("flat tyre", "", "where is a bike?")])
+        with torch.no_grad(), torch.autograd.profiler.profile() as profile:
+            states = backbone(sequences)
+        return states, any("mkldnn_linear" in event.name for event in profile.function_events)
+
+    states, through_onednn = zip(
+        predicted(cpu_name="AMD EPYC", avx512_f=True),
+        predicted(cpu_name="AMD Ryzen 5", avx512_f=False),
+        predicted(cpu_name="Intel Xeon", avx512_f=True),
+        strict=True,
+    )
+
+    assert through_onednn == (True, False, False)
+    torch.testing.assert_close(states[0], states[1], atol=1e-4, rtol=1e-4)

@@ -14,12 +14,13 @@ from torch.utils.hooks import RemovableHandle
 from transformers import AutoModel, AutoTokenizer
 
 from dialoglue.models.encoder.dropout import ATTENTION, set_dropout
-from dialoglue.models.encoder.hardware import batch_tokens, is_cuda
+from dialoglue.models.encoder.hardware import batch_tokens, is_cuda, is_onednn_faster
 from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers
 from dialoglue.models.encoder.optimizer import depth_of
 from dialoglue.models.encoder.options import TrainingOptions
 from dialoglue.models.encoder.packing import SLACK, Indices, Layout, group_by_length, pack, pad
 from dialoglue.models.encoder.pooling import Pooling
+from dialoglue.models.encoder.products import predict_with_onednn
 from dialoglue.models.encoder.shortcuts import gives, sample
 from dialoglue.models.encoder.tokenizer import Ids, SpecialIds, Tokenizer
 from dialoglue.support.errors import InputError, first_few
@@ -35,6 +36,8 @@ class Backbone(nn.Module):
     def __init__(self, encoder: Any, pretrained_tokenizer: Any, max_tokens: int, pooling: Pooling) -> None:
         super().__init__()
         self.encoder, self.pooling = encoder.eval(), pooling
+        if is_onednn_faster():
+            predict_with_onednn(encoder)
         self.width: int = encoder.config.hidden_size
         # RoBERTa and MPNet count positions from just after their padding index.
         padding_index = getattr(getattr(encoder, "embeddings", None), "padding_idx", None)

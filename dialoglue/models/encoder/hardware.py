@@ -1,7 +1,7 @@
 """Choosing the device and the arithmetic."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -37,10 +37,21 @@ def trains_in_bf16(precision: str, device: torch.device) -> bool:
         return precision == "bf16"
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    cpu: Any = getattr(torch.cpu, "get_capabilities", dict)()  # An older torch cannot tell, and gets fp32.
+    cpu = _cpu_capabilities()
     # Without AMX, Intel's bf16 instructions multiply matrices at about two thirds of its fp32 rate.
     needed = "amx_bf16" if "Intel" in cpu.get("cpu_name", "") else "avx512_bf16"
     return device.type == "cpu" and bool(cpu.get(needed))
+
+
+def is_onednn_faster() -> bool:
+    """In fp32. MKL, which torch takes for that, uses AVX-512 on Intel's processors only."""
+    cpu = _cpu_capabilities()
+    return "AMD" in cpu.get("cpu_name", "") and bool(cpu.get("avx512_f")) and torch.backends.mkldnn.is_available()
+
+
+def _cpu_capabilities() -> Mapping[str, Any]:
+    """Empty with an older torch, which cannot tell."""
+    return getattr(torch.cpu, "get_capabilities", dict)()
 
 
 def describe_hardware(device: torch.device, *, bf16: bool) -> Record:
