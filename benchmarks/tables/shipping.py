@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
-from benchmarks.prompted_tables import Table
 from benchmarks.racing import spread
 from benchmarks.stored import RESULTS
+from benchmarks.tables.cells import Table
 from dialoglue.support.files import read_json
 
 
@@ -15,7 +15,7 @@ def sizes() -> Table:
         own = figures[name]
         megabytes = f"{own['megabytes']:.0f}", f"{figures['environment_megabytes']:.0f}"
         rows.append([f"Package, {name}", *megabytes, f"{own['accuracy']:.2f}", f"{own['check']['agreement']:.2f}%"])
-    return ["Model", "MB", "Its environment, MB", "Test accuracy", "Agreement on validation rows"], rows
+    return Table(["Model", "MB", "Its environment, MB", "Test accuracy", "Agreement on validation rows"], rows)
 
 
 def speed() -> Table:
@@ -24,7 +24,7 @@ def speed() -> Table:
         [system, *(spread([one[key] for one in measured]) for key in ("rate", "latency_ms", "start_seconds"))]
         for system, measured in rounds.items()
     ]
-    return ["System", "Rows a second", "One utterance, ms", "From start to the first answer, s"], rows
+    return Table(["System", "Rows a second", "One utterance, ms", "From start to the first answer, s"], rows)
 
 
 def serving() -> Table:
@@ -35,4 +35,4 @@ def serving() -> Table:
         f"{fmean(one['served'] / one['in_process'] for one in rounds):.0%}",
         f"{rounds[0]['megabytes']:.0f} to {rounds[-1]['megabytes']:.0f}",
     ]
-    return ["Requests", "Failed", "Served a second", "In process", "Share", "MB, first to last round"], [row]
+    return Table(["Requests", "Failed", "Served a second", "In process", "Share", "MB, first to last round"], [row])

@@ -1,10 +1,9 @@
 """The header and rows of each table of prompted models."""
 
 from benchmarks.prompted import SCORES
+from benchmarks.tables.cells import Table
 from dialoglue.examples import Record
 from dialoglue.support.files import read_json
-
-Table = tuple[list[str], list[list[str]]]
 
 
 def _by_task(recipe: str) -> dict[str, Record]:
@@ -30,7 +29,7 @@ def scores() -> Table:
                 f"{last['share_sent']:.0f}%",
             ]
         )
-    return ["Task", "`fast`", "`prompted`", "Its tokens a prompt", "`cascade`", "Its rows sent"], rows
+    return Table(["Task", "`fast`", "`prompted`", "Its tokens a prompt", "`cascade`", "Its rows sent"], rows)
 
 
 def cascade() -> Table:
@@ -39,4 +38,4 @@ def cascade() -> Table:
         [f"`{task}`", *(f"{point['accuracy']:.1f} ({point['share_sent']:.0f}%)" for point in curve)]
         for task, curve in curves.items()
     ]
-    return ["Task", *(str(point["sure"]) for point in next(iter(curves.values())))], rows
+    return Table(["Task", *(str(point["sure"]) for point in next(iter(curves.values())))], rows)
