@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.tables import prompted, scores, shipping, studies, transfer
+from benchmarks.tables import paper, prompted, scores, shipping, studies, transfer
 from benchmarks.tables.cells import Table
 
 ROOT = Path(__file__).parents[2]
@@ -33,6 +33,7 @@ _TABLES: dict[str, Callable[[], Table]] = {
     "large-data": studies.large_data,
     "interval-coverage": studies.interval_coverage,
     "benchmark": scores.benchmark,
+    "bert": paper.baselines,
     "transfer": transfer.domains,
     "languages": transfer.languages,
     "self-training": scores.self_training,

@@ -11,18 +11,8 @@ from benchmarks.stored import StoredResult, result_files, setting_of
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.summary import mean_leaderboard_score
 
-RECIPES = (
-    "majority",
-    "tfidf",
-    "probe",
-    "bert",
-    "bert-pre",
-    "bert-multi",
-    "bert-pre-multi",
-    "bert-example",
-    "fast",
-    "strong",
-)
+PAPER_RECIPES = ("bert", "bert-pre", "bert-multi", "bert-pre-multi")
+RECIPES = ("majority", "tfidf", "probe", *PAPER_RECIPES, "bert-example", "fast", "strong")
 _MOST_OTHER_WORK = 0.1
 """In cores. The time of a run that shared the machine with more is only an upper bound, as is its CPU time."""
 _USUAL_MACHINE = "AMD EPYC, 2 cores"
@@ -76,6 +66,10 @@ def time_cell(results: Sequence[StoredResult]) -> str:
         one.measured.machine == _USUAL_MACHINE and one.training.get("precision") != "fp32" for one in results
     )
     return ("" if alone else "≤ ") + shown + ("" if is_usual else " †")
+
+
+def memory_cell(results: Sequence[StoredResult]) -> str:
+    return f"{max(result.measured.peak_gb for result in results):.1f} GB"
 
 
 def official_score(task: Task, results: Sequence[StoredResult]) -> float:

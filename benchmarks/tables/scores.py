@@ -5,10 +5,12 @@ from statistics import fmean
 
 from benchmarks.stored import RESULTS, VALIDATION_RESULTS, StoredResult, result_files, setting_of
 from benchmarks.tables.cells import (
+    PAPER_RECIPES,
     RECIPES,
     Table,
     all_results,
     grouped,
+    memory_cell,
     metric_cell,
     official_score,
     recipe_cell,
@@ -29,12 +31,12 @@ def by_task(tasks: Sequence[str], metrics: Sequence[str]) -> Table:
             str(len(results)),
             *(metric_cell(results, name) for name in metrics),
             time_cell(results),
-            f"{max(result.measured.peak_gb for result in results):.1f} GB",
+            memory_cell(results),
         ]
         for task in tasks
         for setting in _SETTINGS
         for recipe in RECIPES
-        if (results := groups.get((task, setting, recipe)))
+        if recipe not in PAPER_RECIPES and (results := groups.get((task, setting, recipe)))
     ]
     return Table(["Task", "Setting", "Recipe", "Seeds", *(f"`{name}`" for name in metrics), "Time", "Memory"], rows)
 
