@@ -185,6 +185,15 @@ def test_a_held_out_service_is_scored_on_its_own_frames(tmp_path):
     assert (metrics[JOINT], metrics["active_intent_accuracy"], f"seen_{JOINT}" in metrics) == (100, 50, False)
 
 
+def test_a_service_that_training_lacks_cannot_be_held_out(tmp_path):
+    release = write_release(tmp_path, trains_on_ferries=True)
+    for split in ("dev", "test"):
+        for path in (release / split).glob("*.json"):
+            path.write_text(path.read_text().replace("Ferries_1", "Ferries_2"))
+    with pytest.raises(dialoglue.InputError, match=r"no training rows of Ferries_2.*without `target=`"):
+        dialoglue.export(release, setting=dialoglue.Setting(target="Ferries_2"))
+
+
 def test_training_keeps_a_service_while_another_is_spoken_of(release):
     last = with_one_variant(dialoglue.load_task(release).split("test"))[-1].target
     assert last == {"Bikes_1-count": "2", "Bikes_1-dock": "Old Mill", "Ferries_1-pier": "North Pier"}

@@ -134,7 +134,7 @@ class ByDomain(Transfer):
                 f"{task.name} has {'only one domain' if groups else 'no domains'}, so none can be held out. "
                 "Give its rows a `domain`, or use `source=` for transfer from another task."
             )
-        tested = {domain for row in task.split("test") for domain in self.domains_of(row)}
+        tested = self._domains_in("test")
         if found := sorted(name for name in tested & groups.keys() if len(groups[name]) > 1 or "" in groups[name]):
             return found
         raise InputError(f"No domain of {task.name} has both test rows and two or more labels to choose from.")
@@ -148,7 +148,15 @@ class ByDomain(Transfer):
                 return matches[0]
         if asked == "all" or "," in asked:
             raise InputError(f"Only `run` takes `target={asked!r}`. Name one of: {', '.join(self.targets)}.")
+        if asked in self._domains_in("test") and asked not in self._domains_in("train"):
+            raise InputError(
+                f"{self._task.name} has no training rows of {asked}, so there are none to hold out or to take shots "
+                "from. A run without `target=` scores its test rows with the others."
+            )
         raise unknown(f"target domain of {self._task.name}", asked, self.targets)
+
+    def _domains_in(self, split: str) -> set[str]:
+        return {domain for row in self._task.split(split) for domain in self.domains_of(row)}
 
     def check(self) -> None:
         if self.outside:
