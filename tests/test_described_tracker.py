@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 import schema_guided as sgd
+import torch
 from tiny_encoders import QUICK
 from tiny_encoders import THOROUGH as FOR_SMALL_HEADS
 from toy_tasks import dialogue
@@ -20,6 +21,7 @@ from dialoglue.models.encoder.heads.tracking.described.inventory import take_inv
 from dialoglue.models.encoder.heads.tracking.described.labels import labelled
 from dialoglue.models.encoder.heads.tracking.described.variation import Variation
 from dialoglue.models.encoder.heads.tracking.described.views import View
+from dialoglue.models.encoder.heads.tracking.layers import loss_of_choices
 from dialoglue.models.encoder.heads.tracking.turns import tokenise_turns
 from dialoglue.models.encoder.heads.tracking.words import cases_of
 from dialoglue.support.notices import collect_warnings
@@ -254,3 +256,11 @@ def test_letter_case_is_learnt_and_stored_and_changes_nothing_until_then(tracker
     setting = dialoglue.Setting(shots=0, source=str(tmp_path / "source"))
     on, off = (dialoglue.fit(release, setting=setting, options={"letter_case": flag}) for flag in (True, False))
     assert confidences(on) == confidences(off)
+
+
+def test_the_right_choices_count_together_and_a_slot_without_one_costs_nothing():
+    chances = torch.tensor([[[0.1, 0.2, 0.3, 0.4], [0.7, 0.1, 0.1, 0.1]], [[0.25, 0.25, 0.4, 0.1]] * 2])
+    right = torch.tensor([[[0, 1, 0, 1], [0, 0, 0, 0]], [[0, 1, 0, 0], [0, 0, 0, 1]]]).bool()
+    expected = -torch.tensor([0.2 + 0.4, 0.25, 0.1]).log().sum() / 2
+    assert loss_of_choices(chances.log() + 3, right).item() == pytest.approx(expected.item())
+    assert loss_of_choices(chances.log(), torch.zeros_like(right)).item() == 0

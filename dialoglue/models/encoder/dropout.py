@@ -20,8 +20,10 @@ def drop(values: Tensor, rate: float) -> Tensor:
         return nn.functional.dropout(values, rate)
     # One 64-bit draw decides four elements.
     draws = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    kept = draws[: values.numel()].view(values.shape) >= round(rate * _LEVELS) - _LEVELS // 2
-    return values * kept.to(values.dtype) / (1 - rate)
+    # Compared into the values' type, since converting booleans costs more than all the rest.
+    kept = values.new_empty(values.shape)
+    torch.ge(draws[: values.numel()].view(values.shape), round(rate * _LEVELS) - _LEVELS // 2, out=kept)
+    return values * kept / (1 - rate)
 
 
 class Dropout(nn.Dropout):

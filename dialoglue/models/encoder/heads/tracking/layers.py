@@ -24,10 +24,10 @@ class _Attention(nn.Module):
         slots = self.norm(slots)
         query = self.query(slots).unflatten(2, (_HEADS, -1))
         key, value = self.key_value(slots if others is None else others).unflatten(2, (2, _HEADS, -1)).unbind(2)
-        scores = torch.einsum("bshd,bthd->bsth", query, key) * query.shape[-1] ** -0.5
-        weights = (scores.float() + 2 * facts @ self.steering + mask).softmax(2)
-        attended = torch.einsum("bsth,bthd->bshd", weights.to(value.dtype), value).flatten(2)
-        return self.output(torch.cat([attended, (weights.transpose(2, 3) @ facts).flatten(2)], dim=2))
+        scores = torch.einsum("bshd,bthd->bsht", query * query.shape[-1] ** -0.5, key)
+        weights = (scores.float() + (facts @ (2 * self.steering)).mT + mask).softmax(3).to(value.dtype)
+        attended = torch.einsum("bsht,bthd->bshd", weights, value).flatten(2)
+        return self.output(torch.cat([attended, (weights @ facts).flatten(2)], dim=2))
 
 
 class SlotLayer(nn.Module):
@@ -44,7 +44,7 @@ class SlotLayer(nn.Module):
     ) -> Tensor:
         """`is_word` and `is_slot` are false for padding."""
         word_mask, slot_mask = (
-            0.0 if real is None else ~real[:, None, :, None] * IMPOSSIBLE for real in (is_word, is_slot)
+            0.0 if real is None else ~real[:, None, None] * IMPOSSIBLE for real in (is_word, is_slot)
         )
         slots = slots + self.dropout(self.to_words(slots, words, word_facts, word_mask))
         slots = slots + self.dropout(self.to_slots(slots, None, kinship, slot_mask))
@@ -52,5 +52,13 @@ class SlotLayer(nn.Module):
 
 
 def loss_of_choices(scores: Tensor, right: Tensor) -> Tensor:
-    """All the choices that give the right value count together. A slot that has none is left out."""
-    return -(scores.log_softmax(-1).masked_fill(~right, IMPOSSIBLE).logsumexp(-1) * right.any(-1)).sum() / len(scores)
+    """Summed over the slots (axis 1) and averaged over the turns. The choices that give the right value count together.
+
+    A slot that has none is left out.
+    """
+    # Few choices are right for any slot, and `logsumexp` is slow on masked ones.
+    is_needed = right.flatten(0, -2).any(0)
+    is_needed[0] = True  # An empty sum would be infinite.
+    columns = is_needed.nonzero().squeeze(1)
+    chances, right = scores.log_softmax(-1).index_select(-1, columns), right.index_select(-1, columns)
+    return -(chances.masked_fill(~right, IMPOSSIBLE).logsumexp(-1) * right.any(-1)).sum(1).mean(0)

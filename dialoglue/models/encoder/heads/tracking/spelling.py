@@ -6,6 +6,7 @@ those liberties with the words that its training labels took.
 
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
+from functools import lru_cache
 
 import regex
 
@@ -91,6 +92,7 @@ def speller_of(slot: Record, choices: Iterable[str], others: Iterable[Record], i
     return Speller(choices, {}, is_word) if slot["values"] else Speller(slot["seen"], respellings, is_word)
 
 
+@lru_cache(maxsize=2**14)
 def _ownerless_key(said: str) -> str:
     return exact_key(_POSSESSIVE.sub("", said))
 

@@ -62,8 +62,9 @@ def _exact_word(word: str) -> str:
     return "" if is_mark(word) else regex.sub("['\u2019_]", "", word)
 
 
-def exact_words(text: str) -> list[str]:
-    return [key for word in _WORD.findall(_LOOSE_S.sub("s", text)) if (key := _exact_word(word))]
+@lru_cache(maxsize=2**14)
+def exact_words(text: str) -> tuple[str, ...]:
+    return tuple(key for word in _WORD.findall(_LOOSE_S.sub("s", text)) if (key := _exact_word(word)))
 
 
 @lru_cache(maxsize=2**14)

@@ -1,10 +1,10 @@
 """The network above the encoder. No weight belongs to a slot or a value, so it can score those of any schema."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, normalize, pad
+from torch.nn.functional import conv2d, embedding, linear, normalize, pad
 
 from dialoglue.models.encoder.dropout import Dropout
 from dialoglue.models.encoder.heads.tracking.described.choices import KEEP, OPERATIONS, OUTPUTS
@@ -167,7 +167,7 @@ class Scorer(nn.Module):
         thus only has to fit a value better than its neighbours do.
         """
         openings, closings = (self.word_roles(words) * _SCALE).chunk(2, dim=2)
-        matches = self.nearby(facts.flatten(0, 1).mT).mT.unflatten(0, facts.shape[:2]) * 2 + facts @ self.direct
+        matches = self._in_context(facts) * 2 + facts @ self.direct
         starts, ends = (opens @ openings.mT + matches[..., 0]).float(), (closes @ closings.mT + matches[..., 1]).float()
         begins, finishes, insides = (self.edges(words).float() * 2)[:, None].unbind(3)
         running = torch.ones(LONGEST_SPAN, LONGEST_SPAN, device=words.device).triu()
@@ -177,9 +177,16 @@ class Scorer(nn.Module):
         is_known_value = begins.gather(2, first[:, :1]) + finishes.gather(2, last[:, :1])
         fits = torch.cat([mentions, (starts[..., None] + _ahead(ends)).flatten(2)], dim=2)
         rivals = fits.masked_fill(~inputs.allowed[:, :, 0, -fits.shape[2] :], IMPOSSIBLE)
-        fits = 1.3 * fits - pad(rivals, (0, 0, 0, 1)).logsumexp(1, keepdim=True)
+        # Less the log of the sum over the slots and a 0, which `log_softmax` finds far sooner than `logsumexp`.
+        fits = 1.3 * fits + pad(rivals, (0, 0, 0, 1)).log_softmax(1)[:, -1:]
         mentions, spans = fits.split([first.shape[2], fits.shape[2] - first.shape[2]], dim=2)
         return mentions + is_known_value, spans.unflatten(2, (-1, LONGEST_SPAN)) + is_value
+
+    def _in_context(self, facts: Tensor) -> Tensor:
+        """`nearby` along the words. As an image of slots by words, the facts need no copy into another layout."""
+        window, activation, output = cast(tuple[nn.Conv1d, nn.GELU, nn.Conv1d], self.nearby)
+        image = conv2d(facts.permute(0, 3, 1, 2), window.weight[:, :, None], window.bias, padding="same")
+        return linear(activation(image.permute(0, 2, 3, 1)), output.weight[:, :, 0], output.bias)
 
 
 def _ahead(scores: Tensor) -> Tensor:

@@ -108,11 +108,9 @@ class DescribedTracker(StateTracker):
                 requested[row, : len(view.slots)] = [catalogue.names[slot] in asked for slot in view.slots]
                 is_framed[row, : len(view.slots)] = 1
         wanted, asked, weights = (torch.as_tensor(array, device=device) for array in (right, requested, is_framed))
-        state, offers = (
-            loss_of_choices(scores.choices[:, :, output], wanted[:, :, output]) for output in (STATE, OFFER)
-        )
+        losses = loss_of_choices(scores.choices, wanted)
         requests = binary_cross_entropy_with_logits(scores.requested, asked, weights, reduction="sum") / len(batch)
-        return state + _OFFER_WEIGHT * offers + requests
+        return losses[STATE] + _OFFER_WEIGHT * losses[OFFER] + requests
 
     def constants(self) -> Tensor:
         return self.backbone.word_embeddings(self.meanings.vocabulary)
