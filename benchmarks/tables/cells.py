@@ -56,6 +56,12 @@ def metric_cell(results: Sequence[StoredResult], name: str) -> str:
     return spread([result.metrics[name] for result in results]) if name in results[0].metrics else ""
 
 
+def mean_gain(results: Sequence[StoredResult], plain: Sequence[StoredResult], name: str) -> float:
+    """Over the seeds that both have."""
+    before = {run.seed: run.metrics[name] for run in plain}
+    return fmean(run.metrics[name] - before[run.seed] for run in results if run.seed in before)
+
+
 def time_cell(results: Sequence[StoredResult]) -> str:
     measured = [result.measured for result in results]
     alone = [run.wall_seconds for run in measured if run.other_cores_busy <= _MOST_OTHER_WORK]

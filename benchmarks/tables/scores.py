@@ -10,6 +10,7 @@ from benchmarks.tables.cells import (
     Table,
     all_results,
     grouped,
+    mean_gain,
     memory_cell,
     metric_cell,
     official_score,
@@ -139,7 +140,7 @@ def self_training() -> Table:
     for task in ("banking", "hwu", "clinc"):
         own = groups[task, "few", "fast-self"]
         plain = [run for run in groups[task, "few", "fast"] if run.seed in {one.seed for one in own}]
-        gains.append(fmean(run.value for run in own) - fmean(run.value for run in plain))
+        gains.append(mean_gain(own, plain, "accuracy"))
         rows.append(
             [
                 f"`{task}`",

@@ -14,9 +14,13 @@ from dialoglue.support.files import read_text
 from dialoglue.support.notices import warn
 
 
+def leaderboard_metrics(task: Task) -> Sequence[str]:
+    return task.card.metrics or [task.main_metric if task.card.official is None else task.card.official.metric]
+
+
 def leaderboard_score(task: Task, metrics: Mapping[str, float]) -> float | None:
     """A task's share of its suite's score, unless a metric for it is missing."""
-    names = task.card.metrics or [task.main_metric if task.card.official is None else task.card.official.metric]
+    names = leaderboard_metrics(task)
     return fmean(metrics[name] for name in names) if all(name in metrics for name in names) else None
 
 
