@@ -1,4 +1,8 @@
-"""`hwu --setting few` from start-up to its score: `fast` against SetFit on the same encoder. Run `make peers` first."""
+"""`hwu --setting few` from start-up to its score: `fast` against SetFit on the same encoder. Run `make peers` first.
+
+SetFit's time grows with its iterations, so it gets the fewest that reach its score on the validation rows. They are
+searched for once, and again with --search.
+"""
 
 import argparse
 import json
@@ -14,10 +18,14 @@ from benchmarks.record import DIALOGLUE, measure
 from benchmarks.stored import RESULTS
 from dialoglue.examples import Record
 from dialoglue.models.recipes import resolve_recipe
-from dialoglue.support.files import write_json, write_json_lines
+from dialoglue.support.files import read_json, write_json, write_json_lines
 
 _HERE = Path(__file__).resolve().parent
-_PEER = "SetFit, 20 iterations"
+_SEARCH = RESULTS / "setfit-iterations.json"
+_ITERATIONS = (1, 2, 5, 10, 20)
+"""The last is the number in SetFit's paper."""
+_NEAR_ENOUGH = 1.0
+"""In points of accuracy, which is about a standard error of the validation rows."""
 _ALIKE = "dialoglue, like SetFit in fp32 and with no checkpoint chosen"
 
 
@@ -30,30 +38,50 @@ def ours(seed: int, *flags: str) -> Record:
     return _figures(json.loads(printed)["summary"][0]["mean"], measured)
 
 
-def setfit(seed: int, python: str) -> Record:
-    for split in ("train", "test"):
-        write_json_lines(Path(split), dialoglue.export("hwu", split, setting="few"))
-    encoder = str(resolve_recipe("fast", "intent").encoder)
-    printed, measured = measure([python, str(_HERE / "setfit_peer.py"), encoder, str(seed), "train", "test"])
-    return _figures(dialoglue.score("hwu", map(json.loads, printed.splitlines()))["metrics"]["accuracy"], measured)
+def setfit(python: Path, seed: int, iterations: int, split: str = "test") -> Record:
+    for name in ("train", split):
+        write_json_lines(Path(name), dialoglue.export("hwu", name, setting="few"))
+    arguments = (resolve_recipe("fast", "intent").encoder, seed, iterations, "train", split)
+    printed, measured = measure([str(python), str(_HERE / "setfit_peer.py"), *map(str, arguments)])
+    score = dialoglue.score("hwu", map(json.loads, printed.splitlines()), split=split)
+    return _figures(score["metrics"]["accuracy"], measured)
+
+
+def search(python: Path) -> None:
+    accuracies = {str(count): setfit(python, 0, count, "validation")["accuracy"] for count in _ITERATIONS}
+    write_json(_SEARCH, {**describe_origin(), "validation_accuracy": accuracies})
+
+
+def fewest_iterations() -> int:
+    accuracies = read_json(_SEARCH)["validation_accuracy"]
+    return min(int(count) for count, own in accuracies.items() if own >= max(accuracies.values()) - _NEAR_ENOUGH)
+
+
+def race(python: Path, count: int) -> None:
+    iterations = fewest_iterations()
+    peer = f"SetFit, `num_iterations={iterations}`"
+    rounds: dict[str, list[Record]] = {OURS: [], _ALIKE: [], peer: []}
+    for seed in range(count):
+        rounds[OURS].append(ours(seed))
+        rounds[_ALIKE].append(ours(seed, "--set", "precision=fp32", "--set", "validations=1"))
+        rounds[peer].append(setfit(python, seed, iterations))
+        write_json(RESULTS / "few-shot-speed.json", {**describe_origin(), "rounds": {"default": rounds}})
+        print(f"{spread(ratios(rounds, peer))} times sooner than {peer}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--search", action="store_true", help="Search for SetFit's iterations again.")
     parser.add_argument("--python", type=Path, default=_HERE.parent / ".peers" / "bin" / "python")
     arguments = parser.parse_args()
     if not (python := arguments.python.absolute()).exists():
         sys.exit("SetFit has an environment of its own. Run `make peers`, or give its --python.")
     dialoglue.prepare("hwu")
-    rounds: dict[str, list[Record]] = {OURS: [], _ALIKE: [], _PEER: []}
-    for seed in range(arguments.rounds):
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            rounds[OURS].append(ours(seed))
-            rounds[_ALIKE].append(ours(seed, "--set", "precision=fp32", "--set", "validations=1"))
-            rounds[_PEER].append(setfit(seed, str(python)))
-        write_json(RESULTS / "few-shot-speed.json", {**describe_origin(), "rounds": {"default": rounds}})
-    print(rounds, f"{spread(ratios(rounds, _PEER))} times sooner", sep="\n")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        if arguments.search or not _SEARCH.exists():
+            search(python)
+        race(python, arguments.rounds)
 
 
 if __name__ == "__main__":

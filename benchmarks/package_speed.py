@@ -16,12 +16,11 @@ from typing import NamedTuple
 import dialoglue
 from benchmarks.machine import describe_origin
 from benchmarks.racing import OURS
+from benchmarks.revisions import RELEASE, ROOT, call, install
 from benchmarks.stored import RESULTS
 from dialoglue.examples import Record
 from dialoglue.support.files import write_json
 
-RELEASE = "88744fb"
-ROOT = Path(__file__).parent.parent
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1") | {
     "TOKENIZERS_PARALLELISM": "false"
 }
@@ -44,25 +43,6 @@ class System(NamedTuple):
     """In front of the module search path."""
 
 
-def _call(*command: object, **variables: str) -> None:
-    subprocess.run(list(map(str, command)), check=True, env=os.environ | variables, stdout=subprocess.DEVNULL)
-
-
-def _install(python: Path | str, revision: str, folder: Path, *flags: object) -> None:
-    _call(
-        "git",
-        "-C",
-        ROOT,
-        "archive",
-        "--format=tar.gz",
-        "--prefix=source/",
-        "-o",
-        archive := folder / f"{revision}.tar.gz",
-        revision,
-    )
-    _call(python, "-m", "pip", "install", "--quiet", "--no-deps", "--force-reinstall", *flags, archive)
-
-
 def _megabytes(folder: Path) -> float:
     return round(sum(file.lstat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6, 1)
 
@@ -75,12 +55,12 @@ def packages(folder: Path) -> tuple[Record, Path]:
         made = dialoglue.package(run["dir"], folder / name, int8=name == "int8")
         accuracy = dialoglue.evaluate(folder / name, "banking", keep_seen=True)["metrics"]["accuracy"]
         figures[name] = {"megabytes": round(made["bytes"] / 1e6, 1), "check": made["check"], "accuracy": accuracy}
-    _call(sys.executable, "-m", "venv", "--clear", folder / "environment")
+    call(sys.executable, "-m", "venv", "--clear", folder / "environment")
     python = folder / "environment" / "bin" / "python"
-    _call(python, "-m", "pip", "install", "--quiet", "--no-compile", "-r", folder / "int8" / "requirements.txt")
-    _install(python, "HEAD", folder)
+    call(python, "-m", "pip", "install", "--quiet", "--no-compile", "-r", folder / "int8" / "requirements.txt")
+    install(python, "HEAD", folder)
     # Python compiles the modules that it uses, and those count.
-    _call(python, "-P", "-m", "dialoglue", "evaluate", folder / "int8", "banking", PYTHONDONTWRITEBYTECODE="")
+    call(python, "-P", "-m", "dialoglue", "evaluate", folder / "int8", "banking", PYTHONDONTWRITEBYTECODE="")
     return figures | {"environment_megabytes": _megabytes(folder / "environment")}, python
 
 
@@ -88,9 +68,9 @@ def _released(folder: Path) -> System:
     """Training would not change its speed, so it gets next to none."""
     system = System(Path(sys.executable), OURS, folder / "released-model", str(folder / "released"))
     if not system.model.exists():
-        _install(sys.executable, RELEASE, folder, "--target", system.path)
+        install(sys.executable, RELEASE, folder, "--target", system.path)
         fit = "import dialoglue as d, sys; d.fit('banking', setting='few', options={'max_steps': 1}).save(sys.argv[1])"
-        _call(sys.executable, "-P", "-c", fit, system.model, PYTHONPATH=system.path)
+        call(sys.executable, "-P", "-c", fit, system.model, PYTHONPATH=system.path)
     return system
 
 
@@ -99,7 +79,7 @@ def _peers(folder: Path) -> dict[str, System]:
     if not model.exists():
         flags = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
         target = next((name for name in ("avx512_vnni", "avx2") if name in flags), "arm64")
-        _call(python, "-c", _PEER_EXPORT, "sentence-transformers/all-MiniLM-L6-v2", model, target)
+        call(python, "-c", _PEER_EXPORT, "sentence-transformers/all-MiniLM-L6-v2", model, target)
     files = {"fp32": "onnx/model.onnx", "int8": "onnx/model_int8.onnx"}
     return {f"sentence-transformers, ONNX {name}": System(python, file, model) for name, file in files.items()}
 

@@ -1,4 +1,4 @@
-"""SetFit from start to answers, in the peers' own environment: ENCODER SEED TRAIN TEST, and JSON Lines out."""
+"""SetFit from start to answers, in the peers' own environment: ENCODER SEED ITERATIONS TRAIN TEST, to JSON Lines."""
 
 import json
 import sys
@@ -8,12 +8,12 @@ from pathlib import Path
 from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
-encoder, seed, *files = sys.argv[1:]
+encoder, seed, iterations, *files = sys.argv[1:]
 train, test = ([json.loads(line) for line in Path(name).read_text(encoding="utf-8").splitlines()] for name in files)
 with redirect_stdout(sys.stderr):
     model = SetFitModel.from_pretrained(encoder)
     rows = Dataset.from_dict({key: [row[key] for row in train] for key in ("text", "label")})
-    arguments = TrainingArguments(num_iterations=20, seed=int(seed), save_strategy="no", report_to="none")
+    arguments = TrainingArguments(num_iterations=int(iterations), seed=int(seed), save_strategy="no", report_to="none")
     Trainer(model=model, args=arguments, train_dataset=rows).train()
     labels = model.predict([row["text"] for row in test])
 for row, label in zip(test, labels, strict=True):
