@@ -1,7 +1,7 @@
 """`hwu --setting few` from start-up to its score: `fast` against SetFit on the same encoder. Run `make peers` first.
 
-SetFit's time grows with its iterations, so it gets the fewest that reach its score on the validation rows. They are
-searched for once, and again with --search.
+SetFit's time grows with its iterations, so it gets the fewest that come within a point of its best score on the
+validation rows. They are searched for once, and again with --search.
 """
 
 import argparse

@@ -26,8 +26,8 @@ def _measured(racer: Racer, precision: str, seed: int) -> Record:
     return {name: round(value, 2) for name, value in figures.items()}
 
 
-def ratios(rounds: Mapping[str, list[Record]], peer: str) -> list[float]:
-    return [ours["rate"] / theirs["rate"] for ours, theirs in zip(rounds[OURS], rounds[peer], strict=True)]
+def ratios(rounds: Mapping[str, list[Record]], peer: str, system: str = OURS) -> list[float]:
+    return [ours["rate"] / theirs["rate"] for ours, theirs in zip(rounds[system], rounds[peer], strict=True)]
 
 
 def spread(values: list[float]) -> str:

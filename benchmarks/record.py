@@ -30,9 +30,8 @@ def _busy_seconds() -> float:
     return float(spent.user + spent.nice + spent.system)
 
 
-def measure(command: list[str]) -> tuple[bytes, Record]:
+def cost_of(command: list[str]) -> tuple[bytes, Record]:
     """What the command printed, and what it cost."""
-    origin = clean_origin()
     started, busy = time.monotonic(), _busy_seconds()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         printed = run.stdout.read() if run.stdout else b""
@@ -46,8 +45,14 @@ def measure(command: list[str]) -> tuple[bytes, Record]:
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
         "other_cores_busy": round(max(others, 0) / seconds, 2),
         "peak_gb": gigabytes(usage),
-        **origin,
     }
+
+
+def measure(command: list[str]) -> tuple[bytes, Record]:
+    """As `cost_of`, for a command that runs this checkout, with its commit and the machine."""
+    origin = clean_origin()
+    printed, cost = cost_of(command)
+    return printed, cost | origin
 
 
 def record(arguments: list[str], out: Path, *, keeps_runs: bool, validates: bool) -> None:

@@ -1,6 +1,7 @@
 """The few-shot suite with `fast`, today's code against release 0.1.0, task by task and in turn.
 
-It needs the git history and an idle machine. Today's runs are also stored as `benchmarks.record` stores them.
+It needs the git history and an idle machine, and each version downloads the tasks anew, or takes them from
+DIALOGLUE_MIRROR. Today's runs are also stored as `benchmarks.record` stores them.
 """
 
 import argparse
@@ -8,10 +9,11 @@ import json
 import sys
 import tempfile
 from contextlib import chdir
+from itertools import cycle, permutations, product
 from pathlib import Path
 
 from benchmarks.machine import clean_origin
-from benchmarks.record import measure
+from benchmarks.record import cost_of
 from benchmarks.revisions import RELEASE, call, install
 from benchmarks.stored import RESULTS, store
 from dialoglue.examples import Record
@@ -19,7 +21,6 @@ from dialoglue.registry.finding import load_tasks
 from dialoglue.support.files import write_json
 
 SUITE = "dialoglue-trade"
-_REVISIONS = {"release": RELEASE, "today": "HEAD"}
 
 
 def _command(folder: Path) -> list[str]:
@@ -27,32 +28,33 @@ def _command(folder: Path) -> list[str]:
     return ["env", f"PYTHONPATH={folder}", f"DIALOGLUE_HOME={folder / 'home'}", sys.executable, "-m", "dialoglue"]
 
 
-def _run(version: str, task: str, seed: int) -> Record:
+def _run(version: str, task: str, seed: int, origin: dict[str, str]) -> Record:
     command = _command(Path(version).absolute())
     call(*command, "prepare", task)
     flags = ["--setting", "few", "--seed", str(seed), "--out", f"{version}-runs", "--json"]
-    printed, measured = measure([*command, "run", task, *flags])
+    printed, cost = cost_of([*command, "run", task, *flags])
     (run,) = json.loads(printed)["runs"]
     if version == "today":
-        store(Path(run["dir"]), measured)
-    figures = {key: value for key, value in measured.items() if key not in ("machine", "commit")}
-    return {"seed": seed, "score": round(run["metrics"][run["main_metric"]], 2), **figures}
+        store(Path(run["dir"]), cost | origin)
+    return {"seed": seed, "score": round(run["value"], 2), **cost}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1, help="Each has the next seed.")
     rounds, origin = parser.parse_args().rounds, clean_origin()
-    tasks: dict[str, dict[str, list[Record]]] = {task.name: {} for task in load_tasks(SUITE)}
+    revisions = {"release": RELEASE, "today": origin["commit"]}
+    orders = cycle(permutations(revisions))  # Neither always meets the cold caches.
+    names = [task.name for task in load_tasks(SUITE)]
+    runs: dict[str, dict[str, list[Record]]] = {task: {version: [] for version in revisions} for task in names}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for version, revision in _REVISIONS.items():
+        for version, revision in revisions.items():
             install(sys.executable, revision, Path(folder), "--target", version)
-        for seed in range(rounds):
-            for task, runs in tasks.items():
-                for version in _REVISIONS:
-                    runs.setdefault(version, []).append(_run(version, task, seed))
-                    print(task, version, runs[version][-1], flush=True)
-            write_json(RESULTS / "suite-speed.json", {**origin, "tasks": tasks})
+        for seed, task in product(range(rounds), names):
+            for version in next(orders):
+                runs[task][version].append(_run(version, task, seed, origin))
+                print(task, version, runs[task][version][-1], flush=True)
+            write_json(RESULTS / "suite-speed.json", {**origin, "tasks": runs})
 
 
 if __name__ == "__main__":

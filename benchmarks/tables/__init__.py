@@ -42,7 +42,7 @@ _TABLES: dict[str, Callable[[], Table]] = {
     "speed": lambda: studies.speed("training", "rate", "peak_gb"),
     "pretraining-speed": lambda: studies.speed("pretraining", "rate"),
     "prediction-speed": lambda: studies.speed("prediction", "rate", "latency_ms", "peak_gb"),
-    "few-shot-speed": lambda: studies.speed("few-shot", "wall_seconds", "accuracy", "peak_gb"),
+    "few-shot-speed": studies.few_shot_speed,
     "pretraining-effect": studies.pretraining_effect,
 }
 

@@ -20,7 +20,7 @@ def _rows(task: Task) -> list[list[str]]:
             *(f"`{name}`" for name in (task.name, metric, recipe)),
             str(len(results)),
             metric_cell(results, metric),
-            "" if recipe == "bert" else f"{mean_gain(results, plain, metric):+.2f}",
+            f"{mean_gain(results, plain, metric):+.2f}" if len(results) == len(plain) and recipe != "bert" else "",
             _PUBLISHED.get(recipe, {}).get(task.name, ""),
             time_cell(results),
             memory_cell(results),

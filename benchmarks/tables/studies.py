@@ -4,16 +4,12 @@ from statistics import fmean
 
 from benchmarks.racing import OURS, ratios, spread
 from benchmarks.stored import RESULTS
-from benchmarks.tables.cells import (
-    Table,
-)
+from benchmarks.tables.cells import Table
 from dialoglue.support.files import read_json
 
 _FIGURES = {
     "rate": "Examples a second",
     "latency_ms": "One utterance, ms",
-    "wall_seconds": "Seconds",
-    "accuracy": "Accuracy",
     "peak_gb": "Peak GB",
 }
 
@@ -31,6 +27,21 @@ def speed(name: str, *figures: str) -> Table:
         for system, measured in rounds.items()
     ]
     return Table(["System", *(_FIGURES[key] for key in figures), "Our speed against it"], rows)
+
+
+def few_shot_speed() -> Table:
+    """SetFit is the last system."""
+    rounds = read_json(RESULTS / "few-shot-speed.json")["rounds"]["default"]
+    peer = list(rounds)[-1]
+    rows = [
+        [
+            system,
+            *(spread([one[key] for one in measured]) for key in ("wall_seconds", "accuracy", "peak_gb")),
+            "" if system == peer else spread(ratios(rounds, peer, system)),
+        ]
+        for system, measured in rounds.items()
+    ]
+    return Table(["System", "Seconds", "Accuracy", "Peak GB", "Times sooner than SetFit"], rows)
 
 
 def unseen_values() -> Table:

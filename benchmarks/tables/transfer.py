@@ -10,6 +10,7 @@ from benchmarks.tables.cells import (
     all_results,
     grouped,
     metric_cell,
+    recipe_cell,
     task_as_run,
     time_cell,
 )
@@ -25,14 +26,15 @@ def domains() -> Table:
     for result in all_results():
         setting = result.setting
         if result.task != "xsid" and (setting.target or (setting.source and setting.shots is not None)):
-            source = source_name(setting).removeprefix("from ")
-            cells[task_as_run(result), source, setting.shots or 0, result.model][setting.target or ""].append(result)
+            source, recipe = source_name(setting).removeprefix("from "), recipe_cell([result])
+            cells[task_as_run(result), source, setting.shots or 0, recipe][setting.target or ""].append(result)
     rows = []
     for (task, source, shots, recipe), by_target in sorted(cells.items()):
         summary = [summarise(list(runs)) for runs in by_target.values()]
         rows.append(
             [
-                *(f"`{name}`" for name in (task, summary[0].main_metric, recipe)),
+                *(f"`{name}`" for name in (task, summary[0].main_metric)),
+                recipe,
                 source,
                 str(shots),
                 str(len(summary[0].seeds)),
