@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 import dialoglue
 from dialoglue.cli.verbs import GROUPS
@@ -17,16 +18,16 @@ PAGES = sorted(
 )
 
 
-def wording(output):
-    """Numbers differ between machines, and the widths of columns with them."""
-    return " ".join(re.sub(r"\d+", "0", output).split())
+def wording(output, page):
+    """The scores of a fine-tuned encoder differ between machines, and the widths of columns with them."""
+    return " ".join((re.sub(r"\d+", "0", output) if page == "tutorials/transfer.md" else output).split())
 
 
 def is_excerpt(shown, printed):
-    return re.fullmatch(".*".join(re.escape(part.strip()) for part in wording(shown).split("...")), wording(printed))
+    return re.fullmatch(".*".join(re.escape(part.strip()) for part in shown.split("...")), printed)
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "api.md"])
 def test_a_pages_examples_run(cli, page, monkeypatch):
     """A block with a title is a file that later blocks use, and in a tutorial a text block is the last output."""
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -40,8 +41,14 @@ def test_a_pages_examples_run(cli, page, monkeypatch):
             for line in code.splitlines():
                 outcome = cli(*shlex.split(line)[1:])
                 assert outcome.code == 0, outcome.err
-        elif language == "text" and page.startswith("tutorials/"):
-            assert is_excerpt(code, outcome.err + outcome.out), outcome.err + outcome.out
+        elif language in ("text", "latex") and page.startswith("tutorials/"):
+            printed = outcome.err + outcome.out
+            assert is_excerpt(wording(code, page), wording(printed, page)), printed
+
+
+def test_the_citation_has_the_current_version():
+    citation = yaml.safe_load((DOCS.parent / "CITATION.cff").read_text(encoding="utf-8"))
+    assert citation["version"] == dialoglue.__version__
 
 
 def test_the_api_reference_has_every_public_name():

@@ -55,7 +55,7 @@ def command(
     form: flags.Format = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Give two systems' difference with its interval and p-value, and what the second broke and mended."""
+    """Test whether two systems differ, and list the rows where they do."""
     form, named = flags.output_format(form, as_json), flags.with_columns(task, text_column, label_column)
     selection = Selection.of(
         named,

@@ -36,7 +36,7 @@ def command(
     pdf: Annotated[Path | None, Option("--pdf", metavar="DIR", file_okay=False, help="Save each curve as PDF.")] = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Print a leaderboard of finished runs."""
+    """Make a leaderboard of finished runs, as text, LaTeX or a web page."""
     form = flags.output_format(form, as_json, ("table", "json", *FORMATS))
     if long and form not in PAPER_FORMATS:
         raise InputError(f"--long has no effect on the format {form}. Add --format markdown or --format latex.")

@@ -34,7 +34,7 @@ GROUPS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Train": {"run": run.command, "pretrain": pretrain.command},
     "Score and compare": {"score": score.command, "evaluate": evaluate.command, "compare": compare.command},
-    "Publish results": {"report": report.command, "submission": submission.command, "host": host.command},
+    "Report and publish": {"report": report.command, "submission": submission.command, "host": host.command},
     "Use a model": {"predict": predict.command, "package": package.command, "serve": serve.command},
 }
 
