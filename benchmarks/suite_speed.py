@@ -36,7 +36,7 @@ def _run(version: str, task: str, seed: int, origin: dict[str, str]) -> Record:
     (run,) = json.loads(printed)["runs"]
     if version == "today":
         store(Path(run["dir"]), cost | origin)
-    return {"seed": seed, "score": round(run["value"], 2), **cost}
+    return {"seed": seed, "score": round(run["metrics"][run["main_metric"]], 2), **cost}
 
 
 def main() -> None:
