@@ -19,8 +19,10 @@ PAGES = sorted(
 
 
 def wording(output, page):
-    """The scores of a fine-tuned encoder differ between machines, and the widths of columns with them."""
-    return " ".join((re.sub(r"\d+", "0", output) if page == "tutorials/transfer.md" else output).split())
+    """The scores of a fine-tuned encoder differ between machines, and with them what is bold and the columns' widths."""
+    if page == "tutorials/transfer.md":
+        output = re.sub(r"\\textbf{(.*?)}", r"\1", re.sub(r"\d+", "0", output))
+    return " ".join(output.split())
 
 
 def is_excerpt(shown, printed):

@@ -204,6 +204,20 @@ def test_a_suite_among_other_tasks_has_its_score_and_target_domains_go_across(cl
     assert transfer[0][1][-1] == f"{board['transfer'][0]['mean']:.2f}" and "Shots are rows per label" in transfer[1]
 
 
+def test_a_transfer_shows_the_control_of_each_model_that_learns_from_the_source(cli, tiny_encoder):
+    setting, options = Setting(shots=1, target="all"), {"encoder": str(tiny_encoder()), "max_steps": 2}
+    runs = dialoglue.run("demo-intents", setting=setting, seeds=2, options=options | {"source_max_steps": 2})["runs"]
+    dialoglue.run("demo-intents", "tfidf", setting=setting, seeds=2)
+    (((header, own, control, linear), caption),) = tables(cli)
+    assert (control[0], linear[0]) == (f"{own[0]}, target only", "tfidf") and "without the source" in caption
+    scores = [
+        [run["target_only"]["metrics"]["accuracy"] for run in runs if run["setting"]["target"] == target]
+        for target in header[1:-1]
+    ]
+    expected = [*(f"{fmean(one):.2f} ± {stdev(one):.2f}" for one in scores), f"{fmean(map(fmean, scores)):.2f}"]
+    assert [cell.replace("*", "") for cell in control[1:]] == expected
+
+
 def test_cross_validation_and_a_sweep_are_named(cli):
     dialoglue.run("demo-intents", "majority", folds=2, out="runs")
     assert cli("run", "demo-intents", "--model", "tfidf", "--sweep", "inverse_penalty=1,2").code == 0

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from dialoglue.data.folds import REGIMES
-from dialoglue.report.paper_tables import AVERAGE, Cell, PaperTable, column_of, grouped
+from dialoglue.report.paper_tables import AVERAGE, TARGET_ONLY, Cell, PaperTable, column_of, grouped
 from dialoglue.support.errors import counted
 
 
@@ -24,7 +24,7 @@ class Caption:
     @property
     def text(self) -> str:
         versions = sorted({run.signature.dialoglue for entry in self._table.entries for run in entry.runs})
-        sentences = self._scores(), self._settings(), self._seeds(), self._means(), self._bold()
+        sentences = self._scores(), self._settings(), self._controls(), self._seeds(), self._means(), self._bold()
         return " ".join([*filter(None, sentences), f"Scored with dialoglue {_listed(versions)}."])
 
     def _note(self, cell: Cell) -> str:
@@ -50,6 +50,10 @@ class Caption:
         text += f" Shots are {'; '.join(counts)}." * bool(counts)
         folded = [entry.first.setting.name for entry in entries if entry.first.setting.name in REGIMES]
         return f"{text} Under {_listed(folded)}, each seed is a published fold." if folded else text
+
+    def _controls(self) -> str:
+        text = f"{TARGET_ONLY.capitalize()} is the same recipe without the source."
+        return text * any(row.is_control for row in self._rows)
 
     def _seeds(self) -> str:
         seeds = _seeds_in_words(self._usual_seeds)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import NamedTuple, TypeVar
 
 from dialoglue.registry.finding import suites_among
@@ -17,6 +17,8 @@ from dialoglue.runs.summary import suite_averages
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 AVERAGE = "Average"
+TARGET_ONLY = "target only"
+_OF_THE_SOURCE = "source-seed:"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Row(NamedTuple):
     """By task or target domain."""
     means: dict[str, Cell]
     """The average, and the official score of any suite."""
+    is_control: bool = False
 
 
 class Block(NamedTuple):
@@ -135,9 +138,25 @@ def _rows(
         cells = {column_of(entry): columns[column_of(entry)].cell(entry, named) for entry in line}
         model = line[0].first.model + f" ({', '.join(named)})" * bool(named)
         rows.append(Row(model, cells, _means(line, cells, list(metrics), suites)))
+        if any(entry.has_own_control for entry in line):
+            rows.append(_control_of(rows[-1], line))
     _mark_best([row.cells for row in rows])
     _mark_best([row.means for row in rows])
     return sorted(rows, key=lambda row: row.model)
+
+
+def _control_of(row: Row, line: Sequence[System]) -> Row:
+    """Without it, a reader would credit the source with all that the model scores."""
+    scores = {column_of(entry): entry.controls for entry in line if entry.controls}
+    cells = {column: _control_cell(row.cells[column], own) for column, own in scores.items()}
+    is_whole = AVERAGE in row.means and cells.keys() == row.cells.keys()
+    means = {AVERAGE: Cell(fmean(cell.mean for cell in cells.values()))} if is_whole else {}
+    return Row(f"{row.model}, {TARGET_ONLY}", cells, means, is_control=True)
+
+
+def _control_cell(cell: Cell, scores: Sequence[float]) -> Cell:
+    notes = tuple(note for note in cell.notes if not note.startswith(_OF_THE_SOURCE))
+    return replace(cell, mean=fmean(scores), std=stdev(scores) if len(scores) > 1 else None, notes=notes)
 
 
 def _one_for_each_column(system: list[System]) -> list[list[System]]:
