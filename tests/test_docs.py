@@ -19,7 +19,7 @@ PAGES = sorted(
 
 
 def wording(output, page):
-    """The scores of a fine-tuned encoder differ between machines, and with them what is bold and the columns' widths."""
+    """The scores of a fine-tuned encoder differ between machines, and so do bold and the columns' widths."""
     if page == "tutorials/transfer.md":
         output = re.sub(r"\\textbf{(.*?)}", r"\1", re.sub(r"\d+", "0", output))
     return " ".join(output.split())

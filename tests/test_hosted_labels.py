@@ -115,7 +115,7 @@ def test_refusals_give_the_cause_and_no_own_id_or_path(tmp_path):
         (own[2:] + own[-1:], "2 missing ids; 1 repeated id"),
         (moved, "cannot be read"),
         ([row | {"label": "z"} for row in own], "one of the task's labels"),
-        ([row | {"label": "z"} for row in served], "its first is 'z'"),
+        ([row | {"label": "z"} for row in served], "the first prediction is 'z'"),
         (b"a\n" * 12, "'id' is missing"),
         (b'{"id": 1}\n{"id"', "line 2"),
         (b"\xff\xfe\x00", "UTF-8"),

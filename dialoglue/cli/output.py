@@ -22,11 +22,12 @@ from dialoglue.scoring.score import Score
 from dialoglue.support import processes, progress
 from dialoglue.support.errors import DryRun
 from dialoglue.support.files import write_json_lines
-from dialoglue.support.notices import inform, logger
+from dialoglue.support.notices import inform, logger, warn
 from dialoglue.support.results import Result
 
 _LOG_INTERVAL_SECONDS = 15
 _PIPE_WIDTH = 140
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _stderr = Console(stderr=True)
 
 
@@ -66,6 +67,8 @@ def show_score(score: Score, form: str) -> None:
 def write_records(records: Iterable[Record], path: Path | None) -> None:
     if path is not None:
         write_json_lines(path, records)
+        if path.suffix.lower() in _TABLE_SUFFIXES:
+            warn(f"{path} holds JSON Lines, whatever its name says. Call it {path.with_suffix('.jsonl').name}.")
         return
     for record in records:
         print(json.dumps(record, ensure_ascii=False))

@@ -206,12 +206,12 @@ def _check_readable(
     telling = [(value, row) for value, row in pairs if not is_blank(value)] or pairs
     if not column.is_blank and any(field.is_readable(value, row) for value, row in telling):
         return
-    found = "it is empty" if column.is_blank else f"its first is {telling[0][0]!r:.80}"
+    found = "the column is empty" if column.is_blank else f"the first prediction is {telling[0][0]!r:.80}"
     would_help = not (normalize or column.is_blank) and any(
         field.is_readable(field.normalised(*p), p[1]) for p in telling
     )
     remedy = "`normalize=True` reads them." if would_help else "Correct them, or give `prediction_column=`."
     raise InputError(
         f"{source}: no prediction can be read from {column.name!r}. Each must be {field.expected_form}, "
-        f"and {found}. {warnings or remedy}"
+        f"but {found}. {warnings or remedy}"
     )
