@@ -44,6 +44,11 @@ def few_shot_speed() -> Table:
     return Table(["System", "Seconds", "Accuracy", "Peak GB", "Times sooner than SetFit"], rows)
 
 
+def setfit_iterations() -> Table:
+    accuracies = read_json(RESULTS / "setfit-iterations.json")["validation_accuracy"]
+    return Table(["`num_iterations`", *accuracies], [["Accuracy", *(f"{one:.2f}" for one in accuracies.values())]])
+
+
 def unseen_values() -> Table:
     rows = [
         [
