@@ -12,7 +12,7 @@ from dialoglue.report.sweeps import sweeps_among
 from dialoglue.report.systems import System
 from dialoglue.report.wording import budget_name, setting_name, source_name
 from dialoglue.runs.groups import DataDigests, data_of, notes_of
-from dialoglue.runs.summary import suite_averages
+from dialoglue.runs.summary import controls_of, suite_averages
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -147,7 +147,7 @@ def _rows(
 
 def _control_of(row: Row, line: Sequence[System]) -> Row:
     """Without it, a reader would credit the source with all that the model scores."""
-    scores = {column_of(entry): entry.controls for entry in line if entry.controls}
+    scores = {column_of(entry): own for entry in line if (own := controls_of(entry.runs))}
     cells = {column: _control_cell(row.cells[column], own) for column, own in scores.items()}
     is_whole = AVERAGE in row.means and cells.keys() == row.cells.keys()
     means = {AVERAGE: Cell(fmean(cell.mean for cell in cells.values()))} if is_whole else {}

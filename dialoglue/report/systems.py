@@ -51,11 +51,6 @@ class System:
         return fmean(run.interval[0] for run in self.runs), fmean(run.interval[1] for run in self.runs)
 
     @property
-    def controls(self) -> list[float]:
-        """Each run's score without the source, if it is a transfer."""
-        return [run.target_only.metrics[run.main_metric] for run in self.runs if run.target_only]
-
-    @property
     def has_own_control(self) -> bool:
         """Else its control is the trivial baseline, or the very same model, which took nothing from the source."""
         return any(

@@ -50,9 +50,14 @@ class SuiteAverage(Result):
     notes: list[str]
 
 
+def controls_of(results: Group) -> list[float]:
+    """Each run's score without the source, if it is a transfer."""
+    return [run.target_only.metrics[run.main_metric] for run in results if run.target_only]
+
+
 def summarise(results: Group) -> Summary:
     first, values = results[0], [result.value for result in results]
-    controls = [run.target_only.metrics[run.main_metric] for run in results if run.target_only]
+    controls = controls_of(results)
     return Summary(
         task=first.task,
         model=first.model,
