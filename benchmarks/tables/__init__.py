@@ -43,6 +43,7 @@ _TABLES: dict[str, Callable[[], Table]] = {
     "pretraining-speed": lambda: studies.speed("pretraining", "rate"),
     "prediction-speed": lambda: studies.speed("prediction", "rate", "latency_ms", "peak_gb"),
     "few-shot-speed": studies.few_shot_speed,
+    "suite-speed": studies.suite_speed,
     "setfit-iterations": studies.setfit_iterations,
     "pretraining-effect": studies.pretraining_effect,
 }

@@ -44,6 +44,28 @@ def few_shot_speed() -> Table:
     return Table(["System", "Seconds", "Accuracy", "Peak GB", "Times sooner than SetFit"], rows)
 
 
+def suite_speed() -> Table:
+    """A time is the mean over the rounds."""
+    tasks = read_json(RESULTS / "suite-speed.json")["tasks"]
+    versions = "release", "today"
+    seconds = {
+        task: [fmean(run["wall_seconds"] for run in runs[version]) for version in versions]
+        for task, runs in tasks.items()
+    }
+
+    def times(before: float, now: float) -> list[str]:
+        return [f"{before:,.0f}", f"{now:,.0f}", f"{before / now:.2f}"]
+
+    rows = [
+        [f"`{task}`", *times(*seconds[task]), *(spread([run["score"] for run in runs[one]]) for one in versions)]
+        for task, runs in tasks.items()
+    ]
+    return Table(
+        ["Task", "Seconds, 0.1.0", "Seconds, now", "Times as fast", "Score, 0.1.0", "Score, now"],
+        [*rows, ["All", *times(*map(sum, zip(*seconds.values(), strict=True))), "", ""]],
+    )
+
+
 def setfit_iterations() -> Table:
     accuracies = read_json(RESULTS / "setfit-iterations.json")["validation_accuracy"]
     return Table(["`num_iterations`", *accuracies], [["Accuracy", *(f"{one:.2f}" for one in accuracies.values())]])
