@@ -8,6 +8,7 @@ from test_released import assert_holds
 
 import dialoglue
 from benchmarks import stored, tables
+from benchmarks.tables.scores import HEADLINE_METRICS, headline_runs
 from data_scripts.audit_official_labels import audit
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.runs.result import RunResult
@@ -76,6 +77,12 @@ def test_the_docs_tables_are_current(page):
     content = page.read_text(encoding="utf-8")
     assert "<!-- table:" in content
     assert tables.regenerated(page) == content, "run: python -m benchmarks.tables"
+
+
+def test_the_readmes_table_is_of_the_one_commit_that_it_names():
+    commits = {run.measured.commit for task in HEADLINE_METRICS for runs in headline_runs(task) for run in runs}
+    assert len(commits) == 1
+    assert f"at commit {commits.pop()}" in (tables.ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("task", "expected"), [("restaurant8k", (3477, 863, 81.3)), ("dstc8", (628, 377, 45.3))])

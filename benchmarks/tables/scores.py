@@ -21,6 +21,12 @@ from dialoglue.registry.finding import load_tasks
 from dialoglue.support.files import read_json
 
 _SETTINGS = ("few5", "few", "full")
+HEADLINE_METRICS = {
+    **dict.fromkeys(("banking", "hwu", "clinc"), "accuracy"),
+    **dict.fromkeys(("restaurant8k", "dstc8"), "f1"),
+    "top": "exact_match",
+    **dict.fromkeys(("multiwoz-trade", "woz"), "joint_goal_accuracy"),
+}
 
 
 def by_task(tasks: Sequence[str], metrics: Sequence[str]) -> Table:
@@ -58,16 +64,19 @@ def published_folds() -> Table:
     return Table(["Task", "Setting", "Recipe", "Folds", *(f"`{name}`" for name in metrics), "CPU time"], rows)
 
 
-def headline() -> Table:
+def headline_runs(task: str) -> list[list[StoredResult]]:
     groups = grouped()
-    metrics = dict.fromkeys(("banking", "hwu", "clinc"), "accuracy") | {"restaurant8k": "f1", "dstc8": "f1"}
-    rows = []
-    metrics |= {"top": "exact_match"} | dict.fromkeys(("multiwoz-trade", "woz"), "joint_goal_accuracy")
-    for task, metric in metrics.items():
-        cells = [groups.get((task, setting, "fast")) for setting in ("few", "full")]
-        rows.append(
-            [f"`{task}`", f"`{metric}`", *(f"{metric_cell(c, metric)} in {time_cell(c)}" if c else "" for c in cells)]
-        )
+    return [groups.get((task, setting, "fast"), []) for setting in ("few", "full")]
+
+
+def headline() -> Table:
+    rows = [
+        [
+            *(f"`{name}`" for name in (task, metric)),
+            *(f"{metric_cell(runs, metric)} in {time_cell(runs)}" if runs else "" for runs in headline_runs(task)),
+        ]
+        for task, metric in HEADLINE_METRICS.items()
+    ]
     return Table(["Task", "Metric", "`few`", "`full`"], rows)
 
 
