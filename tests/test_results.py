@@ -8,7 +8,7 @@ from test_released import assert_holds
 
 import dialoglue
 from benchmarks import stored, tables
-from benchmarks.tables.scores import HEADLINE_METRICS, headline_runs
+from benchmarks.tables.scores import headline_runs
 from data_scripts.audit_official_labels import audit
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.runs.result import RunResult
@@ -80,7 +80,7 @@ def test_the_docs_tables_are_current(page):
 
 
 def test_the_readmes_table_is_of_the_one_commit_that_it_names():
-    commits = {run.measured.commit for task in HEADLINE_METRICS for runs in headline_runs(task) for run in runs}
+    commits = {run.measured.commit for cells in headline_runs().values() for runs in cells for run in runs}
     assert len(commits) == 1
     assert f"at commit {commits.pop()}" in (tables.ROOT / "README.md").read_text(encoding="utf-8")
 

@@ -21,7 +21,7 @@ from dialoglue.registry.finding import load_tasks
 from dialoglue.support.files import read_json
 
 _SETTINGS = ("few5", "few", "full")
-HEADLINE_METRICS = {
+_HEADLINE_METRICS = {
     **dict.fromkeys(("banking", "hwu", "clinc"), "accuracy"),
     **dict.fromkeys(("restaurant8k", "dstc8"), "f1"),
     "top": "exact_match",
@@ -64,18 +64,20 @@ def published_folds() -> Table:
     return Table(["Task", "Setting", "Recipe", "Folds", *(f"`{name}`" for name in metrics), "CPU time"], rows)
 
 
-def headline_runs(task: str) -> list[list[StoredResult]]:
+def headline_runs() -> dict[str, list[list[StoredResult]]]:
+    """By task, those of each cell."""
     groups = grouped()
-    return [groups.get((task, setting, "fast"), []) for setting in ("few", "full")]
+    return {task: [groups.get((task, one, "fast"), []) for one in ("few", "full")] for task in _HEADLINE_METRICS}
 
 
 def headline() -> Table:
+    cells = headline_runs()
     rows = [
         [
             *(f"`{name}`" for name in (task, metric)),
-            *(f"{metric_cell(runs, metric)} in {time_cell(runs)}" if runs else "" for runs in headline_runs(task)),
+            *(f"{metric_cell(runs, metric)} in {time_cell(runs)}" if runs else "" for runs in cells[task]),
         ]
-        for task, metric in HEADLINE_METRICS.items()
+        for task, metric in _HEADLINE_METRICS.items()
     ]
     return Table(["Task", "Metric", "`few`", "`full`"], rows)
 
