@@ -1,6 +1,7 @@
 """Freezes what a release stores and exposes, for test_released.py.
 
-Run it once for each release, where that release is installed: python tests/release_freezing.py NAME
+Run it once for each release, from the checkout's root, where that release is installed:
+PYTHONPATH=. python tests/release_freezing.py NAME
 """
 
 import inspect
@@ -11,14 +12,17 @@ import sys
 import tarfile
 import tempfile
 from contextlib import chdir, redirect_stdout, suppress
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
 import typer
+from hosting import Board
 from tiny_encoders import THOROUGH, build_encoder
 from toy_tasks import write_card, write_lines, write_parse_task
 
 import dialoglue
+from benchmarks.mock_server import MODEL, MockServer
 from dialoglue.cli import app, main
 
 RELEASED = Path(__file__).parent / "released"
@@ -48,6 +52,12 @@ VERBS = [
     "score demo-state runs/demo-state/majority-full/seed-0 --normalize --json",
     "score demo-intents runs/demo-intents/majority-full/seed-0/predictions.jsonl --name theirs --json",
     "compare demo-intents runs/demo-intents/tfidf-shots-2 runs/demo-intents/majority-full --json",
+    "run demo-intents --model tfidf --folds 2 --json",
+    "run demo-intents --model tfidf --shots 3 --sweep inverse_penalty=1,30 --json",
+    f"run cards/own-data.toml --shots 2 --source demo-intents {TINY} --json",
+    "evaluate runs/demo-intents/tfidf-shots-2/seed-0 demo-intents --json",
+    "audit demo-intents --model tfidf --json",
+    "package runs/demo-slots/fast-full-multitask/seed-0 -o package --json",
     "report runs --json",
 ]
 """Commands whose JSON keys are public, in an order in which they can run."""
@@ -55,11 +65,21 @@ HEADS = {
     "demo-intents": ["cosine", "linear", "examples"],
     "demo-slots": ["spans", "described", "linear"],
     "cards/toy.toml": ["spans", "linear"],
-    "demo-state": ["tracker"],
+    "demo-state": ["described", "tracker"],
+    "cards/topics.toml": ["tokens", "linear"],
     "cards/pairs.toml": ["contrast", "linear"],
     "cards/scores.toml": ["contrast", "linear"],
     "cards/choices.toml": ["contrast", "linear"],
 }
+PACKAGED = [
+    "intent-fast-cosine",
+    "slots-fast-spans",
+    "parse-fast-spans",
+    "multilabel-fast-tokens",
+    "state-fast-described",
+    "state-fast-tracker",
+]
+HOSTED = ["demo-intents", "cards/spans.toml"]
 CARDS = {
     "own-data": """data = "../tickets.csv"
 description = "Support tickets"
@@ -184,6 +204,16 @@ def flags():
     }
 
 
+def recipe_keys():
+    """The keys that `--set` takes, for each family and kind."""
+    families = {point.name: point.load() for point in entry_points(group="dialoglue.models")}
+    return {
+        f"{name} {kind}": sorted(options.model_fields)
+        for name, family in families.items()
+        for kind, options in family.options.items()
+    }
+
+
 def json_keys():
     """In a folder that `write_inputs` has filled."""
     return {command: sorted(key_paths(printed(command))) for command in VERBS}
@@ -194,6 +224,7 @@ def write_inputs():
     intents = dialoglue.export("demo-intents", "train")
     lines = [f'"{row["text"]}",{"other" if row["label"] == "find_dock" else row["label"]}\n' for row in intents]
     Path("tickets.csv").write_text("".join(["Utterance,Intent\n", *lines, lines[0]]), encoding="utf-8")
+    Path("tickets.txt").write_text("".join(f"hello, {row['text']}\n" for row in intents), encoding="utf-8")
     (cards := Path("cards")).mkdir()
     write_parse_task(cards)
     pairs = [
@@ -210,6 +241,10 @@ variants = { other = ["different"] }"""
     write_card(cards, "regression", [row | {"score": len(row["label"])} for row in pairs], name="scores")
     choices = [{"text": row["text"], "choices": ["a bike", "a dock"], "answer": 0} for row in intents[:8]]
     write_card(cards, "choice", choices, name="choices")
+    slots = dialoglue.export("demo-slots", "train")
+    write_card(cards, "slots", slots[20:], slots[10:20], slots[:10], name="spans")
+    topics = [{"text": row["text"], "labels": row["label"].split("_")} for row in intents]
+    write_card(cards, "multilabel", topics, name="topics")
     write_lines(cards / "turns.jsonl", dialoglue.export("demo-state", "train"))
     (cards / "slots.toml").write_text('[slots]\nride-end = "where the ride ends"\n')
     (cards / "variants.json").write_text('{"label_maps": {"harbour": ["the harbor"]}}')
@@ -240,11 +275,13 @@ def _frozen_models():
     wanted += [(task, "majority", None) for task in HEADS]
     wanted += [("cards/own-data.toml", "tfidf", None), ("demo-intents", "probe", None)]
     wanted += [("demo-intents", "bert-example", learns | {"observers": 2})]
+    wanted += [("cards/topics.toml", "tfidf", None), ("cards/topics.toml", "probe", None)]
+    wanted += [("demo-intents", "fast-self", learns)]
     models = {}
     for task, recipe, options in wanted:
-        model = dialoglue.fit(
-            task, recipe, options=options, encoder="encoder" if options or recipe == "probe" else None
-        )
+        encoder = "encoder" if options or recipe == "probe" else None
+        logs = {"unlabelled_file": "tickets.txt"} if recipe == "fast-self" else {}
+        model = dialoglue.fit(task, recipe, options=options, encoder=encoder, **logs)
         models[f"models/{model.schema.kind}-{recipe}-{(options or {}).get('head', 'own')}"] = model, task
     unseen = dialoglue.Setting(target="repair")
     tracker = dialoglue.fit("demo-state", setting=unseen, encoder="encoder", options=learns)
@@ -253,18 +290,54 @@ def _frozen_models():
     for folder, (model, task) in models.items():
         model.save(folder)
         _make_compressible(Path(folder))
-        inputs = dialoglue.export(task, labels=False)[:16]
-        expected[folder] = {"inputs": inputs, "predictions": dialoglue.load(folder).predict(inputs)}
+        expected[folder] = _behaviour(folder, dialoglue.export(task)[:16])
+    for name in PACKAGED:
+        dialoglue.package(f"models/{name}", folder := f"packages/{name}")
+        expected[folder] = _behaviour(folder, expected[f"models/{name}"]["inputs"])
     return expected
+
+
+def _behaviour(folder, inputs):
+    return {"inputs": inputs, "predictions": dialoglue.load(folder).predict(inputs)}
+
+
+def language_model():
+    return MockServer(lambda body: json.dumps({"label": "find_dock"}))
+
+
+def _frozen_prompted_models():
+    """The families that ask a server."""
+    expected = {}
+    with language_model() as server:
+        for recipe, keys in {"prompted": {}, "cascade": THOROUGH | {"epochs": 12}}.items():
+            options = keys | {"url": server.url, "name": MODEL, "examples": 2}
+            model = dialoglue.fit("demo-intents", recipe, encoder="encoder", options=options)
+            model.save(folder := f"models/intent-{recipe}")
+            _make_compressible(Path(folder))
+            expected[folder] = _behaviour(folder, dialoglue.export("demo-intents", labels=False)[:16])
+    return {"url": server.url, "models": expected}
+
+
+def _frozen_leaderboard():
+    """A store in which one team has sent predictions for the served rows, and one for the exported rows."""
+    board = Board(Path("board"), *HOSTED)
+    for name, task in zip(board.competition.tasks, HOSTED, strict=True):
+        model = dialoglue.load("models/intent-probe-own" if task == "demo-intents" else "models/slots-fast-spans")
+        for team, rows in {"served": board.rows(name), "exported": dialoglue.export(task, labels=False)}.items():
+            assert board.submit(model.predict(rows), team, name, note=f"By {team} ids").status_code == 200
+    tokens = {team: board.token(team) for team in board.store.teams()}
+    return {"tokens": tokens, "rows": board.rows(), "standings": board.standings}
 
 
 def freeze(name):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_inputs()
-        surface = {"names": python_names(), "flags": flags(), "keys": json_keys()}
+        surface = {"names": python_names(), "flags": flags(), "keys": json_keys(), "options": recipe_keys()}
         documents = [*(f"cards/{card}.toml" for card in (*CARDS, "pairs")), *map(str, Path("recipes").iterdir())]
         expected = {
             "models": _frozen_models(),
+            "prompted": _frozen_prompted_models(),
+            "hosted": _frozen_leaderboard(),
             "leaderboard": dialoglue.leaderboard("runs"),
             "documents": {document: dialoglue.describe(document) for document in documents},
         }

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import pytest
 import release_freezing as freezing
+from hosting import Board
 from pages import blocks_of
 
 import dialoglue
 
 RELEASES = sorted(path.stem for path in freezing.RELEASED.glob("*.json"))
+first_release = pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
+later_releases = pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
 
 
 @pytest.fixture(scope="module", params=RELEASES)
@@ -62,6 +65,13 @@ def test_every_verb_takes_the_flags_that_it_took(surface):
         assert set(released) <= set(todays[verb]), verb
 
 
+@later_releases
+def test_every_family_takes_the_keys_that_it_took(surface):
+    todays = freezing.recipe_keys()
+    for family, released in surface["options"].items():
+        assert set(released) <= set(todays[family]), family
+
+
 def test_every_command_prints_the_keys_that_it_printed(surface, tmp_path):
     with chdir(tmp_path):
         freezing.write_inputs()
@@ -74,19 +84,47 @@ def test_saved_models_predict_as_they_did(expected):
         assert_holds(dialoglue.load(folder).predict(frozen["inputs"]), frozen["predictions"], folder)
 
 
-def test_runs_predict_and_score_as_they_did(expected):
+def test_runs_predict_and_score_as_they_did(expected, release):
     folders = [path.parent.parent for path in Path("runs").glob("demo-*/*/*/model/model.json")]
     scored = [folder for folder in folders if (folder / "result.json").exists() and "refit" not in str(folder)]
-    assert len(scored) == 9
+    assert len(scored) == {"0.1.0": 9, "0.2.0": 12}[release]
     for folder in scored:
         result = json.loads((folder / "result.json").read_text())
         stored = [json.loads(line) for line in (folder / "predictions.jsonl").read_text().splitlines()]
         assert_holds(dialoglue.load(folder).predict(stored), stored, str(folder))
         setting = dialoglue.Setting(shots=result["setting"]["shots"], target=result["setting"]["target"])
-        again = dialoglue.score(result["task"], folder, setting=setting, seed=result["seed"])
+        again = dialoglue.score(result["task"], folder, setting=setting, seed=result["seed"], split=result["split"])
         assert_holds(again["metrics"], result["metrics"], str(folder))
 
 
+@later_releases
+def test_prompted_models_predict_as_they_did(expected, monkeypatch):
+    with freezing.language_model() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        for folder, frozen in expected["prompted"]["models"].items():
+            saved = Path(folder, "model.json")
+            saved.write_text(saved.read_text().replace(expected["prompted"]["url"], server.url))
+            assert_holds(dialoglue.load(folder).predict(frozen["inputs"]), frozen["predictions"], folder)
+
+
+@later_releases
+def test_a_leaderboard_keeps_its_teams_rows_and_scores(expected):
+    board, hosted = Board(Path("board"), *freezing.HOSTED), expected["hosted"]
+    assert {team: board.store.team_of(token) for team, token in hosted["tokens"].items()} == {
+        "served": "served",
+        "exported": "exported",
+    }
+    assert board.rows() == hosted["rows"]
+    assert_holds(board.standings, hosted["standings"], "standings")
+
+
+@later_releases
+def test_a_model_knows_the_rows_that_it_trained_on(expected):
+    with pytest.raises(dialoglue.InputError, match="trained on"):
+        dialoglue.evaluate("models/intent-fast-cosine", "demo-intents", split="train")
+
+
+@first_release
 def test_a_released_model_is_compared_though_its_rows_are_not_known(expected):
     folder = Path("runs/demo-intents/tfidf-shots-2/seed-0")
     result = dialoglue.compare("demo-intents", folder / "model", folder)
