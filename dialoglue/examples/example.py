@@ -16,7 +16,7 @@ ANY_SLOT = ""
 
 
 def plain_words(text: str) -> str:
-    """Texts that differ only in case, spacing and the encoding of accents are one text."""
+    """Put words in lower case, with single spaces and composed accents. `text_key` says if two texts are the same."""
     return " ".join(unicodedata.normalize("NFC", text.lower()).split())
 
 

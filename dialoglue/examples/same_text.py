@@ -1,0 +1,23 @@
+"""The one rule for when two texts are the same."""
+
+import unicodedata
+
+import regex
+
+_INVISIBLE = regex.compile(r"[\s\p{Cc}\p{Default_Ignorable_Code_Point}]+")
+# The grave and acute accents are typed as apostrophes, and a tilde closes a sentence in chats.
+_PUNCTUATION = regex.compile(r"[\p{P}`~]+")
+_LETTER_OR_DIGIT = regex.compile(r"[\p{L}\p{N}]")
+_ACUTE_ACCENT = "\N{ACUTE ACCENT}"
+
+
+def text_key(text: str) -> str:
+    """Give a string that is equal for texts which differ only in case, spacing, punctuation or Unicode form.
+
+    Symbols and emoji count. So does the punctuation of a text that has no letter or digit, or ":)" would be ":(".
+    """
+    folded = unicodedata.normalize("NFKC", text.replace(_ACUTE_ACCENT, "'")).casefold()
+    visible = _INVISIBLE.sub("", folded)
+    if not _LETTER_OR_DIGIT.search(visible):
+        return visible
+    return _PUNCTUATION.sub("", visible)
