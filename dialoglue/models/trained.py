@@ -13,20 +13,19 @@ from dialoglue.examples.example import is_blank
 from dialoglue.examples.synonyms import with_learnt_synonyms, with_values
 from dialoglue.examples.values import State
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.confidence import label_confidence
 from dialoglue.kinds.state import PREVIOUS_STATE
 from dialoglue.models.calibration import Calibration
+from dialoglue.models.confidence import calibrate
 from dialoglue.models.encoder_record import labelled_texts, lineage_of, mark_fine_tuned
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
 from dialoglue.models.options import Options
-from dialoglue.models.out_of_scope import abstaining, apply_threshold, choose_threshold
+from dialoglue.models.out_of_scope import abstaining, apply_threshold
 from dialoglue.models.recipe_files import find_recipe
 from dialoglue.models.recipes import Recipe
 from dialoglue.models.saved import SavedModel, find_saved, opening
 from dialoglue.settings import Stage
 from dialoglue.settings.lineage import Lineage, extended, read_lineage, write_lineage
 from dialoglue.settings.overlap import SEEN_FILE, VALIDATED_FILE, SeenTexts
-from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, filling
@@ -71,7 +70,7 @@ class TrainedModel:
         estimator.options, estimator.scratch = recipe.options, scratch
         estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
         estimator.fit(stage)
-        model = cls(recipe, estimator)._calibrated(stage.validation)
+        model = cls(recipe, estimator)._calibrated(stage)
         model.lineage = lineage
         model.validated = model.validated if start is None else start.validated
         return model._having_seen(labelled_texts(recipe.encoder_folder) if start is None else start.seen, [stage])
@@ -85,7 +84,7 @@ class TrainedModel:
         type(parts[0][0]).fit_together(parts, seed, scratch)
         models = [
             cls(recipe.with_options(estimator.options), estimator)
-            ._calibrated(stage.validation)
+            ._calibrated(stage)
             ._having_seen(labelled_texts(recipe.encoder_folder), [stage for _, stage in members])
             for (recipe, _), (estimator, stage) in zip(members, parts, strict=True)
         ]
@@ -236,24 +235,8 @@ class TrainedModel:
             self.validated |= SeenTexts.of(kind, stage.validation)
         return self
 
-    def _calibrated(self, validation: Sequence[Example]) -> Self:
-        kind, outside = KINDS[self.schema.kind], self.schema.out_of_scope
-        rows = [row for row in validation if kind.teaches_intents(row.target) and not is_blank(row.text)]
-        if not (rows and self.schema.labels and self.recipe.family.gives_confidence):
-            return self
-        with processes.in_step():
-            predictions = self._predict([row.without_answers() for row in rows], 1)
-        if not all(map(kind.predicts_intents, predictions)):
-            return self  # No training row had an intent.
-        # The trivial baseline is as sure of one text as of another, and its frequencies need no calibration.
-        if len(set(map(label_confidence, predictions))) > 1:
-            right = [kind.is_label_right(row.target, one) for row, one in zip(rows, predictions, strict=True)]
-            choices = None if kind.has_label_lists else len(self.schema.labels)
-            self.calibration = Calibration.fitted(predictions, right, choices, outside)
-            predictions = list(map(self.calibration.applied, predictions))
-        if outside is not None:
-            self.threshold = choose_threshold(predictions, [str(kind.intent(row.target)) for row in rows], outside)
-            self.training["out_of_scope_threshold"] = self.threshold
+    def _calibrated(self, stage: Stage) -> Self:
+        self.calibration, self.threshold = calibrate(self.recipe, self.estimator, stage, self._predict)
         return self
 
     def _predict(self, rows: Sequence[Example], top: int) -> list[Record]:
