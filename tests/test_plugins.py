@@ -121,3 +121,26 @@ def test_two_packages_with_one_name_are_refused(cli, site):
 def test_a_plugin_cannot_replace_one_of_ours(cli, site):
     add_package(site, "majority", "raise RuntimeError")
     assert cli("run", "demo-intents", "--model", "majority").code == 0
+
+
+def test_a_stored_model_gets_its_secret_from_the_environment(cli, site, monkeypatch):
+    code = """
+import dataclasses
+from dialoglue_neighbours import FAMILY, NeighbourOptions
+
+class Keys(NeighbourOptions):
+    api_key: str = ""
+    sort_key: str = "length"
+
+FAMILY = dataclasses.replace(FAMILY, name="keyed", options={"intent": Keys})
+"""
+    add_package(site, "keyed", code)
+    outcome = cli("run", "demo-intents", "--model", "keyed", "--set", "api_key=hunter2", "--json")
+    stored = b"".join(path.read_bytes() for path in Path("runs").rglob("*") if path.is_file())
+    assert ("hunter2" in outcome.out + outcome.err, b"hunter2" in stored) == (False, False)
+    folder = outcome.json["runs"][0]["dir"]
+    with pytest.raises(dialoglue.InputError, match="Set DIALOGLUE_API_KEY"):
+        dialoglue.load(folder)
+    monkeypatch.setenv("DIALOGLUE_API_KEY", "hunter2")
+    options = dialoglue.load(folder).estimator.options
+    assert (options.api_key, options.sort_key) == ("hunter2", "length")

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 from dialoglue.examples import Record
 from dialoglue.models.options import Options
 from dialoglue.support import processes
+from dialoglue.support.credentials import concealed, without_secrets
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import digest, file_digest
 
@@ -42,7 +43,7 @@ class Keywords(Options):
         }
 
     def to_json(self) -> Record:
-        return self._in_json(lambda value: f"{value!r:.60}")
+        return without_secrets(self._in_json(_name_of))
 
     def identity(self) -> Record:
         """With the state of any file or folder that a value names, such as a prompt or an encoder."""
@@ -51,6 +52,11 @@ class Keywords(Options):
 
     def _in_json(self, fallback: Callable[[Any], str]) -> Record:
         return to_jsonable_python(dict(sorted(self._values.items())), fallback=fallback)
+
+
+def _name_of(value: object) -> str:
+    """Name an object that JSON cannot hold. Its repr might show a key that it holds."""
+    return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"
 
 
 def keywords_for(maker: Callable[..., Any], name: str, given: Mapping[str, Any]) -> Keywords:
@@ -112,7 +118,8 @@ def _typed(text: str, parameter: inspect.Parameter | None, name: str) -> Any:
         with suppress(ValidationError):
             return adapter.validate_python(value, strict=strict)
     expected = inspect.formatannotation(parameter.annotation)
-    raise InputError(f"The argument {parameter.name} of {name} is of type {expected}, and {text!r} is not.")
+    shown = concealed(parameter.name, text)
+    raise InputError(f"The argument {parameter.name} of {name} is of type {expected}, and {shown!r} is not.")
 
 
 def _literal(text: str) -> Any:

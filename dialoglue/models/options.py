@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from dialoglue.examples import Record
 from dialoglue.registry.documents import Document
+from dialoglue.support.credentials import without_secrets
 
 
 class Options(Document):
@@ -54,7 +55,8 @@ class Options(Document):
         return {}
 
     def to_json(self) -> Record:
-        return self.with_former_names(self.model_dump(mode="json"))
+        """Give the keys as they are stored and shown, with a digest in place of each secret."""
+        return self.with_former_names(without_secrets(self.model_dump(mode="json")))
 
     @classmethod
     def with_former_names(cls, values: Mapping[str, Any]) -> Record:

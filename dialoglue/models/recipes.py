@@ -1,5 +1,6 @@
 """A recipe with every option settled for one kind of task."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from dialoglue.models.plugins import plugin_named
 from dialoglue.models.recipe_files import find_recipe
 from dialoglue.registry.documents import validate
 from dialoglue.settings.overlap import SeenTexts
+from dialoglue.support.credentials import concealed, is_concealed
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest
 from dialoglue.support.notices import warn
@@ -81,10 +83,35 @@ class Recipe:
         family, package, revision = plugin_named(stored.model)
         if stored.revision not in (None, revision):
             warn(f"The code of {package} has changed since this model was trained, so it may not predict as it did.")
-        return cls(stored.name, family, validate(family.options[kind], stored.options, "The stored recipe"), revision)
+        shape = family.options[kind]
+        options = validate(shape, _with_secrets(shape, stored.options), "The stored recipe")
+        return cls(stored.name, family, options, revision)
 
     def _can(self, ability: Ability) -> bool:
         return bool(ability(self.options)) if callable(ability) else ability
+
+
+def _with_secrets(shape: type[Options], stored: Record) -> Record:
+    """Fill in the options that are stored as a digest, from the environment or from a default that has that digest."""
+    options = dict(stored)
+    for key, value in stored.items():
+        if key not in shape.model_fields or not is_concealed(value):
+            continue
+        variable = f"DIALOGLUE_{key.upper()}"
+        default = shape.model_fields[key].get_default(call_default_factory=True)
+        if variable in os.environ:
+            options[key] = os.environ[variable]
+        elif concealed(key, default) == value:
+            options[key] = default
+        else:
+            raise InputError(f"Its option {key} is a secret, so only a digest was stored. Set {variable} to its value.")
+    return options
+
+
+def describe_change(options: Options, key: str) -> str:
+    """Write a key and its value as KEY=VALUE, with a digest for a secret."""
+    shown = options.to_json().get(key)
+    return f"{key}={shown if is_concealed(shown) else getattr(options, key)}"
 
 
 def resolve_recipe(
@@ -110,5 +137,5 @@ def resolve_recipe(
     own = file.keys_for(kind, transfer=transfer)
     given = shape.renamed(overrides or {}) | ({} if encoder is None else {"encoder": str(encoder)})
     options = validate(shape, own | given, f"Recipe {name} for {kind} tasks")
-    changes = tuple(f"{key}={getattr(options, key)}" for key in given if getattr(options, key) != own.get(key))
+    changes = tuple(describe_change(options, key) for key in given if getattr(options, key) != own.get(key))
     return Recipe(name, family, options, revision, changes)

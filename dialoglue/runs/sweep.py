@@ -19,6 +19,7 @@ from dialoglue.runs.places import find_folder, usual_folder
 from dialoglue.runs.result import RunResult
 from dialoglue.settings import DescribedSetting, Setting
 from dialoglue.support import processes
+from dialoglue.support.credentials import concealed
 from dialoglue.support.errors import Diverged, InputError, counted
 from dialoglue.support.files import write_text
 from dialoglue.support.notices import inform, warn
@@ -164,7 +165,7 @@ def _trials(experiment: Experiment) -> list[Trial]:
     grid: Mapping[str, Any] = experiment.sweep
     for key, values in grid.items():
         if isinstance(values, str) or not isinstance(values, Iterable) or not list(values):
-            raise InputError(f"`sweep=` needs a list of values for {key}, not {values!r:.60}.")
+            raise InputError(f"`sweep=` needs a list of values for {key}, not {concealed(key, values)!r:.60}.")
         if key in experiment.options or (key == "encoder" and experiment.encoder is not None):
             raise InputError(f"{key} is both set and swept. Keep it in `sweep=` alone, or take it out of there.")
     if (count := math.prod(len(list(values)) for values in grid.values())) > MOST_TRIALS:
