@@ -133,8 +133,8 @@ def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
 
 
 def validation_from_train(read: ReadSplit) -> Carving:
-    """Our own validation rows, for data with only training and test rows: a tenth, chosen as for a user's file."""
-    parts = carve(read("train"), ["validation"], [])
+    """Our own validation rows, for data with only training and test rows: a tenth of each label's texts."""
+    parts = carve(read("train"), ["validation"], [], joins_copies=False)
     return Carving(parts.pop("train"), parts)
 
 

@@ -2,18 +2,21 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import groupby
 
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import split_named
-from dialoglue.examples import plain_words
+from dialoglue.examples import plain_words, text_key
+from dialoglue.examples.spellings import label_key
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import warn
 
 HELD_OUT_SHARE = 0.1
 _LEAST_TEXTS = {"test": 3, "validation": 4}
 """A label with fewer distinct texts gives none to that split."""
+_INPUT_FIELDS = ("text", "text_pair", "question", "choices", "system", "requested")
 Group = list[Row]
 
 
@@ -68,18 +71,33 @@ def by_split(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return dict(splits)
 
 
-def carve(train: list[Row], wanted: list[str], kept: list[Row]) -> dict[str, list[Row]]:
-    """A share of each label's texts for each wanted split. A hash ranks them, so the file's order does not matter.
+def carve(train: list[Row], wanted: list[str], kept: list[Row], *, joins_copies: bool = True) -> dict[str, list[Row]]:
+    """Hold out a share of each label's texts for each wanted split. A hash ranks them, so their order does not matter.
 
     The held-out rows stay in that rank, where their places say nothing of their labels. No text of `kept` is held out.
+    With `joins_copies`, texts that are the same by `text_key` stay on one side. Joining them changes the counts, so it
+    is done only if some would be parted: a split without a leak does not move.
     """
-    groups, strata = _groups(train), defaultdict(list)
-    ranked = sorted(
-        groups.keys() - _groups(kept).keys(), key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest()
-    )
-    uses = Counter(label for row in train for label in _listed_labels(row))
+    units = list(_units(train))
+    groups, barred = _groups(units, _words), set(map(_words, _units(kept)))
+    parts = _carved(train, {key: rows for key, rows in groups.items() if key not in barred}, wanted)
+    if not joins_copies:
+        return parts
+    copies = _groups([*units, *_units(kept)], _same_input)
+    sides = {row: split for split in wanted for row in parts[split]}
+    if all(len({sides.get(row) for row in rows}) == 1 for rows in copies.values()):
+        return parts
+    joined, stays = _joined(_groups([*units, *_units(kept)], _words), copies.values()), set(kept)
+    return _carved(train, {key: rows for key, rows in joined.items() if stays.isdisjoint(rows)}, wanted)
+
+
+def _carved(train: list[Row], groups: Mapping[str, Group], wanted: list[str]) -> dict[str, list[Row]]:
+    ranked = sorted(groups, key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest())
+    name_of = cache(label_key)
+    uses = Counter(name_of(label) for row in train for label in _listed_labels(row))
+    strata = defaultdict(list)
     for key in ranked:
-        strata[min(_stratum(row, uses) for row in groups[key])].append(key)
+        strata[name_of(min(_stratum(row, lambda label: uses[name_of(label)]) for row in groups[key]))].append(key)
     sides: dict[str, str] = {}
     for keys in strata.values():
         remaining = iter(keys)
@@ -91,13 +109,43 @@ def carve(train: list[Row], wanted: list[str], kept: list[Row]) -> dict[str, lis
     return {"train": [row for row in train if row not in held_out], **carved}
 
 
-def _groups(rows: list[Row]) -> dict[str, Group]:
-    """Rows that must stay on one side, by their words: the repeats of a text, or of a whole dialogue."""
-    groups: dict[str, Group] = defaultdict(list)
+def _units(rows: list[Row]) -> Iterator[Group]:
+    """Give each whole dialogue, and each row that is in none."""
     for dialogue, members in groupby(sorted(rows, key=_dialogue), key=_dialogue):
-        for unit in [list(members)] if dialogue else ([row] for row in members):
-            groups["\n".join(plain_words(str(row.record.get("text"))) for row in unit)] += unit
+        unit = list(members)
+        yield from [unit] if dialogue else ([row] for row in unit)
+
+
+def _groups(units: Iterable[Group], key: Callable[[Group], str]) -> dict[str, Group]:
+    groups: dict[str, Group] = defaultdict(list)
+    for unit in units:
+        groups[key(unit)] += unit
     return groups
+
+
+def _words(unit: Group) -> str:
+    return "\n".join(plain_words(str(row.record.get("text"))) for row in unit)
+
+
+def _same_input(unit: Group) -> str:
+    """Give a key that is equal for units which are the same, together with their context."""
+    said = []
+    for row in unit:
+        for field in _INPUT_FIELDS:
+            if given := row.record.get(field):
+                said += [field, *map(text_key, map(str, given if isinstance(given, list) else [given]))]
+    return "\n".join(said)
+
+
+def _joined(groups: Mapping[str, Group], copies: Iterable[Group]) -> dict[str, Group]:
+    """Join the groups that hold copies of one another, under the first of their keys in alphabetical order."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    keys, sets = {row: key for key, rows in groups.items() for row in rows}, DisjointSet(groups)
+    for first, *others in copies:
+        for row in others:
+            sets.merge(keys[first], keys[row])
+    return {min(alike): [row for key in sorted(alike) for row in groups[key]] for alike in sets.subsets()}
 
 
 def _dialogue(row: Row) -> str:
@@ -108,10 +156,10 @@ def _listed_labels(row: Row) -> set[str]:
     return set(map(str, labels)) if isinstance(labels := row.record.get("labels"), list) else set()
 
 
-def _stratum(row: Row, uses: Counter[str]) -> str:
+def _stratum(row: Row, uses: Callable[[str], int]) -> str:
     """The intent, which is a tree's first label or the rarest of several, or else the domain."""
     if labels := _listed_labels(row):
-        return min(labels, key=lambda label: (uses[label], label))
+        return min(labels, key=lambda label: (uses(label), label))
     record = row.record
     return str(
         record.get("label") or str(record.get("parse", "")).partition(" ")[0] or record.get("domain", "")

@@ -1,0 +1,60 @@
+"""Labels and slots that are spelt in several ways."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import regex
+
+from dialoglue.examples.example import Record
+
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+# Between two digits a separator counts: 1_10 is not 11_0. So does a sign, as in -1 and B-.
+_SEPARATORS = regex.compile(r"(?<=[\p{L}\p{M}])[\s_-]+(?=[\p{L}\p{N}])|(?<=\p{N})[\s_-]+(?=\p{L})|(?<!\d)\s+|\s+(?!\d)")
+_WHOLE_FLOAT = regex.compile(r"-?\d+\.0")
+_BRACKET = regex.compile(r"(?<=(?:^|\s)\[)\S+")
+
+
+def label_key(label: str) -> str:
+    """Give a string that is equal for all spellings of a name: `ask_price`, `Ask price`, `AskPrice`; 1 and 1.0."""
+    folded = unicodedata.normalize("NFC", _INVISIBLE.sub("", label).casefold()).strip()
+    return folded.removesuffix(".0") if _WHOLE_FLOAT.fullmatch(folded) else _SEPARATORS.sub("", folded)
+
+
+def respellings(uses: Mapping[str, int], declared: Collection[str] = ()) -> dict[str, str]:
+    """Map each name that has a better spelling to it: the declared one, or else the most frequent.
+
+    Declared names stay as they are, so two of them may differ in case alone.
+    """
+    alike = defaultdict(list)
+    for name in {*uses, *declared}:
+        alike[label_key(name)].append(name)
+    found = {}
+    for names in alike.values():
+        best = min(names, key=lambda name: (name not in declared, -uses.get(name, 0), name != name.lower(), name))
+        found |= {name: best for name in names if name != best and name not in declared}
+    return found
+
+
+def respelt(record: Record, intent: Callable[[str], str], slot: Callable[[str], str]) -> Record:
+    """Rename the labels and the slots in a target's or a prediction's fields. What is malformed stays as it is."""
+
+    def renamed(name: Any, rename: Callable[[str], str]) -> Any:
+        return rename(name) if isinstance(name, str) else name
+
+    def with_renamed(entry: Any, key: str, rename: Callable[[str], str]) -> Any:
+        return {**entry, key: renamed(entry[key], rename)} if isinstance(entry, Mapping) and key in entry else entry
+
+    record = dict(with_renamed(record, "label", intent))
+    if isinstance(record.get("labels"), list | tuple):
+        record["labels"] = [renamed(label, intent) for label in record["labels"]]
+    if isinstance(record.get("ranking"), list | tuple):
+        record["ranking"] = [with_renamed(entry, "label", intent) for entry in record["ranking"]]
+    if isinstance(record.get("spans"), list | tuple):
+        record["spans"] = [with_renamed(span, "slot", slot) for span in record["spans"]]
+    if isinstance(record.get("state"), Mapping):
+        record["state"] = {renamed(name, slot): value for name, value in record["state"].items()}
+    if isinstance(record.get("parse"), str):
+        record["parse"] = _BRACKET.sub(lambda found: slot(found[0]), record["parse"])
+    return record
