@@ -22,6 +22,7 @@ from dialoglue.scoring.predictions import Predictions, aligned, columns_of
 from dialoglue.scoring.provenance import check_not_a_ranking
 from dialoglue.scoring.row_ids import missing_field
 from dialoglue.scoring.slot_columns import gathering_advice
+from dialoglue.settings import Selection
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 
@@ -59,7 +60,7 @@ class ReadPredictions(NamedTuple):
 
 
 def read_predictions(
-    task: Task, gold: Sequence[Example], predictions: Predictions, reading: Reading
+    task: Task, gold: Sequence[Example], predictions: Predictions, reading: Reading, selection: Selection | None = None
 ) -> ReadPredictions:
     named = [reading.prediction_column] if isinstance(reading.prediction_column, str) else reading.prediction_column
     scored, form = task.kind.schema(gold), task.kind.form
