@@ -6,7 +6,6 @@ from fastapi.testclient import TestClient
 
 from dialoglue.server.hosting.app import leaderboard_app
 from dialoglue.server.hosting.competition import Competition, Rules
-from dialoglue.server.hosting.store import Store
 
 
 def as_lines(records):
@@ -15,8 +14,8 @@ def as_lines(records):
 
 class Board:
     def __init__(self, folder, *tasks, per_day=100, largest_upload=100_000, **rules):
-        self.store = Store(folder)
-        self.competition = Competition(list(map(str, tasks)), self.store, Rules(per_day, largest_upload, **rules))
+        self.competition = Competition(list(map(str, tasks)), folder, Rules(per_day, largest_upload, **rules))
+        self.store = self.competition.store
         self.task, self.client = next(iter(self.competition.tasks)), TestClient(leaderboard_app(self.competition))
         self._tokens = {}
 
@@ -27,6 +26,11 @@ class Board:
 
     def rows(self, task=None):
         return [json.loads(line) for line in self.client.get(f"/rows/{task or self.task}.jsonl").text.splitlines()]
+
+    def served(self, records, task=None):
+        """The records under the ids that the server gives their texts."""
+        ids = {row["text"]: row["id"] for row in self.rows(task)}
+        return [record | {"id": ids[record["text"]]} for record in records]
 
     def submit(self, content, team="a", task=None, **params):
         return self.client.post(

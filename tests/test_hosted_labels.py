@@ -9,7 +9,6 @@ from toy_tasks import parse_row, slot_row, write_card, write_lines
 
 import dialoglue
 from dialoglue.kinds import KINDS
-from dialoglue.support.notices import collect_warnings
 
 N = range(12)
 INTENTS = [{"id": f"{'ab'[n // 6] * 3}-{n}", "text": f"text {n}", "label": "ab"[n // 6], "domain": "dd"} for n in N]
@@ -38,15 +37,14 @@ def test_every_kind_is_tried():
 
 @pytest.mark.parametrize("is_test_only", [False, True])
 @pytest.mark.parametrize("name", TASKS)
-def test_downloaded_rows_and_own_ids_score_as_score_does(tmp_path, name, is_test_only):
+def test_downloaded_rows_score_as_score_does(tmp_path, name, is_test_only):
     card = write_card(tmp_path, name.split()[0], TASKS[name])
     if is_test_only:
         (card := tmp_path / "private").mkdir()
         write_lines(card / "test.jsonl", TASKS[name])
     board, gold, inputs = Board(tmp_path / "store", card), dialoglue.export(card), dialoglue.export(card, labels=False)
-    targets = [
-        {key: row[key] for key in row.keys() - bare.keys() - {"domain"}} for row, bare in zip(gold, inputs, strict=True)
-    ]
+    notes = {*inputs[0], "domain", "subset"}
+    targets = [{key: row[key] for key in row.keys() - notes} for row in gold]
     given = {row["text"]: targets[place if place > 4 else 11 - place] for place, row in enumerate(gold)}
     own = [{"id": row["id"], **given[row["text"]]} for row in gold]
     expected, served = dialoglue.score(card, own), board.rows()
@@ -54,13 +52,12 @@ def test_downloaded_rows_and_own_ids_score_as_score_does(tmp_path, name, is_test
     assert all(row.keys() <= inputs[0].keys() for row in served) and "hotel" not in json.dumps(served)
     assert {row["id"] for row in served}.isdisjoint(row["id"] for row in gold)
     assert len(dialoglue.load_task(card).kind.read(served[0], labelled=False).id) > 16
-    for predictions in (own, [row | given[row["text"]] for row in served]):
-        answer = board.submit(predictions).json()
-        assert list(answer) == ["metrics", "interval"] and next(iter(answer["metrics"])) == expected["main_metric"]
-        assert answer["metrics"] == pytest.approx(
-            {key: expected["metrics"][key] for key in answer["metrics"]}, abs=0.005
-        )
-        assert answer["interval"] == pytest.approx(expected["interval"], abs=0.005)
+    answer = board.submit([row | given[row["text"]] for row in served]).json()
+    assert list(answer) == ["metrics", "interval"] and next(iter(answer["metrics"])) == expected["main_metric"]
+    assert answer["metrics"] == pytest.approx({key: expected["metrics"][key] for key in answer["metrics"]}, abs=0.005)
+    assert answer["interval"] == pytest.approx(expected["interval"], abs=0.005)
+    for other in (own, [row | given[row["text"]] for row in inputs]):
+        assert "12 unknown ids" in board.submit(other).json()["detail"]
     assert 0 < abs(board.standings["rows"][0]["score"]) < 100
 
 
@@ -74,7 +71,7 @@ def test_rows_are_shuffled_by_the_stores_secret_and_dialogues_stay_whole(tmp_pat
 
 
 def test_whether_and_how_a_file_is_refused_does_not_depend_on_the_labels(tmp_path):
-    """Each of these files is refused by `score` under one of the labellings, and not so under the other."""
+    """`score`, which has the gold, answers some of these files differently under the two labellings."""
     flipped = [row | {"label": {"a": "b", "b": "unseen"}[row["label"]]} for row in INTENTS]
     label = {row["text"]: row["label"] for row in INTENTS}
     shapes = [
@@ -95,7 +92,7 @@ def test_whether_and_how_a_file_is_refused_does_not_depend_on_the_labels(tmp_pat
         hosted.append([(answer.status_code, answer.json().get("detail")) for answer in map(board.submit, files)])
         scored.append([refusal_by_score(card, file, tmp_path) for file in files[: len(shapes)]])
     assert hosted[0] == hosted[1] and {status for status, _ in hosted[0]} == {200, 400}
-    assert [(one, other) for one, other in zip(*scored, strict=True) if one == other] == []
+    assert scored[0] != scored[1]
 
 
 def refusal_by_score(card, records, folder):
@@ -108,13 +105,10 @@ def refusal_by_score(card, records, folder):
 
 def test_refusals_give_the_cause_and_no_own_id_or_path(tmp_path):
     board = Board(tmp_path / "store", write_card(tmp_path, "intent", INTENTS), per_day=1)
-    served, own = ([{"id": row["id"], "label": "a"} for row in rows] for rows in (board.rows(), INTENTS))
-    moved = [row | {"text": "text 0"} for row in own]
+    served = [{"id": row["id"], "label": "a"} for row in board.rows()]
     for content, cause in [
         (served[1:], f"1 missing id ({served[0]['id']})"),
-        (own[2:] + own[-1:], "2 missing ids; 1 repeated id"),
-        (moved, "cannot be read"),
-        ([row | {"label": "z"} for row in own], "one of the task's labels"),
+        (served + served[-1:], "1 repeated id"),
         ([row | {"label": "z"} for row in served], "the first prediction is 'z'"),
         (b"a\n" * 12, "'id' is missing"),
         (b'{"id": 1}\n{"id"', "line 2"),
@@ -123,8 +117,49 @@ def test_refusals_give_the_cause_and_no_own_id_or_path(tmp_path):
     ]:
         answer = board.submit(content)
         assert answer.status_code == 400 and cause in answer.json()["detail"]
-        assert not any(word in answer.text for word in ("aaa-", "bbb-", "dialoglue-upload", "allow_missing", "export"))
-    assert board.submit(own).status_code == 200
+        assert not any(word in answer.text for word in ("aaa-", "bbb-", "/upload", "allow_missing", "export"))
+    assert board.submit(served).status_code == 200
+
+
+def test_a_guessed_id_or_text_gets_the_same_refusal_whether_or_not_it_is_a_test_rows(tmp_path):
+    board = Board(tmp_path / "store", write_card(tmp_path, "intent", INTENTS[::2], test=INTENTS[1::2]))
+    trained, tested = (board.submit([{"id": name, "label": "a"}]).text.replace(name, "") for name in ("aaa-0", "aaa-1"))
+    assert trained == tested and "1 unknown id" in tested
+    for guess in (b"label\n" + b"a\n" * 6, b'["a", "a", "a", "b", "b", "b"]', b'{"0": "a", "1": "a", "2": "a"}'):
+        assert board.submit(guess).status_code == 400
+    by_text = [{"text": row["text"], "label": row["label"]} for row in INTENTS[1::2]]
+    assert board.submit(by_text).json()["metrics"] == {"accuracy": 100}
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape"),
+    [
+        ("intent", lambda name: {"label": name}),
+        ("intent", lambda name: {"guess": name}),
+        ("multilabel", lambda name: {"labels": [name]}),
+        ("slots", lambda name: {"spans": [{"slot": name, "start": 0, "end": 2}]}),
+        ("state", lambda name: {"state": {name: "1"}}),
+    ],
+)
+def test_a_refusal_does_not_tell_which_names_only_the_scored_rows_have(tmp_path, kind, shape):
+    (tmp_path / "private").mkdir()
+    write_lines(tmp_path / "private" / "test.jsonl", TASKS[kind])
+    board = Board(tmp_path / "store", tmp_path / "private")
+    present = {"slots": "time", "state": "a-b"}.get(kind, "a")
+    answers = [board.submit([{"id": row["id"], **shape(name)} for row in board.rows()]) for name in (present, "z")]
+    assert len({(answer.status_code, answer.json().get("detail")) for answer in answers}) == 1
+
+
+@pytest.mark.parametrize("fault", [{"spans": [{"slot": "other", "start": 0, "end": 2}]}, {"spans": "Sorry, no."}])
+def test_false_spans_and_unreadable_replies_cost_what_they_cost_in_score(tmp_path, fault):
+    rows = [slot_row(f"at {n}", ("time", str(n))) if n % 2 else slot_row(f"no {n}") for n in N]
+    card = write_card(tmp_path, "slots", [*rows, slot_row("to x", ("other", "x"))], test=rows)
+    board, given = Board(tmp_path / "store", card), [row if row["spans"] else row | fault for row in rows]
+    expected = dialoglue.score(card, [row | {"id": f"test-{n}"} for n, row in enumerate(given)])
+    board.submit(board.served(given))
+    (standing,) = board.standings["rows"]
+    assert standing["score"] == pytest.approx(expected["metrics"][expected["main_metric"]], abs=0.005)
+    assert standing["score"] < 100
 
 
 def test_side_metrics_and_last_digits_are_withheld(tmp_path):
@@ -132,27 +167,10 @@ def test_side_metrics_and_last_digits_are_withheld(tmp_path):
     board = Board(tmp_path / "store", card, write_card(tmp_path, "regression", TASKS["regression"], name="numbers"))
     sure = [{"id": row["id"], "label": "a", "confidence": 2.0**-n} for n, row in enumerate(board.rows())]
     assert board.submit(sure).json()["metrics"] == {"accuracy": 50}
-    answer = board.submit([{"id": f"test-{n}", "score": 2.0**-n} for n in N], task="numbers").json()
+    numbers = board.served([{"text": f"text {n}", "score": 2.0**-n} for n in N], "numbers")
+    answer = board.submit(numbers, task="numbers").json()
     assert all(value == round(value, 2) for value in (*answer["metrics"].values(), *answer["interval"]))
     assert list(answer["metrics"]) == ["pearson"] and "calibration" not in json.dumps(board.standings)
-
-
-@pytest.mark.parametrize(
-    "rows",
-    [
-        INTENTS,
-        [{"id": str(n), "text": f"text {n}", "label": "abc"[n % 3]} for n in N],
-        [{"id": f"{label}-{n}", "text": f"text {n}", "label": label} for n, label in enumerate("abbacbcaacbb")],
-    ],
-)
-def test_telling_ids_are_warned_of_and_can_be_refused_in_hindsight(tmp_path, rows):
-    card = write_card(tmp_path, "intent", rows)
-    for takes_own_ids, status in ((True, 200), (False, 400)):
-        with collect_warnings() as warnings:
-            board = Board(tmp_path / "store", card, takes_own_ids=takes_own_ids)
-        assert any("named by label" in warning for warning in warnings) == takes_own_ids
-        assert board.submit(rows).status_code == status
-        assert len(board.standings["rows"]) == takes_own_ids
 
 
 def test_a_failure_after_the_labels_were_read_tells_nothing(tmp_path, monkeypatch):
@@ -162,5 +180,5 @@ def test_a_failure_after_the_labels_were_read_tells_nothing(tmp_path, monkeypatc
         raise dialoglue.InputError("a secret label")
 
     monkeypatch.setattr(KINDS["intent"], "compare", compare)
-    answer = board.submit(INTENTS)
+    answer = board.submit(board.served(INTENTS))
     assert answer.status_code == 500 and "secret" not in answer.text and not board.store.submissions()

@@ -3,6 +3,7 @@
 import gzip
 import html
 import io
+import json
 import re
 import signal
 import socket
@@ -28,8 +29,9 @@ ROWS = [{"id": f"row{n}", "text": f"text {n}", "label": "ab"[n % 2]} for n in ra
 HOSTILE = "<script>alert(1)</script> \"'&{{7*7}}"
 
 
-def with_right(count):
-    return [{"id": row["id"], "label": "ab"[(n + (n >= count)) % 2]} for n, row in enumerate(ROWS)]
+def with_right(count, rows):
+    """Predictions for the downloaded rows, of which so many are right."""
+    return [{"id": row["id"], "label": "ab"[(int(row["text"][-1]) + (n >= count)) % 2]} for n, row in enumerate(rows)]
 
 
 @pytest.fixture
@@ -49,8 +51,8 @@ def test_each_teams_best_is_ranked_and_a_folder_of_tasks_has_an_average(tmp_path
             write_lines(folder / f"{split}.jsonl", ROWS)
     board = Board(tmp_path / "store", tmp_path / "course")
     for team, right in (("a", 4), ("b", 8), ("a", 8), ("a", 2), ("c", 1)):
-        board.submit(with_right(right), team, "one", note=f"{right} right")
-    board.submit(with_right(3), "c", "twö 2")
+        board.submit(with_right(right, board.rows()), team, "one", note=f"{right} right")
+    board.submit(with_right(3, board.rows("twö 2")), "c", "twö 2")
     ranked = [
         (row["rank"], row["team"], row["score"], row["note"], row["submissions"]) for row in board.standings["rows"]
     ]
@@ -68,7 +70,9 @@ def test_teams_get_tokens_that_are_stored_hashed_and_can_be_replaced(cli, tmp_pa
     )
     second = cli("host", "--store", "store", "--new-token", "Zoë").out.strip()
     for header, status in ((f"Bearer {first}", 401), (second, 401), ("", 401), (f"bearer {second}", 200)):
-        answer = board.client.post("/submissions/toy", content=as_lines(ROWS), headers={"Authorization": header})
+        answer = board.client.post(
+            "/submissions/toy", content=as_lines(board.served(ROWS)), headers={"Authorization": header}
+        )
         assert answer.status_code == status
     assert "Did you mean 'toy'" in board.submit(ROWS, task="toys").text
 
@@ -103,10 +107,16 @@ def test_a_port_in_use_a_missing_extra_and_a_foreign_store_are_named(cli, tmp_pa
     assert "Cannot open" in cli("host", "--store", "store", "--add-team", "b").err
 
 
+def test_a_store_never_adopts_other_files(cli, tmp_path):
+    (tmp_path / "mine" / "uploads").mkdir(parents=True)
+    (tmp_path / "mine" / "uploads" / "photo.jpg").touch()
+    assert "holds other files" in cli("host", "--store", "mine", "--add-team", "a").err
+
+
 def test_the_form_scores_once_and_users_text_stays_text(board):
     fields = {"token": board.token(HOSTILE), "task": "toy", "note": f"{HOSTILE}\x1b"}
     refused = board.client.post("/", data=fields, files={"file": ("p.jsonl", as_lines([{"id": HOSTILE}]))})
-    scored = board.client.post("/", data=fields, files={"file": ("../p.jsonl", as_lines(with_right(7)))})
+    scored = board.client.post("/", data=fields, files={"file": ("../p.jsonl", as_lines(with_right(7, board.rows())))})
     assert refused.status_code == 400 and "unknown id" in refused.text
     assert "accuracy 70.00" in scored.text and "left today: 2" in board.client.get(scored.url).text
     assert html.unescape(scored.text).count(HOSTILE) == 3 and "\x1b" not in scored.text
@@ -116,7 +126,8 @@ def test_the_form_scores_once_and_users_text_stays_text(board):
 
 
 def test_a_body_may_be_in_any_format_and_name_its_column(tmp_path, card):
-    board, frame = Board(tmp_path / "store", card), pandas.DataFrame(with_right(7))
+    board = Board(tmp_path / "store", card)
+    frame = pandas.DataFrame(with_right(7, board.rows()))
     frame.to_excel(sheet := io.BytesIO(), index=False)
     by_id = frame.set_index("id")["label"].to_json().encode()
     table = frame.to_csv(sep=";", index=False).encode("utf-8-sig")
@@ -139,15 +150,15 @@ def test_an_upload_over_the_limit_is_refused_however_it_comes(board):
 
 def test_the_limit_is_for_each_team_and_begins_again_at_midnight(board, monkeypatch):
     monkeypatch.setattr(store, "now", lambda: datetime(2030, 1, 1, 23, 59, tzinfo=UTC))
-    assert [board.submit(ROWS).headers["X-Submissions-Left"] for _ in range(3)] == ["2", "1", "0"]
-    refused = board.submit(ROWS)
-    assert (refused.status_code, refused.headers["Retry-After"], board.submit(ROWS, "b").status_code) == (
+    assert [board.submit(board.served(ROWS)).headers["X-Submissions-Left"] for _ in range(3)] == ["2", "1", "0"]
+    refused = board.submit(board.served(ROWS))
+    assert (refused.status_code, refused.headers["Retry-After"], board.submit(board.served(ROWS), "b").status_code) == (
         429,
         "60",
         200,
     )
     monkeypatch.setattr(store, "now", lambda: datetime(2030, 1, 2, tzinfo=UTC))
-    assert board.submit(ROWS).status_code == 200
+    assert board.submit(board.served(ROWS)).status_code == 200
 
 
 def test_a_closed_leaderboard_says_so(tmp_path, card):
@@ -160,7 +171,7 @@ def test_two_servers_that_score_at_once_cannot_both_take_the_last_submission(tmp
     both, score = threading.Barrier(2), PrivateTask.score
     monkeypatch.setattr(PrivateTask, "score", lambda *arguments: (both.wait(60), score(*arguments))[1])
     with ThreadPoolExecutor() as pool:
-        assert sorted(pool.map(lambda board: board.submit(ROWS).status_code, boards)) == [200, 429]
+        assert sorted(pool.map(lambda board: board.submit(board.served(ROWS)).status_code, boards)) == [200, 429]
     assert len(list(boards[0].store.uploads.iterdir())) == 1
 
 
@@ -174,20 +185,28 @@ def test_the_page_answers_while_an_upload_is_scored(board, monkeypatch):
 
     monkeypatch.setattr(PrivateTask, "score", slowly)
     with board.client, ThreadPoolExecutor() as pool:  # Within the client's block, all requests share one event loop.
-        upload = pool.submit(board.submit, ROWS)
+        upload = pool.submit(board.submit, board.served(ROWS))
         assert started.wait(60) and "No submissions yet" in board.client.get("/").text
         answered.set()
         assert upload.result().status_code == 200
 
 
 def test_corrected_labels_rescore_and_other_rows_never_share_a_ranking(tmp_path, board):
-    board.submit(with_right(10))
+    board.submit(with_right(10, board.rows()))
     next(board.store.uploads.iterdir()).write_text("A form that this version cannot read")
     corrected = [ROWS[0] | {"label": "b"}, *ROWS[1:]]
     for rows, scores in ((corrected, [90]), (ROWS[1:], []), (ROWS, [100])):
         restarted = Board(tmp_path / "store", write_card(tmp_path, "intent", ROWS, test=rows))
         assert [row["score"] for row in restarted.standings["rows"]] == scores
         assert ("submissions left out: 1" in restarted.client.get("/").text) == (not scores)
+
+
+def test_a_score_under_other_rules_is_made_again_whatever_ids_it_came_with(tmp_path, card, board):
+    board.submit(with_right(6, board.rows()))
+    with closing(sqlite3.connect(tmp_path / "store" / store.DATABASE)) as database, database:
+        stale = json.dumps({"metrics": {"gone": 100}, "interval": [0, 100]})
+        database.execute("UPDATE submissions SET scoring = 'other', score = ?, has_own_ids = 1", [stale])
+    assert [row["metrics"] for row in Board(tmp_path / "store", card).standings["rows"]] == [{"accuracy": 60}]
 
 
 @contextmanager
@@ -209,7 +228,8 @@ def test_submissions_and_the_limit_survive_a_kill_and_concurrent_uploads(tmp_pat
     headers = {"Authorization": f"Bearer {store.Store(tmp_path / 'store').add_team('a')}"}
 
     def submit(right):
-        return client.post("/submissions/toy", content=as_lines(with_right(right)), headers=headers).status_code
+        rows = map(json.loads, client.get("/rows/toy.jsonl").text.splitlines())
+        return client.post("/submissions/toy", content=as_lines(with_right(right, rows)), headers=headers).status_code
 
     with server(card, tmp_path / "store") as client:
         with socket.create_connection((client.base_url.host, client.base_url.port), 120) as connection:

@@ -124,10 +124,10 @@ def test_a_bad_request_gets_its_cause_and_the_server_goes_on(intents, route, bod
     assert client.post("/predict", json={"inputs": ["hello"]}).status_code == 200
 
 
-def test_truncation_is_told_to_the_client(tiny_encoder):
+def test_a_warning_is_told_to_the_client(tiny_encoder):
     model = dialoglue.fit("demo-intents", encoder=tiny_encoder(), options=THOROUGH | {"epochs": 1, "max_tokens": 16})
-    (warning,) = client_of(model).post("/predict", json={"inputs": ["bike " * 50]}).json()["warnings"]
-    assert "truncated" in warning
+    (warning,) = client_of(model).post("/predict", json={"inputs": ["พัสดุอยู่ที่ไหน"]}).json()["warnings"]
+    assert "vocabulary lacks" in warning
 
 
 def test_a_tracker_takes_a_dialogue_and_remembers_nothing(tracker):
@@ -144,8 +144,11 @@ def test_a_turn_that_has_lost_its_dialogue_is_noticed(tracker, caplog):
         ([{"text": "a", "dialogue": "d", "turn": 3}], "starts at turn 3"),
     ):
         assert cause in client.post("/predict", json={"inputs": inputs}).json()["detail"]
-    misspelt = {"text": "a", "dialogue": "d", "previous_sate": {}}
-    assert "previous_sate" in client.post("/predict", json={"inputs": [misspelt]}).json()["warnings"][0]
+    for key, meant in (("previous_sate", "previous_state"), ("prev_state", "previous_state"), ("System", "system")):
+        misspelt = {"text": "a", "dialogue": "d", key: {}}
+        assert f"Call it '{meant}'" in client.post("/predict", json={"inputs": [misspelt]}).json()["detail"]
+    noted = {"text": "a", "dialogue": "d", "channel": "web"}
+    assert "channel" in client.post("/predict", json={"inputs": [noted]}).json()["warnings"][0]
     tracker.predict({"text": "a", "dialogue": "d", "previous_state": {}})
     assert "Only `serve` reads previous_state" in caplog.text
 

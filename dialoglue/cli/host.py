@@ -4,8 +4,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dialoglue.cli import flags
+from dialoglue.registry.destinations import check_folder
 from dialoglue.support.errors import InputError
 from dialoglue.support.extras import require_extra
+from dialoglue.support.limits import MEGABYTE
 from dialoglue.support.notices import inform
 
 
@@ -21,9 +23,6 @@ def command(
     per_day: Annotated[int, Option("--per-day", metavar="N", min=0, help="Submissions for each team and task.")] = 5,
     max_upload: Annotated[int, Option("--max-upload", metavar="MB", min=1, help="The largest upload.")] = 50,
     split: Annotated[str, Option("--split", metavar="SPLIT", help="The rows to score: test or validation.")] = "test",
-    served_ids_only: Annotated[
-        bool, Option("--served-ids-only", help="Refuse the ids of `export`, and take only those of the download.")
-    ] = False,
     add_team: Annotated[str | None, Option("--add-team", metavar="NAME", help="Add a team; print its token.")] = None,
     new_token: Annotated[str | None, Option("--new-token", metavar="NAME", help="Replace a team's token.")] = None,
 ) -> None:
@@ -33,18 +32,18 @@ def command(
     if bool(tasks) + (add_team is not None) + (new_token is not None) != 1:
         raise InputError("Give the tasks to host, or --add-team NAME, or --new-token NAME: one of these at a time.")
     if not tasks:
+        check_folder(store, "store")
         print(Store(store).replace_token(str(new_token)) if add_team is None else Store(store).add_team(add_team))
         inform("Give this token to the team. Only its hash is stored, so it cannot be shown again.")
         return
-    require_extra("serve", "A server", "fastapi", "uvicorn", "python_multipart")
-    from dialoglue.server.body_limit import MEGABYTE
+    require_extra("serve", "A server", "fastapi", "httptools", "uvicorn", "python_multipart")
     from dialoglue.server.hosting.app import leaderboard_app
     from dialoglue.server.hosting.competition import Competition, Rules
     from dialoglue.server.running import listen, run
 
-    rules = Rules(per_day, max_upload * MEGABYTE, split, takes_own_ids=not served_ids_only)
+    rules = Rules(per_day, max_upload * MEGABYTE, split)
     with listen(host, port) as listener:
-        competition = Competition(tasks, Store(store), rules)
+        competition = Competition(tasks, store, rules)
         if not competition.store.teams():
             inform("There are no teams yet. Add each with --add-team NAME and this --store, while the server runs.")
         run(leaderboard_app(competition), listener)

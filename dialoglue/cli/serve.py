@@ -17,7 +17,7 @@ def command(
     ] = False,
 ) -> None:
     """Answer HTTP requests with a trained model's predictions."""
-    require_extra("serve", "A server", "fastapi", "uvicorn")
+    require_extra("serve", "A server", "fastapi", "httptools", "uvicorn")
     from dialoglue.server.predicting.app import prediction_app
     from dialoglue.server.running import listen, run
 

@@ -1,11 +1,19 @@
-"""Refusing a request whose body is too large, with a message that gives the limit."""
+"""Refusing a request whose body is too large or too slow, with a message that gives the limit."""
+
+import asyncio
+import time
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MEGABYTE = 1_000_000
+from dialoglue.support.limits import MEGABYTE
+
+PATIENCE = 20
+"""The seconds for which a client may keep the server waiting."""
+_SLOWEST = 1_000
+"""In bytes a second. Otherwise a byte now and then would hold a connection for ever."""
 
 
 def too_large(limit: int) -> HTTPException:
@@ -19,12 +27,23 @@ class BodyLimit:
         self._app, self._limit = app, limit
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        size = 0
+        size, waited, is_coming = 0, 0.0, scope["type"] == "http"
 
         async def counting() -> Message:
-            nonlocal size
-            message = await receive()
-            if (size := size + len(message.get("body", b""))) > self._limit:
+            nonlocal size, waited, is_coming
+            if not is_coming:
+                return await receive()
+            began = time.monotonic()
+            try:
+                async with asyncio.timeout(PATIENCE + min(size / _SLOWEST - waited, 0)):
+                    message = await receive()
+            except TimeoutError:
+                cause = f"The body stopped for {PATIENCE} seconds, or came at under 1 kB a second. Send it again."
+                raise HTTPException(408, cause, {"Connection": "close"}) from None
+            size += len(message.get("body", b""))
+            waited += time.monotonic() - began
+            is_coming = message.get("more_body", False)
+            if size > self._limit:
                 raise too_large(self._limit)
             return message
 

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from dialoglue.server.body_limit import BodyLimit
+from dialoglue.server.connections import TimedProtocol
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import inform, warn
 from dialoglue.support.version import VERSION
@@ -45,6 +46,8 @@ def run(app: FastAPI, listener: socket.socket) -> None:
     if not ipaddress.ip_address(host).is_loopback:
         warn("Other machines can reach this server, and its traffic is not encrypted. Put it behind an HTTPS proxy.")
     inform(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl+C.")
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SECONDS_TO_FINISH)
+    config = uvicorn.Config(
+        app, http=TimedProtocol, ws="none", log_level="warning", timeout_graceful_shutdown=_SECONDS_TO_FINISH
+    )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

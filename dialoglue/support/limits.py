@@ -1,5 +1,7 @@
 """The largest inputs that dialoglue takes. docs/own-data.md states them."""
 
+from dataclasses import dataclass
+
 from dialoglue.support.errors import InputError
 
 LONGEST_TEXT = 100_000
@@ -7,9 +9,36 @@ MOST_TURNS = 1_000
 MOST_LABELS = 20_000
 MOST_AUDITED_ROWS = 100_000
 LARGEST_FILE = 2 * 2**30
+MEGABYTE = 1_000_000
 
 
 def check_size(source: object, size: int) -> None:
     """`size` is in bytes, after unpacking."""
     if size > LARGEST_FILE:
         raise InputError(f"{source} holds over 2 GiB, the limit for a file or an unpacked archive. Use a sample of it.")
+
+
+@dataclass(frozen=True)
+class TableLimits:
+    """The most that a table may hold. In a packed format, a file of a few bytes can hold any amount."""
+
+    rows: int = 10_000_000
+    columns: int = 100_000
+    values: int = 100_000_000
+    """Its cells, counting each item of a list."""
+    size: int = LARGEST_FILE
+    """In bytes, after unpacking."""
+    remedy: str = "Use a sample of it."
+
+    def check(self, source: object, *, rows: int = 0, columns: int = 0, values: int = 0, size: int = 0) -> None:
+        """Refuse a table of which this much has been seen, if that is too much."""
+        counts = {"rows": (rows, self.rows), "columns": (columns, self.columns), "values": (values, self.values)}
+        for noun, (count, most) in counts.items():
+            if count > most:
+                raise InputError(f"{source} has more {noun} than the limit of {most:,}. {self.remedy}")
+        if size > self.size:
+            check_size(source, size)
+            raise InputError(f"{source} is over the limit of {self.size / MEGABYTE:g} MB once unpacked. {self.remedy}")
+
+
+ANY_TABLE = TableLimits()

@@ -3,52 +3,56 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.archives import check_archive
 from dialoglue.data.readers.columns import HEADER_WITHIN, Columns, Line, Shown, Unreadable
 from dialoglue.data.readers.number_formats import UnknownFormatError, general, shown_moment, shown_number
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import split_named
 from dialoglue.support.errors import InputError
+from dialoglue.support.limits import ANY_TABLE, TableLimits
 from dialoglue.support.notices import inform
 
 NAMING_REMEDY = "Give every column a name."
 _WORKBOOK = "xl/workbook.xml"
+_LAST_ROW = 1_048_576
+"""No sheet has more, and openpyxl would count its way to any number."""
+_ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
+"""What XML cannot hold. Any other code is a text, whose own escape openpyxl has taken off."""
 _UNCOMPUTED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 """Libraries that write formulas ask for this. XlsxWriter stores 0 as each one's result."""
 
 
-def sheet_lines(path: Path, *, with_empty: bool = False) -> dict[str, list[Line]]:
-    """Each sheet's rows, without the blank ones unless asked, with their cells as it shows them."""
+def sheet_lines(path: Path, *, with_empty: bool = False, limits: TableLimits = ANY_TABLE) -> dict[str, list[Line]]:
+    """Read each sheet's cells as it shows them, without its blank rows and columns.
+
+    `with_empty` keeps the blank rows of a sheet that has one column, where each may stand for an empty value.
+    """
     from openpyxl import load_workbook
 
     try:
         with zipfile.ZipFile(path) as files:
-            check_archive(path, files)
+            limits.check(path, size=sum(member.file_size for member in files.infolist()))
             is_uncomputed = _WORKBOOK in files.namelist() and bool(_UNCOMPUTED.search(files.read(_WORKBOOK)))
         # A formula has a stored result only if a spreadsheet program has computed it.
         results, formulas = (load_workbook(path, read_only=True, data_only=only) for only in (True, False))
         with closing(results), closing(formulas):
-            return {
-                sheet.title: [
-                    (where, cells)
-                    for where, cells in _lines(
-                        f"{path}, sheet {sheet.title}", sheet, typed, is_uncomputed=is_uncomputed
-                    )
-                    if with_empty or any(map(str.strip, cells))
-                ]
-                for sheet, typed in zip(results.worksheets, formulas.worksheets, strict=True)
-            }
+            sheets, values = {}, 0
+            for sheet, typed in zip(results.worksheets, formulas.worksheets, strict=True):
+                source, rows = f"{path}, sheet {sheet.title}", _filled_cells(sheet, typed, is_uncomputed=is_uncomputed)
+                sheets[sheet.title] = lines = _lines(source, rows, limits, with_empty=with_empty)
+                values += sum(len(cells) for _, cells in lines)
+                limits.check(path, values=values)
+            return sheets
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (KeyError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error):  # XML's ParseError is a SyntaxError.
+    except (LookupError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error):  # XML's ParseError is a SyntaxError.
         raise InputError(f"{path} is not an Excel workbook. Save it as .xlsx or as CSV.") from None
 
 
@@ -67,16 +71,29 @@ def read_sheets(path: Path, columns: Columns) -> dict[str, list[Row]]:
     return {name: list(columns.rows(f"{path}, sheet {name}", lines, NAMING_REMEDY)) for name, lines in tables.items()}
 
 
-def _lines(source: str, results: Any, formulas: Any, *, is_uncomputed: bool) -> Iterator[Line]:
+def _filled_cells(results: Any, formulas: Any, *, is_uncomputed: bool) -> Iterator[dict[int, str]]:
+    """Yield each row's cells that are not blank, by their places. A far cell thus costs no more than a near one."""
+    from openpyxl.cell.read_only import EMPTY_CELL
+
     for sheet in (results, formulas):
         sheet.reset_dimensions()  # Some programs state a smaller size than the sheet has.
-    rows = [
-        [_cell(result, typed, is_uncomputed=is_uncomputed) for result, typed in zip(*pairs, strict=True)]
-        for pairs in zip(results.iter_rows(), formulas.iter_rows(), strict=True)
-    ]
-    width = max(map(len, rows), default=0)
+    for row, typed in zip(results.iter_rows(), formulas.iter_rows(), strict=True):
+        places = [cell.column - 1 for cell in row if cell is not EMPTY_CELL]
+        cells = {place: _cell(row[place], typed[place], is_uncomputed=is_uncomputed) for place in places}
+        yield {place: cell for place, cell in cells.items() if cell} if any(map(str.strip, cells.values())) else {}
+
+
+def _lines(source: str, rows: Iterable[dict[int, str]], limits: TableLimits, *, with_empty: bool) -> list[Line]:
+    filled, places, number = {}, set[int](), 0
     for number, cells in enumerate(rows, 1):
-        yield f"{source}, row {number}", cells + [""] * (width - len(cells))
+        if number > _LAST_ROW:
+            raise InputError(f"{source} has a cell past row {_LAST_ROW:,}, the last of a sheet. Remove it.")
+        if cells:
+            filled[number] = cells
+            places.update(cells)
+            limits.check(source, rows=len(filled), columns=len(places), values=len(filled) * len(places))
+    numbers, columns = range(1, number + 1) if with_empty and len(places) == 1 else filled, sorted(places)
+    return [(f"{source}, row {n}", [filled.get(n, {}).get(place, "") for place in columns]) for n in numbers]
 
 
 def _cell(result: Any, typed: Any, *, is_uncomputed: bool) -> str:
@@ -92,7 +109,7 @@ def _cell(result: Any, typed: Any, *, is_uncomputed: bool) -> str:
     if result.data_type == "e":
         return Unreadable.of(str(value), f"the cell {result.coordinate} holds the error {value}. Correct it.")
     if value is None or isinstance(value, str):
-        return (value or "").replace("_x000D_", "").replace("_x000A_", "\n").replace("_x0009_", "\t")
+        return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), (value or "").replace("_x000D_", ""))
     if isinstance(value, bool):
         return str(value).upper()
     try:

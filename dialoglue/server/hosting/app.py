@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
+import math
 import shutil
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 from fastapi import FastAPI, Request
@@ -15,21 +18,28 @@ from starlette.datastructures import FormData, ImmutableMultiDict, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from dialoglue.report.wording import without_controls
 from dialoglue.server.hosting import store as storage
 from dialoglue.server.hosting.competition import Competition, Upload
 from dialoglue.server.hosting.page import page
 from dialoglue.server.hosting.private_task import PrivateTask
 from dialoglue.server.hosting.store import LimitReached, Submission
 from dialoglue.server.running import LONGEST_MESSAGE, new_app
+from dialoglue.support.controls import without_controls
 from dialoglue.support.errors import InputError, counted, unknown
 from dialoglue.support.notices import inform
+from dialoglue.support.scratch import remove_abandoned, scratch_folder
 
 _SCORED_AT_ONCE = 2
 _MOST_FIELDS = 10
+_MOST_AT_ONCE = 32
+"""Of one team's uploads, each of which waits in a file."""
+MOST_REFUSALS = 30
+"""For each team within an hour. They cost no submission, and still cost the server its time."""
+_HOUR = 3600
 
 
 def leaderboard_app(competition: Competition) -> FastAPI:
+    remove_abandoned()
     app, routes = new_app(competition.rules.largest_upload), _Routes(competition)
     app.add_api_route("/", routes.page, methods=["GET", "HEAD"])
     app.post("/")(routes.submit_form)
@@ -45,6 +55,9 @@ class _Routes:
         self._scorers = asyncio.Semaphore(_SCORED_AT_ONCE)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         """By team, so that one team's uploads never keep all the others waiting."""
+        self._under_way = Counter[str]()
+        self._refused: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MOST_REFUSALS))
+        """When each team's last uploads were refused."""
 
     def page(self, request: Request, receipt: str = "") -> Response:
         return page(self._competition, str(request.base_url), receipt=receipt)
@@ -57,7 +70,7 @@ class _Routes:
         return Response(self._task(task).download, headers=headers, media_type="application/jsonl")
 
     async def submit(self, task: str, request: Request) -> Response:
-        """A token, a task or a used-up day is refused before the body is read."""
+        """A token, a task or a team that is at a limit is refused before the body is read."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         team = await run_in_threadpool(self._admitted, token if scheme.lower() == "bearer" else "", task)
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -93,7 +106,17 @@ class _Routes:
         self._task(task)
         if not self._competition.left_today(team, task):
             raise self._used_up(task)
+        self._check_refusals(team)
         return team
+
+    def _check_refusals(self, team: str) -> None:
+        times = self._refused[team]
+        if len(times) == MOST_REFUSALS and (wait := math.ceil(times[0] + _HOUR - time.monotonic())) > 0:
+            message = (
+                f"Your team has had {MOST_REFUSALS} uploads refused within an hour. Correct the file, and send it in "
+                f"{counted(math.ceil(wait / 60), 'minute')}."
+            )
+            raise HTTPException(429, message, {"Retry-After": str(wait)})
 
     def _used_up(self, task: str) -> HTTPException:
         if not self._competition.rules.per_day:
@@ -105,22 +128,41 @@ class _Routes:
         return HTTPException(429, message, {"Retry-After": str(round(wait.total_seconds()))})
 
     async def _take(self, team: str, task: str, request: Request, form: FormData | None) -> Submission:
-        with TemporaryDirectory(prefix="dialoglue-upload-") as folder:
-            upload = await _received(request, form, Path(folder, "upload"))
-            try:
-                async with self._turns[team], self._scorers:
-                    submission = await run_in_threadpool(self._competition.submit, team, task, upload)
-            except LimitReached:
-                raise self._used_up(task) from None
-            except InputError as error:
-                raise HTTPException(400, without_controls(error)[:LONGEST_MESSAGE]) from None
-            except RecursionError:
-                raise HTTPException(400, "The file is nested too deeply. Give one flat record for each row.") from None
-            except Exception:
-                logging.getLogger("uvicorn.error").exception("An upload failed.")
-                raise HTTPException(500, "The server failed, and counted nothing. Tell the organiser.") from None
+        with self._place_in_queue(team), scratch_folder() as folder:
+            upload = await _received(request, form, folder / "upload")
+            async with self._turns[team]:
+                self._check_refusals(team)  # Those before it in the queue may have been the last.
+                try:
+                    submission = await self._score(team, task, upload)
+                except LimitReached:
+                    raise self._used_up(task) from None
+                except HTTPException:
+                    self._refused[team].append(time.monotonic())
+                    raise
         inform(f"{submission.time} {team!r} submitted {submission.upload} for {task}.")
         return submission
+
+    @contextmanager
+    def _place_in_queue(self, team: str) -> Iterator[None]:
+        if self._under_way[team] >= _MOST_AT_ONCE:
+            raise HTTPException(429, f"Your team has {_MOST_AT_ONCE} uploads under way. Wait for their answers.")
+        self._under_way[team] += 1
+        try:
+            yield
+        finally:
+            self._under_way[team] -= 1
+
+    async def _score(self, team: str, task: str, upload: Upload) -> Submission:
+        try:
+            async with self._scorers:
+                return await run_in_threadpool(self._competition.submit, team, task, upload)
+        except LimitReached:
+            raise
+        except InputError as error:
+            raise HTTPException(400, without_controls(error)[:LONGEST_MESSAGE]) from None
+        except Exception:
+            logging.getLogger("uvicorn.error").exception("An upload failed.")
+            raise HTTPException(500, "The server failed, and counted nothing. Tell the organiser.") from None
 
 
 async def _received(request: Request, form: FormData | None, path: Path) -> Upload:

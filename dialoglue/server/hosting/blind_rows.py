@@ -1,86 +1,118 @@
 """Test rows as teams get them, and the reading of uploads against those.
 
-A refused upload is free, so neither the refusal nor its wording may depend on a label. Nothing here has one.
+A refused upload costs no submission, so neither the refusal nor its wording may depend on a label or on a row's own
+id. The process that reads an upload is given neither.
 """
 
 import hmac
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from dialoglue.examples import Example, Record
+from dialoglue.examples import Example, Record, Schema
+from dialoglue.registry.cards import Card
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.predictions import WrongIds
 from dialoglue.scoring.reading import Reading, read_predictions
-from dialoglue.support.errors import InputError, counted
+from dialoglue.server.hosting.uploads import limits_for, unpacked
+from dialoglue.server.hosting.worker import TooCostly, call_within
+from dialoglue.settings.handout import ALIAS_LENGTH, disguised
+from dialoglue.support.errors import InputError
+from dialoglue.support.limits import MEGABYTE, TableLimits
 
 _OTHER_ARGUMENT = re.compile(r"`(?!prediction_column=)[a-z_]+=")
-_ALIAS_LENGTH = 16
-
-
-class Predictions(NamedTuple):
-    records: dict[str, Record]
-    """By the task's own ids, with only the parts that are scored."""
-    has_own_ids: bool
-    """Whether the file had those ids."""
 
 
 class BlindRows:
-    def __init__(self, task: Task, rows: Sequence[Example], secret: bytes, *, takes_own_ids: bool) -> None:
+    def __init__(self, task: Task, rows: Sequence[Example], secret: bytes, largest_upload: int) -> None:
         """Ids and order may follow the labels, so the rows get aliases, in whose order they are served."""
-        kind, self._task, self._takes_own_ids = task.kind, task, takes_own_ids
-        inputs = [row.without_answers() for row in rows]
+        kind, inputs = task.kind, [row.without_answers() for row in rows]
         self.digest = task.fingerprint(inputs)
 
         def alias(name: str) -> str:
             """Its first letter keeps a spreadsheet from taking it for a number."""
-            return "r" + hmac.new(secret, f"{self.digest}{name}".encode(), "sha256").hexdigest()[:_ALIAS_LENGTH]
+            return "r" + hmac.new(secret, f"{self.digest}{name}".encode(), "sha256").hexdigest()[:ALIAS_LENGTH]
 
-        pairs = [(row, kind.anonymous(row, alias)) for row in inputs]
-        pairs.sort(key=lambda pair: kind.unit(pair[1]) if kind.is_sequential else pair[1].id)
-        self.records = [kind.write(public) for _, public in pairs]
-        own, served = zip(*pairs, strict=True)
-        self._own, self._served = (kind.with_stand_in_targets(side, task.schema) for side in (own, served))
+        own, served = zip(*disguised(kind, inputs, alias), strict=True)
+        self._own_ids = [row.id for row in own]
+        self.records = [kind.write(row) for row in served]
+        found = kind.schema(rows)
+        self.schema = _with_names(task.schema, sorted(found.labels), sorted(found.slots))
+        """Without training rows a task knows no label or slot, so it takes their names from the scored rows."""
+        public = _with_names(task.schema, _stand_in(found.labels), _stand_in(found.slots))
+        words = 0
+        if kind.form.fields[0].takes_tags:
+            words = 2 * sum(len(row.text.split()) for row in served)
+        limits = limits_for(self.records, public, largest_upload)
+        self._reader = _Reader(task.card, task.location, served, public, self.schema, limits, words)
 
-    def read(self, path: Path, columns: Sequence[str] = ()) -> Predictions:
-        reading, has_own_ids = Reading(prediction_column=columns, is_blind=True), False
+    def read(self, path: Path, given_name: str, columns: Sequence[str]) -> tuple[Path, dict[str, Record]]:
+        """Give the upload's unpacked file, and the scored parts of its predictions by the task's own ids."""
+        limits, work = self._reader.limits, partial(self._reader.read, path, given_name, columns)
+        # Several times what the largest legitimate file takes.
+        memory, seconds = 100 * MEGABYTE + 16 * limits.size, 5 + limits.size / MEGABYTE / 2 + limits.rows / 2000
         try:
-            records = read_predictions(self._task, self._served, path, reading).records
+            path, records = call_within(work, memory=memory, seconds=seconds)
+        except TooCostly as error:
+            raise InputError(f"The file takes more {error} to read than this task can need. {limits.remedy}") from None
+        return path, {name: {"id": name} | record for name, record in zip(self._own_ids, records, strict=True)}
+
+
+def _stand_in(names: Collection[str]) -> list[str]:
+    return ["unnamed"] if names else []
+
+
+def _with_names(schema: Schema, labels: Sequence[str], slots: Sequence[str]) -> Schema:
+    return replace(schema, labels=schema.labels or tuple(labels), slots=schema.slots or dict.fromkeys(slots, ""))
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """All that the reading process is given."""
+
+    card: Card
+    location: Path
+    rows: Sequence[Example]
+    public_schema: Schema
+    """With a stand-in for any names that only the scored rows have."""
+    schema: Schema
+    limits: TableLimits
+    words: int
+
+    def read(self, upload: Path, given_name: str, columns: Sequence[str]) -> tuple[Path, list[Record]]:
+        try:
+            path = unpacked(upload, given_name, self.limits, words=self.words)
+            return path, self._predictions(path, Reading(prediction_column=columns, is_blind=True))
+        except WrongIds as error:
+            remedy = "Give one prediction for each downloaded row, with the id that it has there."
+            raise InputError(f"The file has {error.faults}. {remedy}") from None
         except InputError as error:
-            records, has_own_ids = self._read_by_own_ids(path, reading, error), True
-        parts = [field.name for field in self._task.kind.form.fields]
-        by_id = {
-            row.id: {"id": row.id} | {part: record[part] for part in parts if record and part in record}
-            for row, record in zip(self._own, records, strict=True)
-        }
-        return Predictions(by_id, has_own_ids)
+            raise InputError(_for_teams(str(error), upload)) from None
+        except RecursionError:
+            raise InputError("The file is nested too deeply. Give one flat record for each row.") from None
 
-    def _read_by_own_ids(self, path: Path, reading: Reading, refusal: InputError) -> list[Record | None]:
-        """This reading's own messages could tell which text an id has, so they are never passed on."""
-        try:
-            if self._takes_own_ids:
-                return read_predictions(self._task, self._own, path, reading).records
-        except InputError:
-            pass
-        raise InputError(self._cause(refusal, path))
+    def _predictions(self, path: Path, reading: Reading) -> list[Record]:
+        if self.schema == self.public_schema:
+            return self._read_with(self.schema, path, reading)
+        # Only a reading without the names may refuse, or teams could ask which occur. It has to take any for one.
+        records = self._read_with(self.public_schema, path, replace(reading, is_own=True))
+        with suppress(InputError):
+            records = self._read_with(self.schema, path, reading)
+        return records
 
-    def _cause(self, refusal: InputError, path: Path) -> str:
-        if not isinstance(refusal, WrongIds):
-            sentences = re.split(r"(?<=\.) ", str(refusal).replace(str(path), "The file"))
-            kept = (part for place, part in enumerate(sentences) if not place or not _OTHER_ARGUMENT.search(part))
-            return " ".join(kept).replace("`export`", "the downloaded rows")
-        remedy, own = "Give one prediction for each downloaded row, with its id.", {row.id for row in self._own}
-        given = Counter(refusal.given)
-        if not self._takes_own_ids or 2 * len(own & given.keys()) <= len(given):
-            return f"The file has {refusal.faults}. {remedy}"
-        repeated = {name for name, count in given.items() if count > 1}
-        faults = {"missing": own - given.keys(), "repeated": repeated, "unknown": given.keys() - own}
-        if found := [counted(len(ids), f"{fault} id") for fault, ids in faults.items() if ids]:
-            return f"The file has {'; '.join(found)}. {remedy}"
-        needed = self._task.kind.form.fields[0]
-        return (
-            f"The file's predictions cannot be read. Each needs 'id' and {needed.name!r}, which is "
-            f"{needed.expected_form}. With the ids of the downloaded rows, this message gives the exact fault."
-        )
+    def _read_with(self, schema: Schema, path: Path, reading: Reading) -> list[Record]:
+        task = Task(self.card, self.location)
+        task.schema = schema
+        records = read_predictions(task, task.kind.with_stand_in_targets(self.rows, schema), path, reading).records
+        parts = [field.name for field in task.kind.form.fields]
+        return [{part: record[part] for part in parts if record and part in record} for record in records]
+
+
+def _for_teams(refusal: str, upload: Path) -> str:
+    """Take the server's path out of a message, and the remedies that only `score` has."""
+    sentences = re.split(r"(?<=\.) ", re.sub(rf"{re.escape(str(upload))}(\.[a-z]+)?", "The file", refusal))
+    kept = (part for place, part in enumerate(sentences) if not place or not _OTHER_ARGUMENT.search(part))
+    return " ".join(kept).replace("`export`", "the downloaded rows")

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.data.own.locations import task_folders
+from dialoglue.registry.destinations import check_folder
 from dialoglue.registry.finding import load_tasks, suites_among
 from dialoglue.registry.tasks import Task
 from dialoglue.server.hosting import store as storage
 from dialoglue.server.hosting.private_task import PrivateTask
 from dialoglue.server.hosting.standings import Standings, standings_of
 from dialoglue.server.hosting.store import LimitReached, Store, Submission
-from dialoglue.server.hosting.uploads import named_by_format
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.notices import inform, silenced, warn
+from dialoglue.support.notices import inform, warn
 
 LONGEST_NOTE = 200
 
@@ -27,7 +27,6 @@ class Rules:
     """For each team and task, from midnight UTC."""
     largest_upload: int
     split: str = "test"
-    takes_own_ids: bool = True
 
 
 class Upload(NamedTuple):
@@ -38,20 +37,21 @@ class Upload(NamedTuple):
 
 
 class Competition:
-    def __init__(self, names: Sequence[str], store: Store, rules: Rules) -> None:
-        self.store, self.rules, tasks = store, rules, load_tasks(names)
+    def __init__(self, names: Sequence[str], folder: Path, rules: Rules) -> None:
+        tasks = load_tasks(names)
+        check_folder(folder, "store", tasks=tasks)
+        store = Store(folder)
+        self.store, self.rules = store, rules
         for name, count in Counter(task.name for task in tasks).items():
             if count > 1:
                 raise InputError(f"{count} of the tasks are called {name}, and need an address each. Rename one.")
-        self.tasks = {
-            task.name: PrivateTask(task, rules.split, store.secret, takes_own_ids=rules.takes_own_ids) for task in tasks
-        }
+        self.tasks = {task.name: PrivateTask(task, rules.split, store.secret, rules.largest_upload) for task in tasks}
         self.suites = _whole_suites(names, tasks)
         self._score_again()
         self.left_out = Counter(one.task for one in store.submissions() if one.task in self.tasks)
         self.left_out -= Counter(one.task for one in self.submissions())
         for name, count in self.left_out.items():
-            warn(f"The rows or rules of {name} changed, so the page leaves out {counted(count, 'earlier submission')}.")
+            warn(f"The rows of {name} changed, so the page leaves out {counted(count, 'earlier submission')}.")
 
     def left_today(self, team: str, task: str) -> int:
         return max(self.rules.per_day - self.store.used_today(team, task), 0)
@@ -63,35 +63,31 @@ class Competition:
             raise LimitReached
         if len(note) > LONGEST_NOTE:
             raise InputError(f"The note has {len(note):,} characters, and the limit is {LONGEST_NOTE}. Shorten it.")
-        path = named_by_format(upload.path, upload.name, self.rules.largest_upload)
-        with silenced():
-            predictions = hosted.rows.read(path, upload.columns)
-        score = hosted.score(predictions.records)
+        path, predictions = hosted.rows.read(upload.path, upload.name, upload.columns)
+        score = hosted.score(predictions)
         submission = Submission(
             team=team,
             task=task,
             upload=secrets.token_hex(16) + path.suffix,
-            has_own_ids=predictions.has_own_ids,
             note=note,
             time=storage.now().isoformat(timespec="seconds"),
             inputs=hosted.rows.digest,
             scoring=hosted.scoring,
             score=score,
         )
-        self.store.add(submission, path, predictions.records, self.rules.per_day)
+        self.store.add(submission, path, predictions, self.rules.per_day)
         return submission
 
     def submissions(self) -> list[Submission]:
         """Those whose scores compare."""
         scorings = {name: hosted.scoring for name, hosted in self.tasks.items()}
-        scored = (one for one in self.store.submissions() if one.scoring == scorings.get(one.task))
-        return [one for one in scored if self.rules.takes_own_ids or not one.has_own_ids]
+        return [one for one in self.store.submissions() if one.scoring == scorings.get(one.task)]
 
     def standings(self) -> Standings:
         return standings_of(self.submissions(), [hosted.task for hosted in self.tasks.values()], self.suites)
 
     def _score_again(self) -> None:
-        """After labels were corrected. Predictions for other rows stay in the store, and off the page."""
+        """Follow corrected labels and changed metrics. Predictions for other rows stay stored, and off the page."""
         stored = self.store.submissions()
         for name, hosted in self.tasks.items():
             stale = [one for one in stored if one.task == name and one.scoring != hosted.scoring]

@@ -3,9 +3,9 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from dialoglue.report.wording import without_controls
-from dialoglue.server.body_limit import MEGABYTE
 from dialoglue.server.hosting.competition import LONGEST_NOTE, Competition
+from dialoglue.support.controls import without_controls
+from dialoglue.support.limits import MEGABYTE
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 _TEMPLATES = Environment(

@@ -1,13 +1,9 @@
 """A hosted task: the one place that holds its labels, and decides what is told of a score."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from copy import copy
-from dataclasses import replace
-from statistics import fmean
 
-from dialoglue.examples import Example, Record
+from dialoglue.examples import Record
 from dialoglue.kinds.measures import Share
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.evaluator import Evaluator
@@ -21,24 +17,25 @@ from dialoglue.support.notices import silenced, warn
 from dialoglue.support.version import VERSION
 
 _DECIMALS = 2
-_TELLING_ORDER = 0.25
-"""How far above chance rows that follow each other, or a whole round of labels apart, may share their label."""
+_SCORING_RULES = 2
+"""Raise it when a metric comes to give another value under its name, so that stored submissions are scored again."""
 
 
 class PrivateTask:
-    def __init__(self, task: Task, split: str, secret: bytes, *, takes_own_ids: bool) -> None:
+    def __init__(self, task: Task, split: str, secret: bytes, largest_upload: int) -> None:
         """A task that cannot be scored fails here, and all that scoring loads is loaded before any thread needs it."""
         self.task, self._evaluator = task, Evaluator(Selection(task, split=split))
-        named = _with_names(task, self._evaluator.gold)
-        self.rows = BlindRows(named, self._evaluator.gold, secret, takes_own_ids=takes_own_ids)
+        self.rows = BlindRows(task, self._evaluator.gold, secret, largest_upload)
         self.download = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in self.rows.records).encode()
         official = [task.card.official.metric] if task.card.official else []
-        self._shown = dict.fromkeys([task.main_metric, *task.card.metrics, *official, *task.kind.also_compared])
-        trial = self._score(self._evaluator.trivial_predictions(named.schema))
-        self.scoring = digest([self._evaluator.fingerprint, task.schema.to_json(), list(trial.metrics), VERSION])
+        usual = task.card.metrics or [task.kind.main_metric]
+        self._shown = dict.fromkeys([task.main_metric, *usual, *official, *task.kind.also_compared])
+        trial = self._score(self._evaluator.trivial_predictions(self.rows.schema))
+        rules = [list(trial.metrics), _SCORING_RULES, VERSION]
+        self.scoring = digest([self._evaluator.fingerprint, task.schema.to_json(), rules])
         if official and official[0] not in trial.metrics:
             warn(f"{task.name} has no {official[0]}, which needs BERT's vocabulary, so its suites have no average.")
-        self._warn_of_exposure(takes_own_ids)
+        self._warn_of_exposure()
 
     def score(self, records: Mapping[str, Record]) -> PublicScore:
         try:
@@ -59,38 +56,9 @@ class PrivateTask:
         metrics = {name: told(score.metrics[name], name) for name in self._shown if name in score.metrics}
         return PublicScore(metrics=metrics, interval=(low, high))
 
-    def _warn_of_exposure(self, takes_own_ids: bool) -> None:
-        name, gold, kind = self.task.name, self._evaluator.gold, self.task.kind
+    def _warn_of_exposure(self) -> None:
+        name, gold = self.task.name, self._evaluator.gold
         if self.task.is_shipped:
             warn(f"The labels of {name} are published, so any team can look them up.")
-            return
-        if len(gold) < FEWEST_TRUSTED:
+        elif len(gold) < FEWEST_TRUSTED:
             warn(f"{name} has only {counted(len(gold), 'row')} to score, so a few scores reveal much of its labels.")
-        labels = [kind.topic(row.target) or kind.shot_group(row) for row in gold]
-        if takes_own_ids and _ids_follow_labels([row.id for row in gold], labels):
-            warn(
-                f"The rows of {name} are ordered or named by label. Teams get them shuffled and renamed, but could "
-                "score by guessing the task's own ids. Add `served_ids_only=True` to refuse those."
-            )
-
-
-def _with_names(task: Task, gold: Sequence[Example]) -> Task:
-    """Without training rows a task knows no label or slot, and no upload could be read."""
-    found, schema = task.kind.schema(gold), task.schema
-    if (schema.labels or not found.labels) and (schema.slots or not found.slots):
-        return task
-    warn(
-        f"{task.name} takes the names of its labels or slots from the scored rows, so teams can find out which occur "
-        "there. To avoid that, add training rows, or list the names in a card."
-    )
-    named, slots = copy(task), schema.slots or dict.fromkeys(sorted(found.slots), "")
-    named.schema = replace(schema, labels=schema.labels or tuple(sorted(found.labels)), slots=slots)
-    return named
-
-
-def _ids_follow_labels(ids: Sequence[str], labels: Sequence[str]) -> bool:
-    counts = Counter(labels)
-    chance = sum(count**2 for count in counts.values()) / len(labels) ** 2
-    hints = [[one == other for one, other in zip(labels, labels[step:], strict=False)] for step in (1, len(counts))]
-    hints.append([bool(label) and label.lower() in name.lower() for name, label in zip(ids, labels, strict=True)])
-    return any(fmean(found) > chance + _TELLING_ORDER for found in hints if found)

@@ -19,6 +19,7 @@ from dialoglue.scoring.score import Interval
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import atomic, plain_value
 from dialoglue.support.results import Result
+from dialoglue.support.scratch import remove_abandoned
 
 STORE_FORMAT = 1
 DATABASE = "leaderboard.sqlite"
@@ -33,6 +34,7 @@ _TABLES = (
     )""",
     "CREATE INDEX by_team ON submissions (team, task, time)",
 )
+"""`has_own_ids` is 0, but for the submissions that version 0.2.0 took under a task's own ids."""
 _SECONDS_TO_WAIT = 30
 
 
@@ -48,8 +50,6 @@ class Submission(NamedTuple):
     task: str
     upload: str
     """Its file's name, which cannot be guessed."""
-    has_own_ids: bool
-    """Whether it names the rows by the task's own ids, and not by those of the download."""
     note: str
     time: str
     inputs: str
@@ -75,6 +75,9 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.uploads, self._path = folder / "uploads", folder / DATABASE
+        is_taken = any(self.uploads.iterdir()) if self.uploads.is_dir() else self.uploads.exists()
+        if is_taken and not self._path.exists():
+            raise InputError(f"{self.uploads} holds other files. Give another `store=`.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             with self._transaction(writes=True) as database:
@@ -83,6 +86,7 @@ class Store:
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot open {self._path}: {error}. Restore it, or give another `store=`.") from None
         self.uploads.mkdir(exist_ok=True)
+        remove_abandoned(self.uploads)
         _sync(folder)
 
     def _prepare(self, database: sqlite3.Connection) -> None:
@@ -150,7 +154,9 @@ class Store:
                 raise LimitReached
             values = *submission[:-1], submission.score.model_dump_json(), json.dumps(predictions, default=plain_value)
             places = ", ".join("?" * len(values))
-            database.execute(f"INSERT INTO submissions ({_COLUMNS}, predictions) VALUES ({places})", values)
+            database.execute(
+                f"INSERT INTO submissions ({_COLUMNS}, predictions, has_own_ids) VALUES ({places}, 0)", values
+            )
 
     def predictions(self, upload: str) -> dict[str, Record]:
         with self._transaction() as database:

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import RedirectResponse, Response
 
 from dialoglue.kinds import KINDS
@@ -28,6 +30,8 @@ from dialoglue.support.notices import collect_warnings, inform
 from dialoglue.support.version import VERSION
 
 Body = TypeVar("Body", bound=BaseModel)
+Work = Callable[[], PredictReply | ParseReply]
+MOST_WAITING = 64
 
 
 def prediction_app(model: TrainedModel, *, roles: bool = True) -> FastAPI:
@@ -46,39 +50,57 @@ def prediction_app(model: TrainedModel, *, roles: bool = True) -> FastAPI:
 def _documented(request: type[BaseModel], reply: type[BaseModel]) -> dict[str, Any]:
     """The routes read their own bodies: FastAPI wants a content type, which Rasa's examples leave out."""
     body = {"required": True, "content": {"application/json": {"schema": request.model_json_schema()}}}
-    return {"openapi_extra": {"requestBody": body}, "responses": {200: {"model": reply}, "4XX": {"model": Refusal}}}
+    responses = {200: {"model": reply}, "4XX": {"model": Refusal}, 503: {"model": Refusal}}
+    return {"openapi_extra": {"requestBody": body}, "responses": responses}
 
 
 class _Routes:
     def __init__(self, model: TrainedModel, roles: bool) -> None:
         self._model, self._roles, self._kind = model, roles, KINDS[model.schema.kind]
         self._worker = ThreadPoolExecutor(1)
+        self._waiting: dict[object, Work] = {}
+        """By ticket. The worker's own queue has only the tickets, since nothing can be taken out of it."""
 
     async def health(self) -> Health:
         recipe, packaged = self._model.recipe, self._model.estimator.is_packaged
         return Health(status="ok", kind=self._kind.name, model=recipe.name, packaged=packaged, version=VERSION)
 
     async def predict(self, request: Request) -> Response:
-        return await self._answer(self._predict, _read(PredictRequest, await request.body()))
+        return await self._answer(request, partial(self._predict, _read(PredictRequest, await request.body())))
 
     async def parse(self, request: Request) -> Response:
         if "emulation_mode" in request.query_params:
             raise HTTPException(400, "This server answers in Rasa's own form only. Leave out emulation_mode.")
-        return await self._answer(self._parse, _read(ParseRequest, await request.body()))
+        return await self._answer(request, partial(self._parse, _read(ParseRequest, await request.body())))
 
-    async def _answer(self, work: Callable[[Body], PredictReply | ParseReply], body: Body) -> Response:
-        def answer() -> str:
-            with collect_warnings() as warnings:
-                reply = work(body)
-            if warnings:
-                reply.warnings = warnings
-            return reply.model_dump_json(exclude_unset=True)
-
+    async def _answer(self, request: Request, work: Work) -> Response:
+        """Wait for the model, unless the client leaves first. Its work is then dropped, if it has not begun."""
+        if len(self._waiting) >= MOST_WAITING:
+            cause = f"The server is busy: {MOST_WAITING} requests wait for the model. Try again, or send fewer at once."
+            raise HTTPException(503, cause, {"Retry-After": "1"})
+        self._waiting[ticket := object()] = work
+        answer = asyncio.get_running_loop().run_in_executor(self._worker, self._do, ticket)
+        leaving = asyncio.ensure_future(request.receive())  # After the body, the only message is that of its leaving.
         try:
-            content = await asyncio.get_running_loop().run_in_executor(self._worker, answer)
+            await asyncio.wait([answer, leaving], return_when=asyncio.FIRST_COMPLETED)
+            if not answer.done():
+                raise ClientDisconnect
+            return Response(answer.result(), media_type="application/json")
         except InputError as error:
             raise HTTPException(422, str(error)[:LONGEST_MESSAGE]) from None
-        return Response(content, media_type="application/json")
+        finally:
+            self._waiting.pop(ticket, None)
+            answer.cancel()
+            leaving.cancel()
+
+    def _do(self, ticket: object) -> str | None:
+        if (work := self._waiting.pop(ticket, None)) is None:
+            return None
+        with collect_warnings() as warnings:
+            reply = work()
+        if warnings:
+            reply.warnings = warnings
+        return reply.model_dump_json(exclude_unset=True)
 
     def _predict(self, body: PredictRequest) -> PredictReply:
         if self._kind.is_sequential:

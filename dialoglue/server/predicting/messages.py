@@ -28,7 +28,9 @@ class PredictRequest(BaseModel):
 
 class PredictReply(BaseModel):
     predictions: list[dict[str, Any]]
-    warnings: Annotated[list[str], Field(description="Only if there are any, as of a truncated text.")] = []
+    warnings: Annotated[
+        list[str], Field(description="Only if there are any, as of a text that the model cannot read.")
+    ] = []
 
 
 class ParseRequest(BaseModel):
