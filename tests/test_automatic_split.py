@@ -39,9 +39,9 @@ def test_copies_that_differ_by_punctuation_stay_on_one_side(tmp_path, form):
 
 
 def test_copies_that_fall_on_one_side_move_nothing(tmp_path):
-    texts = [f"order {number}" for number in range(14)] + ["order 2?"]
+    texts = [f"order {number}" for number in range(14)] + ["order 1?"]
     ranked = sorted(texts, key=lambda text: hashlib.sha256(text.encode()).digest())
-    assert {"order 2", "order 2?"} <= set(ranked[4:])
+    assert {"order 1", "order 1?"} <= set(ranked[4:])
     # Fifteen texts give two to each split, and fourteen would give one.
     found = texts_of(split_of(tmp_path, [{"text": text, "label": "track"} for text in texts]))
     assert found["test"] + found["validation"] == ranked[:4]

@@ -20,7 +20,6 @@ def test_each_problem_is_reported_by_file_and_row(cli, tmp_path):
         ("duplicate", "train.csv, line 7"),
         ("unseen_label", "test.csv, line 3"),
         ("rare_label", "train.csv, line 9"),
-        ("rare_label", "train.csv, line 10"),
         ("label_spaces", "train.csv, line 12"),
     ]
     assert "train.csv, line 9: error: 'pay 1' is labelled differently at train.csv, line 3" in cli("check", ".").out

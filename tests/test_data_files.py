@@ -292,12 +292,10 @@ def test_spans_that_no_one_counting_explains_are_refused(tmp_path):
         rows_of(card(tmp_path, "jsonl", *["a.jsonl"] * 3))
 
 
-def test_a_canonical_value_moves_no_span_and_bare_offsets_are_only_warned_of(tmp_path, caplog):
+def test_a_canonical_value_moves_no_span(tmp_path, caplog):
     span = {"slot": "city", "start": 3, "end": 6, "value": "New York"}
     assert values_of(save(tmp_path / "a.jsonl", [{"text": "to NYC", "spans": [span]}])) == [("city", "NYC")]
     assert not caplog.text
-    path = save(tmp_path / "b.jsonl", [{"text": "📦 to Oslo now", "label": [[6, 10, "city"]]}])
-    assert values_of(path) == [("city", "slo ")] and "UTF-16" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -61,19 +61,91 @@ def test_in_a_folder_one_file_with_the_named_column_is_enough(tmp_path):
         dialoglue.load_task(folder, text_column="body", label_column="Body")
 
 
+def with_options(path, options, kind=None):
+    lines = [f'data = "{path.name}"', f"options = {{ {options} }}", *([f'kind = "{kind}"'] if kind else [])]
+    return written(path.with_name("card.toml"), "\n".join(lines))
+
+
+def texts_of(task, split):
+    return sorted(row["text"] for row in rows_of(task, split))
+
+
 @pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("is_test", [0, 0, 1, 0, 0]),
+        ("IsTest", [False, False, True, False, False]),
+        ("Test set?", [None, None, "x", None, None]),
+        ("in_training", ["yes", "yes", "no", "yes", "yes"]),
+        ("holdout", ["N", "N", "Y", "N", "N"]),
+        ("usage", ["Train set", "Train set", "Hold-out", "Train set", "Train set"]),
+    ],
+)
+def test_a_column_that_marks_test_rows_is_the_split(tmp_path, container, column, values):
+    path = save(tmp_path / f"a.{container}", marked(column, values))
+    assert texts_of(path, "test") == ["is it on its way"] and len(rows_of(path)) == 5
+
+
+@pytest.mark.parametrize("reader", ["csv", "jsonl"])
+def test_flags_mark_each_split_of_a_cards_file(tmp_path, reader):
+    rows = [row | {"is_test": n == 2, "is_dev": n == 4} for n, row in enumerate(records(ORDERS + MORE))]
+    name = save(tmp_path / f"a.{reader}", rows).name
+    splits = "".join(f'splits.{split}.files = ["{name}"]\n' for split in ("train", "validation", "test"))
+    card = written(tmp_path / "card.toml", f'kind = "intent"\nreader = "{reader}"\n{splits}')
+    for task in (tmp_path / name, card):
+        assert (texts_of(task, "test"), texts_of(task, "validation")) == (["is it on its way"], ["when will it come"])
+        assert len(texts_of(task, "train")) == 3
+
+
+def test_a_flag_may_be_on_the_test_rows_alone(tmp_path):
+    path = save(tmp_path / "a.jsonl", records(ORDERS) + records(MORE, is_test=True))
+    assert texts_of(path, "test") == sorted(text for text, _ in MORE)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"split": "train", "is_test": 1}, "its split is 'train', but by 'is_test' it is held out"),
+        ({"is_val": 1, "is_test": 1}, "must put this row in one split"),
+    ],
+)
+def test_marks_that_disagree_are_refused(tmp_path, fields, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(save(tmp_path / "a.csv", records(ORDERS, **fields)))
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(
+    ("column", "values", "message"),
+    [
+        ("usage", ["", "", "Test", "", ""], "'usage' seems to mark held-out rows"),
+        ("is_test", ["0", "maybe", "1", "0", "0"], "'is_test' seems to mark held-out rows"),
+        ("train", [0, 0, 1, 0, 0], "does the column 'train' say which split"),
+        ("Status", ["ok", "rejected", "ok", "ok", "discarded"], "'status' seems to reject 2 rows"),
+        ("accepted", [True, False, True, True, True], "'accepted' seems to reject 1 row"),
+    ],
+)
+def test_a_column_that_may_mark_rows_is_refused_until_a_card_says(tmp_path, container, column, values, message):
+    path = save(tmp_path / f"a.{container}", marked(column, values))
+    with pytest.raises(InputError, match=message):
+        rows_of(path)
+    assert len(rows_of(with_options(path, f'unused = ["{column}"]'))) == 5
+
+
 @pytest.mark.parametrize(
     ("column", "values", "warning"),
     [
-        ("is_test", [0, 0, 1, 0, 0], "'is_test' is not used, though it seems to mark held-out rows"),
-        ("usage", ["", "", "Test", "", ""], "'usage' is not used, though it seems to mark held-out rows"),
-        ("Status", ["open", "rejected", "open", "open", "discarded"], "'status' seems to reject 2 rows"),
-        ("accepted", [True, False, True, True, True], "'accepted' seems to reject rows"),
+        ("Status", ["open", "rejected", "open", "open", "closed"], "'status' is not taken to reject rows"),
+        ("course", ["exam", "test", "lab", "lab", "exam"], "'course' is not taken to mark held-out rows"),
         ("channel", ["mail", "chat", "mail", "chat", "mail"], None),
+        ("is_test", [0] * 5, None),
+        ("accepted", [True] * 5, None),
     ],
 )
-def test_a_column_that_may_mark_rows_is_warned_of(tmp_path, caplog, container, column, values, warning):
-    assert len(rows_of(save(tmp_path / f"a.{container}", marked(column, values)))) == 5
+def test_an_ordinary_column_marks_no_rows(tmp_path, caplog, column, values, warning):
+    found = rows_of(save(tmp_path / "a.csv", marked(column, values)))
+    assert found == rows_of(save(tmp_path / "b.csv", records(ORDERS + MORE)))
     warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
     assert [warning in message for message in warnings] == [True] * bool(warning)
 
@@ -141,21 +213,121 @@ def test_words_and_their_spans(tmp_path, name, content, expected):
     assert spans_of(written(tmp_path / name, content)) == [expected]
 
 
+KNOWN = "text,label\n" + "".join(f"order {number},track\n" for number in range(9))
+
+
 @pytest.mark.parametrize(
-    ("name", "content", "warning"),
+    ("name", "content", "message", "fault", "rows"),
     [
-        ("a.csv", 'text,label\n"my box,a\nwell, is it here,b\nit is 12",c\nstop,d\n', "line 2: a quoted cell holds"),
-        ("a.csv", "text,label\nwhere is it,track\nis it near,=B2\n", "formula is taken as it is written in 1 row"),
+        ("a.csv", 'text,label\n"my box,a\nwell, is it here,b\nit is 12",c\nstop,d\n', "line 2: a quote", "quotes", 2),
+        ("a.csv", KNOWN + '"hello, my box,track\nit is 12",stop\n', "line 11: a quote opens here", "quotes", 10),
+        ("a.csv", KNOWN + "is it near,=B2\n", "the label '=B2' is a spreadsheet's formula", "formulas", 10),
+        ("a.csv", KNOWN + "#NAME?,track\n", "the text #NAME. is a spreadsheet's error", "formulas", 10),
+        ("a.csv", "text,label\n=TRIM(C2),a\n=TRIM(C3),b\n", "line 2: the text .* formula", "formulas", 2),
+        ("a.csv", KNOWN + "hm,-1\n", "line 11: -1 often stands for no label", "minus_one", 10),
+        ("a.jsonl", {"text": "📦 to Oslo now", "label": [[6, 10, "city"]]}, "counted UTF-16", "offsets", 1),
         (
             "a.jsonl",
             {"text": "send it today", "spans": [{"slot": "day", "start": 0, "end": 4, "value": "today"}]},
             "covers 'send', but its value 'today' stands elsewhere",
+            "offsets",
+            1,
         ),
     ],
 )
-def test_warnings(tmp_path, caplog, name, content, warning):
-    rows_of(written(tmp_path / name, content))
-    assert warning in caplog.text
+def test_a_seeming_fault_is_refused_until_a_card_keeps_it(tmp_path, name, content, message, fault, rows):
+    path = written(tmp_path / name, content)
+    with pytest.raises(InputError, match=rf'{message}.*keep = \["{fault}"\]'):
+        rows_of(path)
+    assert len(rows_of(with_options(path, f'keep = ["{fault}"]'))) == rows
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['"Hello,team\nit costs 1,000\nthanks,Ann",track', '"it broke, sadly,\nwhy",track', "=SUM(A1:A3),track"],
+)
+def test_what_people_write_is_no_fault(tmp_path, caplog, line):
+    assert len(rows_of(written(tmp_path / "a.csv", KNOWN + line))) == 10 and not caplog.text
+
+
+COUNTINGS = {
+    "inclusive": lambda before, value: (len(before), len(before + value) - 1),
+    "from 1": lambda before, value: (len(before) + 1, len(before + value)),
+    "UTF-16": lambda before, value: [len(part.encode("utf-16-le")) // 2 for part in (before, before + value)],
+    "bytes": lambda before, value: [len(part.encode()) for part in (before, before + value)],
+    "words": lambda before, value: [len(part.split()) for part in (before, before + value)],
+}
+
+
+def parcels(counting):
+    given = [
+        ("📦 für Zoë today", "Zoë"),
+        ("📦 to Oslo now", "Oslo"),
+        ("📦📦 über New York", "New York"),
+        ("é 📦 a", "é"),
+    ]
+    rows = [{"text": text, "label": [[*counting(text.partition(value)[0], value), "to"]]} for text, value in given]
+    return rows, sorted((text, [("to", value)]) for text, value in given)
+
+
+@pytest.mark.parametrize("counting", COUNTINGS)
+def test_the_edges_of_words_show_how_offsets_count(tmp_path, counting):
+    rows, expected = parcels(COUNTINGS[counting])
+    assert sorted(spans_of(save(tmp_path / "a.jsonl", rows))) == expected
+
+
+def test_a_few_spans_inside_words_are_kept_and_two_ways_of_counting_are_refused(tmp_path):
+    right, expected = parcels(lambda before, value: (len(before), len(before + value)))
+    inside = {"text": "two boxs", "label": [[4, 7, "to"]]}
+    assert sorted(spans_of(save(tmp_path / "a.jsonl", [*right, inside]))) == sorted(
+        [*expected, ("two boxs", [("to", "box")])]
+    )
+    with pytest.raises(InputError, match="miss the edges of words"):
+        rows_of(save(tmp_path / "b.jsonl", right + parcels(COUNTINGS["inclusive"])[0][:3]))
+
+
+def labelled(path, *labels):
+    return save(path, [{"text": f"order {number}", "label": label} for number, label in enumerate(labels)])
+
+
+@pytest.mark.parametrize("joined", ["pay|stop", "pay; stop", "pay | Stop"])
+def test_labels_that_are_plainly_joined_are_several(tmp_path, joined):
+    path = labelled(tmp_path / "a.jsonl", "pay", "stop", joined)
+    assert sorted(row["labels"] for row in rows_of(path)) == [["pay"], ["pay", "stop"], ["stop"]]
+
+
+@pytest.mark.parametrize(
+    ("mark", "joined"),
+    [(",", ["pay, stop"]), ("+", ["pay+stop"]), ("|", ["pay|late"]), ("/", ["pay/stop", "stop/pay"])],
+)
+def test_labels_that_may_be_joined_are_refused_until_a_card_says(tmp_path, mark, joined):
+    path = labelled(tmp_path / "a.jsonl", "pay", "stop", *joined)
+    with pytest.raises(InputError, match=r"line \d: is .* one label or several"):
+        rows_of(path)
+    assert max(len(row["labels"]) for row in rows_of(with_options(path, f'label_separator = "{mark}"'))) == 2
+    assert {row["label"] for row in rows_of(with_options(path, "", "intent"))} == {"pay", "stop", *joined}
+
+
+def test_empty_lists_beside_single_labels_need_a_card(tmp_path):
+    path = labelled(tmp_path / "a.jsonl", ["pay"], ["stop"], [])
+    with pytest.raises(InputError, match="no row has two labels, and 1 row none"):
+        rows_of(path)
+    assert sorted(row["labels"] for row in rows_of(with_options(path, "", "multilabel"))) == [[], ["pay"], ["stop"]]
+
+
+def test_a_label_may_hold_a_separator(tmp_path, caplog):
+    labels = ["C", "C++", "pay", "pay, late", "card", "pay card", "faq/hours", "pay#card", "-2", "-1"]
+    assert {row["label"] for row in rows_of(labelled(tmp_path / "a.jsonl", *labels))} == set(labels)
+    assert not caplog.text
+
+
+def test_a_splits_rows_under_an_unknown_ending_are_refused_and_a_script_is_not(tmp_path):
+    save(tmp_path / "train.csv", records(ORDERS))
+    written(tmp_path / "test.py", "import csv\nprint(text, label)\n")
+    assert len(rows_of(tmp_path)) == 3
+    written(tmp_path / "test.dat", "text,label\nis it near,track\n")
+    with pytest.raises(InputError, match=r"test\.dat holds rows"):
+        rows_of(tmp_path)
 
 
 def test_keys_that_only_later_rows_have_are_named(cli, tmp_path):

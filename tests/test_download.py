@@ -68,7 +68,8 @@ def test_a_failed_download_names_the_address_and_leaves_nothing(server, tmp_path
     outcome = cli("prepare", card_for(tmp_path, f"{server.url}/{name}"))
     assert outcome.code == 2
     assert all(part in outcome.err for part in (f"{server.url}/{name}/rows.csv", "DIALOGLUE_MIRROR", cause))
-    assert [file for file in (tmp_path / "home").rglob("*") if file.is_file() and file.suffix != ".lock"] == []
+    left = [file for file in (tmp_path / "home").rglob("*") if file.is_file() and file.parent.name != "outputs"]
+    assert [file for file in left if file.suffix != ".lock"] == []
 
 
 def test_a_mirror_url_replaces_the_host(server, monkeypatch):

@@ -66,13 +66,13 @@ def test_a_list_of_one_in_every_row_is_an_intent(tmp_path):
     assert (task.kind.name, task.schema.labels) == ("intent", ("billing", "dock", "hello", "repair"))
 
 
-def test_a_delimited_cell_needs_a_card(tmp_path, caplog):
+def test_a_delimited_cell_needs_a_card(tmp_path):
     data = table(tmp_path, lambda labels: [" | ".join(labels)])
     assert sets_in(card(tmp_path, data, 'options.label_separator = "|"')) == EXPECTED
     with pytest.raises(InputError, match="one label or several"):
         sets_in(card(tmp_path, data, 'kind = "multilabel"'))
-    assert dialoglue.load_task(table(tmp_path, lambda labels: ["|".join(labels) or "hello"])).kind.name == "intent"
-    assert "taken as one label. If it is several, write a card with `label_separator = '|'`" in caplog.text
+    with pytest.raises(InputError, match="one label or several"):  # Its empty cells may be yet to be labelled.
+        dialoglue.load_task(data)
 
 
 def test_a_card_names_a_column_for_each_label(tmp_path):

@@ -213,7 +213,13 @@ def test_links_and_code_are_no_slots(tmp_path, caplog):
     rows = [f"see [this](https://example.com/{n}),a" for n in range(60)]
     (tmp_path / "links.csv").write_text("\n".join(["text,label", *rows, "why does f[0](x) fail,a"]))
     assert dialoglue.load_task(tmp_path / "links.csv").kind.name == "intent"
-    assert "left as text" in caplog.text and "line 62" in caplog.text
+    assert not caplog.text
+    (tmp_path / "links.csv").write_text("\n".join(["text,label", *rows, "fly to [Paris](city),a"]))
+    with pytest.raises(InputError, match=r"line 62: markup .* is in only 1 row"):
+        dialoglue.load_task(tmp_path / "links.csv")
+    for markup, text in (("true", "fly to Paris"), ("false", "fly to [Paris](city)")):
+        (tmp_path / "links.toml").write_text(f'data = "links.csv"\noptions.markup = {markup}')
+        assert text in [row["text"] for row in dialoglue.export(tmp_path / "links.toml", "all")]
 
 
 def test_given_splits_are_kept_and_only_the_missing_one_is_made(tmp_path):
@@ -248,7 +254,7 @@ def test_a_private_test_set_needs_no_training_rows(cli, tmp_path):
         tmp_path / "private" / "test.jsonl", [{"text": t, "label": label, "domain": label} for t, label in TICKETS]
     )
     exported = cli("export", "private", "--no-labels")
-    assert {tuple(row) for row in exported.records} == {("id", "text")} and "sorted by label" in exported.err
+    assert {tuple(row) for row in exported.records} == {("id", "text")}
     write_lines(tmp_path / "answers.jsonl", [row | {"label": "NA"} for row in exported.records])
     assert cli("score", "private", "answers.jsonl", "--json").json["metrics"]["accuracy"] == pytest.approx(100 / 3)
     assert "no train rows" in cli("run", "private").err

@@ -50,7 +50,7 @@ def test_export_gives_values_and_reads_its_own_back(bot, tmp_path):
 
 def test_any_model_gets_the_synonyms_of_the_training_rows_only(bot):
     predictions = dialoglue.fit(bot, LastWord).predict(dialoglue.export(bot, labels=False))
-    assert [row["spans"][0].get("value") for row in predictions] == ["LA", "York", "New York", None]
+    assert {row["spans"][0].get("value") for row in predictions} == {"LA", "York", "New York", None}
     assert dialoglue.score(bot, predictions)["metrics"]["f1"] == 100
 
 

@@ -1,15 +1,16 @@
 """Spans as other tools write them: under other keys, as triples, and with offsets that count in other ways."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
+from dialoglue.data.faults import card_to_keep
 from dialoglue.data.readers.row import Row
 from dialoglue.examples import Record, plain_words
 from dialoglue.examples.spans import Offsets, word_offsets
 from dialoglue.kinds.base import whole_number
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.notices import inform, warn
+from dialoglue.support.notices import inform
 
 _OTHER_KEYS = {
     "slot": ("label", "entity", "type", "tag"),
@@ -17,6 +18,10 @@ _OTHER_KEYS = {
     "end": ("end_offset", "end_char", "exclusive_end"),
     "text": ("surface", "mention", "span_text", "word", "surface_form", "entity_text", "phrase", "string", "quote"),
 }
+_LEAST_EVIDENCE = 3
+"""So many spans must be whole words only in another way of counting, before a file is converted to it."""
+_MOST_CUT = 4
+"""A way of counting is ruled out if it cuts more words than this for each one that it makes whole."""
 _Places = tuple[dict[int, int], dict[int, int]]
 """The character offset of each start, and of each exclusive end."""
 
@@ -54,7 +59,8 @@ class _Counting(NamedTuple):
         """Where each span lies in its text if it counts in this way."""
         for row in rows:
             text = row.record["text"]
-            places = None if self.unit == "characters" else _UNITS[self.unit](text)
+            is_plain = self.unit == "characters" or (self.unit != "words" and text.isascii())
+            places = None if is_plain else _UNITS[self.unit](text)
             for span in row.record["spans"]:
                 start, end = int(span["start"]) - self.first, int(span["end"]) - self.first + self.is_inclusive
                 if places:
@@ -93,17 +99,23 @@ def _is_placed(span: object) -> bool:
     return isinstance(span, Mapping) and None not in (whole_number(span.get("start")), whole_number(span.get("end")))
 
 
-def settle_offsets(source: object, rows: Sequence[Row]) -> None:
-    """Make one file's offsets count characters, where the spans' own texts show that they count something else."""
+def settle_offsets(source: object, rows: Sequence[Row], *, trusts: bool) -> None:
+    """Make one file's offsets count characters, where its spans show that they count something else.
+
+    The spans' own texts prove it. The edges of words are only evidence, which is not heeded if one `trusts` the file.
+    """
     spanned = []
     for row in rows:
         if isinstance(row.record.get("text"), str) and (spans := as_spans(row.record.get("spans"))):
             row.record["spans"] = spans
             spanned.append(row)
-    if not all(_quotes(*placed) for placed in _OURS.offsets(spanned) if _own_text(placed[1]) is not None):
-        _recount(source, spanned)
-    elif not any(_own_text(span) is not None for row in spanned for span in row.record["spans"]):
-        _warn_of_cut_words(source, spanned)
+    agreeing = [_quotes(*placed) for placed in _OURS.offsets(spanned) if _own_text(placed[1]) is not None]
+    is_converted = not all(agreeing) and _recount(source, spanned)
+    if not trusts:
+        if not is_converted:
+            _recount_by_edges(source, spanned)
+        if not all(agreeing):
+            _refuse_values_elsewhere(spanned)
 
 
 def _own_text(span: Record) -> str | None:
@@ -119,7 +131,8 @@ def _quotes(row: Row, span: Record, offsets: Offsets | None) -> bool:
     return _covered(row, offsets).casefold() == (_own_text(span) or "\0").casefold()
 
 
-def _recount(source: object, rows: Sequence[Row]) -> None:
+def _recount(source: object, rows: Sequence[Row]) -> bool:
+    """Convert the offsets if the spans' own texts show another way of counting, and tell whether they did."""
     agreement = {way: [_quotes(*placed) for placed in way.offsets(rows)] for way in (_OURS, *_OTHERS)}
     # Another way has to keep every span that agrees already: a chance match with a canonical value decides nothing.
     sound = [way for way, hits in agreement.items() if all(map(bool.__ge__, hits, agreement[_OURS]))]
@@ -138,16 +151,33 @@ def _recount(source: object, rows: Sequence[Row]) -> None:
             f"its offsets cover {covered!r:.60} (a mismatch in {counted(len(wrong), 'span')} of the file). "
             "Correct them: offsets count characters from 0, and end is exclusive."
         )
-    if elsewhere := [(row, span, offsets) for row, span, offsets in placed if _is_elsewhere(row, span, offsets)]:
-        row, span, offsets = elsewhere[0]
-        warn(
-            f"{row.where}: a span covers {_covered(row, offsets)!r:.60}, but its value {_own_text(span)!r:.60} stands "
-            f"elsewhere in the text (a mismatch in {counted(len(elsewhere), 'span')} of the file). The offsets stay."
-        )
     if best != _OURS:
         inform(f"{source}: the spans' own texts show that their offsets count {best}. They are converted.")
-        for _, span, offsets in placed:
-            span["start"], span["end"] = offsets or (0, 0)
+        _convert(placed)
+    return best != _OURS
+
+
+def _convert(placed: Sequence[tuple[Row, Record, Offsets | None]]) -> None:
+    for _, span, offsets in placed:
+        span["start"], span["end"] = offsets or (0, 0)
+
+
+def _refuse_values_elsewhere(rows: Sequence[Row]) -> None:
+    """Refuse a span that seems to miss its value, unless another row shows that its words are a synonym of that."""
+    elsewhere, synonyms = [], set()
+    for row, span, offsets in _OURS.offsets(rows):
+        pair = plain_words(_covered(row, offsets)), plain_words(_own_text(span) or "")
+        if _is_elsewhere(row, span, offsets):
+            elsewhere.append((row, pair))
+        else:
+            synonyms.add(pair)
+    if wrong := [(row, pair) for row, pair in elsewhere if pair not in synonyms]:
+        row, (covered, value) = wrong[0]
+        raise InputError(
+            f"{row.where}: a span covers {covered!r:.60}, but its value {value!r:.60} stands elsewhere in the text "
+            f"(a mismatch in {counted(len(wrong), 'span')} of the file). Correct its offsets; if they are right, "
+            f"{card_to_keep('offsets')}."
+        )
 
 
 def _is_misplaced(row: Row, span: Record, offsets: Offsets | None, fits_another_way: bool) -> bool:
@@ -172,13 +202,47 @@ def _cuts_a_word(row: Row, offsets: Offsets | None) -> bool:
     return any(len(pair) == 2 and pair.isalnum() and max(pair) < "\u0e00" for pair in pairs)
 
 
-def _warn_of_cut_words(source: object, rows: Sequence[Row]) -> None:
-    """With no texts to prove how the offsets count, they stay as they are."""
-    cutting = [row for row, _, offsets in _OURS.offsets(rows) if _cuts_a_word(row, offsets)]
+def _recount_by_edges(source: object, rows: Sequence[Row]) -> None:
+    """Convert offsets that cut words, if just one other way of counting makes them whole. Refuse where one only may.
+
+    A few spans inside words, as in `7pm`, are usual. Any other way of counting then cuts far more.
+    """
+    cuts = [(row, _cuts_a_word(row, offsets)) for row, _, offsets in _OURS.offsets(rows)]
+    cutting = list(dict.fromkeys(row for row, is_cut in cuts if is_cut))
+    tallies: dict[_Counting, tuple[int, int]] = {}
     for way in _OTHERS if cutting else ():
-        if not any(_cuts_a_word(row, offsets) for row, _, offsets in way.offsets(rows)):
-            warn(
-                f"{source}: the offsets of {counted(len(cutting), 'span')} miss the edges of words, first "
-                f"{cutting[0].where}, and none would if they counted {way}. If they do, give each span its `text`."
-            )
-            return
+        mended = sum(before and not after for before, after in _cuts_either_way(way, cutting))
+        broken = (1 for before, after in _cuts_either_way(way, rows) if after and not before)
+        spoilt = sum(islice(broken, _MOST_CUT * mended + 1)) if mended else 0
+        if mended > spoilt or (mended >= _LEAST_EVIDENCE and spoilt <= _MOST_CUT * mended):
+            tallies[way] = mended, spoilt
+    if not tallies:
+        return
+    best = max(tallies, key=lambda way: tallies[way][0] - tallies[way][1])
+    placed, (mended, spoilt) = list(best.offsets(rows)), tallies[best]
+    left = sum(_cuts_a_word(row, offsets) for row, _, offsets in placed)
+    is_alone = all(list(way.offsets(rows)) == placed for way in tallies if tallies[way] == tallies[best])
+    is_whole = not spoilt and 10 * left <= mended and all(offsets for *_, offsets in placed)
+    if not (mended >= _LEAST_EVIDENCE and is_whole and is_alone):
+        raise InputError(
+            f"{source}: the offsets of {counted(sum(is_cut for _, is_cut in cuts), 'span')} miss the edges of words, "
+            f"first {cutting[0].where}, and {mended:,} would not if they counted {best}. Count characters from 0 with "
+            f"an exclusive end, or give each span its `text`; if the offsets are right, {card_to_keep('offsets')}."
+        )
+    inform(
+        f"{source}: the edges of words show that the offsets count {best}. They are converted. "
+        f"If they are right as they are, {card_to_keep('offsets')}."
+    )
+    _convert(placed)
+
+
+def _cuts_either_way(way: _Counting, rows: Sequence[Row]) -> Iterator[tuple[bool, bool]]:
+    """Tell for each span whether it cuts a word as it is written, and if it counts in this way.
+
+    One that quotes the words at its offsets is right as it is written.
+    """
+    for (row, span, ours), (_, _, other) in zip(_OURS.offsets(rows), way.offsets(rows), strict=True):
+        if _quotes(row, span, ours):
+            yield False, other != ours
+        else:
+            yield _cuts_a_word(row, ours), _cuts_a_word(row, other)

@@ -9,6 +9,7 @@ _SPLITS = {
     "train_10": "few",
     "train_5": "few5",
 }
+_OTHER_MARKS = {"holdout": "test", "heldout": "test", "evaluation": "validation"}
 
 
 def plain_name(name: object) -> str:
@@ -17,3 +18,9 @@ def plain_name(name: object) -> str:
 
 def split_named(name: object) -> str | None:
     return _SPLITS.get(plain_name(name))
+
+
+def split_marked(value: object) -> str | None:
+    """Give the split that a cell names. It has more ways to than a file's name, such as `test set` and `holdout`."""
+    name = re.sub(r"_?(set|split|data)$", "", plain_name(value))
+    return _SPLITS.get(name) or _OTHER_MARKS.get(name.replace("_", ""))

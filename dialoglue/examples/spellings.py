@@ -1,8 +1,9 @@
 """Labels and slots that are spelt in several ways."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import Any
 
 import regex
@@ -23,18 +24,30 @@ def label_key(label: str) -> str:
 
 
 def respellings(uses: Mapping[str, int], declared: Collection[str] = ()) -> dict[str, str]:
-    """Map each name that has a better spelling to it: the declared one, or else the most frequent.
+    """Map each name that has a better spelling to it. Declared names stay, so two of them may differ in case alone.
 
-    Declared names stay as they are, so two of them may differ in case alone.
+    The best is the declared one, or else in the letter case that most names have, and then the most frequent.
     """
     alike = defaultdict(list)
     for name in {*uses, *declared}:
         alike[label_key(name)].append(name)
+    cases = Counter((name.islower(), name.isupper()) for name in uses)
+
+    def rank(name: str) -> tuple[bool, int, bool, int, str]:
+        case = name.islower(), name.isupper()
+        return name not in declared, -cases[case], not name.islower(), -uses.get(name, 0), name
+
     found = {}
     for names in alike.values():
-        best = min(names, key=lambda name: (name not in declared, -uses.get(name, 0), name != name.lower(), name))
+        best = min(names, key=rank)
         found |= {name: best for name in names if name != best and name not in declared}
     return found
+
+
+def speller(names: Collection[str]) -> Callable[[str], str]:
+    """Make a function that gives a name as it is spelt among these, or as it is if it is none of them."""
+    by_key = {label_key(name): name for name in names}
+    return cache(lambda name: name if name in names else by_key.get(label_key(name), name))
 
 
 def respelt(record: Record, intent: Callable[[str], str], slot: Callable[[str], str]) -> Record:
@@ -56,5 +69,5 @@ def respelt(record: Record, intent: Callable[[str], str], slot: Callable[[str], 
     if isinstance(record.get("state"), Mapping):
         record["state"] = {renamed(name, slot): value for name, value in record["state"].items()}
     if isinstance(record.get("parse"), str):
-        record["parse"] = _BRACKET.sub(lambda found: slot(found[0]), record["parse"])
+        record["parse"] = _BRACKET.sub(lambda found: slot(intent(found[0])), record["parse"])
     return record

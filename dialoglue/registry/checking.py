@@ -1,17 +1,19 @@
 """Problems in a task's rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
+from dialoglue.data.faults import Fault
 from dialoglue.data.readers.row import Row
 from dialoglue.data.scripts import LATIN, encoder_advice, main_scripts, sampled, script_of
 from dialoglue.examples import Example, Record, Schema, plain_words
+from dialoglue.examples.spellings import label_key
 from dialoglue.kinds.frames import outside_schema
-from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.registry.cards import COACH_SPLIT, FEW, SPLITS
 from dialoglue.registry.finding import load_task
+from dialoglue.registry.mending import conflicts_beyond_noise, empty_fields, input_key, labelling, whole_units
 from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.support.errors import InputError, counted
@@ -32,7 +34,8 @@ PROBLEMS = {
     "label_spaces": ("warning", "padded label"),
     "span_spaces": ("warning", "padded span"),
 }
-"""Each one's severity, and what a summary calls it."""
+"""Each one's severity, and what a summary calls it. `Task.split` mends or refuses each error."""
+_KEPT_AS: dict[str, Fault] = {"empty_text": "empty_texts", "conflict": "conflicts", "label_spelling": "spellings"}
 Placed = tuple[str, Example]
 
 
@@ -59,7 +62,7 @@ class CheckReport(Result):
 class _Seen(NamedTuple):
     split: str
     where: str
-    meaning: Hashable
+    unit: list[Example]
 
 
 def check(task: TaskLike) -> Record:
@@ -98,7 +101,7 @@ class _Checker:
         self._checks_scripts = checks_scripts
         self._said: dict[str, list[tuple[str, str]]] = defaultdict(list)
         self._task, self._kind = task, task.kind
-        self._found: dict[str, list[tuple[str, str]]] = {name: [] for name in PROBLEMS}
+        self._found: dict[str, list[Problem]] = {name: [] for name in PROBLEMS}
         self._texts: dict[tuple[str | None, str], _Seen] = {}
         """By their language, if that is a target."""
         self._declared = declared_schema(task.sources, Schema(task.kind.name)) if task.card.services else None
@@ -108,6 +111,8 @@ class _Checker:
         self._first_use: dict[str, str] = {}
         self._uses: dict[str, Counter[str]] = defaultdict(Counter)
         self._rows: Counter[str] = Counter()
+        self._conflicts: list[Problem] = []
+        """Those within the split that is being read."""
 
     def valid(self, split: str, rows: list[Row]) -> Iterator[Placed]:
         ids: set[str] = set()
@@ -123,22 +128,29 @@ class _Checker:
     def report(self, splits: Mapping[str, Iterable[Placed]]) -> CheckReport:
         """The usual three splits come first."""
         for split, rows in splits.items():
-            for _, unit in groupby(rows, key=lambda placed: self._kind.unit(placed[1])):
-                self._check_unit(split, list(unit))
+            placed, self._conflicts = list(rows), []
+            places = {row.id: where for where, row in placed}
+            for unit in whole_units(self._kind, (row for _, row in placed)):
+                self._check_unit(split, [(places[row.id], row) for row in unit])
+            if self._conflicts and not conflicts_beyond_noise(self._kind, [row for _, row in placed]):
+                self._conflicts = [one.model_copy(update={"severity": "warning"}) for one in self._conflicts]
+            self._found["conflict"] += self._conflicts
         self._check_labels()
         self._check_scripts()
-        problems = [
-            Problem(problem=name, severity=PROBLEMS[name][0], where=where, detail=detail)
-            for name, found in self._found.items()
-            for where, detail in found
-        ]
+        problems = list(chain.from_iterable(self._found.values()))
         errors = sum(problem.severity == "error" for problem in problems)
         counts = {split: self._rows[split] for split in splits}
         warnings = len(problems) - errors
         return CheckReport(task=self._task.name, rows=counts, errors=errors, warnings=warnings, problems=problems)
 
-    def _note(self, problem: str, where: str, detail: str) -> None:
-        self._found[problem].append((where, detail))
+    def _problem(self, problem: str, where: str, detail: str, *, is_meant: bool = False) -> Problem:
+        """What a card vouches for is no error, and a benchmark's rows are as they are published."""
+        is_meant = is_meant or _KEPT_AS.get(problem) in self._task.kept
+        severity = "warning" if is_meant else PROBLEMS[problem][0]
+        return Problem(problem=problem, severity=severity, where=where, detail=detail)
+
+    def _note(self, problem: str, where: str, detail: str, *, is_meant: bool = False) -> None:
+        self._found[problem].append(self._problem(problem, where, detail, is_meant=is_meant))
 
     def _check_unit(self, split: str, rows: list[Placed]) -> None:
         """A row, or a whole dialogue: single turns such as "thanks" are bound to repeat."""
@@ -147,9 +159,8 @@ class _Checker:
         for where, row in rows:
             if self._checks_scripts:
                 self._said[split] += ((where, text) for text in kind.utterances(row))
-            for field, text in (("text", row.text), (SECOND_TEXT, row.context.get(SECOND_TEXT))):
-                if text is not None and not text.strip():
-                    self._note("empty_text", where, f"the {field} is empty")
+            for field in empty_fields(row):
+                self._note("empty_text", where, f"the {field} is empty", is_meant=kind.is_sequential)
             if row.target is None:
                 continue
             for flaw in kind.flaws(row):
@@ -162,11 +173,9 @@ class _Checker:
             for label in dict.fromkeys(kind.labels(row.target)):
                 self._first_use.setdefault(label, where)
                 self._uses[split][label] += 1
-        words = plain_words(" ".join(text for _, row in rows for text in kind.utterances(row)))
-        if words and rows[0][1].target is not None:
-            # The same words mean something else in answer to another question.
-            key = "\n".join([words, *rows[0][1].context.get("requested", ())])
-            self._compare(key, _Seen(split, rows[0][0], tuple(kind.meaning(row) for _, row in rows)))
+        unit = [row for _, row in rows]
+        if unit[0].target is not None and (key := input_key(kind, unit)):
+            self._compare(key, _Seen(split, rows[0][0], unit))
 
     def _earlier(self, key: str, seen: _Seen) -> _Seen | None:
         """Where the text should not have been already. Languages may share texts, and few-shot rows repeat train's."""
@@ -180,12 +189,21 @@ class _Checker:
     def _compare(self, key: str, seen: _Seen) -> None:
         if (first := self._earlier(key, seen)) is None:
             return
-        if first.meaning != seen.meaning:
-            self._note("conflict", seen.where, f"{key!r:.60} is labelled differently at {first.where}")
-        if first.split != seen.split:
-            self._note("overlap", seen.where, f"{key!r:.60} is in {seen.split}, and in {first.split} at {first.where}")
-        elif first.meaning == seen.meaning:
-            self._note("duplicate", seen.where, f"{key!r:.60} repeats {first.where}")
+        kind = self._kind
+        words = f"{plain_words(' '.join(text for row in seen.unit for text in kind.utterances(row)))!r:.60}"
+        is_alike = list(map(kind.meaning, first.unit)) == list(map(kind.meaning, seen.unit))
+        is_alike = is_alike or labelling(kind, first.unit) == labelling(kind, seen.unit)
+        is_within, is_published = first.split == seen.split, self._task.is_shipped or self._task.card.published
+        is_left_out = not is_published and {first.split, seen.split} == {"train", "test"}
+        if not is_alike:  # Across splits it is mended with the overlap, or else it changes no test score.
+            detail = f"{words} is labelled differently at {first.where}"
+            conflict = self._problem("conflict", seen.where, detail, is_meant=not (is_left_out or is_within))
+            (self._conflicts if is_within else self._found["conflict"]).append(conflict)
+        if not is_within:
+            detail = f"{words} is in {seen.split}, and in {first.split} at {first.where}"
+            self._note("overlap", seen.where, f"{detail}; training leaves its copy out" if is_left_out else detail)
+        elif is_alike:
+            self._note("duplicate", seen.where, f"{words} repeats {first.where}")
 
     def _check_scripts(self) -> None:
         """The recipes' encoders share BERT's English vocabulary, so this needs neither them nor a network."""
@@ -198,13 +216,15 @@ class _Checker:
 
     def _check_labels(self) -> None:
         spellings: dict[tuple[bool, str], str] = {}
+        is_mended = "spellings" not in self._task.kept
+        names = {label: label_key(label) if is_mended else label for label in self._first_use}
+        uses = Counter(names[label] for label in self._uses["train"].elements())
         for label, where in self._first_use.items():
-            first, trained = (
-                spellings.setdefault((label in self._intents, "".join(label.casefold().split())), label),
-                self._uses["train"][label],
-            )
+            first, trained = spellings.setdefault((label in self._intents, label_key(label)), label), uses[names[label]]
             if first != label:
-                self._note("label_spelling", where, f"{label!r} differs from {first!r} only in case or spaces")
+                self._note("label_spelling", where, f"{label!r} differs from {first!r} only in its spelling")
+                if is_mended:
+                    continue
             if not trained and self._rows["train"] and label != self._task.card.out_of_scope:
                 self._note("unseen_label", where, f"{label!r} is in no training row")
             elif 0 < trained < _RARE_BELOW:

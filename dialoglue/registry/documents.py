@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from dialoglue.support.credentials import concealed
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import read_text
 
@@ -41,7 +42,7 @@ def validate(shape: type[D], values: object, source: str) -> D:
         problem = error.errors()[0]
         key, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
         if problem["type"] not in ("value_error", "missing"):
-            message += f", not {problem['input']!r:.60}."
+            message += f", not {concealed(key, problem['input'])!r:.60}."
         raise InputError(": ".join(part for part in (source, key, message) if part)) from None
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue.data.assistants.conforming import complete
+from dialoglue.data.faults import Fault
 from dialoglue.data.own import schema_guided
 from dialoglue.data.own.hub import without_revision
 from dialoglue.data.own.locations import is_hub_id, task_folders
@@ -14,6 +15,7 @@ from dialoglue.data.readers.columns import Columns
 from dialoglue.data.split_names import plain_name
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import Card, Suite
+from dialoglue.registry.destinations import note_files
 from dialoglue.registry.documents import Document, read_toml, shipped, validate
 from dialoglue.registry.tasks import TASK_PACKAGE, Task, TaskLike
 from dialoglue.support.errors import InputError, expect, located, unknown
@@ -27,6 +29,8 @@ class _NamedColumns(Document):
     label_separator: str = ""
     language: str = ""
     markup: bool | None = None
+    unused: list[str] = []
+    keep: list[Fault] = []
 
 
 def listed(names: TaskLike | Iterable[TaskLike]) -> list[TaskLike]:
@@ -87,14 +91,18 @@ def open_entry(name: TaskLike, text_column: str | None = None, label_column: str
         if "tasks" in values:
             return validate(Suite, values, str(path))
         values = _shared_files(values, path) | values
-        return _own_task(values, path) if "data" in values else Task(validate(Card, values, str(path)), path)
+        task = _own_task(values, path) if "data" in values else Task(validate(Card, values, str(path)), path)
+        note_files(task)
+        return task
     if len(folders := task_folders(path)) > 1:
         return Suite(tasks=list(map(str, folders)))
     if not str(name) or not (path.exists() or is_hub_id(str(name))):
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"Cannot read {name}: there is no such file or folder.")
         raise unknown("task", str(name), known)
-    return _own_task({"data": str(name), "options": named}, path)
+    task = _own_task({"data": str(name), "options": named}, path)
+    note_files(task)
+    return task
 
 
 def _shared_files(values: Mapping[str, Any], path: Path) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def prepare(
         rows = {}
         for name in [split] if split else (*task.card.own_splits, *task.subsets):
             try:
-                rows[name] = len(task.split(name))
+                rows[name] = len(task.as_written(name))
             except InputError as error:
                 failures.append(str(error))
         for name in task.card.other_files:
@@ -94,7 +94,7 @@ def _take_from(task: Task, folder: Path) -> bool:
         )
     if found:
         earlier = [split for split in task.card.splits if split not in found and OwnCopy(task.name).has(split)]
-        splits = {split: task.split(split) for split in earlier}
+        splits = {split: task.as_written(split) for split in earlier}
         splits |= {name: examples for split in found for name, examples in own.build(split).items()}
         for name in task.card.other_files:
             own.path(name)

@@ -11,21 +11,27 @@ from typing import Any
 
 from dialoglue.data.archives import unpack
 from dialoglue.data.download import fetch
+from dialoglue.data.faults import FAULTS, Fault
 from dialoglue.data.own.marked_texts import settle_markup
 from dialoglue.data.published import RULES, Carving
 from dialoglue.data.readers import READERS
 from dialoglue.data.readers.row import Row
 from dialoglue.data.readers.sgd import LISTED_SERVICES
 from dialoglue.data.readers.sgd_schema import service_names
-from dialoglue.data.split_names import split_named
+from dialoglue.data.split_names import split_marked
 from dialoglue.data.unread import refuse_unread
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import SPLITS, Card, SplitRule
+from dialoglue.registry.documents import Document, validate
 from dialoglue.support.errors import InputError, counted, located, unknown
 from dialoglue.support.files import read_json
 from dialoglue.support.notices import warn
 from dialoglue.support.progress import track
+
+
+class _Kept(Document):
+    keep: list[Fault] = []
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,15 @@ class Sources:
     """A folder that holds the card's downloads already."""
     given: Mapping[str, list[Row]] | None = None
     """Each split's rows, in place of those in the card's files."""
+    is_shipped: bool = False
+
+    @cached_property
+    def kept(self) -> frozenset[Fault]:
+        """The seeming faults that the card vouches for. A benchmark's rows stay as they are published."""
+        if self.is_shipped:
+            return frozenset(FAULTS)
+        given = {"keep": self.card.options.get("keep", [])}
+        return frozenset(validate(_Kept, given, f"{self.card_path}: options").keep)
 
     def build(self, split: str) -> dict[str, list[Example]]:
         """The split, and any others that the same work yields."""
@@ -115,6 +130,9 @@ class Sources:
         source = self.card.splits[split]
         reader = READERS[source.reader or self.card.reader]
         given_options = self.card.options | source.options
+        given_options.pop("keep", None)
+        if "keep" in inspect.signature(reader).parameters:
+            given_options["keep"] = self.kept
         # Published files are taken as they are.
         may_be_marked = not self.card.checksums and (source.reader or self.card.reader) in ("csv", "jsonl")
         if not isinstance(markup := given_options.pop("markup", None) if may_be_marked else False, bool | None):
@@ -134,15 +152,18 @@ class Sources:
                 update(done, "")
         if not rows:
             raise InputError(f"{self.card_path}: the {split} split has no rows in {', '.join(names)}.")
-        settle_markup(rows, KINDS[self.card.kind], markup)
+        settle_markup(rows, KINDS[self.card.kind], markup, is_data=True)
         if source.rows not in (None, len(rows)):
-            warn(f"The {split} split of {self.card_path.stem} has {counted(len(rows), 'row')}, not {source.rows:,}.")
+            fault = f"The {split} split of {self.card_path.stem} has {counted(len(rows), 'row')}, not {source.rows:,}."
+            if self.downloaded_to is None:
+                raise InputError(f"{fault} Check that its files are whole, or correct splits.{split}.rows in the card.")
+            warn(fault)  # It becomes the user's own copy, which the signature names.
         return rows
 
     def _of_split(self, split: str, name: str, rows: list[Row]) -> Iterator[Row]:
         """One file may serve several splits, if its rows name theirs."""
         listing = [other for other, source in self.card.splits.items() if _lists(source.files, name)]
-        stated = [split_named(row.record.get("split")) for row in rows]
+        stated = [split_marked(row.record.get("split")) for row in rows]
         # Held-out rows often keep the name of the split that they were taken from.
         is_stale = split not in SPLITS or (split != "train" and split not in stated and len(listing) == 1)
         for row, own in zip(rows, stated, strict=True):

@@ -1,18 +1,24 @@
 """A task and its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
+from dialoglue.data.faults import Fault
 from dialoglue.data.published import RULES
 from dialoglue.data.readers.row import Row
 from dialoglue.data.vocabulary import Vocabulary
 from dialoglue.examples import Example, Record, Schema
+from dialoglue.examples.example import Canonical
+from dialoglue.examples.spellings import respelt, speller
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import FEW, SPLITS, Card
 from dialoglue.registry.documents import shipped
+from dialoglue.registry.mending import Spellings, empty_rows, refuse_conflicts
 from dialoglue.registry.own_copy import OwnCopy
 from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.sources import Sources
@@ -22,6 +28,8 @@ from dialoglue.support.limits import MOST_LABELS
 from dialoglue.support.notices import warn
 
 TASK_PACKAGE = "dialoglue._tasks"
+_READERS_VERSION = 2
+"""Raised whenever a reader converts or refuses more in users' files. A benchmark's card has its own `version`."""
 
 
 class Task:
@@ -41,18 +49,24 @@ class Task:
         self.location = path.resolve()
         self.card = card
         self.kind = KINDS[card.kind]
-        self.main_metric = next(iter(card.metrics), self.kind.main_metric)
+        self.main_metric = next(iter(card.metrics), self.kind.default_metric(is_user_task=not self.is_shipped))
         given = [name for name in rows or () if name not in SPLITS] + [FEW] * (FEW in card.splits)
         self.subsets = RULES[card.rule.name].subsets if card.rule else tuple(given)
         self.schema_split = FEW if FEW in card.splits else "train"
         """Few-shot rows with files of their own spare scoring the download of the training set."""
         self.vocabulary = Vocabulary()
-        self.sources = Sources(card, path, given=rows)
+        self.sources = Sources(card, path, given=rows, is_shipped=self.is_shipped)
+        self.kept = self.sources.kept
         self.forget_rows()
 
     def forget_rows(self, *, pinned: bool = False) -> None:
         """Look for the rows afresh: in the user's own release if there is one, unless the `pinned` ones are wanted."""
         self._loaded: dict[str, list[Example]] = {}
+        self._respelt: dict[str, list[Example]] = {}
+        self._spellings = Spellings()
+        self._accepted: dict[str, list[Example]] = {}
+        self.left_out: set[str] = set()
+        """The ids of the rows without a text, in the splits that have been read."""
         self.own_copy: Record | None = OwnCopy(self.name).origin() if self.can_be_replaced and not pinned else None
 
     @property
@@ -70,7 +84,7 @@ class Task:
         return f"<Task {self.name}: {self.kind.name}>"
 
     def split(self, name: str) -> list[Example]:
-        """The rows of a split.
+        """The rows of a split. In your own data, a label has one spelling, and a row without a text is left out.
 
         Args:
             name: `train`, `validation`, `test`, or a published few-shot subset such as `few`.
@@ -79,6 +93,56 @@ class Task:
             >>> dialoglue.load_task("demo-intents").split("train")[0].id
             'train-0'
         """
+        if name not in self._accepted:
+            rows, where = self._in_one_spelling(name), f"{self.name}, {name} rows"
+            if "empty_texts" not in self.kept and (empty := empty_rows(where, self.kind, rows)):
+                self.left_out |= empty
+                rows = [row for row in rows if row.id not in empty]
+            if "conflicts" not in self.kept and not self.card.hides(name):
+                refuse_conflicts(where, self.kind, rows)
+            self._accepted[name] = rows
+        return list(self._accepted[name])
+
+    def keeping(self, *faults: Fault) -> Self:
+        """Give the same task, whose splits keep these faults so that they can be shown."""
+        task = copy(self)
+        task.kept, task._accepted, task.left_out = self.kept | {*faults}, {}, set()
+        return task
+
+    def respelt(self, predictions: Sequence[Record | None], *, by_model: bool) -> list[Record | None]:
+        """Put predicted labels in the task's spelling, from any other that its files have.
+
+        A model may have learnt any spelling from other data, so for its predictions all of them count.
+        """
+        if by_model and "spellings" not in self.kept:
+            read = self.kind.schema([row for rows in self._respelt.values() for row in rows])
+            label = speller([*self.schema.labels, *read.labels, *filter(None, [self.card.out_of_scope])])
+            slot = speller([*self.schema.slots, *read.slots])
+            predictions = [record and respelt(record, label, slot) for record in predictions]
+        if self._spellings:
+            return [record and self._spellings.in_record(record) for record in predictions]
+        return list(predictions)
+
+    def _in_one_spelling(self, name: str) -> list[Example]:
+        """Give a split's rows with their labels spelt as in the card, or else as in the training rows."""
+        rows = self.as_written(name)
+        if "spellings" in self.kept or not self.kind.has_labels or self.card.hides(name):
+            return rows
+        if name not in self._respelt:
+            is_first = name == self.schema_split or not self.schema_needs_rows
+            earlier = self.kind.schema([] if is_first else self._in_one_spelling(self.schema_split))
+            settled = declared_schema(self.sources, earlier)
+            labels = (*settled.labels, *filter(None, [self.card.out_of_scope]))
+            if found := Spellings.of(self.kind, rows, replace(settled, labels=labels)):
+                if self._spellings | found != self._spellings:
+                    found.announce(self.name)
+                self._spellings |= found
+                rows = found.in_rows(self.kind, rows)
+            self._respelt[name] = rows
+        return self._respelt[name]
+
+    def as_written(self, name: str) -> list[Example]:
+        """Give a split's valid rows, with nothing mended."""
         if name not in (*SPLITS, *self.subsets, *self.card.splits):
             raise unknown(f"split of {self.name}", name, (*SPLITS, *self.subsets))
         if name not in self._loaded:
@@ -93,7 +157,7 @@ class Task:
                 self._load(name, self._cached(name))
             else:
                 self._convert(name)
-        return list(self._loaded[name])
+        return self._loaded[name]
 
     @property
     def schema_needs_rows(self) -> bool:
@@ -104,22 +168,30 @@ class Task:
     @cached_property
     def schema(self) -> Schema:
         """The labels and slots of the card and of the whole training set."""
-        found = self.kind.schema(self.split(self.schema_split) if self.schema_needs_rows else [])
+        found = self.kind.schema(self._in_one_spelling(self.schema_split) if self.schema_needs_rows else [])
         if (labels := len(found.labels) + len(found.slots)) > MOST_LABELS:
             raise InputError(
                 f"{self.name} has {labels:,} labels, and the limit is {MOST_LABELS:,}. Check which column holds them."
             )
         outside = self.card.out_of_scope
-        held_out = (row.target for split in SPLITS[1:] for row in self.split(split) if row.target is not None)
+        held_out = (
+            row.target for split in SPLITS[1:] for row in self._in_one_spelling(split) if row.target is not None
+        )
         if outside not in (None, *found.labels) and all(outside not in {*self.kind.labels(one)} for one in held_out):
             raise InputError(
                 f"{self.sources.card_path}: no training or validation row has the out_of_scope label {outside!r}, "
                 "and no test row either. Check its spelling, or add such rows."
             )
-        found = (
-            replace(found, synonyms=self.vocabulary.synonyms, lookups=self.vocabulary.lookups) if found.slots else found
-        )
-        return declared_schema(self.sources, found)
+        if found.slots:
+            synonyms: dict[str, Mapping[str, Canonical]] = {}
+            lookups: dict[str, list[str]] = {}
+            for slot, table in self.vocabulary.synonyms.items():
+                slot = self._spellings.slots.get(slot, slot)
+                synonyms[slot] = {**table, **synonyms.get(slot, {})}
+            for slot, values in self.vocabulary.lookups.items():
+                lookups.setdefault(self._spellings.slots.get(slot, slot), []).extend(values)
+            found = replace(found, synonyms=synonyms, lookups=lookups)
+        return replace(declared_schema(self.sources, found), is_user_task=not self.is_shipped)
 
     def fingerprint(self, examples: Sequence[Example]) -> str:
         """Canonical values change no score, and are no part of it."""
@@ -145,7 +217,9 @@ class Task:
         )
 
     def _cached(self, split: str) -> Path:
-        return cache_home() / "prepared" / f"{self.name}-{digest(self.card.model_dump_json())[:12]}" / f"{split}.jsonl"
+        card = self.card.model_dump_json()
+        version = digest(card if self.is_shipped else [card, _READERS_VERSION])
+        return cache_home() / "prepared" / f"{self.name}-{version[:12]}" / f"{split}.jsonl"
 
 
 TaskLike = Task | StrPath

@@ -18,7 +18,7 @@ def widened_for(task: Task, model: Schema) -> Task:
     kind, given = KINDS[model.kind], task.sources.given or {}
     if kind is task.kind or not may_be_widened(task):
         return task
-    every_row = task.kind.schema([row for split in given for row in task.split(split)])
+    every_row = task.kind.schema([row for split in given for row in task.as_written(split)])
     found = replace(every_row, out_of_scope=task.card.out_of_scope)
     splits: dict[str, list[Row]] = {split: [] for split in given}
     for split, rows in given.items():

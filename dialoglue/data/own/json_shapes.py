@@ -6,6 +6,7 @@ from typing import Any
 
 from dialoglue.data.own.splits import named_parts
 from dialoglue.data.readers.columns import Columns
+from dialoglue.data.readers.marks import is_split_flag
 from dialoglue.data.readers.objects import read_list
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import plain_name, split_named
@@ -120,7 +121,8 @@ def _by_column(source: object, content: Mapping[str, Any], columns: Columns) -> 
         return None
     whole = [key for key in keys if cells[key].keys() == texts.keys()]
     for key in keys:
-        if key not in whole and (key in used or plain_name(key) in ("spans", "tags", "ner_tags", "slots", "answer")):
+        is_read = key in used or plain_name(key) in ("spans", "tags", "ner_tags", "slots", "answer")
+        if key not in whole and (is_read or is_split_flag(key)):
             sizes = (counted(len(cells[name]), plain_name(name).removesuffix("s")) for name in (first, key))
             raise InputError(
                 f"{source}: the columns {first!r} and {key!r} do not line up: {' and '.join(sizes)}. "

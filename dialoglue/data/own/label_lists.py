@@ -8,16 +8,20 @@ from typing import Any, ClassVar
 
 from dialoglue.data.readers.columns import USUAL_NAMES, Columns
 from dialoglue.data.readers.row import Row
+from dialoglue.examples.spellings import label_key
 from dialoglue.kinds import Kind
 from dialoglue.kinds.base import label_text
 from dialoglue.kinds.forms.text import structure_in
 from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.notices import warn
+from dialoglue.support.notices import inform
 
 LIST_FIELD = "labels"
 _ONE_OF_SEVERAL = "label:"
 _SEPARATORS = ("|", ";", ",", "\n")
+_PLAIN_SEPARATORS = ("|", ";", "\n")
+_RARE_SEPARATORS = {"+": 1, "&": 2, "/": 2, " and ": 2, " ": 3}
+"""Names often hold these. Each has the number of labels that must be made up of others before it is suspect."""
 _NUMPY_NUMBERS = re.compile(r"\[[\d.\s]+\]")
 _TUPLE_OR_SET = re.compile(r"""[({]\s*(['"].*)[)}]|\(\)|set\(\)""", re.DOTALL)
 _TICKS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True) | dict.fromkeys(
@@ -62,8 +66,8 @@ def settle_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separ
         if not is_broken and all(len(found) == 1 for found in lists.values()):
             for row, (label,) in lists.items():
                 row.record["label"] = label_text(label)
-            if kind is None:
-                _warn_of_joined_labels(rows)
+            if kind is None and (mark := _separator_of_joined_labels(rows)):
+                settle_label_lists(path, rows, None, mark)
             return
         if kind is not None or not any(lists.values()):
             return
@@ -76,9 +80,9 @@ def settle_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separ
             row.record[LIST_FIELD] = found
     if not is_declared and max(map(len, lists.values())) == 1:
         bare = [row for row, found in lists.items() if not found]
-        warn(
-            f"{path}: no row has two labels, but {counted(len(bare), 'row')} with none make it a task of several, "
-            f"first {bare[0].where}. If those are only yet to be labelled, remove them."
+        raise InputError(
+            f"{path}: no row has two labels, and {counted(len(bare), 'row')} none, first {bare[0].where}. If those are "
+            'yet to be labelled, remove them. If no label applies to them, write a card with kind = "multilabel".'
         )
 
 
@@ -152,18 +156,35 @@ def _refuse_other_lists(rows: Sequence[Row], lists: dict[Row, list[Any]]) -> Non
         )
 
 
-def _warn_of_joined_labels(rows: Sequence[Row]) -> None:
-    """A label may have any character in its name, so only parts that recur apart from each other are suspect."""
+def _separator_of_joined_labels(rows: Sequence[Row]) -> str | None:
+    """Give the mark that plainly parts several labels in a cell, and refuse one that only may.
+
+    A label may have any character in its name, so only parts that recur apart from each other are suspect.
+    """
     firsts = {label.strip(): row for row in reversed(rows) if isinstance(label := row.record.get("label"), str)}
-    for mark in (*_SEPARATORS, "+"):
-        parts = {label: {part.strip(" []{}") for part in label.split(mark)} for label in firsts}
-        alone = {part for own in parts.values() if len(own) == 1 for part in own}
-        lasts = {label.rpartition(mark)[2].strip(" []{}") for label in firsts if mark in label}
-        leads = {label.partition(mark)[0].strip(" []{}") for label in firsts if mark in label}
-        suspects = alone & (leads | lasts) or leads & lasts
-        if joined := next((label for label, own in parts.items() if len(own) > 1 and own & suspects), None):
-            warn(
-                f"{firsts[joined].where}: {joined!r:.60} is taken as one label. If it is several, "
-                f'{_SEPARATOR_ADVICE.format(mark)}; if not, one with kind = "intent".'
-            )
-            return
+    for mark in (*_SEPARATORS, *_RARE_SEPARATORS):
+        parts = {label: [label_key(part.strip(" []{}")) for part in label.split(mark)] for label in firsts}
+        alone = {own[0] for own in parts.values() if len(own) == 1}
+        joined = {label: own for label, own in parts.items() if len(own) > 1 and all(own)}
+        plain = [label for label, own in joined.items() if alone.issuperset(own)]
+        known = alone | {own[0] for own in joined.values()}
+        if mark in _RARE_SEPARATORS:
+            suspects = plain if len(plain) >= _RARE_SEPARATORS[mark] else []
+        else:  # A topic alone and with its subtopic is no sign, unless the mark is one that names seldom hold.
+            start = 0 if mark in _PLAIN_SEPARATORS else 1
+            suspects = [label for label, own in joined.items() if alone & {*own[start:]} or known & {*own[1:]}]
+        if not suspects:
+            continue
+        where, example = firsts[suspects[0]].where, f"{suspects[0]!r:.60}"
+        is_plain = mark in _PLAIN_SEPARATORS and plain == [label for label in firsts if mark in label]
+        # An empty cell may be a row that is yet to be labelled, and brackets a list that was cut short.
+        cells = (str(row.record.get("label", "")).strip() for row in rows)
+        is_plain = is_plain and all(cell and not cell.startswith(("[", "{")) for cell in cells)
+        if is_plain and SECOND_TEXT not in rows[0].record:
+            inform(f"{where}: taking {example} as several labels. If it is one, write a card that names the `kind`.")
+            return mark
+        raise InputError(
+            f"{where}: is {example} one label or several? If several, {_SEPARATOR_ADVICE.format(mark)}. "
+            'If one, write a card that names the kind, such as kind = "intent".'
+        )
+    return None

@@ -16,7 +16,9 @@ from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import split_named
 from dialoglue.data.unread import is_unread, refuse_unread, suffix_of
 from dialoglue.support.errors import InputError, first_few
-from dialoglue.support.notices import inform, warn
+from dialoglue.support.files import read_text
+from dialoglue.support.model_folders import holds_runs
+from dialoglue.support.notices import inform, silenced, warn
 
 _SAVED_DATASET = ("dataset_dict.json", "state.json")
 _HASH = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{16,}")
@@ -49,51 +51,46 @@ def read_location(path: Path, columns: Columns) -> Iterable[Row]:
 
 def task_folders(folder: Path) -> list[Path]:
     """The folders inside that each hold a task, if this one holds none. DialoGLUE's download script makes such."""
-    if not folder.is_dir() or _split_files(folder) or exports.is_project(folder):
+    if not folder.is_dir() or split_files(folder) or exports.is_project(folder):
         return []
-    inner = [entry for entry in _entries(folder) if entry.is_dir()]
-    return [entry for entry in inner if _split_files(entry) or exports.is_project(entry) or task_folders(entry)]
+    inner = [entry for entry in data_entries(folder) if entry.is_dir()]
+    return [entry for entry in inner if split_files(entry) or exports.is_project(entry) or task_folders(entry)]
 
 
-def would_be_read(file: Path) -> bool:
-    """Whether a new table would change what its folder is read as."""
-    folder = file.parent
-    is_settled = _split_files(folder) or exports.is_project(folder) or task_folders(folder)
-    return bool(_splits_in_name(file)) or not is_settled
-
-
-def _entries(folder: Path) -> list[Path]:
-    """Less hidden files, and the lock files of spreadsheet programs."""
+def data_entries(folder: Path) -> list[Path]:
+    """List what may hold rows: no hidden file, no lock file of a spreadsheet program and no folder of runs."""
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$")))
-    return [entry for entry in entries if entry.is_dir() or suffix_of(entry) in SUFFIXES]
+    return [entry for entry in entries if (not holds_runs(entry) if entry.is_dir() else suffix_of(entry) in SUFFIXES)]
 
 
-def _split_files(folder: Path) -> dict[str, list[Path]]:
+def split_files(folder: Path) -> dict[str, list[Path]]:
     """A name that is a split's wins over names that only hold one, such as train_0 or snips-train."""
     exact, loose = defaultdict(list), defaultdict(list)
-    for entry in sorted(_entries(folder), key=lambda path: -1 if path.is_dir() else SUFFIXES.index(suffix_of(path))):
+    for entry in sorted(
+        data_entries(folder), key=lambda path: -1 if path.is_dir() else SUFFIXES.index(suffix_of(path))
+    ):
         stem = entry.name.partition(".")[0]
         if split := split_named(stem):
             exact[split].append(entry)
-        elif len(found := _splits_in_name(entry)) == 1:
+        elif len(found := splits_in_name(entry)) == 1:
             loose[found.pop()].append(entry)
     return {**loose, **{split: entries[:1] for split, entries in exact.items()}}
 
 
-def _splits_in_name(path: Path) -> set[str]:
+def splits_in_name(path: Path) -> set[str]:
     return set(filter(None, map(split_named, re.split(r"[\W_]+", path.name))))
 
 
 def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
     if len(inner := task_folders(folder)) == 1:
-        if beside := [entry.name for entry in _entries(folder) if entry != inner[0]]:
+        if beside := [entry.name for entry in data_entries(folder) if entry != inner[0]]:
             inform(f"{folder}: reading {inner[0].name}, and not using {first_few(beside, 12)}.")
         yield from read_location(inner[0], columns)
         return
     if inner:
         raise InputError(f"{folder} holds several tasks. Name one: {first_few(list(map(str, inner)), 10)}.")
-    entries, splits = schema_guided.without_schema(_entries(folder)), _split_files(folder)
-    _check_unread(folder, splits)
+    entries, splits = schema_guided.without_schema(data_entries(folder)), split_files(folder)
+    _check_unread(folder, splits, columns)
     files = splits or {"": [entry for entry in entries if entry.is_file()]}
     for group in files.values():
         if not group:
@@ -113,7 +110,9 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
             except NoColumns:  # The names may be meant for a file beside it.
                 if (without_columns := without_columns + 1) == sum(map(len, files.values())):
                     raise
-                rows = list(read_location(path, Columns(labelled=columns.labelled)))
+                rows = list(
+                    read_location(path, Columns(labelled=columns.labelled, unused=columns.unused, keep=columns.keep))
+                )
             name = {"few": "train_10", "few5": "train_5"}.get(split, split)
             yield from with_split(rows, name, splits) if split else rows
 
@@ -133,13 +132,27 @@ def _are_shards(files: Sequence[Path]) -> bool:
     return False
 
 
-def _check_unread(folder: Path, splits: Collection[str]) -> None:
+def _check_unread(folder: Path, splits: Collection[str], columns: Columns) -> None:
     """A split's file must not go unnoticed for its format."""
-    for entry in sorted(set(folder.iterdir()) - set(_entries(folder))):
-        if entry.name.startswith((".", "~$")):
+    for entry in sorted(set(folder.iterdir()) - set(data_entries(folder))):
+        if entry.name.startswith((".", "~$")) or entry.is_dir():
             continue
-        missing = _splits_in_name(entry).difference(splits)
-        if is_unread(entry) and (missing or not _entries(folder)):
+        missing = splits_in_name(entry).difference(splits)
+        if is_unread(entry) and (missing or not data_entries(folder)):
             refuse_unread(entry)
+        if missing and _holds_rows(entry, columns):
+            raise InputError(
+                f"{entry} holds rows, but is not read without its format's ending. "
+                "Give it one, such as .csv or .jsonl, or move it out of the folder."
+            )
         if missing:
             warn(f"{folder}: not using {entry.name}. If it holds rows, give it its format's ending, such as .csv.")
+
+
+def _holds_rows(file: Path, columns: Columns) -> bool:
+    """Tell a split's file from a script or a log that is named after one."""
+    try:
+        with silenced():
+            return read_text(file).lstrip().startswith(('{"', '[{"')) or any(read_file(file, columns))
+    except InputError:
+        return False

@@ -2,30 +2,38 @@
 
 from collections.abc import Sequence
 
-from dialoglue.data.readers.markup import has_markup, read_markup
+from dialoglue.data.readers.markup import has_markup, has_markup_apart, read_markup
 from dialoglue.data.readers.row import Row
 from dialoglue.kinds import Kind
-from dialoglue.support.errors import counted, located
+from dialoglue.support.errors import InputError, counted, located
 from dialoglue.support.notices import inform, warn
 
 _LEAST_MARKED_SHARE = 0.02
 """Among labelled texts, fewer with brackets are taken for code or links that happen to look like markup."""
 
 
-def is_marked(rows: Sequence[Row], *, however_few: bool = False) -> bool:
+def is_marked(rows: Sequence[Row], *, however_few: bool = False, is_data: bool = False) -> bool:
+    """Tell whether the texts have markup. A task's data, which a card can speak for, is refused if a few only may."""
     marked = _marked(rows)
-    if marked and not however_few and len(marked) < _LEAST_MARKED_SHARE * sum(map(_is_plain, rows)):
-        warn(
-            f"Markup such as [Paris](city) is left as text, since it is in only {counted(len(marked), 'row')}, "
-            f"first {marked[0].where}. To take it as markup, write a card with options = {{ markup = true }}."
+    if not marked or however_few or len(marked) >= _LEAST_MARKED_SHARE * sum(map(_is_plain, rows)):
+        return bool(marked)
+    doubtful = [row for row in marked if has_markup_apart(row.record["text"])]
+    if doubtful and is_data:
+        raise InputError(
+            f"{doubtful[0].where}: markup such as [Paris](city) is in only {counted(len(doubtful), 'row')}. If it is "
+            "markup, write a card with options = { markup = true }; if it is what people wrote, with false."
         )
-        return False
-    return bool(marked)
+    if doubtful:
+        warn(
+            f"Markup such as [Paris](city) is left as text, since it is in only {counted(len(doubtful), 'row')}, "
+            f"first {doubtful[0].where}."
+        )
+    return False
 
 
-def settle_markup(rows: Sequence[Row], kind: Kind, wanted: bool | None = None) -> None:
+def settle_markup(rows: Sequence[Row], kind: Kind, wanted: bool | None = None, *, is_data: bool = False) -> None:
     """`wanted` is what a card says."""
-    if wanted is not False and (kind.reads_markup or is_marked(rows, however_few=bool(wanted))):
+    if wanted is not False and (kind.reads_markup or is_marked(rows, however_few=bool(wanted), is_data=is_data)):
         _take_markup(rows, kind)
 
 

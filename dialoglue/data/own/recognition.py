@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dialoglue.data.assistants.conforming import conform
+from dialoglue.data.faults import card_to_keep
 from dialoglue.data.own.label_lists import LIST_FIELD, label_columns, settle_label_lists
 from dialoglue.data.own.locations import read_location
 from dialoglue.data.own.marked_texts import is_marked, settle_markup
@@ -13,7 +14,7 @@ from dialoglue.data.own.splits import HELD_OUT_SHARE, by_split, carve
 from dialoglue.data.readers.columns import USUAL_NAMES, Columns
 from dialoglue.data.readers.row import Row
 from dialoglue.data.readers.tagged import tagged_rows
-from dialoglue.data.split_names import split_named
+from dialoglue.data.split_names import split_marked
 from dialoglue.data.tags import TAG
 from dialoglue.kinds import KINDS, Kind
 from dialoglue.kinds.passage import SECOND_TEXT
@@ -34,12 +35,14 @@ def recognise(
     if columns.language and not any(row.vocabulary and row.vocabulary.language for row in rows):
         raise InputError(f"{path} is no Dialogflow agent, so the option language has no effect. Leave it out.")
     rows = _without_hidden_labels(path, rows)
+    if "minus_one" not in columns.keep:
+        _refuse_minus_one(rows)
     conform(path, rows, declared, separator)
     if declared is None or declared.reads_markup:
         rows = _labels_as_tags(rows)
     settle_label_lists(path, rows, declared, separator)
     kind, markup = (declared, markup) if declared else _kind_of(path, rows, markup)
-    settle_markup(rows, kind, markup)
+    settle_markup(rows, kind, markup, is_data=True)
     for row in rows:
         _tidy(row, kind)
     splits = by_split(rows)
@@ -68,14 +71,21 @@ def _without_hidden_labels(path: Path, rows: list[Row]) -> list[Row]:
     values = defaultdict(set)
     for row in rows:
         value = str(row.record.get("label", row.record.get("score"))).strip().removesuffix(".0")
-        values[split_named(row.record.get("split"))].add(value)
+        values[split_marked(row.record.get("split"))].add(value)
     hidden = {split for split, found in values.items() if found == {"-1"} and split not in (None, "train")}
     for split in sorted(map(str, hidden)):
         warn(f"{path}: left out the {split} rows, since they all have -1 for no label.")
-    others = {value for split, found in values.items() if split not in hidden for value in found}
-    if "-1" in others and not others <= {"-1", "0", "1"} and any("label" in row.record for row in rows):
-        warn(f"{path}: -1 is taken as a label like the others. If it stands for none, remove those rows.")
-    return [row for row in rows if split_named(row.record.get("split")) not in hidden]
+    return [row for row in rows if split_marked(row.record.get("split")) not in hidden]
+
+
+def _refuse_minus_one(rows: list[Row]) -> None:
+    """Refuse a -1 that may stand for no label. On a scale, as beside 0 and 1 or from -2 to 2, it is one."""
+    firsts = {str(row.record["label"]).strip().removesuffix(".0"): row for row in rows[::-1] if "label" in row.record}
+    if "-1" in firsts and "-2" not in firsts and not firsts.keys() <= {"-1", "0", "1"}:
+        raise InputError(
+            f"{firsts['-1'].where}: -1 often stands for no label. If it does, remove those rows; "
+            f"if it is a label like the others, {card_to_keep('minus_one')}."
+        )
 
 
 def _labels_as_tags(rows: list[Row]) -> list[Row]:
@@ -99,7 +109,7 @@ def _kind_of(path: Path, rows: Sequence[Row], markup: bool | None) -> tuple[Kind
     fields = {key for row in rows for key in row.record}
     kind = _fitting_kind(fields)
     if markup is not False and (kind is None or kind.yields_to_markup):
-        markup = is_marked(rows, however_few=kind is None or bool(markup))
+        markup = is_marked(rows, however_few=kind is None or bool(markup), is_data=True)
         kind = _fitting_kind(fields | {_MARKUP_GIVES}) if markup else kind
     if kind is None:
         raise InputError(

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import groupby
 
 from dialoglue.data.readers.row import Row
-from dialoglue.data.split_names import split_named
+from dialoglue.data.split_names import split_marked, split_named
 from dialoglue.examples import plain_words, text_key
 from dialoglue.examples.spellings import label_key
 from dialoglue.support.errors import InputError, first_few
@@ -39,14 +39,14 @@ def with_split(rows: Iterable[Row], name: str, beside: Collection[str] = ()) -> 
     """
     rows, own, others = list(rows), split_named(name), set(map(split_named, beside))
     stated = {row: value for row in rows if (value := str(row.record.get("split", "")).strip())}
-    splits = set(map(split_named, stated.values()))
+    splits = set(map(split_marked, stated.values()))
     # Held-out rows often keep the name of the split that they were taken from.
     is_stale = splits == {None} or (own != "train" and own not in splits and len(stated) == len(rows))
     if stated and is_stale and own not in ("few", "few5"):
         row, value = next(iter(stated.items()))
         warn(f"{row.where}: its `split` is {value!r}. That column is not used here, and the rows are taken as {own}.")
     for row in rows:
-        split = split_named(stated.get(row, name))
+        split = split_marked(stated.get(row, name))
         if not is_stale and split not in (own, None) and split in others:
             raise InputError(
                 f"{row.where}: this row is among the {own} rows, but its `split` is {stated[row]!r}, which has rows of "
@@ -63,7 +63,7 @@ def by_split(rows: Iterable[Row]) -> dict[str, list[Row]]:
         named[str(row.record.pop("split", "")).strip()].append(row)
     splits: dict[str, list[Row]] = defaultdict(list)
     for name, part in named.items():
-        split = "train" if list(named) == [""] else split_named(name)
+        split = "train" if list(named) == [""] else split_marked(name)
         if split is None:
             fault = f"the split is {name!r}" if name else "this row has no split, unlike others"
             raise InputError(f"{part[0].where}: {fault}. Write train, validation or test.")

@@ -1,19 +1,17 @@
 """What annotation leaves in a user's records: verdicts, MASSIVE's markup, and spans in other forms."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+from dialoglue.data.faults import Fault, card_to_keep
 from dialoglue.data.offsets import as_spans, settle_offsets
+from dialoglue.data.readers.marks import VERDICTS, settle_flags
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import plain_name
 from dialoglue.examples import Record
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import warn
 
-VERDICTS = dict.fromkeys(("accept", "accepted"), True) | dict.fromkeys(
-    ("reject", "rejected", "ignore", "ignored", "skip", "skipped"), False
-)
-"""Whether each keeps its row. Prodigy writes accept, reject or ignore under `answer`."""
 NO_LABEL = "(no label)"
 """Stands for a class number of -1, in a column that declares its classes."""
 _NO_NAME = ("", "_1", "_", "none", "unlabeled", "unlabelled", "unknown")
@@ -22,11 +20,11 @@ _SPREADSHEET_ERROR = re.compile(
     r"|NV|BEZUG!|WERT!|ZAHL!|N/D|VALEUR!|NOM\?|¡?VALOR!|¡REF!|¿NOMBRE\?|NOME\?|RIF!|VALORE!)|Err:5\d\d"
 )
 """Those of Excel in some of its languages, and of LibreOffice."""
-_FORMULA = re.compile(r"=\$?[A-Z]{1,3}\$?\d+|=[A-Z.]+\(.*\)")
+_FORMULA = re.compile(r"=\$?[A-Z]{1,3}\$?\d+|(?P<call>=[A-Z.]+\(.*\))")
 _MASSIVE_SPAN = re.compile(r"\[\s*([^\[\]:]+?)\s*:\s*([^\[\]]+?)\s*\]")
 
 
-def settled(source: object, rows: Iterable[Row]) -> list[Row]:
+def settled(source: object, rows: Iterable[Row], keep: Collection[Fault]) -> list[Row]:
     """One file's rows as our records."""
     kept = _with_labels(source, _accepted(source, list(rows)))
     if any(as_spans(row.record.get("label")) for row in kept):
@@ -35,8 +33,11 @@ def settled(source: object, rows: Iterable[Row]) -> list[Row]:
         if "annot_utt" in row.record:
             marked, text = str(row.record.pop("annot_utt")), row.record.get("text")
             row.record.update(_read_massive(row.where, marked, None if text == marked else text))
-    settle_offsets(source, kept)
-    _check_error_values(source, kept)
+    settle_flags(source, kept)
+    settle_offsets(source, kept, trusts="offsets" in keep)
+    _refuse_error_labels(kept)
+    if "formulas" not in keep:
+        _refuse_formulas(kept)
     return kept
 
 
@@ -93,25 +94,31 @@ def _read_massive(where: str, marked: str, given: object) -> Record:
     return {"text": text, "spans": found}
 
 
-def _check_error_values(source: object, rows: list[Row]) -> None:
+def _refuse_error_labels(rows: list[Row]) -> None:
     """A sheet that is saved as text keeps its error values."""
-    lost = []
     for row in rows:
         if isinstance(label := row.record.get("label"), str) and _SPREADSHEET_ERROR.fullmatch(label.strip()):
             raise InputError(
                 f"{row.where}: the label {label.strip()} is a spreadsheet's error value. Correct the cell."
             )
-        if isinstance(text := row.record.get("text"), str) and _SPREADSHEET_ERROR.fullmatch(text.strip()):
-            lost.append(row)
-    if formulas := [
-        row for row in rows if any(_FORMULA.fullmatch(str(row.record.get(key))) for key in ("text", "label"))
-    ]:
-        warn(
-            f"{source}: what looks like a spreadsheet's formula is taken as it is written in "
-            f"{counted(len(formulas), 'row')}, first {formulas[0].where}."
-        )
-    if lost:
-        warn(
-            f"{source}: a spreadsheet's error value, such as {lost[0].record['text'].strip()}, is the text of "
-            f"{counted(len(lost), 'row')}, first {lost[0].where}."
+
+
+def _refuse_formulas(rows: list[Row]) -> None:
+    """Refuse cells that stand for a value which is lost. Someone may well send a formula, so a few texts can be one."""
+    faults, sent = [], []
+    for row in rows:
+        text, label = str(row.record.get("text")).strip(), str(row.record.get("label")).strip()
+        if _FORMULA.fullmatch(label):
+            faults.append(f"{row.where}: the label {label!r:.60} is a spreadsheet's formula, without its result")
+        elif _SPREADSHEET_ERROR.fullmatch(text):
+            faults.append(f"{row.where}: the text {text} is a spreadsheet's error value")
+        elif formula := _FORMULA.fullmatch(text):
+            fault = f"{row.where}: the text {text!r:.60} is a spreadsheet's formula, without its result"
+            (sent if formula["call"] else faults).append(fault)
+    if 2 * len(sent) > len(rows):
+        faults += sent
+    if faults:
+        raise InputError(
+            f"{faults[0]} (in {counted(len(faults), 'row')} of the file). Correct the cell; if it is meant as it is "
+            f"written, {card_to_keep('formulas')}."
         )

@@ -1,12 +1,14 @@
 """Finding the fields of a record among the columns of a user's table."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+from dialoglue.data.faults import Fault
 from dialoglue.data.readers.annotations import settled
-from dialoglue.data.readers.marks import count_marks, holds_verdicts, names_splits, warn_of_marks
+from dialoglue.data.readers.marks import FLAG, count_marks, holds_verdicts, split_columns
+from dialoglue.data.readers.record_cells import decoded, record_places
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import plain_name
 from dialoglue.support.errors import InputError, first_few
@@ -80,6 +82,9 @@ class Columns:
     """Of an export that has its texts in several."""
     frames: bool = False
     """Whether the rows are schema-guided turns. Other dialogues may have `services` and `intents` in another sense."""
+    unused: Collection[str] = ()
+    """Columns that mark no rows, whatever they seem to say."""
+    keep: Collection[Fault] = ()
 
     @property
     def _named(self) -> dict[str, list[str]]:
@@ -105,6 +110,7 @@ class Columns:
             if first in names and second in names:
                 places |= {"text": [names.index(first)], "text_pair": [names.index(second)]}
         free = set(names) - {names[place] for group in places.values() for place in group}
+        free -= set(map(plain_name, self.unused))
         for key, usual in self.usual.items():
             if key not in places and (found := [name for name in usual if name in free]):
                 places[key] = [names.index(found[0])]
@@ -130,20 +136,18 @@ class Columns:
             return places
         places, used = dict(places), {place for group in places.values() for place in group}
 
-        def filled(place: int) -> Iterator[str]:
-            return filter(None, (plain_name(value) for value in values(place) if value is not None))
-
         def are_numbers(place: int) -> bool:
             return all(
                 _WHOLE_NUMBER.fullmatch(str(value).strip()) for value in values(place) if value not in (None, "")
             )
 
-        unused = {}
-        for place, name in enumerate(map(plain_name, header)):
-            if place in used:
+        others, names = {}, list(map(plain_name, header))
+        for place, name in enumerate(names):
+            if place in used or name in map(plain_name, self.unused):
                 continue
-            marks = count_marks(filled(place))
-            if name in _LABEL_NAMES and not self.label and "label_text" not in places and any(filled(place)):
+            marks = count_marks(values(place))
+            is_filled = name in _LABEL_NAMES and any(str(value).strip() for value in values(place) if value is not None)
+            if is_filled and not self.label and "label_text" not in places:
                 if "label" not in places:
                     places["label"] = [place]
                     places.pop("score", None)
@@ -151,12 +155,10 @@ class Columns:
                     places["label_text"] = [place]
             elif name == "answer" and holds_verdicts(source, marks):
                 places["verdict"] = [place]
-            elif "split" not in places and names_splits(name, marks):
-                places["split"] = [place]
-            elif warns and not name.startswith("pred") and name not in self.usual.get("label", ()):
-                unused[name] = marks
-        for name, marks in unused.items():
-            warn_of_marks(source, name, marks, has_splits="split" in places)
+            elif not name.startswith("pred") and name not in self.usual.get("label", ()):
+                others[name] = marks
+        for field, name in split_columns(source, others, has_split="split" in places, warns=warns).items():
+            places[field] = [names.index(name)]
         return places
 
     def announce(self, source: object, header: Sequence[object], places: Places) -> None:
@@ -167,7 +169,7 @@ class Columns:
         chosen = {key: str(header[place]).strip() for key, (place, *_) in places.items() if key not in self._named}
         others = [repr(str(name).strip()) for place, name in enumerate(header) if place not in used and names[place]]
         if chosen and (others or any(plain_name(name) != key for key, name in chosen.items())):
-            taken = ", ".join(f"{key} from {name!r}" for key, name in chosen.items())
+            taken = ", ".join(f"{'split' if key.startswith(FLAG) else key} from {chosen[key]!r}" for key in chosen)
             inform(f"{source}: taking {taken}" + (f"; not using {first_few(others, 12)}." if others else "."))
 
     def not_found(self, source: object, first_row: Sequence[object]) -> InputError:
@@ -187,7 +189,7 @@ class Columns:
 
     def rows(self, source: object, lines: Iterable[Line], remedy: str) -> Iterator[Row]:
         rows = self._rows(source, list(lines), remedy)
-        yield from settled(source, rows) if self.labelled else rows
+        yield from settled(source, rows, self.keep) if self.labelled else rows
 
     def _rows(self, source: object, lines: list[Line], remedy: str) -> Iterator[Row]:
         top = lines[:HEADER_WITHIN]
@@ -195,15 +197,17 @@ class Columns:
         if not places:
             raise self.not_found(source, top[0][1] if top else [])
         header, body = filled_part(top[position][1]), lines[position + 1 :]
-        places = self.by_content(
-            source, header, places, lambda place: (cells[place] for _, cells in body if place < len(cells))
-        )
+
+        def values(place: int) -> Iterator[str]:
+            return (cells[place] for _, cells in body if place < len(cells))
+
+        places |= record_places(header, places, values, with_frames=self.frames or not self.labelled)
+        places = self.by_content(source, header, places, values)
         self.announce(source, header, places)
-        needed = 1 + max(place for key, group in places.items() if key != "verdict" for place in group)
+        needed = 1 + max(max(group) for key, group in places.items() if not key.startswith(("verdict", FLAG)))
         for where, cells in lines_under(source, lines, position, needed, remedy):
-            yield Row(
-                where, {key: "_".join([cell_text(where, key, cells[at]) for at in ats]) for key, ats in places.items()}
-            )
+            record = {key: "_".join([cell_text(where, key, cells[at]) for at in ats]) for key, ats in places.items()}
+            yield Row(where, decoded(record), columns=() if self.labelled else list(zip(header, cells, strict=True)))
 
 
 def filled_part(header: Sequence[str]) -> list[str]:

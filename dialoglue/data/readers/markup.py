@@ -15,6 +15,7 @@ _MARKUP = re.compile(
     rf"|(?P<json>{_ENTITY}|\[(?:\s*{_ENTITY},?)+\s*\]))"
 )
 """In a table, where brackets may also be code."""
+_ENDS_A_NAME = re.compile(r"[\w)\]]", re.ASCII)
 _OBJECT = r'\{(?:"(?:[^"\\\n]|\\.)*+"|[^{}"\n])*+\}'
 RASA_MARKUP = re.compile(
     rf"{_WORDS}(?:\({_NO_ADDRESS}(?P<slot>[^():\n]+)(?::(?P<value>(?:[^()\n]|\([^()\n]*\))*+))?\)"
@@ -25,6 +26,11 @@ RASA_MARKUP = re.compile(
 
 def has_markup(text: object) -> bool:
     return isinstance(text, str) and "]" in text and _MARKUP.search(text) is not None
+
+
+def has_markup_apart(text: str) -> bool:
+    """Tell whether some markup stands apart from the word before it, unlike the brackets of code: `handlers[0](x)`."""
+    return any(not _ENDS_A_NAME.match(text, match.start() - 1) or not match.start() for match in _MARKUP.finditer(text))
 
 
 def read_markup(marked: str) -> Record:

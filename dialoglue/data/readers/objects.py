@@ -8,6 +8,7 @@ from typing import Any
 from dialoglue.data.offsets import as_spans
 from dialoglue.data.readers.annotations import settled
 from dialoglue.data.readers.columns import Columns
+from dialoglue.data.readers.record_cells import decoded
 from dialoglue.data.readers.row import Row
 from dialoglue.data.readers.tagged import tagged_rows
 from dialoglue.data.split_names import plain_name
@@ -36,11 +37,11 @@ def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Co
         if (keys := tuple(given)) not in chosen:
             announces = len(chosen) < _MOST_ANNOUNCED and not any(set(keys) <= set(seen) for seen in chosen)
             chosen[keys] = _keys_by_field(where if chosen else source, keys, columns, column, announces=announces)
-        rows.append(row := _row(where, given, chosen[keys]))
+        rows.append(row := _row(where, given, chosen[keys], labelled=columns.labelled))
         if columns.frames and "services" in row.record:  # Without `intents`, a state would be taken as a plain one.
             row.record.setdefault("intents", {})
     tagged = []
-    for row in settled(source, rows) if columns.labelled else rows:
+    for row in settled(source, rows, columns.keep) if columns.labelled else rows:
         if tags := _tags(row):
             tagged.append((row, tags))
         else:
@@ -48,8 +49,9 @@ def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Co
     yield from tagged_rows(tagged)
 
 
-def _row(where: str, given: Mapping[str, Any], keys: Mapping[str, str]) -> Row:
-    record = {field: given[key] for field, key in keys.items() if given[key] is not None or field == "label_text"}
+def _row(where: str, given: Mapping[str, Any], keys: Mapping[str, str], *, labelled: bool) -> Row:
+    fields = {field: given[key] for field, key in keys.items() if given[key] is not None or field == "label_text"}
+    record = decoded(fields)
     if "label" in record:
         record["label"] = label_text(record["label"])
     if not isinstance(record.get("state"), Mapping) and "turn" not in record:  # A ticket's state is none of ours.
@@ -61,7 +63,7 @@ def _row(where: str, given: Mapping[str, Any], keys: Mapping[str, str]) -> Row:
             raise InputError(f"{where}: the token {odd[0]!r:.60} is not one word. Give each word its own token.")
     if "tags" not in record and _are_tags(record.get("label"), str(record.get("text"))):
         record["tags"] = record.pop("label")
-    return Row(where, record)
+    return Row(where, record, columns=() if labelled else list(given.items()))
 
 
 def _are_tags(given: object, text: str) -> bool:

@@ -1,4 +1,6 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from dialoglue.data.vocabulary import Vocabulary
 from dialoglue.examples import Record
@@ -15,3 +17,5 @@ class Row:
     """The row as published, where a split rule compares more than the record keeps."""
     vocabulary: Vocabulary | None = None
     """That of its export, if it comes from an assistant or an annotation tool."""
+    columns: Sequence[tuple[str, Any]] = ()
+    """Of a row to predict, every column of its table with its name."""

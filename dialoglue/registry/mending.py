@@ -1,0 +1,139 @@
+"""What `check` calls an error in a user's valid rows: it is mended where there is one way to, and otherwise refused."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from dialoglue.data.faults import card_to_keep
+from dialoglue.examples import Example, Record, Schema, text_key
+from dialoglue.examples.example import is_blank
+from dialoglue.examples.spellings import label_key, respellings, respelt
+from dialoglue.kinds import Kind
+from dialoglue.kinds.passage import SECOND_TEXT
+from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.support.notices import inform, warn
+
+NOISE_SHARE = 0.005
+"""The share of a split that may be outvoted by other copies of its texts. Published data sets have up to 0.2%."""
+_BRACKETS = re.compile(r"(\[\S+|\])")
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """The name that stands for each other spelling. An intent may be spelt like a slot, so they are kept apart."""
+
+    labels: Mapping[str, str] = field(default_factory=dict)
+    slots: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, kind: Kind, rows: Sequence[Example], settled: Schema) -> Self:
+        """Find those of the rows. The names of `settled` stay as they are."""
+        found = kind.schema(rows)
+        uses = Counter(label for row in rows for label in kind.labels(row.target))
+        return cls(
+            respellings({label: uses[label] for label in found.labels}, settled.labels),
+            respellings({slot: uses[slot] for slot in found.slots}, settled.slots),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.labels or self.slots)
+
+    def __or__(self, other: "Spellings") -> "Spellings":
+        return Spellings({**self.labels, **other.labels}, {**self.slots, **other.slots})
+
+    def in_record(self, record: Record) -> Record:
+        return respelt(record, lambda name: self.labels.get(name, name), lambda name: self.slots.get(name, name))
+
+    def in_rows(self, kind: Kind, rows: Sequence[Example]) -> list[Example]:
+        others = {*self.labels, *self.slots}
+        mended = []
+        for row in rows:
+            if not others.isdisjoint(kind.labels(row.target)):
+                row = replace(row, target=kind.read_target(self.in_record(kind.write(row)), row.text))
+            mended.append(row)
+        return mended
+
+    def announce(self, where: str) -> None:
+        changes = [f"{name!r} as {best!r}" for name, best in sorted([*self.labels.items(), *self.slots.items()])]
+        inform(f"{where}: reading {first_few(changes)}. If they are different labels, {card_to_keep('spellings')}.")
+
+
+def empty_fields(row: Example) -> list[str]:
+    texts = {"text": row.text, SECOND_TEXT: row.context.get(SECOND_TEXT)}
+    return [name for name, text in texts.items() if text is not None and is_blank(text)]
+
+
+def empty_rows(where: str, kind: Kind, rows: Sequence[Example]) -> set[str]:
+    """Give the ids of the rows to leave out, in which nothing is said. Refuse a row that lacks only a part.
+
+    A silent turn stays in its dialogue.
+    """
+    empty = [] if kind.is_sequential else [row for row in rows if empty_fields(row)]
+    for row in empty:
+        if not all(map(is_blank, kind.utterances(row))):
+            raise InputError(
+                f"{where}: the {empty_fields(row)[0]} of the row {row.id} is empty. `dialoglue check` lists such rows. "
+                f"Fill it in or remove the row; if it is meant to be empty, {card_to_keep('empty_texts')}."
+            )
+    if empty:
+        warn(f"{where}: left out {counted(len(empty), 'row')} with no text. `dialoglue check` lists them.")
+    return {row.id for row in empty}
+
+
+def whole_units(kind: Kind, rows: Iterable[Example]) -> list[list[Example]]:
+    """Gather the rows of each dialogue or group, wherever they stand in their file."""
+    units = defaultdict(list)
+    for row in rows:
+        units[kind.unit(row)].append(row)
+    return [sorted(unit, key=lambda row: row.context.get("turn", 0)) for unit in units.values()]
+
+
+def input_key(kind: Kind, unit: Sequence[Example]) -> str:
+    """Give a key that is equal for rows, or whole dialogues, which are the same. It is empty if nothing is said."""
+    said = [text_key(text) for row in unit for text in kind.utterances(row)]
+    # The same words mean something else in answer to another question.
+    return "\n".join([*said, *unit[0].context.get("requested", ())]) if any(said) else ""
+
+
+def labelling(kind: Kind, unit: Sequence[Example]) -> Hashable:
+    """Give what is equal for copies that are labelled alike, however their labels are spelt and their words typed."""
+    found: list[Hashable] = []
+    for row in unit:
+        record = respelt(kind.write(row), label_key, label_key)
+        if "parse" in record:
+            parts = (part if _BRACKETS.fullmatch(part) else text_key(part) for part in _BRACKETS.split(record["parse"]))
+            found.append(tuple(parts))
+            continue
+        spans = record.get("spans", ())
+        values = frozenset((span["slot"], text_key(row.text[span["start"] : span["end"]])) for span in spans)
+        found.append((values, kind.meaning(replace(row, target=kind.read_target(record | {"spans": []}, row.text)))))
+    return tuple(found)
+
+
+def conflicts_beyond_noise(kind: Kind, rows: Iterable[Example]) -> list[Example]:
+    """Give a row of each text that has several labellings, if more than `NOISE_SHARE` of the split is outvoted.
+
+    Fewer are scored as they are labelled, like any other wrong label: to leave them out would raise the score.
+    """
+    copies = defaultdict(list)
+    for unit in whole_units(kind, rows):
+        copies[input_key(kind, unit)].append(unit)
+    disputed, outvoted = [], 0
+    for key, units in copies.items():
+        if key and len(units) > 1 and len({tuple(map(kind.meaning, unit)) for unit in units}) > 1:
+            votes = Counter(labelling(kind, unit) for unit in units)
+            if len(votes) > 1:
+                disputed.append(units[0][0])
+                outvoted += votes.total() - max(votes.values())
+    return disputed if outvoted > NOISE_SHARE * sum(map(len, copies.values())) else []
+
+
+def refuse_conflicts(where: str, kind: Kind, rows: Sequence[Example]) -> None:
+    if disputed := conflicts_beyond_noise(kind, rows):
+        raise InputError(
+            f"{where}: conflicting labels for {counted(len(disputed), 'text')}, first {disputed[0].text!r:.60}. "
+            "`dialoglue check` lists them. Give each text one labelling; if it can truly have several, "
+            f"{card_to_keep('conflicts')}."
+        )
