@@ -118,8 +118,8 @@ def test_a_plainly_marked_column_is_taken(tasks, columns):
         ({"label": LABELS, "model_answer": ["A", "B", "C", "D"]}, "'label' or 'model_answer'"),
         ({"label": LABELS, "gpt4": [f"It is {label}" for label in HALF_LABELS]}, "'label' or 'gpt4'"),
         ({"label": LABELS, "bert": [label.upper() for label in HALF_LABELS]}, "'label' or 'bert'"),
-        ({"label": LABELS, "pred_id": [0, 1, 0, 0]}, "'label' or 'pred_id'"),
-        ({"label": LABELS, "prediction": None}, "'label' or 'prediction'"),
+        ({"label": LABELS, "pred_id": [0, 1, 0, 0]}, "no prediction can be read from 'pred_id'"),
+        ({"label": LABELS, "prediction": None}, "no prediction can be read from 'prediction'"),
         ({"pred_a": LABELS, "pred_b": HALF_LABELS}, "'pred_a' or 'pred_b'"),
         ({"output": LABELS, "gpt4": HALF_LABELS}, "'output' or 'gpt4'"),
         *(
@@ -130,9 +130,13 @@ def test_a_plainly_marked_column_is_taken(tasks, columns):
         ({"label": LABELS, "meta": [{"best": label} for label in HALF_LABELS]}, "'label' or 'meta.best'"),
         ({"label_to_predict": LABELS, "response": HALF_LABELS}, "'label_to_predict' or 'response'"),
         ({"label": HALF_LABELS, "baseline_pred": "hours"}, "'label' or 'baseline_pred'"),
-        ({"label": LABELS, "bert": [0, 1, 0, 0]}, "numbers in 'bert' disagree"),
-        ({"label": LABELS, "logits": np.eye(4)[[0, 1, 0, 0]].tolist()}, "numbers in 'logits' disagree"),
-        ({"label": LABELS, **dict(zip(LABELS, np.eye(4)[[0, 1, 0, 0]].T, strict=True))}, "numbers in 'rent'"),
+        ({"label": LABELS, "bert": [0, 1, 0, 0]}, "'label' or 'bert'"),
+        ({"label": LABELS, "bert": ["Money", "Bikes", "Money", "Money"]}, "'label' looks like a copy of the gold"),
+        ({"label": LABELS, "bert": "rent"}, "'label' or 'bert'"),
+        ({"label": LABELS, "response": "I cannot say."}, "'label' or 'response'"),
+        ({"intent": LABELS, "label": "LABEL_0"}, "'intent' or 'label'"),
+        ({"label": LABELS, "logits": np.eye(4)[[0, 1, 0, 0]].tolist()}, "'label' or 'logits'"),
+        ({"label": LABELS, **dict(zip(LABELS, np.eye(4)[[0, 1, 0, 0]].T, strict=True))}, "'label' or 'rent'"),
         ({"gold": LABELS}, "'gold' holds the gold"),
         ({"label": ["LABEL_0"] * 4}, "no prediction can be read from 'label'.*'LABEL_0'"),
         ({"label": [f'"{label}"' for label in LABELS]}, "no prediction can be read.*`normalize=True` reads them"),
@@ -145,15 +149,31 @@ def test_anything_else_is_refused(tasks, columns, message):
         accuracy(tasks["intent"], columns)
 
 
-def test_a_perfect_score_beside_an_unexplained_column_is_warned_of(tasks):
-    frame = pd.DataFrame({"id": IDS, "label": LABELS, "confidence": 0.5, "notes": LABELS})
-    assert dialoglue.score(tasks["intent"], frame)["warnings"] == []
-    assert "'bert'" in dialoglue.score(tasks["intent"], frame.assign(bert=list("ABAA")))["warnings"][0]
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_perfect_column_beside_an_unexplained_one_has_to_be_named(tasks, kind):
+    field, _, _, metric = KINDS[kind]
+    rows = [
+        row | {"model": "m", "latency_ms": n, "date": f"May {n}"} for n, row in enumerate(dialoglue.export(tasks[kind]))
+    ]
+    assert dialoglue.score(tasks[kind], rows)["metrics"][metric] == pytest.approx(100)
+    rows = [row | {"bert": said} for row, said in zip(rows, ["Money", "Bikes", "Money", "Money"], strict=True)]
+    with pytest.raises(InputError, match=f"in '{field}' or 'bert'.*`prediction_column=`"):
+        dialoglue.score(tasks[kind], rows)
+    assert dialoglue.score(tasks[kind], rows, prediction_column=field)["metrics"][metric] == pytest.approx(100)
 
 
-def test_a_perfect_model_may_have_its_own_scores_and_notes_beside_its_labels(tasks):
-    columns = {"label": LABELS, "probs": np.eye(4).tolist(), "correct": 1, "gold": LABELS, "response": LABELS}
-    assert accuracy(tasks["intent"], columns | {"class_number": [3, 2, 1, 0], "usage": [{"tokens": 3}] * 4}) == 100
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"probs": np.eye(4).tolist(), "correct": 1, "gold": LABELS, "response": LABELS, "usage": [{"tokens": 3}] * 4},
+        {f"p_{label}": own for label, own in zip(LABELS, np.eye(4) * 0.9, strict=True)},
+        {"response": [f"It is {label}." for label in LABELS], "reasoning": list("abcd"), "request_id": list("efgh")},
+        {"ranking": [[{"label": label, "score": 0.9}] for label in LABELS], "shop": list("ABAA")},
+    ],
+    ids="+".join,
+)
+def test_a_perfect_model_may_have_its_own_scores_and_notes_beside_its_labels(tasks, columns):
+    assert accuracy(tasks["intent"], {"label": LABELS, **columns}) == 100
 
 
 def test_a_confidence_is_not_dropped_in_silence(tasks):
@@ -176,7 +196,7 @@ def test_a_place_within_a_reply_can_be_named(tasks):
 def test_a_header_may_have_labels_in_it(tasks, tmp_path):
     ticks = dict(zip(LABELS, np.eye(4, dtype=int)[[0, 1, 0, 0]].T, strict=True))
     pd.DataFrame({"id": IDS, "labels": LABELS, **ticks}).to_csv(tmp_path / "a.csv", index=False)
-    with pytest.raises(InputError, match="'labels' equals the gold in every row"):
+    with pytest.raises(InputError, match="'labels' looks like a copy of the gold"):
         dialoglue.score(tasks["multilabel"], tmp_path / "a.csv")
 
 
@@ -192,7 +212,7 @@ def test_a_score_that_a_sheet_shows_rounded_is_read_exactly(tasks, tmp_path):
     ("columns", "named", "expected"),
     [
         ({"intent": LABELS, "tags": TAGS, "pred_intent": HALF_LABELS, "prediction": TAGS}, None, (100, 50)),
-        ({"predicted_intent": HALF_LABELS, "tags": TAGS}, None, (100, 50)),
+        ({"predicted_intent": LABELS, "tags": TAGS}, None, (100, 100)),
         ({"intent": LABELS, "labels": HALF_TAGS}, None, (50, 100)),
         ({"intent": LABELS, "tags": TAGS, "pred_tags": HALF_TAGS}, None, (50, None)),
         ({"intent": LABELS, "tags": TAGS, "a": HALF_LABELS, "b": HALF_TAGS}, ["a", "b"], (50, 50)),
@@ -215,6 +235,15 @@ def test_gold_tags_are_not_scored_beside_predicted_intents_alone(tasks):
         assert "'tags' looks like the gold" in result["warnings"][0]
 
 
+def test_tags_that_equal_the_gold_beside_worse_predicted_intents_have_to_be_named(tasks):
+    frame = pd.DataFrame({"id": IDS, "tags": TAGS, "pred_intent": HALF_LABELS})
+    with pytest.raises(InputError, match=r"'tags' looks like the gold.*name both"):
+        dialoglue.score(tasks["joint"], frame)
+    for named, f1 in ((["tags", "pred_intent"], 100), ("pred_intent", 0)):
+        metrics = dialoglue.score(tasks["joint"], frame, prediction_column=named)["metrics"]
+        assert (metrics["f1"], metrics["accuracy"]) == (f1, 50)
+
+
 def test_whole_replies_are_taken_apart_and_a_broken_one_stays_wrong(tasks):
     replies = [
         f"```json\n{json.dumps({'Intent': label, 'slots': {'place': place}})}\n```"
@@ -222,7 +251,7 @@ def test_whole_replies_are_taken_apart_and_a_broken_one_stays_wrong(tasks):
     ]
     frame = pd.DataFrame({"id": IDS, "label": LABELS, "tags": TAGS, "response": ["Sorry.", *replies[1:]]})
     metrics = dialoglue.score(tasks["joint"], frame, prediction_column="response", normalize=True)["metrics"]
-    assert (metrics["f1"], metrics["accuracy"]) == (pytest.approx(600 / 7), 25)
+    assert (metrics["f1"], metrics["accuracy"]) == (75, 25)
     states = [*({"state": row["state"]} for row in KINDS["state"][1][:3]), "Sorry."]
     turns = pd.DataFrame({"id": [f"d:{turn}" for turn in range(4)], "prediction": states})
     assert dialoglue.score(tasks["state"], turns, normalize=True)["metrics"]["joint_goal_accuracy"] == 75

@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -153,20 +154,70 @@ def test_variants_survive_copies_and_cannot_include_no_value():
         KINDS["state"].read(dialogue("d", {"x": ["a", "none"]})[0])
 
 
-@pytest.mark.parametrize(("text", "matched"), [("2 bikes at 2", 1), ("2 bikes at 12", None)])
-def test_a_value_put_where_the_gold_is_gets_counted_and_signed(make_card, tmp_path, text, matched):
-    given = [{"id": "test-0", "spans": [{"Slot": "bikes", "Value": "2"}]}]
-    result = dialoglue.store_score(make_card("slots", [slot_row(text, ("bikes", "2"))]), given, name="m", out=tmp_path)
-    assert result["metrics"]["f1"] == 100 and result["signature_fields"]["matched_to_gold"] == matched
-    assert ("matched-to-gold:1" in result["signature"]) == bool(result["warnings"]) == bool(matched)
-    assert ("matched-to-gold:1" in str(dialoglue.leaderboard(tmp_path)["rows"])) == bool(matched)
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize(
+    ("text", "values", "starts"),
+    [
+        ("2 bikes at 2", [("at", "2")], [0]),
+        ("2 bikes at 2", [("bikes", "2"), ("at", "2")], [0, 11]),
+        ("2 bikes at 2", [("at", "2"), ("bikes", "2")], [0, 11]),
+        ("12 or 20 at 2", [("at", "2")], [12]),
+        ("Bernau to Bern", [("to", "Bern")], [10]),
+        ("at 09:30", [("at", "9:30")], [None]),
+    ],
+)
+def test_values_are_placed_alike_whatever_the_gold_is(text, values, starts, normalize):
+    kind, given = KINDS["slots"], [{"slot": slot, "value": value} for slot, value in values]
+    slot, value = values[0]
+    for start in (text.index(value), text.rindex(value)):
+        row = kind.read({"text": text, "spans": [{"slot": slot, "start": start, "end": start + len(value)}]})
+        field = kind.form.fields[0]([row], kind.schema([row]), kind.schema([row]))
+        spans = field.resolved(field.read(given, row), row)
+        if normalize and None not in starts:
+            spans = field.normalised(spans, row)
+        assert [span.get("start") for span in spans] == starts
+
+
+@pytest.mark.parametrize(("text", "f1"), [("2 bikes at 2", 0), ("12 bikes at 2", 100)])
+def test_a_value_with_several_places_is_warned_of(make_card, text, f1):
+    card = make_card("slots", [{"text": text, "spans": [{"slot": "at", "start": len(text) - 1, "end": len(text)}]}])
+    result = dialoglue.score(card, [{"id": "test-0", "spans": [{"Slot": "at", "Value": "2"}]}])
+    assert result["metrics"]["f1"] == f1 and "matched-to-gold" not in result["signature"]
+    assert any("first free place" in warning for warning in result["warnings"]) == (f1 == 0)
 
 
 def test_a_stored_run_is_signed_again_for_what_was_forgiven(make_card, tmp_path):
     card = make_card("slots", [slot_row("2 bikes at 2", ("bikes", "2"))])
     given = [{"id": "test-0", "spans": {"bikes": 2}}]
     stored = dialoglue.store_score(card, given, name="m", out=tmp_path, normalize=True)
+    assert "normalize:yes" in dialoglue.score(card, stored["dir"])["signature"]
+    path = Path(stored["dir"], "result.json")
+    result = json.loads(path.read_text())
+    result["signature_fields"]["matched_to_gold"] = 1
+    path.write_text(json.dumps(result))
     assert "normalize:yes|matched-to-gold:1" in dialoglue.score(card, stored["dir"])["signature"]
+
+
+@pytest.mark.parametrize(
+    ("spans", "message"),
+    [
+        ([{"slot": "to", "start": 5, "end": 8, "value": "Bern"}], "not those of its own value.*end is exclusive"),
+        ("O O B-to I-to", "without one tag for each word"),
+        ("B-to O I-to", "form no IOB2 span"),
+    ],
+)
+def test_a_flaw_in_most_rows_is_refused(make_card, spans, message):
+    card = make_card("slots", [slot_row(f"{n} to Bern", ("to", "Bern")) for n in range(4)])
+    given = [{"id": f"test-{n}", "spans": spans if n else "O O B-to"} for n in range(4)]
+    with pytest.raises(InputError, match=f"has 3 rows .*{message}"):
+        dialoglue.score(card, given)
+    given[1]["spans"] = "O O B-to"
+    assert "2 rows" in dialoglue.score(card, given)["warnings"][0]
+
+
+def test_tags_in_iob1_are_read(make_card):
+    card = make_card("slots", [slot_row("to New York", ("to", "New York"))])
+    assert dialoglue.score(card, [{"id": "test-0", "tags": "O I-to I-to"}])["metrics"]["f1"] == 100
 
 
 def test_offsets_that_miss_their_own_value_are_warned_of(make_card):

@@ -58,7 +58,7 @@ def test_ids_and_texts_are_found_by_their_content(task, columns):
 @pytest.mark.parametrize(
     "columns",
     [
-        {"input": ["Something else", *TEXTS[1:]]},
+        {"input": [TEXTS[0][:20], *TEXTS[1:]]},
         {"prompt": [f"Classify this: {text} Reply in one word." for text in TEXTS]},
         {"start": [text[:20] for text in TEXTS]},
         {"example_id": ["lost", *IDS[1:]]},
@@ -69,6 +69,44 @@ def test_an_imperfect_column_vouches_for_the_order_or_refutes_it(task, columns):
     assert accuracy(task, pd.DataFrame(columns | {"prediction": LABELS})) == 100
     with pytest.raises(InputError, match=f"by '{next(iter(columns))}' its rows are out of order"):
         accuracy(task, shuffled(columns))
+
+
+@pytest.mark.parametrize("name", ["text", "utterance", "Query"])
+@pytest.mark.parametrize("with_ids", [True, False])
+@pytest.mark.parametrize("changed", [1, 20])
+def test_texts_of_other_data_are_refused(task, name, with_ids, changed):
+    texts = [*(f"Where is dock {n}?" for n in range(changed)), *TEXTS[changed:]]
+    frame = pd.DataFrame({name: texts, "prediction": LABELS} | ({"id": IDS} if with_ids else {}))
+    with pytest.raises(InputError, match=f"{changed} predictions? with another text.*remove the column '{name}'"):
+        accuracy(task, frame)
+
+
+@pytest.mark.parametrize("write", [str.upper, str.split, lambda text: text[:15], "Classify: {} Be brief.".format])
+def test_a_text_may_be_cleaned_cut_or_put_into_a_prompt(task, write):
+    result = dialoglue.score(task, pd.DataFrame({"id": IDS, "text": list(map(write, TEXTS)), "prediction": LABELS}))
+    assert (result["metrics"]["accuracy"], result["warnings"]) == (100, [])
+
+
+def test_a_second_text_has_to_fit_too(make_card):
+    card = make_card(
+        "classification", [{"text": "A", "text_pair": f"pair {n}", "label": "ab"[n % 2]} for n in range(4)]
+    )
+    rows = dialoglue.export(card)
+    with pytest.raises(InputError, match=r"another text.*'text_pair'"):
+        accuracy(card, [rows[0] | {"text_pair": "another"}, *rows[1:]])
+
+
+def test_the_ids_of_a_benchmark_never_move():
+    rows = dialoglue.export("demo-intents")
+    with pytest.raises(InputError, match="40 predictions with another text"):
+        accuracy("demo-intents", [row | {"text": other["text"]} for row, other in zip(rows, rows[::-1], strict=True)])
+
+
+def test_class_numbers_may_stand_beside_perfect_labels(task):
+    frame = pd.DataFrame({"id": IDS, "label": LABELS})
+    assert accuracy(task, frame.assign(bert=[3, 2, 1, 0] * 5)) == 100
+    with pytest.raises(InputError, match="in 'label' or 'bert'"):
+        accuracy(task, frame.assign(bert=[0, *([3, 2, 1, 0] * 5)[1:]]))
 
 
 def test_a_repeated_id_is_not_passed_over(task):
@@ -124,7 +162,7 @@ def test_what_a_system_said_next_is_named_as_unused(task, caplog):
     frame = pd.DataFrame({"id": IDS, "label": STALE, "response": [f"See you at {n}." for n in range(20)], "notes": "-"})
     with caplog.at_level(logging.INFO, "dialoglue"):
         assert accuracy(task, frame) == 80
-    assert "taking label from 'label'; not using 'response', 'notes'" in caplog.text
+    assert "taking label from 'label'; not using 'response'" in caplog.text
 
 
 @pytest.mark.parametrize("columns", [{"actual_output": "B-city O O"}, {"response": "The city is Rome"}], ids="+".join)

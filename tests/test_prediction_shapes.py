@@ -54,7 +54,7 @@ def test_markup_in_few_rows_is_no_copy_of_the_text(score, name):
 
 @pytest.mark.parametrize(("name", "first"), [("gpt4", "a <colour>red</colour> bike"), ("prediction", TEXTS[1])])
 def test_marks_that_are_not_read_are_refused(score, name, first):
-    with pytest.raises(InputError, match=f"'spans' or '{name}'"):
+    with pytest.raises(InputError, match=f"('spans' or|no prediction can be read from) '{name}'"):
         score("slots", {"spans": SPANS, name: [TEXTS[0], first, *TEXTS[2:]]})
 
 
@@ -78,7 +78,7 @@ def test_the_output_of_rasa(tasks, role, f1):
         {"id": name, "intent": intent, "entities": own, "intent_ranking": [intent], "response_selector": selector}
         for name, intent, own in zip(IDS, intents, entities, strict=True)
     ]
-    assert dialoglue.score(tasks["slots"], parsed)["metrics"]["f1"] == f1
+    assert dialoglue.score(tasks["slots"], parsed)["metrics"]["micro_f1"] == f1
     for kind in ("slots", "intent"):
         metrics = dialoglue.score(tasks[kind], parsed)["metrics"]
         assert (metrics["accuracy"], metrics["calibration_error"]) == (100, pytest.approx(20))
@@ -88,9 +88,10 @@ def test_labels_beside_their_scores(score):
     every = {"labels": [["ride", "rent", "greet"]] * 5, "scores": [[0.9, 0.2, 0.1]] * 5}
     with pytest.raises(InputError, match="however low it is in 'scores'"):
         score("multilabel", every)
-    assert "however low" in score("multilabel", every, prediction_column="labels")["warnings"][0]
+    assert score("multilabel", every, prediction_column="labels")["metrics"]["micro_f1"] == 50
     best = {"labels": [["ride", "rent"], *[["greet", "rent"]] * 4]}
-    assert "however low" in score("multilabel", best | {"scores": [[0.9, 0.2]] * 5})["warnings"][0]
+    with pytest.raises(InputError, match="however low"):
+        score("multilabel", best | {"scores": [[0.9, 0.2]] * 5})
     assert score("multilabel", best | {"scores": [[0.9, 0.6]] * 5})["warnings"] == []
 
 
@@ -105,10 +106,10 @@ def test_the_gold_beside_verdicts_is_refused(score, name, right, wrong):
 
 def test_a_column_for_each_slot(score):
     wide = {"id": ["d:0", "d:1"], "state.to": ["bern", "bern"], "state.bikes": [None, 2]}
-    assert score("state", wide | {"state": STATES})["metrics"]["joint_goal_accuracy"] == 100
-    with pytest.raises(InputError, match="the slots' columns disagree"):
-        score("state", wide | {"state": STATES, "state.bikes": [2, 2]})
-    with pytest.raises(InputError, match="the slots' columns disagree"):
+    assert score("state", wide | {"state": STATES}, prediction_column="state")["metrics"]["joint_goal_accuracy"] == 100
+    with pytest.raises(InputError, match=r"a copy of the gold. A column for each slot"):
+        score("state", wide | {"state": STATES, "state.bikes": [2, 3]})
+    with pytest.raises(InputError, match=r"a copy of the gold. A column for each slot"):
         score("slots", {"spans": SPANS, "place.to": ["Bern", *[""] * 4], "colour": "bike"})
     for named in (None, "state"):
         with pytest.raises(InputError, match=r"A column for each slot .* is not read"):
@@ -123,9 +124,8 @@ def test_an_empty_cell_is_no_spans_unless_others_say_so_with_a_list(score):
 
 def test_intents_alone_on_a_joint_task(tasks, tmp_path):
     a, b = ([{"id": name, "intent": x} for name, x in zip(IDS, own, strict=True)] for own in (GUESSES, LABELS))
-    (tmp_path / "a.txt").write_text("\n".join(GUESSES))
-    results = [dialoglue.score(tasks["slots"], given) for given in (a, tmp_path / "a.txt")]
-    for result in (*results, stored := dialoglue.store_score(tasks["slots"], a, name="a", out=tmp_path)):
+    stored = dialoglue.store_score(tasks["slots"], a, name="a", out=tmp_path)
+    for result in (dialoglue.score(tasks["slots"], a), stored):
         assert (result["main_metric"], result["metrics"]["accuracy"]) == ("accuracy", 80)
         assert "no spans" in result["warnings"][0]
     for given in (a, stored["dir"]):

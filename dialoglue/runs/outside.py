@@ -110,7 +110,8 @@ def store_as_run(
     key = digest([str(result.signature), list_digest(map(str, records))])
     group = [name, str(selection.setting), *{selection.split} - {"test"}]
     with claim_run(out, result.task, group, result.seed, key) as folder:
-        folder.store_predictions(records)
-        folder.store_analysis(analyse(evaluator, assessment))
-        folder.finish(result)
+        if folder.result() is None:
+            folder.store_predictions(records)
+            folder.store_analysis(analyse(evaluator, assessment))
+            folder.finish(result)
     return result.model_copy(update={"dir": str(folder.path)})

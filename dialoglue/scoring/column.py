@@ -67,6 +67,14 @@ class Column:
         """Numbers, truth values, or lists of them with their labels."""
         return all(_is_numeric(structure_in(value)) for _, value in self._sample)
 
+    @property
+    def has_class_scores(self) -> bool:
+        """Whether each value is a list of numbers, as logits are."""
+        lists = [structure_in(value) for _, value in self._sample]
+        return bool(lists) and all(
+            isinstance(own, list) and len(own) > 1 and all(map(_is_numeric, own)) for own in lists
+        )
+
     @cached_property
     def is_ranking(self) -> bool:
         is_named = "ranking" in key_of(self.name).split("_") and not is_predicted(self.name)
@@ -86,7 +94,7 @@ class Column:
 
     def likeness(self, field: Field) -> float:
         """The share of its values that could be predictions, however loosely written. [] and {} tell nothing."""
-        # Under another name it may be the raw reply behind the predictions, which the guard tests.
+        # Under another name it may be the raw reply behind the predictions, and is tested against those.
         if field.takes_tags and is_predicted(self.name) and self.has_markup:
             return 1.0
         return sum(_is_like(field, value, row) for row, value in self._sample) / max(len(self._sample), 1)
@@ -95,24 +103,24 @@ class Column:
         """The share of its values that name a label or slot."""
         return sum(field.is_mentioned(value) for _, value in self._sample) / max(len(self._sample), 1)
 
-    def read(self, field: Field, *, normalize: bool) -> tuple[list[Any], list[str]]:
-        """Its values as the kind compares them, and any warnings."""
-        values, warnings = self.values, list[str]()
+    def read(self, field: Field, *, normalize: bool) -> list[Any]:
+        """Give its values as the kind compares them."""
+        values = self.values
         field.changes += self.unwrappings
         if field.takes_tags:
             bare = [unwrapped(value, field.column_names) if normalize else value for value in values]
             if any(map(is_marked_text, bare, self.rows)):
                 spans = list(map(spans_from_markup, bare, self.rows))
             else:
-                spans, warnings = spans_from_tags(self.rows, bare)
+                spans = spans_from_tags(self.rows, bare, field)
             values = [given if new is old else new for given, old, new in zip(values, bare, spans, strict=True)]
             values = _with_empty_cells_as_lists(values)
         read = [field.resolved(field.read(value, row), row) for row, value in zip(self.rows, values, strict=True)]
-        return list(map(field.normalised, read, self.rows)) if normalize else read, warnings
+        return list(map(field.normalised, read, self.rows)) if normalize else read
 
     def agreement(self, field: Field, kind: Kind, schema: Schema) -> float:
         """The share of the rows in which it has the gold."""
-        values = dict(zip((row.id for row in self.rows), self.read(field, normalize=True)[0], strict=True))
+        values = dict(zip((row.id for row in self.rows), self.read(field, normalize=True), strict=True))
         records = [
             kind.right_prediction(row.target) | {field.name: values[row.id]} if row.id in values else None
             for row in field.gold

@@ -1,18 +1,32 @@
-"""Which columns are the model's. A file that keeps the gold beside them must never score 100 by a guess."""
+"""Which columns are the model's. A file that keeps the gold beside them must never score 100 by a guess.
 
-from collections.abc import Mapping, Sequence
+1. A column that the user names wins.
+2. Ids, inputs, bookkeeping and columns named for the gold are set aside.
+3. Of the rest, the one that is marked as a prediction is taken; or else the one that could hold predictions; or else
+   `label` or `output`, if all the others copy the gold.
+4. Anything else is refused. So is an unmarked column that equals the gold while another, unexplained one varies.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from dialoglue.kinds import Kind
+from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.forms.base import Field
 from dialoglue.scoring import column_names
 from dialoglue.scoring.column import Column
 from dialoglue.scoring.column_names import key_of
-from dialoglue.scoring.gold_guard import NEARLY_GOLD, RIVAL_LIKENESS, GoldGuard
 from dialoglue.scoring.prediction_table import Table, Wanted
-from dialoglue.scoring.slot_columns import gathering_advice
+from dialoglue.scoring.provenance import contradicts, follows_from, gathered_scores
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import warn
+
+_LEAST_LIKENESS = 0.3
+_NEARLY_GOLD = 0.95
+"""A copy of the gold may be stale, or have lost something on its way into the file."""
+_NEVER_PREDICTIONS = ("id", "domain", "other_answers", "history", "response_selector", UNREADABLE)
+"""They hold ids, topics, other right answers, earlier turns, Rasa's own records or replies without an answer."""
 
 
 class Choice(NamedTuple):
@@ -33,38 +47,35 @@ class Chooser:
 
     def __init__(self, table: Table, columns: Sequence[Column], kind: Kind, wanted: Wanted) -> None:
         self._table, self._columns, self._wanted = table, columns, wanted
-        self._inputs = {"domain", *kind.write_context(wanted.gold[0])}
+        self._inputs = {*_NEVER_PREDICTIONS, *kind.write_context(wanted.gold[0])}
         self._usual = {name for field in wanted.fields for name in field.column_names}
         self._needed = None if kind.intent_metric and len(wanted.fields) > 1 else wanted.fields[0]
         """In a joint task, either part may come without the other."""
-        self._guard = GoldGuard(table.source, kind, wanted)
-        self._likeness, self._agreement = self._guard.likeness, self._guard.agreement
+        self._likeness = cache(Column.likeness)
+        # Without the gold, no column is a copy of it.
+        self._agreement = cache(
+            lambda column, field: 0 if wanted.is_blind else column.agreement(field, kind, wanted.schema)
+        )
 
     def choose(self) -> Choice:
-        fields, named = self._wanted.fields, self._named()
-        asides = [column for column in self._columns if column not in named.values() and self._is_aside(column)]
-        others = [column for column in self._columns if column not in (*named.values(), *asides)]
-        is_plain = not named and len(others) == 1 and key_of(others[0].name) == fields[0].name
-        if is_plain and (self._needed or self._field_of(others[0]) is fields[0]):
-            self._guard.check_set_aside(fields[0], others[0], asides)
-            self._guard.check_verdicts({fields[0]: others[0]}, asides)
-            return Choice({fields[0].name: others[0]}, asides, list(filter(self._guard.is_open, asides)))
+        named = self._named()
+        rest = [column for column in self._columns if column not in named.values()]
+        asides = [column for column in rest if self._is_aside(column)]
+        others = [column for column in rest if column not in asides]
         gold = column_names.gold_among([column.name for column in others])
         free = [column for column in others if column.name not in gold]
-        chosen = {}
-        for field in fields:
-            own = [column for column in free if self._field_of(column) in (field, None)]
-            if column := named.get(field) or self._column_for(field, own):
+        chosen = dict(named)
+        for field in self._wanted.fields:
+            own = [c for c in free if c not in chosen.values() and self._field_of(c) in (field, None)]
+            if field not in named and (column := self._column_for(field, own)):
                 chosen[field] = column
-        self._drop_gold_parts(chosen, named, free)
+        chosen = self._without_gold_parts(chosen, named, free)
+        unchosen = [column for column in rest if column not in chosen.values()]
         for field, column in chosen.items():
-            if field not in named and not self._is_plainly_marked(column):
-                self._guard.check_set_aside(
-                    field, column, [c for c in self._columns if c not in (*free, *named.values())]
-                )
-        if not named and not any(map(self._is_plainly_marked, chosen.values())):
-            self._guard.check_verdicts(chosen, [c for c in self._columns if c not in chosen.values()])
-        unused = [c for c in self._columns if c not in chosen.values() and (c in others or self._guard.is_open(c))]
+            if field not in named and not self._is_marked(column):
+                self._check_not_gold(field, chosen, unchosen)
+                self._check_replies(field, column, [c for c in unchosen if c in free or c.is_ranking])
+        unused = [column for column in others if column in unchosen]
         return Choice({field.name: column for field, column in chosen.items()}, asides, unused)
 
     def _named(self) -> dict[Field, Column]:
@@ -108,86 +119,159 @@ class Chooser:
             return not any(field.takes_tags and self._likeness(column, field) for field in self._wanted.fields)
         return column.is_input and not any(self._likeness(column, field) > 0.5 for field in self._wanted.fields)
 
+    def _is_marked(self, column: Column) -> bool:
+        return column_names.is_marked(column.name, self._usual)
+
+    def _could_hold(self, column: Column, field: Field) -> bool:
+        """Tell whether its values look like predictions. Only [] or {} is what a model gives that finds nothing."""
+        if column.is_empty:
+            return any(field.fits(field.read(value, column.rows[0]), column.rows[0]) for value in column.values)
+        return self._likeness(column, field) >= _LEAST_LIKENESS
+
     def _field_of(self, column: Column) -> Field | None:
-        """By its values, or else by its name. In one joint file `labels` are tags, and in another intents."""
+        """Go by its values, or else by its name. In one joint file `labels` are tags, and in another intents."""
         likeness, field = max(((self._likeness(column, f), f) for f in self._wanted.fields), key=lambda pair: pair[0])
         spoken_of = (field for field in self._wanted.fields if column_names.speaks_of(column.name, field.column_names))
-        return field if likeness >= RIVAL_LIKENESS else next(spoken_of, None)
+        return field if likeness >= _LEAST_LIKENESS else next(spoken_of, None)
 
     def _column_for(self, field: Field, columns: Sequence[Column]) -> Column | None:
-        alike = [column for column in columns if self._likeness(column, field) >= RIVAL_LIKENESS]
-        usual = [column for column in columns if key_of(column.name) in field.column_names]
-        # A `category` that holds no labels is about something else, unless there is nothing better.
-        usual = [c for c in usual if c in alike or c.is_empty or key_of(c.name) == field.name] or usual * (not alike)
-        is_needed = field is self._wanted.fields[0]
-        marked = [c for c in columns if column_names.is_predicted(c.name) and self._may_be_for(c, field, is_needed)]
-        if plain := [column for column in marked if column in alike or column.is_empty]:
-            chosen = self._only([column for column in plain if column in alike] or plain)
-            if not self._is_plainly_marked(chosen):
-                others = [column for column in columns if column.values != chosen.values and not column.is_blank]
-                if own := [c for c in others if c in usual and c in alike and self._agreement(c, field) < NEARLY_GOLD]:
-                    raise self._guard.undecided([*own, chosen])
-                self._guard.check_rest(field, chosen, others)
-            return chosen
-        rivals = [column for column in columns if column in (*marked, *alike, *usual)]
-        if not rivals and is_needed:
-            rivals = [c for c in columns if key_of(c.name) == key_of(self._table.customary) or c.is_empty]
-        if not rivals:
-            return None
-        chosen = self._by_custom(field, rivals) or self._only(rivals)
-        self._guard.check_rest(field, chosen, [c for c in columns if c not in rivals and not c.is_blank])
-        return chosen
+        alike = [column for column in columns if self._could_hold(column, field)]
+        predicted = [c for c in columns if column_names.is_predicted(c.name) and self._may_be_for(c, field)]
+        if marked := list(filter(self._is_marked, predicted)):
+            return self._only([column for column in marked if column in alike] or marked)
+        left = [column for column in columns if column in (*alike, *predicted) or key_of(column.name) == field.name]
+        if not left:  # None can be read, and the message about that should show the likeliest.
+            names = {*field.column_names, key_of(self._table.customary)} if field is self._needed else self._usual
+            left = [column for column in columns if key_of(column.name) in names]
+        customary = (field.name, key_of(self._table.customary))
+        if len(left) > 1:
+            own = [column for column in left if self._agreement(column, field) < 1]
+            if len(own) == 1 and own[0] in alike and (own[0] in predicted or key_of(own[0].name) in customary):
+                return own[0]
+        return self._only(left) if left else None
 
-    def _is_plainly_marked(self, column: Column) -> bool:
-        return column_names.is_plainly_predicted(column.name, self._usual)
-
-    def _may_be_for(self, column: Column, field: Field, is_needed: bool) -> bool:
+    def _may_be_for(self, column: Column, field: Field) -> bool:
         """Not if its name speaks only of a part that is not scored, as `pred_intent` in a task without intents."""
         if self._field_of(column) is field:
             return True
-        return is_needed and not any(
-            column_names.speaks_of(column.name, f.column_names) for f in self._wanted.form.fields
-        )
-
-    def _by_custom(self, field: Field, rivals: Sequence[Column]) -> Column | None:
-        """The column that custom points to, if it is not the gold and all its rivals are."""
-        for column in rivals if len(rivals) > 1 else ():
-            is_customary = key_of(column.name) in (key_of(self._table.customary), field.name)
-            others = (other for other in rivals if other is not column)
-            if (
-                is_customary
-                and self._agreement(column, field) < 1
-                and all(self._agreement(c, field) == 1 for c in others)
-            ):
-                return column if self._likeness(column, field) >= RIVAL_LIKENESS or column.is_empty else None
-        return None
+        speaks_of_a_part = any(column_names.speaks_of(column.name, f.column_names) for f in self._wanted.form.fields)
+        return field is self._wanted.fields[0] and not speaks_of_a_part
 
     def _only(self, rivals: Sequence[Column]) -> Column:
         if any(column.values != rivals[0].values for column in rivals[1:]):
-            raise self._guard.undecided(rivals)
+            raise self._undecided(rivals)
         return rivals[0]
 
-    def _drop_gold_parts(
-        self, chosen: dict[Field, Column], named: Mapping[Field, Column], free: Sequence[Column]
-    ) -> None:
-        """Where one part's gold has a usual name such as `tags`, the other part's `intent` is no prediction either."""
-        marked = [
-            column for field, column in chosen.items() if field in named or key_of(column.name) not in self._usual
-        ]
-        usual = [column for column in free if key_of(column.name) in self._usual and column not in chosen.values()]
-        if self._needed in chosen and not marked and self._agreement(chosen[self._needed], self._needed) < 1:
-            for field, column in chosen.items():  # An export in which only the first part was overwritten.
+    def _undecided(self, rivals: Sequence[Column], reason: str = "") -> InputError:
+        names = [repr(column.name) for column in rivals]
+        return InputError(
+            f"{self._table.source}: are the predictions in {first_few(names[:-1], 12)} or {names[-1]}?{reason} "
+            "Name the model's column with `prediction_column=`."
+        )
+
+    def _without_gold_parts(
+        self, chosen: Mapping[Field, Column], named: Mapping[Field, Column], free: Sequence[Column]
+    ) -> dict[Field, Column]:
+        """Leave out or refuse a part such as `tags` that equals the gold, beside one such as `pred_intent`."""
+        models = {f: c for f, c in chosen.items() if f in named or key_of(c.name) not in self._usual}
+        if not models:
+            self._note_perfect_parts(chosen)
+            return dict(chosen)
+        keeps_gold = any(key_of(column.name) in self._usual and column not in chosen.values() for column in free)
+        kept = dict(chosen)
+        for field, column in chosen.items():
+            if field in models or self._agreement(column, field) < _NEARLY_GOLD:
+                continue
+            if not keeps_gold and (column.is_empty or all(self._agreement(c, f) == 1 for f, c in models.items())):
+                continue
+            doubt = (
+                f"{column.name!r} looks like the gold, beside the predictions in {next(iter(models.values())).name!r}"
+            )
+            remedy = f"If it has the predicted {field.name}, name both with `prediction_column=`."
+            if field is self._needed or not (keeps_gold or named):
+                raise InputError(f"{self._table.source}: {doubt}. {remedy} If not, remove it.")
+            warn(f"{doubt}, so it is not scored. {remedy}")
+            del kept[field]
+        return kept
+
+    def _note_perfect_parts(self, chosen: Mapping[Field, Column]) -> None:
+        """Warn of what may be an export in which only the first part was overwritten. A model's file looks the same."""
+        if len(chosen) > 1 and self._needed in chosen and self._agreement(chosen[self._needed], self._needed) < 1:
+            for field, column in chosen.items():
                 if not column.is_empty and self._agreement(column, field) == 1:
                     warn(f"{column.name!r} is scored, and equals the gold in every row. Check that it is the model's.")
-        for field, column in list(chosen.items()) if marked else ():
-            if column in marked or self._agreement(column, field) < NEARLY_GOLD:
+
+    def _check_replies(self, field: Field, chosen: Column, columns: Sequence[Column]) -> None:
+        """Refuse a column that cannot have been parsed from the replies or rankings beside it."""
+        for column in columns:
+            is_reply = column_names.is_reply(column.name) or column.mentions(field) > 0.5
+            is_raw = is_reply and not any(self._could_hold(column, part) for part in self._wanted.fields)
+            if (is_raw or column.is_ranking) and contradicts(column, chosen, field):
+                raise self._undecided([chosen, column], " They disagree.")
+
+    def _check_not_gold(self, field: Field, chosen: Mapping[Field, Column], columns: Sequence[Column]) -> None:
+        """Refuse a column that equals the gold, unless all the others are explained."""
+        column = chosen[field]
+        columns = [other for other in columns if not self._is_given(other) and self._field_of(other) in (field, None)]
+        if not columns or self._agreement(column, field) < _NEARLY_GOLD:
+            return
+        for other in columns:
+            is_verdict = other.is_numeric and column_names.calls_some_wrong(other.name, other.values)
+            if is_verdict and all(self._agreement(c, f) == 1 for f, c in chosen.items()):
+                raise InputError(
+                    f"{self._table.source}: {column.name!r} equals the gold in every row, but {other.name!r} says that "
+                    "some predictions are wrong. Add the model's own, and name their column with `prediction_column=`."
+                )
+        columns = gathered_scores(columns, field)
+        followed = follows_from(column, columns, field)
+        # A model's own ranking vouches for its labels, whatever else the input had.
+        is_vouched_for = any(other.is_ranking for other in followed)
+        # If another part is the model's, so may be any column that is no prediction of this one.
+        is_vouched_for |= any(self._agreement(c, f) < _NEARLY_GOLD for f, c in chosen.items())
+        rivals = []
+        for other in columns:
+            if other in followed or self._agreement(other, field) >= self._agreement(column, field):
                 continue
-            doubt = f"{column.name!r} looks like the gold, beside the predictions in {marked[0].name!r}"
-            remedy = f"If it has the predicted {field.name}, name it too with `prediction_column=`."
-            if not usual:
-                warn(f"{column.name!r} is scored, and nearly or wholly equals the gold. Check that it is the model's.")
-            elif field is self._needed:
-                raise InputError(f"{self._table.source}: {doubt}. {remedy}")
-            else:
-                warn(f"{doubt}, so it is not scored. {remedy}")
-                del chosen[field]
+            if not other.is_ranking and (alike := self._rival_in(other, column, field)):
+                rivals.append(alike)
+            elif not is_vouched_for and not self._is_explained(other):
+                rivals.append(other)
+        if rivals:
+            advice = gathering_advice((other.name for other in columns), field)
+            raise self._undecided([column, *rivals], f" {column.name!r} looks like a copy of the gold.{advice}")
+
+    def _is_given(self, column: Column) -> bool:
+        """Tell whether it is part of what the model was given."""
+        return key_of(column.name) in self._inputs or column_names.is_index(column.name) or column.is_input
+
+    def _rival_in(self, column: Column, chosen: Column, field: Field) -> Column | None:
+        """Find worse predictions than the chosen ones in a column of any name, or at a place within its objects."""
+        for part in (column, *column.inner()):
+            is_alike = self._could_hold(part, field) or (field.takes_tags and part.has_markup)
+            if is_alike and not _is_figure(part) and self._agreement(part, field) < self._agreement(chosen, field):
+                return part
+        return None
+
+    def _is_explained(self, column: Column) -> bool:
+        """Tell whether its name or its one value shows that it holds nothing that a model said."""
+        name = column.name
+        if column.is_ranking or column.has_class_scores:
+            return False
+        if column_names.is_reply(name) and not column_names.may_be_id(name) and not _is_figure(column):
+            return column_names.is_gold(name)
+        return column.is_constant or self._is_aside(column) or column_names.is_gold(name)
+
+
+def _is_figure(column: Column) -> bool:
+    """Tell whether it counts or measures something, though it may look like a class or a predicted score."""
+    is_constant = column.is_constant and not column.is_empty and not column_names.is_reply(column.name)
+    return column.is_numeric and (is_constant or column_names.is_bookkeeping(column.name))
+
+
+def gathering_advice(names: Iterable[str], field: Field) -> str:
+    """Say what to do with a column for each slot, such as `state.hotel-area`. A lone `time` is about the run."""
+    ends = tuple(f"_{key_of(slot)}" for slot in field.slots)
+    found = [repr(name) for name in names if f"_{key_of(name)}".endswith(ends)]
+    if not found or len(found) < min(2, len(ends)):
+        return ""
+    return f" A column for each slot ({first_few(found)}) is not read: gather them in one, as {field.expected_form}."

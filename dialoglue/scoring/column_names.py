@@ -21,8 +21,9 @@ _MEASURE = re.compile(
 )
 _PLAIN = ("y", "model", "final", "name", "text", "str")
 _ASIDE = re.compile(
-    r"reason.*|explanations?|rationale|thoughts?|notes?|comments?|prompts?|inputs?|instructions?|history|context|"
+    r"reason.*|explanations?|rationale|thoughts?|notes?|comments?|prompts?|inputs?(_.*)?|instructions?|history|context|"
     r"confidence|split|source|meta|metadata|usage|ranking|other_answers|response_selector|"
+    r"date|time|timestamp|(created|updated)(_at)?|channel|lang|language|locale|finish_reason|status|errors?|"
     r"(choice|option|ending)_?[\da-e]"
 )
 _SAYS_RIGHT = re.compile(r"correct|match")
@@ -48,15 +49,17 @@ def is_predicted(name: str) -> bool:
     return _has(name, _PREDICTED) and "correct" not in _words(name)
 
 
-def is_plainly_predicted(name: str, column_names: Collection[str]) -> bool:
-    """`pred_intent` is, and `baseline_pred` and `label_to_predict` say more."""
-    return all(
-        _PREDICTED.fullmatch(word) or word in _PLAIN or speaks_of(word, column_names) for word in _words(name)
-    ) and is_predicted(name)
+def is_marked(name: str, column_names: Collection[str]) -> bool:
+    """Tell whether it says no more than that it is the model's, unlike `baseline_pred` and `label_to_predict`."""
+    words = _words(name)
+    is_plain = all(_PREDICTED.fullmatch(word) or word in _PLAIN or speaks_of(word, column_names) for word in words)
+    return is_predicted(name) and (is_plain or words[0].startswith("pred"))
 
 
 def is_gold(name: str) -> bool:
-    return _has(name, _GOLD) and not is_predicted(name)
+    """`actual` is the gold to some, but `actual_output` is what a model said."""
+    is_actual_reply = "actual" in _words(name) and is_reply(name)
+    return _has(name, _GOLD) and not is_predicted(name) and not is_actual_reply
 
 
 def gold_among(names: Collection[str]) -> list[str]:

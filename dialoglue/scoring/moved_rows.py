@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from dialoglue.examples import Example, plain_words
+from dialoglue.examples import Example, text_key
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import warn
 
@@ -13,19 +13,19 @@ def present_ids(source: str, ids: Sequence[str], texts: Sequence[Any], gold: Seq
     """The ids as they are, unless the predictions' own texts show that they are for other rows."""
     own = {row.id: row.text for row in gold}
     odd = [
-        (place, plain_words(text))
+        (place, text_key(text))
         for place, (name, text) in enumerate(zip(ids, texts, strict=True))
-        if isinstance(text, str) and text != own.get(name) and plain_words(text) != plain_words(own.get(name, ""))
+        if isinstance(text, str) and text != own.get(name) and text_key(text) != text_key(own.get(name, ""))
     ]
     if not (misnamed := [(place, text) for place, text in odd if ids[place] in own]):
         return ids
-    known = set(map(plain_words, own.values()))
+    known = set(map(text_key, own.values()))
     if 2 * sum(text in known for _, text in misnamed) <= len(misnamed):
         return ids
     settled = set(ids) - {ids[place] for place, _ in odd}
     free = defaultdict(list)
     for row in (row for row in reversed(gold) if row.id not in settled):
-        free[plain_words(row.text)].append(row)
+        free[text_key(row.text)].append(row)
     found = f"{source} has {counted(len(misnamed), 'prediction')} with the id of one row and the text of another"
     examples, moved = first_few([ids[place] for place, _ in misnamed]), list(ids)
     for place, text in odd:

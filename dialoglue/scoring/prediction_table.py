@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -50,10 +50,20 @@ class Wanted:
     """The columns that the user named."""
     normalize: bool = False
     is_blind: bool = False
+    handout: Mapping[str, Example] = field(default_factory=dict)
+    """The rows as `export` gives them without labels, by their own ids, if it renames them."""
+    order: str | None = "`export`"
+    """Whose order the gold is in, or None if predictions without ids could be in another."""
 
     @cached_property
     def ids(self) -> set[str]:
-        return {row.id for row in self.gold}
+        """The rows' own, and those of the handout."""
+        return {row.id for row in self.gold} | self.own_ids.keys()
+
+    @cached_property
+    def own_ids(self) -> dict[str, str]:
+        """By those of the handout."""
+        return {public.id: own for own, public in self.handout.items()}
 
     def is_heading(self, cell: str) -> bool:
         """Whether this is a name that columns have, and no prediction."""
@@ -62,12 +72,12 @@ class Wanted:
         if len(cell.split()) > 4 or any(sign in cell for sign in '"[{,;|\t') or self.is_content(cell):
             return False
         tests = column_names.is_predicted, column_names.is_gold, column_names.is_text, column_names.may_be_id
-        is_usual = key_of(cell) == "output" or any(key_of(cell) in field.column_names for field in self.fields)
+        is_usual = key_of(cell) == "output" or any(key_of(cell) in part.column_names for part in self.fields)
         return is_usual or any(test(cell) for test in tests)
 
     def is_content(self, cell: str) -> bool:
         row = self.gold[0]
-        return cell in self.ids or any(field.fits(field.read(cell, row), row) for field in self.fields)
+        return cell in self.ids or any(part.fits(part.read(cell, row), row) for part in self.fields)
 
 
 def table_of(source: str, rows: Iterable[tuple[str, Mapping[Any, Any]]], *, is_in_order: bool = True) -> Table:
@@ -122,7 +132,7 @@ def from_document(source: str, document: Any, wanted: Wanted) -> Table:
     """A list, one record, each id's prediction, or any of the layouts of pandas' `to_json`."""
     if isinstance(document, list):
         return _numbered(source, (_as_record(entry, wanted) for entry in document))
-    if own := wanted.form.records_in(document, source, wanted.gold, wanted.schema):
+    if own := wanted.form.records_in(document, source, [*wanted.gold, *wanted.handout.values()], wanted.schema):
         return Table(source, list(own))
     if {"columns", "data"} <= document.keys() <= {"columns", "index", "data"}:
         return _from_cells(source, document["columns"], document["data"], document.get("index"), INDEX)

@@ -6,7 +6,8 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dialoglue.examples import Example, plain_words
+from dialoglue.examples import Example
+from dialoglue.kinds.forms.base import Located
 from dialoglue.kinds.forms.text import structure_in, unwrapped
 from dialoglue.scoring.column import Column
 from dialoglue.scoring.column_names import key_of
@@ -14,7 +15,7 @@ from dialoglue.scoring.moved_rows import present_ids
 from dialoglue.scoring.prediction_files import read_file
 from dialoglue.scoring.prediction_table import Table, Wanted, from_python
 from dialoglue.scoring.row_ids import row_ids
-from dialoglue.scoring.row_texts import text_column
+from dialoglue.scoring.row_texts import check_texts, named_text_column, text_column
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import warn
@@ -28,55 +29,73 @@ _RECORDS_TO_TELL_BY = 50
 class WrongIds(InputError):
     """The ids that were given are not those of the rows, one each."""
 
-    given: Sequence[str]
     faults: str
 
 
-def aligned(predictions: Predictions, wanted: Wanted, *, allow_missing: bool) -> tuple[Table, list[Example]]:
-    """The predictions in the gold's order, and the gold rows that have one. Any doubt about a row is an error."""
+def aligned(
+    predictions: Predictions, wanted: Wanted, *, allow_missing: bool, ids_may_move: bool, left_out: Container[str]
+) -> tuple[Table, list[Example]]:
+    """Give the predictions in the gold's order, and the gold rows that have one. Any doubt about a row is an error.
+
+    `left_out` has the ids of rows that the user's files have and the task does not.
+    """
     if isinstance(predictions, str | os.PathLike):
         path = Path(predictions, PREDICTIONS_FILE) if Path(predictions).is_dir() else Path(predictions)
         table = read_file(path, wanted)
     else:
         table = from_python(predictions, wanted)
-    text = table.column("text") or text_column(table, wanted) or table.column("utterance") or "text"
-    ids = present_ids(table.source, row_ids(table, wanted), [row.get(text) for _, row in table.rows], wanted.gold)
+    given = row_ids(table, wanted)
+    is_for_handout = not wanted.own_ids.keys().isdisjoint(given)
+    ids: Sequence[str] = [wanted.own_ids.get(name, name) for name in given]
+    text = text_column(table, wanted) or named_text_column(table, wanted)
+    if text and ids_may_move and not is_for_handout:
+        ids = present_ids(table.source, ids, table.values(text), wanted.gold)
     by_id = dict(zip(ids, table.rows, strict=True))
-    _check_ids(table.source, ids, wanted, allow_missing=allow_missing)
+    ids = [name for name in ids if name in wanted.ids or name not in left_out]
+    _check_ids(table.source, ids, wanted, allow_missing=allow_missing, is_for_handout=is_for_handout)
     rows = [row for row in wanted.gold if row.id in by_id]
-    if foreign := [row.id for row in rows if _is_other_text(by_id[row.id][1].get(text), row)]:
-        warn(
-            f"{counted(len(foreign), 'prediction')} with another text than the row of that id: {first_few(foreign)}. "
-            "Check that they are for this task and split."
-        )
-    return Table(table.source, [by_id[row.id] for row in rows], customary=table.customary), rows
+    records = [by_id[row.id] for row in rows]
+    if is_for_handout:
+        records = [_with_own_names(one, row, wanted.handout[row.id]) for one, row in zip(records, rows, strict=True)]
+    table = Table(table.source, records, customary=table.customary)
+    check_texts(table, rows, text)
+    return table, rows
 
 
-def _check_ids(source: str, ids: Sequence[str], wanted: Wanted, *, allow_missing: bool) -> None:
-    counts = Counter(ids)
+def _check_ids(source: str, ids: Sequence[str], wanted: Wanted, *, allow_missing: bool, is_for_handout: bool) -> None:
+    def shown(names: Sequence[str]) -> str:
+        """A message may go back to the holder of a handout, who knows no other ids and should learn none."""
+        aliases = wanted.handout if is_for_handout else {}
+        return first_few([aliases[name].id if name in aliases else name for name in names])
+
+    counts, known = Counter(ids), {row.id for row in wanted.gold}
     missing = [row.id for row in wanted.gold if row.id not in counts]
     faults = {
         "missing": [] if allow_missing else missing,
         "repeated": [row_id for row_id, count in counts.items() if count > 1],
-        "unknown": [row_id for row_id in counts if row_id not in wanted.ids],
+        "unknown": [row_id for row_id in counts if row_id not in known],
     }
-    if found := [f"{counted(len(own), f'{fault} id')} ({first_few(own)})" for fault, own in faults.items() if own]:
+    if found := [f"{counted(len(own), f'{fault} id')} ({shown(own)})" for fault, own in faults.items() if own]:
         error = WrongIds(
             f"{source}: {'; '.join(found)}. Give one prediction for each row that `export` writes "
             "with the same `split=`, setting, `seed=` and `limit=`."
             + (" `allow_missing=True` counts absent rows as wrong." if faults["missing"] else "")
         )
-        error.given, error.faults = ids, "; ".join(found)
+        error.faults = "; ".join(found)
         raise error
     if missing:
         warn(
             f"{counted(len(missing), 'row')} of {len(wanted.gold):,} without a prediction, counted as wrong: "
-            f"{first_few(missing)}."
+            f"{shown(missing)}."
         )
 
 
-def _is_other_text(text: Any, row: Example) -> bool:
-    return text != row.text and isinstance(structure_in(text), str) and plain_words(text) != plain_words(row.text)
+def _with_own_names(located: Located, row: Example, public: Example) -> Located:
+    """Replace the aliases of a row and of its dialogue or group, under whatever key they stand."""
+    names = {alias: row.context[key] for key, alias in public.context.items() if isinstance(alias, str)}
+    names[public.id] = row.id
+    where, record = located
+    return where, {key: names.get(value, value) if isinstance(value, str) else value for key, value in record.items()}
 
 
 def columns_of(table: Table, rows: Sequence[Example], wanted: Wanted) -> list[Column]:

@@ -2,31 +2,36 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.confidence import LABEL_CONFIDENCE
-from dialoglue.kinds.forms.base import Field
+from dialoglue.kinds.forms.base import Field, Flaw
 from dialoglue.kinds.measures import finite_number
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.column import Column, is_blank
-from dialoglue.scoring.column_choice import Choice, Chooser
+from dialoglue.scoring.column_choice import Choice, Chooser, gathering_advice
 from dialoglue.scoring.column_names import gold_among, is_index, key_of
 from dialoglue.scoring.origin import easing_of, is_run_folder
 from dialoglue.scoring.prediction_table import Table, Wanted
 from dialoglue.scoring.predictions import Predictions, aligned, columns_of
 from dialoglue.scoring.provenance import check_not_a_ranking
 from dialoglue.scoring.row_ids import missing_field
-from dialoglue.scoring.slot_columns import gathering_advice
+from dialoglue.scoring.row_order import OrderInDoubt, plain_order
 from dialoglue.settings import Selection
+from dialoglue.settings.handout import handout_of
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 
 _NUMBERS = ("confidence", LABEL_CONFIDENCE, "in_scope")
+_OWN_ORDER = "`export`"
+_HANDOUT_ORDER = "`export` without labels"
+_FEWEST_FOR_A_HABIT = 3
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class ReadPredictions(NamedTuple):
     normalized: int | None
     """How many values were changed, if that was asked for."""
     matched_to_gold: int
-    """How many spans given by value occur several times in their text, and were put where the gold's is."""
+    """How many spans of a stored run had been given by value, and put where the gold's is."""
     intents_only: bool
     """Whether they are for a joint task, and came without spans."""
     unanswered: set[str]
@@ -62,15 +67,56 @@ class ReadPredictions(NamedTuple):
 def read_predictions(
     task: Task, gold: Sequence[Example], predictions: Predictions, reading: Reading, selection: Selection | None = None
 ) -> ReadPredictions:
+    """Read a record for each gold row. With the `selection` that the rows are of, its handout's ids are known too."""
+    if is_run_folder(predictions):
+        reading = replace(reading, is_own=True)
+    handout = {} if selection is None or reading.is_own or reading.is_blind else handout_of(selection)
+    if not handout:
+        return _read(task, gold, predictions, reading, handout, _OWN_ORDER)
+    predictions = list(predictions) if isinstance(predictions, Iterator) else predictions
+    try:
+        return _read(task, gold, predictions, reading, handout, None)
+    except OrderInDoubt as error:
+        doubt = error
+
+    def records_for(rows: Sequence[Example]) -> list[Record | None]:
+        return _read(task, rows, predictions, reading, handout, _OWN_ORDER).records
+
+    by_id = {row.id: row for row in gold}
+    handed_out = [by_id[name] for name in handout if name in by_id]
+    if (rows := plain_order([gold, handed_out], records_for, partial(_judged, task))) is None:
+        raise doubt
+    read = _read(task, rows, predictions, reading, handout, _HANDOUT_ORDER if rows is handed_out else _OWN_ORDER)
+    records = dict(zip((row.id for row in rows), read.records, strict=True))
+    return read._replace(records=[records[row.id] for row in gold])
+
+
+def _judged(task: Task, rows: Sequence[Example], records: Sequence[Record | None]) -> tuple[float, bool]:
+    """Add up the metrics that `compare` goes by, since either part of a joint task may come alone."""
+    comparison = task.kind.compare(rows, records, task.schema)
+    names = (task.kind.leading_metric(task.schema), *task.kind.also_compared)
+    return sum(comparison.measures[name].value for name in names if name in comparison.measures), all(comparison.right)
+
+
+def _read(
+    task: Task,
+    gold: Sequence[Example],
+    predictions: Predictions,
+    reading: Reading,
+    handout: Mapping[str, Example],
+    order: str | None,
+) -> ReadPredictions:
     named = [reading.prediction_column] if isinstance(reading.prediction_column, str) else reading.prediction_column
-    scored, form = task.kind.schema(gold), task.kind.form
+    scored, form, is_own = task.kind.schema(gold), task.kind.form, reading.is_own
     fields, trials = ([field(gold, task.schema, scored) for field in form.fields] for _ in range(2))
     parts = [trials[0], *(field for field in trials[1:] if field.is_scored)]
-    wanted = Wanted(form, gold, task.schema, parts, named or (), reading.normalize, reading.is_blind)
-    is_own = reading.is_own or is_run_folder(predictions)
+    wanted = Wanted(form, gold, task.schema, parts, named or (), reading.normalize, reading.is_blind, handout, order)
     is_file = not is_own and (isinstance(predictions, str | os.PathLike) or hasattr(predictions, "columns"))
 
-    table, rows = aligned(predictions, wanted, allow_missing=reading.allow_missing)
+    ids_may_move = not reading.is_blind and not task.is_shipped
+    table, rows = aligned(
+        predictions, wanted, allow_missing=reading.allow_missing, ids_may_move=ids_may_move, left_out=task.left_out
+    )
     if is_file and not rows:
         raise InputError(f"{table.source} has no predictions.")
     choice = _choose(table, rows, task, wanted, is_own=is_own) if rows else Choice({}, [])
@@ -92,14 +138,16 @@ def read_predictions(
         is_needed = field is fields[0] or intents_only
         if is_file and column.is_blank and not is_needed:
             continue  # The kind warns that this part is left out.
-        values, warnings = column.read(field, normalize=reading.normalize)
+        values = column.read(field, normalize=reading.normalize)
+        if not is_own:
+            _check_habits(table.source, column, field)
+        warnings = [_of_flaw(flaw, ids) for flaw, ids in field.flaws.items()]
         is_void = column.is_blank and not is_own and len(rows) > 1
         if (is_file or is_void) if is_needed else (is_file and not column.is_empty):
             _check_readable(table.source, column, values, field, " ".join(warnings), normalize=reading.normalize)
-        if task.kind.has_label_lists and field is fields[0] and not is_own:
-            check_not_a_ranking(table.source, column, values, [*choice.asides, *choice.unused], is_named=bool(named))
-        doubts = [f"{counted(len(ids), 'row')} {doubt}: {first_few(ids)}." for doubt, ids in field.doubts.items()]
-        for message in (*warnings, *doubts):
+        if task.kind.has_label_lists and field is fields[0] and not is_own and not named:
+            check_not_a_ranking(table.source, column, values, [*choice.asides, *choice.unused])
+        for message in warnings:
             warn(message)
         for record, given, value in zip(records.values(), column.values, values, strict=True):
             record[field.name] = None if given is None and UNREADABLE in record else value
@@ -109,15 +157,15 @@ def read_predictions(
     changes = sum(field.changes for field in fields) if reading.normalize else None
     if changes is not None:
         inform(f"`normalize=True` changed {counted(changes, 'value')}.")
-    if matched := sum(field.matched_to_gold for field in fields):
+    if guessed := list(dict.fromkeys(row_id for field in fields for row_id in field.guessed)):
         warn(
-            f"{counted(matched, 'span')} given by a value that occurs several times in the text, and matched to the "
-            "gold's occurrence. Give start and end to be scored on the place too."
+            f"{counted(len(guessed), 'row')} with a span given by a value that occurs several times in the text, and "
+            f"put at its first free place: {first_few(guessed)}. Give start and end to choose the place."
         )
     earlier = easing_of(predictions)
     changes = changes if earlier.normalized is None else earlier.normalized + (changes or 0)
-    matched += earlier.signature_fields.matched_to_gold or 0
-    in_order = [records.get(row.id) for row in gold]
+    matched = earlier.signature_fields.matched_to_gold or 0
+    in_order = task.respelt([records.get(row.id) for row in gold], by_model=is_own)
     return ReadPredictions(in_order, len(gold) - len(rows), changes, matched, intents_only, unanswered)
 
 
@@ -197,6 +245,20 @@ def _confidence_by_another_name(choice: Choice) -> Column | None:
     beside = (*choice.asides, *choice.chosen["label"].inner(1))  # Rasa has it within the intent.
     found = [column for column in beside if name.fullmatch(key_of(column.name))]
     return found[0] if len(found) == 1 else None
+
+
+def _of_flaw(flaw: Flaw, ids: Sequence[str]) -> str:
+    return f"{counted(len(ids), 'row')} {flaw.what}: {first_few(ids)}. {flaw.outcome}"
+
+
+def _check_habits(source: str, column: Column, field: Field) -> None:
+    """Refuse a flaw that most rows have. It comes from how the file was written, and is no error of the model."""
+    filled = sum(not is_blank(value) for value in column.values)
+    for flaw, ids in field.flaws.items():
+        if len(ids) >= _FEWEST_FOR_A_HABIT and 2 * len(ids) > filled:
+            raise InputError(
+                f"{source}: {column.name!r} has {counted(len(ids), 'row')} {flaw.what}: {first_few(ids)}. {flaw.remedy}"
+            )
 
 
 def _check_readable(

@@ -1,19 +1,23 @@
 """The rows' own texts among the predictions, under whatever name and however they were cleaned."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from dialoglue.examples import Example, text_key
+from dialoglue.kinds.forms.text import structure_in
 from dialoglue.scoring import column_names
 from dialoglue.scoring.column_names import key_of
+from dialoglue.scoring.marked_predictions import has_marks
 from dialoglue.scoring.prediction_table import Table, Wanted
+from dialoglue.support.errors import InputError, counted, first_few
 
 T = TypeVar("T")
 _ROWS_TO_TELL_BY = 40
 _SHORTEST_TELLING_PART = 10
-_NO_LETTERS = re.compile(r"[\W_]+")
 _OF_OTHER_ROWS = ("history", "context", "system")
+_SECOND_TEXTS = ("text_pair", "question")
+_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 
 
 def spaced(text: Any) -> str:
@@ -21,8 +25,10 @@ def spaced(text: Any) -> str:
 
 
 def letters(text: Any) -> str:
-    """What is left of a text after any change of case, accents, punctuation or tokens."""
-    return _NO_LETTERS.sub("", unicodedata.normalize("NFKD", str(text).casefold())) or spaced(text)
+    """Give the `text_key` of a text or of its list of words, without the accents that uncased tokenizers drop."""
+    words = structure_in(text)
+    whole = " ".join(words) if isinstance(words, list) and words and _is_words(words) else str(text)
+    return text_key(unicodedata.normalize("NFD", whole).translate(_ACCENTS))
 
 
 def input_columns(table: Table, wanted: Wanted) -> list[str]:
@@ -43,6 +49,40 @@ def text_column(table: Table, wanted: Wanted) -> str | None:
     found = {name: len(known.intersection(map(letters, own))) for name, own in samples.items()}
     best = max(found, key=lambda name: (found[name], column_names.is_text(name)))
     return best if 2 * found[best] > expected else None
+
+
+def named_text_column(table: Table, wanted: Wanted) -> str | None:
+    """Find the one that by its name has the texts. A `message` may be an error's or a model's."""
+    names = [name for name in input_columns(table, wanted) if column_names.is_text(name)]
+    return next((name for name in names if key_of(name) not in ("message", "tokens")), None)
+
+
+def check_texts(table: Table, rows: Sequence[Example], texts_in: str | None) -> None:
+    """Refuse predictions that repeat another input than that of their row."""
+    # Marks show that the model wrote the column, and it may have changed the text.
+    is_input = texts_in and (column_names.is_text(texts_in) or not any(map(has_marks, table.values(texts_in), rows)))
+    inputs = {texts_in: [row.text for row in rows]} if texts_in and is_input else {}
+    for key in _SECOND_TEXTS:
+        if (name := table.column(key)) and any(key in row.context for row in rows):
+            inputs[name] = [row.context.get(key, "") for row in rows]
+    for name, texts in inputs.items():
+        cells = zip(table.values(name), texts, rows, strict=True)
+        if foreign := [(given, text, row) for given, text, row in cells if _is_other_text(given, text)]:
+            given, text, _ = foreign[0]
+            raise InputError(
+                f"{table.source} has {counted(len(foreign), 'prediction')} with another text than that of its row: "
+                f"{first_few([row.id for *_, row in foreign])}. The first has {given!r:.60} for {text!r:.60}. Give the "
+                f"task and `split=` that they were made for, or predict these rows again. If the model was meant to "
+                f"read other texts, such as translations, remove the column {name!r}."
+            )
+
+
+def _is_other_text(given: Any, text: str) -> bool:
+    """A text may have been cleaned, cut short, or put into a prompt."""
+    if given == text or not given or not _is_words(given):
+        return False
+    given, own = letters(given), letters(text)
+    return own not in given and not (len(given) >= _SHORTEST_TELLING_PART and given in own)
 
 
 def quotes_other_rows(values: Sequence[Any], wanted: Wanted) -> bool:

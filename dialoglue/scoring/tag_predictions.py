@@ -6,15 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue.data.readers import tagged
-from dialoglue.data.tags import TAG, read_tags, scheme_of
+from dialoglue.data.tags import TAG, as_iob2, is_iob1, read_tags, scheme_of
 from dialoglue.examples import Example, Record
 from dialoglue.examples.spans import word_offsets
+from dialoglue.kinds.forms.base import Field, Flaw
 from dialoglue.kinds.forms.text import structure_in
 from dialoglue.scoring.prediction_table import Table, Wanted, distinct_names
-from dialoglue.support.errors import counted, first_few
 from dialoglue.support.files import numbered_lines
 
 _LINES_TO_TELL_BY = 30
+_UNEVEN = Flaw(
+    "without one tag for each word",
+    "They are counted as wrong.",
+    "Words are what white space parts. Join the tags of smaller tokens, or give spans with start and end.",
+)
 
 
 def tags_in(given: Any) -> list[str] | None:
@@ -30,27 +35,27 @@ def is_tags(given: Any) -> bool:
     return bool(tags) and 2 * sum(bool(TAG.fullmatch(tag)) for tag in tags) >= len(tags)
 
 
-def spans_from_tags(rows: Sequence[Example], column: Sequence[Any]) -> tuple[list[Any], list[str]]:
-    """The column with spans in place of its tags, one for each word between white space; and any warnings."""
+def spans_from_tags(rows: Sequence[Example], column: Sequence[Any], field: Field) -> list[Any]:
+    """Give the column with spans in place of its tags, one for each word between white space. Flaws go to the field."""
     if not any(map(is_tags, column)):
-        return list(column), []
+        return list(column)
     sequences = list(map(tags_in, column))
-    scheme, values, uneven, ill_formed = scheme_of(filter(None, sequences)), list(column), [], []
+    if is_iob1(list(filter(None, sequences))):
+        sequences = [tags and as_iob2(tags) for tags in sequences]
+    scheme, values = scheme_of(filter(None, sequences)), list(column)
     for place, (row, tags) in enumerate(zip(rows, sequences, strict=True)):
         if tags is None:
             continue
         if len(words := word_offsets(row.text)) != len(tags):
             values[place] = " ".join(tags) or "(no tags)"
-            uneven.append(row.id)
+            field.flaws[_UNEVEN].append(row.id)
             continue
         spans, stray = read_tags(tags, words, scheme)
         values[place] = [span._asdict() for span in spans]
-        ill_formed += [row.id] * bool(stray)
-    faults = {
-        "without one tag for each word, counted as wrong": uneven,
-        f"with tags that form no {scheme} span, and so mark nothing": ill_formed,
-    }
-    return values, [f"{counted(len(ids), 'row')} {fault}: {first_few(ids)}." for fault, ids in faults.items() if ids]
+        if stray:
+            remedy = "Write them in IOB2, as in O B-city I-city."
+            field.flaws[Flaw(f"with tags that form no {scheme} span", "Those mark nothing.", remedy)].append(row.id)
+    return values
 
 
 def _cells(content: str) -> Iterator[list[str]]:

@@ -1,6 +1,5 @@
 """A task's rows for other programs."""
 
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from dialoglue.examples import Record
@@ -9,6 +8,7 @@ from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.settings import Selection, Setting
+from dialoglue.settings.handout import handout_of
 from dialoglue.settings.published_folds import INNER_ADVICE
 from dialoglue.support.notices import warn
 
@@ -35,7 +35,8 @@ def export(
         setting: Which training rows there are.
         seed: The seed of the setting's sample.
         limit: Take a fixed sample of this many rows or dialogues.
-        labels: Whether the records have their targets and domains.
+        labels: Whether the records have their targets and domains. Without them, the rows of your own data are shuffled
+            and renamed, and `score` maps their ids back.
 
     Examples:
         >>> sorted(dialoglue.export("demo-intents", labels=False)[0])
@@ -45,14 +46,12 @@ def export(
     kind, rows = selection.task.kind, selection.chosen
     if split == "validation" and selection.setting.is_folded:
         warn(f"The setting {setting} has no validation rows. {INNER_ADVICE}")
-    if not labels and _is_sorted_by_label([" ".join(kind.shot_groups(row)) for row in rows]):
-        warn("These rows are sorted by label, so their order and ids hint at the labels. Shuffle a private test set.")
-    return [kind.write(row if labels else row.without_answers()) for row in rows]
-
-
-def _is_sorted_by_label(labels: list[str]) -> bool:
-    runs = sum(1 for _ in groupby(labels))
-    return 1 < len(set(labels)) == runs <= len(labels) / 3
+    if labels:
+        return list(map(kind.write, rows))
+    if handout := handout_of(selection):
+        chosen = {row.id for row in rows}
+        return [kind.write(public) for own, public in handout.items() if own in chosen]
+    return [kind.write(row.without_answers()) for row in rows]
 
 
 def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 0) -> "DatasetDict":

@@ -16,6 +16,15 @@ Located = tuple[str, Record]
 """A record after its place for messages."""
 
 
+class Flaw(NamedTuple):
+    """Something amiss in how a prediction is written, in words."""
+
+    what: str
+    outcome: str
+    """How such a row is scored."""
+    remedy: str
+
+
 class Field(ABC):
     """One part of a prediction, as other systems write it. An instance reads one set of predictions."""
 
@@ -37,10 +46,10 @@ class Field(ABC):
         self.labels, self.slots = {*schema.labels, *scored.labels}, {*schema.slots, *scored.slots}
         self.changes = 0
         """How many values `normalised` has changed."""
-        self.matched_to_gold = 0
-        """How many values could mean several things, and were taken to mean the gold."""
-        self.doubts: dict[str, list[str]] = defaultdict(list)
-        """What to warn of, with the ids of its rows."""
+        self.guessed: list[str] = []
+        """The ids of the rows with a value that could mean several things."""
+        self.flaws: dict[Flaw, list[str]] = defaultdict(list)
+        """Each with the ids of its rows."""
 
     @property
     def is_scored(self) -> bool:

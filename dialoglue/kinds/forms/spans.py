@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from dialoglue.examples import Example, Record
-from dialoglue.examples.spans import Span
+from dialoglue.examples.spans import Offsets
 from dialoglue.kinds.base import label_text, whole_number
-from dialoglue.kinds.forms.base import Field, Form, Leaderboard, is_strings
+from dialoglue.kinds.forms.base import Field, Flaw, Form, Leaderboard, is_strings
 from dialoglue.kinds.forms.label import LabelField
 from dialoglue.kinds.forms.official_slots import official_f1, official_spans
 from dialoglue.kinds.forms.spelling import Names
@@ -16,7 +16,11 @@ from dialoglue.kinds.forms.text import NOTHING, structure_in, unquoted, unwrappe
 from dialoglue.kinds.slots import predicted_spans
 
 _SLOT_KEYS = ("entity", "entity_group", "label", "type", "slot_name")
-_MISPLACED = "with a span whose offsets are not those of its own value. The offsets are scored"
+_MISPLACED = Flaw(
+    "with a span whose offsets are not those of its own value",
+    "The offsets are scored.",
+    "They count characters from 0, and end is exclusive. Correct them, or give the values without them.",
+)
 
 
 class SpansField(Field):
@@ -43,7 +47,7 @@ class SpansField(Field):
 
     def resolved(self, value: Any, row: Example) -> Any:
         if isinstance(value, list) and any(_is_misplaced(span, row.text) for span in value):
-            self.doubts[_MISPLACED].append(row.id)
+            self.flaws[_MISPLACED].append(row.id)
         return self._with_offsets(value, row, forgives=False)
 
     def fits(self, value: Any, row: Example) -> bool:
@@ -73,29 +77,37 @@ class SpansField(Field):
         return Names(self.slots)
 
     def _with_offsets(self, given: Any, row: Example, *, forgives: bool) -> Any:
-        """A value that is not in the text gets none, and stays wrong."""
+        """Place the spans that are given by value, by the text alone. One that is not in the text stays wrong."""
         if not isinstance(given, list) or not any(map(_value_of, given)):
             return given
         spans: list[Any] = []
+        taken: list[Offsets] = []
         for span in given:
-            value, slot = _value_of(span), span.get("slot") if isinstance(span, Mapping) else None
-            found = _meanings(slot, re.escape(value), row)
+            value = _value_of(span)
+            found = _places(re.escape(value), row.text)
             if forgives and value and not found:
                 patterns = (re.escape(value), re.escape(unquoted(value)), _loosely(unquoted(value)))
-                found = next(filter(None, (_meanings(slot, p, row, re.IGNORECASE) for p in patterns)), [])
+                found = next(filter(None, (_places(pattern, row.text, re.IGNORECASE) for pattern in patterns)), [])
                 self.changes += bool(found)
-            spans.append(span | self._meant(span, found, row, spans)._asdict() if found else span)
+            if len(found) > 1:
+                self.guessed.append(row.id)
+            if found:
+                start, end = first_free(found, taken)
+                span = span | {"start": start, "end": end}
+            if offsets := _offsets(span):
+                taken.append((offsets.start, offsets.stop))
+            spans.append(span)
         return spans
 
-    def _meant(self, span: Record, found: Sequence[Span], row: Example, earlier: Sequence[Any]) -> Span:
-        """A value does not say which of its occurrences it means, so it gets the gold one if there is one."""
-        free = [option for option in found if span | option._asdict() not in earlier] or found
-        right = next((option for option in free if option in row.target.spans), None)
-        if right is not None:
-            others = (option for option in found if option not in row.target.spans)
-            # Nobody means the 2 in 12, unless the gold itself is part of a word.
-            self.matched_to_gold += any(_is_whole(other, row.text) >= _is_whole(right, row.text) for other in others)
-        return right or free[0]
+
+def first_free(places: Sequence[Offsets], taken: Sequence[Offsets]) -> Offsets:
+    """Choose where a value stands: at the first of its places that is free, and after the value before it."""
+    after = taken[-1][1] if taken else 0
+
+    def rank(place: Offsets) -> tuple[bool, bool]:
+        return any(start < place[1] and place[0] < end for start, end in taken), place[0] < after
+
+    return min(places, key=rank)
 
 
 def _with_our_keys(span: Any) -> Any:
@@ -150,19 +162,13 @@ def _loosely(value: str) -> str:
     return pattern and rf"(?<!\w){pattern}(?!\w)"
 
 
-def _meanings(slot: Any, pattern: str, row: Example, flags: int = 0) -> list[Span]:
-    """The 9:30 in 09:30 starts within a number, and is none, unless the gold does that too."""
-    matches = re.finditer(f"(?=({pattern}))", row.text, flags) if pattern else ()
-    spans = (Span(slot, *match.span(1)) for match in matches)
-    return [
-        span
-        for span in spans
-        if not (span.start and row.text[span.start - 1 : span.start + 1].isdigit()) or span in row.target.spans
-    ]
-
-
-def _is_whole(span: Span, text: str) -> bool:
-    return not (text[: span.start][-1:].isalnum() or text[span.end :][:1].isalnum())
+def _places(pattern: str, text: str, flags: int = 0) -> list[Offsets]:
+    """Find a value as whole words, or else within them. The 9:30 in 09:30 starts within a number, and is none."""
+    matches = re.finditer(f"(?=({pattern}))", text, flags) if pattern else ()
+    places = [match.span(1) for match in matches]
+    places = [(start, end) for start, end in places if not (start and text[start - 1 : start + 1].isdigit())]
+    whole = [(start, end) for start, end in places if not (text[:start][-1:].isalnum() or text[end:][:1].isalnum())]
+    return whole or places
 
 
 class SpansForm(Form):

@@ -7,6 +7,7 @@ from typing import Any
 from dialoglue.examples import Record
 from dialoglue.examples.spans import Offsets
 from dialoglue.examples.values import NO_VALUE
+from dialoglue.kinds.forms.spans import first_free
 from dialoglue.models.prompted.reading import NOTHING, Line, Pair, Unreadable, field, pairs_of, read_line, write_line
 from dialoglue.models.prompted.shapes.base import TEXT, Question, Shape, as_json, list_of, object_of, one_of
 
@@ -157,12 +158,7 @@ def _is_label_key(key: str) -> bool:
 
 def _place(words: str, text: str, taken: Sequence[Offsets]) -> Offsets | None:
     """Where the words stand more than once, the first free place after the value before them."""
-    after = taken[-1][1] if taken else 0
-
-    def rank(place: Offsets) -> tuple[bool, bool]:
-        return any(start < place[1] and place[0] < end for start, end in taken), place[0] < after
-
-    return next((min(places, key=rank) for places in _matches(words, text) if places), None)
+    return next((first_free(places, taken) for places in _matches(words, text) if places), None)
 
 
 def _matches(words: str, text: str) -> Iterator[list[Offsets]]:
