@@ -119,11 +119,11 @@ def test_parts_that_are_not_predicted_are_not_scored(release):
     assert not {"active_intent_accuracy", "requested_slots_f1"} & metrics.keys()
 
 
-def test_an_invented_slot_is_ignored_with_a_warning(release):
+def test_an_invented_slot_makes_its_frame_wrong_and_is_named(release):
     predictions = perfect(release)
     predictions[0]["state"]["Bikes_1-colour"] = "red"
     score = dialoglue.score(release, predictions)
-    assert (score["metrics"][JOINT], "Bikes_1-colour" in score["warnings"][0]) == (100, True)
+    assert (score["metrics"][JOINT], "Bikes_1-colour" in str(score["warnings"])) == (80, True)
 
 
 def test_a_missing_turn_is_wrong_on_every_metric(release):

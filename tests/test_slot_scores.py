@@ -55,10 +55,10 @@ def test_spans_and_tags_convert_both_ways(parts):
     ]
 
 
-def test_f1_is_the_mean_over_gold_slots_and_micro_charges_for_invented_ones(make_card):
+def test_f1_is_the_mean_over_gold_slots_and_both_charge_for_invented_ones(make_card):
     invented = {"slot": "mood", "start": 0, "end": 2}
     result = scored(make_card("slots", ROWS), ROWS[0]["spans"], [{"slot": "to", "start": 3, "end": 6}, invented])
-    assert result["metrics"] == pytest.approx({"f1": (100 + 50) / 2, "micro_f1": 100 * 2 * 2 / (4 + 3)})
+    assert result["metrics"] == pytest.approx({"f1": (100 + 50) / 2 * 6 / 7, "micro_f1": 100 * 2 * 2 / (4 + 3)})
     assert result["tables"]["slots"][1] == {
         "slot": "to",
         "precision": 50,
@@ -69,7 +69,7 @@ def test_f1_is_the_mean_over_gold_slots_and_micro_charges_for_invented_ones(make
     }
     assert "1 predicted span of a slot that the task does not have" in result["warnings"][0]
     low, high = result["interval"]
-    assert low < 10 < result["metrics"]["f1"] < 90 < high
+    assert low < 10 < result["metrics"]["micro_f1"] < 90 < high
 
 
 @pytest.mark.parametrize("spans", [None, "Bern", [7], [{"slot": "to"}], [{"slot": "to", "start": 3, "end": 99}]])

@@ -74,7 +74,7 @@ def test_the_tables_the_floor_and_invented_slots(card):
 
 
 def test_the_interval_resamples_whole_dialogues(make_card):
-    rows = [row for name in "ab" for row in dialogue(name, *[{"x": name}] * 200)]
+    rows = [row | {"text": f"I want {name}"} for name in "ab" for row in dialogue(name, *[{"x": name}] * 200)]
     half_right = [{"id": f"{row['dialogue']}:{row['turn']}", "state": {"x": "a"}} for row in rows]
     one_of_two = [1.26, 98.74]  # Clopper and Pearson's.
     assert dialoglue.score(make_card("state", rows), half_right)["interval"] == pytest.approx(one_of_two, abs=0.3)

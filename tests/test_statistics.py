@@ -94,7 +94,9 @@ def test_invented_slot_types_are_counted_beside_f1(cli, make_card, tmp_path):
     more = [{"slot": slot, "start": 0, "end": 2} for slot in ("mood", "colour")]
     given = write_lines(tmp_path / "a.jsonl", [row | {"spans": row["spans"] + more} for row in dialoglue.export(card)])
     result = cli("score", card, given, "--json").json
-    assert (result["metrics"], result["invented_slots"]) == ({"f1": 100, "micro_f1": 50}, 2)
-    assert "2 invented slot types, which f1 ignores and micro_f1 charges for" in cli("score", card, given).out
-    for command in (("score", card, given), ("compare", card, given, given)):
+    assert (result["metrics"], result["invented_slots"]) == ({"f1": 50, "micro_f1": 50}, 2)
+    assert "2 invented slot types\n" in cli("score", card, given).out
+    rows = [row | {"spans": row["spans"] + more} for row in dialoglue.export("demo-slots")]
+    given = write_lines(tmp_path / "b.jsonl", rows)
+    for command in (("score", "demo-slots", given), ("compare", "demo-slots", given, given)):
         assert "only micro_f1 charges for" in cli(*command, "--format", "markdown").out

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from dialoglue.cli import flags
 from dialoglue.cli.gating import FAILED_GATE
-from dialoglue.cli.output import show, show_failure, show_json
+from dialoglue.cli.output import show, show_failure, show_json, show_text
 from dialoglue.cli.terminal import plain, table
 from dialoglue.cli.wording import with_flags
 from dialoglue.report.comparison_summary import (
@@ -19,7 +19,6 @@ from dialoglue.report.comparison_summary import (
     verdict,
 )
 from dialoglue.runs.comparing import SystemComparison, comparison_of
-from dialoglue.runs.comparison.differences import Difference
 from dialoglue.runs.comparison.pairing import Rules
 from dialoglue.scoring.reading import Reading
 from dialoglue.settings import Selection, Setting
@@ -69,11 +68,11 @@ def command(
     if form == "json":
         show_json(result)
     elif form == "markdown":
-        print(comparison_in_markdown(result, with_flags), end="")
+        show_text(comparison_in_markdown(result, with_flags))
     else:
         show(comparison_view(result))
     if fail_if_worse:
-        _enforce(*((result.differences, result.b_lacks) if metric is None else ([result], [])))
+        _enforce(result, one_metric=metric is not None)
 
 
 def comparison_view(result: SystemComparison) -> Iterator[RenderableType]:
@@ -92,10 +91,17 @@ def comparison_view(result: SystemComparison) -> Iterator[RenderableType]:
             yield table(section.header, section.rows)
 
 
-def _enforce(differences: list[Difference], lost: list[str]) -> None:
-    roles = f"The candidate B is {differences[0].b.name}, and the baseline A is {differences[0].a.name}."
-    worse = [verdict(difference) for difference in differences if difference.b_is_worse]
-    if worse := worse + list(map(loss, lost)):
-        show_failure(f"{'; '.join(worse)}. {roles}")
+def _enforce(result: SystemComparison, *, one_metric: bool) -> None:
+    """Fail on any loss that the comparison reports, or only on that in the metric which the user named."""
+    roles = f"The candidate B is {result.b.name}, and the baseline A is {result.a.name}."
+    watched = [result] if one_metric else result.differences
+    losses = [verdict(difference) for difference in watched if difference.b_is_worse]
+    if not one_metric:
+        losses += map(loss, result.b_lacks)
+        if result.breaks_more_rows and not losses:
+            losses.append("B breaks more rows than it mends (to go by one metric alone, name it with --metric)")
+    if losses:
+        show_failure(f"{'; '.join(losses)}. {roles}")
         raise Exit(FAILED_GATE)
-    inform(f"Passed: B is no worse than A. {roles}")
+    scope = f" in {result.metric}, which alone is gated" if one_metric else ""
+    inform(f"Passed: B is no worse than A{scope}. {roles}")

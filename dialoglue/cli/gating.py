@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Exit, Option
 
 from dialoglue.cli.output import show_failure
+from dialoglue.registry.tasks import Task
 from dialoglue.report.wording import setting_name
 from dialoglue.runs.conducting import Outcome
-from dialoglue.runs.result import RunResult
-from dialoglue.scoring.gates import Gate
+from dialoglue.runs.groups import Group, mean_metrics
+from dialoglue.scoring.gates import Gate, metric_names
+from dialoglue.settings import Selection
 from dialoglue.support.errors import InputError
-from dialoglue.support.notices import warn
+from dialoglue.support.notices import silenced
 
 FAILED_GATE = 1
 FailUnder = Annotated[
@@ -32,18 +34,47 @@ def gates_of(texts: list[str] | None) -> list[Gate]:
             least = math.nan
         if not math.isfinite(least):
             raise InputError(f"--fail-under takes METRIC=VALUE, such as --fail-under accuracy=90, not {text!r}.")
-        if 0 < least < 1:
-            warn(f"Scores are from 0 to 100, so --fail-under {text} asks for very little. Is {100 * least:g} meant?")
         gates.append(Gate(metric.strip().lower(), least))
     return gates
 
 
 def enforce(gates: Sequence[Gate], scores: Mapping[str, Mapping[str, float]]) -> None:
-    """`scores` has the metrics by title. A gate applies to those with its metric, and fails if there are none."""
-    failures = []
+    """Exit if any of the scores, which are metrics by title, fails a gate or lacks its metric."""
+    _exit_on([gate.failure(title, metrics) for gate in gates for title, metrics in scores.items()])
+
+
+def enforce_on_runs(gates: Sequence[Gate], outcome: Outcome, tasks: Sequence[Task]) -> None:
+    """Apply each gate to the means over seeds, of the tasks that have its metric, or of all if none has."""
+    groups, failures = _by_title(outcome), []
     for gate in gates:
-        fitting = {title: metrics for title, metrics in scores.items() if gate.metric in metrics} or scores
-        failures += [gate.failure(title, metrics) for title, metrics in fitting.items()]
+        fitting = {title: group for title, group in groups.items() if _applies(gate, group, tasks)} or groups
+        failures += [gate.failure(title, mean_metrics(group)) for title, group in fitting.items()]
+    _exit_on(failures)
+
+
+def _applies(gate: Gate, group: Group, tasks: Sequence[Task]) -> bool:
+    """Ask the rows too, so that a model does not get past a gate by leaving out the part that it measures."""
+    first = group[0]
+    if any(gate.metric in run.metrics for run in group):
+        return True
+    if first.setting.target is not None:
+        return False
+    selections = (Selection(task, split=first.split, limit=first.limit) for task in tasks if task.name == first.task)
+    with silenced(), suppress(InputError):  # A split that only the run's own setting has.
+        return all(gate.metric in metric_names(selection) for selection in selections)
+    return False
+
+
+def _by_title(outcome: Outcome) -> dict[str, Group]:
+    """Name each group of seeds. Two tasks may have one name, and are then told apart by a folder."""
+    groups: dict[str, Group] = {}
+    for group in outcome.groups():
+        title = f"{group[0].task}, {group[0].model}, {setting_name(group[0].setting)}"
+        groups[f"{title} ({group[0].dir})" if title in groups else title] = group
+    return groups
+
+
+def _exit_on(failures: Sequence[str | None]) -> None:
     for failure in filter(None, failures):
         show_failure(failure)
     if any(failures):
@@ -51,16 +82,4 @@ def enforce(gates: Sequence[Gate], scores: Mapping[str, Mapping[str, float]]) ->
 
 
 def means_over_seeds(outcome: Outcome) -> dict[str, dict[str, float]]:
-    """Two tasks may have one name, and are then told apart by a folder."""
-    groups: dict[str, list[RunResult]] = {}
-    for group in outcome.groups():
-        title = f"{group[0].task}, {group[0].model}, {setting_name(group[0].setting)}"
-        groups[f"{title} ({group[0].dir})" if title in groups else title] = group
-    return {
-        title: {
-            name: fmean(run.metrics[name] for run in group)
-            for name in group[0].metrics
-            if all(name in run.metrics for run in group)
-        }
-        for title, group in groups.items()
-    }
+    return {title: mean_metrics(group) for title, group in _by_title(outcome).items()}

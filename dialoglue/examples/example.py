@@ -76,6 +76,8 @@ class Schema:
         synonyms: By slot, the canonical value of each phrase in lower case. Those under `""` hold for every slot.
         lookups: By slot, values to train on besides those in the rows.
         services: Of a schema-guided task, each with its `description` and those of its `intents`.
+        is_user_task: Whether the task is a user's and not built in. Its metrics then charge for the false or
+            unreadable predictions that a benchmark's published ones ignore.
 
     Examples:
         >>> "find_dock" in dialoglue.load_task("demo-intents").schema.labels
@@ -95,10 +97,11 @@ class Schema:
     synonyms: Mapping[str, Mapping[str, Canonical]] = field(default_factory=dict, kw_only=True)
     lookups: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
     services: Mapping[str, Service] = field(default_factory=dict, kw_only=True)
+    is_user_task: bool = field(default=False, kw_only=True)
 
     def to_json(self) -> Record:
         """As models and runs store it."""
-        optional = ("synonyms", "lookups", "services")
+        optional = ("synonyms", "lookups", "services", "is_user_task")
         return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
     def label_for(self, answer: object) -> str | None:

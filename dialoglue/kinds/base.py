@@ -47,7 +47,7 @@ class Comparison:
     wrong_labels: Sequence[Collection[str]] | None = None
     """For each row, those that it misses or adds. Without them, a wrong row is wrong on all its gold labels."""
     invented_slots: int | None = None
-    """How many predicted slot types the task does not have, where the main metric ignores them."""
+    """How many predicted slot types the task does not have, in a slot task."""
     figures: dict[str, float] = field(default_factory=dict)
     """Metrics that are no sum over rows, and so have neither an interval nor a paired test."""
 
@@ -84,7 +84,9 @@ class Kind(ABC):
     part_metric: ClassVar[str | None] = None
     """The name of F1 over `counts`, where transfer reports it for seen and unseen labels apart."""
     also_compared: ClassVar[tuple[str, ...]] = ()
-    """Metrics of a part of the target that the main one ignores. `compare` adds them where the task has them."""
+    """Metrics that see faults which the main one may not. `compare` adds them where the task has them."""
+    optional_parts: ClassVar[Mapping[str, str]] = {}
+    """The fields that are scored only if the predictions have them, each with its metric."""
     target_parts: ClassVar[Mapping[str, Any]] = {}
     """The fields of a target that some models do not predict, each with its empty value."""
     has_intents: ClassVar[bool] = False
@@ -122,8 +124,16 @@ class Kind(ABC):
         return FORMS[self.target_field]
 
     def leading_metric(self, schema: Schema) -> str:
-        """The task's own main metric, or else the kind's."""
-        return next(iter(schema.metrics), self.main_metric)
+        """Name the task's own main metric, or else the kind's."""
+        return next(iter(schema.metrics), self.default_metric(is_user_task=schema.is_user_task))
+
+    def default_metric(self, *, is_user_task: bool) -> str:
+        """Name the main metric of a task whose card names none."""
+        return self.main_metric
+
+    def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
+        """Name the metric that leads on these rows. An F1 cannot if they have nothing to find, as it is then 0."""
+        return metric
 
     def can_lead(self, metric: str) -> bool:
         """Whether one of the `card_metrics` can be a task's main one."""

@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import Comparison, confusions_of, label_text
 from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, read_label
@@ -36,6 +38,9 @@ class ClassificationKind(PassageKind):
                 f"the label {record['label']} looks like a number to predict. "
                 'Call its column score, or write a card with kind = "classification".'
             )
+
+    def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
+        return "accuracy" if metric == "f1" and all(row.target != schema.positive for row in gold) else metric
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         context = optional_strings(record, SECOND_TEXT, "group", "subset")
@@ -85,7 +90,7 @@ class ClassificationKind(PassageKind):
         measures: dict[str, Measure] = {"accuracy": Share(right, units=units)}
         measures |= {"macro_f1": counts.macro_f1(), "matthews": counts.matthews()}
         if schema.positive is not None:
-            measures["f1"] = counts.micro_f1(lambda label: label == schema.positive)
+            measures["f1"] = _positive_f1(truth, predicted, schema.positive, units)
         for name in sorted({row.context["subset"] for row in gold if "subset" in row.context}):
             measures[f"{name}_accuracy"] = Share(right, [row.context.get("subset") == name for row in gold], units)
         measures |= {name: share for name, share in _of_groups(units, predicted, right) if name in schema.metrics}
@@ -108,6 +113,14 @@ def _without_gaps(predicted: Sequence[str | None], truth: Sequence[str], labels:
     """Of two labels, no valid prediction counts as the wrong one. F1 and correlation would reward abstaining."""
     opposite = dict(zip(labels, reversed(labels), strict=True)) if len(labels) == 2 else {}
     return [opposite.get(label, "") if given is None else given for given, label in zip(predicted, truth, strict=True)]
+
+
+def _positive_f1(truth: Sequence[str], predicted: Sequence[str | None], positive: str, units: Sequence[str]) -> Share:
+    """Measure the F1 of one label. No valid prediction is a miss on its rows, and a false alarm on the others."""
+    is_positive = np.array([label == positive for label in truth])
+    is_invalid = np.array([given is None for given in predicted])
+    is_claimed = np.array([given == positive for given in predicted]) | (is_invalid & ~is_positive)
+    return Share(2 * (is_positive & is_claimed), is_positive.astype(int) + is_claimed, units)
 
 
 def _of_groups(units: Sequence[str], predicted: Sequence[str | None], right: Sequence[bool]) -> list[tuple[str, Share]]:

@@ -58,9 +58,14 @@ class FrameScores:
         self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema, units: Sequence[str]
     ) -> None:
         self._gold, self._schema, self._units = gold, schema, units
-        undeclared = () if schema.services else (slot for row in gold for slot in row.target)
-        self.slots = {*schema.slots, *undeclared}
-        """Any other is ignored, in the gold too."""
+        self.slots = set(schema.slots)
+        """SGD's scorer ignores any other, in the gold too. On a user's task, any other is a false one."""
+        if schema.is_user_task or not schema.services:
+            self.slots.update(slot for row in gold for slot in row.target)
+        self.services = {*schema.services, *map(domain_of, self.slots)}
+        self.services.update(service for row in gold for service in row.context["services"])
+        self.has_schema = bool(schema.services or schema.values)
+        """Without one, any slot may be categorical, so none earns a part of a point for a near miss."""
         self._parts = {key for one in predictions if one for key in ("intents", "requested") if key in one}
         self.by_row = [
             [self._scored(position, service, prediction) for service in row.context["services"]]
@@ -139,7 +144,7 @@ class FrameScores:
             intents = prediction and prediction.get("intents")
             intent = float(isinstance(intents, Mapping) and intents.get(service) == target.intents[service])
         if "requested" in self._parts:
-            requested = _requested_f1(target.requested, prediction and prediction.get("requested"), service)
+            requested = self._requested_f1(target.requested, prediction and prediction.get("requested"), service)
         return ScoredFrame(
             position,
             service,
@@ -157,20 +162,26 @@ class FrameScores:
         return {
             slot: value
             for slot, value in state.items()
-            if slot in self.slots and domain_of(slot) == service and value not in NO_VALUE
+            if self._counts_for(str(slot), service)
+            and (slot in self.slots or self._schema.is_user_task)
+            and value not in NO_VALUE
         }
+
+    def _counts_for(self, slot: str, service: str) -> bool:
+        """Say if a slot is the frame's. On a user's task, one of no service counts against every frame of its turn."""
+        owner = domain_of(slot)
+        return owner == service or (self._schema.is_user_task and owner not in self.services)
 
     def _score(self, slot: str, gold: str | None, given: object) -> float:
         if gold is None or not isinstance(given, str):
             return 0.0
-        if slot in self._schema.values:
+        if slot in self._schema.values or not self.has_schema:
             return float(given in variants_of(gold))
         return max(likeness(variant, given) for variant in variants_of(gold))
 
-
-def _requested_f1(gold: Sequence[str], given: object, service: str) -> float:
-    """On multisets. Two empty lists agree wholly."""
-    if not isinstance(given, list | tuple) or not all(isinstance(slot, str) for slot in given):
-        return 0.0
-    one, other = (Counter(slot for slot in side if domain_of(slot) == service) for side in (gold, given))
-    return 2 * (one & other).total() / (one + other).total() if one or other else 1.0
+    def _requested_f1(self, gold: Sequence[str], given: object, service: str) -> float:
+        """Compare them as multisets. Two empty lists agree wholly."""
+        if not isinstance(given, list | tuple) or not all(isinstance(slot, str) for slot in given):
+            return 0.0
+        one, other = (Counter(slot for slot in side if self._counts_for(slot, service)) for side in (gold, given))
+        return 2 * (one & other).total() / (one + other).total() if one or other else 1.0

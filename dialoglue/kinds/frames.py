@@ -117,7 +117,7 @@ def compare_frames(
             "slots": slots,
             "invented_slots": [{"invented_slot": slot, "turns": count} for slot, count in invented.most_common()],
         },
-        warnings=_warnings(gold, schema, scores.slots, malformed, invented) + _of_intents(gold, predictions, schema),
+        warnings=_warnings(gold, schema, scores, malformed, invented) + _of_intents(predictions, scores.services),
         trivial_score=scores.trivial_score(next(iter(schema.metrics), JOINT)),
         counts=counts,
         wrong_labels=[(given | expected) - hits for hits, given, expected in sides],
@@ -152,26 +152,26 @@ def malformed_warning(turns: Sequence[str]) -> str:
 
 
 def _warnings(
-    gold: Sequence[Example], schema: Schema, slots: set[str], malformed: Sequence[str], invented: Counter[str]
+    gold: Sequence[Example], schema: Schema, scores: FrameScores, malformed: Sequence[str], invented: Counter[str]
 ) -> list[str]:
     warnings = [malformed_warning(malformed)] if malformed else []
     if invented:
+        charge = "counted as wrong" if schema.is_user_task else "which the official metrics ignore"
         warnings.append(
-            f"{counted(len(invented), 'predicted slot')} in no service's schema, which the official metrics ignore: "
+            f"{counted(len(invented), 'predicted slot')} in no service's schema, {charge}: "
             f"{first_few([repr(slot) for slot, _ in invented.most_common()])}."
         )
-    if undeclared := sorted({slot for row in gold for slot in row.target} - slots):
+    if undeclared := sorted({slot for row in gold for slot in row.target} - scores.slots):
         warnings.append(f"The gold has slots in no service's schema, which are not scored: {first_few(undeclared)}.")
-    if not schema.services and not schema.values:
+    if not scores.has_schema:
         warnings.append(
-            "No schema says which slots are categorical, so all are matched fuzzily, which is kinder than SGD's "
-            "scorer. Name the schema under `services` in a card."
+            "No schema says which slots are categorical, so every value must match exactly. For SGD's fuzzy matching "
+            "of the others, name the schema under `services` in a card."
         )
     return warnings
 
 
-def _of_intents(gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> list[str]:
-    known = {*schema.services, *(service for row in gold for service in row.context["services"])}
+def _of_intents(predictions: Sequence[Record | None], known: set[str]) -> list[str]:
     given = (prediction.get("intents") for prediction in predictions if prediction)
     strange = sorted({repr(key) for intents in given if isinstance(intents, Mapping) for key in intents.keys() - known})
     return [

@@ -12,6 +12,8 @@ from dialoglue.kinds.measures import Floats, Measure, Share, Statistics, Units, 
 
 Found = tuple[Collection[str], Collection[str], Collection[str]]
 """The labels of a row's hits, of its predictions and of its gold, each as often as it occurs."""
+NAMELESS = ""
+"""The label of a prediction that is malformed or absent, which is always a false one."""
 _RARE, _RARE_AND_UNKNOWN = 0.01, 0.05
 """An interval allows for labels that this share of all rows has, as often as a sample of its size would miss one."""
 
@@ -35,9 +37,13 @@ class LabelCounts:
         hits, predicted, gold = np.array([list(map(size, row)) for row in self._rows]).reshape(-1, 3).T
         return Share(2 * hits, predicted + gold, self._units)
 
-    def macro_f1(self, *, open_ended: bool = False) -> Measure:
-        """`open_ended` says that more rows might bring labels that the task does not know, as they do slots."""
-        return _MacroF1(self, open_ended)
+    def macro_f1(self, *, open_ended: bool = False, charges_others: bool = False) -> Measure:
+        """Average the F1 of the labels in the gold.
+
+        `open_ended` says that more rows might bring labels that the task does not know, as they do slots.
+        With `charges_others`, predictions of any other label are false ones of the gold's, shared among them by size.
+        """
+        return _MacroF1(self, open_ended, charges_others)
 
     def matthews(self) -> Measure:
         return _Matthews(self)
@@ -81,13 +87,21 @@ class _OfLabels(Measure):
 class _MacroF1(_OfLabels):
     """The mean F1 of the labels in the gold."""
 
-    def __init__(self, counts: LabelCounts, open_ended: bool) -> None:
+    def __init__(self, counts: LabelCounts, open_ended: bool, charges_others: bool) -> None:
         super().__init__(counts)
-        self._open_ended = open_ended
+        self._open_ended, self._charges_others = open_ended, charges_others
 
     def aggregate(self, totals: Floats) -> Floats:
         hits, predicted, gold = _by_label(totals)
-        return quotient(quotient(200 * hits, predicted + gold).sum(1), (gold > 0).sum(1))
+        return quotient(quotient(200 * hits, predicted + gold).sum(1), (gold > 0).sum(1)) * self._kept_share(totals)
+
+    def _kept_share(self, totals: Floats, more: Floats | float = 0.0) -> Floats | float:
+        """Give the factor by which each label's F1 falls when it takes its share of the other labels' predictions."""
+        if not self._charges_others:
+            return 1.0
+        _, predicted, gold = _by_label(totals)
+        own = ((predicted + gold) * (gold > 0)).sum(1) + more
+        return quotient(own, own + (predicted * (gold == 0)).sum(1))
 
     def with_one_more(self, totals: Floats, random: RandomState, *, right: bool) -> Floats:
         present = _by_label(self._counts.totals)[2][0] > 0
@@ -97,7 +111,8 @@ class _MacroF1(_OfLabels):
         more = 2 * random.standard_gamma(present.sum() ** -0.5, hits.shape)
         f1 = 100 * (2 * hits + more * right) / (predicted + gold + more)
         lacking, shortfall = self._lacking_labels(random, len(f1)), 100 * random.random_sample(len(f1)) ** 2
-        return (f1.sum(1) + lacking * (100 - shortfall if right else shortfall)) / (present.sum() + lacking)
+        mean = (f1.sum(1) + lacking * (100 - shortfall if right else shortfall)) / (present.sum() + lacking)
+        return mean * self._kept_share(totals, more.sum(1))
 
     def _lacking_labels(self, random: RandomState, size: int) -> Floats:
         """How many labels the mean may lack, since a small sample misses rare ones altogether.

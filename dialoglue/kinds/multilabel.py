@@ -11,12 +11,12 @@ import numpy as np
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.label_sets import LabelSet
 from dialoglue.examples.spans import Frame
-from dialoglue.kinds.base import Comparison, Kind, f1_row, label_text, unranked
+from dialoglue.kinds.base import UNREADABLE, Comparison, Kind, f1_row, label_text, unranked
 from dialoglue.kinds.confidence import ConfidenceScores
 from dialoglue.kinds.corrections import Correction, Disputes, of_labels
 from dialoglue.kinds.explanation import Explanation, Line, Wrong, label_fault, span_in_words, spans_of
 from dialoglue.kinds.intent import IntentKind, read_label
-from dialoglue.kinds.label_counts import Found, LabelCounts
+from dialoglue.kinds.label_counts import NAMELESS, Found, LabelCounts
 from dialoglue.kinds.measures import Share
 from dialoglue.kinds.slots import SlotsKind, SpanComparison, span_corrections
 from dialoglue.support.errors import InputError, counted, first_few
@@ -40,7 +40,11 @@ class MultilabelKind(Kind):
     card_metrics = ("micro_f1", "macro_f1", "exact_match")
     part_metric = "micro_f1"
     also_compared = ("slot_f1",)
+    optional_parts: ClassVar[Mapping[str, str]] = {"spans": "slot_f1"}
     target_parts: ClassVar[Mapping[str, Any]] = {"spans": []}
+
+    def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
+        return metric if any(row.target.labels for row in gold) else "exact_match"
 
     def read_target(self, record: Mapping[str, Any], text: str) -> LabelSet:
         if not isinstance(given := record.get("labels"), list | tuple):
@@ -145,28 +149,33 @@ class MultilabelKind(Kind):
         confusions: Counter[tuple[str, str]] = Counter()
         for row, prediction in zip(gold, predictions, strict=True):
             truth, (given, faults) = set(row.target.labels), _predicted_labels(prediction)
-            found.append((truth & given, [*sorted(given), *[""] * faults], truth))
+            malformed += [row.id] * bool(faults)
+            if prediction is None and not truth and schema.is_user_task:
+                faults = 1  # With no label to miss, it would cost nothing.
+            found.append((truth & given, [*sorted(given), *[NAMELESS] * faults], truth))
             right.append(prediction is not None and given == truth and not faults)
             wrong_labels.append(truth ^ given)
             if len(truth - given) == len(given - truth) == 1:  # With more, nothing says which stood for which.
                 confusions.update(product(truth - given, given - truth))
-            malformed += [row.id] * bool(faults)
 
         counts = LabelCounts(found, schema.labels)
-        measures = {"micro_f1": counts.micro_f1(), "macro_f1": counts.macro_f1(), "exact_match": Share(right)}
+        mean = counts.macro_f1(charges_others=schema.is_user_task)
+        measures = {"micro_f1": counts.micro_f1(), "macro_f1": mean, "exact_match": Share(right)}
         tables = {"labels": [{"label": label, **f1_row(*counts.by_label[label])} for label in labels]}
-        known, sureness = {"", *counts.labels}, ConfidenceScores(predictions, right)
+        known, sureness = {NAMELESS, *counts.labels}, ConfidenceScores(predictions, right)
         warnings = _label_warnings(malformed, [x for row in found for x in row[1] if x not in known])
         if not labels:
-            warnings.append("These rows have no gold labels, so there is nothing to find and F1 is 0.")
+            warnings.append("These rows have no gold labels, so F1 is 0 for any model. exact_match counts right rows.")
         has_spans = any(row.target.spans for row in gold)
-        if has_spans and any(prediction.get("spans") is not None for prediction in filter(None, predictions)):
+        gives_spans = any(prediction.get("spans") is not None for prediction in filter(None, predictions))
+        if gives_spans and (has_spans or schema.slots):
             true_spans = [row.target.spans for row in gold]
-            spans = SpanComparison(gold, true_spans, list(map(_spans_alone, predictions)), schema)
-            measures["slot_f1"] = spans.counts.micro_f1()
+            spans = SpanComparison(gold, true_spans, [_scored_spans(one, schema) for one in predictions], schema)
+            if has_spans:
+                measures["slot_f1"] = spans.counts.micro_f1()
             right = [all(both) for both in zip(right, spans.right, strict=True)]
             wrong_labels = [one | other for one, other in zip(wrong_labels, spans.wrong_slots, strict=True)]
-            tables, warnings = tables | spans.tables(), warnings + spans.warnings(macro=None, micro="slot_f1")
+            tables, warnings = tables | spans.tables(), warnings + spans.warnings()
         elif has_spans and any(predictions):
             warnings.append("The predictions have no 'spans', so slot_f1 is left out.")
         return Comparison(
@@ -210,6 +219,13 @@ def with_spans_alone(example: Example) -> Example:
 
 def _spans_alone(prediction: Record | None) -> Record | None:
     return prediction and {"spans": [] if prediction.get("spans") is None else prediction["spans"]}
+
+
+def _scored_spans(prediction: Record | None, schema: Schema) -> Record | None:
+    """Give its spans, which on a user's task are malformed and not empty if the reply was unreadable."""
+    if prediction and UNREADABLE in prediction and schema.is_user_task:
+        return {"spans": None, UNREADABLE: prediction[UNREADABLE]}
+    return _spans_alone(prediction)
 
 
 def _listed(labels: object) -> Sequence[object]:

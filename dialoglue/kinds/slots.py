@@ -25,7 +25,7 @@ from dialoglue.kinds.confidence import LABEL_CONFIDENCE
 from dialoglue.kinds.corrections import Correction, Dispute, Disputes, of_spans
 from dialoglue.kinds.explanation import Explanation, Fault, Line, Wrong, label_fault, span_in_words, spans_of
 from dialoglue.kinds.intent import IntentKind, compare_intents, frequency_ranking, read_label
-from dialoglue.kinds.label_counts import Found, LabelCounts
+from dialoglue.kinds.label_counts import NAMELESS, Found, LabelCounts
 from dialoglue.kinds.measures import Share, finite_number
 from dialoglue.support.errors import InputError, counted, first_few
 
@@ -39,12 +39,20 @@ class SlotsKind(Kind):
     reads_markup = True
     trivial_baseline = "no spans"
     card_keys = ("transfer.metric", "out_of_scope")
-    card_metrics = ("micro_f1",)
+    card_metrics = ("micro_f1", "f1")
     part_metric = "micro_f1"
-    also_compared = ("accuracy",)
+    also_compared = ("accuracy", "micro_f1")
+    optional_parts: ClassVar[Mapping[str, str]] = {"label": "accuracy"}
     target_parts: ClassVar[Mapping[str, Any]] = {"label": None, "spans": []}
     has_intents = True
     intent_metric = "accuracy"
+
+    def default_metric(self, *, is_user_task: bool) -> str:
+        """Take `micro_f1` for a user's task, since a mean over slots hardly notices many false spans of one slot."""
+        return "micro_f1" if is_user_task else self.main_metric
+
+    def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
+        return metric if any(row.target.spans for row in gold) else "exact_match"
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         requested = record.get("requested") or []
@@ -118,10 +126,9 @@ class SlotsKind(Kind):
 
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         spans = SpanComparison(gold, [example.target.spans for example in gold], predictions, schema)
-        measures = {"f1": spans.counts.macro_f1(open_ended=True), "micro_f1": spans.counts.micro_f1()}
-        warnings = spans.warnings(macro="f1", micro="micro_f1")
-        if not spans.slots:
-            warnings.append("These rows have no gold spans, so there is nothing to find and F1 is 0.")
+        mean = spans.counts.macro_f1(open_ended=True, charges_others=schema.is_user_task)
+        measures = {"f1": mean, "micro_f1": spans.counts.micro_f1()}
+        warnings = spans.warnings(blind=None if schema.is_user_task else "f1")
         intents = _compare_intents(gold, predictions, spans.right, schema)
         right, wrong_labels = [], []
         confusions: Counter[tuple[str, str]] = Counter()
@@ -132,6 +139,9 @@ class SlotsKind(Kind):
             wrong_labels.append(spans.wrong_slots[row] | (set() if label in (None, given) else {label}))
             if not right[-1]:
                 confusions.update(confusions_of([(label, given), *spans.swaps[row]]))
+        if not spans.slots:
+            measures["exact_match"] = Share(right)
+            warnings.append("These rows have no gold spans, so F1 is 0 for any model. exact_match counts right rows.")
         return Comparison(
             measures | intents.measures,
             right,
@@ -172,13 +182,13 @@ def predicted_spans(prediction: Record | None, text: str) -> tuple[list[Span], l
     """A prediction's distinct spans in its order, and an empty stand-in for each malformed one."""
     given = [] if prediction is None else prediction["spans"]
     if not isinstance(given, list | tuple):
-        return [], [Span("", 0, 0)]
+        return [], [Span(NAMELESS, 0, 0)]
     spans, faulty = [], []
     for value in given:
         try:
             spans.append(read_span(value, text))
         except InputError:
-            faulty.append(Span(str(value.get("slot")) if isinstance(value, Mapping) else "", 0, 0))
+            faulty.append(Span(str(value.get("slot")) if isinstance(value, Mapping) else NAMELESS, 0, 0))
     return list(dict.fromkeys(spans)), faulty
 
 
@@ -215,14 +225,16 @@ class SpanComparison:
         well_formed: Counter[str] = Counter()
         for example, truth, prediction in zip(gold, map(set, true_spans), predictions, strict=True):
             spans, faulty = predicted_spans(prediction, example.text)
+            self._malformed += [(example.id, span.slot) for span in faulty]
+            if prediction is None and not truth and schema.is_user_task:
+                faulty = [Span(NAMELESS, 0, 0)]  # With no span to miss, it would cost nothing.
             wrong = [*truth.symmetric_difference(spans), *faulty]
             missed = {span[1:]: span.slot for span in sorted(truth.difference(spans))}
             found.append((_slots(truth.intersection(spans)), _slots(spans + faulty), _slots(truth)))
             well_formed.update(_slots(spans))
             self.right.append(not wrong)
-            self.wrong_slots.append(set(_slots(wrong)) - {""})
+            self.wrong_slots.append(set(_slots(wrong)) - {NAMELESS})
             self.swaps.append([(missed.get(span[1:]), span.slot) for span in spans if span not in truth])
-            self._malformed += [(example.id, span.slot) for span in faulty]
         self.counts = LabelCounts(found, schema.slots)
         self.slots = {slot: counts for slot, counts in self.counts.by_label.items() if counts.gold}
         """Those in the gold."""
@@ -236,19 +248,20 @@ class SpanComparison:
             "invented_slots": [{"invented_slot": slot, "spans": count} for slot, count in self.invented.most_common()],
         }
 
-    def warnings(self, *, macro: str | None, micro: str) -> list[str]:
-        """A mean over the gold's slots is blind to any other, so these name the metric that is not."""
+    def warnings(self, *, blind: str | None = None) -> list[str]:
+        """Say which spans are of no slot in the gold. `blind` is a benchmark's mean over slots, which ignores them."""
         warnings = []
         if self._malformed:
-            ignored = sum(slot not in self.slots for _, slot in self._malformed)
-            blind = f" {macro} ignores the {ignored:,} without a slot of the gold; {micro} charges for all."
-            warnings.append(
+            warning = (
                 f"{counted(len(self._malformed), 'predicted span')} malformed or not in the text, counted as wrong: "
                 f"{first_few(list(dict.fromkeys(row for row, _ in self._malformed)))}."
-                + blind * bool(macro and ignored)
-                + " `normalize=True` reads null and an empty cell as no spans." * self._has_blanks
             )
-        charge = f"which only {micro} charges for, and {macro} ignores" if macro else f"counted as wrong in {micro}"
+            if blind and (ignored := sum(slot not in self.slots for _, slot in self._malformed)):
+                warning += f" {blind} ignores the {ignored:,} without a slot of the gold; micro_f1 charges for all."
+            if self._has_blanks:
+                warning += " `normalize=True` reads null and an empty cell as no spans."
+            warnings.append(warning)
+        charge = f"which only micro_f1 charges for, and {blind} ignores" if blind else "counted as wrong"
         for fault, slots in (("the task does not have", self.invented), ("no gold span here has", self._absent)):
             if slots:
                 warnings.append(

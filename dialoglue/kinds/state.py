@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.services import FramedState, part_of
@@ -22,7 +22,7 @@ from dialoglue.kinds.frames import (
     with_whole_states,
     write_frames,
 )
-from dialoglue.kinds.label_counts import LabelCounts
+from dialoglue.kinds.label_counts import NAMELESS, Found, LabelCounts
 from dialoglue.kinds.measures import Measure, Share
 from dialoglue.kinds.state_scores import Outcome, domain_table, outcome_of, turn_table
 from dialoglue.support.errors import InputError, counted, first_few
@@ -48,6 +48,7 @@ class StateKind(Kind):
     card_keys = ("slots_file", "variants_file")
     card_metrics = (BY_TURN,)
     also_compared = ("active_intent_accuracy", "requested_slots_f1")
+    optional_parts: ClassVar[Mapping[str, str]] = dict(zip(("intents", "requested"), also_compared, strict=True))
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
         """Turns without a number count up within their dialogue. Bare texts to predict form one dialogue."""
@@ -184,7 +185,7 @@ class StateKind(Kind):
         known = {*schema.slots, *(slot for row in gold for slot in row.target)}
         invented = Counter(slot for outcome in outcomes for slot in outcome.given if slot not in known)
         right, dialogues = [outcome.is_right for outcome in outcomes], [outcome.dialogue for outcome in outcomes]
-        counts = LabelCounts(((turn.hits, turn.given, turn.expected) for turn in outcomes), known, dialogues)
+        counts = LabelCounts((_found(outcome, schema) for outcome in outcomes), known, dialogues)
         measures: dict[str, Measure] = {
             "joint_goal_accuracy": Share(right, units=dialogues),
             "strict_joint_goal_accuracy": Share([outcome.is_exact for outcome in outcomes], units=dialogues),
@@ -214,6 +215,12 @@ class StateKind(Kind):
 
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
         return {"state": {}, "confidence": sum(not example.target for example in train) / max(len(train), 1)}
+
+
+def _found(turn: Outcome, schema: Schema) -> Found:
+    """Count a turn's slots. On a user's task, one with no answer and no value to miss has a false slot."""
+    is_free = not turn.is_answered and not turn.expected
+    return turn.hits, [NAMELESS] if is_free and schema.is_user_task else turn.given, turn.expected
 
 
 def _read_value(state: Mapping[str, Any], slot: str) -> str:

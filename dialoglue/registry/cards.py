@@ -123,6 +123,8 @@ class Card(Document):
     metrics: list[str] = []
     """The official ones. The first is the main one, and their mean is the task's share of a suite's score."""
     out_of_scope: str | None = None
+    published: bool = Field(default=False, exclude=True)
+    """Whether the splits are a benchmark's, and stay as they are where training rows repeat a test text."""
     domains_file: str | None = None
     """A JSON file that lists each domain's labels."""
     folder_gives: list[Literal["domain", "label"]] = []
@@ -212,7 +214,7 @@ class Card(Document):
                 raise unknown(f"metric for {self.kind} tasks", metric, kind.card_metrics or ["(they take none)"])
         if self.metrics and not kind.can_lead(self.metrics[0]):
             raise InputError(f"{self.metrics[0]} has no interval, and cannot come first. Put {kind.main_metric} there.")
-        if "f1" in self.metrics and self.positive not in self.labels:
+        if "f1" in self.metrics and "positive" in kind.card_keys and self.positive not in self.labels:
             raise InputError("f1 is that of one label. List the labels, and name that one as positive.")
         return self
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import fsum
 
 from dialoglue.examples import Record
 from dialoglue.registry.tasks import TaskLike
@@ -9,12 +10,14 @@ from dialoglue.runs.comparison.differences import (
     Difference,
     DifferingRow,
     LabelChange,
+    ScoredSystem,
     difference_in,
     differing_rows,
     label_changes,
 )
 from dialoglue.runs.comparison.finding import Given, Side, rows_asked_for
 from dialoglue.runs.comparison.pairing import Pair, Rules, pairs_of
+from dialoglue.scoring.paired import ROUNDING
 from dialoglue.scoring.reading import Reading
 from dialoglue.settings import Selection, Setting
 from dialoglue.support.errors import InputError, unknown
@@ -39,9 +42,9 @@ class SystemComparison(Difference):
     """The task's, or its intents' for two models of intents alone, which `metric` is unless another was asked for."""
     normalize: bool
     also: list[Difference]
-    """In the parts of the target that the main metric ignores."""
+    """In the metrics that see faults which the main one may not."""
     b_lacks: list[str]
-    """The metrics of such parts that A predicts and B does not."""
+    """The metrics of the parts of a target that A predicts and B does not."""
     by_label: list[LabelChange]
     differing: list[DifferingRow]
     warnings: list[str]
@@ -49,6 +52,11 @@ class SystemComparison(Difference):
     @property
     def differences(self) -> list[Difference]:
         return [self, *self.also]
+
+    @property
+    def breaks_more_rows(self) -> bool:
+        """Whether B has fewer rows wholly right than A, on average over their seeds."""
+        return fsum(row.a_right - row.b_right for row in self.differing) > ROUNDING
 
 
 def compare(
@@ -82,7 +90,7 @@ def compare(
         normalize: Forgive how a prediction is written, such as its case.
         prediction_column: The column or key that holds the predictions, in each system that is given as predictions.
         shared_rows: Leave out the rows that either system lacks, instead of refusing.
-        keep_seen: Keep the rows that a stored model has trained on.
+        keep_seen: Keep the rows that a stored model has trained or validated on.
 
     Returns:
         What `dialoglue compare` prints as JSON, with `difference`, `interval`, `p_value` and `by_label`.
@@ -115,6 +123,7 @@ def comparison_of(
             )
     scored, names = [(pair.a, pair.b) for pair in pairs], [side.name for side in sides]
     first, *further = (difference_in(name, names, scored) for name in _metrics(metric, pairs))
+    alike = [(pair.a, pair.b.without(_parts_of_only(pair.b, pair.a))) for pair in pairs]
     seen = [pair.seen for pair in pairs]
     return SystemComparison(
         **dict(first),
@@ -128,15 +137,20 @@ def comparison_of(
         normalize=rules.reading.normalize,
         also=further,
         b_lacks=lost,
-        by_label=label_changes(scored),
-        differing=differing_rows(scored),
+        by_label=label_changes(alike),
+        differing=differing_rows(alike),
         warnings=list(dict.fromkeys(warnings)),
     )
 
 
 def _lost_metrics(pairs: Sequence[Pair]) -> list[str]:
-    parts = pairs[0].evaluator.task.kind.also_compared
-    return [name for name in parts if any(name in pair.a.metrics and name not in pair.b.metrics for pair in pairs)]
+    return list(dict.fromkeys(metric for pair in pairs for metric in _parts_of_only(pair.a, pair.b).values()))
+
+
+def _parts_of_only(one: ScoredSystem, other: ScoredSystem) -> dict[str, str]:
+    """Find the fields that one system predicts and the other does not, each with its metric."""
+    parts = one.kind.optional_parts.items()
+    return {field: metric for field, metric in parts if metric in one.metrics and metric not in other.metrics}
 
 
 def _metrics(asked: str | None, pairs: Sequence[Pair]) -> list[str]:

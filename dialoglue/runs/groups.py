@@ -4,15 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from dialoglue.data.folds import REGIMES
+from dialoglue.kinds.frame_scores import BY_TURN
 from dialoglue.registry.documents import read_toml, shipped
 from dialoglue.registry.tasks import TASK_PACKAGE
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.store import finished_runs
 from dialoglue.runs.unlabelled import LOGS
 from dialoglue.scoring.origin import RESULT_FILE
+from dialoglue.scoring.score import METRICS_VERSION
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest
 
@@ -28,17 +31,46 @@ class DataDigests(NamedTuple):
     source: str | None
 
 
+def mean_metrics(group: Group) -> dict[str, float]:
+    """Average each metric that all the runs have."""
+    shared = [name for name in group[0].metrics if all(name in run.metrics for run in group)]
+    return {name: fmean(run.metrics[name] for run in group) for name in shared}
+
+
 def notes_of(group: Group) -> list[str]:
     """The folds of one sweep may each have their own changes."""
     caveats = (part for run in group for part in run.signature.caveats())
     changes = (change for run in group for change in run.changes)
-    return list(dict.fromkeys([*_other_version(group[0]), *caveats, *_some_folds(group), *changes]))
+    return list(
+        dict.fromkeys([*_other_version(group[0]), *earlier_metrics(group), *caveats, *_some_folds(group), *changes])
+    )
 
 
 def _other_version(run: RunResult) -> list[str]:
     """Its task had other rows or descriptions than it has today."""
     is_other = run.registered and _todays_version(run.task) not in (None, run.task_version)
     return [f"v:{run.task_version}"] * is_other
+
+
+def earlier_metrics(group: Group) -> list[str]:
+    """Note runs whose stored scores may have let predictions go free that today's metrics charge for.
+
+    A positive label's F1 and a plain state's did so only with missing or faulty predictions, which were warned of.
+    """
+    first = group[0]
+    if not _has_earlier_metrics(first):
+        return []
+    had_faults = any(run.missing or run.warnings for run in group)
+    if had_faults or "micro_f1" in first.metrics or BY_TURN in first.metrics:
+        return [f"metrics:{first.metrics_version}"]
+    return []
+
+
+def _has_earlier_metrics(run: RunResult) -> bool:
+    is_built_in = run.registered and _todays_version(run.task) is not None
+    if is_built_in or run.metrics_version == METRICS_VERSION or run.leads_with_intents:
+        return False
+    return any(name in run.metrics for name in ("f1", "micro_f1", "slot_f1", BY_TURN))
 
 
 @cache
@@ -81,7 +113,8 @@ def groups_under(folders: Iterable[StrPath], *, skip_damaged: bool = False) -> l
             logs = result.data[LOGS].sha256 if LOGS in result.data else None
             # At zero shots, a schema's wording is all that a model learns of the target.
             wording = result.task_version, result.schema_digest if result.setting.shots == 0 else None
-            alike = result.task, result.split, result.setting.to_json(), system, logs, wording
+            rules = result.split, result.setting.to_json(), result.main_metric, _has_earlier_metrics(result)
+            alike = result.task, rules, system, logs, wording
             key, variant = digest([alike, result.signature.caveats(without=["missing", "leaked"]), data_of(result)]), 0
             while groups[key, variant].setdefault(result.seed, result).metrics != result.metrics:
                 variant += 1

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from dialoglue.examples import Record
 from dialoglue.registry.finding import suites_among
-from dialoglue.runs.groups import Group, data_of, groups_under
+from dialoglue.runs.groups import Group, data_of, earlier_metrics, groups_under, mean_metrics
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.summary import SuiteAverage, Summary, TransferMean, suite_averages, summarise, transfer_means
 from dialoglue.support.files import StrPath
@@ -46,7 +46,7 @@ def leaderboard(runs: StrPath | Iterable[StrPath]) -> Record:
 
 
 def ranked_groups(runs: StrPath | Iterable[StrPath]) -> list[Group]:
-    """By task and setting, with the best first, and models of intents alone after those of whole frames."""
+    """Sort by task and setting, with the best first. Scores of another metric, or of its earlier rules, follow."""
 
     def place(group: Group) -> tuple[object, ...]:
         first, setting = group[0], group[0].setting
@@ -54,7 +54,8 @@ def ranked_groups(runs: StrPath | Iterable[StrPath]) -> list[Group]:
         rows = trained if setting.name != "full" or setting.target else math.inf
         source = setting.source or "", setting.source_without or ()
         where = first.task, first.split, source, setting.target or "", data_of(first).data
-        return *where, rows, first.leads_with_intents, -summarise(group).mean
+        metric = first.leads_with_intents, earlier_metrics(group), first.main_metric
+        return *where, rows, metric, -summarise(group).mean
 
     return sorted(groups_under([runs] if isinstance(runs, str | PathLike) else runs, skip_damaged=True), key=place)
 
@@ -67,10 +68,9 @@ def leaderboard_of(groups: Sequence[Group]) -> Leaderboard:
 
 def _row(group: Group) -> LeaderboardRow:
     first, seconds = group[0], [run.seconds for run in group if run.seconds is not None]
-    shared = [name for name in first.metrics if all(name in run.metrics for run in group)]
     return LeaderboardRow(
         **dict(summarise(group)),
-        metrics={name: fmean(run.metrics[name] for run in group) for name in shared},
+        metrics=mean_metrics(group),
         seconds=fmean(seconds) if seconds else None,
         data=data_of(first).data[:8],
         dirs=[str(run.dir) for run in group],

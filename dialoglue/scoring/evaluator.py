@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.examples import Record, Schema
@@ -11,15 +12,17 @@ from dialoglue.kinds.label_counts import LabelCounts
 from dialoglue.kinds.measures import Measure
 from dialoglue.scoring.interval import confidence_interval
 from dialoglue.scoring.official import official_metrics
-from dialoglue.scoring.origin import check_origin
+from dialoglue.scoring.origin import RESULT_FILE, check_origin, is_run_folder
 from dialoglue.scoring.predictions import Predictions
 from dialoglue.scoring.reading import OWN, Reading, ReadPredictions, read_predictions
-from dialoglue.scoring.score import Score
+from dialoglue.scoring.score import METRICS_VERSION, Score
 from dialoglue.scoring.signature import Signature
 from dialoglue.settings import TARGET_VALIDATION, UNLABELLED, Selection, Setting
+from dialoglue.settings.lineage import Lineage
 from dialoglue.settings.published_folds import INNER_ADVICE
 from dialoglue.settings.selection import OUTSIDE_SPLITS
 from dialoglue.support.errors import InputError
+from dialoglue.support.files import read_json
 from dialoglue.support.notices import collect_warnings, warn
 from dialoglue.support.version import VERSION
 
@@ -56,6 +59,8 @@ class Evaluator:
             if split in OUTSIDE_SPLITS and transfer.outside:
                 self.schema = transfer.outside.schema
         kind = task.kind
+        if self.schema.is_user_task and setting.target is None:  # A mean over targets needs one metric for all.
+            self.main_metric = kind.telling_metric(self.main_metric, self.gold, self.schema)
         if intents_only and kind.intent_metric and any(kind.teaches_intents(row.target) for row in self.gold):
             self.main_metric = kind.intent_metric
 
@@ -63,11 +68,22 @@ class Evaluator:
     def fingerprint(self) -> str:
         return self.task.fingerprint(self.gold)
 
+    def count_seen_services(self, lineage: Lineage | None) -> None:
+        """On a user's task, let a service be seen just if the model has trained on it. A benchmark says which are."""
+        if lineage is None or not self.schema.is_user_task:
+            return
+        trained = {domain for stage in lineage for domain in stage.domains}
+        services = {
+            name: service if service.is_seen is None else replace(service, is_seen=name in trained)
+            for name, service in self.schema.services.items()
+        }
+        self.schema = replace(self.schema, services=services)
+
     def assess(self, predictions: Predictions, reading: Reading | None = None) -> Assessment:
         main = self.main_metric
         with collect_warnings() as warnings:
             read = self.read(predictions, reading or OWN)
-            if read.intents_only:
+            if read.intents_only or self._is_run_of_intents(predictions):
                 main = Evaluator(self.selection, intents_only=True).main_metric
                 warn(f"The predictions have intents and no spans, so F1 for slots is 0. Judge them by {main}.")
             comparison = self.compare(read.records)
@@ -83,6 +99,7 @@ class Evaluator:
             split=self.selection.split,
             rows=len(self.gold),
             main_metric=main,
+            metrics_version=METRICS_VERSION,
             metrics={main: comparison.metrics[main]} | official | comparison.metrics,
             interval=confidence_interval(comparison.measures[main]),
             invented_slots=comparison.invented_slots,
@@ -95,9 +112,16 @@ class Evaluator:
         )
         return Assessment(score, read.records, comparison)
 
+    def _is_run_of_intents(self, predictions: Predictions) -> bool:
+        """Ask a run's result, since its stored predictions have empty spans like those of a model that found none."""
+        metric = self.task.kind.intent_metric
+        if metric is None or not is_run_folder(predictions):
+            return False
+        return bool(read_json(Path(str(predictions), RESULT_FILE)).get("main_metric") == metric)
+
     def read(self, predictions: Predictions, reading: Reading, *, in_any_setting: bool = False) -> ReadPredictions:
         check_origin(predictions, None if in_any_setting else self.selection, lambda: self.fingerprint)
-        return read_predictions(self.task, self.gold, predictions, reading)
+        return read_predictions(self.task, self.gold, predictions, reading, self.selection)
 
     def trivial_predictions(self, schema: Schema | None = None) -> list[Record]:
         """In transfer, the trivial baseline knows all of the target's training rows, whatever the budget."""
@@ -135,6 +159,7 @@ class Evaluator:
             normalize=read.normalized is not None,
             matched_to_gold=read.matched_to_gold or None,
             dialoglue=VERSION,
+            left_out=len(selection.excluded) or None,
         )
 
 

@@ -1,7 +1,7 @@
 """Least scores that a pipeline demands."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.settings import Selection
@@ -10,9 +10,18 @@ from dialoglue.support.errors import InputError, unknown
 LOWER_IS_BETTER = ("calibration_error", "schema_sensitivity")
 
 
-class Gate(NamedTuple):
+@dataclass(frozen=True)
+class Gate:
     metric: str
     least: float
+
+    def __post_init__(self) -> None:
+        """Refuse what reads as a share of 1, since nearly any score would pass it."""
+        if 0 < abs(self.least) <= 1:
+            raise InputError(
+                f"Scores are on a scale up to 100, so nearly any would pass the gate {self.metric}={self.least:g}. "
+                f"For {100 * self.least:g}%, write {self.metric}={100 * self.least:g}."
+            )
 
     def failure(self, title: str, metrics: Mapping[str, float]) -> str | None:
         if self.metric not in metrics:

@@ -9,6 +9,8 @@ from dialoglue.scoring.signature import Signature
 from dialoglue.support.results import Result
 
 Interval = tuple[FiniteFloat, FiniteFloat]
+METRICS_VERSION = 2
+"""In version 1, the F1 and frame metrics of a user's task let some false or unreadable predictions go free."""
 
 
 class Score(Result):
@@ -19,12 +21,13 @@ class Score(Result):
     split: str
     rows: int
     main_metric: str
+    metrics_version: int = 1
     metrics: dict[str, FiniteFloat]
     interval: Interval
     floor: FiniteFloat | None = None
     """The main metric of the trivial baseline."""
     invented_slots: int | None = None
-    """How many predicted slot types the task does not have, where the main metric ignores them."""
+    """How many predicted slot types the task does not have, in a slot task."""
     missing: int = 0
     normalized: int | None = None
     signature: Signature

@@ -16,6 +16,7 @@ _CAVEATS = (
     "extra_text",
     "leaked",
     "folds",
+    "swept",
     "best_of",
     "left_out",
     "seen",
@@ -44,12 +45,16 @@ class Signature(Result):
 
     model: str | None = None
     recipe: str | None = None
+    encoder: str | None = None
+    """Its name, if it is not the recipe's own."""
     seed: int | None = None
     source_seed: int | None = None
     multitask: tuple[str, ...] = ()
     extra_text: tuple[str, ...] = ()
     leaked: int | None = None
     folds: int | None = None
+    swept: int | None = None
+    """Among how many trials each fold chose its options, on its own training side."""
     best_of: int | None = None
     left_out: int | None = None
     seen: int | str | None = None

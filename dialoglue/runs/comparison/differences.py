@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 from statistics import fmean
+from typing import Self
 
 import numpy as np
 
@@ -61,10 +63,26 @@ class ScoredSystem:
     def __init__(self, system: System, evaluator: Evaluator) -> None:
         self.name, self.kind, self.gold = system.name, evaluator.task.kind, evaluator.gold
         self._seeds = [[seed.get(row.id) for row in evaluator.gold] for seed in system.predictions(evaluator.gold)]
-        self.comparisons = list(map(evaluator.compare, self._seeds))
-        self.right = np.mean([comparison.right for comparison in self.comparisons], axis=0)
+        self._evaluator = evaluator
+        self._score()
         for message in dict.fromkeys(text for comparison in self.comparisons for text in comparison.warnings):
             warn(f"{self.name}: {message}")
+
+    def _score(self) -> None:
+        self.comparisons = list(map(self._evaluator.compare, self._seeds))
+        self.right = np.mean([comparison.right for comparison in self.comparisons], axis=0)
+
+    def without(self, parts: Collection[str]) -> Self:
+        """Score it as if it did not predict these fields."""
+        if not parts:
+            return self
+        system = copy(self)
+        system._seeds = [
+            [record and {key: record[key] for key in record if key not in parts} for record in seed]
+            for seed in self._seeds
+        ]
+        system._score()
+        return system
 
     @property
     def metrics(self) -> list[str]:
