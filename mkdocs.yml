@@ -74,6 +74,7 @@ nav:
       - scoring.md
       - outside-models.md
       - predictions.md
+      - leaks.md
       - benchmark.md
       - reports.md
       - paper.md
@@ -84,6 +85,7 @@ nav:
       - shipping.md
   - Reference:
       - verbs.md
+      - outputs.md
       - api.md
       - results.md
       - upgrading.md

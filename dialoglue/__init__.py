@@ -13,7 +13,7 @@ from dialoglue.registry.finding import load_task
 from dialoglue.registry.preparing import prepare
 from dialoglue.registry.tasks import Task
 from dialoglue.report.catalogue import describe
-from dialoglue.report.page import write_report
+from dialoglue.report.writing import write_report
 from dialoglue.runs.comparing import compare
 from dialoglue.runs.evaluating import evaluate
 from dialoglue.runs.leaderboard import leaderboard

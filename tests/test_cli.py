@@ -25,11 +25,6 @@ def test_run_prints_the_score_and_keeps_progress_off_stdout(cli):
     assert keys <= set(cli("run", "demo-intents", "--model", "tfidf", "--json").json["runs"][0])
 
 
-def test_json_lines_under_a_tables_name_are_pointed_out(cli):
-    assert "Call it rows.jsonl" in cli("export", "demo-intents", "-o", "rows.CSV").err
-    assert "Call it" not in cli("export", "demo-intents", "-o", "rows.jsonl").err
-
-
 def test_export_predict_and_score_fit_together(cli):
     expected = cli("run", "demo-intents", "--model", "tfidf", "--json").json["runs"][0]["metrics"]
     assert set(cli("export", "demo-intents", "--no-labels").records[0]) == {"id", "text"}

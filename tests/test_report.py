@@ -59,7 +59,8 @@ def test_users_text_stays_text_in_every_format(cli, runs):
     assert not any("\x1b" in text for text in shown.values())
     assert "[bold]x[/bold]" in shown["table"]
     assert list(csv.reader(io.StringIO(shown["csv"])))[1][3].startswith("'=<script>")
-    assert r"\<script\>" in shown["markdown"] and r"\[bold\]" in shown["markdown"] and "micro" not in shown["markdown"]
+    assert r"\<script\>" in shown["markdown"] and r"\[bold\]" in shown["markdown"]
+    assert shown["markdown"].count("f1") == 1
     assert r"\%\_\&" in shown["latex"] and r"\textless{}script" in shown["latex"]
     assert {len(re.findall(r"(?<!\\)&", line)) for line in shown["latex"].splitlines() if "&" in line} == {9}
     assert cli("report", runs / "odd", "--json").json["rows"][0]["model"] == f"={HOSTILE}"

@@ -156,6 +156,13 @@ def test_a_written_file_scores_what_its_runs_did(mirror, cli, tmp_path):
     assert "report them with it: extra-text:encoder" in cli("submission", "dialoglue", "runs", "-o", "all.json").err
     store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "full", 0, normalize=True)
     assert "scored with --normalize" in cli("submission", "dialoglue", "runs", "-o", "x.json").err
+    for field, cause in (("leaked", "had seen"), ("left_out", "had seen"), ("best_of", "test labels chose")):
+        store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "full", 0, **{field: 2})
+        assert cause in cli("submission", "dialoglue", "runs", "-o", "x.json").err
+    store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "full", 0)
+    edited = next((tmp_path / "runs" / "hwu").rglob("predictions.jsonl"))
+    edited.write_text("".join(json.dumps(row) + "\n" for row in dialoglue.export("hwu")))
+    assert "would score 100.00 in the file" in cli("submission", "dialoglue", "runs", "-o", "x.json").err
 
     assert "test set of multiwoz-trade" in cli("submission", "dialoglue-trade", "runs", "-o", "x.json").err
     store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "few", 0)

@@ -9,6 +9,7 @@ from dialoglue.auditing.out_of_fold import predict_out_of_fold
 from dialoglue.auditing.places import places_of
 from dialoglue.auditing.table import check_destination, is_page, write_page, write_table
 from dialoglue.auditing.weak_labels import confusable_pairs, scarce_labels
+from dialoglue.data.faults import Fault
 from dialoglue.examples import Record
 from dialoglue.models.choosing import ModelChoice
 from dialoglue.models.recipe_files import find_recipe
@@ -17,7 +18,7 @@ from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.audit_result import Audit
 from dialoglue.runs.job import Job
-from dialoglue.runs.readability import warn_of_unread_scripts
+from dialoglue.runs.readability import EncoderChoice
 from dialoglue.settings import ALL, Selection
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import StrPath
@@ -26,6 +27,8 @@ from dialoglue.support.notices import collect_warnings, warn
 
 _FOLDS, _FINE_TUNED_FOLDS = 5, 3
 _LEAST_AGREEMENT = 60
+_AUDITED_FAULTS: tuple[Fault, ...] = ("conflicts", "empty_texts")
+"""Other verbs refuse or mend these."""
 
 
 def audit(
@@ -51,7 +54,7 @@ def audit(
         encoder: A Hub id or folder to replace the recipe's encoder.
         options: Changes to the recipe's keys.
         top: List only this many suspects.
-        path: Also write the suspects to this new .xlsx, .csv or .tsv file, or the whole audit to an .html page.
+        path: Also write the suspects to this .xlsx, .csv or .tsv file, or the whole audit to an .html page.
 
     Returns:
         What `dialoglue audit` prints as JSON: `suspects`, likeliest first, `confusable` and `needs_examples`.
@@ -68,12 +71,13 @@ def audit(
 def default_model(task: Task) -> str:
     """A frozen encoder embeds each text once for all folds, but finds no spans."""
     is_served = task.kind.name in find_recipe("probe").file.served
-    return "probe" if is_served and not task.schema.slots else "fast"
+    return "probe" if is_served and not task.keeping(*_AUDITED_FAULTS).schema.slots else "fast"
 
 
 def audit_of(
     task: Task, choice: ModelChoice, *, split: str, folds: int | None, seed: int, top: int | None, path: StrPath | None
 ) -> Audit:
+    task = task.keeping(*_AUDITED_FAULTS)
     if split not in (*SPLITS, ALL):
         raise unknown("split", split, (*SPLITS, ALL))
     if top is not None and top < 1:
@@ -97,7 +101,7 @@ def audit_of(
         selection = Selection(task, seed=seed, split=ALL, folds=folds)
         if len({kind.meaning(row) for row in selection.chosen}) == 1:
             raise InputError(f"Every row of {task.name} is labelled alike, so none stands out. Check its label column.")
-        warn_of_unread_scripts(Job(selection, recipe), selection.chosen)
+        recipe = EncoderChoice().applied([Job(selection, recipe)])[0].recipe
         found = predict_out_of_fold(selection, recipe)
         findings = Findings(kind, selection.final_stage().schema, found, [place.where for place in places])
         agreement = 100 * sum(findings.comparison.right[number] for number in audited) / len(audited)
@@ -109,7 +113,7 @@ def audit_of(
         suspected = findings.suspected(audited)
         suspects = list(findings.described(suspected[:top]))
         if path is not None and not is_page(Path(path)):
-            write_table(suspects, Path(path), task)
+            write_table(suspects, Path(path))
     result = Audit(
         task=task.name,
         split=split,
@@ -127,5 +131,5 @@ def audit_of(
         warnings=list(dict.fromkeys(warnings)),
     )
     if path is not None and is_page(Path(path)):
-        write_page(result, Path(path), task)
+        write_page(result, Path(path))
     return result

@@ -8,6 +8,7 @@ import typer
 
 from dialoglue.cli.output import dry_run_shown, show_error, showing_progress, write_utf8
 from dialoglue.cli.verbs import GROUPS, GroupedVerbs
+from dialoglue.support.controls import without_controls
 from dialoglue.support.errors import InputError
 from dialoglue.support.version import VERSION
 
@@ -61,5 +62,5 @@ def main(arguments: list[str] | None = None) -> None:
     except Exception:
         if arguments is not None:  # A program that calls this gets the exception itself.
             raise
-        traceback.print_exc()
+        print(without_controls(traceback.format_exc()), end="", file=sys.stderr)
         sys.exit(CRASH)

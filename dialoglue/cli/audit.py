@@ -44,7 +44,7 @@ def command(
     label_column: flags.LabelColumn = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", dir_okay=False, help="A new .xlsx, .csv, .tsv or .html file."),
+        Option("--output", "-o", metavar="FILE", dir_okay=False, help="An .xlsx, .csv, .tsv or .html file."),
     ] = None,
     as_json: flags.Json = False,
 ) -> None:

@@ -1,11 +1,18 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 from typer import Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.output import write_records
+from dialoglue.cli.output import show_records
+from dialoglue.examples import Record
+from dialoglue.registry.destinations import check_file
+from dialoglue.registry.finding import load_task
 from dialoglue.settings import Setting
 from dialoglue.settings.exporting import export
+from dialoglue.support.errors import InputError
+from dialoglue.support.outputs import format_of, writing
+from dialoglue.support.tables import RECORD_FORMATS, SPREADSHEET_FORMATS, write_records
 
 
 def command(
@@ -31,7 +38,27 @@ def command(
     label_column: flags.LabelColumn = None,
     output: flags.Output = None,
 ) -> None:
-    """Write a split's rows as JSON Lines."""
+    """Write a split's rows as JSON Lines, or as a table."""
     chosen = Setting(setting, shots, fraction, target, source, source_without=source_without or ())
-    named = flags.with_columns(task, text_column, label_column)
-    write_records(export(named, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels), output)
+    loaded = load_task(flags.with_columns(task, text_column, label_column))
+    if output is not None:
+        form = format_of(output, RECORD_FORMATS)
+        check_file(output, "export", tasks=[loaded])
+    records = export(loaded, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels)
+    if output is None:
+        show_records(records)
+        return
+    check_file(output, "export")  # A source has been opened by now.
+    if form in SPREADSHEET_FORMATS:
+        _check_offsets_last(records)
+    with writing(output, "export") as draft:
+        write_records(records, draft, form, columns=["id", "text"])
+
+
+def _check_offsets_last(records: Sequence[Record]) -> None:
+    for record in records:
+        if "\r" in record["text"] and "spans" in record:
+            raise InputError(
+                f"The text of {record['id']} has a carriage return, which a spreadsheet does not keep, so its spans "
+                "would move. Give `path=` a name that ends in .jsonl or .parquet."
+            )

@@ -49,7 +49,8 @@ AllowMissing = Annotated[bool, Option("--allow-missing", help="Count rows withou
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Format = Annotated[str | None, Option("--format", metavar="FORMAT", help="table, markdown or json.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", dir_okay=False, help="Write here instead of to stdout.")
+    Path | None,
+    Option("--output", "-o", metavar="FILE", dir_okay=False, help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet."),
 ]
 Host = Annotated[str, Option("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in.")]
 Port = Annotated[int, Option("--port", metavar="N", min=0, max=65_535, help="0 takes any free one.")]

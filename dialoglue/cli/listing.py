@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.output import show, show_json
+from dialoglue.cli.output import show, show_json, show_text
 from dialoglue.cli.registry_views import details, overview
 from dialoglue.registry.citations import bibliography
 from dialoglue.report.catalogue import describe
@@ -19,7 +19,7 @@ def command(
     if bibtex:
         if name is None or as_json:
             raise InputError("--bibtex prints BibTeX for one task or suite. Name that, and give no --json.")
-        print(bibliography(name))
+        show_text(f"{bibliography(name)}\n")
         return
     description = describe(name)
     if as_json:

@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -20,14 +19,13 @@ from dialoglue.examples import Record
 from dialoglue.report.score_summary import scores_in_markdown
 from dialoglue.scoring.score import Score
 from dialoglue.support import processes, progress
+from dialoglue.support.controls import json_line, without_controls
 from dialoglue.support.errors import DryRun
-from dialoglue.support.files import write_json_lines
-from dialoglue.support.notices import inform, logger, warn
+from dialoglue.support.notices import inform, logger
 from dialoglue.support.results import Result
 
 _LOG_INTERVAL_SECONDS = 15
 _PIPE_WIDTH = 140
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _stderr = Console(stderr=True)
 
 
@@ -52,7 +50,7 @@ def show_json(value: object) -> None:
 
 @processes.main_only
 def show_markdown(scores: Sequence[Score]) -> None:
-    print(scores_in_markdown(scores, with_flags), end="")
+    show_text(scores_in_markdown(scores, with_flags))
 
 
 def show_score(score: Score, form: str) -> None:
@@ -64,14 +62,13 @@ def show_score(score: Score, form: str) -> None:
         show(score_view(score))
 
 
-def write_records(records: Iterable[Record], path: Path | None) -> None:
-    if path is not None:
-        write_json_lines(path, records)
-        if path.suffix.lower() in _TABLE_SUFFIXES:
-            warn(f"{path} holds JSON Lines, whatever its name says. Call it {path.with_suffix('.jsonl').name}.")
-        return
+def show_text(text: str) -> None:
+    print(without_controls(text), end="")
+
+
+def show_records(records: Iterable[Record]) -> None:
     for record in records:
-        print(json.dumps(record, ensure_ascii=False))
+        print(json_line(record))
 
 
 def show_error(message: str) -> None:
@@ -123,8 +120,8 @@ def _bar(description: str, total: int) -> Iterator[progress.Update]:
         TextColumn("{task.fields[status]}", markup=False),
     )
     with Progress(*columns, console=_stderr, transient=True, redirect_stdout=False, refresh_per_second=4) as bars:
-        task = bars.add_task(description, total=total, status="")
-        yield lambda done, status: bars.update(task, completed=done, status=status)
+        task = bars.add_task(without_controls(description), total=total, status="")
+        yield lambda done, status: bars.update(task, completed=done, status=without_controls(status))
 
 
 @contextmanager

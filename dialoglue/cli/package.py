@@ -38,5 +38,8 @@ def package_view(made: Package) -> Iterator[RenderableType]:
     yield plain(f"{made.dir}: {made.kind}, {'int8' if made.int8 else 'fp32'}, {made.bytes / 1e6:.1f} MB", "bold")
     if check := made.check:
         yield plain(f"  agreement: {check.agreement:.2f}% of {counted(check.rows, 'validation row')}")
-        yield plain(f"  {check.metric}: {check.before:.2f} before, {check.after:.2f} after")
+        if check.after is not None:
+            yield plain(f"  {check.metric}: {check.before:.2f} before, {check.after:.2f} after")
+        if check.seen_rows:
+            yield plain(f"  not scored: {counted(check.seen_rows, 'row')} that the model was trained on")
     yield plain("  Its README.md is the model card, and says how to install and run it.")

@@ -4,11 +4,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.output import write_records
-from dialoglue.data.inputs import read_inputs, read_labelled
+from dialoglue.cli.output import show_records
+from dialoglue.data.inputs import read_labelled, read_with_columns
 from dialoglue.kinds import KINDS
 from dialoglue.models.trained import DEFAULT_RANKING, load
+from dialoglue.registry.destinations import check_file
+from dialoglue.scoring.predicted_rows import as_records, as_table
 from dialoglue.support.errors import InputError
+from dialoglue.support.outputs import format_of, writing
+from dialoglue.support.tables import JSON_FORMATS, RECORD_FORMATS, write_records
 
 
 def command(
@@ -32,16 +36,28 @@ def command(
     text_column: flags.TextColumn = None,
     output: flags.Output = None,
 ) -> None:
-    """Apply a trained model to new texts, and write its predictions as JSON Lines."""
+    """Apply a trained model to new texts, and write its predictions as JSON Lines, or as a table."""
     if bool(texts) == (input_file is not None):
         raise InputError("Give either texts or --input FILE.")
     if text_column and input_file is None:
         raise InputError("--text-column names a column of --input, so it has no effect on texts. Leave it out.")
+    if output is not None:
+        form = format_of(output, RECORD_FORMATS)
+        check_file(output, "predict", inputs=filter(None, [input_file, examples]))
     model = load(run_dir)
+    kind = KINDS[model.schema.kind]
     if examples is not None:
-        model.add_examples(read_labelled(examples, KINDS[model.schema.kind]))
-    inputs = read_inputs(input_file, KINDS[model.schema.kind], text_column) if input_file else texts or []
-    predictions = model.predict(inputs, top=DEFAULT_RANKING if top is None else top, threshold=threshold)
+        model.add_examples(read_labelled(examples, kind))
+    rows, columns = read_with_columns(input_file, kind, text_column) if input_file else ([], [])
+    predictions = model.predict(texts or rows, top=DEFAULT_RANKING if top is None else top, threshold=threshold)
     if top is not None and not any("ranking" in prediction for prediction in predictions):
         raise InputError(f"This model for {model.schema.kind} ranks no labels, so --top has no effect. Leave it out.")
-    write_records(predictions, output)
+    if output is None:
+        show_records(predictions)
+        return
+    if input_file is not None and form in JSON_FORMATS:
+        predictions = as_records(predictions, columns)
+    elif input_file is not None:
+        predictions = as_table(predictions, columns, rows, kind)
+    with writing(output, "predict") as draft:
+        write_records(predictions, draft, form)

@@ -4,19 +4,21 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.output import show, show_json
+from dialoglue.cli.output import show, show_text
 from dialoglue.cli.score_views import leaderboard_view
 from dialoglue.cli.wording import with_flags
+from dialoglue.registry.destinations import check_file
 from dialoglue.report.curves import every_chart
-from dialoglue.report.figures import write_figures
-from dialoglue.report.formats import FORMATS, leaderboard_cells
-from dialoglue.report.page import read_audit, write_page
-from dialoglue.report.paper_formats import PAPER_FORMATS, for_a_paper
-from dialoglue.report.paper_tables import paper_tables
+from dialoglue.report.figures import figure_files, write_figures
+from dialoglue.report.formats import FORMATS
+from dialoglue.report.page import PAGE_FORMATS, page_of, read_audit
+from dialoglue.report.paper_formats import PAPER_FORMATS
 from dialoglue.report.systems import systems_of
+from dialoglue.report.writing import report_text
 from dialoglue.runs.leaderboard import leaderboard_of, ranked_groups
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform
+from dialoglue.support.outputs import format_of, write_output
 
 
 def command(
@@ -42,21 +44,24 @@ def command(
         raise InputError(f"--long has no effect on the format {form}. Add --format markdown or --format latex.")
     if audits and html is None:
         raise InputError("--audit adds to the page. Give --html FILE too.")
+    if html is not None:
+        check_file(html, "report", inputs=audits or (), argument="html")
+        format_of(html, PAGE_FORMATS, "html")
     groups = ranked_groups(runs)
     board = leaderboard_of(groups)
+    folders = {suffix: folder for suffix, folder in (("svg", svg), ("pdf", pdf)) if folder is not None}
+    figures = {
+        suffix: figure_files(every_chart(systems_of(groups, board), board), folder, suffix)
+        for suffix, folder in folders.items()
+    }
     if html is not None:
-        write_page(groups, board, html, list(map(read_audit, audits or ())), with_flags)
-    for folder, suffix in ((svg, "svg"), (pdf, "pdf")):
-        if folder is not None:
-            files = write_figures(every_chart(systems_of(groups, board), board), folder, suffix)
-            inform(f"Wrote {counted(len(files), 'curve')} to {folder}.")
-    if form == "json":
-        show_json(board)
-    elif form == "table":
+        write_output(html, page_of(groups, board, list(map(read_audit, audits or ())), with_flags), "report", "html")
+    for suffix, files in figures.items():
+        write_figures(files, suffix)
+        inform(f"Wrote {counted(len(files), 'curve')} to {folders[suffix]}.")
+    if form == "table":
         show(leaderboard_view(board))
-    elif form in PAPER_FORMATS and not long:
-        print(for_a_paper(paper_tables(systems_of(groups, board)), form), end="")
     else:
-        print(FORMATS[form](leaderboard_cells(board)), end="")
+        show_text(report_text(groups, board, form, long=long))
     if html is not None:
         inform(f"Wrote {html}.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from dialoglue.report.wording import without_controls
+from dialoglue.support.controls import without_controls
 
 
 def plain(text: object, style: str = "") -> Text:

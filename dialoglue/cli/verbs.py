@@ -1,6 +1,7 @@
 """Every verb, in the groups that `--help` and the manual show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from typer.core import TyperGroup
@@ -23,6 +24,7 @@ from dialoglue.cli import (
     serve,
     submission,
 )
+from dialoglue.support.controls import without_controls
 
 GROUPS: dict[str, dict[str, Callable[..., None]]] = {
     "Find and check data": {
@@ -49,6 +51,25 @@ class GroupedVerbs(TyperGroup):
             with formatter.section(title):
                 formatter.write_dl([(verb.ljust(width), self._first_sentence(verb)) for verb in verbs])
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _escaping_usage_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _escaping_usage_errors():
+            return super().invoke(ctx)
+
     def _first_sentence(self, verb: str) -> str:
         command = self.commands[verb]
         return command.get_short_help_str(limit=len(command.help or ""))
+
+
+@contextmanager
+def _escaping_usage_errors() -> Iterator[None]:
+    """Escape the arguments that typer repeats in its own errors, whose class it does not export."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(message := vars(error).get("message"), str):
+            vars(error)["message"] = without_controls(message)
+        raise

@@ -3,9 +3,7 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable
 from email.utils import mktime_tz, parsedate_tz
-from functools import partial
 from pathlib import Path
 from time import sleep, time
 from urllib.parse import unquote, urlsplit
@@ -14,7 +12,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import cache_home, digest, file_digest
+from dialoglue.support.files import atomic, cache_home, digest, file_digest
 from dialoglue.support.notices import inform
 
 TIMEOUT_SECONDS = 30
@@ -40,11 +38,14 @@ def fetch(url: str, sha256: str, copy_of: Path | None = None) -> Path:
     try:
         if sha256 and copy_of and copy_of.is_file() and file_digest(copy_of) != sha256.lower():  # Even if it is cached.
             raise InputError(f"{copy_of} does not have the expected SHA-256, {sha256}. It is damaged or has changed.")
-        if path.is_file() and (not sha256 or file_digest(path) == sha256.lower()):  # A shared cache may be read-only.
+        if _is_cached(path, sha256):  # A shared cache may be read-only.
             return path
         with FileLock(folder / f"{name}.lock", mode=folder.stat().st_mode & 0o666):
-            downloader = partial(_in_a_new_file, shutil.copyfile if isinstance(source, Path) else _download)
-            return Path(pooch.retrieve(str(source), known_hash, name, folder, downloader=downloader))
+            if not _is_cached(path, sha256):  # Another process may have fetched it meanwhile.
+                downloader = _copy if isinstance(source, Path) else _download
+                with atomic(path) as draft:
+                    pooch.retrieve(str(source), known_hash, draft.name, draft.parent, downloader=downloader)
+        return path
     except InputError:
         raise
     except OSError as error:
@@ -54,6 +55,10 @@ def fetch(url: str, sha256: str, copy_of: Path | None = None) -> Path:
             f"{address} does not have the expected SHA-256, {sha256}, and was discarded. "
             f"The copy is damaged or has changed. {MIRROR_HELP}"
         ) from None
+
+
+def _is_cached(path: Path, sha256: str) -> bool:
+    return path.is_file() and (not sha256 or file_digest(path) == sha256.lower())
 
 
 def _mirrored(url: str) -> str | Path:
@@ -67,13 +72,11 @@ def _mirrored(url: str) -> str | Path:
     return Path(folder).expanduser() / unquote(host_and_path)
 
 
-def _in_a_new_file(write: Callable[[str, str], object], source: str, destination: str, _: object) -> None:
-    """pooch's temporary file has mode 0600, which it would keep. One that is made afresh follows the umask."""
-    Path(destination).unlink()
-    write(source, destination)
+def _copy(source: str, destination: str, _: object) -> None:
+    shutil.copyfile(source, destination)
 
 
-def _download(url: str, destination: str) -> None:
+def _download(url: str, destination: str, _: object) -> None:
     import pooch
 
     for attempt in range(1, ATTEMPTS + 1):

@@ -12,11 +12,14 @@ from safetensors import SafetensorError
 from dialoglue.examples import Record, Schema
 from dialoglue.models.calibration import Calibration
 from dialoglue.models.recipes import StoredRecipe
+from dialoglue.registry.destinations import check_folder
 from dialoglue.support.errors import InputError, located
-from dialoglue.support.files import read_json, write_json
+from dialoglue.support.files import naming_errors, read_json, write_json
 from dialoglue.support.model_folders import MODEL_FILE as MODEL_FILE
 from dialoglue.support.model_folders import MODEL_FOLDER as MODEL_FOLDER
 from dialoglue.support.model_folders import find_saved as find_saved
+from dialoglue.support.outputs import check_files, move_files, names_in
+from dialoglue.support.scratch import scratch_folder
 
 MODEL_FORMAT = 2
 """Format 1 has neither `in_scope` nor a calibration, and its threshold is a confidence."""
@@ -47,6 +50,19 @@ class SavedModel:
             )
         with opening(folder):
             return TypeAdapter(cls).validate_python(stored)
+
+
+@contextmanager
+def saving(folder: Path) -> Iterator[Path]:
+    """Give an empty draft whose files then replace those of an earlier `save` in the folder, and no others."""
+    check_folder(folder, "folder")
+    check_files(folder, [MODEL_FILE], "save", "folder")
+    with naming_errors(folder), scratch_folder(folder) as scratch:
+        draft = scratch / (folder.resolve().name or MODEL_FOLDER)
+        draft.mkdir()
+        yield draft
+        check_files(folder, names_in(draft), "save", "folder")
+        move_files(draft, folder, "save", last=MODEL_FILE)
 
 
 @contextmanager

@@ -104,13 +104,19 @@ def _check(check: Check | None) -> str:
     if check is None:
         return "There were no validation rows, so what packaging has cost in accuracy is not measured."
     origin = f" of {markdown_text(check.data)}" if check.data else ""
-    return (
+    sentences = [
         f"On {counted(check.rows, 'validation row')}{origin}, the package agrees with the original model on "
-        f"{check.agreement:.2f}%, in all its labels, spans, tree or state. "
-        f"Its `{check.metric}` is {check.after:.2f}, and the original's {check.before:.2f}."
-        + " So few rows can hide a loss of several points."
-        * (check.rows < _FEW_ROWS)
-    )
+        f"{check.agreement:.2f}%, in all its labels, spans, tree or state."
+    ]
+    if check.before is None or check.after is None:
+        sentences.append("The model was trained on these rows, so they give no score.")
+    else:
+        sentences.append(f"Its `{check.metric}` is {check.after:.2f}, and the original's {check.before:.2f}.")
+        if check.seen_rows:
+            sentences.append(f"These scores leave out {counted(check.seen_rows, 'row')} that the model was trained on.")
+    if check.rows - (check.seen_rows or 0) < _FEW_ROWS and check.after is not None:
+        sentences.append("So few rows can hide a loss of several points.")
+    return " ".join(sentences)
 
 
 def _licences(model: TrainedModel, run: RunResult | None) -> Iterator[str]:

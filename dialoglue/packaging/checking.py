@@ -1,6 +1,6 @@
 """How a package predicts labelled rows, beside the model that it was made from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from dialoglue.examples import Example
 from dialoglue.kinds import KINDS
@@ -18,19 +18,35 @@ class Check(Result):
     agreement: float
     """The percentage of rows with the same labels, spans, tree or state."""
     metric: str
-    before: float
-    after: float
+    before: float | None
+    after: float | None
+    """Both are of the rows that the model was not trained on, and None if there are none."""
+    seen_rows: int | None = None
+
+    optional_keys = ("seen_rows",)
 
 
-def check_package(original: TrainedModel, packaged: TrainedModel, rows: Sequence[Example], data: str | None) -> Check:
+def check_package(
+    original: TrainedModel, packaged: TrainedModel, rows: Sequence[Example], data: str | None, seen: Collection[str]
+) -> Check:
+    """Compare the two on all rows, and score them on those whose ids are not among the `seen`."""
     schema = original.schema
     kind = KINDS[schema.kind]
     metric = kind.leading_metric(schema)
     with silenced():
         both = [predictions_of(model, rows) for model in (original, packaged)]
     said = [[kind.phrases(one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]
-    before, after = (kind.compare(rows, own, schema).metrics[metric] for own in both)
     same = sum(one == other for one, other in zip(*said, strict=True))
+    before = after = None
+    if unseen := [place for place, row in enumerate(rows) if row.id not in seen]:
+        gold = [rows[place] for place in unseen]
+        before, after = (kind.compare(gold, [own[place] for place in unseen], schema).metrics[metric] for own in both)
     return Check(
-        data=data, rows=len(rows), agreement=percent(same, len(rows)), metric=metric, before=before, after=after
+        data=data,
+        rows=len(rows),
+        agreement=percent(same, len(rows)),
+        metric=metric,
+        before=before,
+        after=after,
+        seen_rows=len(rows) - len(unseen) or None,
     )

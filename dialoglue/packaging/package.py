@@ -1,8 +1,8 @@
 """The function `package`."""
 
+import filecmp
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
@@ -14,6 +14,7 @@ from dialoglue.models.trained import TrainedModel, load
 from dialoglue.packaging.card import CARD_FILE, model_card
 from dialoglue.packaging.checking import Check, check_package
 from dialoglue.packaging.requirements import REQUIREMENTS_FILE, requirements
+from dialoglue.registry.destinations import check_folder
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.registry.widening import widened_for
@@ -26,9 +27,13 @@ from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, write_text
 from dialoglue.support.notices import collect_warnings, inform, warn
+from dialoglue.support.outputs import check_files, is_users, move_files, names_in, written
 from dialoglue.support.results import Result
+from dialoglue.support.scratch import remove_abandoned, scratch_folder
 
 _NOTABLE_LOSS = 1.0
+_BESIDE = {CARD_FILE: "README.new.md", REQUIREMENTS_FILE: "requirements.new.txt"}
+"""The files that users edit, and the name of a new one beside an edited one."""
 
 
 class Package(Result):
@@ -45,13 +50,14 @@ def package(model: StrPath, path: StrPath, *, int8: bool = False, data: TaskLike
 
     Args:
         model: A run folder, or one written by a model's `save`.
-        path: A new or empty folder, or an earlier package to replace.
+        path: A new or empty folder, or an earlier package to replace. An edited card is kept.
         int8: Quantise the encoder, which makes it a quarter of the size, and faster.
         data: The task on whose validation rows to check the package. The default is the run's own rows.
 
     Returns:
         `dir`, `kind`, `int8`, `bytes`, `warnings`, and a `check` with `data`, `rows`, `agreement`, `metric`,
-        `before` and `after`. That is None if there were no rows.
+        `before` and `after`. That is None if there were no rows. The scores leave out the `seen_rows`,
+        on which the model was trained, and are None if those are all.
 
     Examples:
         >>> dialoglue.package("runs/banking/fast-few/seed-0", "banking-onnx", int8=True)  # doctest: +SKIP
@@ -71,20 +77,19 @@ def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None) -
         original, run = load(folder), RunFolder(folder.parent)
         result = run.result() if folder.name == MODEL_FOLDER else None
         rows, name = _rows_to_check(original, run, result, data)
+        seen = _seen_ids(original, rows, is_refitted=result is not None and bool(result.refit) and data is None)
         inform("Exporting to ONNX.")
         with located(f"{given} cannot be packaged"):
             packaged = converted(original, int8=int8)
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=out.parent, prefix=".package-") as scratch:
-            draft = Path(scratch, "draft")
+        with scratch_folder(out if out.exists() else out.parent) as scratch:
+            draft = scratch / "draft"
             packaged.save(draft)
-            stored = load(draft)
-            check = check_package(original, stored, rows, name) if rows else None
+            check = check_package(original, load(draft), rows, name, seen) if rows else None
             write_text(draft / CARD_FILE, model_card(original, result, check, int8=int8))
             write_text(draft / REQUIREMENTS_FILE, requirements())
             size = sum(file.stat().st_size for file in draft.iterdir())
             _move(draft, out)
-        _warn_of(check, result, int8=int8)
+        _warn_of(check, int8=int8)
     return Package(dir=str(out), kind=original.schema.kind, int8=int8, bytes=size, check=check, warnings=warnings)
 
 
@@ -107,9 +112,16 @@ def _check_can_be_packaged(given: Path, saved: SavedModel) -> None:
 
 
 def _check_is_free(out: Path) -> None:
+    """Refuse any folder but an empty one or an earlier package, whose model must be as it was written."""
+    check_folder(out, "path")
+    for folder in (out, out.parent):
+        remove_abandoned(folder)
+    earlier = written(out, "package")
     is_package = (out / MODEL_FILE).is_file() and SavedModel.read(out).packaged
-    if out.exists() and not is_package and (not out.is_dir() or any(out.iterdir())):
+    is_unfinished = any((out / name).exists() and not is_users(out, name, "package") for name in earlier)
+    if out.exists() and not is_package and not is_unfinished and any(out.iterdir()):
         raise InputError(f"{out} is there already, and is no package. Give `path=` a new or empty folder.")
+    check_files(out, [*(earlier.keys() - _BESIDE.keys()), *_BESIDE.values()], "package", "path")
 
 
 def _rows_to_check(
@@ -133,21 +145,31 @@ def _rows_to_check(
     return rows, task.name
 
 
+def _seen_ids(model: TrainedModel, rows: list[Example], *, is_refitted: bool) -> set[str]:
+    """Find the rows that the model was trained on, whose score would flatter it."""
+    if is_refitted:
+        return {row.id for row in rows}
+    trained = model.seen
+    return {row.id for row in trained.rows_among(KINDS[model.schema.kind], rows)} if trained is not None else set()
+
+
 def _move(draft: Path, out: Path) -> None:
-    """Files that someone has put beside an earlier package stay."""
-    out.mkdir(exist_ok=True)
-    for name in (MODEL_FILE, SCOPE_FILE, SEEN_FILE, LINEAGE_FILE):
-        (out / name).unlink(missing_ok=True)
-    for file in sorted(draft.iterdir(), key=lambda file: file.name == MODEL_FILE):  # It marks a model as whole.
-        file.replace(out / file.name)
+    """Replace an earlier package. The user's files stay, and where one is a text of ours, the new text goes beside."""
+    for name, beside in _BESIDE.items():
+        if is_users(out, name, "package") and not filecmp.cmp(out / name, draft / name, shallow=False):
+            (draft / name).rename(draft / beside)
+            warn(f"{out / name} is kept as it is, and speaks of the earlier package. This one's is {beside}.")
+    if written(out, "package"):
+        check_files(out, set(names_in(draft)) - _BESIDE.keys(), "package", "path")
+        move_files(draft, out, "package", last=MODEL_FILE)
+    else:  # A package from elsewhere has no record here, and its files must not mix with the new model's.
+        move_files(draft, out, "package", last=MODEL_FILE, stale=(SCOPE_FILE, SEEN_FILE, LINEAGE_FILE))
 
 
-def _warn_of(check: Check | None, result: RunResult | None, *, int8: bool) -> None:
+def _warn_of(check: Check | None, *, int8: bool) -> None:
     if check is None:
         warn("The model came with no validation rows, so the package is not scored. Name a task with `data=`.")
-        return
-    if result is not None and result.refit:
-        warn("The model was refitted on all rows, so its validation scores are too high. Go by the agreement.")
-    if check.before - check.after > _NOTABLE_LOSS:
+    elif check.before is not None and check.after is not None and check.before - check.after > _NOTABLE_LOSS:
         remedy = " Without `int8=True` it should lose none." * int8
-        warn(f"The package loses {check.before - check.after:.2f} points on {counted(check.rows, 'row')}.{remedy}")
+        rows = counted(check.rows - (check.seen_rows or 0), "row")
+        warn(f"The package loses {check.before - check.after:.2f} points on {rows}.{remedy}")

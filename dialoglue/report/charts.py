@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dialoglue.report.wording import without_controls
+from dialoglue.support.controls import without_controls
 
 COLOURS = ("#3b6fe0", "#dd6b14", "#12976a", "#c9479f", "#8763e0", "#a38500", "#1597a8", "#7a8194")
 """Each stands out from a white ground and from a dark one."""

@@ -3,13 +3,14 @@
 import textwrap
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from dialoglue.registry.destinations import check_folder
 from dialoglue.report.charts import COLOURS, Chart, Tick
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import atomic
 from dialoglue.support.notices import warn
+from dialoglue.support.outputs import check_replaceable, writing
 
 _MARKERS = "os^D"
 _MOST_MARKERS = 15
@@ -17,23 +18,30 @@ _LEAST_TICK_GAP = 0.12
 """As a share of the axis."""
 
 
-def write_figures(charts: Iterable[Chart], folder: Path, form: str) -> list[Path]:
-    """One `svg` or `pdf` file for each chart, named after its title."""
-    paths: list[Path] = []
+def figure_files(charts: Iterable[Chart], folder: Path, form: str) -> dict[Path, Chart]:
+    """Name an `svg` or `pdf` file for each chart after its title, and refuse any that may not be written."""
+    check_folder(folder, form)
+    files: dict[Path, Chart] = {}
     uses: Counter[str] = Counter()
     for chart in charts:
         uses[name := chart.file_name] += 1
-        paths.append(folder / f"{name}{f'.{uses[name]}' * (uses[name] > 1)}.{form}")
-        with warnings.catch_warnings(record=True, action="always") as caught, atomic(paths[-1]) as partial:
-            _draw(chart, partial, form)
-        if form == "pdf" and any("missing from" in str(warning.message) for warning in caught or ()):
-            warn(f"The font of {paths[-1]} lacks some letters of its names. An SVG uses the reader's own fonts.")
-    if not paths:
+        path = folder / (f"{name}.{uses[name]}.{form}" if uses[name] > 1 else f"{name}.{form}")
+        check_replaceable(path, "report", argument=form)
+        files[path] = chart
+    if not files:
         raise InputError(
             "These runs have no curve to save. One needs a model under several `shots=` or `fraction=`, "
             "predictions with a confidence, or a fine-tuned encoder."
         )
-    return paths
+    return files
+
+
+def write_figures(files: Mapping[Path, Chart], form: str) -> None:
+    for path, chart in files.items():
+        with warnings.catch_warnings(record=True, action="always") as caught, writing(path, "report", form) as draft:
+            _draw(chart, draft, form)
+        if form == "pdf" and any("missing from" in str(warning.message) for warning in caught or ()):
+            warn(f"The font of {path} lacks some letters of its names. An SVG uses the reader's own fonts.")
 
 
 def _draw(chart: Chart, path: Path, form: str) -> None:

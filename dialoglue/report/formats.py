@@ -5,10 +5,12 @@ import io
 import re
 from collections.abc import Callable, Sequence
 
-from dialoglue.report.wording import setting_name, without_controls
+from dialoglue.report.wording import setting_name
 from dialoglue.runs.leaderboard import Leaderboard
 from dialoglue.runs.summary import SuiteAverage, Summary
 from dialoglue.support import latex
+from dialoglue.support.controls import without_controls
+from dialoglue.support.tables import with_formula_guard
 
 Cells = Sequence[object]
 HEADER = ("task", "split", "setting", "model", "metric", "mean", "std", "seeds", "seconds", "notes")
@@ -58,9 +60,8 @@ def as_markdown(rows: Sequence[Cells], header: Cells = HEADER) -> str:
 
 
 def as_csv(rows: Sequence[Cells]) -> str:
-    """An apostrophe keeps a spreadsheet from taking a cell for a formula."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(_written(rows, lambda cell: re.sub(r"^(?=[=+\-@])", "'", cell)))
+    csv.writer(text, lineterminator="\n").writerows(_written(rows, with_formula_guard))
     return text.getvalue()
 
 

@@ -56,7 +56,9 @@ NOTES = {
     "folds": "Cross-validation: each row was predicted by the one of these models that had not seen it.",
     "fold": "Only these of the published folds were run.",
     "best-of": "It is the best of so many trials on these same rows, which flatters it.",
-    "left-out": "So many rows were left out of the score.",
+    "swept": "Each fold chose among so many trials, without the rows that it is scored on.",
+    "metrics": "It was scored by earlier rules, which let some false or unreadable predictions go free.",
+    "left-out": "So many rows are not scored, since a stored model or encoder had seen them.",
     "seen": "The model had trained on so many of the scored rows.",
 }
 """By the key before a note's colon."""

@@ -3,7 +3,7 @@
 import base64
 import gzip
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -15,36 +15,12 @@ from dialoglue.report.overview import overview_of
 from dialoglue.report.systems import systems_of
 from dialoglue.runs.audit_result import Audit
 from dialoglue.runs.groups import Group
-from dialoglue.runs.leaderboard import Leaderboard, leaderboard_of, ranked_groups
+from dialoglue.runs.leaderboard import Leaderboard
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import StrPath, plain_value, read_json, write_text
+from dialoglue.support.files import plain_value, read_json
 
+PAGE_FORMATS = (".html", ".htm")
 _SCRIPTS = ("elements", "table", "chart", "leaderboard", "studies", "errors", "model", "compare", "audit", "router")
-
-
-def write_report(
-    runs: StrPath | Iterable[StrPath], path: StrPath, *, audits: Iterable[Record | StrPath] = ()
-) -> Record:
-    """Write an HTML page with the leaderboard, curves and errors of finished runs.
-
-    Args:
-        runs: One folder or several, which hold runs at any depth.
-        path: The file to write.
-        audits: Results of `audit` to show too, or JSON files of them.
-
-    Returns:
-        What `leaderboard` does.
-
-    Examples:
-        >>> _ = dialoglue.run("demo-intents", "majority", out="reported")
-        >>> len(dialoglue.write_report("reported", "report.html")["rows"])
-        1
-    """
-    given = [audits] if isinstance(audits, str | PathLike | Mapping) else audits
-    groups = ranked_groups(runs)
-    board = leaderboard_of(groups)
-    write_page(groups, board, Path(path), list(map(read_audit, given)))
-    return board.to_json()
 
 
 def read_audit(given: object) -> Audit:
@@ -59,14 +35,10 @@ def read_audit(given: object) -> Audit:
         raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
 
 
-def write_page(
-    groups: Sequence[Group],
-    board: Leaderboard,
-    path: Path,
-    audits: Sequence[Audit] = (),
-    reword: Callable[[str], str] = str,
-) -> None:
-    """The browser draws it from its data. `reword` puts a warning in the reader's terms."""
+def page_of(
+    groups: Sequence[Group], board: Leaderboard, audits: Sequence[Audit] = (), reword: Callable[[str], str] = str
+) -> str:
+    """Give the page, which the browser draws from its data. `reword` puts a warning in the reader's terms."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     systems = systems_of(groups, board)
@@ -74,18 +46,17 @@ def write_page(
     for number, audit in enumerate(audits):
         blocks[f"audit-{number}"] = _packed(audit.to_json() | {"warnings": list(map(reword, audit.warnings))})
     templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("page.html").render(
+    return templates.get_template("page.html").render(
         # No text can then end the element that holds it.
         overview=_json(overview_of(systems, board, audits)).replace("<", "\\u003c"),
         blocks=blocks,
         style=_source("page.css"),
         script="\n".join(_source(f"{name}.js") for name in _SCRIPTS),
     )
-    write_text(path, page)
 
 
-def write_audit_page(audit: Audit, path: Path) -> None:
-    write_page([], Leaderboard(rows=[], suites=[], transfer=[]), path, [audit])
+def audit_page(audit: Audit) -> str:
+    return page_of([], Leaderboard(rows=[], suites=[], transfer=[]), [audit])
 
 
 def _json(value: Record) -> str:

@@ -1,22 +1,14 @@
-"""Settings and users' text in a few words."""
-
-import re
+"""Settings in a few words."""
 
 from dialoglue.settings import DescribedSetting
 from dialoglue.support.errors import counted
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _ON_SCORED_ROWS = "A threshold picked here is chosen on the scored rows."
 THRESHOLD_TABLES = {
     "coverage": f"The rows of at least this confidence, and their accuracy. {_ON_SCORED_ROWS}",
     "rejection": f"If all below the threshold were out of scope. {_ON_SCORED_ROWS}",
 }
 """The captions of a score's tables."""
-
-
-def without_controls(text: object) -> str:
-    """Escape codes are shown, and never obeyed."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
 
 
 def budget_name(setting: DescribedSetting) -> str:

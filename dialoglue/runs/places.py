@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dialoglue.registry.destinations import check_folder
 from dialoglue.runs.identity import Identity
 from dialoglue.runs.job import Job
 from dialoglue.runs.store import RunFolder
@@ -16,8 +17,9 @@ from dialoglue.settings.setting import without_in_words
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import atomic
-from dialoglue.support.model_folders import KEY_FILE
+from dialoglue.support.model_folders import KEY_FILE, RESULT_FILE
 from dialoglue.support.notices import inform
+from dialoglue.support.scratch import remove_abandoned
 
 
 def claim(out: Path, job: Job, identity: Identity) -> AbstractContextManager[RunFolder]:
@@ -52,8 +54,11 @@ def claim_source(out: Path, job: Job, stage: Stage, key: str, *, is_outside: boo
 def claim_run(out: Path, task: str, group: Sequence[str], seed: int, key: str) -> Iterator[RunFolder]:
     """The folder of the work with this key, held against other jobs' processes."""
     parent = _parent(out, task, group)
+    check_folder(out, "out")
     with _held(parent, key, lambda: _folder_for(parent / f"seed-{seed}", key)) as path:
-        yield RunFolder(path)
+        yield (folder := RunFolder(path))
+        if (path / RESULT_FILE).exists():  # An earlier process may have been killed between finishing and tidying.
+            folder.tidy()
 
 
 @contextmanager
@@ -63,6 +68,7 @@ def claim_exactly(folder: Path, key: str) -> Iterator[None]:
     def take() -> Path:
         return folder if _is_for(folder, key) else _taken(folder, key)
 
+    check_folder(folder, "out")
     with _held(folder.resolve().parent, key, take):
         yield
 
@@ -141,6 +147,7 @@ def _taken(path: Path, key: str) -> Path:
 
 
 def _files_in(path: Path) -> list[str]:
+    remove_abandoned(path)
     return [file.name for file in path.rglob("*") if file.is_file()]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from dialoglue.examples import Record
 from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import load
+from dialoglue.registry.destinations import check_file
 from dialoglue.registry.finding import load_tasks
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.fitting import predictions_of
@@ -20,9 +21,12 @@ from dialoglue.scoring.official import official_entries
 from dialoglue.scoring.predictions import Predictions
 from dialoglue.scoring.reading import stored_predictions
 from dialoglue.scoring.submission import FEW_SHOT_RUNS, SUITES, leaderboard_tasks, score_content
+from dialoglue.support.controls import json_line
 from dialoglue.support.errors import InputError, counted, first_few, unknown
-from dialoglue.support.files import StrPath, write_json_lines
+from dialoglue.support.files import StrPath
 from dialoglue.support.notices import inform, warn
+from dialoglue.support.outputs import format_of, writing
+from dialoglue.support.tables import opened_for_text
 
 _RUNS_NEEDED = {"full": 1, "few": FEW_SHOT_RUNS}
 
@@ -49,6 +53,8 @@ def write_submission(
         raise unknown("suite with a leaderboard file", suite, (*SUITES, *ZIPPED))
     if suite in ZIPPED and Path(path).suffix.lower() != ".zip":
         raise InputError(f"The leaderboard of {suite} takes a zip file. Give a name such as `path='{suite}.zip'`.")
+    form = format_of(Path(path), [".zip"] if suite in ZIPPED else [".json", ".json.gz"])
+    check_file(Path(path), "submission")
     settings = ["full"] if suite in ZIPPED else list(_RUNS_NEEDED)
     if setting not in (None, *settings):
         raise unknown("setting of the leaderboard", str(setting), settings)
@@ -72,11 +78,7 @@ def write_submission(
     _only([result.model for result in found], "model")
     setting = _only([result.setting.name for result in found], "setting")
     chosen = {task: _choose(task, found, _RUNS_NEEDED[setting]) for task in tasks}
-    if eased := [str(run.dir) for runs in chosen.values() for run in runs if run.normalized is not None]:
-        raise InputError(
-            "A leaderboard takes predictions as they are, and these were scored with `normalize=True`: "
-            f"{first_few(eased)}. Score them again without it."
-        )
+    _check_are_fair([run for runs in chosen.values() for run in runs])
     if suite in ZIPPED:
         return _write_zipped(suite, {task: run for task, (run,) in chosen.items()}, everything, Path(path))
     lists = {task.name: [_entries(task, result) for result in chosen[task]] for task in tasks}
@@ -86,12 +88,33 @@ def write_submission(
         _check_against_runs(task, chosen[task], scores["tasks"][task.name])
     if notes := _notes([run for runs in chosen.values() for run in runs]):
         warn(f"The file does not show these facts of its runs, so report them with it: {', '.join(notes)}.")
-    write_json_lines(Path(path), [content])
-    if Path(path).suffix == ".gz":
+    with writing(Path(path), "submission") as draft, opened_for_text(draft, form) as file:
+        file.write(f"{json_line(content)}\n")
+    if form.endswith(".gz"):
         warn(f"DialoGLUE's own scorer reads only plain JSON. Unpack {path} before you submit it.")
     if suite != SUITES[0]:
         inform("This file can be scored here, but the leaderboard takes multiwoz and not multiwoz-trade.")
     return scores
+
+
+def _check_are_fair(runs: Sequence[RunResult]) -> None:
+    """Refuse the runs whose predictions had help from the rows that they are scored on."""
+    if eased := [str(run.dir) for run in runs if run.normalized is not None]:
+        raise InputError(
+            "A leaderboard takes predictions as they are, and these were scored with `normalize=True`: "
+            f"{first_few(eased)}. Score them again without it."
+        )
+    if exposed := [str(run.dir) for run in runs if run.signature.left_out or run.signature.leaked]:
+        raise InputError(
+            "A leaderboard takes a fair prediction of every row, and the encoder or source of these runs had seen "
+            f"some: {first_few(exposed)}. Start from one that has not read the task's held-out rows."
+        )
+    tested = [run for run in runs if run.split == "test"]
+    if helped := [str(run.dir) for run in tested if run.signature.best_of or run.signature.matched_to_gold]:
+        raise InputError(
+            f"The test labels chose the options of these runs, or placed their spans: {first_few(helped)}. "
+            "Make them again in a new `out=`."
+        )
 
 
 def _write_zipped(suite: str, chosen: Mapping[Task, RunResult], everything: Sequence[RunResult], path: Path) -> Record:
@@ -99,7 +122,8 @@ def _write_zipped(suite: str, chosen: Mapping[Task, RunResult], everything: Sequ
     inference = next(run for run in chosen.values() if run.task == ZIPPED[suite].inference)
     for task in load_tasks(suite, with_diagnostics=True)[len(chosen) :]:
         predictions[task] = _diagnostic_predictions(task, inference, everything)
-    write_zip(suite, predictions, path)
+    with writing(path, "submission") as draft:
+        write_zip(suite, predictions, draft)
     scores = {task.name: mean_leaderboard_score(task, [run]) or 0.0 for task, run in chosen.items()}
     notes = _notes(list(chosen.values()))
     return {"suite": suite, "split": "validation", "tasks": scores, "average": fmean(scores.values()), "notes": notes}
@@ -152,7 +176,7 @@ def _entries(task: Task, result: RunResult) -> list[Any]:
 def _check_against_runs(task: Task, runs: Sequence[RunResult], written: float) -> None:
     stored = mean_leaderboard_score(task, runs)
     if stored is not None and abs(stored - written) > 1e-6:
-        warn(
-            f"{task.name} scores {written:.2f} in the file and {stored:.2f} in its runs. "
-            "They were scored on other labels, or their predictions have been edited."
+        raise InputError(
+            f"{task.name} would score {written:.2f} in the file, and scores {stored:.2f} in its runs. They were scored "
+            "on other labels, or their predictions have been edited. Make these runs again in a new `out=`."
         )

@@ -10,7 +10,7 @@ import stat
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +18,7 @@ import platformdirs
 
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import LARGEST_FILE, check_size
+from dialoglue.support.scratch import scratch_folder
 
 StrPath = str | os.PathLike[str]
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -29,7 +30,7 @@ def cache_home() -> Path:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[str]]:
-    opener = gzip.open if path.suffix == ".gz" else open
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
             yield file
@@ -44,7 +45,7 @@ def _not_utf8(path: Path, error: UnicodeDecodeError, lines_read: int = 0) -> Inp
 
 def _unpacked_size(path: Path) -> int:
     """A gzip file's own figure wraps around at 4 GiB, so its bytes are counted, up to the limit."""
-    if path.suffix != ".gz":
+    if path.suffix.lower() != ".gz":
         return path.stat().st_size
     with gzip.open(path) as file:
         return file.seek(LARGEST_FILE + 1)
@@ -124,7 +125,7 @@ class DiskFull(OSError):
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def naming_errors(path: Path) -> Iterator[None]:
     """Name the path in the error of a write. safetensors and tokenizers give the system's number only in their text."""
     try:
         yield
@@ -161,16 +162,12 @@ def _settle(file: Path, mode: int) -> None:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary path that becomes `path` once the block ends, so a reader never sees half a file."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with naming_errors(path), scratch_folder(path.parent) as scratch:
+        partial = scratch / path.name
         mode = _new_mode(partial)
-        try:
-            yield partial
-            _settle(partial, mode)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        yield partial
+        _settle(partial, mode)
+        partial.replace(path)
 
 
 @contextmanager
@@ -180,17 +177,13 @@ def filling(folder: Path) -> Iterator[None]:
     def files() -> set[tuple[Path, int, int]]:
         return {(file, file.stat().st_ino, file.stat().st_mtime_ns) for file in folder.iterdir() if file.is_file()}
 
-    with _writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        mode, before = _new_mode(folder / f".{os.getpid()}.partial"), files()
+    with naming_errors(folder):
+        with scratch_folder(folder) as scratch:
+            mode = _new_mode(scratch / "file")
+        before = files()
         yield
         for file, *_ in files() - before:
             _settle(file, mode)
-
-
-def _replacing(path: Path) -> AbstractContextManager[Path]:
-    """A pipe or a device is written to, and a link followed: renaming a file over them would destroy them."""
-    return nullcontext(path) if path.exists() and not path.is_file() else atomic(path.resolve())
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -200,7 +193,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_json_lines(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
     opener = gzip.open if path.suffix == ".gz" else open
-    with _replacing(path) as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
+    with atomic(path) as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
         file.writelines(json.dumps(record, ensure_ascii=False, default=plain_value) + "\n" for record in records)
 
 
@@ -224,7 +217,7 @@ def list_digest(values: Iterable[Any]) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    with _replacing(path) as partial:
+    with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 

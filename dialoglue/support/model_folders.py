@@ -27,3 +27,8 @@ def find_saved(given: Path) -> Path:
         "if that run was interrupted, repeat its command first. "
         "A run of your own class stores none, and one with `folds=` only with `refit=True`."
     )
+
+
+def holds_runs(folder: Path) -> bool:
+    """Tell whether it is the `out` of runs, or a task's folder in that."""
+    return any(any(folder.glob(f"{above}/seed-*/{KEY_FILE}")) for above in ("*", "*/*"))

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from dialoglue.support.controls import without_controls
+
 logger = logging.getLogger("dialoglue")
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
 _is_silenced: ContextVar[bool] = ContextVar("is_silenced", default=False)
@@ -12,13 +14,13 @@ _is_silenced: ContextVar[bool] = ContextVar("is_silenced", default=False)
 
 def inform(message: str) -> None:
     if not _is_silenced.get():
-        logger.info("%s", message)
+        logger.info("%s", without_controls(message))
 
 
 def warn(message: str) -> None:
     if _is_silenced.get():
         return
-    logger.warning("%s", message)
+    logger.warning("%s", without_controls(message))
     for collector in _collectors.get():
         collector.append(message)
 
