@@ -16,7 +16,8 @@ def write_card(folder, kind, train, validation=None, test=None, extra="", name="
     for split, records in splits.items():
         write_lines(folder / f"{name}-{split}.jsonl", records)
     files = "".join(f'{split}.files = ["{name}-{split}.jsonl"]\n' for split in splits)
-    (folder / f"{name}.toml").write_text(f'kind = "{kind}"\n{extra}\n[splits]\n{files}')
+    published = "" if validation and test else "published = true\n"  # Its splits repeat the training rows.
+    (folder / f"{name}.toml").write_text(f'kind = "{kind}"\n{published}{extra}\n[splits]\n{files}')
     return folder / f"{name}.toml"
 
 

@@ -1,7 +1,7 @@
 """How strongly the evidence speaks against each row's target, and for which other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds import Kind
 from dialoglue.kinds.corrections import corrections_of
 from dialoglue.kinds.measures import finite_number
-from dialoglue.settings.overlap import row_hashes, units_of
+from dialoglue.leakage.hashes import row_hashes, units_of
 from dialoglue.support.notices import warn
 
 HEAD_START = 10.0
@@ -104,9 +104,8 @@ def conflicts(kind: Kind, rows: Sequence[Example], doubts: Mapping[int, Doubt]) 
 
 def _repeats(kind: Kind, rows: Sequence[Example]) -> list[list[int]]:
     places = {row.id: place for place, row in enumerate(rows)}
-    groups: dict[Hashable, list[int]] = defaultdict(list)
+    groups: dict[int, list[int]] = defaultdict(list)
     for unit in units_of(kind, rows):
         for row, mark in zip(unit, row_hashes(kind, unit), strict=True):
-            # The same words mean something else in answer to another question.
-            groups[mark, *row.context.get("requested", ())].append(places[row.id])
+            groups[mark].append(places[row.id])
     return [group for group in groups.values() if len(group) > 1]

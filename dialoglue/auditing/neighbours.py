@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dialoglue.examples import Example, plain_words
+from dialoglue.examples import Example, plain_words, text_key
 from dialoglue.kinds import Kind
 from dialoglue.models.shared_encoders import Embeddings
 
@@ -19,8 +19,9 @@ class Neighbours:
     """Rows are known by their places."""
 
     def __init__(self, kind: Kind, rows: Sequence[Example], meanings: Mapping[str, Embeddings]) -> None:
-        self._texts = [plain_words(" ".join(kind.utterances(row))) for row in rows]
-        self._vectors = _spellings(self._texts)
+        texts = [" ".join(kind.utterances(row)) for row in rows]
+        self._texts = list(map(text_key, texts))
+        self._vectors = _spellings(list(map(plain_words, texts)))
         if all(row.text in meanings for row in rows):
             parts = np.stack([meanings[row.text] for row in rows]), self._vectors
             self._vectors = np.hstack([parts[0] * (1 - _SPELLING_SHARE) ** 0.5, parts[1] * _SPELLING_SHARE**0.5])

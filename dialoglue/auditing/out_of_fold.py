@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import Kind
+from dialoglue.leakage.hashes import units_of
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.models.shared_encoders import Embeddings, sharing_encoders
 from dialoglue.models.trained import TrainedModel
 from dialoglue.settings import Selection
-from dialoglue.settings.overlap import units_of
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform, warn

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import Kind
 from dialoglue.kinds.corrections import predicted_target
+from dialoglue.leakage.hashes import text_hash
 from dialoglue.runs.audit_result import ConfusablePair, ScarceLabel
-from dialoglue.settings.overlap import text_hash
 
 _LEAST_CONFUSIONS = 3
 _LEAST_CONFUSED_PERCENT = 5

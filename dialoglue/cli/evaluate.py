@@ -14,7 +14,7 @@ def command(
     model_dir: Annotated[Path, Argument(metavar="MODEL_DIR", help="The folder of a run, a saved model or a package.")],
     task: flags.Task,
     split: flags.Split = "test",
-    keep_seen: Annotated[bool, Option("--keep-seen", help="Also score the rows that it has trained on.")] = False,
+    keep_seen: Annotated[bool, Option("--keep-seen", help="Also score the rows that it has already seen.")] = False,
     fail_under: FailUnder = None,
     setting: flags.SettingName = "full",
     shots: flags.Shots = None,
@@ -27,7 +27,7 @@ def command(
     form: flags.Format = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Score a stored model on any data of its kind, without the rows that it has trained on."""
+    """Score a stored model on any data of its kind, without the rows that it has trained or validated on."""
     form, gates = flags.output_format(form, as_json), gates_of(fail_under)
     named = flags.with_columns(task, text_column, label_column)
     selection = Selection.of(named, Setting(setting, shots, fraction, target), seed, split, limit)

@@ -35,8 +35,7 @@ def score_view(score: Score, *, tables: bool = True) -> Iterator[RenderableType]
     if others := [f"{name} {value:.2f}" for name, value in score.metrics.items() if name != main]:
         yield plain("  " + ", ".join(others))
     if score.invented_slots:
-        invented = counted(score.invented_slots, "invented slot type")
-        yield plain(f"  {invented}, which f1 ignores and micro_f1 charges for")
+        yield plain(f"  {counted(score.invented_slots, 'invented slot type')}")
     if score.floor is not None and score.kind:
         yield plain(f"  the trivial baseline, {KINDS[score.kind].trivial_baseline}, scores {score.floor:.2f}")
     if isinstance(score, RunResult):
@@ -55,6 +54,10 @@ def score_view(score: Score, *, tables: bool = True) -> Iterator[RenderableType]
 def _run_details(run: RunResult) -> Iterator[RenderableType]:
     if run.target_only and (run.setting.shots != 0 or run.target_only.steps is not None):  # Else it is the trivial one.
         yield plain(f"  without the source, the same model scores {run.target_only.metrics[run.main_metric]:.2f}")
+    if run.left_out_of_training:
+        yield plain(f"  left out of training, as copies of held-out rows: {counted(run.left_out_of_training, 'row')}")
+    if run.left_out_ids:
+        yield plain(f"  left out of the score: {counted(len(run.left_out_ids), 'row')}")
     if run.folds:
         yield plain(f"  by fold: {', '.join(f'{score:.2f}' for score in run.folds)}")
     yield plain(f"  {run.signature}", "dim")

@@ -1,11 +1,11 @@
 """Users' unlabelled text: one utterance or dialogue a line, with tabs between a dialogue's turns."""
 
 import zlib
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from dialoglue.data.unread import refuse_unread
-from dialoglue.examples import Record, plain_words
+from dialoglue.examples import Record, text_key
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import digest, stream_lines
 from dialoglue.support.limits import LONGEST_TEXT
@@ -13,20 +13,19 @@ from dialoglue.support.notices import warn
 
 _NOT_PLAIN = {".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".toml", ".yml", ".yaml"}
 _MOST_HELD_OUT_SHARE = 0.05
-_SHORTEST_TELLING_TURN = 4
 
 
 class TextFile:
     """It is read again for each use, and never kept."""
 
-    def __init__(self, path: Path, held_out_lines: int, test_texts: Container[str]) -> None:
-        """Lines with any of the `test_texts`, which are `plain_words`, are left out."""
+    def __init__(self, path: Path, held_out_lines: int, has_test_text: Callable[[str], bool]) -> None:
+        """Count the lines, leaving out each one that `has_test_text`."""
         refuse_unread(path)
         if _NOT_PLAIN.intersection(suffix.lower() for suffix in path.suffixes):
             raise InputError(f"{path} is not plain text. Save its texts as a .txt file, one a line.")
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a regular file, and `text=` has to be read more than once. Name a file.")
-        self._path, self._test_texts = path, test_texts
+        self._path, self._has_test_text = path, has_test_text
         self._lines, self._content, tests, first_test = 0, "", 0, 0
         for number, line in stream_lines(path, LONGEST_TEXT):
             if self._has_test_text(line):
@@ -45,11 +44,6 @@ class TextFile:
     def texts(self, *, held_out: bool) -> Iterator[tuple[str, ...]]:
         """The side of a line follows from its words, so that no repeat of a held-out line is trained on."""
         for _, line in stream_lines(self._path, LONGEST_TEXT):
-            is_held_out = zlib.crc32(plain_words(line).encode()) < self._held_out_share * 2**32
+            is_held_out = zlib.crc32(text_key(line).encode()) < self._held_out_share * 2**32
             if is_held_out == held_out and not self._has_test_text(line):
                 yield tuple(turn.strip() for turn in line.split("\t"))
-
-    def _has_test_text(self, line: str) -> bool:
-        """Any dialogue may have a short turn such as "thank you"."""
-        turns = [turn for turn in line.split("\t") if len(turn.split()) >= _SHORTEST_TELLING_TURN]
-        return any(plain_words(text) in self._test_texts for text in (line, *turns))

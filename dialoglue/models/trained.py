@@ -14,18 +14,18 @@ from dialoglue.examples.synonyms import with_learnt_synonyms, with_values
 from dialoglue.examples.values import State
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.state import PREVIOUS_STATE
+from dialoglue.leakage.encoders import lineage_of, mark_fine_tuned, seen_by_encoder
+from dialoglue.leakage.history import Lineage, extended, read_lineage, write_lineage
+from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.models.calibration import Calibration
 from dialoglue.models.confidence import calibrate
-from dialoglue.models.encoder_record import labelled_texts, lineage_of, mark_fine_tuned
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
 from dialoglue.models.options import Options
 from dialoglue.models.out_of_scope import abstaining, apply_threshold
 from dialoglue.models.recipe_files import find_recipe
 from dialoglue.models.recipes import Recipe
-from dialoglue.models.saved import SavedModel, find_saved, opening
+from dialoglue.models.saved import SavedModel, find_saved, opening, saving
 from dialoglue.settings import Stage
-from dialoglue.settings.lineage import Lineage, extended, read_lineage, write_lineage
-from dialoglue.settings.overlap import SEEN_FILE, VALIDATED_FILE, SeenTexts
 from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, filling
@@ -50,10 +50,8 @@ class TrainedModel:
         self.threshold = threshold
         """The `in_scope` below which a text is out of scope, or in a model without that, the confidence."""
         self.calibration: Calibration | None = None
-        self.seen: SeenTexts | None = None
-        """Its training rows, and those of its source or fine-tuned encoder. Version 0.1.0 stored none."""
-        self.validated = SeenTexts()
-        """The rows that chose its checkpoint, calibration and threshold."""
+        self.seen = Seen()
+        """The rows that it has trained or validated on, and those of its source or encoder."""
         self.lineage: Lineage | None = None
         """The tasks and domains that it has trained on, if those are known."""
         self._memory: Any = None
@@ -65,15 +63,16 @@ class TrainedModel:
         if not stage.train and not recipe.is_zero_shot:
             raise InputError("There are no training rows.")
         estimator = recipe.family.create(recipe.options, scratch) if start is None else start.estimator
-        lineage = extended(lineage_of(recipe.encoder_folder) if start is None else start.lineage, [stage])
+        lineage = extended(lineage_of(recipe.encoder_folder) if start is None else start.lineage, stage.trained_on)
         stage = stage.without_domains()
         estimator.options, estimator.scratch = recipe.options, scratch
         estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
         estimator.fit(stage)
         model = cls(recipe, estimator)._calibrated(stage)
         model.lineage = lineage
-        model.validated = model.validated if start is None else start.validated
-        return model._having_seen(labelled_texts(recipe.encoder_folder) if start is None else start.seen, [stage])
+        model.seen = seen_by_encoder(recipe.encoder_folder) if start is None else start.seen
+        model.seen |= _seen_in(stage, recipe)
+        return model
 
     @classmethod
     def fitted_together(cls, members: Sequence[tuple[Recipe, Stage]], seed: int, scratch: Path | None) -> list[Self]:
@@ -82,14 +81,16 @@ class TrainedModel:
         for estimator, stage in parts:
             estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
         type(parts[0][0]).fit_together(parts, seed, scratch)
-        models = [
-            cls(recipe.with_options(estimator.options), estimator)
-            ._calibrated(stage)
-            ._having_seen(labelled_texts(recipe.encoder_folder), [stage for _, stage in members])
-            for (recipe, _), (estimator, stage) in zip(members, parts, strict=True)
-        ]
-        for model in models:
-            model.lineage = extended(lineage_of(model.recipe.encoder_folder), [stage for _, stage in members])
+        models = []
+        for (recipe, _), (estimator, stage) in zip(members, parts, strict=True):
+            model = cls(recipe.with_options(estimator.options), estimator)._calibrated(stage)
+            model.lineage = extended(lineage_of(recipe.encoder_folder), *(other.trained_on for _, other in members))
+            model.seen = seen_by_encoder(recipe.encoder_folder)
+            for _, other in members:
+                model.seen |= _seen_in(other, recipe)
+                if other.schema.kind != stage.schema.kind:
+                    model.seen |= Seen.of_text(SeenTexts.of(KINDS[other.schema.kind], other.train))
+            models.append(model)
         return models
 
     def __copy__(self) -> Self:
@@ -177,7 +178,7 @@ class TrainedModel:
             )
         labels = {*self.schema.labels, *kind.schema(rows).labels}
         self.estimator.schema = replace(self.schema, labels=tuple(sorted(labels)))
-        self._having_seen(self.seen, [Stage(rows, [], [], self.schema, 0)])
+        self.seen |= Seen(trained=SeenTexts.of(kind, rows))
 
     def update(self, system: str, user: str, *, services: Sequence[str] | None = None) -> State:
         """Follow a live dialogue by one exchange, and return its state.
@@ -205,35 +206,22 @@ class TrainedModel:
         """Write files that `dialoglue.load` opens without a network.
 
         Args:
-            folder: It is made if it does not exist.
+            folder: It is made if it does not exist. An earlier `save` there is replaced, and no other file.
 
         Examples:
             >>> dialoglue.fit("demo-intents", "tfidf").save("my-model")
         """
         if not self.recipe.family.saves:
             raise InputError(f"{self.recipe.name} cannot be saved by dialoglue. Make it a model family that saves.")
-        folder = Path(folder)
-        with filling(folder):
-            state = self.estimator.save(folder) or {}
-        for name, texts in ((SEEN_FILE, self.seen), (VALIDATED_FILE, self.validated)):
-            (folder / name).unlink(missing_ok=True)
-            if texts is not None:
-                texts.write(folder, name)
-        write_lineage(folder, self.lineage)
-        mark_fine_tuned(folder / ENCODER_FOLDER, self.recipe.encoder_folder, self.seen)
-        SavedModel(
-            self.recipe.stored(), self.schema, self.threshold, state, self.calibration, self.estimator.is_packaged
-        ).write(folder)
-
-    def _having_seen(self, earlier: SeenTexts | None, stages: Sequence[Stage]) -> Self:
-        self.seen = earlier
-        for stage in stages:
-            kind = KINDS[stage.schema.kind]
-            self.seen = self.seen and self.seen | SeenTexts.of(kind, stage.train)
-            if self.recipe.self_trains:
-                self.seen = self.seen and self.seen | SeenTexts.of(kind, stage.unlabelled)
-            self.validated |= SeenTexts.of(kind, stage.validation)
-        return self
+        with saving(Path(folder)) as draft:
+            with filling(draft):
+                state = self.estimator.save(draft) or {}
+            self.seen.write(draft)
+            write_lineage(draft, self.lineage)
+            mark_fine_tuned(draft / ENCODER_FOLDER, self.seen)
+            SavedModel(
+                self.recipe.stored(), self.schema, self.threshold, state, self.calibration, self.estimator.is_packaged
+            ).write(draft)
 
     def _calibrated(self, stage: Stage) -> Self:
         self.calibration, self.threshold = calibrate(self.recipe, self.estimator, stage, self._predict)
@@ -265,6 +253,18 @@ class TrainedModel:
         return examples
 
 
+def _seen_in(stage: Stage, recipe: Recipe) -> Seen:
+    kind = KINDS[stage.schema.kind]
+    seen = Seen(SeenTexts.of(kind, stage.train), SeenTexts.of(kind, stage.validation))
+    unlabelled = SeenTexts.of(kind, stage.unlabelled)
+    return seen | (Seen(trained=unlabelled) if recipe.self_trains else Seen.of_text(unlabelled))
+
+
+def seen_by_model(folder: Path) -> Seen:
+    """Read what a stored model has seen, without opening its weights."""
+    return Seen.read(folder, folder / ENCODER_FOLDER)
+
+
 def load(folder: StrPath) -> TrainedModel:
     """Open a stored model. It needs no network and no data.
 
@@ -284,9 +284,8 @@ def load(folder: StrPath) -> TrainedModel:
         opener = _open_packaged if saved.packaged else recipe.family.load
         estimator = opener(recipe.options, saved.schema, path, saved.state)
     model = TrainedModel(recipe, estimator, saved.threshold)
-    model.calibration, model.seen = saved.calibration, SeenTexts.read(path)
+    model.calibration, model.seen = saved.calibration, seen_by_model(path)
     model.lineage = read_lineage(path)
-    model.validated = SeenTexts.read(path, VALIDATED_FILE) or SeenTexts()
     return model
 
 

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dialoglue.models.recipe_files import recipe_names
@@ -39,6 +40,9 @@ def diagnose(tasks: Sequence[Task], folder: Path, out: Path, limit: int | None) 
                 inform(f"{run.dir} has other labels than {task.name}, and is left out.")
                 continue
             selection = Selection(task, seed=run.seed, limit=limit)
+            seen = selection.seen_by(str(run.dir), [model.seen])
+            seen.report(len(selection.chosen))
+            selection = replace(selection, excluded=seen.ids)
             groups[task, name].append(store_as_run(selection, predictions_of(model, selection.chosen), name, out))
     if unanswered := [task for task in tasks if all(task is not answered for answered, _ in groups)]:
         raise InputError(

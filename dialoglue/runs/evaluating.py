@@ -6,17 +6,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dialoglue.examples import Example, Record, Schema
+from dialoglue.examples.spellings import label_key
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.registry.widening import widened_for
 from dialoglue.runs.caveats import warn_of_no_spans, warn_of_seen_services
 from dialoglue.runs.family_tables import with_family_tables
 from dialoglue.runs.fitting import predictions_of
-from dialoglue.runs.seen_rows import SeenRows, say_if_carved
+from dialoglue.runs.readability import check_reads
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.scoring.score import Score
-from dialoglue.settings import Selection, Setting, Stage
+from dialoglue.settings import ALL, Selection, Setting, Stage
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import collect_warnings, inform, warn
@@ -25,6 +26,8 @@ from dialoglue.support.notices import collect_warnings, inform, warn
 class Evaluation(Score):
     seen_rows: int | None
     """How many of the rows the model had trained on, whether or not they were kept. None if it cannot tell."""
+    validated_rows: int
+    """How many more had chosen its checkpoint, calibration or threshold."""
     unknown_labels: list[str]
 
 
@@ -38,7 +41,7 @@ def evaluate(
     limit: int | None = None,
     keep_seen: bool = False,
 ) -> Record:
-    """Score a trained model on any data of its kind. Rows that it has trained on are left out and counted.
+    """Score a trained model on any data of its kind. Rows that it has trained or validated on are left out and counted.
 
     Args:
         model: A run folder, a saved model's folder, or a model from `fit` or `load`.
@@ -47,10 +50,10 @@ def evaluate(
         setting: Only a target domain changes the test rows.
         seed: The seed of the setting's sample.
         limit: Score a fixed sample of this many rows or dialogues.
-        keep_seen: Score the rows that it has trained on as well.
+        keep_seen: Score the rows that it has trained or validated on as well.
 
     Returns:
-        What `score` does, with `seen_rows` and `unknown_labels`.
+        What `score` does, with `seen_rows`, `validated_rows` and `unknown_labels`.
 
     Examples:
         >>> model = dialoglue.fit("demo-intents", "tfidf")
@@ -73,32 +76,42 @@ def evaluation_of(
     model = with_new_services(model, task.schema)
     rows, intents_only = Evaluator(selection).gold, model.recipe.family.intents_only
     with collect_warnings() as warnings:
-        seen = SeenRows.of(name, selection, [(model.seen, model.validated)])
-        if len(seen.trained) == len(rows) and not keep_seen:
+        seen = selection.seen_by(name, [model.seen])
+        if len(seen.ids) == len(rows) and not keep_seen:
+            how = "trained or validated" if seen.validated else "trained"
             raise InputError(
-                f"{name} has trained on all {counted(len(rows), 'row')}. Give it new data, or `keep_seen=True`."
+                f"{name} has {how} on all {counted(len(rows), 'row')}. Give it new data, or `keep_seen=True`."
             )
-        seen.warn_of_training(len(rows), keep_seen=keep_seen)
-        selection = selection if keep_seen else replace(selection, excluded=seen.trained)
-        seen.warn_of_validation([row.id for row in selection.chosen])
+        seen.report(len(rows), keep_seen=keep_seen)
+        selection = selection if keep_seen else replace(selection, excluded=seen.ids)
+        check_reads(model, name, task, selection.chosen)
         if intents_only:
             warn_of_no_spans(name, task)
         lacking = unknown_labels(model, task, selection.chosen)
         warn_of_unknown_labels(name, lacking)
         evaluator = Evaluator(selection, intents_only=intents_only or has_no_slots(selection))
+        evaluator.count_seen_services(model.lineage)
         warn_of_seen_services(name, model.lineage, evaluator)
         score = with_family_tables(model.recipe, evaluator, evaluator.assess(predictions_of(model, selection.chosen)))
     say_if_carved(selection)
     count = len(seen.trained) if seen.is_known else None
-    marks = {"seen": "unknown"} if count is None else {"seen" if keep_seen else "left_out": count or None}
-    signature = score.signature.adding(model=model.recipe.name, recipe=model.recipe.key[:8], **marks)
+    kept = (len(seen.ids) or None) if keep_seen else None
+    marks = {"model": model.recipe.name, "recipe": model.recipe.key[:8], "seen": kept if seen.is_known else "unknown"}
+    signature = score.signature.adding(**marks)
     own = {
         "signature": signature,
         "warnings": of_loading + warnings,
         "seen_rows": count,
+        "validated_rows": len(seen.validated),
         "unknown_labels": list(lacking.labels),
     }
     return Evaluation.model_validate(dict(score) | own)
+
+
+def say_if_carved(selection: Selection) -> None:
+    """Say that these are only the test rows. Whoever gives a model a file of new rows may expect all to be scored."""
+    if selection.split == "test" and not selection.task.card.splits:
+        inform(f"These are the test rows of {selection.task.name}. `split={ALL!r}` takes all of its rows.")
 
 
 def with_new_services(model: TrainedModel, schema: Schema) -> TrainedModel:
@@ -136,7 +149,8 @@ def unknown_labels(model: TrainedModel, task: Task, rows: Sequence[Example]) -> 
         known.add(schema.out_of_scope)
     known |= {task.schema.label_for(label) for label in known}
     asked = task.kind.intents if model.recipe.family.intents_only and task.kind.intent_metric else task.kind.labels
-    lacking = [{label for label in asked(row.target) if label not in known} for row in rows]
+    keys = {label_key(label) for label in known if label}
+    lacking = [{label for label in asked(row.target) if label_key(label) not in keys} for row in rows]
     return UnknownLabels(tuple(sorted(set().union(*lacking))), sum(map(bool, lacking)))
 
 

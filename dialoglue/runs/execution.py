@@ -11,7 +11,6 @@ from dialoglue.runs.identity import Identity, identify
 from dialoglue.runs.job import Job
 from dialoglue.runs.places import claim
 from dialoglue.runs.predicting import ControlPredicted, cross_validate, predict_without_source, train_and_predict
-from dialoglue.runs.readability import warn_of_unread_scripts
 from dialoglue.runs.result import Control, RunResult
 from dialoglue.runs.store import TARGET_ONLY_FILE, TEST_PREDICTIONS_FILE, RunFolder
 from dialoglue.scoring.analysis import analyse
@@ -40,17 +39,17 @@ def run_job(job: Job, out: Path, fitter: Fitter) -> RunResult:
 
 def _execute(job: Job, identity: Identity, folder: RunFolder, fitter: Fitter, warnings: list[str]) -> RunResult:
     intents_only, is_folded, control = job.recipe.family.intents_only, bool(job.selection.folds), None
-    evaluator = Evaluator(job.selection, intents_only=intents_only)
+    evaluator = Evaluator(job.scored, intents_only=intents_only)
     if intents_only:
         warn_of_no_spans(job.recipe.name, job.task)
     if job.best_of:
         warn(flattered(job.recipe.name))
-    warn_of_unread_scripts(job, evaluator.gold)
     folder.begin()
     if is_folded:
         own, control, model = cross_validate(job, identity.source_keys, folder.scratch, fitter)
     else:
         own, model = train_and_predict(job, identity.source_keys, folder.scratch, fitter)
+    evaluator.count_seen_services(model.lineage)
     warn_of_seen_services(job.recipe.name, model.lineage, evaluator)
     assessment = evaluator.assess(own.predictions)
     folder.store_predictions(own.predictions)
@@ -64,8 +63,11 @@ def _execute(job: Job, identity: Identity, folder: RunFolder, fitter: Fitter, wa
         folder.store_predictions(predictions_of(model, job.unscored), TEST_PREDICTIONS_FILE)
     del model
     control = control or predict_without_source(job, folder.scratch, own)
+    score = with_family_tables(job.recipe, evaluator, assessment)
+    if not job.seen.is_known:
+        score = score.model_copy(update={"signature": score.signature.adding(seen="unknown")})
     result = RunResult.of(
-        with_family_tables(job.recipe, evaluator, assessment),
+        score,
         identity,
         source_seed=job.source_seed,
         seconds=own.seconds,
@@ -96,8 +98,9 @@ def _scored_control(evaluator: Evaluator, folder: RunFolder, control: ControlPre
 
 
 def _fold_scores(job: Job, assessment: Assessment) -> list[float]:
-    by_id = dict(zip((row.id for row in job.selection.chosen), assessment.predictions, strict=True))
-    parts = (Evaluator(job.in_fold(fold).selection) for fold in range(job.selection.folds or 0))
+    by_id = dict(zip((row.id for row in job.scored.chosen), assessment.predictions, strict=True))
+    folds = (job.in_fold(fold).selection for fold in range(job.selection.folds or 0))
+    parts = (Evaluator(fold) for fold in folds if fold.chosen)
     main = assessment.score.main_metric  # A fold of a joint task may have no row with an intent.
     return [part.compare([by_id[row.id] for row in part.gold]).metrics.get(main, 0.0) for part in parts]
 
@@ -107,7 +110,7 @@ def _with_official_metric(job: Job, folder: RunFolder, result: RunResult) -> Run
     official = job.task.card.official
     if official is None or official.metric in result.metrics or job.selection.setting.target or job.scores_source:
         return result
-    score = Evaluator(job.selection).assess(folder.path).score
+    score = Evaluator(job.scored).assess(folder.path).score
     earlier = [message for message in result.warnings if not message.startswith(official.metric)]
     warnings = list(dict.fromkeys(earlier + score.warnings))
     result = result.model_copy(update={"metrics": score.metrics, "warnings": warnings})

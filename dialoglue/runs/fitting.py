@@ -64,7 +64,7 @@ class Fitter:
                 warn(message)
             team.models[place].training["shared_seconds"] = round(team.seconds, 1)
             return team.models[place]
-        started, members = time.monotonic(), [(other.recipe, other.stage) for other in job.team]
+        started, members = time.monotonic(), [(other.recipe, other.stage) for other in job.members]
         with collect_warnings() as warnings:
             models = TrainedModel.fitted_together(members, job.selection.seed, scratch)
         team = _Team(job.team, models, time.monotonic() - started, warnings)

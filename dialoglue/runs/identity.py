@@ -10,8 +10,8 @@ from dialoglue.examples.synonyms import with_learnt_synonyms
 from dialoglue.models.own import OUTSIDE
 from dialoglue.models.recipes import StoredRecipe
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.exposure import exposure_of
 from dialoglue.runs.job import Job
+from dialoglue.runs.leaks import leakage_of
 from dialoglue.runs.unlabelled import LOGS, numbered
 from dialoglue.runs.versions import versions
 from dialoglue.scoring.origin import Fingerprint
@@ -45,6 +45,11 @@ class Identity(Result):
     encoder_revision: str | None = None
     extra_text: list[str] = Field(default_factory=list)
     leaked_rows: int | None = None
+    """The scored rows that were also in training, and were left out of that or of the score."""
+    left_out_of_training: int | None = None
+    """The rows and texts that were not trained on, for being copies of held-out rows."""
+    left_out_ids: list[str] = Field(default_factory=list)
+    """The rows of the split that are not scored."""
     data: dict[str, Fingerprint]
     fold_count: int | None = None
     best_of: int | None = None
@@ -75,11 +80,12 @@ class Identity(Result):
 
 
 def identify(job: Job) -> Identity:
-    task, selection, recipe = job.task, job.selection, job.recipe
+    leakage = leakage_of(job)
+    task, selection, recipe = job.task, job.scored, job.recipe
     others = {"scored": selection.chosen, **selection.pools()}
     others |= {"predicted": job.unscored} if job.predicts_test else {}
     others |= {LOGS: numbered(job.logs.rows)} if job.logs else {}
-    exposure, own = exposure_of(job), _of_stage(task, job.stage)
+    own = _of_stage(task, job.stage)
     return Identity(
         **_of_selection(selection),
         model=recipe.name,
@@ -88,8 +94,9 @@ def identify(job: Job) -> Identity:
         recipe_key=recipe.key,
         # A stored source has its encoder in it, and the one that it started from may be gone.
         encoder_revision=None if selection.source_model else recipe.encoder and encoder_revision(recipe.encoder),
-        extra_text=exposure.extra_text,
-        leaked_rows=exposure.leaked_rows,
+        extra_text=leakage.extra_text,
+        leaked_rows=leakage.leaked_rows,
+        left_out_of_training=leakage.left_out_of_training,
         data=own.data | _fingerprints(task, others),
         fold_count=selection.folds,
         best_of=job.best_of,
@@ -98,7 +105,7 @@ def identify(job: Job) -> Identity:
         source_model=selection.source_model.stored if selection.source_model else None,
         outside_stage=_of_stage(task, job.outside_stage) if job.outside_stage else None,
         source_stage=_of_stage(task, job.source_stage) if job.source_stage else None,
-        multitask={member.task.name: (member.recipe.key, _of_stage(member.task, member.stage)) for member in job.team},
+        multitask={one.task.name: (one.recipe.key, _of_stage(one.task, one.stage)) for one in job.members},
         versions=versions(),
     )
 
@@ -122,6 +129,7 @@ def _of_selection(selection: Selection) -> dict[str, Any]:
         "limit": selection.limit,
         "setting": selection.described_setting,
         "seed": selection.seed,
+        "left_out_ids": sorted(selection.excluded),
     }
 
 

@@ -4,11 +4,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dialoglue.examples import Example
+from dialoglue.leakage.encoders import seen_by_encoder
+from dialoglue.leakage.screening import Screened, screened
+from dialoglue.leakage.seen import Seen
+from dialoglue.leakage.seen_rows import SeenRows
 from dialoglue.models.recipes import Recipe
+from dialoglue.models.trained import seen_by_model
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.unlabelled import Logs, screen, with_rows
 from dialoglue.settings import SOURCE_VALIDATION, Selection, Stage
-from dialoglue.settings.screening import Screened, screened
+from dialoglue.support.errors import InputError, counted
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Job:
     team: tuple["Job", ...] = ()
     """All the jobs that train one model together, each as it would be alone."""
     logs: Logs | None = None
+    is_trial: bool = False
+    """Whether its score chooses the options of a model that is then scored on the test rows."""
 
     def __str__(self) -> str:
         model = " ".join([self.recipe.name, *self.recipe.changes])
@@ -46,7 +53,50 @@ class Job:
 
     def in_fold(self, fold: int) -> "Job":
         team = tuple(member.in_fold(fold) for member in self.team)
-        return replace(self, selection=replace(self.selection, fold=fold), team=team)
+        return replace(self, selection=replace(self.scored, fold=fold), team=team)
+
+    @cached_property
+    def start(self) -> tuple[str, Seen]:
+        """Name the stored weights that it starts from, and read what they have seen."""
+        if stored := self.selection.source_model:
+            return f"the source {stored.name}", seen_by_model(stored.folder)
+        if self.recipe.seen:
+            return f"the model {self.recipe.name}", self.recipe.seen
+        return f"the encoder {self.recipe.encoder}", seen_by_encoder(self.recipe.encoder_folder)
+
+    @cached_property
+    def seen(self) -> SeenRows:
+        name, seen = self.start
+        return self.selection.seen_by(name, [seen])
+
+    @cached_property
+    def scored(self) -> Selection:
+        """Select the rows that it is scored on, which lack any that it is too late to leave out of training."""
+        selection = self.selection
+        copies = selection.copies_of_test if self.is_trial and not selection.folds else frozenset()
+        if not (left_out := self.seen.ids | copies):
+            return selection
+        rows = f"{counted(len(selection.chosen), 'row')} of {self.task.name}"
+        if len(copies) == len(selection.chosen):
+            raise InputError(
+                f"`sweep=` would choose on {rows} that are all test rows too. Give the validation split its own texts."
+            )
+        if len(left_out) == len(selection.chosen):
+            raise InputError(
+                f"None of the {rows} can be scored, since {self.seen.name} has seen them. Start from one that has "
+                "not. Or give its task as `source=`, and they are left out before it trains."
+            )
+        return replace(selection, excluded=selection.excluded | left_out)
+
+    @cached_property
+    def partners(self) -> list["Job"]:
+        """List the jobs of the other tasks that it trains with."""
+        return [member for member in self.team if member.task is not self.task]
+
+    @cached_property
+    def members(self) -> list["Job"]:
+        """List its team as each of them trains in it."""
+        return [replace(member, team=self.team) if member.task is not self.task else self for member in self.team]
 
     @cached_property
     def _plain_stage(self) -> Stage:
@@ -61,22 +111,30 @@ class Job:
 
     @cached_property
     def stage(self) -> Stage:
-        if (found := self.screening) is None:
-            return self._plain_stage
-        stage = replace(self._plain_stage, unlabelled=[]) if self.recipe.self_trains else self._plain_stage
-        return with_rows(stage, found.rows)
+        stage = self._plain_stage
+        if (found := self.screening) is not None:
+            stage = with_rows(replace(stage, unlabelled=[]) if self.recipe.self_trains else stage, found.rows)
+        for partner in self.partners:
+            parts = stage.train, stage.validation, stage.unlabelled
+            held_out = partner.selection.held_out
+            train, validation, unlabelled = (held_out.removed_from(rows, self.task.kind) for rows in parts)
+            stage = replace(stage, train=train, validation=validation, unlabelled=unlabelled)
+        return stage
 
     @cached_property
     def source_stage(self) -> Stage | None:
         reads = self.recipe.with_options(self.recipe.options.for_source()).reads_unlabelled
         stage = self.selection.source_stage(unlabelled=self.reads_unlabelled and reads)
+        if stage and not stage.train:  # Every row of another task was a copy of a held-out one.
+            return None
         if stage and reads and self.logs:
             stage = with_rows(stage, screen(self.selection, self.logs.rows, stage).rows)
         return stage if stage is None or self.source_seed is None else replace(stage, seed=self.source_seed)
 
     @cached_property
     def outside_stage(self) -> Stage | None:
-        return self.source_stage and self.selection.outside_stage(self.source_stage)
+        stage = self.source_stage and self.selection.outside_stage(self.source_stage)
+        return stage if stage and stage.train else None
 
     @property
     def source_stages(self) -> list[Stage]:

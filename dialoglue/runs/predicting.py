@@ -49,7 +49,7 @@ def train_and_predict(
 ) -> tuple[Predicted, TrainedModel]:
     started = time.monotonic()
     model = fitter.fit(job, source_keys, scratch)
-    predictions, training = predictions_of(model, job.selection.chosen), model.training
+    predictions, training = predictions_of(model, job.scored.chosen), model.training
     seconds = time.monotonic() - started + training.get("resumed_seconds", 0) + training.get("shared_seconds", 0)
     return Predicted(predictions=predictions, training=training, seconds=seconds), model
 
@@ -59,10 +59,10 @@ def predict_without_source(job: Job, scratch: Path, own: Predicted) -> ControlPr
     if not job.selection.setting.is_transfer or job.scores_source:
         return None
     if job.keeps_source_model or (job.recipe.family.needs_first_stage and not job.stage.train):
-        return ControlPredicted(predictions=Evaluator(job.selection).trivial_predictions(), steps=None)
+        return ControlPredicted(predictions=Evaluator(job.scored).trivial_predictions(), steps=None)
     inform("Now the control, on the target's rows alone.")
     model = fit_control(job, scratch / "target-only", own.training.get("steps", 0))
-    return ControlPredicted(predictions=predictions_of(model, job.selection.chosen), steps=model.training.get("steps"))
+    return ControlPredicted(predictions=predictions_of(model, job.scored.chosen), steps=model.training.get("steps"))
 
 
 def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, fitter: Fitter) -> CrossValidated:
@@ -109,5 +109,5 @@ def _stored_fold(path: Path) -> _FinishedFold | None:
 
 
 def _in_order(job: Job, parts: Sequence[Sequence[Record]]) -> list[Record]:
-    places = {row.id: place for place, row in enumerate(job.selection.chosen)}
+    places = {row.id: place for place, row in enumerate(job.scored.chosen)}
     return sorted((record for part in parts for record in part), key=lambda record: places.get(record["id"], -1))

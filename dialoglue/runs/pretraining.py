@@ -3,24 +3,27 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from dialoglue.data.text_files import TextFile
-from dialoglue.examples import Record, plain_words
+from dialoglue.examples import Example, Record
+from dialoglue.leakage.encoders import PRETRAINING_FILE, PRETRAINING_FORMAT, read_pretraining, seen_by_encoder
+from dialoglue.leakage.screening import line_screen
+from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.leakage.seen_rows import in_one_suite
 from dialoglue.models.encoder.options import PretrainingOptions
-from dialoglue.models.encoder_record import PRETRAINING_FILE, PRETRAINING_FORMAT, inherit_texts, read_pretraining
 from dialoglue.registry.documents import validate
 from dialoglue.registry.finding import load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
+from dialoglue.runs.leaks import pretraining_rows
 from dialoglue.runs.places import claim_exactly
-from dialoglue.runs.seen_text import describe_rows, pretraining_rows
+from dialoglue.runs.readability import with_readable_encoder
 from dialoglue.runs.store import SCRATCH_FOLDER
 from dialoglue.runs.versions import versions
 from dialoglue.settings import SOURCE_VALIDATION, Selection, Setting, as_setting
-from dialoglue.settings.overlap import record_texts
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import StrPath, digest, write_json
@@ -72,24 +75,26 @@ def pretrain(
         )
     chosen = {**(options or {}), **({} if encoder is None else {"encoder": str(encoder)})}
     keys = validate(PretrainingOptions, chosen, "pretrain")
-    for task in loaded:
-        Selection(task, setting, seed).check()
+    selections = [Selection(task, setting, seed) for task in loaded]
+    for selection in selections:
+        selection.check()
     with collect_warnings() as warnings:
         share = max(_HELD_OUT_TEXTS // (len(loaded) + len(paths)), 1)
-        tests = (
-            {plain_words(row.text) for task in loaded for row in Selection(task, setting, seed).chosen}
-            if paths
-            else set()
-        )
-        files = [TextFile(path, share, tests) for path in paths]
-        seen = [describe_rows(task, setting, seed, unlabelled=unlabelled) for task in loaded]
-        seen += [file.describe() for file in files]
+        has_test_text = line_screen(row for selection in selections if paths for row in selection.chosen)
+        files = [TextFile(path, share, has_test_text) for path in paths]
+        keys = with_readable_encoder(keys, selections, files)
+        rows = {one.task: _rows(one, selections, unlabelled=unlabelled) for one in selections}
+        chosen = {"setting": asdict(setting), "seed": seed, "unlabelled": unlabelled}
+        seen = [_described(task, own) | chosen for task, own in rows.items()] + [file.describe() for file in files]
 
-        def texts() -> Iterator[Sequence[str]]:
-            for task in loaded:
-                yield from map(task.kind.utterances, pretraining_rows(task, setting, seed, unlabelled=unlabelled))
+        def lines() -> Iterator[Sequence[str]]:
             for file in files:
                 yield from file.texts(held_out=False)
+
+        def texts() -> Iterator[Sequence[str]]:
+            for task, own in rows.items():
+                yield from map(task.kind.utterances, own)
+            yield from lines()
 
         identity = {
             "format": PRETRAINING_FORMAT,
@@ -106,8 +111,30 @@ def pretrain(
                 inform(f"Pretraining {keys.encoder} on {counted(sum(entry['rows'] for entry in seen), 'text')}.")
                 held_out = [turns for task in loaded for turns in _held_out(task, setting, seed, share)]
                 held_out += dict.fromkeys(turns for file in files for turns in file.texts(held_out=True))
-                _train(folder, keys, texts, held_out, identity | {"warnings": warnings})
+                met = seen_by_encoder(Path(keys.encoder)) | Seen.of_text(SeenTexts.of_lines(lines()))
+                for task, own in rows.items():
+                    names = frozenset([task.name]) if task.is_shipped else None
+                    met |= Seen(unlabelled=SeenTexts.of(task.kind, own), benchmarks=names)
+                _train(folder, keys, texts(), held_out, met, identity | {"warnings": warnings})
             return processes.from_main(lambda: {**(read_pretraining(folder) or {}), "dir": str(folder)})
+
+
+def _rows(selection: Selection, together: Sequence[Selection], *, unlabelled: bool) -> list[Example]:
+    """Take a task's rows without the test rows of any task. The tasks of one benchmark keep theirs as published."""
+    task = selection.task
+    rows = pretraining_rows(task, selection.setting, selection.seed, unlabelled=unlabelled)
+    for leak in selection.leaks():
+        leak.report(task)
+    for other in together:
+        if other is not selection and not in_one_suite([task, other.task]):
+            for leak in other.held_out.leaks_in(f"the text of {task.name}", [rows], task.kind):
+                leak.report(other.task)
+                rows = other.held_out.removed_from(rows, task.kind)
+    return rows
+
+
+def _described(task: Task, rows: Sequence[Example]) -> Record:
+    return {"task": task.name, "registered": task.is_shipped, "rows": len(rows), "sha256": task.fingerprint(rows)}
 
 
 def _held_out(task: Task, setting: Setting, seed: int, share: int) -> list[Sequence[str]]:
@@ -120,8 +147,9 @@ def _held_out(task: Task, setting: Setting, seed: int, share: int) -> list[Seque
 def _train(
     folder: Path,
     keys: PretrainingOptions,
-    texts: Callable[[], Iterable[Sequence[str]]],
+    texts: Iterable[Sequence[str]],
     held_out: Sequence[Sequence[str]],
+    seen: Seen,
     record: Record,
 ) -> None:
     from dialoglue.models.encoder.language.phases import pretrain_encoder
@@ -130,14 +158,13 @@ def _train(
         warn("There are no validation rows, and too little other text to hold any out, so perplexity is not measured.")
     started, scratch = time.monotonic(), folder / SCRATCH_FOLDER
     scratch.mkdir(parents=True, exist_ok=True)
-    network, outcome = pretrain_encoder(keys, texts(), held_out, record["seed"], scratch)
+    network, outcome = pretrain_encoder(keys, texts, held_out, record["seed"], scratch)
     if processes.is_main():
         seconds = round(time.monotonic() - started + outcome["training"]["resumed_seconds"], 1)
         written = scratch / "encoder"
         shutil.rmtree(written, ignore_errors=True)
         network.save(written)
-        inherit_texts(written, Path(keys.encoder))
-        record_texts(written, chain.from_iterable(texts()))
+        seen.write(written)
         warnings = list(dict.fromkeys(record["warnings"]))
         write_json(written / PRETRAINING_FILE, record | outcome | {"seconds": seconds, "warnings": warnings})
         for file in sorted(written.iterdir(), key=lambda file: file.name == _LAST_FILE):

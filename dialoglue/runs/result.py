@@ -61,16 +61,17 @@ class RunResult(Identity, Score):
         warnings: list[str] | None = None,
     ) -> Self:
         """The one place where a result is made."""
+        encoders = [change.removeprefix("encoder=") for change in identity.changes if change.startswith("encoder=")]
         signature = score.signature.adding(
             model=identity.model,
             recipe=identity.recipe_key and identity.recipe_key[:8],
+            encoder=Path(encoders[0]).name if encoders else None,
             seed=identity.seed,
             source_seed=source_seed,
             multitask=tuple(identity.multitask),
             extra_text=identity.extra_text,
             folds=identity.fold_count,
             best_of=identity.best_of,
-            leaked=identity.leaked_rows or None,
         )
         own = {
             "signature": signature,

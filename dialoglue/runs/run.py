@@ -12,11 +12,11 @@ from dialoglue.registry.tasks import TaskLike
 from dialoglue.runs.checks import check_effects, check_job, check_trainable, warn_of_single_examples
 from dialoglue.runs.conducting import conduct
 from dialoglue.runs.experiment import Experiment
-from dialoglue.runs.exposure import exposure_of
 from dialoglue.runs.fitting import Fitter
 from dialoglue.runs.idle_keys import warn_of_idle_keys
 from dialoglue.runs.job import Job
-from dialoglue.runs.readability import warn_of_unread_scripts
+from dialoglue.runs.leaks import report_leaks
+from dialoglue.runs.readability import EncoderChoice
 from dialoglue.runs.unlabelled import Files, log_paths, logs_for
 from dialoglue.settings import Selection, Setting, as_setting
 from dialoglue.support.files import StrPath
@@ -56,13 +56,12 @@ def fit(
     check_trainable(selection.task)
     recipe = ModelChoice(model, encoder, options).recipe_for(selection)
     logs = logs_for(selection.task, log_paths(unlabelled, unlabelled_file, unlabelled_column), unlabelled_column)
-    job = Job(selection, recipe, reads_unlabelled=unlabelled, logs=logs)
+    (job,) = EncoderChoice().applied([Job(selection, recipe, reads_unlabelled=unlabelled, logs=logs)])
     check_job(job)
     check_effects([job])
     warn_of_idle_keys([job])
     warn_of_single_examples(selection.drawn_from)
-    exposure_of(job)  # It warns.
-    warn_of_unread_scripts(job)
+    report_leaks(job)
     return Fitter().fit(job)
 
 

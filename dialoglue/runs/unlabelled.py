@@ -7,12 +7,12 @@ from pathlib import Path
 
 from dialoglue.data.logs import read_logs
 from dialoglue.examples import Example
+from dialoglue.leakage.screening import Leak, Screened, said, screened
 from dialoglue.registry.tasks import Task
 from dialoglue.settings import ALL, Selection, Stage
-from dialoglue.settings.screening import Screened, screened
 from dialoglue.support.errors import InputError, counted, expect, first_few
 from dialoglue.support.files import StrPath
-from dialoglue.support.notices import inform, warn
+from dialoglue.support.notices import inform
 
 LOGS = "unlabelled_file"
 """Their name among the data of a result."""
@@ -70,15 +70,18 @@ def with_rows(stage: Stage, rows: Sequence[Example]) -> Stage:
     return replace(stage, unlabelled=[*stage.unlabelled, *numbered(rows)])
 
 
-def report(selection: Selection, found: Screened) -> None:
-    """Only test rows are warned of: they would have flattered the score."""
-    if found.test:
-        warn(
-            f"Left out {counted(len(found.test), 'unlabelled text')} that {selection.task.name} has among its "
-            f"{'scored' if selection.folds else 'test'} rows: {first_few([row.id for row in found.test], 3)}."
-        )
+def report(selection: Selection, found: Screened) -> list[Leak]:
+    """Say how many texts are taken, and give those that would have flattered the score."""
     counts = {"validation text": len(found.validation), "repeat": found.repeats, "blank": found.blanks}
     others = ", ".join(counted(count, name) for name, count in counts.items() if count)
     inform(
         f"Taking {counted(len(found.rows), 'unlabelled text')}" + (f", and leaving out {others}." if others else ".")
     )
+    kind = selection.task.kind
+    splits = [selection.chosen] if selection.folds else selection.held_out.splits
+    held_out = {said(kind, row) for rows in splits for row in rows}
+    if not (copies := [row for row in (*found.test, *found.validation) if said(kind, row) in held_out]):
+        return []
+    texts = {said(kind, row) for row in copies}
+    originals = [row for rows in splits for row in rows if said(kind, row) in texts]
+    return [Leak(f"the unlabelled text ({first_few([row.id for row in copies], 3)})", len(copies), originals)]

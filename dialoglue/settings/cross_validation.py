@@ -2,18 +2,19 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from dialoglue.examples import Example
 from dialoglue.kinds import Kind
+from dialoglue.leakage.hashes import row_hashes, units_of, version_1_row_hashes
 from dialoglue.registry.tasks import Task
-from dialoglue.settings.overlap import row_hashes, units_of
 from dialoglue.support.errors import InputError, counted
 
 ALL = "all"
 """The split of every labelled row."""
+_T = TypeVar("_T")
 _VALIDATION_PARTS = 10
 _LEAST_TO_SPARE = 4
 """A label with fewer distinct texts gives none of them for validation."""
@@ -112,7 +113,7 @@ def _groups(kind: Kind, rows: Sequence[Example]) -> list[_Group]:
         return place
 
     for place, unit in enumerate(units):
-        for mark in _marks(kind, unit):
+        for mark in _marks(kind, row_hashes(kind, unit, with_requested=False)):
             leaders[leader(place)] = leader(first_with.setdefault(mark, place))
     members: dict[int, list[Example]] = defaultdict(list)
     for place, unit in enumerate(units):
@@ -121,13 +122,22 @@ def _groups(kind: Kind, rows: Sequence[Example]) -> list[_Group]:
         _Group(
             together,
             Counter(label for row in together for label in set(kind.labels(row.target))),
-            min(mark for unit in units_of(kind, together) for mark in _marks(kind, unit)),
+            _name(kind, together),
         )
         for together in members.values()
     ]
 
 
-def _marks(kind: Kind, unit: Sequence[Example]) -> Iterator[int]:
-    """Dialogues that only begin alike are not repeats, and those that share over half of their turns are."""
-    hashes = row_hashes(kind, unit)
-    yield from hashes[len(hashes) // 2 :] if kind.is_sequential else hashes
+def _name(kind: Kind, rows: Sequence[Example]) -> int:
+    """Hash a group by the shortest spelling of its texts, so that a copy with one more "?" moves no fold."""
+    spellings: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for unit in units_of(kind, rows):
+        hashes = row_hashes(kind, unit, with_requested=False), version_1_row_hashes(kind, unit)
+        for row, same, spelt in _marks(kind, list(zip(unit, *hashes, strict=True))):
+            spellings[same].append((len(row.text), spelt))
+    return min(min(found)[1] for found in spellings.values())
+
+
+def _marks(kind: Kind, turns: list[_T]) -> list[_T]:
+    """Pick the part of a unit that joins it to others: dialogues are repeats if they share over half of their turns."""
+    return turns[len(turns) // 2 :] if kind.is_sequential else turns

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from dialoglue.examples import Example
 from dialoglue.kinds import Kind
+from dialoglue.leakage.hashes import units_of
 from dialoglue.registry.tasks import Task
-from dialoglue.settings.overlap import units_of
 from dialoglue.settings.setting import Setting
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn

@@ -1,16 +1,20 @@
 """The rows of each split and stage under a setting."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 from dialoglue.examples import Example, Schema
+from dialoglue.leakage.screening import CHANCE_OVERLAP, HeldOut, Leak, is_published
+from dialoglue.leakage.seen import Seen
+from dialoglue.leakage.seen_rows import SeenRows, Splits, find_seen_rows
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.settings.cross_validation import ALL, Fold, all_rows, folds_of
-from dialoglue.settings.published_folds import INNER_SPLITS, INNER_VALIDATION, FoldedTask, check_fold
+from dialoglue.settings.published_folds import INNER_SPLITS, INNER_TRAIN, INNER_VALIDATION, FoldedTask, check_fold
 from dialoglue.settings.published_subset import SubsetTask
 from dialoglue.settings.sampling import limited, within_budget
 from dialoglue.settings.setting import DescribedSetting, Setting, as_setting
@@ -23,6 +27,8 @@ UNLABELLED = "unlabelled"
 TRANSFER_SPLITS = SOURCE, SOURCE_VALIDATION, TARGET_VALIDATION = "source", "source-validation", "target-validation"
 OUTSIDE_SPLITS = OUTSIDE_SOURCE, OUTSIDE_VALIDATION = "outside-source", "outside-source-validation"
 """The rows of `source=`, which beside a target come before the task's other domains."""
+_TRAINING_SPLITS = ("train", UNLABELLED, INNER_TRAIN, SOURCE, OUTSIDE_SOURCE)
+_VALIDATION_SPLITS = ("validation", INNER_VALIDATION, TARGET_VALIDATION, SOURCE_VALIDATION, OUTSIDE_VALIDATION)
 
 
 @dataclass(frozen=True)
@@ -149,7 +155,119 @@ class Selection:
             folds_of(task, self.folds, self.seed)
 
     def rows(self, split: str) -> list[Example]:
-        """All the rows of any split, in its order. Only a target domain or a fold changes the test rows."""
+        """Give all the rows of any split, in its order. Only a target domain or a fold changes the test rows.
+
+        Training rows come without the copies of held-out ones. The others can be scored, and are whole.
+        """
+        return self.for_training(split) if split in _TRAINING_SPLITS else self._unscreened(split)
+
+    def for_training(self, split: str) -> list[Example]:
+        """Give a split as a model may get it, to train on or to choose a checkpoint by."""
+        return self._screened(split, self._unscreened(split))
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        """Gather the test rows, and the validation rows too where those are scored."""
+        splits = list(self._test.splits)
+        if self.is_in_source:
+            source = self.outside if self.setting.target is None else None
+            if self.split not in _TRAINING_SPLITS and not (source.is_published if source else is_published(self.task)):
+                splits.append(self._unscreened(self.split))
+        elif self.split in _VALIDATION_SPLITS and self.split != "validation":
+            splits.append(self._unscreened(self.split))
+        elif self.split == "validation" or (self.task.card.hides("test") and not self.folds):
+            splits.append(self.transfer.tuning_rows() if self.transfer else self._split("validation"))
+        return HeldOut(self.task.kind, splits)
+
+    @cached_property
+    def copies_of_test(self) -> frozenset[str]:
+        """Find the ids of the chosen validation rows that copy a test row, and so may choose no option."""
+        screened = self._screened(SOURCE_VALIDATION if self.is_in_source else "validation", self.chosen)
+        return frozenset(row.id for row in self.chosen) - {row.id for row in screened}
+
+    def leaks(self, *, with_outside: bool = True) -> list[Leak]:
+        """Describe the copies of held-out rows that its stages lack."""
+        found, name = [], self.task.name
+        if self.folds and self.fold is None:
+            folds = (replace(self, fold=fold) for fold in range(self.folds))
+            found += [leak for fold in folds for leak in fold.leaks(with_outside=False)]
+        elif not is_published(self.task):
+            training, validation = self._own_splits()
+            found += self.held_out.leaks_in(f"the training rows of {name}", training)
+            found += self._test.leaks_in(f"the validation rows of {name}", validation)
+        if with_outside and self.outside and not self.source_model:
+            splits = [self.outside.rows("train"), self.outside.rows("validation")]
+            place = f"the source {self.outside.name}"
+            found += self._kept_from_source.leaks_in(place, splits[:1] if self.is_in_source else splits)
+        return found
+
+    def say_what_is_left_out(self) -> None:
+        """Report the leaks to whoever takes its training rows elsewhere."""
+        if self.split in _TRAINING_SPLITS:
+            for leak in self.leaks(with_outside=self._is_outside(self.split)):
+                leak.report(self.task)
+
+    def seen_by(self, name: str, seeds: Iterable[Seen]) -> SeenRows:
+        """Find the chosen rows that a stored system has seen. Validation rows that are asked for are what they say."""
+        seen = find_seen_rows(name, self.task, self.chosen, seeds, self._allowed)
+        is_asked_for = self.split in _VALIDATION_SPLITS
+        return replace(seen, validated=frozenset()) if is_asked_for else seen
+
+    def held_back(self) -> list[Example]:
+        """Give the training rows, of the task or of its target, that a few-shot setting takes only a part of."""
+        if self.folds or self.setting.is_folded or not (self.setting.is_sampled or self.setting.name != "full"):
+            return []
+        return self.transfer.target("train") if self.transfer and self.setting.target else self.training_pool()
+
+    @cached_property
+    def _test(self) -> HeldOut:
+        return HeldOut(self.task.kind, [self._fold.scored if self.folds else self._unscreened("test")])
+
+    @cached_property
+    def _kept_from_source(self) -> HeldOut:
+        """Gather the held-out rows, and the training rows that would make a few-shot result none."""
+        kind, pool = self.task.kind, self.held_back()
+        if self.folds:  # All folds share the source model.
+            return HeldOut(kind, [all_rows(self.task)])
+        if pool and self.outside and is_published(self.task):
+            leaks = HeldOut(kind, [pool]).leaks_in("", [self.outside.rows("train")])
+            if sum(len(leak.originals) for leak in leaks) <= CHANCE_OVERLAP * len(pool):
+                return self.held_out
+        return HeldOut(kind, [*self.held_out.splits, pool])
+
+    def _is_outside(self, split: str) -> bool:
+        return split in OUTSIDE_SPLITS or (split in (SOURCE, SOURCE_VALIDATION) and self.setting.target is None)
+
+    def _screened(self, split: str, rows: list[Example]) -> list[Example]:
+        is_scored = split == "validation" or (self.is_in_source and split in _VALIDATION_SPLITS)
+        if self._is_outside(split):
+            return (self._test if is_scored else self._kept_from_source).removed_from(rows)
+        if not rows or is_published(self.task):
+            return rows
+        kept = (self._test if is_scored else self.held_out).removed_from(rows)
+        if not kept and split in ("train", SOURCE):
+            raise InputError(
+                f"Every training row of {self.task.name} has the text of a row that is scored, so none is left to "
+                "train on. Give each split its own texts, or give all the rows as one file, which is then split."
+            )
+        return kept
+
+    def _own_splits(self) -> tuple[list[list[Example]], list[list[Example]]]:
+        """List the task's splits that the stages draw their training and their validation rows from, as given."""
+        if self.transfer and self.setting.target:
+            sides = self.transfer.source, self.transfer.target
+            return [side("train") for side in sides], [side("validation") for side in sides]
+        return [self._split("train")], [self._split("validation")]
+
+    def _allowed(self) -> Splits:
+        """List what the task itself lets a model see that is scored on the chosen rows."""
+        if self.split in (ALL, *_TRAINING_SPLITS) or self.is_in_source or self.task.card.diagnostic:
+            return []
+        training, validation = self._own_splits()
+        splits = [*training, *validation] if self.split == "test" else training
+        return splits if is_published(self.task) else list(map(self.held_out.removed_from, splits))
+
+    def _unscreened(self, split: str) -> list[Example]:
         self.check()
         if split == ALL:
             return all_rows(self.task)
@@ -184,7 +302,7 @@ class Selection:
             schema = self._schema_of(self.training_pool())
         return Stage(
             self.rows("train"),
-            [] if is_withheld else self.rows("validation"),
+            [] if is_withheld else self.for_training("validation"),
             self.rows(UNLABELLED) if unlabelled else [],
             self._schema_of(self._fold.train) if self.folds else schema,
             self.seed,
@@ -197,11 +315,12 @@ class Selection:
         if (transfer := self.transfer) is None or not self.has_source_rows:
             return None
         outside = self.outside if self.setting.target is None else None
+        # All folds share the source model, so it may read no row of theirs.
+        text = transfer.target("train") if unlabelled and not self.folds else []
         return Stage(
-            transfer.source("train"),
-            transfer.source("validation"),
-            # All folds share the source model, so it may read no row of theirs.
-            [row.without_answers() for row in transfer.target("train")] if unlabelled and not self.folds else [],
+            self.for_training(SOURCE),
+            self.for_training(SOURCE_VALIDATION),
+            [row.without_answers() for row in self._screened(UNLABELLED, text)],
             transfer.source_schema,
             self.seed,
             task=outside.name if outside else self.task.name,
@@ -212,7 +331,7 @@ class Selection:
         """Another task before the task's other domains, whose stage it shares the seed and unlabelled text of."""
         if (outside := self.outside) is None or self.source_model or self.setting.target is None:
             return None
-        rows = outside.rows("train"), outside.rows("validation"), following.unlabelled
+        rows = self.for_training(OUTSIDE_SOURCE), self.for_training(OUTSIDE_VALIDATION), following.unlabelled
         return Stage(*rows, outside.schema, following.seed, task=outside.name, without=outside.without)
 
     def final_stage(self) -> Stage:
@@ -241,11 +360,13 @@ class Selection:
             return [row for row in self._split("train") if row.id not in labelled]
         rows = self._split(setting.name if split == "train" and setting.name != "full" else split)
         is_whole = split == "test" or (split == "validation" and task.card.hides("test"))  # It stands in for the test.
+        if split == "train" and setting.is_sampled:
+            rows = self._screened(split, rows)
         return rows if is_whole else within_budget(task, rows, setting, self.seed, warns=warns and split == "train")
 
     def _in_transfer(self, transfer: Transfer, split: str) -> list[Example]:
         if split == UNLABELLED:
-            return transfer.unlabelled(self.seed)
+            return transfer.unlabelled(self.seed, partial(self._screened, UNLABELLED))
         if split == SOURCE:
             return transfer.source("train")
         if split == SOURCE_VALIDATION or (split == "validation" and self.setting.shots == 0 and self.has_source_rows):
@@ -254,4 +375,6 @@ class Selection:
             return transfer.tuning_rows()
         if split == "test":
             return transfer.target(split)
-        return transfer.budget(split, self.seed, warns=split == "train" and self.setting.shots != 0)
+        if split == "train" and self.setting.shots != 0:
+            return transfer.budget(split, self.seed, partial(self._screened, split), warns=True)
+        return transfer.budget(split, self.seed, warns=False)

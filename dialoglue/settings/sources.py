@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dialoglue.examples import Example, Schema
 from dialoglue.examples.values import domain_of
+from dialoglue.leakage.screening import is_published
 from dialoglue.registry.documents import shipped
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
@@ -20,6 +21,7 @@ class Source(ABC):
     """A source from outside the task."""
 
     name: str
+    is_published = False
 
     def __init__(self, task: Task, asked: Collection[str]) -> None:
         self._task, self._asked = task, asked
@@ -67,6 +69,7 @@ class SourceTask(Source):
     def __init__(self, task: Task, asked: Collection[str], given: str) -> None:
         super().__init__(task, asked)
         self.name, self._other = Path(given).stem, load_task(given)
+        self.is_published = is_published(self._other)
         self._rows: dict[str, list[Example]] = {}
 
     def check(self, target: str | None) -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from dialoglue.examples import Example, Schema
+from dialoglue.leakage.history import TrainedOn
+from dialoglue.settings.domains import domains_in
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,18 @@ class Stage:
     task: str | None = field(default=None, kw_only=True)
     without: tuple[str, ...] = field(default=(), kw_only=True)
     target: str | None = field(default=None, kw_only=True)
+
+    @property
+    def trained_on(self) -> TrainedOn:
+        """Describe it for a model's history."""
+        domains = {*domains_in(self.train, self.schema), *filter(None, [self.target])}
+        return TrainedOn(
+            task=self.task,
+            rows=len(self.train),
+            domains=tuple(sorted(domains)),
+            without=self.without,
+            unlabelled=len(self.unlabelled),
+        )
 
     def without_domains(self) -> Self:
         """As a model gets it."""

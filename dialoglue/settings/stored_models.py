@@ -5,9 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from dialoglue.examples import Schema
+from dialoglue.leakage.history import Lineage, read_lineage
 from dialoglue.registry.documents import shipped, validate
 from dialoglue.registry.tasks import TASK_PACKAGE
-from dialoglue.settings.lineage import Lineage, read_lineage
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import digest, file_digest, read_json
 from dialoglue.support.model_folders import KEY_FILE, MODEL_FILE, MODEL_FOLDER, RESULT_FILE, find_saved

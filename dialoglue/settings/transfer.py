@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.values import domain_of
+from dialoglue.leakage.hashes import text_hash, units_of
 from dialoglue.registry.cards import COACH_SPLIT
 from dialoglue.registry.tasks import Task
 from dialoglue.settings.domains import state_part
-from dialoglue.settings.overlap import text_hash, units_of
 from dialoglue.settings.published_subset import SubsetTask
 from dialoglue.settings.sampling import within_budget
 from dialoglue.settings.setting import Setting
@@ -19,6 +19,8 @@ from dialoglue.settings.sources import Source, source_of
 from dialoglue.support.errors import InputError, unknown
 
 _COACH_HELD_ROWS = 500
+Screen = Callable[[list[Example]], list[Example]]
+"""Gives the rows that a sample may be drawn from."""
 
 
 class Transfer(ABC):
@@ -62,11 +64,11 @@ class Transfer(ABC):
         schemas = [self.source_schema, *([self.outside.schema] if self.outside else [])]
         return {name for schema in schemas for name in (*schema.labels, *schema.slots)}
 
-    def budget(self, split: str, seed: int, *, warns: bool) -> list[Example]:
-        return within_budget(self._task, self.target(split), self._setting, seed, warns=warns)
+    def budget(self, split: str, seed: int, screen: Screen = list, *, warns: bool) -> list[Example]:
+        return within_budget(self._task, screen(self.target(split)), self._setting, seed, warns=warns)
 
-    def unlabelled(self, seed: int) -> list[Example]:
-        labelled = {row.id for row in self.budget("train", seed, warns=False)}
+    def unlabelled(self, seed: int, screen: Screen) -> list[Example]:
+        labelled = {row.id for row in self.budget("train", seed, screen, warns=False)}
         return [row for row in self.target("train") if row.id not in labelled]
 
     def tuning_rows(self) -> list[Example]:
@@ -95,10 +97,10 @@ class FromOutside(Transfer):
     def target(self, split: str) -> list[Example]:
         return self._task.split(split)
 
-    def budget(self, split: str, seed: int, *, warns: bool) -> list[Example]:
+    def budget(self, split: str, seed: int, screen: Screen = list, *, warns: bool) -> list[Example]:
         if split == "train" and self._setting.name != "full":
             return self._task.split(self._setting.name)
-        return super().budget(split, seed, warns=warns)
+        return super().budget(split, seed, screen, warns=warns)
 
     @property
     def source_schema(self) -> Schema:
@@ -209,7 +211,7 @@ class Coach(ByDomain):
         rows = super().target(COACH_SPLIT)
         return rows[_COACH_HELD_ROWS:] if split == "test" else rows[:_COACH_HELD_ROWS]
 
-    def budget(self, split: str, seed: int, *, warns: bool) -> list[Example]:
+    def budget(self, split: str, seed: int, screen: Screen = list, *, warns: bool) -> list[Example]:
         rows, fraction = self.target(split), self._setting.fraction
         shots = self._setting.shots if fraction is None else max(1, round(fraction * len(rows)))
         return rows[:shots] if split == "train" else rows[shots:]
@@ -235,13 +237,13 @@ class PublishedBudgets(ByDomain):
         if self._setting.shots and str(self._setting.shots) not in budgets:
             raise InputError(f"{self._task.name} has published rows for `shots=` of {' and '.join(budgets)} only.")
 
-    def budget(self, split: str, seed: int, *, warns: bool) -> list[Example]:
+    def budget(self, split: str, seed: int, screen: Screen = list, *, warns: bool) -> list[Example]:
         if self._setting.shots:
             return self.target(f"{split}-{self._setting.shots}")
-        return super().budget(split, seed, warns=warns)
+        return super().budget(split, seed, screen, warns=warns)
 
-    def unlabelled(self, seed: int) -> list[Example]:
-        labelled = {row.text for row in self.budget("train", seed, warns=False)}
+    def unlabelled(self, seed: int, screen: Screen) -> list[Example]:
+        labelled = {row.text for row in self.budget("train", seed, screen, warns=False)}
         return [row for row in self.target("train") if row.text not in labelled]
 
 

@@ -97,7 +97,7 @@ class Side:
         placed = {run.dir: PlacedRun(run, rows) for run in self.runs if (rows := _rows_of(run, selection))}
         shares = {folder: len(one.names_for(selection)) / len(whole.gold) for folder, one in placed.items()}
         group = (
-            self._group(selection, lambda run: run.data["scored"].sha256 == whole.fingerprint)
+            self._group(selection, lambda run: run.data["scored"].sha256 == _fingerprint(_as_run(selection, run)))
             or self._group(selection, lambda run: shares.get(run.dir) == 1)
             or self._group(selection, lambda run: shared_rows and run.dir in placed)
         )
@@ -150,7 +150,8 @@ def rows_asked_for(selection: Selection, sides: Sequence[Side], reading: Reading
     for side in sides:
         own = [run.folder for run in side.runs if run.seed == selection.seed] if side.groups else [side.predictions]
         if own and own[0] is not None:
-            return as_drawn_for(selection, own[0], replace(reading, prediction_column=None) if side.groups else reading)
+            own_reading = replace(reading, prediction_column=None) if side.groups else reading
+            return replace(as_drawn_for(selection, own[0], own_reading), excluded=selection.excluded)
     return selection
 
 
@@ -163,6 +164,7 @@ def _is_tied_to(selection: Selection, side: Side, reading: Reading) -> bool:
 
 def _rows_of(run: RunResult, selection: Selection) -> Selection | None:
     """The rows that the run was scored on, if they are the selection's but for a limit, or all of its task's."""
+    selection = _as_run(selection, run)
     if _fingerprint(selection) == run.data["scored"].sha256:
         return selection
     if run.split == ALL and selection.setting.target is None:
@@ -170,6 +172,10 @@ def _rows_of(run: RunResult, selection: Selection) -> Selection | None:
     # In version 0.1.0, each seed drew its own rows.
     draws = (replace(selection, limit=run.limit, limit_seed=seed) for seed in (0, run.seed if run.limit else 0))
     return next((draw for draw in draws if _fingerprint(draw) == run.data["scored"].sha256), None)
+
+
+def _as_run(selection: Selection, run: RunResult) -> Selection:
+    return replace(selection, excluded=selection.excluded | frozenset(run.left_out_ids))
 
 
 @lru_cache(maxsize=8)

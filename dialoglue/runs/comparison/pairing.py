@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from dialoglue.leakage.seen_rows import SeenRows
 from dialoglue.runs.caveats import warn_of_no_spans
 from dialoglue.runs.comparison.differences import ScoredSystem
 from dialoglue.runs.comparison.finding import Side
 from dialoglue.runs.comparison.systems import System
-from dialoglue.runs.evaluating import has_no_slots
+from dialoglue.runs.evaluating import has_no_slots, say_if_carved
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.seen_rows import SeenRows, say_if_carved
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.interval import FEWEST_TRUSTED
 from dialoglue.scoring.predictions import PREDICTIONS_FILE
@@ -82,10 +82,11 @@ def _pair(selection: Selection, sides: Sequence[Side], rules: Rules) -> Pair:
     evaluator = Evaluator(selection)
     systems = [side.system(selection, rules.reading, shared_rows=rules.shared_rows) for side in sides]
     absent = _absent_rows(selection, systems) if rules.shared_rows else set()
-    met = [system.seen() for system in systems]
     has_model = any(system.is_model for system in systems)
-    seen = _trained_rows(selection, met, has_model=has_model, keep_seen=rules.keep_seen)
-    if left_out := absent if rules.keep_seen else absent | seen:
+    met = [system.seen() for system in systems] if has_model else []
+    seen = _seen_rows(selection, systems, met, keep_seen=rules.keep_seen)
+    unscored = _unscored_rows(selection, systems)
+    if left_out := absent | unscored if rules.keep_seen else absent | unscored | seen:
         if len(left_out) == len(evaluator.gold):
             raise InputError(_nothing_left(selection, absent))
         selection = replace(selection, excluded=selection.excluded | left_out)
@@ -94,8 +95,7 @@ def _pair(selection: Selection, sides: Sequence[Side], rules: Rules) -> Pair:
             f"Only {counted(len(selection.chosen), 'row')} can be compared on, which is too few to trust. "
             "A run with `folds=` has a fair prediction for every row."
         )
-    for system, rows in zip(systems, met, strict=True):
-        rows.warn_of_validation([row.id for row in selection.chosen])
+    for system in systems:
         if system.intents_only:
             warn_of_no_spans(system.name, selection.task)
     intents_only = all(system.intents_only for system in systems) or (has_model and has_no_slots(selection))
@@ -112,19 +112,37 @@ def _absent_rows(selection: Selection, systems: Sequence[System]) -> set[str]:
     return set().union(*lacking)
 
 
-def _trained_rows(selection: Selection, met: Sequence[SeenRows], *, has_model: bool, keep_seen: bool) -> set[str]:
-    """Without a model, each system keeps the rows and the score that `score` gives it."""
-    if not has_model:
-        if keep_seen:
+def _unscored_rows(selection: Selection, systems: Sequence[System]) -> set[str]:
+    """Gather the rows that a run left out of its own score, which the other system then loses too."""
+    chosen, unscored = {row.id for row in selection.chosen}, set()
+    for system in systems:
+        if ids := chosen & system.unscored:
+            warn(f"Left out {counted(len(ids), 'row')} of {len(chosen):,} that {system.name} had seen before its run.")
+            unscored |= ids
+    return unscored
+
+
+def _seen_rows(
+    selection: Selection, systems: Sequence[System], met: Sequence[SeenRows], *, keep_seen: bool
+) -> set[str]:
+    """Gather the rows that either side has met. Without a model, each keeps the rows that `score` gives it."""
+    for system in systems:
+        if system.leaked:
+            cause = f"{system.name} had met {counted(system.leaked, 'row')} of those it was scored on"
+            if not keep_seen:
+                raise InputError(f"{cause}. Run it again, which leaves them out, or give `keep_seen=True`.")
+            warn(f"{cause}, so its score is too high.")
+    if not met:
+        if keep_seen and not any(system.leaked for system in systems):
             raise InputError(
                 "`keep_seen=True` has no effect: both systems have predictions for these rows, and none is left out. "
                 "To judge a run by its stored model, name the folder model inside it."
             )
         return set()
     for rows in met:
-        rows.warn_of_training(len(selection.chosen), keep_seen=keep_seen)
+        rows.report(len(selection.chosen), keep_seen=keep_seen)
     say_if_carved(selection)
-    return set().union(*(rows.trained for rows in met))
+    return set().union(*(rows.ids for rows in met))
 
 
 def _nothing_left(selection: Selection, absent: set[str]) -> str:

@@ -9,22 +9,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.examples import Example, Record
+from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.leakage.seen_rows import SeenRows
 from dialoglue.models.family import ModelFamily
 from dialoglue.models.plugins import plugin_named
 from dialoglue.models.saved import MODEL_FOLDER, SavedModel
-from dialoglue.models.trained import TrainedModel, load
+from dialoglue.models.trained import TrainedModel, load, seen_by_model
 from dialoglue.runs.caveats import flattered, warn_of_seen_services
 from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels, with_new_services
 from dialoglue.runs.fitting import predictions_of
+from dialoglue.runs.readability import check_reads
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.seen_rows import SeenRows
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.origin import RESULT_FILE
 from dialoglue.scoring.other_rows import fits
 from dialoglue.scoring.predictions import PREDICTIONS_FILE, Predictions
 from dialoglue.scoring.reading import OWN, Reading, read_predictions
 from dialoglue.settings import ALL, Selection
-from dialoglue.settings.overlap import SEEN_FILE, VALIDATED_FILE, SeenTexts
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform, silenced, warn
 
@@ -36,6 +37,10 @@ class System(ABC):
     is_model = False
     """Whether it predicts the rows now, which it may have trained on."""
     intents_only = False
+    unscored: frozenset[str] = frozenset()
+    """The ids of the rows that its runs left out of their own scores, and have no predictions for."""
+    leaked = 0
+    """How many of its scored rows a run of an earlier release had met in training."""
 
     def __init__(self, name: str, selection: Selection) -> None:
         self.name, self._selection = name, selection
@@ -47,7 +52,7 @@ class System(ABC):
     def lacking(self) -> set[str]:
         """The ids of the rows for which some seed has no prediction."""
         rows = self._selection.chosen
-        return {row.id for seed in self.predictions(rows) for row in rows if row.id not in seed}
+        return {row.id for seed in self.predictions(rows) for row in rows if row.id not in seed} - self.unscored
 
     def seen(self) -> SeenRows:
         return SeenRows(self.name)
@@ -57,8 +62,7 @@ class System(ABC):
         self.intents_only = bool(runs) and all(run.leads_with_intents for run in runs)
         if any(run.best_of for run in runs):
             warn(flattered(self.name))
-        if leaked := max((run.leaked_rows or 0 for run in runs), default=0):
-            warn(f"{self.name} had met {counted(leaked, 'row')} of those it was scored on, so its score is too high.")
+        self.leaked = max((run.signature.leaked or 0 for run in runs), default=0)
 
 
 class GivenPredictions(System):
@@ -66,7 +70,9 @@ class GivenPredictions(System):
         self, name: str, selection: Selection, given: Predictions, reading: Reading, *, shared_rows: bool
     ) -> None:
         super().__init__(name, selection)
-        self._take_over_caveats(_run_beside(given))
+        self._take_over_caveats(runs := _run_beside(given))
+        self.unscored = frozenset(name for run in runs for name in run.left_out_ids)
+        selection = replace(selection, excluded=selection.excluded | self.unscored)
         lenient = replace(reading, allow_missing=True)
         options = selection, replace(selection, limit=None)
         if shared_rows:
@@ -95,7 +101,8 @@ class PlacedRun(NamedTuple):
 
     def names_for(self, selection: Selection) -> dict[str, str]:
         """The run's id for each of the selection's rows that it has. Among all rows, an id may name its split."""
-        own, ids = {row.id for row in self.rows.chosen}, [row.id for row in selection.chosen]
+        own = {*(row.id for row in self.rows.chosen), *self.run.left_out_ids}
+        ids = [row.id for row in selection.chosen]
         in_front = f"{selection.split}-"
         if self.rows.split == ALL and any(in_front + name in own for name in ids):
             return {name: in_front + name for name in ids if in_front + name in own}
@@ -112,7 +119,9 @@ class StoredRuns(System):
             own, _ = _by_id(
                 placed.rows, placed.run.folder, replace(reading, prediction_column=None), shared_rows=shared_rows
             )
-            self._seeds.append({name: own[its] for name, its in placed.names_for(selection).items() if its in own})
+            names, left_out = placed.names_for(selection), set(placed.run.left_out_ids)
+            self._seeds.append({name: own[its] for name, its in names.items() if its in own})
+            self.unscored |= {name for name, its in names.items() if its in left_out}
         self._take_over_caveats(self._runs)
         if any(run.refit for run in self._runs):
             inform(f"{name} is judged by its stored predictions, which were made before its refit.")
@@ -121,20 +130,25 @@ class StoredRuns(System):
         return self._seeds
 
     def seen(self) -> SeenRows:
-        seeds = (
-            (self._texts(run, "train", SEEN_FILE), self._texts(run, "validation", VALIDATED_FILE)) for run in self._runs
-        )
-        return SeenRows.of(self.name, self._selection, seeds)
+        return self._selection.seen_by(self.name, map(self._seen, self._runs))
 
-    def _texts(self, run: RunResult, split: str, file: str) -> SeenTexts:
-        """Those known of the model that made the predictions, which is not the stored one after a refit."""
-        if run.fold_count or split not in run.data:
-            return SeenTexts()
-        if not run.refit and (recorded := SeenTexts.read(run.folder / MODEL_FOLDER, file)):
+    def _seen(self, run: RunResult) -> Seen:
+        """Find what is known of the model that made the predictions, which is not the stored one after a refit."""
+        if run.fold_count:
+            return Seen()
+        if not run.refit and (recorded := seen_by_model(run.folder / MODEL_FOLDER)).trained is not None:
             return recorded
+        return Seen(self._texts(run, "train"), self._texts(run, "validation"))
+
+    def _texts(self, run: RunResult, split: str) -> SeenTexts:
         task = self._selection.task
-        rows = task.split(split) if split in task.card.own_splits else []
-        return SeenTexts.of(task.kind, rows if task.fingerprint(rows) == run.data[split].sha256 else [])
+        if split not in run.data or split not in task.card.own_splits:
+            return SeenTexts()
+        with suppress(InputError):
+            for rows in (task.split(split), Selection(task).for_training(split)):
+                if task.fingerprint(rows) == run.data[split].sha256:
+                    return SeenTexts.of(task.kind, rows)
+        return SeenTexts()
 
 
 class StoredModels(System):
@@ -161,6 +175,7 @@ class StoredModels(System):
             inform(f"{given if isinstance(given, Path) else self.name} predicts {counted(len(whole), 'row')}.")
             model = with_new_services(load(given) if isinstance(given, Path) else given, task.schema)
             warn_of_seen_services(self.name, model.lineage, Evaluator(self._selection))
+            check_reads(model, self.name, task, whole)
             predicted = predictions_of(model, whole)
             lacking.append(unknown_labels(model, task, rows))
             del model
@@ -173,13 +188,8 @@ class StoredModels(System):
         return set()
 
     def seen(self) -> SeenRows:
-        seeds = (
-            (SeenTexts.read(one), SeenTexts.read(one, VALIDATED_FILE))
-            if isinstance(one, Path)
-            else (one.seen, one.validated)
-            for one in self._models
-        )
-        return SeenRows.of(self.name, self._selection, seeds)
+        seeds = (seen_by_model(one) if isinstance(one, Path) else one.seen for one in self._models)
+        return self._selection.seen_by(self.name, seeds)
 
 
 def _family_of(model: SavedModel | TrainedModel) -> ModelFamily:
@@ -205,7 +215,7 @@ def _by_id(selection: Selection, source: Predictions, reading: Reading, *, share
     listed = {*_keyed(evaluator.gold, read.records), *read.unanswered}
     rows = [row for row in evaluator.gold if row.id in listed]
     # Read again on its own rows, so that no warning calls the others wrong.
-    records = read_predictions(evaluator.task, rows, source, lenient).records if rows else []
+    records = read_predictions(evaluator.task, rows, source, lenient, selection).records if rows else []
     return _keyed(rows, records), read.intents_only
 
 

@@ -6,12 +6,12 @@ from typing import Literal
 from pydantic import Field
 
 from dialoglue.examples import Record
-from dialoglue.models.saved import MODEL_FILE
+from dialoglue.leakage.history import Lineage, read_lineage
+from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.registry.documents import validate
-from dialoglue.settings.lineage import Lineage, read_lineage
-from dialoglue.settings.overlap import SEEN_FILE, SeenTexts
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json, write_json
+from dialoglue.support.model_folders import MODEL_FILE
 from dialoglue.support.results import Result
 
 PRETRAINING_FILE = "pretraining.json"
@@ -22,6 +22,7 @@ class TextSource(Result):
     """One entry of the file's `seen`: a task's rows, a file, or a run's training."""
 
     task: str | None = None
+    registered: bool = True
     file: str | None = None
     run: str | None = None
     setting: Record = Field(default_factory=dict)
@@ -56,14 +57,10 @@ def text_sources(encoder: Path | None) -> list[TextSource]:
     return _Sources.model_validate(record).seen if record else []
 
 
-def mark_fine_tuned(encoder: Path, start: Path | None, seen: SeenTexts | None) -> None:
-    """A stored model's own encoder can be another's too."""
+def mark_fine_tuned(encoder: Path, seen: Seen) -> None:
+    """Give a stored model's encoder the model's record, since it can be copied out for another."""
     if encoder.is_dir():
-        if start is None or not start.samefile(encoder):
-            (encoder / SEEN_FILE).unlink(missing_ok=True)
-            inherit_texts(encoder, start)
-        if seen is not None:
-            seen.write(encoder)
+        seen.write(encoder)
         name_run(encoder, encoder.parent.name)
 
 
@@ -72,23 +69,29 @@ def name_run(encoder: Path, title: str) -> None:
         write_json(encoder / PRETRAINING_FILE, {"format": PRETRAINING_FORMAT, "seen": [{"run": title}]})
 
 
-def inherit_texts(encoder: Path, start: Path | None) -> None:
-    """Take over the hashes of the folder that it started from."""
-    if start and (earlier := SeenTexts.read(start)):
-        earlier.write(encoder)
-
-
 def lineage_of(encoder: Path | None) -> Lineage | None:
-    """None if it is fine-tuned, and its model is not there to say on what."""
+    """Give None if it is fine-tuned, and its model is not there to say on what."""
     if encoder is not None and (encoder.parent / MODEL_FILE).is_file():
         return read_lineage(encoder.parent)
     return None if any(source.run for source in text_sources(encoder)) else ()
 
 
-def labelled_texts(encoder: Path | None) -> SeenTexts | None:
-    """Those that it has met with their labels, or None if that is not known. A copy of it has its whole text only."""
+def seen_by_encoder(encoder: Path | None) -> Seen:
+    """Read what a local encoder has seen. Nothing is known of any other, or of a folder that dialoglue did not make."""
     if encoder is None:
-        return SeenTexts()
+        return Seen()
+    sources = text_sources(encoder)
     if (encoder.parent / MODEL_FILE).is_file():
-        return SeenTexts.read(encoder.parent)
-    return SeenTexts.read(encoder) if any(source.run for source in text_sources(encoder)) else SeenTexts()
+        seen = Seen.read(encoder.parent, encoder)
+    elif any(source.run for source in sources):
+        seen = Seen.read(encoder)
+    else:  # It was only pretrained, and an older record has that text in the place of labelled rows.
+        stored = Seen.read(encoder)
+        return Seen(unlabelled=stored.unlabelled | (stored.trained or SeenTexts()), benchmarks=benchmarks_in(sources))
+    return seen | Seen.of_text(seen.trained or SeenTexts())  # Its next task may be of another kind.
+
+
+def benchmarks_in(sources: list[TextSource]) -> frozenset[str] | None:
+    """Name the built-in tasks that gave an encoder its text, or give None if anything else gave it some."""
+    names = [source.task for source in sources if source.task and source.registered]
+    return frozenset(names) if len(names) == len(sources) else None

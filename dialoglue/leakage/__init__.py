@@ -1,0 +1,1 @@
+"""What a model has seen, finding those rows, and leaving them out of training or of the score."""

@@ -1,0 +1,117 @@
+"""The scored rows that a stored model or encoder has seen, which are left out of its score."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from dialoglue.examples import Example, text_key
+from dialoglue.leakage.hashes import passages_of
+from dialoglue.leakage.screening import is_published
+from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.registry.documents import read_toml, shipped, validate
+from dialoglue.registry.tasks import TASK_PACKAGE, Task
+from dialoglue.support.errors import InputError, counted
+from dialoglue.support.files import read_json
+from dialoglue.support.model_folders import KEY_FILE, RESULT_FILE
+from dialoglue.support.notices import warn
+from dialoglue.support.results import Result
+
+Splits = Sequence[Sequence[Example]]
+
+
+@dataclass(frozen=True)
+class SeenRows:
+    """The ids of those that any of a system's seeds has met."""
+
+    name: str
+    trained: frozenset[str] = frozenset()
+    """With their labels or as text alone."""
+    validated: frozenset[str] = frozenset()
+    """And not trained on."""
+    is_known: bool = True
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return self.trained | self.validated
+
+    def report(self, rows: int, *, keep_seen: bool = False) -> None:
+        if not self.is_known:
+            warn(
+                f"It is not known which rows {self.name} has seen, since it keeps no record of its training texts, as "
+                "no model of version 0.1.0 does. Score it only on rows that are new to it."
+            )
+        for ids, how in ((self.trained, "has trained on"), (self.validated, "was validated on")):
+            if ids and keep_seen:
+                warn(f"{self.name} {how} {counted(len(ids), 'row')} of the {rows:,}, so its score is too high.")
+            elif ids:
+                warn(f"Left {counted(len(ids), 'row')} of {rows:,} out of the score, which {self.name} {how}.")
+
+
+def find_seen_rows(
+    name: str, task: Task, rows: Sequence[Example], seeds: Iterable[Seen], allowed: Callable[[], Splits]
+) -> SeenRows:
+    """Find the rows that a system has seen. `allowed` loads what the task itself gives a model that is scored on them.
+
+    A text that is also there is no leak if it was only read, and a benchmark's own repeats never are.
+    """
+    records = list(seeds)
+
+    def among(texts: SeenTexts | None, *, in_any_form: bool = False) -> set[str]:
+        return {row.id for row in texts.rows_among(task.kind, rows, in_any_form=in_any_form)} if texts else set()
+
+    trained = set[str]().union(*(among(seen.trained) for seen in records))
+    validated = set[str]().union(*(among(seen.validated) for seen in records))
+    readers = (seen for seen in records if not (_is_one_benchmark(task, seen.benchmarks) and allowed()))
+    read = set[str]().union(*(among(seen.unlabelled, in_any_form=True) for seen in readers))
+    if read or ((trained or validated) and is_published(task)):
+        repeats = _repeats(task, rows, allowed())
+        read -= repeats
+        # A model that has met other scored rows too did not keep to the splits, as one that was refitted did not.
+        if is_published(task) and repeats >= trained | validated:
+            trained, validated = set(), set()
+    is_known = all(seen.trained is not None for seen in records)
+    return SeenRows(name, frozenset(trained | read), frozenset(validated - trained - read), is_known)
+
+
+def _repeats(task: Task, rows: Sequence[Example], allowed: Splits) -> set[str]:
+    """Find the rows that the allowed splits copy, or have every text of."""
+    kind = task.kind
+    keys = {text_key(text) for split in allowed for row in split for text in kind.utterances(row)}
+    repeats: set[str] = set()
+    for passage in passages_of(kind, rows):
+        if all(text_key(text) in keys for row in passage for text in kind.utterances(row)):
+            repeats.update(row.id for row in passage)
+    for split in allowed if kind.is_sequential else ():  # A dialogue is a copy before all of it is.
+        repeats.update(row.id for row in SeenTexts.of(kind, split).rows_among(kind, rows))
+    return repeats
+
+
+def _is_one_benchmark(task: Task, names: frozenset[str] | None) -> bool:
+    """Tell whether they and the task are all in one suite, on whose training text a paper pretrains one encoder."""
+    return bool(names) and task.is_shipped and any(suite >= {task.name, *(names or ())} for suite in _suites())
+
+
+@cache
+def _suites() -> list[set[str]]:
+    return [set(read_toml(path).get("tasks", ())) for path in shipped(TASK_PACKAGE).values()]
+
+
+def in_one_suite(tasks: Sequence[Task]) -> bool:
+    """Tell whether the tasks are all built in, and of one benchmark."""
+    return all(task.is_shipped for task in tasks) and _is_one_benchmark(tasks[0], frozenset(t.name for t in tasks))
+
+
+class _Run(Result):
+    left_out_ids: list[str] | None = None
+
+
+def left_out_by_run(predictions: Path) -> frozenset[str]:
+    """Read the ids that a run left out of its score, given its folder or a file in that."""
+    is_in_run = predictions.is_file() and (predictions.parent / KEY_FILE).is_file()
+    path = (predictions.parent if is_in_run else predictions) / RESULT_FILE
+    if path.is_file():
+        with suppress(InputError):  # The predictions are of use even if the result is damaged.
+            return frozenset(validate(_Run, read_json(path), f"{path} is damaged").left_out_ids or ())
+    return frozenset()
