@@ -319,12 +319,12 @@ def _frozen_prompted_models():
 
 
 def _frozen_leaderboard():
-    """A store in which one team has sent predictions for the served rows, and one for the exported rows."""
+    """A store in which two teams have sent predictions."""
     board = Board(Path("board"), *HOSTED)
     for name, task in zip(board.competition.tasks, HOSTED, strict=True):
         model = dialoglue.load("models/intent-probe-own" if task == "demo-intents" else "models/slots-fast-spans")
-        for team, rows in {"served": board.rows(name), "exported": dialoglue.export(task, labels=False)}.items():
-            assert board.submit(model.predict(rows), team, name, note=f"By {team} ids").status_code == 200
+        for team in ("first", "second"):
+            assert board.submit(model.predict(board.rows(name)), team, name, note=team).status_code == 200
     tokens = {team: board.token(team) for team in board.store.teams()}
     return {"tokens": tokens, "rows": board.rows(), "standings": board.standings}
 

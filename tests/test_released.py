@@ -13,6 +13,8 @@ from pages import blocks_of
 import dialoglue
 
 RELEASES = sorted(path.stem for path in freezing.RELEASED.glob("*.json"))
+REMOVED = {"--served-ids-only"}
+"""What is gone on purpose. docs/upgrading.md has a step for each."""
 first_release = pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
 later_releases = pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
 
@@ -62,7 +64,7 @@ def test_every_name_takes_the_arguments_that_it_took(surface):
 def test_every_verb_takes_the_flags_that_it_took(surface):
     todays = freezing.flags()
     for verb, released in surface["flags"].items():
-        assert set(released) <= set(todays[verb]), verb
+        assert set(released) - REMOVED <= set(todays[verb]), verb
 
 
 @later_releases
@@ -110,10 +112,7 @@ def test_prompted_models_predict_as_they_did(expected, monkeypatch):
 @later_releases
 def test_a_leaderboard_keeps_its_teams_rows_and_scores(expected):
     board, hosted = Board(Path("board"), *freezing.HOSTED), expected["hosted"]
-    assert {team: board.store.team_of(token) for team, token in hosted["tokens"].items()} == {
-        "served": "served",
-        "exported": "exported",
-    }
+    assert list(map(board.store.team_of, hosted["tokens"].values())) == list(hosted["tokens"])
     assert board.rows() == hosted["rows"]
     assert_holds(board.standings, hosted["standings"], "standings")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.gating import FailUnder, enforce, gates_of, means_over_seeds
+from dialoglue.cli.gating import FailUnder, enforce_on_runs, gates_of
 from dialoglue.cli.output import dry_run_shown, resumable, show, show_json, show_markdown
 from dialoglue.cli.score_views import runs_view
 from dialoglue.runs.conducting import conduct
@@ -114,4 +114,4 @@ def command(
         show_markdown(outcome.runs)
     else:
         show(runs_view(outcome))
-    enforce(gates, means_over_seeds(outcome))
+    enforce_on_runs(gates, outcome, experiment.loaded_tasks)

@@ -11,13 +11,13 @@ from uuid import uuid4
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds import KINDS
+from dialoglue.leakage.seen import Seen
 from dialoglue.models.estimator import Estimator
 from dialoglue.models.family import ModelFamily
 from dialoglue.models.keywords import Keywords, keywords_for
 from dialoglue.models.recipes import Recipe
 from dialoglue.models.trained import TrainedModel
 from dialoglue.settings import Stage
-from dialoglue.settings.overlap import SeenTexts
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import digest
@@ -103,7 +103,7 @@ class OwnModel:
             raise self._no_predict()
         return model
 
-    def _seen(self) -> SeenTexts | None:
+    def _seen(self) -> Seen | None:
         """One of our own models may be given, whose `fit` goes on from its weights."""
         model = self._object
         return model.seen if isinstance(model, TrainedModel) and model.recipe.family.carries_over else None

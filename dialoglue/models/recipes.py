@@ -9,12 +9,12 @@ from typing import Any, Self
 from dialoglue.examples import Record
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.intent import INTENTS_ALONE, IntentKind
+from dialoglue.leakage.seen import Seen
 from dialoglue.models.family import Ability, ModelFamily
 from dialoglue.models.options import Options
 from dialoglue.models.plugins import plugin_named
-from dialoglue.models.recipe_files import find_recipe
+from dialoglue.models.recipe_files import find_recipe, names_encoder
 from dialoglue.registry.documents import validate
-from dialoglue.settings.overlap import SeenTexts
 from dialoglue.support.credentials import concealed, is_concealed
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest
@@ -41,8 +41,10 @@ class Recipe:
     """What pins the family's code, if that is not dialoglue's."""
     changes: tuple[str, ...] = field(default=(), compare=False)
     """What the caller changed in the recipe's options, each as KEY=VALUE."""
-    seen: SeenTexts | None = field(default=None, compare=False)
+    seen: Seen | None = field(default=None, compare=False)
     """The rows that its weights have trained on already, if it stands for a trained model."""
+    names_encoder: bool = field(default=False, compare=False)
+    """Whether the user chose its encoder, so that no other may take its place."""
 
     @property
     def key(self) -> str:
@@ -122,7 +124,8 @@ def resolve_recipe(
     *,
     transfer: bool = False,
 ) -> Recipe:
-    name, file = find_recipe(name)
+    given_name = name
+    name, file = find_recipe(given_name)
     if kind not in file.served:
         alone = f" {INTENTS_ALONE}" * bool(KINDS[kind].intent_metric and IntentKind.name in file.served)
         raise InputError(
@@ -138,4 +141,5 @@ def resolve_recipe(
     given = shape.renamed(overrides or {}) | ({} if encoder is None else {"encoder": str(encoder)})
     options = validate(shape, own | given, f"Recipe {name} for {kind} tasks")
     changes = tuple(describe_change(options, key) for key in given if getattr(options, key) != own.get(key))
-    return Recipe(name, family, options, revision, changes)
+    is_named = "encoder" in given or names_encoder(given_name, kind)
+    return Recipe(name, family, options, revision, changes, names_encoder=is_named)

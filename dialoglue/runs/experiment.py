@@ -13,6 +13,7 @@ from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.checks import check_job, check_trainable
 from dialoglue.runs.grid import Cell, each_setting, grid_of, scored_split
 from dialoglue.runs.job import Job
+from dialoglue.runs.readability import EncoderChoice
 from dialoglue.runs.unlabelled import Logs, logs_for
 from dialoglue.settings import ALL, SOURCE_VALIDATION, Selection, Setting
 from dialoglue.support.errors import InputError, expect, unknown
@@ -85,6 +86,7 @@ class Experiment:
         """The checked jobs of these cases, each under its trial's options, which won `among` so many."""
         firsts = [self._job(*case, trial, is_tuning) for case, trial in trials.items()]
         firsts = [replace(job, best_of=among) if self._is_tuned_on(job) else job for job in firsts]
+        firsts = self._encoders.applied(firsts, multitask=self.multitask)
         grid = grid_of(firsts, self.seeds, multitask=self.multitask)
         for job in {(job.task, job.selection.setting): job for cell in grid for job in cell}.values():
             check_job(job)
@@ -106,6 +108,10 @@ class Experiment:
         return ModelChoice(self.model, self.encoder, self.options)
 
     @cached_property
+    def _encoders(self) -> EncoderChoice:
+        return EncoderChoice()
+
+    @cached_property
     def _logs(self) -> dict[Task, Logs | None]:
         return {task: logs_for(task, self.unlabelled_files, self.unlabelled_column) for task in self.loaded_tasks}
 
@@ -121,4 +127,5 @@ class Experiment:
             source_seed=self.source_seed,
             refit=self.refit and not is_tuning,
             predicts_test=task.card.hides(asked) and self.folds is None,
+            is_trial=is_tuning,
         )
