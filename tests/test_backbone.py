@@ -10,7 +10,7 @@ from tiny_encoders import ARCHITECTURES
 from transformers import AutoModel
 
 import dialoglue
-from dialoglue import Example, InputError
+from dialoglue import InputError
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import drop
 from dialoglue.models.encoder.packing import pack
@@ -28,7 +28,7 @@ def test_a_batch_has_the_states_that_stock_transformers_gives_each_text(tiny_enc
     with torch.no_grad():
         for ours, theirs in zip(backbone.parameters(), stock.parameters(), strict=True):
             theirs.copy_(ours.mul_(5))  # Fresh weights are so small that a leak between texts would hardly show.
-    sequences = backbone.tokenizer.truncated([Example("", text) for text in [*TEXTS, "bike " * 99]])
+    sequences = backbone.tokenizer.sequences([*TEXTS, "bike " * 14])
     expected = torch.cat([stock(torch.tensor([ids])).last_hidden_state[0] for ids in sequences])
     with torch.set_grad_enabled(gradients):
         torch.testing.assert_close(backbone(sequences), expected, atol=2e-3, rtol=1e-3)
@@ -37,7 +37,7 @@ def test_a_batch_has_the_states_that_stock_transformers_gives_each_text(tiny_enc
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_marks_are_added_to_their_own_words(tiny_encoder, architecture):
     backbone = Backbone.open(tiny_encoder(architecture), 128).eval()
-    sequences = backbone.tokenizer.truncated([Example("", text) for text in TEXTS])
+    sequences = backbone.tokenizer.sequences(TEXTS)
     others, words = [ids[::-1] for ids in sequences], backbone.encoder.get_input_embeddings().weight
     marks = [words[other] - words[own] for own, other in zip(sequences, others, strict=True)]
     torch.testing.assert_close(backbone(sequences, marks=marks), backbone(others), atol=1e-4, rtol=1e-3)
@@ -46,7 +46,7 @@ def test_marks_are_added_to_their_own_words(tiny_encoder, architecture):
 @pytest.mark.parametrize("architecture", [*ARCHITECTURES, "xlm-roberta"])
 def test_asking_for_a_few_tokens_changes_neither_their_states_nor_the_gradients(tiny_encoder, architecture):
     backbone = Backbone.open(tiny_encoder(architecture), 128).eval()
-    sequences = backbone.tokenizer.truncated([Example("", text) for text in TEXTS])
+    sequences = backbone.tokenizer.sequences(TEXTS)
     wanted, words = torch.tensor([9, 0, 3, 20]), backbone.encoder.get_input_embeddings().weight
     few, expected = backbone(sequences, only=wanted), backbone(sequences)[wanted]
     torch.testing.assert_close(few, expected, atol=1e-4, rtol=1e-3)
@@ -76,7 +76,7 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 
 def test_a_special_tokens_name_in_a_text_stays_text(tiny_encoder):
     tokenizer = Backbone.open(tiny_encoder(), 64).tokenizer
-    assert tokenizer.truncated([Example("", "a [SEP] b")])[0].count(tokenizer.closing[0]) == 1
+    assert tokenizer.sequences(["a [SEP] b"])[0].count(tokenizer.closing[0]) == 1
 
 
 def test_a_folder_without_a_vocabulary_is_refused(tiny_encoder, tmp_path):

@@ -24,6 +24,7 @@ from dialoglue.models.encoder.heads.tracking.described.views import View
 from dialoglue.models.encoder.heads.tracking.layers import loss_of_choices
 from dialoglue.models.encoder.heads.tracking.turns import tokenise_turns
 from dialoglue.models.encoder.heads.tracking.words import cases_of
+from dialoglue.models.recipes import resolve_recipe
 from dialoglue.support.notices import collect_warnings
 
 HEAD = {"head": "described"}
@@ -264,3 +265,8 @@ def test_the_right_choices_count_together_and_a_slot_without_one_costs_nothing()
     expected = -torch.tensor([0.2 + 0.4, 0.25, 0.1]).log().sum() / 2
     assert loss_of_choices(chances.log() + 3, right).item() == pytest.approx(expected.item())
     assert loss_of_choices(chances.log(), torch.zeros_like(right)).item() == 0
+
+
+def test_a_recipe_that_names_no_head_gets_this_tracker(tmp_path):
+    (tmp_path / "own.toml").write_text('model = "encoder"\n[options]\nencoder = "some/encoder"\n')
+    assert resolve_recipe(tmp_path / "own.toml", "state").options.head == "described"

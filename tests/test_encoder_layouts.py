@@ -14,7 +14,7 @@ from transformers.models.bert import modeling_bert as bert
 from transformers.models.mpnet import modeling_mpnet as mpnet
 
 import dialoglue
-from dialoglue import Example, InputError
+from dialoglue import InputError
 from dialoglue.models.encoder import loading
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.dropout import set_dropout
@@ -26,7 +26,7 @@ ONE_STEP = {"max_steps": 1, "min_steps": 0, "validations": 1}
 
 
 def encoded(backbone):
-    return backbone.tokenizer.truncated([Example("", text) for text in TEXTS])
+    return backbone.tokenizer.sequences(TEXTS)
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "xlm-roberta", "distilbert", "mpnet"])
@@ -173,7 +173,7 @@ def test_a_sentencepiece_model_is_enough_of_a_tokenizer(tiny_encoder, tmp_path):
     (tmp_path / "spm.model").write_bytes(written.getvalue())
     (tmp_path / "tokenizer_config.json").write_text(json.dumps({"do_lower_case": False, "vocab_type": "spm"}))
     own = sentencepiece.SentencePieceProcessor(model_proto=written.getvalue()).encode(texts[0])
-    assert Backbone.open(tmp_path, 64).tokenizer.truncated([Example("", texts[0])]) == [[1, *own, 2]]
+    assert Backbone.open(tmp_path, 64).tokenizer.sequences([texts[0]]) == [[1, *own, 2]]
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_it_learns_and_a_label_scores_the_sum_of_its_examples(run_folder):
     predictions = model.predict(train, top=8)
     assert dialoglue.score("demo-intents", predictions, split="train")["metrics"]["accuracy"] > 85
     backbone = model.estimator.network.backbone
-    vectors = backbone.embed(backbone.tokenizer.truncated(train), 4)
+    vectors = backbone.embed(backbone.tokenizer.sequences([row.text for row in train]), 4)
     chances = (vectors @ vectors[0]).softmax(0).tolist()
     (uncalibrated,) = model.estimator.predict(train[:1], 8)
     for entry in uncalibrated["ranking"]:

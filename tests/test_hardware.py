@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from tiny_encoders import ARCHITECTURES
 
-from dialoglue import Example
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.hardware import trains_in_bf16
+from dialoglue.models.encoder.hardware import choose_device, trains_in_bf16
+from dialoglue.support import processes
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ def test_only_amd_with_avx512_predicts_through_onednn_and_gets_the_same_states(m
     def predicted(**cpu):
         monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: cpu, raising=False)
         backbone = Backbone.open(tiny_encoder(architecture), 128)
-        sequences = backbone.tokenizer.truncated([Example("", text) for text in ("flat tyre", "", "where is a bike?")])
+        sequences = backbone.tokenizer.sequences(("flat tyre", "", "where is a bike?"))
         with torch.no_grad(), torch.autograd.profiler.profile() as profile:
             states = backbone(sequences)
         return states, any("mkldnn_linear" in event.name for event in profile.function_events)
@@ -45,3 +47,12 @@ def test_only_amd_with_avx512_predicts_through_onednn_and_gets_the_same_states(m
 
     assert through_onednn == (True, False, False)
     torch.testing.assert_close(states[0], states[1], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("found", "asked", "chosen"), [("mps", "", "cpu"), ("mps", "mps", "mps"), ("cuda", "", "cuda")]
+)
+def test_a_mac_takes_the_cpu_unless_asked(monkeypatch, found, asked, chosen):
+    monkeypatch.setattr(processes, "accelerator", lambda: SimpleNamespace(device=torch.device(found)))
+    monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", asked)
+    assert choose_device().type == chosen

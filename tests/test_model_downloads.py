@@ -10,14 +10,15 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import torch
 from huggingface_hub import constants
+from safetensors.torch import save_file
 from transformers import AutoModel
 
 import dialoglue
 from dialoglue import InputError
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.scoring import pieces
-from dialoglue.support.notices import collect_warnings
 
 NAME, COMMIT = "someone/tiny", "c" * 40
 
@@ -87,7 +88,6 @@ def test_a_cached_encoder_trains_without_any_request(hub, unplug, tmp_path, has_
     keys = {"max_steps": 1, "min_steps": 0, "validations": 1, "pre": True, "pre_epochs": 1, "mlm_head_steps": 1}
     (run,) = dialoglue.run("demo-intents", encoder=NAME, options=keys, out=tmp_path / "runs")["runs"]
     assert attempts == [] and run["encoder_revision"] == COMMIT
-    assert not any("is cached without" in warning for warning in run["warnings"])
 
 
 def test_berts_cached_vocabulary_needs_no_request(hub, unplug, monkeypatch):
@@ -108,16 +108,32 @@ def test_shards_and_pooling_are_fetched_and_other_formats_are_not(hub, unplug):
     Backbone.open(NAME, 64)
     assert ("GET", "pytorch_model.bin") not in hub.requests
     attempts = unplug()
-    assert Backbone.open(NAME, 64).pooling.mode == "cls" and attempts == []
+    assert Backbone.open(NAME, 64).pooling.modes == ("cls",) and attempts == []
 
 
-def test_a_cache_that_may_lack_the_pooling_is_used_with_a_warning(hub, unplug, tmp_path):
+@pytest.mark.parametrize("weights", ["model.safetensors", "pytorch_model.bin"])
+def test_a_cache_that_another_library_filled_gets_its_pooling_and_layers(hub, unplug, tmp_path, weights):
     Backbone.open(NAME, 64)
     shutil.rmtree(tmp_path / "cache/models--someone--tiny/.no_exist")
+    configs = {"1_Pooling": {"pooling_mode": "cls"}, "2_Dense": {"in_features": 32, "out_features": 5, "bias": False}}
+    for path, config in configs.items():
+        (hub.folder / path).mkdir()
+        (hub.folder / path / "config.json").write_text(json.dumps(config))
+    save = save_file if weights == "model.safetensors" else torch.save
+    save({"linear.weight": torch.ones(5, 32)}, hub.folder / "2_Dense" / weights)
+    (hub.folder / "modules.json").write_text(json.dumps([{"type": path[2:], "path": path} for path in configs]))
+    Backbone.open(NAME, 64)
     attempts = unplug()
-    with collect_warnings() as warnings:
+    backbone = Backbone.open(NAME, 64)
+    assert (backbone.pooling.modes, backbone.vector_width, attempts) == (("cls",), 5, [])
+
+
+def test_a_cache_that_may_lack_the_pooling_is_refused_without_the_hub(hub, unplug, tmp_path):
+    Backbone.open(NAME, 64)
+    shutil.rmtree(tmp_path / "cache/models--someone--tiny/.no_exist")
+    unplug()
+    with pytest.raises(InputError, match="cached without the files that would give its pooling"):
         Backbone.open(NAME, 64)
-    assert "gets mean pooling and no prompt" in warnings[0] and attempts == []
 
 
 @pytest.mark.parametrize("status", [429, 500, 503])

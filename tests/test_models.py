@@ -84,12 +84,6 @@ def test_tfidf_handles_two_labels_and_a_threshold_rejects_the_unfamiliar(make_ca
     assert [prediction["label"] for prediction in predictions] == ["red", "blue", "none"]
 
 
-def test_truncated_texts_are_counted(make_card, tiny_encoder, tmp_path):
-    rows = [{"text": "bike " * 99, "label": "long"}, {"text": "bike", "label": "short"}]
-    result = dialoglue.run(make_card("intent", rows), encoder=tiny_encoder(), options=QUICK, out=tmp_path)["runs"][0]
-    assert "1 text of 2 truncated to 66 tokens: train-0" in result["warnings"][0]
-
-
 def test_slots_overlap_follow_the_request_and_reach_past_the_window(make_card, tiny_encoder):
     padded = ["ok " * count + "in an hour" + " ok" * (count * 5 % 7) for count in (0, 1, 2, 3, 5, 7, 9, 11, 14, 20, 27)]
     rows = [slot_row(text, ("date", "in an hour"), ("time", "in an hour"), label="when") for text in padded]

@@ -12,6 +12,8 @@ from tiny_encoders import THOROUGH
 
 import dialoglue
 from dialoglue.models.encoder.heads.intent import CosineClassifier
+from dialoglue.models.encoder.pooling import Pooling
+from dialoglue.models.encoder.projection import Dense, Projection
 from dialoglue.packaging import converting, export
 
 BRIEF = THOROUGH | {"epochs": 3, "max_tokens": 32, "learning_rate": 1e-12}
@@ -90,6 +92,16 @@ def test_a_package_predicts_as_its_model_does(task, architecture, keys, converte
             one.add_examples([{"text": "zebra zebra", "label": "animal"}])
         assert_close(packaged.predict("zebra zebra", top=1), model.predict("zebra zebra", top=1))
         assert "animal" in packaged.schema.labels
+
+
+def test_a_package_applies_the_dense_layer(converted, tiny_encoder, tmp_path):
+    folder = shutil.copytree(tiny_encoder(), tmp_path / "sentences")
+    dense = Dense({"in_features": 64, "out_features": 12})
+    Pooling(("cls", "mean"), is_declared=True).save(folder, 32, Projection(dense).save(folder))
+    for task in ("demo-intents", "demo-slots"):
+        model = dialoglue.fit(task, encoder=folder, options=BRIEF)
+        assert model.estimator.network.backbone.vector_width == 12
+        assert_close(converted(model, int8=False).predict(ODD_TEXTS, top=1), model.predict(ODD_TEXTS, top=1))
 
 
 @pytest.fixture(scope="module")

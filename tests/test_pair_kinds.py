@@ -109,7 +109,8 @@ def test_choices_by_text_or_place_and_the_best_overlap():
 def test_a_pair_is_read_as_transformers_reads_it(tiny_encoder, packs):
     backbone = Backbone.open(tiny_encoder(), 16).eval()
     backbone._packs, firsts, seconds = packs, ["my bike", "ride " * 30, "pay"], ["the station", "a lock", "bike " * 30]
-    joined = backbone.tokenizer.joined("abc", firsts, seconds)
+    backbone.tokenizer.reads_whole = False
+    joined = backbone.tokenizer.joined(firsts, seconds)
     states = backbone([one.ids for one in joined], seconds=[one.second for one in joined])
     encode = backbone._pretrained_tokenizer
     for pair, own in zip(zip(firsts, seconds, strict=True), states.split(list(map(len, joined))), strict=True):

@@ -3,18 +3,20 @@ import shutil
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 
 import dialoglue
-from dialoglue import Example, InputError
+from dialoglue import InputError
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.passages import tokenise
 from dialoglue.models.encoder.pooling import Pooling
 from dialoglue.models.encoder.reading import read
 from dialoglue.support.hub import encoder_revision
-from dialoglue.support.notices import collect_warnings
 
 TEXTS = ["hi", "where is the closest bike to the museum?", "flat tyre"]
+TANH, DENSE_WEIGHTS = "torch.nn.modules.activation.Tanh", "2_Dense/model.safetensors"
+JOINED = {"pooling_mode": ["max", "cls"]}
 PROMPTED = {"prompts": {"own": "my bike: "}, "default_prompt_name": "own"}
 
 
@@ -26,6 +28,12 @@ def sentence_encoder(tiny_encoder, tmp_path):
         modules = [{"path": path, "type": f"sentence_transformers.models.{kind}"} for kind, path in paths.items()]
         (folder / "1_Pooling").mkdir(exist_ok=True)
         files = {"modules": modules, "1_Pooling/config": pooling, "config_sentence_transformers": prompts or {}}
+        if "Dense" in layers:
+            (folder / "2_Dense").mkdir(exist_ok=True)
+            width = 32 * len(pooling["pooling_mode"])
+            files["2_Dense/config"] = {"in_features": width, "out_features": 12, "activation_function": TANH}
+            weights = torch.randn(12, width, generator=torch.Generator().manual_seed(0)) / 8
+            save_file({"linear.weight": weights, "linear.bias": torch.ones(12) / 4}, folder / DENSE_WEIGHTS)
         for name, content in files.items():
             (folder / f"{name}.json").write_text(json.dumps(content))
         return folder
@@ -59,7 +67,7 @@ def test_a_text_gets_the_encoders_own_vector(sentence_encoder, tmp_path, archite
     states = [stock(torch.tensor([tokenizer(f"my bike: {text}")["input_ids"]])).last_hidden_state[0] for text in TEXTS]
     Backbone.open(folder, 64).save(tmp_path / "saved")
     backbone = Backbone.open(tmp_path / "saved", 64)
-    vectors = backbone.embed(backbone.tokenizer.truncated([Example("", text) for text in TEXTS]))
+    vectors = backbone.embed(backbone.tokenizer.sequences(TEXTS))
     torch.testing.assert_close(vectors, torch.stack([pool(own, first) for own in states]), atol=1e-4, rtol=1e-3)
 
 
@@ -87,7 +95,7 @@ def test_pooling_reaches_each_head_and_outlasts_pretraining_and_saving(sentence_
     adapted = dialoglue.pretrain("demo-intents", out=tmp_path / "adapted", encoder=folder, options=brief)["dir"]
     model = dialoglue.fit("demo-intents", recipe, encoder=adapted, options=keys)
     model.save(tmp_path / "model")
-    assert Backbone.open(tmp_path / "model/encoder", 64).pooling == Pooling("max", "my bike: ", is_declared=True)
+    assert Backbone.open(tmp_path / "model/encoder", 64).pooling == Pooling(("max",), "my bike: ", is_declared=True)
     assert dialoglue.load(tmp_path / "model").predict(TEXTS) == model.predict(TEXTS)
     (tmp_path / "model/encoder/1_Pooling/config.json").write_text("{}")
     assert dialoglue.load(tmp_path / "model").predict(TEXTS) != model.predict(TEXTS)
@@ -97,7 +105,10 @@ def test_pooling_reaches_each_head_and_outlasts_pretraining_and_saving(sentence_
 def task_of(make_card, parse_card):
     pairs = [{"text": one, "text_pair": other, "label": str(one == other)} for one in TEXTS for other in TEXTS]
     sets = [{"text": text, "labels": ["a", "b"][: len(text) % 3]} for text in TEXTS]
-    joint = [{"text": text, "label": text[0], "spans": [{"slot": "s", "start": 0, "end": 2}]} for text in TEXTS]
+    joint = [
+        {"text": text, "label": text[0], "spans": [{"slot": "s", "start": 0, "end": len(text.split()[0])}]}
+        for text in TEXTS
+    ]
     rows = {"classification": pairs, "multilabel": sets, "slots": joint}
     return lambda kind: make_card(kind, rows[kind]) if kind in rows else parse_card if kind == "parse" else kind
 
@@ -142,7 +153,7 @@ def test_spans_keep_their_offsets_after_a_prompt(sentence_encoder, architecture,
     passages = tokenise(backbone.tokenizer, TEXTS, [""] * len(TEXTS), by_word=False)
     for text, passage in zip(TEXTS, passages, strict=True):
         assert "".join(text[unit.start : unit.end] for unit in passage.units) == text.replace(" ", "")
-    whole = backbone.embed(backbone.tokenizer.truncated([Example("", text) for text in TEXTS]))
+    whole = backbone.embed(backbone.tokenizer.sequences(TEXTS))
     torch.testing.assert_close(read(backbone, passages).pooled, whole, atol=1e-4, rtol=1e-3)
 
 
@@ -151,20 +162,89 @@ def test_a_sentence_encoder_that_takes_the_mean_is_still_one_when_saved(sentence
     assert Backbone.open(tmp_path / "saved", 64).pooling == Pooling(is_declared=True)
 
 
-def test_a_plain_encoder_saved_over_a_sentence_encoder_has_none_of_its_pooling(sentence_encoder, tiny_encoder):
-    folder = sentence_encoder({"pooling_mode": "cls"}, PROMPTED)
-    Backbone.open(tiny_encoder(), 64).save(folder)
-    assert Backbone.open(folder, 64).pooling == Pooling()
+def test_a_plain_encoder_saved_over_a_sentence_encoder_has_none_of_its_pooling(
+    sentence_encoder, tiny_encoder, tmp_path
+):
+    for encoder in (sentence_encoder(JOINED, PROMPTED, ["Dense"]), tiny_encoder()):
+        dialoglue.fit("demo-intents", "probe", encoder=encoder).save(tmp_path / "model")
+    assert Backbone.open(tmp_path / "model/encoder", 64).pooling == Pooling()
 
 
 def test_another_pooling_is_another_revision(sentence_encoder):
     assert len({encoder_revision(str(sentence_encoder({"pooling_mode": mode}))) for mode in ("cls", "max")}) == 2
 
 
-def test_what_is_not_honoured_is_named(sentence_encoder):
-    with collect_warnings() as warnings:
-        Backbone.open(sentence_encoder({"pooling_mode": ["cls", "max"]}, layers=["Dense", "Normalize"]), 64)
-    assert "without its Dense layers" in warnings[0] and "Only cls is used, without max" in warnings[1]
+def test_other_dense_weights_are_another_revision(sentence_encoder):
+    folder = sentence_encoder(JOINED, layers=["Dense"])
+    before = encoder_revision(str(folder))
+    save_file({key: value * 2 for key, value in load_file(folder / DENSE_WEIGHTS).items()}, folder / DENSE_WEIGHTS)
+    assert encoder_revision(str(folder)) != before
+
+
+@pytest.mark.parametrize("layers", [["Dense", "Normalize"], ["Normalize", "Dense"]])
+def test_joined_poolings_go_through_the_dense_layer(sentence_encoder, tmp_path, layers):
+    folder = sentence_encoder(JOINED, layers=layers)
+    stock, tokenizer = AutoModel.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    states = [stock(torch.tensor([tokenizer(text)["input_ids"]])).last_hidden_state[0] for text in TEXTS]
+    pooled, dense = torch.stack([torch.cat([own.amax(0), own[0]]) for own in states]), load_file(folder / DENSE_WEIGHTS)
+    if layers[0] == "Normalize":
+        pooled = pooled / pooled.norm(dim=1, keepdim=True)
+    Backbone.open(folder, 64).save(tmp_path / "saved")
+    backbone = Backbone.open(tmp_path / "saved", 64)
+    expected = (pooled @ dense["linear.weight"].T + dense["linear.bias"]).tanh()
+    torch.testing.assert_close(backbone.embed(backbone.tokenizer.sequences(TEXTS)), expected, atol=1e-4, rtol=1e-3)
+
+
+def test_an_older_file_joins_its_poolings_in_the_order_of_sentence_transformers(sentence_encoder):
+    folder = sentence_encoder({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": True})
+    assert Backbone.open(folder, 64).pooling.modes == ("cls", "mean")
+
+
+@pytest.mark.parametrize(
+    ("task", "recipe", "keys"),
+    [
+        *(
+            (task, name, {})
+            for task in ("demo-intents", "slots", "parse", "classification", "multilabel")
+            for name in ("fast", "bert")
+        ),
+        ("demo-intents", "fast", {"head": "examples"}),
+        ("demo-intents", "bert-example", {}),
+        ("slots", "fast", {"head": "described"}),
+        ("demo-intents", "probe", None),
+        ("demo-state", "fast", {}),
+    ],
+)
+def test_every_head_trains_and_stores_the_dense_layer(sentence_encoder, task_of, tmp_path, task, recipe, keys):
+    has_own_summary = recipe == "bert-example" or (recipe == "fast" and task in ("demo-state", "multilabel"))
+    task, folder = task_of(task), sentence_encoder(JOINED, layers=["Dense", "Normalize"])
+    options = {} if keys is None else {"max_steps": 2, "min_steps": 0, "validations": 1} | keys
+    model = dialoglue.fit(task, recipe, encoder=folder, options=options)
+    model.save(tmp_path / "model")
+    rows = dialoglue.export(task, "train", labels=False)[:3]
+    assert dialoglue.load(tmp_path / "model").predict(rows) == model.predict(rows)
+    before, after = (load_file(own / DENSE_WEIGHTS)["linear.weight"] for own in (folder, tmp_path / "model/encoder"))
+    assert torch.equal(before, after) == (has_own_summary or recipe == "probe")
+
+
+@pytest.mark.parametrize(
+    ("config", "fault"),
+    [
+        ({"in_features": 64, "out_features": 12, "activation_function": "os.abort"}, "the activation os.abort"),
+        ({"in_features": 64, "out_features": 12, "module_input_name": "token_embeddings"}, "module_input_name"),
+        ({"in_features": 64, "out_features": 13}, "does not hold the weights"),
+    ],
+)
+def test_a_dense_layer_that_cannot_be_applied_is_refused(sentence_encoder, config, fault):
+    folder = sentence_encoder(JOINED, layers=["Dense"])
+    (folder / "2_Dense/config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match=fault):
+        Backbone.open(folder, 64)
+
+
+def test_what_cannot_be_honoured_is_refused(sentence_encoder):
+    with pytest.raises(InputError, match="it has a Router layer"):
+        Backbone.open(sentence_encoder({}, layers=["Router"]), 64)
     with pytest.raises(InputError, match="its pooling is 'median'"):
         Backbone.open(sentence_encoder({"pooling_mode": "median"}), 64)
     with pytest.raises(InputError, match="files are damaged"):

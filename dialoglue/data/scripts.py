@@ -1,11 +1,9 @@
-"""The writing systems of texts, and whether an encoder's vocabulary covers them."""
+"""The writing systems of texts, and an encoder for them."""
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
-
-from dialoglue.examples.spans import Offsets
 
 LATIN = "Latin"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -13,11 +11,8 @@ _MULTILINGUAL_SCRIPTS = (
     "Arabic Armenian Bengali Chinese Cyrillic Devanagari Ethiopic Georgian Greek Gujarati Gurmukhi Hangul Hebrew "
     "Hiragana Kannada Katakana Khmer Lao Latin Malayalam Myanmar Oriya Sinhala Tamil Telugu Thai"
 )
-_SYLLABIC = ("Chinese", "Hangul", "Hiragana", "Katakana", "Ethiopic")
-"""A token for each character is usual in these."""
 _MOST_TEXTS, _MOST_CHARACTERS = 2_000, 300
 _LEAST_SHARE = 0.05
-_MOST_UNKNOWN_SHARE = 0.1
 
 
 @cache
@@ -47,25 +42,6 @@ def main_scripts(texts: Sequence[str]) -> list[str]:
         for script, number in letters.most_common()
         if number >= _LEAST_SHARE * letters.total() or leads[script] >= _LEAST_SHARE * len(texts)
     ]
-
-
-def unread_scripts(texts: Sequence[str], tokens: Iterable[Iterable[tuple[Offsets, bool]]]) -> dict[str, str]:
-    """What is wrong with each main script, from each text's tokens and whether they are the unknown one."""
-    letters = Counter(script_of(character) for text in texts for character in text)
-    pieces: Counter[str | None] = Counter()
-    unknown: Counter[str | None] = Counter()
-    for text, own in zip(texts, tokens, strict=True):
-        for (start, end), is_unknown in own:
-            scripts = list(filter(None, map(script_of, text[start:end])))
-            pieces.update(scripts[:1])
-            unknown.update(scripts * is_unknown)
-    faults = {}
-    for script in main_scripts(texts):
-        if (share := unknown[script] / letters[script]) >= _MOST_UNKNOWN_SHARE:
-            faults[script] = f"{share:.0%} of the {script} letters become the unknown token"
-        elif script != LATIN and pieces[script] / letters[script] >= (1.5 if script in _SYLLABIC else 0.9):
-            faults[script] = f"{script} words fall apart into single letters or bytes"
-    return faults
 
 
 def encoder_advice(scripts: Collection[str]) -> str:

@@ -8,8 +8,10 @@ from torch.nn.functional import normalize
 
 from dialoglue.examples import Example, Record
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.hardware import choose_device, describe_hardware
 from dialoglue.models.encoder.language.phases import pretrain_encoder, texts_of
+from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.linear import LinearModel
 from dialoglue.models.shared_encoders import Embeddings, SharedEncoder, shared_encoder
@@ -18,6 +20,10 @@ from dialoglue.settings import Stage
 
 class Probe(LinearModel):
     _shared: SharedEncoder | None = None
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._backbone.tokenizer
 
     def fit(self, stage: Stage) -> None:
         options = self.options
@@ -31,11 +37,15 @@ class Probe(LinearModel):
             self.training = describe_hardware(self._backbone.device, bf16=False)
         super().fit(stage)
 
+    def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
+        warn_of_unread(self.tokenizer, examples)
+        return super().predict(examples, top)
+
     def _features(self, examples: Sequence[Example]) -> Any:
         return self._embedded(examples) if self._shared is None else self._shared.vectors(examples, self._embedded)
 
     def _embedded(self, examples: Sequence[Example]) -> Embeddings:
-        return normalize(self._backbone.embed(self._backbone.tokenizer.truncated(examples))).cpu().numpy()
+        return normalize(self._backbone.embed(self.tokenizer.sequences([row.text for row in examples]))).cpu().numpy()
 
     def save(self, folder: Path) -> Record:
         self._backbone.save(folder / ENCODER_FOLDER)

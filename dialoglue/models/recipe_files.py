@@ -70,6 +70,15 @@ def find_recipe(name: StrPath) -> FoundRecipe:
     return FoundRecipe(str(name), RecipeFile(model=str(name), description=plugin_named(str(name)).family.description))
 
 
+def names_encoder(name: StrPath, kind: str) -> bool:
+    """Tell whether a user's recipe file gives the encoder itself, and does not leave it to a shipped recipe."""
+    if str(name) in shipped(RECIPE_PACKAGE) or Path(name).suffix.lower() != ".toml":
+        return False
+    values = read_toml(Path(name))
+    tables = [values.get("options", {}), *(values.get(table, {}).get(kind, {}) for table in ("kinds", "transfer"))]
+    return any("encoder" in table for table in tables)
+
+
 def _read(path: Path) -> RecipeFile:
     values = read_toml(path)
     if "based_on" not in values:

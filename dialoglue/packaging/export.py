@@ -4,8 +4,6 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import onnx
@@ -21,6 +19,7 @@ from dialoglue.models.encoder.passages import Windows
 from dialoglue.models.encoder.reading import Reading
 from dialoglue.packaging.probes import Call
 from dialoglue.support.errors import InputError
+from dialoglue.support.scratch import scratch_folder
 
 _OPSET = 20
 _LARGEST_GRAPH = 2**31
@@ -124,8 +123,8 @@ def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
         onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC,
         3,
     )
-    with TemporaryDirectory() as folder:
-        options.optimized_model_filepath = str(Path(folder, "graph.onnx"))
+    with scratch_folder() as folder:
+        options.optimized_model_filepath = str(folder / "graph.onnx")
         # A product and its bias would become a Gemm between two reshapes, which is no faster and hides the product.
         onnxruntime.InferenceSession(
             model.SerializeToString(),

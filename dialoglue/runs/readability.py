@@ -1,47 +1,152 @@
-"""Warning of texts that a run's encoder cannot read."""
+"""Giving a run an encoder that can read its texts, or refusing it."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple, Self
 
-from dialoglue.data.scripts import encoder_advice, sampled, unread_scripts
+from dialoglue.data.scripts import MULTILINGUAL_ENCODER, encoder_advice, main_scripts
+from dialoglue.data.text_files import TextFile
 from dialoglue.examples import Example
+from dialoglue.kinds.base import Kind
+from dialoglue.models.encoder.coverage import HasTokenizer, unread_parts
+from dialoglue.models.encoder.options import DEFAULT_ENCODER, PretrainingOptions
+from dialoglue.models.encoder.tokenizer import Tokenizer
+from dialoglue.models.estimator import ENCODER_FOLDER
+from dialoglue.models.trained import TrainedModel
+from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job
+from dialoglue.settings import Selection
 from dialoglue.support.errors import InputError
-from dialoglue.support.notices import warn
+from dialoglue.support.notices import silenced, warn
+
+_MOST_TEXTS, _MOST_CHARACTERS = 2_000, 600_000
+_OTHER_REMEDIES = "Give `encoder=` one that was trained on such texts, or try `model='tfidf'`."
 
 
-def warn_of_unread_scripts(job: Job, scored: Sequence[Example] = ()) -> None:
-    """Each part is looked at alone, since a small test set may be in another language than the training rows."""
-    if (encoder := job.recipe.encoder) is None:
-        return
-    trained = () if job.selection.folds else [stage.train for stage in (job.stage, *job.source_stages)]
-    parts = [sampled([text for row in rows for text in job.task.kind.utterances(row)]) for rows in (scored, *trained)]
-    faults: dict[str, str] = {}
-    if parts := [texts for texts in parts if not all(map(str.isascii, texts))]:
-        with suppress(InputError):  # The model's family reports an encoder that it cannot open.
-            faults = _faults(encoder, parts)
-    if faults:
-        warn(
-            f"The encoder {encoder} cannot read the texts of {job.task.name}: {', and '.join(faults.values())}. "
-            f"{encoder_advice(faults)}"
-        )
+class _Sample(NamedTuple):
+    """Some texts of one split or file. Each is judged alone, since a small test set may be in another language."""
+
+    name: str
+    texts: Sequence[str]
+    labels: Sequence[Hashable] = ()
+
+    @classmethod
+    def of(cls, name: str, kind: Kind, rows: Sequence[Example], *, labelled: bool) -> Self:
+        texts = [" ".join(kind.utterances(row)) for row in rows]
+        step = 1 + max(len(texts) // _MOST_TEXTS, sum(map(len, texts)) // _MOST_CHARACTERS)
+        labels = [kind.meaning(row) for row in rows[::step]] if labelled else []
+        return cls(name, texts[::step], labels)
 
 
-def _faults(encoder: str, parts: Sequence[Sequence[str]]) -> dict[str, str]:
+class EncoderChoice:
+    """The encoders of one call's jobs. It looks at a task's texts once, and says once what it takes."""
+
+    def __init__(self) -> None:
+        self._chosen: dict[Hashable, str] = {}
+
+    def applied(self, jobs: Sequence[Job], *, multitask: bool = False) -> list[Job]:
+        """Replace the default encoder where it cannot read a job's texts, and refuse any other that cannot.
+
+        All the jobs of a task get one encoder, so that their scores compare, and so do those of a multitask group.
+        """
+        return [self._readable(job, [one for one in jobs if multitask or one.task is job.task]) for job in jobs]
+
+    def _readable(self, job: Job, group: Sequence[Job]) -> Job:
+        recipe, stored = job.recipe, job.selection.source_model
+        if (encoder := recipe.encoder) is None:
+            return job
+        cases = {(one.task, one.selection.setting): one.selection for one in group}
+        key = encoder, recipe.names_encoder, frozenset(cases)
+        if key not in self._chosen:
+            samples = [sample for selection in cases.values() for sample in _samples(selection)]
+            if stored is None:
+                self._chosen[key] = _encoder_for(samples, encoder, is_named=recipe.names_encoder)
+            elif fault := _fault(str(stored.folder / ENCODER_FOLDER), samples):
+                raise InputError(f"The source {stored.folder} {fault}. Give its task as `source=`, or leave that out.")
+        if (chosen := self._chosen.setdefault(key, encoder)) == encoder:
+            return job
+        options = recipe.options.model_copy(update={"encoder": chosen})
+        return replace(job, recipe=replace(recipe, options=options, changes=(*recipe.changes, f"encoder={chosen}")))
+
+
+def with_readable_encoder(
+    options: PretrainingOptions, selections: Iterable[Selection], files: Iterable[TextFile]
+) -> PretrainingOptions:
+    """Choose the encoder to pretrain as `run` would for these tasks and files."""
+    samples = [sample for selection in selections for sample in _samples(selection)]
+    for file in files:
+        described = file.describe()
+        lines = islice(file.texts(held_out=False), 0, None, 1 + described["rows"] // _MOST_TEXTS)
+        samples.append(_Sample(described["file"], [" ".join(turns) for turns in lines]))
+    encoder = _encoder_for(samples, options.encoder, is_named="encoder" in options.model_fields_set)
+    return options.model_copy(update={"encoder": encoder})
+
+
+def check_reads(model: TrainedModel, name: str, task: Task, rows: Sequence[Example]) -> None:
+    """Refuse to score a trained model on texts that its encoder cannot read."""
+    samples = [_Sample.of(task.name, task.kind, rows, labelled=True)]
+    if isinstance(model.estimator, HasTokenizer) and (fault := _tokenizer_fault(model.estimator.tokenizer, samples)):
+        raise InputError(f"{name} {fault}. Train a model on such texts, and `run` takes an encoder that reads them.")
+
+
+def _samples(selection: Selection) -> list[_Sample]:
+    """Sample the same rows whichever of them are scored, so that a sweep's trials and its winner get one encoder."""
+    selection.check()
+    task, target = selection.task, selection.setting.target or ""
+    splits = [] if task.is_shipped else ["train", "validation", "test"]  # The shipped ones are English.
+    splits += [
+        name for name in task.card.splits if (task.card.language_of(name) or "?").casefold() == target.casefold()
+    ]
+    with silenced():  # The run reads them again.
+        parts = [(task.name, task.split(name), name.startswith("train")) for name in splits]
+        if selection.outside is not None and selection.source_model is None:
+            parts.append((selection.outside.name, selection.outside.rows("train"), True))
+    return [_Sample.of(name, task.kind, rows, labelled=labelled) for name, rows, labelled in parts]
+
+
+def _encoder_for(samples: Sequence[_Sample], encoder: str, *, is_named: bool) -> str:
+    try:
+        fault = _fault(encoder, samples)
+    except InputError:  # It is for the model's family to open the encoder, or to say why it cannot.
+        return encoder
+    if not fault:
+        return encoder
+    if is_named or encoder != DEFAULT_ENCODER:
+        raise InputError(f"The encoder {encoder} {fault}. {_advice(encoder, samples)}")
+    if also := _fault(MULTILINGUAL_ENCODER, samples):
+        raise InputError(f"The default encoder {fault}. The multilingual one also {also}. {_OTHER_REMEDIES}")
+    warn(f"The default encoder {fault}. The encoder {MULTILINGUAL_ENCODER} takes its place.")
+    return MULTILINGUAL_ENCODER
+
+
+def _advice(encoder: str, samples: Sequence[_Sample]) -> str:
+    """Go by the scripts' names, since a refusal is not worth the download of the multilingual encoder."""
+    if encoder == MULTILINGUAL_ENCODER:
+        return _OTHER_REMEDIES
+    return encoder_advice(main_scripts([text for sample in samples for text in sample.texts]))
+
+
+def _fault(encoder: str, samples: Sequence[_Sample]) -> str | None:
+    if all(text.isascii() for sample in samples for text in sample.texts):
+        return None
     from transformers import AutoTokenizer
 
+    from dialoglue.models.encoder.backbone import own_tokenizer
     from dialoglue.models.encoder.loading import LOCAL, opening
 
     with opening(encoder) as folder:
-        tokenizer = AutoTokenizer.from_pretrained(folder, **LOCAL)
-    faults: dict[str, str] = {}
-    for texts in parts if tokenizer.is_fast else ():
-        encoded = tokenizer(list(texts), add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        # SentencePiece's mark for a space takes the offsets of the next letter, and is no piece of it.
-        unknown_id, space_id = tokenizer.unk_token_id, tokenizer.get_vocab().get("\u2581")
-        tokens = (
-            [(place, number == unknown_id) for place, number in zip(offsets, ids, strict=True) if number != space_id]
-            for ids, offsets in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
-        )
-        faults |= unread_scripts(texts, tokens)
-    return faults
+        tokenizer = own_tokenizer(AutoTokenizer.from_pretrained(folder, **LOCAL), sys.maxsize)
+    return _tokenizer_fault(tokenizer, samples)
+
+
+def _tokenizer_fault(tokenizer: Tokenizer, samples: Sequence[_Sample]) -> str | None:
+    for name, texts, labels in samples:
+        if not all(map(str.isascii, texts)) and (faults := unread_parts(tokenizer, texts, labels)):
+            return f"cannot read the texts of {name}: {', and '.join(faults)}"
+    return None
+
+
+def warn_of_unread_scripts(job: Job, scored: Sequence[Example] = ()) -> None:
+    pass

@@ -1,7 +1,8 @@
 """The files of Hugging Face models. What is in the local cache is used without any request."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -14,7 +15,9 @@ from dialoglue.support.notices import inform
 T = TypeVar("T")
 MODULES_FILE, PROMPTS_FILE, POOLING_FILE = "modules.json", "config_sentence_transformers.json", "1_Pooling/config.json"
 """What sentence-transformers adds to an encoder."""
-_POOLING_FILES = "*Pooling/config.json"
+MODULE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+"""In the folder of a module such as Dense."""
+_MODULE_FOLDERS = ("*Pooling", "*Dense", "*LayerNorm")
 _SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", MODULES_FILE, PROMPTS_FILE)
 _VOCABULARIES = (
     ("vocab.txt", "bpe.codes"),  # BERTweet's and PhoBERT's tokenizers do not read the tokenizer.json beside them.
@@ -44,7 +47,8 @@ def encoder_revision(encoder: str) -> str:
     folder = configured_folder(encoder)
     if not Path(encoder).is_dir():
         return folder.name
-    files = [file for file in (*folder.iterdir(), *folder.glob(_POOLING_FILES)) if file.is_file()]
+    of_modules = (file for pattern in _MODULE_FOLDERS for file in folder.glob(f"{pattern}/*"))
+    files = [file for file in (*folder.iterdir(), *of_modules) if file.is_file()]
     return digest({file.relative_to(folder).as_posix(): file_digest(file) for file in files})
 
 
@@ -76,6 +80,32 @@ def may_lack_modules(snapshot: Path) -> bool:
     return not (snapshot / MODULES_FILE).exists() and not _absence_mark(snapshot).exists()
 
 
+def fetch_modules(model: str, snapshot: Path) -> None:
+    """Get the sentence-transformers files of a cached model, or note that it has none."""
+    try:
+        _download_settings(
+            model, snapshot, _from_hub(f"the files of {model!r}", partial(_listing, model, snapshot.name))
+        )
+    except InputError as error:
+        raise InputError(
+            f"it is cached without the files that would give its pooling. {error}. Try again with internet, or if "
+            f"it is no sentence encoder, give `encoder='{snapshot}'`"
+        ) from None
+
+
+def module_file(encoder: str, folder: Path, module: str, names: Sequence[str]) -> Path:
+    """Find the first of these files that a sentence encoder's module has, and download it if need be."""
+    paths = [PurePosixPath(module, name).as_posix() for name in names]
+    if present := [folder / path for path in paths if (folder / path).exists()]:
+        return present[0]
+    if Path(encoder).is_dir():
+        raise InputError(f"it lacks the file {paths[0]}")
+    for path in paths[:-1]:
+        with suppress(InputError):
+            return hub_file(encoder, path, folder.name)
+    return hub_file(encoder, paths[-1], folder.name)
+
+
 def _absence_mark(snapshot: Path) -> Path:
     """Where huggingface_hub's cache notes a file that the revision does not have."""
     return snapshot.parent.parent / ".no_exist" / snapshot.name / MODULES_FILE
@@ -102,14 +132,21 @@ def _download(model: str, snapshot: Path) -> None:
     if weights is None or not _vocabulary(names):
         raise InputError(f"it has no {'PyTorch weights' if weights is None else 'tokenizer'} on the Hub")
     fetch = partial(hub_file, model, revision=snapshot.name)
-    for name in names:
-        if name in _SETTINGS or name in _vocabulary(names) or PurePosixPath(name).match(_POOLING_FILES):
-            fetch(name)
+    _download_settings(model, snapshot, names)
+    for name in _vocabulary(names):
+        fetch(name)
+    for shard in _shards(fetch(weights)):
+        fetch(shard)
+
+
+def _download_settings(model: str, snapshot: Path, names: Sequence[str]) -> None:
+    """The list of modules comes last, since it shows that the others are there."""
+    for name in sorted(names, key=lambda name: name == MODULES_FILE):
+        if name in _SETTINGS or name == POOLING_FILE:
+            hub_file(model, name, snapshot.name)
     if MODULES_FILE not in names:
         _absence_mark(snapshot).parent.mkdir(parents=True, exist_ok=True)
         _absence_mark(snapshot).touch()
-    for shard in _shards(fetch(weights)):
-        fetch(shard)
 
 
 def _listing(model: str, revision: str) -> list[str]:

@@ -1,51 +1,63 @@
 """A pretrained encoder that maps sequences of ids to token states, without computing on padding."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from itertools import chain
+from functools import partial
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from torch.utils.hooks import RemovableHandle
 from transformers import AutoModel, AutoTokenizer
 
 from dialoglue.models.encoder.dropout import ATTENTION, set_dropout
 from dialoglue.models.encoder.hardware import batch_tokens, is_cuda, is_onednn_faster
 from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers
+from dialoglue.models.encoder.long_sequences import Window
 from dialoglue.models.encoder.optimizer import depth_of
 from dialoglue.models.encoder.options import TrainingOptions
 from dialoglue.models.encoder.packing import SLACK, Indices, Layout, group_by_length, pack, pad
 from dialoglue.models.encoder.pooling import Pooling
 from dialoglue.models.encoder.products import predict_with_onednn
+from dialoglue.models.encoder.projection import Projection
 from dialoglue.models.encoder.shortcuts import gives, sample
 from dialoglue.models.encoder.tokenizer import Ids, SpecialIds, Tokenizer
 from dialoglue.support.errors import InputError, first_few
-from dialoglue.support.files import filling
+from dialoglue.support.files import filling, read_json, write_json
 
+_READING_FILE = "reading.json"
+"""In a stored model's encoder folder. One without it reads only the first window of a text."""
 _LEAST_WINDOW = 16
+_MOST_TOKENS_KEPT = 16_384
+"""For the backward pass of a step with long texts. Beyond that, each batch of windows is computed again for it."""
 _PACKABLE = {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"}
 """Architectures tested to give the same states for packed sequences. Others get batches grouped by length."""
 _BERT_LAYERS = {"bert", "roberta", "xlm-roberta"}
 
 
 class Backbone(nn.Module):
-    def __init__(self, encoder: Any, pretrained_tokenizer: Any, max_tokens: int, pooling: Pooling) -> None:
+    def __init__(
+        self, encoder: Any, pretrained_tokenizer: Any, max_tokens: int, pooling: Pooling, projection: Projection
+    ) -> None:
         super().__init__()
-        self.encoder, self.pooling = encoder.eval(), pooling
+        self.encoder, self.pooling, self.projection = encoder.eval(), pooling, projection
         if is_onednn_faster():
             predict_with_onednn(encoder)
         self.width: int = encoder.config.hidden_size
+        self.vector_width = projection.width_after(self.width * len(pooling.modes))
+        """Of a text's vector, as `pool` gives it without observers."""
         # RoBERTa and MPNet count positions from just after their padding index.
         padding_index = getattr(getattr(encoder, "embeddings", None), "padding_idx", None)
         self._first_position = 0 if padding_index is None else padding_index + 1
         positions = getattr(encoder.config, "max_position_embeddings", 0)
         self._positions = (positions if positions > 0 else sys.maxsize) - self._first_position
         self._pretrained_tokenizer = pretrained_tokenizer
-        self.tokenizer = _own_tokenizer(pretrained_tokenizer, min(max_tokens, self._positions), pooling.prompt)
+        self.tokenizer = own_tokenizer(pretrained_tokenizer, min(max_tokens, self._positions), pooling.prompt)
         self.packs = self.narrows = False
         """Whether sequences share rows, and whether the last layer can be cut down to the wanted tokens."""
         if encoder.config.model_type in _PACKABLE and not getattr(encoder.config, "is_decoder", False):
@@ -79,7 +91,12 @@ class Backbone(nn.Module):
             if loading["missing_keys"]:
                 encoder.pooler = None  # It would be random, and different on each load.
             architecture = "".join(encoder.config.architectures or ())
-            return cls(encoder, tokenizer, max_tokens, Pooling.read(folder, str(source), architecture))
+            pooling = Pooling.read(folder, str(source), architecture)
+            backbone = cls(encoder, tokenizer, max_tokens, pooling, Projection.read(folder, str(source)))
+            if is_stored:
+                path = folder / _READING_FILE
+                backbone.tokenizer.reads_whole = path.exists() and read_json(path)["whole_texts"]
+            return backbone
 
     @property
     def word_width(self) -> int:
@@ -87,6 +104,7 @@ class Backbone(nn.Module):
         return self.encoder.get_input_embeddings().weight.shape[1]
 
     def for_training(self, options: TrainingOptions) -> Self:
+        self.tokenizer.reads_whole = True
         set_dropout(self.encoder, options.dropout, options.attention_dropout)
         self.encoder.get_input_embeddings().requires_grad_(not options.freeze_embeddings)
         if options.frozen_layers:
@@ -111,7 +129,8 @@ class Backbone(nn.Module):
         with filling(folder), quiet_transformers():
             (self.encoder if model is None else model).save_pretrained(folder)
             self._pretrained_tokenizer.save_pretrained(folder)
-            self.pooling.save(folder, self.width)
+            self.pooling.save(folder, self.width, self.projection.save(folder))
+            write_json(folder / _READING_FILE, {"whole_texts": self.tokenizer.reads_whole})
 
     @property
     def device(self) -> torch.device:
@@ -145,6 +164,9 @@ class Backbone(nn.Module):
         `only` has the numbers of the tokens whose states are wanted, if not all are.
         `middle` doubles the width: each token's state in the middle layer follows its last.
         """
+        if max(map(len, sequences)) > self.tokenizer.window:
+            states = self._in_windows(sequences, observers, seconds, marks, middle)
+            return states if only is None else states.index_select(0, only)
         sequences = [ids + [self.tokenizer.pad_id] * observers for ids in sequences]
         if self.packs:
             # Not when predicting: the hook would reach the calls of other threads.
@@ -159,6 +181,35 @@ class Backbone(nn.Module):
             states.update(zip(group, joined.split([lengths[index] for index in group]), strict=True))
         joined = torch.cat([states[index] for index in range(len(sequences))]).float()
         return joined if only is None else joined.index_select(0, only)
+
+    def _in_windows(
+        self, sequences: Sequence[Ids], observers: int, seconds: Sequence[int], marks: Sequence[Tensor], middle: bool
+    ) -> Tensor:
+        """Read sequences of any length a few windows at a time, and give each token the mean of its states."""
+        starts = [0, *accumulate(len(ids) + observers for ids in sequences)]
+        windows = [
+            (row, window)
+            for row, ids in enumerate(sequences)
+            for window in Window.covering(self.tokenizer, len(ids), seconds[row] if seconds else None)
+        ]
+        lengths = [len(window.positions) for _, window in windows]
+        recomputes = torch.is_grad_enabled() and sum(lengths) > _MOST_TOKENS_KEPT
+        parts, places = [], []
+        for group in self.batches(lengths):
+            own = [windows[index] for index in group]
+            read = partial(
+                self,
+                [window.ids(sequences[row]) for row, window in own],
+                observers,
+                [window.second for _, window in own] if seconds else (),
+                [marks[row][self.tensor(window.positions)] for row, window in own] if marks else (),
+                middle=middle,
+            )
+            parts.append(checkpoint(read, use_reentrant=False) if recomputes else read())
+            places += [starts[row] + window.places(len(sequences[row]), observers) for row, window in own]
+        states, index = torch.cat(parts), np.concatenate(places)
+        sums = states.new_zeros(starts[-1], states.shape[1]).index_add(0, self.tensor(index), states)
+        return sums / self.tensor(np.bincount(index))[:, None]
 
     def _packed(
         self,
@@ -253,7 +304,16 @@ class Backbone(nn.Module):
 
     def pool(self, states: Tensor, observers: int = 0) -> Tensor:
         """Of one sequence that starts with the prompt."""
-        return states[-observers:].mean(0) if observers else self.pooling(states, self.tokenizer.prompt_tokens)
+        if observers:
+            return states[-observers:].mean(0)
+        return self.projection(self.pooling(states, self.tokenizer.prompt_tokens))
+
+    def pooled_width(self, observers: int) -> int:
+        return self.width if observers else self.vector_width
+
+    def pool_as_state(self, states: Tensor) -> Tensor:
+        """Pool in the encoder's first way and without its further layers, so that the vector compares with states."""
+        return self.pooling(states, self.tokenizer.prompt_tokens)[: self.width]
 
     def pool_first(self, first_states: Tensor) -> Tensor:
         """BERT's pooled output from the first token's states, or those states if the encoder has no pooler."""
@@ -265,13 +325,23 @@ class Backbone(nn.Module):
     @torch.no_grad()
     def embed(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
         """`pooled` for any number of sequences."""
-        vectors = torch.empty(len(sequences), self.width, device=self.device)
-        for group in self.batches([len(ids) + observers for ids in sequences]):
-            vectors[group] = self.pooled([sequences[index] for index in group], observers)
+        return self._each(sequences, observers, partial(self.pool, observers=observers), self.pooled_width(observers))
+
+    @torch.no_grad()
+    def embed_as_states(self, texts: Sequence[str]) -> Tensor:
+        """Embed wordings that are to be compared with tokens' states."""
+        return self._each(self.tokenizer.sequences(texts), 0, self.pool_as_state, self.width)
+
+    def _each(self, sequences: Sequence[Ids], observers: int, pool: Callable[[Tensor], Tensor], width: int) -> Tensor:
+        vectors = torch.empty(len(sequences), width, device=self.device)
+        lengths = [len(ids) + observers for ids in sequences]
+        for group in self.batches(lengths):
+            states = self([sequences[index] for index in group], observers)
+            vectors[group] = torch.stack([pool(part) for part in states.split([lengths[index] for index in group])])
         return vectors
 
 
-def _own_tokenizer(pretrained: Any, window: int, prompt: str) -> Tokenizer:
+def own_tokenizer(pretrained: Any, window: int, prompt: str = "") -> Tokenizer:
     if not pretrained.is_fast or len(pretrained) <= len(pretrained.all_special_ids) + 1:
         raise InputError("its tokenizer has no vocabulary or gives no offsets. Save a tokenizer.json beside it")
     special = SpecialIds(pretrained.pad_token_id, pretrained.mask_token_id, pretrained.unk_token_id)

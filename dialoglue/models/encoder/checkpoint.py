@@ -16,6 +16,7 @@ from dialoglue.support import processes
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import atomic
 from dialoglue.support.notices import warn
+from dialoglue.support.scratch import remove_abandoned
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
@@ -71,8 +72,7 @@ class TrainingState:
     def resume(self, folder: Path) -> None:
         """Take up the folder's checkpoint, if it has one."""
         if processes.is_main():
-            for leftover in folder.glob(".*"):  # Half-written by a killed process.
-                leftover.unlink()
+            remove_abandoned(folder)
         if (path := folder / CHECKPOINT_FILE).exists() and not self._load(path):
             warn(f"The checkpoint {path} is damaged, so training starts again from the beginning.")
         if len(set(processes.gather(self.position.step))) > 1:

@@ -18,8 +18,14 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 def choose_device() -> torch.device:
-    """CUDA, else MPS, else the CPU. ACCELERATE_USE_CPU=1 forces the CPU."""
-    return processes.accelerator().device
+    """Take CUDA if there is a card, and else the CPU. ACCELERATE_USE_CPU=1 forces the CPU.
+
+    Only ACCELERATE_TORCH_DEVICE=mps takes a Mac's GPU, which keeps a graph for each of the hundreds of batch shapes.
+    """
+    device = processes.accelerator().device
+    if device.type == "mps" and not os.environ.get("ACCELERATE_TORCH_DEVICE"):
+        return torch.device("cpu")
+    return device
 
 
 def is_cuda(device: torch.device) -> bool:

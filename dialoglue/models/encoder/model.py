@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads.base import Network
@@ -20,6 +21,7 @@ from dialoglue.models.encoder.multitask import joint_training
 from dialoglue.models.encoder.phase import TASK, Phase
 from dialoglue.models.encoder.plan import Plan, derive_seed
 from dialoglue.models.encoder.self_training import SelfTraining
+from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator, Previous
 from dialoglue.models.in_scope import Scope, reference_rows
 from dialoglue.settings import Stage
@@ -32,6 +34,10 @@ HEAD_FILE = "head.safetensors"
 
 class EncoderModel(Estimator):
     network: Network[Any]
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.network.backbone.tokenizer
 
     def fit(self, stage: Stage) -> None:
         options, earlier = self.options, getattr(self, "network", None)
@@ -118,6 +124,7 @@ class EncoderModel(Estimator):
 
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
         """In fp32 on every device, so that a copied model gives the same predictions wherever it runs."""
+        warn_of_unread(self.tokenizer, examples)
         return self._predict(self.network.items(examples), examples, top)
 
     def learnt_labels(self) -> Collection[str] | None:

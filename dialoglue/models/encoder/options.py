@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dialoglue.models.encoder.decoding.base import Predictor
     from dialoglue.models.encoder.heads.base import Network
 
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 Share = Annotated[float, Field(ge=0, lt=1)]
 Window = Annotated[int, Field(ge=16)]
 _SIGNED_IF_ON = (
@@ -80,7 +81,7 @@ class TrainingOptions(BackboneOptions):
 class PretrainingOptions(TrainingOptions):
     """The keys of `pretrain`. The defaults are the DialoGLUE paper's, on the encoder of the default recipe."""
 
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder: str = DEFAULT_ENCODER
     batch_size: PositiveInt = 64
     epochs: PositiveInt = 3
     learning_rate: PositiveFloat = 6e-5
@@ -316,7 +317,7 @@ class StateOptions(EncoderOptions):
         "unseen_slot_threshold": "stranger_threshold",
     }
 
-    head: str = "tracker"
+    head: str = "described"
     value_swap: Share = 0.0
     change_threshold: Share = 0.5
     domain_dropout: Share = 0.0

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Passage:
     """What stands before the text in every window: the special tokens, the encoder's prompt and the context."""
     ids: Ids
     units: list[Unit]
+    shared: int = 0
+    """How many of the opening's tokens stand for the whole text, and so get the mean of their states in all windows."""
 
     @property
     def places(self) -> int:
@@ -40,13 +42,14 @@ def tokenise(tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str]
     gaps = ["" if context else tokenizer.prompt_gap for context in contexts]
     spaced_texts = [gap + text for gap, text in zip(gaps, texts, strict=True)]
     encoded = tokenizer.encode([*spaced_texts, *(context and tokenizer.prompt_gap + context for context in contexts)])
-    passages = []
+    passages, shared = [], len(tokenizer.lead([])) if tokenizer.reads_whole else 0
     for text, gap, ids, offsets, context in zip(
         texts, gaps, encoded.ids, encoded.offsets, encoded.ids[len(texts) :], strict=False
     ):
         opening = tokenizer.lead(context)
         units = _token_units(text, [(max(start - len(gap), 0), max(end - len(gap), 0)) for start, end in offsets])
-        passages.append(Passage(opening, ids or [tokenizer.blank_id], _word_units(text, units) if by_word else units))
+        units = _word_units(text, units) if by_word else units
+        passages.append(Passage(opening, ids or [tokenizer.blank_id], units, shared))
     return passages
 
 
@@ -96,18 +99,23 @@ class Windows:
     """Among all the windows' tokens, for each passage: the one before its text, its own, and the one after."""
     firsts: list[int]
     """Where each passage's first window starts."""
+    shared: list[Indices]
+    """For each passage of several windows, the places of its shared tokens (windows x tokens)."""
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, passages: Sequence[Passage]) -> Self:
         closing = tokenizer.closing
         windows: list[Ids] = []
         places: list[int] = []
-        firsts = []
+        firsts, shared = [], []
         filled = 0
         for passage in passages:
             room = tokenizer.window - len(passage.opening) - len(closing)
             firsts.append(filled)
-            for start, keep_from, keep_to in plan_windows(len(passage.ids), room):
+            plan = plan_windows(len(passage.ids), room)
+            if passage.shared and len(plan) > 1:
+                shared.append(filled + tokenizer.window * np.arange(len(plan))[:, None] + np.arange(passage.shared))
+            for start, keep_from, keep_to in plan:
                 origin = filled + len(passage.opening) - start
                 windows.append(passage.opening + passage.ids[start : start + room] + closing)
                 if keep_from == 0:
@@ -116,7 +124,12 @@ class Windows:
                 filled += len(windows[-1])
                 if keep_to == len(passage.ids):
                     places.append(min(origin + keep_to, filled - 1))
-        return cls(windows, np.array(places, dtype=np.int64), firsts)
+        return cls(windows, np.array(places, dtype=np.int64), firsts, shared)
+
+    def share(self, states: Any) -> None:
+        """Put the shared tokens' mean states in each first window, where heads read them. Torch's or NumPy's."""
+        for places in self.shared:
+            states[places[0]] = states[places].mean(0)
 
 
 def starts_of(passages: Sequence[Passage]) -> Indices:

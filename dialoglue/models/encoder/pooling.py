@@ -1,7 +1,7 @@
 """How a sentence encoder makes one vector of a text, in the files of sentence-transformers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,10 +10,10 @@ import torch
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from torch import Tensor
 
-from dialoglue.support.errors import InputError, first_few
+from dialoglue.examples import Record
+from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json, write_json
-from dialoglue.support.hub import MODULES_FILE, POOLING_FILE, PROMPTS_FILE, may_lack_modules
-from dialoglue.support.notices import warn
+from dialoglue.support.hub import MODULES_FILE, POOLING_FILE, PROMPTS_FILE, fetch_modules, may_lack_modules, module_file
 
 
 def _weighted_mean(states: Tensor, skipped: int) -> Tensor:
@@ -26,14 +26,17 @@ def _sum_over_root(states: Tensor, skipped: int) -> Tensor:
 
 
 _MODES: dict[str, tuple[str, Callable[[Tensor, int], Tensor]]] = {
-    "mean": ("pooling_mode_mean_tokens", lambda states, _: states.mean(0)),
     "cls": ("pooling_mode_cls_token", lambda states, _: states[0]),
     "max": ("pooling_mode_max_tokens", lambda states, _: states.amax(0)),
+    "mean": ("pooling_mode_mean_tokens", lambda states, _: states.mean(0)),
     "mean_sqrt_len_tokens": ("pooling_mode_mean_sqrt_len_tokens", _sum_over_root),
     "weightedmean": ("pooling_mode_weightedmean_tokens", _weighted_mean),
     "lasttoken": ("pooling_mode_lasttoken", lambda states, _: states[-1]),
 }
-"""By its name in newer files: its key in older ones, and the vector of some states that follow some skipped ones."""
+"""By its name in newer files: its key in older ones, and the vector of some states that follow some skipped ones.
+
+Those of an older file are joined in this order.
+"""
 _E5 = re.compile(r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
 """These give their prompt only in their model cards."""
 _KNOWN_MEAN = re.compile(rf"sentence-transformers/(all|paraphrase)-.*|{_E5.pattern}")
@@ -72,7 +75,8 @@ class _PromptsFile(BaseModel):
 
 @dataclass(frozen=True)
 class Pooling:
-    mode: str = "mean"
+    modes: tuple[str, ...] = ("mean",)
+    """Their vectors are joined end to end."""
     prompt: str = ""
     includes_prompt: bool = True
     is_declared: bool = False
@@ -80,22 +84,19 @@ class Pooling:
 
     @property
     def is_plain_mean(self) -> bool:
-        return self.mode == "mean" and not self.prompt
+        return self.modes == ("mean",) and not self.prompt
 
     def __call__(self, states: Tensor, prompt_tokens: int) -> Tensor:
         """It is traced for packages, where `len` would fix the number of states."""
         skipped = 0 if self.includes_prompt else torch.sym_min(prompt_tokens, states.shape[0] - 1)
-        return _MODES[self.mode][1](states[skipped:], skipped)
+        return torch.cat([_MODES[mode][1](states[skipped:], skipped) for mode in self.modes])
 
     @classmethod
     def read(cls, folder: Path, name: str, architecture: str) -> Self:
         """`name` is the Hub id or the folder that the user gave."""
         is_sentence_encoder = name.startswith("sentence-transformers/") or architecture.endswith("Model")
         if Path(name) != folder and is_sentence_encoder and may_lack_modules(folder) and not _KNOWN_MEAN.match(name):
-            warn(
-                f"{name} is cached without any sentence-transformers files, so it gets mean pooling and no prompt. "
-                f"If it is a sentence encoder, delete {folder.parent.parent} to have it downloaded whole."
-            )
+            fetch_modules(name, folder)
         try:
             pooling = _pooling_file(folder, name)
             stored = read_json(folder / PROMPTS_FILE) if (folder / PROMPTS_FILE).exists() else {}
@@ -104,38 +105,42 @@ class Pooling:
             raise InputError(f"its sentence-transformers files are damaged ({error.errors()[0]['msg']})") from None
         is_declared = bool(pooling or prompt or _KNOWN_MEAN.fullmatch(name))
         pooling = pooling or _PoolingFile()
-        mode, *others = pooling.modes
-        if mode not in _MODES:
-            raise InputError(f"its pooling is {mode!r}, and dialoglue knows {', '.join(_MODES)}")
-        if others:
-            warn(f"{name} joins several poolings. Only {mode} is used, without {first_few(others)}.")
-        return cls(mode, prompt or ("query: " if _E5.fullmatch(name) else ""), pooling.include_prompt, is_declared)
+        if strange := [mode for mode in pooling.modes if mode not in _MODES]:
+            raise InputError(f"its pooling is {strange[0]!r}, and dialoglue knows {', '.join(_MODES)}")
+        prompt = prompt or ("query: " if _E5.fullmatch(name) else "")
+        return cls(tuple(pooling.modes), prompt, pooling.include_prompt, is_declared)
 
-    def save(self, folder: Path, width: int) -> None:
+    def save(self, folder: Path, width: int, later_modules: Sequence[tuple[str, str]]) -> None:
         """In the older keys, which every version of sentence-transformers reads. A plain encoder gets no file."""
         if self == Pooling():
-            for name in (MODULES_FILE, PROMPTS_FILE, POOLING_FILE):  # Another model's, saved here before.
-                (folder / name).unlink(missing_ok=True)
             return
-        paths = {"Transformer": "", "Pooling": Path(POOLING_FILE).parent.name}
+        paths = [("Transformer", ""), ("Pooling", Path(POOLING_FILE).parent.name), *later_modules]
         modules = [
             {"idx": number, "name": str(number), "path": path, "type": f"sentence_transformers.models.{kind}"}
-            for number, (kind, path) in enumerate(paths.items())
+            for number, (kind, path) in enumerate(paths)
         ]
-        keys = {key: mode == self.mode for mode, (key, _) in _MODES.items()} | {"include_prompt": self.includes_prompt}
+        keys: Record = {key: mode in self.modes for mode, (key, _) in _MODES.items()}
+        if self.modes != tuple(mode for mode in _MODES if mode in self.modes):  # The older keys have one order.
+            keys = {"pooling_mode": self.modes}
+        keys |= {"word_embedding_dimension": width, "include_prompt": self.includes_prompt}
         write_json(folder / MODULES_FILE, modules)
-        write_json(folder / POOLING_FILE, {"word_embedding_dimension": width, **keys})
+        write_json(folder / POOLING_FILE, keys)
         write_json(folder / PROMPTS_FILE, {"prompts": {"query": self.prompt}, "default_prompt_name": "query"})
 
 
-def _pooling_file(folder: Path, name: str) -> _PoolingFile | None:
-    path = folder / POOLING_FILE
+def modules_in(folder: Path) -> list[tuple[str, str]]:
+    """List the kinds and paths of a sentence encoder's modules, in their order."""
     if not (folder / MODULES_FILE).exists():
-        return _PoolingFile.model_validate(read_json(path)) if path.exists() else None
+        return []
     modules = TypeAdapter(list[_Module]).validate_python(read_json(folder / MODULES_FILE))
-    paths = {module.type.rpartition(".")[2]: module.path for module in modules}
-    if unused := sorted(paths.keys() - {"Transformer", "Pooling", "Normalize"}):
-        warn(f"Only the encoder and the pooling of {name} are used, without its {first_few(unused)} layers.")
+    return [(module.type.rpartition(".")[2], module.path) for module in modules]
+
+
+def _pooling_file(folder: Path, name: str) -> _PoolingFile | None:
+    if not (folder / MODULES_FILE).exists():
+        path = folder / POOLING_FILE
+        return _PoolingFile.model_validate(read_json(path)) if path.exists() else None
+    paths = dict(modules_in(folder))
     if "Pooling" not in paths:
         return None
-    return _PoolingFile.model_validate(read_json(folder / paths["Pooling"] / "config.json"))
+    return _PoolingFile.model_validate(read_json(module_file(name, folder, paths["Pooling"], ["config.json"])))

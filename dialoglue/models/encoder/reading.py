@@ -61,6 +61,7 @@ class Reading:
 def read(backbone: Backbone, passages: Sequence[Passage], *, middle: bool = False) -> Reading:
     windows = Windows.of(backbone.tokenizer, passages)
     states = backbone(windows.sequences, middle=middle)
+    windows.share(states)
     embeddings = backbone.word_embeddings(backbone.tensor(list(chain.from_iterable(windows.sequences))))
     sizes = [passage.places for passage in passages]
     return Reading.of(backbone, states, embeddings, backbone.tensor(windows.places), windows.firsts, sizes)

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from dialoglue.examples import Example
-from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import warn
 
 Ids = list[int]
@@ -37,13 +37,17 @@ class Encoded(NamedTuple):
 
 
 class Tokenizer:
-    def __init__(self, backend: Any, special: SpecialIds, window: int, prompt: str = "") -> None:
+    def __init__(
+        self, backend: Any, special: SpecialIds, window: int, prompt: str = "", *, reads_whole: bool = True
+    ) -> None:
         """`backend` is a `Tokenizer` of the library tokenizers, which a packaged model opens without transformers."""
         backend.no_padding()
         backend.no_truncation()
         self.backend, self.special = backend, special
         self.window = window
         """The most tokens that the encoder takes at once, special ones included."""
+        self.reads_whole = reads_whole
+        """False in a stored model that was trained on the first window of each text, and so predicts from that."""
         self.pad_id, self.mask_id = special.pad or 0, special.mask
         self.size: int = backend.get_vocab_size()
         self.blank_id = special.mask or special.unknown or self.pad_id
@@ -54,7 +58,7 @@ class Tokenizer:
         self.closing: Ids = probe.ids[plain[-1] + 1 :]
         pair = backend.encode("a", "a")
         parts = pair.sequence_ids
-        self._between: Ids = pair.ids[len(self.opening) + parts.count(0) : parts.index(1)] or self.closing
+        self.between: Ids = pair.ids[len(self.opening) + parts.count(0) : parts.index(1)] or self.closing
         self.marks_second: bool = pair.type_ids[-1] == 1
         """Whether the second text of a pair has a token type of its own."""
         self.prompt = prompt
@@ -88,37 +92,42 @@ class Tokenizer:
         return text if text.isalpha() else ""
 
     def truncated(self, examples: Sequence[Example], *, prompted: bool = True) -> list[Ids]:
-        """Each text as one sequence for the encoder, with a warning if any had to be cut."""
-        room = self.window - len(self.opening) - len(self.closing)
-        texts = self.encode([self.prompt * prompted + example.text for example in examples]).ids
-        if cut := [example.id for example, ids in zip(examples, texts, strict=True) if len(ids) > room]:
-            self._warn_of(cut, len(examples))
-        return [self.opening + ids[:room] + self.closing or [self.pad_id] for ids in texts]
+        return self.sequences([row.text for row in examples], prompted=prompted)
 
-    def joined(self, names: Sequence[str], firsts: Sequence[str], seconds: Sequence[str | None]) -> list[Joined]:
-        """A pair that does not fit loses the end of its longer text first, with a warning."""
+    def sequences(self, texts: Sequence[str], *, prompted: bool = True) -> list[Ids]:
+        """Make each text one sequence. The encoder reads one that is longer than its window in several."""
+        encoded = self.encode([self.prompt * prompted + text for text in texts]).ids
+        if not self.reads_whole:
+            room = self.window - len(self.opening) - len(self.closing)
+            self._warn_of_cuts(sum(len(ids) > room for ids in encoded))
+            encoded = [ids[:room] for ids in encoded]
+        return [self.opening + ids + self.closing or [self.pad_id] for ids in encoded]
+
+    def joined(self, firsts: Sequence[str], seconds: Sequence[str | None]) -> list[Joined]:
+        """Make each pair of texts one sequence."""
         firsts = [self.prompt + text for text in firsts]
         distinct = list(dict.fromkeys([*firsts, *(text or "" for text in seconds)]))
         tokens = dict(zip(distinct, self.encode(distinct).ids, strict=True))
-        sequences, cut = [], []
-        for name, first, second in zip(names, firsts, seconds, strict=True):
-            one, other, between = tokens[first], tokens[second or ""], [] if second is None else self._between
+        sequences, cuts = [], 0
+        for first, second in zip(firsts, seconds, strict=True):
+            one, other, between = tokens[first], tokens[second or ""], [] if second is None else self.between
             room = self.window - len(self.opening) - len(between) - len(self.closing)
-            if len(one) + len(other) > room:
-                cut.append(name)
+            if not self.reads_whole and len(one) + len(other) > room:
+                cuts += 1
                 other = other[: max(room // 2, room - len(one))]
-            start = self.opening + one[: room - len(other)] + between
+                one = one[: room - len(other)]
+            start = self.opening + one + between
             ids = start + other + self.closing or [self.pad_id]
             sequences.append(Joined(ids, len(ids) if second is None else len(start)))
-        if cut:
-            self._warn_of(list(dict.fromkeys(cut)), len(set(names)))
+        self._warn_of_cuts(cuts)
         return sequences
 
-    def _warn_of(self, cut: Sequence[str], total: int) -> None:
-        warn(
-            f"{counted(len(cut), 'text')} of {total:,} truncated to {self.window} tokens: "
-            f"{first_few(cut)}. To read more, train with a higher `options['max_tokens']`."
-        )
+    def _warn_of_cuts(self, count: int) -> None:
+        if count:
+            warn(
+                f"{counted(count, 'text')} truncated to {self.window} tokens, as when this model was trained. "
+                "Train it again, and it reads whole texts."
+            )
 
     def windows(self, texts: Sequence[Sequence[str]]) -> list[Ids]:
         """Each text's utterances with separators between them, in as many sequences as that takes."""

@@ -30,7 +30,7 @@ class Utterance:
 class IntentPredictor(Predictor[Utterance]):
     def items(self, examples: Sequence[Example]) -> list[Utterance]:
         numbers = {label: number for number, label in enumerate(self.inventory["labels"])}
-        sequences = self.tokenizer.truncated(examples)
+        sequences = self.tokenizer.sequences([row.text for row in examples])
         return [Utterance(ids, numbers.get(row.target, -1)) for ids, row in zip(sequences, examples, strict=True)]
 
     def batch_vectors(self, engine: Engine, batch: Sequence[Utterance]) -> Outputs:

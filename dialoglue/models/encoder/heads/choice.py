@@ -17,8 +17,8 @@ _WRONG_CHOICES_A_STEP = 4
 
 class Chooser(PairNetwork):
     def items(self, examples: Sequence[Example]) -> list[PairItem]:
-        triples = [(row.id, row.text, _worded(row, choice)) for row in examples for choice in row.context["choices"]]
-        sequences = iter(self.backbone.tokenizer.joined(*zip(*triples, strict=True)))
+        pairs = [(row.text, _worded(row, choice)) for row in examples for choice in row.context["choices"]]
+        sequences = iter(self.backbone.tokenizer.joined(*zip(*pairs, strict=True)))
         return [PairItem(list(islice(sequences, len(row.context["choices"]))), row) for row in examples]
 
     def loss(self, batch: Sequence[PairItem], random: Random) -> Tensor:

@@ -138,8 +138,7 @@ class DescribedSlotFiller(SlotFiller):
         )
 
     def _ids(self, texts: Sequence[str], *, prompted: bool) -> list[Ids]:
-        rows = [Example(text, text) for text in texts]
-        return self.backbone.tokenizer.truncated(rows, prompted=prompted) if rows else []
+        return self.backbone.tokenizer.sequences(texts, prompted=prompted) if texts else []
 
     def _directions(self, sequences: Sequence[Ids], pool: Callable[[Sequence[Ids]], Tensor]) -> Tensor:
         if not sequences:

@@ -30,6 +30,10 @@ class Classifier(PortableNetwork[Utterance]):
     def observers(self) -> int:
         return self.options.observers
 
+    @property
+    def vector_width(self) -> int:
+        return self.backbone.pooled_width(self.observers)
+
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
         return {
@@ -79,7 +83,7 @@ class LinearClassifier(Classifier):
 
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
-        self.output = nn.Sequential(Dropout(options.dropout), nn.Linear(backbone.width, len(inventory["labels"])))
+        self.output = nn.Sequential(Dropout(options.dropout), nn.Linear(self.vector_width, len(inventory["labels"])))
 
     @property
     def _reads_pooled(self) -> bool:
@@ -105,7 +109,7 @@ class CosineClassifier(Classifier):
 
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
-        self.prototypes = nn.Parameter(normalize(torch.randn(len(inventory["labels"]), backbone.width), dim=1))
+        self.prototypes = nn.Parameter(normalize(torch.randn(len(inventory["labels"]), self.vector_width), dim=1))
 
     @torch.no_grad()
     def initialise(self, items: Sequence[Utterance]) -> None:

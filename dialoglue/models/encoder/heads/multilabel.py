@@ -89,8 +89,8 @@ class TokenMatcher(LabelSetNetwork, SlotFiller):
         labels, described = self.inventory["intents"], _telling_words(self.inventory["descriptions"])
         if not (new := [row for row, label in enumerate(labels) if label not in self._inherited]):
             return
-        texts = [Example(label, text or _name(label)) for label in labels for text in ("", described.get(label))]
-        vectors = normalize(self.backbone.embed(self.backbone.tokenizer.truncated(texts)))
+        texts = [text or _name(label) for label in labels for text in ("", described.get(label))]
+        vectors = normalize(self.backbone.embed_as_states(texts))
         # What all wordings share tells no label from another. A few labels say less about what that is.
         shared = vectors.sum(0) / (len(vectors) + 4)
         self.wordings[new] = normalize(vectors - shared).unflatten(0, (-1, 2))[new]
@@ -109,7 +109,7 @@ class LinearLabeller(LabelSetNetwork, SlotTagger):
 
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
-        self.labeller = nn.Linear(backbone.width, len(inventory["intents"]))
+        self.labeller = nn.Linear(backbone.vector_width, len(inventory["intents"]))
         # Most labels are absent from most rows, which would otherwise take the first epochs to learn.
         nn.init.constant_(self.labeller.bias, -torch.tensor(max(len(inventory["intents"]), 1)).log().item())
 

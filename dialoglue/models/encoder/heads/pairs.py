@@ -18,7 +18,7 @@ from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tokenizer import Joined
 from dialoglue.support.errors import InputError, first_few
 
-_CONTRASTS = 3
+_CONTRASTS = 2
 _UNPAIRED, _OWN, _SHARED = range(3)
 
 
@@ -36,7 +36,7 @@ class PairNetwork(Network[PairItem]):
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
         self.dropout = Dropout(options.dropout)
-        width = backbone.width * (1 if self.options.head == "linear" else _CONTRASTS)
+        width = backbone.vector_width + (0 if self.options.head == "linear" else _CONTRASTS * backbone.width)
         self.output = nn.Linear(width, len(inventory.get("labels", [None])))
         nn.init.normal_(self.output.weight, std=0.02)
         nn.init.zeros_(self.output.bias)
@@ -56,9 +56,7 @@ class PairNetwork(Network[PairItem]):
                 f"{first_few([row.id for row in examples if SECOND_TEXT not in row.context])}. "
                 f"Give records with text and {SECOND_TEXT}, such as the rows of a file."
             )
-        sequences = self.backbone.tokenizer.joined(
-            [row.id for row in examples], [row.text for row in examples], seconds
-        )
+        sequences = self.backbone.tokenizer.joined([row.text for row in examples], seconds)
         return [PairItem([sequence], row) for sequence, row in zip(sequences, examples, strict=True)]
 
     @abstractmethod
@@ -81,7 +79,7 @@ class PairNetwork(Network[PairItem]):
             features = self.backbone.pool_first(torch.stack([own[0] for own in states]))
         else:
             parts = zip(states, sequences, strict=True)
-            features = torch.stack([_contrast(self.backbone.pool(own), own, one.second) for own, one in parts])
+            features = torch.stack([_contrast(self.backbone, own, one.second) for own, one in parts])
         with torch.autocast(features.device.type, enabled=False):
             return self.output(self.dropout(features))
 
@@ -94,7 +92,10 @@ def _sharing(sequence: Joined) -> list[int]:
     return [_SHARED if token in shared else _OWN for token in sequence.ids]
 
 
-def _contrast(whole: Tensor, states: Tensor, second: int) -> Tensor:
+def _contrast(backbone: Backbone, states: Tensor, second: int) -> Tensor:
     """The pooled states, and how the two texts' means differ and agree."""
-    one, other = (states[:second].mean(0), states[second:].mean(0)) if 0 < second < len(states) else (whole, whole)
-    return torch.cat([whole, (one - other).abs(), one * other])
+    if 0 < second < len(states):
+        one, other = states[:second].mean(0), states[second:].mean(0)
+    else:
+        one = other = backbone.pool_as_state(states)
+    return torch.cat([backbone.pool(states), (one - other).abs(), one * other])

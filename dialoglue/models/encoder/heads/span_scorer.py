@@ -42,7 +42,7 @@ class SpanScorer(MarkingNetwork):
         self._numbers = {self.class_key(labels): number for number, labels in enumerate(self.classes)}
         self.dropout = Dropout(options.dropout)
         self.token_roles = nn.Linear(backbone.width, 5 * HIDDEN)
-        self.sentence = nn.Linear(backbone.width, HIDDEN)
+        self.sentence = nn.Linear(backbone.vector_width, HIDDEN)
         self.length = nn.Parameter(torch.zeros(_LENGTHS_TOLD_APART, HIDDEN))
         self.norm = nn.LayerNorm(HIDDEN)
         self.word_cut = nn.Parameter(torch.tensor(3.0))
@@ -55,7 +55,7 @@ class SpanScorer(MarkingNetwork):
         rare = RARE - math.log(len(self.classes))
         self.class_bias = nn.Parameter(torch.tensor([0.0] + [rare] * (len(self.classes) - 1)))
         if self.inventory["labels"]:
-            self.intents = nn.Linear(self.backbone.width, len(self.inventory["labels"]))
+            self.intents = nn.Linear(self.backbone.vector_width, len(self.inventory["labels"]))
 
     def class_logits(self, hidden: Tensor, spans: Spans, reading: Reading, constants: Any) -> Tensor:
         """From the spans' hidden states."""

@@ -36,7 +36,7 @@ class Tagger(MarkingNetwork):
         self._numbers = {tag: number for number, tag in enumerate(self.tags)}
         self.dropout = Dropout(options.dropout)
         self.output = nn.Linear(backbone.width, len(self.tags))
-        self.intents = nn.Linear(backbone.width, len(inventory["labels"])) if inventory["labels"] else None
+        self.intents = nn.Linear(backbone.vector_width, len(inventory["labels"])) if inventory["labels"] else None
 
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return layer_rows("output", self.tags) | layer_rows("intents", self.inventory["labels"])

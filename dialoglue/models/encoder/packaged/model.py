@@ -9,6 +9,7 @@ import tokenizers
 from safetensors.numpy import load_file, save_file
 
 from dialoglue.examples import Example, Record, Schema
+from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.decoding.base import Predictor
 from dialoglue.models.encoder.packaged.engine import OnnxEngine
 from dialoglue.models.encoder.packaged.graphs import ENCODER_FILE, HEAD_FILE
@@ -28,6 +29,7 @@ class _TokenizerSettings(Result):
     special: SpecialIds
     window: int
     prompt: str
+    reads_whole: bool = False
 
 
 class PackagedModel(Estimator):
@@ -46,7 +48,11 @@ class PackagedModel(Estimator):
         if state.pop(_GRAPHS_KEY) != _checksum(encoder, head):
             raise ValueError(f"{ENCODER_FILE} or {HEAD_FILE} is not this model's")
         tokenizer = Tokenizer(
-            tokenizers.Tokenizer.from_buffer(words), settings.special, settings.window, settings.prompt
+            tokenizers.Tokenizer.from_buffer(words),
+            settings.special,
+            settings.window,
+            settings.prompt,
+            reads_whole=settings.reads_whole,
         )
         predictor = options.predictor(tokenizer, options, state)
         stored = load_file(folder / ARRAYS_FILE)
@@ -59,7 +65,12 @@ class PackagedModel(Estimator):
             (folder / name).write_bytes(graph)
         tokenizer.backend.save(str(folder / TOKENIZER_FILE), pretty=False)
         save_file(predictor.arrays, folder / ARRAYS_FILE)
-        settings = _TokenizerSettings(special=tokenizer.special, window=tokenizer.window, prompt=tokenizer.prompt)
+        settings = _TokenizerSettings(
+            special=tokenizer.special,
+            window=tokenizer.window,
+            prompt=tokenizer.prompt,
+            reads_whole=tokenizer.reads_whole,
+        )
         scope = predictor.scope.save(folder) if predictor.scope else {}
         return (
             predictor.inventory
@@ -70,7 +81,12 @@ class PackagedModel(Estimator):
     def fit(self, stage: Stage) -> None:
         raise InputError("A packaged model cannot be trained further. Load the run that it was made from.")
 
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.predictor.tokenizer
+
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
+        warn_of_unread(self.tokenizer, examples)
         return self.predictor.predict(self.engine, self.predictor.items(examples), top)
 
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from dialoglue.examples import Example
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.heads.tracking.described.catalogue import Catalogue
 from dialoglue.models.encoder.tokenizer import Ids
@@ -49,7 +48,7 @@ class Meanings(nn.Module):
         slots = [(name, description, about) for name, description, _, about in self._catalogue.wordings()]
         values = self._catalogue.value_wordings()
         texts = list(dict.fromkeys([*(text for slot in slots for text in slot), *values]))
-        embedded = normalize(reader.embed(reader.tokenizer.truncated([Example(text, text) for text in texts])), dim=1)
+        embedded = normalize(reader.embed_as_states(texts), dim=1)
         vectors = {text: vector * bool(text) for text, vector in zip(texts, embedded, strict=True)}
         names, descriptions, domains = (
             torch.stack([vectors[text] for text in part]) for part in zip(*slots, strict=True)
