@@ -41,7 +41,7 @@ def test_a_false_span_in_every_row_lowers_both_f1s_and_fails_the_gates(cli, card
     right = write_lines(Path("right.jsonl"), answers(card, "spans"))
     wrong = write_lines(Path("wrong.jsonl"), with_span(answers(card, "spans"), FALSE_SPANS[fault]))
     score = cli("score", card, wrong, "--json").json
-    assert score["main_metric"] == "micro_f1"
+    assert score["main_metric"] == "f1"
     assert score["metrics"] == pytest.approx({"micro_f1": 100 * 4 / 7, "f1": 100 * 4 / 7})
     assert [cli("score", card, file, "--fail-under", "f1=90").code for file in (right, wrong)] == [0, 1]
     for metric in ([], ["--metric", "f1"]):
@@ -51,7 +51,7 @@ def test_a_false_span_in_every_row_lowers_both_f1s_and_fails_the_gates(cli, card
 
 def test_f1_shares_the_spans_of_other_slots_among_the_golds_by_size(make_card):
     rows = [slot_row("from Oslo to Rome", ("from", "Oslo"), ("to", "Rome")), slot_row("to Bern", ("to", "Bern"))]
-    card = make_card("slots", rows, extra='metrics = ["f1"]')
+    card = make_card("slots", rows)
     first, second = answers(card, "spans")
     score = dialoglue.score(
         card, [first, *with_span([second | {"spans": []}], FALSE_SPANS["a slot that the task lacks"])]
@@ -59,6 +59,23 @@ def test_f1_shares_the_spans_of_other_slots_among_the_golds_by_size(make_card):
     f1_from, f1_to = 2 / (2 + 2 / 5), 2 / (3 + 3 / 5)
     assert (score["main_metric"], score["metrics"]["f1"]) == ("f1", pytest.approx(100 * (f1_from + f1_to) / 2))
     assert score["interval"][0] < score["metrics"]["f1"] < score["interval"][1]
+
+
+def test_many_slots_do_not_hide_a_false_span_of_one_in_every_row(cli, make_card):
+    card = make_card("slots", [slot_row(f"take item {n}", (f"slot{n}", f"item {n}")) for n in range(20)])
+    given = with_span(answers(card, "spans"), {"slot": "slot0", "start": 0, "end": 4})
+    score = dialoglue.score(card, given)
+    assert score["interval"][0] < score["metrics"]["f1"] == pytest.approx(100 * 40 / 60)
+    assert cli("score", card, write_lines(Path("given.jsonl"), given), "--fail-under", "f1=90").code == 1
+
+
+def test_compare_sees_false_spans_in_rows_that_were_wrong_already(cli, make_card):
+    card = make_card("slots", [slot_row(f"to Bern at {n}", ("place", "Bern"), ("time", str(n))) for n in range(4)])
+    places = [row | {"spans": row["spans"][:1]} for row in answers(card, "spans")]
+    a = write_lines(Path("a.jsonl"), places)
+    b = write_lines(Path("b.jsonl"), with_span(places, {"slot": "time", "start": 0, "end": 2}))
+    outcome = cli("compare", card, a, b, "--fail-if-worse")
+    assert (outcome.code, "B is worse than A in micro_f1" in outcome.err) == (1, True)
 
 
 def test_an_unreadable_or_missing_reply_costs_a_span_where_the_gold_has_none(card):
@@ -181,14 +198,6 @@ def test_without_a_schema_a_near_miss_earns_nothing(make_card):
     assert score["metrics"]["joint_goal_accuracy"] == 0
 
 
-def test_a_service_is_unseen_only_if_the_model_has_not_trained_on_it(tmp_path):
-    task = schema_guided.write_release(tmp_path / "rides")
-    plain = dialoglue.fit(task, "majority")
-    wider = dialoglue.fit(schema_guided.write_release(tmp_path / "more", trains_on_ferries=True), "majority")
-    scores = [dialoglue.evaluate(model, task, keep_seen=True)["metrics"] for model in (plain, wider)]
-    assert ["unseen_joint_goal_accuracy" in metrics for metrics in scores] == [True, False]
-
-
 def test_no_valid_label_is_a_false_alarm_for_the_positive_one(make_card):
     rows = [{"text": f"mail about {label}", "label": label} for label in ("spam", "work", "home")]
     keys = 'labels = ["home", "spam", "work"]\npositive = "spam"\nmetrics = ["f1"]'
@@ -197,13 +206,10 @@ def test_no_valid_label_is_a_false_alarm_for_the_positive_one(make_card):
     assert dialoglue.score(card, [spam, work | {"label": "???"}], allow_missing=True)["metrics"]["f1"] == 50
 
 
-@pytest.mark.parametrize("card_metrics", ["", 'metrics = ["micro_f1"]'])
-def test_a_leaderboard_keeps_runs_of_the_earlier_metrics_apart(make_card, tmp_path, card_metrics):
-    card = make_card("slots", TRAIN, [slot_row("off to Graz", ("place", "Graz"))], TEST, extra=card_metrics)
+def test_a_leaderboard_keeps_runs_of_the_earlier_metrics_apart(card, tmp_path):
     old, _ = dialoglue.run(card, "majority", seeds=2, out=tmp_path / "runs")["runs"]
     stored = json.loads((path := Path(old["dir"], "result.json")).read_text())
     del stored["metrics_version"]
-    stored |= {"main_metric": "micro_f1" if card_metrics else "f1", "metrics": {"f1": 100, "micro_f1": 90}}
-    path.write_text(json.dumps(stored))
+    path.write_text(json.dumps(stored | {"metrics": {"f1": 100, "micro_f1": 90}}))
     rows = dialoglue.leaderboard(tmp_path / "runs")["rows"]
     assert [(row["seeds"], row["notes"]) for row in rows] == [([1], []), ([0], ["metrics:1"])]

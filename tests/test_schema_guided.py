@@ -333,11 +333,14 @@ def test_check_holds_the_dialogues_to_their_schema(release):
     ]
 
 
-def test_a_model_that_met_other_services_than_the_task_calls_seen_is_warned_of(release, tmp_path):
+def test_evaluate_goes_by_the_services_that_a_model_met_and_compare_names_them(release, tmp_path):
     wider = write_release(tmp_path / "wider", trains_on_ferries=True)
     for trained, scored, words in ((release, wider, "has not trained on"), (wider, release, "has trained on")):
-        warnings = dialoglue.evaluate(dialoglue.fit(trained, "majority"), scored, keep_seen=True)["warnings"]
-        assert sum(f"{words} Ferries_1, which" in warning for warning in warnings) == 1
+        model = dialoglue.fit(trained, "majority")
+        metrics = dialoglue.evaluate(model, scored, keep_seen=True)["metrics"]
+        assert (f"unseen_{JOINT}" in metrics) == (trained is release)
+        warnings = dialoglue.compare(scored, model, model, keep_seen=True)["warnings"]
+        assert any(f"{words} Ferries_1, which" in warning for warning in warnings)
     (run,) = dialoglue.run(release, "majority", out=tmp_path / "runs")["runs"]
     models = [dialoglue.fit(release, "majority", seed=seed) for seed in (0, 1)]
     assert any("has not trained on" in one for one in dialoglue.compare(wider, *models, keep_seen=True)["warnings"])

@@ -69,7 +69,7 @@ def test_f1_is_the_mean_over_gold_slots_and_both_charge_for_invented_ones(make_c
     }
     assert "1 predicted span of a slot that the task does not have" in result["warnings"][0]
     low, high = result["interval"]
-    assert low < 10 < result["metrics"]["micro_f1"] < 90 < high
+    assert low < 10 < result["metrics"]["f1"] < 90 < high
 
 
 @pytest.mark.parametrize("spans", [None, "Bern", [7], [{"slot": "to"}], [{"slot": "to", "start": 3, "end": 99}]])

@@ -79,7 +79,3 @@ def _exit_on(failures: Sequence[str | None]) -> None:
         show_failure(failure)
     if any(failures):
         raise Exit(FAILED_GATE)
-
-
-def means_over_seeds(outcome: Outcome) -> dict[str, dict[str, float]]:
-    return {title: mean_metrics(group) for title, group in _by_title(outcome).items()}

@@ -82,9 +82,9 @@ class Kind(ABC):
     card_keys: ClassVar[tuple[str, ...]] = ()
     """The keys of a card that not every kind takes, and this one does."""
     part_metric: ClassVar[str | None] = None
-    """The name of F1 over `counts`, where transfer reports it for seen and unseen labels apart."""
+    """The name of F1 over `counts`, which transfer reports for seen and unseen labels, and `compare` to break a tie."""
     also_compared: ClassVar[tuple[str, ...]] = ()
-    """Metrics that see faults which the main one may not. `compare` adds them where the task has them."""
+    """Metrics of a part of the target that the main one ignores. `compare` adds them where the task has them."""
     optional_parts: ClassVar[Mapping[str, str]] = {}
     """The fields that are scored only if the predictions have them, each with its metric."""
     target_parts: ClassVar[Mapping[str, Any]] = {}
@@ -125,7 +125,7 @@ class Kind(ABC):
 
     def leading_metric(self, schema: Schema) -> str:
         """Name the task's own main metric, or else the kind's."""
-        return next(iter(schema.metrics), self.default_metric(is_user_task=schema.is_user_task))
+        return next(iter(schema.metrics), self.main_metric)
 
     def default_metric(self, *, is_user_task: bool) -> str:
         """Name the main metric of a task whose card names none."""

@@ -37,13 +37,15 @@ class LabelCounts:
         hits, predicted, gold = np.array([list(map(size, row)) for row in self._rows]).reshape(-1, 3).T
         return Share(2 * hits, predicted + gold, self._units)
 
-    def macro_f1(self, *, open_ended: bool = False, charges_others: bool = False) -> Measure:
+    def macro_f1(self, *, open_ended: bool = False, charges_others: bool = False, is_capped: bool = False) -> Measure:
         """Average the F1 of the labels in the gold.
 
         `open_ended` says that more rows might bring labels that the task does not know, as they do slots.
         With `charges_others`, predictions of any other label are false ones of the gold's, shared among them by size.
+        With `is_capped`, it is at most the micro F1 that the false predictions would leave if none of the gold were
+        missed. Otherwise any number of them under one label would cost no more than that label's share of the mean.
         """
-        return _MacroF1(self, open_ended, charges_others)
+        return _MacroF1(self, open_ended, charges_others, is_capped)
 
     def matthews(self) -> Measure:
         return _Matthews(self)
@@ -87,21 +89,24 @@ class _OfLabels(Measure):
 class _MacroF1(_OfLabels):
     """The mean F1 of the labels in the gold."""
 
-    def __init__(self, counts: LabelCounts, open_ended: bool, charges_others: bool) -> None:
+    def __init__(self, counts: LabelCounts, open_ended: bool, charges_others: bool, is_capped: bool) -> None:
         super().__init__(counts)
-        self._open_ended, self._charges_others = open_ended, charges_others
+        self._open_ended, self._charges_others, self._is_capped = open_ended, charges_others, is_capped
 
     def aggregate(self, totals: Floats) -> Floats:
         hits, predicted, gold = _by_label(totals)
-        return quotient(quotient(200 * hits, predicted + gold).sum(1), (gold > 0).sum(1)) * self._kept_share(totals)
+        return self._charged(quotient(quotient(200 * hits, predicted + gold).sum(1), (gold > 0).sum(1)), totals)
 
-    def _kept_share(self, totals: Floats, more: Floats | float = 0.0) -> Floats | float:
-        """Give the factor by which each label's F1 falls when it takes its share of the other labels' predictions."""
-        if not self._charges_others:
-            return 1.0
-        _, predicted, gold = _by_label(totals)
-        own = ((predicted + gold) * (gold > 0)).sum(1) + more
-        return quotient(own, own + (predicted * (gold == 0)).sum(1))
+    def _charged(self, mean: Floats, totals: Floats, more: Floats | float = 0.0) -> Floats:
+        """Lower the mean for the false predictions that it does not see. `more` adds to the predicted and the gold."""
+        hits, predicted, gold = _by_label(totals)
+        if self._charges_others:
+            own = ((predicted + gold) * (gold > 0)).sum(1) + more
+            mean = mean * quotient(own, own + (predicted * (gold == 0)).sum(1))
+        if self._is_capped:
+            found = 2 * gold.sum(1) + more
+            mean = np.minimum(mean, quotient(100 * found, found + (predicted - hits).sum(1)))
+        return mean
 
     def with_one_more(self, totals: Floats, random: RandomState, *, right: bool) -> Floats:
         present = _by_label(self._counts.totals)[2][0] > 0
@@ -112,7 +117,7 @@ class _MacroF1(_OfLabels):
         f1 = 100 * (2 * hits + more * right) / (predicted + gold + more)
         lacking, shortfall = self._lacking_labels(random, len(f1)), 100 * random.random_sample(len(f1)) ** 2
         mean = (f1.sum(1) + lacking * (100 - shortfall if right else shortfall)) / (present.sum() + lacking)
-        return mean * self._kept_share(totals, more.sum(1))
+        return self._charged(mean, totals, more.sum(1) * right)
 
     def _lacking_labels(self, random: RandomState, size: int) -> Floats:
         """How many labels the mean may lack, since a small sample misses rare ones altogether.

@@ -39,17 +39,13 @@ class SlotsKind(Kind):
     reads_markup = True
     trivial_baseline = "no spans"
     card_keys = ("transfer.metric", "out_of_scope")
-    card_metrics = ("micro_f1", "f1")
+    card_metrics = ("micro_f1",)
     part_metric = "micro_f1"
-    also_compared = ("accuracy", "micro_f1")
+    also_compared = ("accuracy",)
     optional_parts: ClassVar[Mapping[str, str]] = {"label": "accuracy"}
     target_parts: ClassVar[Mapping[str, Any]] = {"label": None, "spans": []}
     has_intents = True
     intent_metric = "accuracy"
-
-    def default_metric(self, *, is_user_task: bool) -> str:
-        """Take `micro_f1` for a user's task, since a mean over slots hardly notices many false spans of one slot."""
-        return "micro_f1" if is_user_task else self.main_metric
 
     def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
         return metric if any(row.target.spans for row in gold) else "exact_match"
@@ -126,9 +122,10 @@ class SlotsKind(Kind):
 
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         spans = SpanComparison(gold, [example.target.spans for example in gold], predictions, schema)
-        mean = spans.counts.macro_f1(open_ended=True, charges_others=schema.is_user_task)
+        charges = schema.is_user_task
+        mean = spans.counts.macro_f1(open_ended=True, charges_others=charges, is_capped=charges)
         measures = {"f1": mean, "micro_f1": spans.counts.micro_f1()}
-        warnings = spans.warnings(blind=None if schema.is_user_task else "f1")
+        warnings = spans.warnings(blind=None if charges else "f1")
         intents = _compare_intents(gold, predictions, spans.right, schema)
         right, wrong_labels = [], []
         confusions: Counter[tuple[str, str]] = Counter()

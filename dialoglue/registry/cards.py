@@ -214,7 +214,7 @@ class Card(Document):
                 raise unknown(f"metric for {self.kind} tasks", metric, kind.card_metrics or ["(they take none)"])
         if self.metrics and not kind.can_lead(self.metrics[0]):
             raise InputError(f"{self.metrics[0]} has no interval, and cannot come first. Put {kind.main_metric} there.")
-        if "f1" in self.metrics and "positive" in kind.card_keys and self.positive not in self.labels:
+        if "f1" in self.metrics and self.positive not in self.labels:
             raise InputError("f1 is that of one label. List the labels, and name that one as positive.")
         return self
 

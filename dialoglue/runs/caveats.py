@@ -1,8 +1,8 @@
 """The warnings that a model's score carries alike in `run`, `evaluate` and `compare`."""
 
+from dialoglue.leakage.history import Lineage
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.evaluator import Evaluator
-from dialoglue.settings.lineage import Lineage
 from dialoglue.support.errors import first_few
 from dialoglue.support.notices import warn
 
@@ -22,9 +22,7 @@ def warn_of_seen_services(name: str, lineage: Lineage | None, evaluator: Evaluat
     if lineage is None:
         return
     met = {domain for stage in lineage for domain in stage.domains}
-    rows = (row for row in evaluator.gold if "wording" not in row.context)  # A rewording renames the services.
-    scored = {service for row in rows for service in row.context.get("services", ())}
-    seen = {service: one.is_seen for service, one in evaluator.schema.services.items() if service in scored}
+    seen = {service: one.is_seen for service, one in evaluator.seen_or_unseen_services().items()}
     for is_seen, prefix, relation in ((True, "seen_", "has not trained"), (False, "unseen_", "has trained")):
         if odd := [service for service in seen if seen[service] is is_seen and (service in met) != is_seen]:
             warn(

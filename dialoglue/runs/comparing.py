@@ -10,6 +10,7 @@ from dialoglue.runs.comparison.differences import (
     Difference,
     DifferingRow,
     LabelChange,
+    Scored,
     ScoredSystem,
     difference_in,
     differing_rows,
@@ -42,7 +43,7 @@ class SystemComparison(Difference):
     """The task's, or its intents' for two models of intents alone, which `metric` is unless another was asked for."""
     normalize: bool
     also: list[Difference]
-    """In the metrics that see faults which the main one may not."""
+    """In the parts of the target that the main metric ignores, and in any loss that a tie in it hides."""
     b_lacks: list[str]
     """The metrics of the parts of a target that A predicts and B does not."""
     by_label: list[LabelChange]
@@ -123,6 +124,8 @@ def comparison_of(
             )
     scored, names = [(pair.a, pair.b) for pair in pairs], [side.name for side in sides]
     first, *further = (difference_in(name, names, scored) for name in _metrics(metric, pairs))
+    if metric is None:
+        further += _hidden_loss(first, names, scored)
     alike = [(pair.a, pair.b.without(_parts_of_only(pair.b, pair.a))) for pair in pairs]
     seen = [pair.seen for pair in pairs]
     return SystemComparison(
@@ -141,6 +144,15 @@ def comparison_of(
         differing=differing_rows(alike),
         warnings=list(dict.fromkeys(warnings)),
     )
+
+
+def _hidden_loss(main: Difference, names: Sequence[str], scored: Sequence[Scored]) -> list[Difference]:
+    """Break a tie by the F1 of all spans, labels or brackets, which sees more false ones in rows that were wrong."""
+    metric = scored[0][0].kind.part_metric
+    if metric in (None, main.metric) or abs(main.difference) > ROUNDING:
+        return []
+    finer = difference_in(str(metric), names, scored)
+    return [finer] if finer.b_is_worse else []
 
 
 def _lost_metrics(pairs: Sequence[Pair]) -> list[str]:

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.examples import Record, Schema
+from dialoglue.examples.services import Service
 from dialoglue.kinds.base import Comparison
 from dialoglue.kinds.label_counts import LabelCounts
 from dialoglue.kinds.measures import Measure
+from dialoglue.leakage.history import Lineage
 from dialoglue.scoring.interval import confidence_interval
 from dialoglue.scoring.official import official_metrics
 from dialoglue.scoring.origin import RESULT_FILE, check_origin, is_run_folder
@@ -18,7 +20,6 @@ from dialoglue.scoring.reading import OWN, Reading, ReadPredictions, read_predic
 from dialoglue.scoring.score import METRICS_VERSION, Score
 from dialoglue.scoring.signature import Signature
 from dialoglue.settings import TARGET_VALIDATION, UNLABELLED, Selection, Setting
-from dialoglue.settings.lineage import Lineage
 from dialoglue.settings.published_folds import INNER_ADVICE
 from dialoglue.settings.selection import OUTSIDE_SPLITS
 from dialoglue.support.errors import InputError
@@ -68,15 +69,20 @@ class Evaluator:
     def fingerprint(self) -> str:
         return self.task.fingerprint(self.gold)
 
+    def seen_or_unseen_services(self) -> dict[str, Service]:
+        """List the scored services that the schema calls seen or unseen, but for those that a rewording has renamed."""
+        rows = (row for row in self.gold if "wording" not in row.context)
+        scored = {name for row in rows for name in row.context.get("services", ())}
+        return {name: one for name, one in self.schema.services.items() if name in scored and one.is_seen is not None}
+
     def count_seen_services(self, lineage: Lineage | None) -> None:
         """On a user's task, let a service be seen just if the model has trained on it. A benchmark says which are."""
-        if lineage is None or not self.schema.is_user_task:
+        if lineage is None or not self.schema.is_user_task or not self.schema.services:
             return
         trained = {domain for stage in lineage for domain in stage.domains}
-        services = {
-            name: service if service.is_seen is None else replace(service, is_seen=name in trained)
-            for name, service in self.schema.services.items()
-        }
+        services = dict(self.schema.services)
+        for name, service in self.seen_or_unseen_services().items():
+            services[name] = replace(service, is_seen=name in trained)
         self.schema = replace(self.schema, services=services)
 
     def assess(self, predictions: Predictions, reading: Reading | None = None) -> Assessment:
