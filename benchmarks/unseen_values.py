@@ -58,9 +58,10 @@ def write_task(folder: Path) -> Path:
 def measure(task: Path, split: str, options: Record, source: str | None) -> Record:
     """A value counts once, in the turn that sets it."""
     model = dialoglue.fit(task, options=options, setting=dialoglue.Setting(source=source))
-    predictions = model.predict(dialoglue.export(task, split, labels=False))
+    rows = dialoglue.export(task, split)
+    predictions = model.predict([{key: row[key] for key in row if key != "state"} for row in rows])
     found, earlier = [], dict[str, str]()
-    for gold, predicted in zip(dialoglue.export(task, split), predictions, strict=True):
+    for gold, predicted in zip(rows, predictions, strict=True):
         new = gold["state"].items() - (earlier.items() if gold["turn"] else set())
         found += [predicted["state"].get(slot) == value for slot, value in new]
         earlier = gold["state"]

@@ -94,7 +94,7 @@ def test_light_verbs_never_import_torch(gold, tmp_path):
 
 
 def test_out_of_scope_metrics(make_card):
-    card = make_card("intent", [{"text": "x", "label": label} for label in "aaaaoo"], extra='out_of_scope = "o"')
+    card = make_card("intent", [{"text": label, "label": label} for label in "aaaaoo"], extra='out_of_scope = "o"')
     predictions = [{"id": f"test-{number}", "label": label} for number, label in enumerate("aaaoao")]
     metrics = dialoglue.score(card, predictions)["metrics"]
     assert (metrics["in_scope_accuracy"], metrics["out_of_scope_recall"]) == (75, 50)
@@ -116,9 +116,7 @@ def test_no_threshold_beats_the_fitted_one(rows):
     assert right(most_accurate_threshold(answers, truth, "o")) == max(map(right, [0, 0.2, 0.4, 0.6, 1]))
 
 
-def test_predictions_for_other_texts_get_a_warning(gold):
+def test_predictions_for_other_texts_are_refused(gold):
     gold[3]["text"] = "from another task"
-    assert (
-        "1 prediction with another text than the row of that id: test-3"
-        in dialoglue.score("demo-intents", gold)["warnings"][0]
-    )
+    with pytest.raises(dialoglue.InputError, match="1 prediction with another text than that of its row: test-3"):
+        dialoglue.score("demo-intents", gold)

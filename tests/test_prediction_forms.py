@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from hosting import Board
 from toy_tasks import dialogue, parse_row, slot_row
 
 import dialoglue
@@ -184,6 +185,19 @@ def test_a_value_with_several_places_is_warned_of(make_card, text, f1):
     result = dialoglue.score(card, [{"id": "test-0", "spans": [{"Slot": "at", "Value": "2"}]}])
     assert result["metrics"]["f1"] == f1 and "matched-to-gold" not in result["signature"]
     assert any("first free place" in warning for warning in result["warnings"]) == (f1 == 0)
+
+
+def test_values_score_as_they_do_on_a_leaderboard(make_card, tmp_path):
+    spans = [{"slot": "bikes", "start": 0, "end": 1}, {"slot": "at", "start": 11, "end": 12}]
+    card = make_card("slots", [{"text": f"{n} bikes at {n}", "spans": spans} for n in range(4)])
+    slots = [("bikes", "at")] * 3 + [("at", "bikes")]
+    given = [
+        {"id": f"test-{n}", "text": f"{n} bikes at {n}", "spans": [{"slot": slot, "value": n} for slot in own]}
+        for n, own in enumerate(slots)
+    ]
+    board = Board(tmp_path / "store", card)
+    hosted, scored = board.submit(board.served(given)).json(), dialoglue.score(card, given)
+    assert hosted["metrics"][scored["main_metric"]] == scored["metrics"][scored["main_metric"]] == 75
 
 
 def test_a_stored_run_is_signed_again_for_what_was_forgiven(make_card, tmp_path):

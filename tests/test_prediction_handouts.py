@@ -181,6 +181,8 @@ def test_the_gold_is_not_scored_in_the_other_order_either(card, labels):
         accuracy(card, {"label": gold, "bert": list("xyz" * 8)})
 
 
-def test_a_benchmark_keeps_its_ids_and_order():
-    own, handout = (dialoglue.export("demo-intents", labels=labels) for labels in (True, False))
-    assert [row["id"] for row in handout] == [row["id"] for row in own]
+def test_a_benchmark_and_training_rows_keep_their_ids_and_order(tmp_path):
+    card = write_card(tmp_path, "intent", TASKS["intent"], test=[{"text": "another", "label": "secret_a"}])
+    for task, split in (("demo-intents", "test"), (card, "train")):
+        own, handout = (dialoglue.export(task, split, labels=labels) for labels in (True, False))
+        assert own and [row["id"] for row in handout] == [row["id"] for row in own]

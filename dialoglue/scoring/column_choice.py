@@ -196,7 +196,8 @@ class Chooser:
 
     def _note_perfect_parts(self, chosen: Mapping[Field, Column]) -> None:
         """Warn of what may be an export in which only the first part was overwritten. A model's file looks the same."""
-        if len(chosen) > 1 and self._needed in chosen and self._agreement(chosen[self._needed], self._needed) < 1:
+        first = self._needed
+        if len(chosen) > 1 and first and first in chosen and self._agreement(chosen[first], first) < 1:
             for field, column in chosen.items():
                 if not column.is_empty and self._agreement(column, field) == 1:
                     warn(f"{column.name!r} is scored, and equals the gold in every row. Check that it is the model's.")

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
+from dialoglue.leakage.seen_rows import left_out_by_run
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.predictions import Predictions
 from dialoglue.scoring.reading import Reading
@@ -13,7 +15,9 @@ from dialoglue.support.notices import silenced, warn
 
 
 def as_drawn_for(selection: Selection, predictions: Predictions, reading: Reading) -> Selection:
-    """The selection; or the rows that version 0.1.0 drew for its seed, if the predictions are for those."""
+    """Give the selection without the rows that a run left out, or as version 0.1.0 drew it, if that is what fits."""
+    if isinstance(predictions, str | os.PathLike):
+        selection = replace(selection, excluded=selection.excluded | left_out_by_run(Path(predictions)))
     if selection.limit is None or selection.seed == 0 or isinstance(predictions, Iterator):
         return selection
     former = replace(selection, limit_seed=selection.seed)

@@ -35,8 +35,8 @@ def export(
         setting: Which training rows there are.
         seed: The seed of the setting's sample.
         limit: Take a fixed sample of this many rows or dialogues.
-        labels: Whether the records have their targets and domains. Without them, the rows of your own data are shuffled
-            and renamed, and `score` maps their ids back.
+        labels: Whether the records have their targets and domains. Without them, the scored rows of your own data are
+            shuffled and renamed, and `score` maps their ids back.
 
     Examples:
         >>> sorted(dialoglue.export("demo-intents", labels=False)[0])
@@ -46,6 +46,7 @@ def export(
     kind, rows = selection.task.kind, selection.chosen
     if split == "validation" and selection.setting.is_folded:
         warn(f"The setting {setting} has no validation rows. {INNER_ADVICE}")
+    selection.say_what_is_left_out()
     if labels:
         return list(map(kind.write, rows))
     if handout := handout_of(selection):
@@ -70,6 +71,9 @@ def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 
 
     task = load_task(task)
     splits = {split: export(task, split, setting=setting, seed=seed) for split in SPLITS}
+    # Validation rows choose checkpoints, so no test row may be among them.
+    usable = {row.id for row in Selection.of(task, setting, seed).for_training("validation")}
+    splits["validation"] = [record for record in splits["validation"] if record["id"] in usable]
     records = task.kind.for_table([record for rows in splits.values() for record in rows], task.schema)
     make_values_one_type(records)
     # Built as one table, so that every split has the same columns and types even where its own rows lack a field.
