@@ -5,7 +5,8 @@ from typer import Argument, Option
 
 from dialoglue.cli import flags
 from dialoglue.cli.output import show_records
-from dialoglue.data.inputs import read_labelled, read_with_columns
+from dialoglue.data.inputs import read_inputs, read_labelled, read_with_columns
+from dialoglue.examples import Example
 from dialoglue.kinds import KINDS
 from dialoglue.models.trained import DEFAULT_RANKING, load
 from dialoglue.registry.destinations import check_file
@@ -48,7 +49,11 @@ def command(
     kind = KINDS[model.schema.kind]
     if examples is not None:
         model.add_examples(read_labelled(examples, kind))
-    rows, columns = read_with_columns(input_file, kind, text_column) if input_file else ([], [])
+    rows: list[Example] = []
+    if input_file is not None and output is not None:
+        rows, columns = read_with_columns(input_file, kind, text_column)
+    elif input_file is not None:
+        rows = read_inputs(input_file, kind, text_column)
     predictions = model.predict(texts or rows, top=DEFAULT_RANKING if top is None else top, threshold=threshold)
     if top is not None and not any("ranking" in prediction for prediction in predictions):
         raise InputError(f"This model for {model.schema.kind} ranks no labels, so --top has no effect. Leave it out.")

@@ -9,7 +9,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.output import resumable, show, show_json
 from dialoglue.cli.terminal import plain, table
 from dialoglue.examples import Record
-from dialoglue.models.encoder_record import TextSource
+from dialoglue.leakage.encoders import TextSource
 from dialoglue.runs.pretraining import pretrain
 from dialoglue.settings import Setting
 from dialoglue.support.errors import InputError, counted

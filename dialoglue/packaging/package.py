@@ -6,6 +6,8 @@ from pathlib import Path
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
+from dialoglue.leakage.history import LINEAGE_FILE
+from dialoglue.leakage.seen import SEEN_FILE
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND
 from dialoglue.models.families import ENCODER
 from dialoglue.models.in_scope import SCOPE_FILE
@@ -21,8 +23,6 @@ from dialoglue.registry.widening import widened_for
 from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.store import RunFolder, rows_to_keep
-from dialoglue.settings.lineage import LINEAGE_FILE
-from dialoglue.settings.overlap import SEEN_FILE
 from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, write_text
@@ -149,7 +149,7 @@ def _seen_ids(model: TrainedModel, rows: list[Example], *, is_refitted: bool) ->
     """Find the rows that the model was trained on, whose score would flatter it."""
     if is_refitted:
         return {row.id for row in rows}
-    trained = model.seen
+    trained = model.seen.trained
     return {row.id for row in trained.rows_among(KINDS[model.schema.kind], rows)} if trained is not None else set()
 
 

@@ -13,6 +13,7 @@ from dialoglue.data.unread import is_unread, suffix_of
 from dialoglue.registry.tasks import Task
 from dialoglue.support import outputs
 from dialoglue.support.errors import InputError
+from dialoglue.support.model_folders import holds_runs
 
 _WRITE_ROWS = ("export", "predict", "audit")
 _PROJECT_FOLDERS = ("data", "intents", "entities")
@@ -106,7 +107,7 @@ def _would_be_read(folder: Path, parts: Sequence[str], *, is_folder: bool) -> bo
     """Tell whether something new, at these parts below a task's folder, would change its rows."""
     entry, inner = folder / parts[0], parts[1:]
     is_file = not (inner or is_folder)
-    if entry.name.startswith("."):
+    if entry.name.startswith(".") or holds_runs(entry):
         return False
     if is_project(folder):
         return entry.name in _PROJECT_FOLDERS and not is_folder and suffix_of(Path(*parts)) == ".json"

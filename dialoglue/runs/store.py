@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds.base import Kind
-from dialoglue.models.encoder_record import name_run
+from dialoglue.leakage.encoders import name_run
 from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import TrainedModel
