@@ -92,8 +92,8 @@ def test_only_a_refit_stores_a_model_and_a_sweeps_winner_is_signed(cli, tickets)
     assert "--refit" in cli("predict", cli(*command).json["runs"][0]["dir"], "rent").err
     outcome = cli(*command, "--refit", "--sweep", "inverse_penalty=0.001,30")
     (run,) = outcome.json["runs"]
-    assert (run["refit"]["rows"], "best-of:2" in run["signature"], "flatters" in outcome.err) == (45, True, True)
-    assert run["metrics"]["accuracy"] == outcome.json["sweep"][0]["validation"]
+    assert (run["refit"]["rows"], "swept:2" in run["signature"], "flatters" in outcome.err) == (45, True, False)
+    assert dialoglue.load(run["dir"]).recipe.options.to_json() == outcome.json["sweep"][0]["options"]
     assert cli("predict", run["dir"], "repair it").records[0]["label"] == "repair"
 
 

@@ -1,8 +1,10 @@
 import json
+import random
 import sys
 from pathlib import Path
 
 import pytest
+from toy_tasks import write_card, write_lines
 
 import dialoglue
 from dialoglue import Setting
@@ -122,3 +124,78 @@ def test_a_winner_on_the_rows_that_chose_it_is_signed_and_not_trained_again(cli)
     assert ("best-of:3" in winner["signature"], "flatters" in outcome.err) == (True, True)
     assert [winner["dir"]] == outcome.json["sweep"][0]["dirs"]
     assert len(list(Path("runs").rglob("result.json"))) == 3
+
+
+class Lucky:
+    """Guesses by a hash of the text, so no salt is better than another. It notes what it was shown."""
+
+    asked = None
+
+    def __init__(self, salt=0):
+        self.salt = salt
+
+    def fit(self, train, validation, **others):
+        self.known = {row.text for row in validation}
+
+    def predict(self, rows):
+        Lucky.asked.append((self.salt, {row.text for row in rows} <= self.known, [row.text for row in rows]))
+        return [{"label": "ab"[random.Random(f"{self.salt} {row.text}").random() < 0.5]} for row in rows]
+
+
+def coin_flips(start, stop):
+    return [{"text": f"flip number {number}", "label": "ab"[number % 2]} for number in range(start, stop)]
+
+
+@pytest.fixture
+def lucky(cli, monkeypatch):
+    monkeypatch.setattr(Lucky, "asked", [])
+    return write_lines(Path("flips.jsonl"), coin_flips(0, 90))
+
+
+def test_under_folds_only_a_folds_own_winner_meets_its_scored_rows(lucky):
+    salts = list(range(12))
+    outcome = dialoglue.run(lucky, Lucky, folds=3, sweep={"salt": salts})
+    (run,), scored = outcome["runs"], [(salt, texts) for salt, is_trial, texts in Lucky.asked if not is_trial]
+    assert [[f"salt={salt}"] for salt, _ in scored] == run["fold_changes"]
+    assert sorted(text for _, texts in scored for text in texts) == sorted(row["text"] for row in coin_flips(0, 90))
+    assert ("swept:12" in run["signature"], run["best_of"], run["warnings"]) == (True, None, [])
+    best_alone = max(dialoglue.run(lucky, Lucky, folds=3, options={"salt": s})["summary"][0]["mean"] for s in salts)
+    assert run["metrics"]["accuracy"] < best_alone
+
+
+def test_a_sweep_under_folds_is_sharded_and_repeated_without_training_again(cli):
+    command = *RUN, "--folds", 2, "--seeds", 2, "--json"
+    assert cli(*command, "--shard", "1/2").json["runs"] == []
+    last = cli(*command, "--shard", "2/2").json
+    again = cli(*command)
+    assert (again.json, "trying it" in again.err, len(last["runs"])) == (last, False, 2)
+    assert [row["notes"] for row in dialoglue.leaderboard("runs")["rows"]] == [
+        ["folds:2", "swept:3", "inverse_penalty=0.001,30.0,1.0"]
+    ]
+
+
+def test_under_folds_a_sweep_goes_with_multitask_and_a_source(cli, tiny_encoder):
+    given = {"encoder": tiny_encoder(), "options": {"max_steps": 2}, "folds": 2, "sweep": {"dropout": [0.0, 0.2]}}
+    first, second = dialoglue.run(["demo-intents", "demo-slots"], multitask=True, **given)["runs"]
+    assert first["fold_changes"] == second["fold_changes"] != []
+    source = write_lines(Path("flips.jsonl"), coin_flips(0, 20))
+    (run,) = dialoglue.run("demo-intents", setting=Setting(source=source), **given)["runs"]
+    assert (len(run["fold_changes"]), run["target_only"] is not None) == (2, True)
+
+
+def test_folds_with_no_rows_to_choose_on_are_refused(cli):
+    rows = write_lines(Path("flips.jsonl"), coin_flips(0, 6))
+    outcome = cli("run", rows, *RUN[2:], "--folds", 2)
+    assert (outcome.code, "too few rows for --sweep" in outcome.err) == (2, True)
+
+
+def test_where_test_labels_are_hidden_no_trial_meets_the_validation_rows(lucky):
+    card = write_card(Path(), "intent", coin_flips(0, 50), coin_flips(50, 70), coin_flips(70, 80))
+    card.write_text(card.read_text() + "test.hidden = true\n")
+    outcome = dialoglue.run(card, Lucky, sweep={"salt": [0, 1, 2]})
+    (run,), winner = outcome["runs"], outcome["sweep"][0]["options"]["salt"]
+    validation = {row["text"] for row in coin_flips(50, 70)}
+    assert [salt for salt, _, texts in Lucky.asked if validation & set(texts)] == [winner]
+    assert (run["split"], run["best_of"], run["data"]["train"]["rows"]) == ("validation", None, 50)
+    trial = json.loads(Path(outcome["sweep"][0]["dirs"][0], "result.json").read_text())
+    assert (trial["split"], trial["rows"], trial["data"]["train"]["rows"]) == ("inner-validation", 10, 40)

@@ -60,6 +60,8 @@ def _run_details(run: RunResult) -> Iterator[RenderableType]:
         yield plain(f"  left out of the score: {counted(len(run.left_out_ids), 'row')}")
     if run.folds:
         yield plain(f"  by fold: {', '.join(f'{score:.2f}' for score in run.folds)}")
+    if run.fold_changes:
+        yield plain(f"  the folds chose: {'; '.join(' '.join(changes) or 'no change' for changes in run.fold_changes)}")
     yield plain(f"  {run.signature}", "dim")
     seconds = "" if run.seconds is None else f"{run.seconds:.0f} s, "
     yield plain(f"  {seconds}stored in {run.dir}")

@@ -40,7 +40,8 @@ class StoredSweep(NamedTuple):
 
 def sweeps_among(systems: Sequence[System]) -> Iterator[StoredSweep]:
     for kin in alike(systems, lambda system: (system.row.task, system.row.model, system.row.setting)):
-        tests = [system for system in kin if system.row.split == "test"]
+        # Where test labels are hidden, the winner predicts them and is scored on the validation rows.
+        tests = [system for system in kin if system.row.split == "test" or "predicted" in system.first.data]
         others = (system for system in kin if system not in tests)
         for tried in alike(others, lambda system: (system.row.split, system.row.data)):
             by_fold: dict[int | None, dict[System, Group]] = defaultdict(lambda: defaultdict(list))

@@ -68,7 +68,10 @@ def conduct(experiment: Experiment, gates: Sequence[Gate] = ()) -> Outcome:
         log_run(result, experiment.track, experiment.out)
         return result
 
-    jobs, is_whole, trials = _after_sweeps(experiment, gates, run) if experiment.sweep else _own_jobs(experiment, gates)
+    if experiment.sweep:
+        jobs, is_whole, trials = _after_sweeps(experiment, gates, run, fitter)
+    else:
+        jobs, is_whole, trials = _own_jobs(experiment, gates)
     groups = defaultdict(list)
     for job in jobs:
         groups[job.task, job.selection.setting].append(run(job))
@@ -87,7 +90,9 @@ def _own_jobs(experiment: Experiment, gates: Sequence[Gate]) -> _Work:
     return _Work(jobs, len(jobs) == len(_jobs(grid)), [])
 
 
-def _after_sweeps(experiment: Experiment, gates: Sequence[Gate], run: Callable[[Job], RunResult]) -> _Work:
+def _after_sweeps(
+    experiment: Experiment, gates: Sequence[Gate], run: Callable[[Job], RunResult], fitter: Fitter
+) -> _Work:
     """It runs the trials, and gives the winners' jobs."""
     sweeps = [(part, Sweep(part)) for part in separate_sweeps(experiment)]
     for part, sweep in sweeps:
@@ -96,10 +101,10 @@ def _after_sweeps(experiment: Experiment, gates: Sequence[Gate], run: Callable[[
         warn_of_idle_keys(sweep.all_jobs())
     rows, jobs, is_whole = [], [], True
     for part, sweep in sweeps:
-        sweep.run(sweep.own_jobs(), run)
+        sweep.run(sweep.own_jobs(), run, fitter)
         trials, winners = sweep.verdict()
         rows += trials
-        jobs += _jobs(part.grid(winners, among=len(sweep)))
+        jobs += _jobs(sweep.grid_of(winners))
         is_whole &= len(winners) == len(part.cases)
     return _Work(jobs, is_whole, rows)
 

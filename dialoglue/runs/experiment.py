@@ -16,6 +16,7 @@ from dialoglue.runs.job import Job
 from dialoglue.runs.readability import EncoderChoice
 from dialoglue.runs.unlabelled import Logs, logs_for
 from dialoglue.settings import ALL, SOURCE_VALIDATION, Selection, Setting
+from dialoglue.settings.published_folds import INNER_VALIDATION
 from dialoglue.support.errors import InputError, expect, unknown
 from dialoglue.support.files import StrPath
 
@@ -98,9 +99,14 @@ class Experiment:
         # Nothing of a zero-shot model may be chosen by the target's labels.
         if is_tuning and setting.shots == 0:
             return SOURCE_VALIDATION
+        # Validation rows that stand in for hidden test rows are what the winner is scored on.
+        if is_tuning and self.split == "test" and task.card.hides("test"):
+            return INNER_VALIDATION
         return scored_split(task, setting, "validation" if is_tuning else self.split)
 
     def _is_tuned_on(self, job: Job) -> bool:
+        if self.folds is not None:
+            return False
         return job.selection.split == self._split(job.task, job.selection.setting, is_tuning=True)
 
     @cached_property

@@ -37,10 +37,10 @@ def grid_of(firsts: Sequence[Job], seeds: int, *, multitask: bool) -> list[Cell]
         shared_seed = seed if job.source_seed is None else job.source_seed
         origin = replace(setting, target="", shots=0, fraction=None) if job.selection.keeps_labels else setting
         cells[None if multitask else job.task, origin.origin or setting, shared_seed].append(job)
-    return list(map(_as_team, cells.values()) if multitask else cells.values())
+    return list(map(as_team, cells.values()) if multitask else cells.values())
 
 
-def _as_team(jobs: Cell) -> Cell:
+def as_team(jobs: Cell) -> Cell:
     """By name, so that the order on the command line changes nothing."""
     team = tuple(sorted(jobs, key=lambda job: job.task.name))
     return [replace(job, team=team) for job in jobs]

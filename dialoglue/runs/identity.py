@@ -53,6 +53,9 @@ class Identity(Result):
     data: dict[str, Fingerprint]
     fold_count: int | None = None
     best_of: int | None = None
+    swept: int | None = None
+    fold_changes: list[list[str]] = Field(default_factory=list)
+    """The options that each fold chose in a sweep, as KEY=VALUE."""
     refit: Fingerprint | None = None
     schema_digest: str | None = Field(default=None, alias="schema")
     source_model: StoredModel | None = None
@@ -100,6 +103,8 @@ def identify(job: Job) -> Identity:
         data=own.data | _fingerprints(task, others),
         fold_count=selection.folds,
         best_of=job.best_of,
+        swept=job.swept,
+        fold_changes=[list(chosen.changes) for chosen in job.fold_recipes],
         refit=_fingerprint(task, job.final_stage.train) if job.refit else None,
         schema=own.schema_digest,
         source_model=selection.source_model.stored if selection.source_model else None,

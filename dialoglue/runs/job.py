@@ -32,6 +32,10 @@ class Job:
     logs: Logs | None = None
     is_trial: bool = False
     """Whether its score chooses the options of a model that is then scored on the test rows."""
+    fold_recipes: tuple[Recipe, ...] = ()
+    """What each fold chose in a sweep. `recipe` is then only that of a refit."""
+    swept: int | None = None
+    """Among how many trials the folds chose."""
 
     def __str__(self) -> str:
         model = " ".join([self.recipe.name, *self.recipe.changes])
@@ -53,7 +57,9 @@ class Job:
 
     def in_fold(self, fold: int) -> "Job":
         team = tuple(member.in_fold(fold) for member in self.team)
-        return replace(self, selection=replace(self.scored, fold=fold), team=team)
+        recipe = self.fold_recipes[fold] if self.fold_recipes else self.recipe
+        selection = replace(self.scored, fold=fold)
+        return replace(self, selection=selection, recipe=recipe, team=team, fold_recipes=(), swept=None)
 
     @cached_property
     def start(self) -> tuple[str, Seen]:

@@ -11,12 +11,13 @@ from dialoglue.examples import Record
 from dialoglue.models.trained import TrainedModel
 from dialoglue.registry.documents import validate
 from dialoglue.runs.fitting import Fitter, fit_control, predictions_of
+from dialoglue.runs.identity import identify
 from dialoglue.runs.job import Job
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import read_json, write_json
-from dialoglue.support.notices import collect_warnings, inform, warn
+from dialoglue.support.notices import collect_warnings, inform, silenced, warn
 from dialoglue.support.results import Result
 
 
@@ -76,6 +77,9 @@ def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, fitter: 
                 warn(message)
         else:
             inform(f"Fold {number} of {count}, on {counted(len(part.stage.train), 'row')}.")
+            if job.fold_recipes:  # Each has a source model of its own.
+                with silenced():
+                    source_keys = identify(part).source_keys
             with collect_warnings() as warnings:
                 own, model = train_and_predict(part, source_keys, path.with_suffix(""), fitter)
                 control = predict_without_source(part, path.with_suffix(""), own)

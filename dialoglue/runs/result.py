@@ -11,6 +11,7 @@ from dialoglue.registry.documents import validate
 from dialoglue.runs.identity import Identity
 from dialoglue.runs.upgrading import signature_fields
 from dialoglue.scoring.score import Interval, Score
+from dialoglue.support.credentials import without_secrets
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json, write_json
 from dialoglue.support.results import Result
@@ -71,6 +72,7 @@ class RunResult(Identity, Score):
             multitask=tuple(identity.multitask),
             extra_text=identity.extra_text,
             folds=identity.fold_count,
+            swept=identity.swept,
             best_of=identity.best_of,
         )
         own = {
@@ -92,7 +94,16 @@ class RunResult(Identity, Score):
             raise InputError(f"{path} is not in result format {RESULT_FORMAT}. Move it, or try a newer dialoglue.")
         if "signature" in stored:
             stored["signature"] = stored.pop("signature_fields", None) or signature_fields(stored["signature"])
-        return validate(cls, stored | {"dir": str(path.parent)}, f"{path} is damaged")
+        return validate(cls, stored | {"dir": str(path.parent)}, f"{path} is damaged")._without_secrets()
+
+    def _without_secrets(self) -> Self:
+        """Conceal the secret options that an earlier release stored as they were."""
+        options, changes = without_secrets(self.recipe.options), []
+        for change in self.changes:
+            key = change.partition("=")[0]
+            changes.append(f"{key}={options[key]}" if options.get(key) != self.recipe.options.get(key) else change)
+        recipe = self.recipe.model_copy(update={"options": options})
+        return self.model_copy(update={"recipe": recipe, "changes": changes})
 
     def write(self, path: Path) -> None:
         write_json(path, {"format": self.format} | self.model_copy(update={"dir": None}).to_json())

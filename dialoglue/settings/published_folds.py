@@ -14,11 +14,9 @@ INNER_ADVICE = f"To choose options, train on `split={INNER_TRAIN!r}` and score `
 _INNER_VALIDATION_SHARE = 0.2
 
 
-def check_fold(setting: Setting, seed: int, split: str) -> None:
+def check_fold(setting: Setting, seed: int) -> None:
     """A seed past the last fold is refused: going round again would count some folds twice in a mean."""
     name = setting.name
-    if split in INNER_SPLITS and not setting.is_folded:
-        raise InputError(f"The split {split} exists only where `setting=` is one of {', '.join(REGIMES)}.")
     if setting.is_folded and not 0 <= seed < (runs := REGIMES[name].runs):
         raise InputError(
             f"In the setting {name} the seed picks the fold, from 0 to {runs - 1}, and there is no fold {seed}. "
@@ -49,3 +47,22 @@ class FoldedTask(Task):
         count = max(1, round(_INNER_VALIDATION_SHARE * len(rows)))
         held_out = {row.id for row in limited(self, rows, self._seed, count)}
         return [row for row in rows if (row.id in held_out) == (name == INNER_VALIDATION)]
+
+
+class InnerTask(Task):
+    """A task whose validation rows stand in for hidden test rows, so that options are chosen on some training rows."""
+
+    def __init__(self, task: Task) -> None:
+        self.__dict__ |= task.__dict__
+        self._whole, self.schema = task, task.schema
+        train, validation = ({task.kind.unit(row) for row in task.split(name)} for name in ("train", "validation"))
+        count = max(1, min(round(_INNER_VALIDATION_SHARE * len(train)), len(validation)))
+        self._held_out = limited(task, task.split("train"), 0, count)
+
+    def split(self, name: str) -> list[Example]:
+        if name == INNER_VALIDATION:
+            return self._held_out
+        if name not in ("train", INNER_TRAIN, *self.subsets):
+            return self._whole.split(name)
+        held_out = {row.id for row in self._held_out}
+        return [row for row in self._whole.split("train" if name == INNER_TRAIN else name) if row.id not in held_out]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
+from dialoglue.data.folds import REGIMES
 from dialoglue.examples import Example, Schema
 from dialoglue.leakage.screening import CHANCE_OVERLAP, HeldOut, Leak, is_published
 from dialoglue.leakage.seen import Seen
@@ -14,7 +15,14 @@ from dialoglue.registry.finding import load_task
 from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.settings.cross_validation import ALL, Fold, all_rows, folds_of
-from dialoglue.settings.published_folds import INNER_SPLITS, INNER_TRAIN, INNER_VALIDATION, FoldedTask, check_fold
+from dialoglue.settings.published_folds import (
+    INNER_SPLITS,
+    INNER_TRAIN,
+    INNER_VALIDATION,
+    FoldedTask,
+    InnerTask,
+    check_fold,
+)
 from dialoglue.settings.published_subset import SubsetTask
 from dialoglue.settings.sampling import limited, within_budget
 from dialoglue.settings.setting import DescribedSetting, Setting, as_setting
@@ -66,7 +74,12 @@ class Selection:
             raise InputError(f"The split {self.split} exists only in transfer. Add `target=DOMAIN` or `source=TASK`.")
         if self.split in OUTSIDE_SPLITS and self.setting.source is None:
             raise InputError(f"The split {self.split} has the rows of another task. Name that with `source=`.")
-        check_fold(self.setting, self.seed, self.split)
+        if self.split in INNER_SPLITS and not (self.setting.is_folded or self.task.card.hides("test")):
+            raise InputError(
+                f"The split {self.split} exists only where test labels are hidden, or `setting=` is one of "
+                f"{', '.join(REGIMES)}."
+            )
+        check_fold(self.setting, self.seed)
 
     @classmethod
     def of(
@@ -78,10 +91,11 @@ class Selection:
     @cached_property
     def _divided(self) -> tuple[Task, Setting]:
         """With published folds, the task as this seed divides it, all of which is then used."""
-        if self.setting.name in self.task.card.splits:
-            return SubsetTask(self.task, self.setting.name), replace(self.setting, name="full")
         if not self.setting.is_folded:
-            return self.task, self.setting
+            task, setting = self.task, self.setting
+            if setting.name in task.card.splits:
+                task, setting = SubsetTask(task, setting.name), replace(setting, name="full")
+            return (InnerTask(task) if self.split in INNER_SPLITS else task), setting
         folded = FoldedTask(self.task, self.setting.name, self.seed, is_tuning=self.split == INNER_VALIDATION)
         return folded, replace(self.setting, name="full")
 
@@ -132,7 +146,7 @@ class Selection:
     @cached_property
     def chosen(self) -> list[Example]:
         """The rows of `split`, within the limit."""
-        rows = self.rows(self.split) if self.fold is None else self._fold.scored
+        rows = self._fold.scored if self.fold is not None and self.split == ALL else self.rows(self.split)
         rows = rows if self.limit is None else limited(self.task, rows, self.limit_seed, self.limit)
         return [row for row in rows if row.id not in self.excluded]
 
@@ -221,7 +235,10 @@ class Selection:
 
     @cached_property
     def _test(self) -> HeldOut:
-        return HeldOut(self.task.kind, [self._fold.scored if self.folds else self._unscreened("test")])
+        splits = [self._fold.scored if self.folds else self._unscreened("test")]
+        if self.split in INNER_SPLITS:  # Where there are validation rows, they stand in for hidden test rows.
+            splits.append(self._split("validation"))
+        return HeldOut(self.task.kind, splits)
 
     @cached_property
     def _kept_from_source(self) -> HeldOut:
