@@ -127,10 +127,6 @@ class Kind(ABC):
         """Name the task's own main metric, or else the kind's."""
         return next(iter(schema.metrics), self.main_metric)
 
-    def default_metric(self, *, is_user_task: bool) -> str:
-        """Name the main metric of a task whose card names none."""
-        return self.main_metric
-
     def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
         """Name the metric that leads on these rows. An F1 cannot if they have nothing to find, as it is then 0."""
         return metric
