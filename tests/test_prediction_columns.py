@@ -103,6 +103,7 @@ def test_the_gold_beside_the_predictions_is_never_scored(tasks, tmp_path, kind):
         {"label": LABELS, "prediction": [{"intent": label, "confidence": 0.5} for label in HALF_LABELS]},
         {"label": HALF_LABELS, "response": [f"I think it is {label}" for label in HALF_LABELS], "model": "m"},
         {"label": HALF_LABELS, "intent": HALF_LABELS, "category": "bikes", "domain": LABELS, "seconds": [1, 2, 3, 4]},
+        {"raw": [f"{label.title()}." for label in HALF_LABELS], "label": HALF_LABELS},
         {"label": [*LABELS[:2], np.nan, None]},
     ],
     ids=lambda columns: "+".join(columns),

@@ -145,6 +145,10 @@ class Chooser:
             left = [column for column in columns if key_of(column.name) in names]
         customary = (field.name, key_of(self._table.customary))
         if len(left) > 1:
+            plain = [column for column in left if key_of(column.name) == field.name]
+            spellings = [column.read(field, normalize=True) for column in left]
+            if plain and all(values == spellings[0] for values in spellings):  # As raw replies beside their labels.
+                return plain[0]
             own = [column for column in left if self._agreement(column, field) < 1]
             if len(own) == 1 and own[0] in alike and (own[0] in predicted or key_of(own[0].name) in customary):
                 return own[0]
