@@ -151,6 +151,12 @@ def test_stale_gold_is_refused_beside_what_the_model_said(task, name, write):
             accuracy(task, frame.assign(label=gold, **{name: list(map(write, OTHERS))}))
 
 
+def test_a_cascades_labels_may_overrule_its_ranking(task):
+    firsts = [{"label": label, "confidence": 0.4} for label in OTHERS]
+    frame = pd.DataFrame({"id": IDS, "label": STALE, "first": firsts, "ranking": [[label] for label in OTHERS]})
+    assert accuracy(task, frame) == 80 and accuracy(task, frame.assign(label=LABELS)) == 100
+
+
 def test_replies_in_code_must_give_the_labels(task):
     frame = pd.DataFrame({"id": IDS, "label": STALE})
     assert accuracy(task, frame.assign(reply=["ABCD"[NAMES.index(label)] for label in STALE])) == 80

@@ -27,6 +27,8 @@ _NEARLY_GOLD = 0.95
 """A copy of the gold may be stale, or have lost something on its way into the file."""
 _NEVER_PREDICTIONS = ("id", "domain", "other_answers", "history", "response_selector", UNREADABLE)
 """They hold ids, topics, other right answers, earlier turns, Rasa's own records or replies without an answer."""
+_BEFORE_CASCADE = {"first_label", "first_confidence", "ranking"}
+"""In the records of our cascade, they have the answers that its language model overruled."""
 
 
 class Choice(NamedTuple):
@@ -48,6 +50,8 @@ class Chooser:
     def __init__(self, table: Table, columns: Sequence[Column], kind: Kind, wanted: Wanted) -> None:
         self._table, self._columns, self._wanted = table, columns, wanted
         self._inputs = {*_NEVER_PREDICTIONS, *kind.write_context(wanted.gold[0])}
+        if {"first.label", "first.confidence"} <= {column.name for column in columns}:
+            self._inputs |= _BEFORE_CASCADE
         self._usual = {name for field in wanted.fields for name in field.column_names}
         self._needed = None if kind.intent_metric and len(wanted.fields) > 1 else wanted.fields[0]
         """In a joint task, either part may come without the other."""
@@ -71,10 +75,11 @@ class Chooser:
                 chosen[field] = column
         chosen = self._without_gold_parts(chosen, named, free)
         unchosen = [column for column in rest if column not in chosen.values()]
+        rankings = [column for column in unchosen if column.is_ranking and not self._is_given(column)]
         for field, column in chosen.items():
             if field not in named and not self._is_marked(column):
                 self._check_not_gold(field, chosen, unchosen)
-                self._check_replies(field, column, [c for c in unchosen if c in free or c.is_ranking])
+                self._check_replies(field, column, [c for c in unchosen if c in free] + rankings)
         unused = [column for column in others if column in unchosen]
         return Choice({field.name: column for field, column in chosen.items()}, asides, unused)
 
