@@ -88,7 +88,7 @@ def test_replies_and_embeddings_beside_the_predictions_are_not_too_much(board):
 
 def test_a_file_of_tags_may_have_a_line_for_each_word(tmp_path):
     card = write_card(
-        tmp_path, "slots", [slot_row(f"at{n} " + "so " * 600 + "end", ("time", f"at{n}")) for n in (0, 1)]
+        tmp_path, "slots", [slot_row(f"at{n} " + "[ so " * 300 + "end", ("time", f"at{n}")) for n in (0, 1)]
     )
     board = Board(tmp_path / "store", card)
     tags = ["B-time", *["O"] * 601]

@@ -36,9 +36,10 @@ class TableLimits:
         for noun, (count, most) in counts.items():
             if count > most:
                 raise InputError(f"{source} has more {noun} than the limit of {most:,}. {self.remedy}")
+        check_size(source, size)
         if size > self.size:
-            check_size(source, size)
-            raise InputError(f"{source} is over the limit of {self.size / MEGABYTE:g} MB once unpacked. {self.remedy}")
+            megabytes = round(self.size / MEGABYTE, 2)
+            raise InputError(f"{source} is over the limit of {megabytes:g} MB once unpacked. {self.remedy}")
 
 
 ANY_TABLE = TableLimits()

@@ -98,7 +98,7 @@ def _opened(path: Path, **options: Any) -> Iterator[Any]:
     try:
         with pyarrow.parquet.ParquetFile(path, **options) as file:
             yield file
-    except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pyarrow.ArrowException, OSError, OverflowError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not a Parquet file that can be read ({error}).") from None
 
 

@@ -28,8 +28,7 @@ class PrivateTask:
         self.rows = BlindRows(task, self._evaluator.gold, secret, largest_upload)
         self.download = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in self.rows.records).encode()
         official = [task.card.official.metric] if task.card.official else []
-        usual = task.card.metrics or [task.kind.main_metric]
-        self._shown = dict.fromkeys([task.main_metric, *usual, *official, *task.kind.also_compared])
+        self._shown = dict.fromkeys([task.main_metric, *task.card.metrics, *official, *task.kind.also_compared])
         trial = self._score(self._evaluator.trivial_predictions(self.rows.schema))
         rules = [list(trial.metrics), _SCORING_RULES, VERSION]
         self.scoring = digest([self._evaluator.fingerprint, task.schema.to_json(), rules])

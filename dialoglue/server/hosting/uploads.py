@@ -83,13 +83,13 @@ def _check_text(path: Path, limits: TableLimits, words: int) -> None:
     content = path.read_text(encoding="utf-8-sig", errors="replace")
     limits.check(path, values=max(sum(map(content.count, marks)) for marks in (_DELIMITERS, "\n", "[{")))
     if path.suffix not in _TABLE_SUFFIXES and (opening := _JSON_LINE.search(content)):
-        _check_json(path, content[opening.start() :], limits)
+        _check_json(path, content[opening.start() :], limits, words)
         return
     lines = [line[0] for line in islice(_FILLED_LINE.finditer(_QUOTED.sub('"', content)), limits.rows + words + 1)]
     limits.check(path, rows=len(lines) - words, columns=1 + max(map(lines[0].count, _DELIMITERS)) if lines else 0)
 
 
-def _check_json(path: Path, content: str, limits: TableLimits) -> None:
+def _check_json(path: Path, content: str, limits: TableLimits, words: int) -> None:
     documents: list[Any] = []
     decoder, position = json.JSONDecoder(), 0
     with suppress(ValueError, RecursionError):
@@ -98,8 +98,8 @@ def _check_json(path: Path, content: str, limits: TableLimits) -> None:
             documents.append(document)
             if len(documents) > limits.rows:
                 break
-    unparsed = list(islice(_UNINDENTED_LINE.finditer(content, position), limits.rows + 1))
-    limits.check(path, rows=len(documents) + len(unparsed))
+    unparsed = list(islice(_UNINDENTED_LINE.finditer(content, position), limits.rows + words + 1))
+    limits.check(path, rows=len(documents) + max(len(unparsed) - words, 0))  # A word may be a bracket.
     whole = documents[0] if len(documents) == 1 else documents
     if isinstance(whole, dict):  # It has the rows by their ids, or in one list, or a column under each key.
         limits.check(path, rows=max(len(part) for part in (whole, *whole.values()) if isinstance(part, list | dict)))

@@ -81,8 +81,9 @@ class _Routes:
         self._waiting[ticket := object()] = work
         answer = asyncio.get_running_loop().run_in_executor(self._worker, self._do, ticket)
         leaving = asyncio.ensure_future(request.receive())  # After the body, the only message is that of its leaving.
+        either: list[asyncio.Future[Any]] = [answer, leaving]
         try:
-            await asyncio.wait([answer, leaving], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not answer.done():
                 raise ClientDisconnect
             return Response(answer.result(), media_type="application/json")

@@ -28,9 +28,7 @@ class PredictRequest(BaseModel):
 
 class PredictReply(BaseModel):
     predictions: list[dict[str, Any]]
-    warnings: Annotated[
-        list[str], Field(description="Only if there are any, as of a text that the model cannot read.")
-    ] = []
+    warnings: Annotated[list[str], Field(description="Only if there are any, as of an unknown script.")] = []
 
 
 class ParseRequest(BaseModel):
