@@ -121,6 +121,7 @@ def test_marks_that_disagree_are_refused(tmp_path, fields, message):
     [
         ("usage", ["", "", "Test", "", ""], "'usage' seems to mark held-out rows"),
         ("is_test", ["0", "maybe", "1", "0", "0"], "'is_test' seems to mark held-out rows"),
+        ("is_test", ["non", "non", "oui", "non", "non"], "'is_test' seems to mark held-out rows"),
         ("train", [0, 0, 1, 0, 0], "does the column 'train' say which split"),
         ("Status", ["ok", "rejected", "ok", "ok", "discarded"], "'status' seems to reject 2 rows"),
         ("accepted", [True, False, True, True, True], "'accepted' seems to reject 1 row"),

@@ -97,37 +97,34 @@ def test_the_spellings_of_one_label_are_no_conflict(tmp_path):
     assert not severities(path, "conflict") and len(dialoglue.export(path, "all")) == 80
 
 
-def test_conflicting_labels_stop_every_verb_but_check_and_audit(cli, tmp_path):
+def test_conflicting_labels_stop_all_training(cli, tmp_path):
     other = [row | {"text": row["text"] + "?", "label": "find_dock"} for row in ROWS[:20]]
     path = write_lines(tmp_path / "torn.jsonl", ROWS + other)
     write_lines(tmp_path / "plain.jsonl", ROWS)
-    write_lines(tmp_path / "given.jsonl", [{"id": "test-0", "label": "find_dock"}])
     for command in (
         ("run", path, "--model", "majority"),
         ("run", path, "--model", "majority", "--folds", "2"),
         ("run", "plain.jsonl", "--source", path),
         ("run", "plain.jsonl", path, "--multitask"),
-        ("export", path),
-        ("score", path, "given.jsonl"),
-        ("compare", path, "given.jsonl", "given.jsonl"),
     ):
         outcome = cli(*command)
         assert outcome.code == 2 and "conflicting labels for" in outcome.err, command
-    assert severities(path, "conflict") == {"error"}
+    with pytest.raises(InputError, match="conflicting labels for"):
+        dialoglue.fit(path, "majority")
+    assert severities(path, "conflict") == {"error"} and len(dialoglue.export(path, "all")) == 60
     assert dialoglue.audit(path, model="tfidf", folds=2)["rows"] == 60
     kept = card_for(path, 'options.keep = ["conflicts"]')
-    assert len(dialoglue.export(kept, "all")) == 60 and severities(kept, "conflict") == {"warning"}
+    assert cli("run", kept, "--model", "majority").code == 0 and severities(kept, "conflict") == {"warning"}
 
 
-def test_a_rare_conflict_is_label_noise_and_no_error(tmp_path):
+def test_a_rare_conflict_is_label_noise_and_no_error(cli, tmp_path):
     rows = [{"text": f"ride {number}", "label": "ab"[number % 2]} for number in range(200)]
     for count, severity in ((1, "warning"), (2, "error")):
         torn = [row | {"label": "c"} for row in rows[:count]]
-        task = folder_of(tmp_path / severity, test=rows + torn)
+        task = folder_of(tmp_path / severity, train=ROWS, test=rows + torn)
         assert severities(task, "conflict") == {severity}
-    assert len(dialoglue.export(tmp_path / "warning", "test")) == 201
-    with pytest.raises(InputError, match="conflicting labels for 2 texts"):
-        dialoglue.export(tmp_path / "error", "test")
+    assert cli("run", "warning", "--model", "majority").code == 0 and len(dialoglue.export("warning")) == 201
+    assert "test rows: conflicting labels for 2 texts" in cli("run", "error", "--model", "majority").err
 
 
 def test_copies_whose_spans_differ_by_their_punctuation_alone_agree(tmp_path):
@@ -146,6 +143,11 @@ def test_a_row_without_a_text_is_left_out_and_the_others_keep_their_ids(tmp_path
     assert "left out 1 row with no text" in caplog.text and severities(task, "empty_text") == {"error"}
     given = [{"id": f"test-{number}", "label": label} for number, label in enumerate(["ask_price", "x", "find_dock"])]
     assert dialoglue.score(task, given)["metrics"]["accuracy"] == 100
+
+
+def test_a_column_without_any_text_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no row has a text"):
+        dialoglue.export(write_lines(tmp_path / "blank.jsonl", [row | {"text": ""} for row in ROWS]), "all")
 
 
 def test_half_a_pair_is_refused_and_a_silent_turn_stays(tmp_path):
@@ -175,6 +177,6 @@ def test_rows_that_an_earlier_reader_cached_are_converted_again(tmp_path, monkey
 
 def test_files_with_another_count_than_the_cards_are_refused(make_card):
     card = make_card("intent", ROWS)
-    card.write_text(card.read_text() + "\nrows = 41")
+    card.write_text(card.read_text() + "test.rows = 41")
     with pytest.raises(InputError, match="has 40 rows, not 41"):
         dialoglue.export(card, "test")

@@ -167,7 +167,8 @@ def test_the_seq_in_layout(tmp_path):
         (tmp_path / split).mkdir()
         for name, line in (("seq.in", FLIGHT["text"]), ("seq.out", "O O B-city I-city B-date "), ("label", "go")):
             (tmp_path / split / name).write_text(f"{line}\n")
-    assert all_rows(tmp_path) == [FLIGHT | {"label": "go"}] * 3
+    (tmp_path / "card.toml").write_text('data = "."\npublished = true')
+    assert all_rows(tmp_path / "card.toml") == [FLIGHT | {"label": "go"}] * 3
     (tmp_path / "test" / "label").write_text("go\ngo\n")
     with pytest.raises(InputError, match=r"seq\.in, line 2: nothing is here"):
         all_rows(tmp_path)
@@ -188,7 +189,7 @@ def test_a_folder_from_dialoglues_download_script(cli, tmp_path):
     for (task, suffix), content in contents.items():
         (tmp_path / "data" / task).mkdir(parents=True)
         for stem in ("train", "eval" if task == "top" else "val", "test", "train_10", "train_0"):
-            (tmp_path / "data" / task / f"{stem}.{suffix}").write_text(content)
+            (tmp_path / "data" / task / f"{stem}.{suffix}").write_text(content.replace("hello", stem))
     (tmp_path / "data" / "top" / "test.tsv").write_text("at two\tat two\t[IN:GO at [SL:TIME two ] ]\n")
     outcome = cli("run", "data", "--model", "majority", "--setting", "few", "--json")
     assert [(run["task"], run["main_metric"], run["registered"]) for run in outcome.json["runs"]] == [

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
+import regex
+
 from dialoglue.data.faults import card_to_keep
 from dialoglue.data.readers.row import Row
 from dialoglue.examples import Record, plain_words
@@ -22,6 +24,7 @@ _LEAST_EVIDENCE = 3
 """So many spans must be whole words only in another way of counting, before a file is converted to it."""
 _MOST_CUT = 4
 """A way of counting is ruled out if it cuts more words than this for each one that it makes whole."""
+_WITHIN_A_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]{2}")
 _Places = tuple[dict[int, int], dict[int, int]]
 """The character offset of each start, and of each exclusive end."""
 
@@ -199,7 +202,7 @@ def _cuts_a_word(row: Row, offsets: Offsets | None) -> bool:
     if offsets is None or (covered := _covered(row, offsets)) != covered.strip():
         return True
     pairs = (row.record["text"][edge - 1 : edge + 1] for edge in offsets if edge)
-    return any(len(pair) == 2 and pair.isalnum() and max(pair) < "\u0e00" for pair in pairs)
+    return any(_WITHIN_A_WORD.fullmatch(pair) and max(pair) < "\u0e00" for pair in pairs)
 
 
 def _recount_by_edges(source: object, rows: Sequence[Row]) -> None:

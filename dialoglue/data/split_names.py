@@ -1,6 +1,7 @@
 """The names that people give to splits."""
 
 import re
+from functools import lru_cache
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -22,5 +23,10 @@ def split_named(name: object) -> str | None:
 
 def split_marked(value: object) -> str | None:
     """Give the split that a cell names. It has more ways to than a file's name, such as `test set` and `holdout`."""
+    return _split_marked(str(value))
+
+
+@lru_cache(maxsize=64)
+def _split_marked(value: str) -> str | None:
     name = re.sub(r"_?(set|split|data)$", "", plain_name(value))
     return _SPLITS.get(name) or _OTHER_MARKS.get(name.replace("_", ""))

@@ -37,7 +37,7 @@ def respellings(uses: Mapping[str, int], declared: Collection[str] = ()) -> dict
         case = name.islower(), name.isupper()
         return name not in declared, -cases[case], not name.islower(), -uses.get(name, 0), name
 
-    found = {}
+    found: dict[str, str] = {}
     for names in alike.values():
         best = min(names, key=rank)
         found |= {name: best for name in names if name != best and name not in declared}
@@ -47,7 +47,12 @@ def respellings(uses: Mapping[str, int], declared: Collection[str] = ()) -> dict
 def speller(names: Collection[str]) -> Callable[[str], str]:
     """Make a function that gives a name as it is spelt among these, or as it is if it is none of them."""
     by_key = {label_key(name): name for name in names}
-    return cache(lambda name: name if name in names else by_key.get(label_key(name), name))
+
+    @cache
+    def spelt(name: str) -> str:
+        return name if name in names else by_key.get(label_key(name), name)
+
+    return spelt
 
 
 def respelt(record: Record, intent: Callable[[str], str], slot: Callable[[str], str]) -> Record:

@@ -34,7 +34,7 @@ PROBLEMS = {
     "label_spaces": ("warning", "padded label"),
     "span_spaces": ("warning", "padded span"),
 }
-"""Each one's severity, and what a summary calls it. `Task.split` mends or refuses each error."""
+"""Each one's severity, and what a summary calls it. A run mends or refuses each error."""
 _KEPT_AS: dict[str, Fault] = {"empty_text": "empty_texts", "conflict": "conflicts", "label_spelling": "spellings"}
 Placed = tuple[str, Example]
 
@@ -91,8 +91,12 @@ def check_files(task: Task) -> CheckReport:
 
 
 def check_examples(task: Task, splits: Iterable[str] = SPLITS) -> CheckReport:
-    """The same for rows that are already loaded, which are known by their ids."""
-    return _Checker(task).report({split: ((row.id, row) for row in task.split(split)) for split in splits})
+    """Check the rows that a run reads, which are known by their ids. Refuse the errors that reading has not mended."""
+    rows = {split: task.split(split) for split in splits}
+    report = _Checker(task).report({split: ((row.id, row) for row in own) for split, own in rows.items()})
+    for split in rows if report.errors else ():
+        task.refuse_conflicts(split)
+    return report
 
 
 class _Checker:

@@ -77,6 +77,8 @@ def empty_rows(where: str, kind: Kind, rows: Sequence[Example]) -> set[str]:
                 f"{where}: the {empty_fields(row)[0]} of the row {row.id} is empty. `dialoglue check` lists such rows. "
                 f"Fill it in or remove the row; if it is meant to be empty, {card_to_keep('empty_texts')}."
             )
+    if empty and len(empty) == len(rows):
+        raise InputError(f"{where}: no row has a text. Check which column holds them, or name it with `text_column=`.")
     if empty:
         warn(f"{where}: left out {counted(len(empty), 'row')} with no text. `dialoglue check` lists them.")
     return {row.id for row in empty}

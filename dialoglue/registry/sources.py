@@ -29,6 +29,8 @@ from dialoglue.support.files import read_json
 from dialoglue.support.notices import warn
 from dialoglue.support.progress import track
 
+_OF_PUBLISHED_ROWS: tuple[Fault, ...] = ("conflicts", "empty_texts", "spellings")
+
 
 class _Kept(Document):
     keep: list[Fault] = []
@@ -50,7 +52,8 @@ class Sources:
         if self.is_shipped:
             return frozenset(FAULTS)
         given = {"keep": self.card.options.get("keep", [])}
-        return frozenset(validate(_Kept, given, f"{self.card_path}: options").keep)
+        kept = validate(_Kept, given, f"{self.card_path}: options").keep
+        return frozenset([*kept, *_OF_PUBLISHED_ROWS] if self.card.published else kept)
 
     def build(self, split: str) -> dict[str, list[Example]]:
         """The split, and any others that the same work yields."""
@@ -155,9 +158,9 @@ class Sources:
         settle_markup(rows, KINDS[self.card.kind], markup, is_data=True)
         if source.rows not in (None, len(rows)):
             fault = f"The {split} split of {self.card_path.stem} has {counted(len(rows), 'row')}, not {source.rows:,}."
-            if self.downloaded_to is None:
+            if not self.is_shipped:
                 raise InputError(f"{fault} Check that its files are whole, or correct splits.{split}.rows in the card.")
-            warn(fault)  # It becomes the user's own copy, which the signature names.
+            warn(fault)  # Only files unpacked by hand escape the checksums, and the signature names that copy.
         return rows
 
     def _of_split(self, split: str, name: str, rows: list[Row]) -> Iterator[Row]:

@@ -49,7 +49,7 @@ class Task:
         self.location = path.resolve()
         self.card = card
         self.kind = KINDS[card.kind]
-        self.main_metric = next(iter(card.metrics), self.kind.default_metric(is_user_task=not self.is_shipped))
+        self.main_metric = next(iter(card.metrics), self.kind.main_metric)
         given = [name for name in rows or () if name not in SPLITS] + [FEW] * (FEW in card.splits)
         self.subsets = RULES[card.rule.name].subsets if card.rule else tuple(given)
         self.schema_split = FEW if FEW in card.splits else "train"
@@ -98,10 +98,14 @@ class Task:
             if "empty_texts" not in self.kept and (empty := empty_rows(where, self.kind, rows)):
                 self.left_out |= empty
                 rows = [row for row in rows if row.id not in empty]
-            if "conflicts" not in self.kept and not self.card.hides(name):
-                refuse_conflicts(where, self.kind, rows)
             self._accepted[name] = rows
         return list(self._accepted[name])
+
+    def refuse_conflicts(self, *splits: str) -> None:
+        """Refuse to train where these splits, taken together, give many of their texts more than one labelling."""
+        if "conflicts" not in self.kept:
+            rows = [row for split in splits if not self.card.hides(split) for row in self.split(split)]
+            refuse_conflicts(f"{self.name}, {' and '.join(splits)} rows", self.kind, rows)
 
     def keeping(self, *faults: Fault) -> Self:
         """Give the same task, whose splits keep these faults so that they can be shown."""

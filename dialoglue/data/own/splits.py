@@ -78,21 +78,21 @@ def carve(train: list[Row], wanted: list[str], kept: list[Row], *, joins_copies:
     With `joins_copies`, texts that are the same by `text_key` stay on one side. Joining them changes the counts, so it
     is done only if some would be parted: a split without a leak does not move.
     """
-    units = list(_units(train))
-    groups, barred = _groups(units, _words), set(map(_words, _units(kept)))
-    parts = _carved(train, {key: rows for key, rows in groups.items() if key not in barred}, wanted)
+    units, stays = [*_units(train), *_units(kept)], set(kept)
+    groups = _groups(units, _words)
+    parts = _carved(train, groups, stays, wanted)
     if not joins_copies:
         return parts
-    copies = _groups([*units, *_units(kept)], _same_input)
+    copies = [rows for rows in _groups(units, _same_input).values() if len(rows) > 1]
     sides = {row: split for split in wanted for row in parts[split]}
-    if all(len({sides.get(row) for row in rows}) == 1 for rows in copies.values()):
+    if all(len({sides.get(row) for row in rows}) == 1 for rows in copies):
         return parts
-    joined, stays = _joined(_groups([*units, *_units(kept)], _words), copies.values()), set(kept)
-    return _carved(train, {key: rows for key, rows in joined.items() if stays.isdisjoint(rows)}, wanted)
+    return _carved(train, _joined(groups, copies), stays, wanted)
 
 
-def _carved(train: list[Row], groups: Mapping[str, Group], wanted: list[str]) -> dict[str, list[Row]]:
-    ranked = sorted(groups, key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest())
+def _carved(train: list[Row], groups: Mapping[str, Group], kept: set[Row], wanted: list[str]) -> dict[str, list[Row]]:
+    free = (key for key, rows in groups.items() if kept.isdisjoint(rows))
+    ranked = sorted(free, key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest())
     name_of = cache(label_key)
     uses = Counter(name_of(label) for row in train for label in _listed_labels(row))
     strata = defaultdict(list)
@@ -137,15 +137,17 @@ def _same_input(unit: Group) -> str:
     return "\n".join(said)
 
 
-def _joined(groups: Mapping[str, Group], copies: Iterable[Group]) -> dict[str, Group]:
+def _joined(groups: Mapping[str, Group], copies: Collection[Group]) -> dict[str, Group]:
     """Join the groups that hold copies of one another, under the first of their keys in alphabetical order."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    keys, sets = {row: key for key, rows in groups.items() for row in rows}, DisjointSet(groups)
+    keys = {row: key for key, rows in groups.items() for row in rows}
+    sets = DisjointSet(keys[row] for rows in copies for row in rows)
     for first, *others in copies:
         for row in others:
             sets.merge(keys[first], keys[row])
-    return {min(alike): [row for key in sorted(alike) for row in groups[key]] for alike in sets.subsets()}
+    joined = {min(alike): [row for key in sorted(alike) for row in groups[key]] for alike in sets.subsets()}
+    return {key: rows for key, rows in groups.items() if key not in sets} | joined
 
 
 def _dialogue(row: Row) -> str:

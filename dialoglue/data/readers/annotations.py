@@ -45,7 +45,8 @@ def _accepted(source: object, rows: list[Row]) -> list[Row]:
     kept: list[Row] = []
     others: list[Row] = []
     for row in rows:
-        (kept if VERDICTS.get(plain_name(row.record.pop("verdict", "")), True) else others).append(row)
+        verdict = row.record.pop("verdict", None)
+        (kept if verdict is None or VERDICTS.get(plain_name(verdict), True) else others).append(row)
     if others:
         warn(f"{source}: left out {counted(len(others), 'row')} whose `answer` is not accept, first {others[0].where}.")
     return kept
@@ -105,7 +106,8 @@ def _refuse_error_labels(rows: list[Row]) -> None:
 
 def _refuse_formulas(rows: list[Row]) -> None:
     """Refuse cells that stand for a value which is lost. Someone may well send a formula, so a few texts can be one."""
-    faults, sent = [], []
+    faults: list[str] = []
+    sent: list[str] = []
     for row in rows:
         text, label = str(row.record.get("text")).strip(), str(row.record.get("label")).strip()
         if _FORMULA.fullmatch(label):

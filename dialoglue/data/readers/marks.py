@@ -99,7 +99,9 @@ def _check_held_out(source: object, column: str, marks: Counter[str], *, warns: 
     """Alone among other words, as in a column of environments or courses, `test` is only a word."""
     splits = set(map(split_marked, marks))
     held_out = sum(count for mark, count in marks.items() if split_marked(mark) == "test")
-    is_flag = bool(_SPLIT_FLAG.fullmatch(column)) and 0 < len(marks) <= 3 and bool(marks.keys() & _TRUTH_VALUES)
+    is_flag = bool(marks) and is_split_flag(column)
+    if _SPLIT_FLAG.fullmatch(column) and len(marks) <= 3 and marks.keys() & _TRUTH_VALUES:
+        is_flag = True
     is_named = bool(_MAYBE_SPLIT_COLUMN.fullmatch(column)) or column in _SPLIT_COLUMNS
     remedy = "If it does, call it `split`, and write train, validation or test in each row."
     if is_flag or (held_out and (is_named or "train" in splits or (None not in splits and held_out > 1))):
