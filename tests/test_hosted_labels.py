@@ -9,6 +9,7 @@ from toy_tasks import parse_row, slot_row, write_card, write_lines
 
 import dialoglue
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.base import UNREADABLE
 
 N = range(12)
 INTENTS = [{"id": f"{'ab'[n // 6] * 3}-{n}", "text": f"text {n}", "label": "ab"[n // 6], "domain": "dd"} for n in N]
@@ -150,7 +151,14 @@ def test_a_refusal_does_not_tell_which_names_only_the_scored_rows_have(tmp_path,
     assert len({(answer.status_code, answer.json().get("detail")) for answer in answers}) == 1
 
 
-@pytest.mark.parametrize("fault", [{"spans": [{"slot": "other", "start": 0, "end": 2}]}, {"spans": "Sorry, no."}])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"spans": [{"slot": "other", "start": 0, "end": 2}]},
+        {"spans": "Sorry, no."},
+        {"spans": None, UNREADABLE: "Sorry."},
+    ],
+)
 def test_false_spans_and_unreadable_replies_cost_what_they_cost_in_score(tmp_path, fault):
     rows = [slot_row(f"at {n}", ("time", str(n))) if n % 2 else slot_row(f"no {n}") for n in N]
     card = write_card(tmp_path, "slots", [*rows, slot_row("to x", ("other", "x"))], test=rows)
@@ -160,6 +168,17 @@ def test_false_spans_and_unreadable_replies_cost_what_they_cost_in_score(tmp_pat
     (standing,) = board.standings["rows"]
     assert standing["score"] == pytest.approx(expected["metrics"][expected["main_metric"]], abs=0.005)
     assert standing["score"] < 100
+
+
+def test_an_unreadable_reply_beside_label_sets_costs_what_it_costs_in_score(tmp_path):
+    rows = [slot_row(f"at {n}", *[("time", str(n))] * (n % 2), labels=["a", "b"][: 1 + n % 2]) for n in N]
+    card = write_card(tmp_path, "multilabel", rows)
+    given = [row if row["spans"] else row | {"labels": None, "spans": None, UNREADABLE: "Sorry."} for row in rows]
+    expected = dialoglue.score(card, [row | {"id": f"test-{n}"} for n, row in enumerate(given)])["metrics"]
+    board = Board(tmp_path / "store", card)
+    metrics = board.submit(board.served(given)).json()["metrics"]
+    assert metrics == pytest.approx({name: expected[name] for name in metrics}, abs=0.005)
+    assert max(metrics.values()) < 100
 
 
 def test_side_metrics_and_last_digits_are_withheld(tmp_path):

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.base import UNREADABLE
 from dialoglue.registry.cards import Card
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.predictions import WrongIds
@@ -107,7 +108,7 @@ class _Reader:
         task = Task(self.card, self.location)
         task.schema = schema
         records = read_predictions(task, task.kind.with_stand_in_targets(self.rows, schema), path, reading).records
-        parts = [field.name for field in task.kind.form.fields]
+        parts = [*(field.name for field in task.kind.form.fields), UNREADABLE]
         return [{part: record[part] for part in parts if record and part in record} for record in records]
 
 
