@@ -324,7 +324,7 @@ def test_a_card_says_whether_brackets_are_markup(tmp_path):
 
 
 def test_markup_leaves_a_cards_own_files_and_the_inputs_of_predict(cli, tmp_path):
-    splits = "".join(f'splits.{split}.files = ["rows.csv"]\n' for split in SPLITS)
+    splits = "published = true\n" + "".join(f'splits.{split}.files = ["rows.csv"]\n' for split in SPLITS)
     write(
         tmp_path,
         {"rows.csv": "text,label\nto [Ely](town),go", "card.toml": f'kind = "intent"\nreader = "csv"\n{splits}'},

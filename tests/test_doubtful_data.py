@@ -98,8 +98,9 @@ def test_flags_mark_each_split_of_a_cards_file(tmp_path, reader):
         assert len(texts_of(task, "train")) == 3
 
 
-def test_a_flag_may_be_on_the_test_rows_alone(tmp_path):
-    path = save(tmp_path / "a.jsonl", records(ORDERS) + records(MORE, is_test=True))
+@pytest.mark.parametrize("prodigy", [{}, {"answer": "accept", "_view_id": "classification"}])
+def test_a_flag_may_be_on_the_test_rows_alone(tmp_path, prodigy):
+    path = save(tmp_path / "a.jsonl", records(ORDERS, **prodigy) + records(MORE, is_test=True, **prodigy))
     assert texts_of(path, "test") == sorted(text for text, _ in MORE)
 
 

@@ -181,9 +181,10 @@ def test_real_snips_in_that_layout(unpacked_glue):
 
 
 def test_a_folder_from_dialoglues_download_script(cli, tmp_path):
+    name = {"slot": "name", "valueSpan": {"endIndex": 2}}
     contents = {
         ("banking", "csv"): "text,category\nhello,greet\n",
-        ("restaurant8k", "json"): json.dumps([{"userInput": {"text": "hello"}}]),
+        ("restaurant8k", "json"): json.dumps([{"userInput": {"text": "Al, hello"}, "labels": [name]}]),
         ("top", "txt"): "at:O noon:B-SL_TIME <=> IN_GO\n",
     }
     for (task, suffix), content in contents.items():

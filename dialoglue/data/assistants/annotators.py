@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from dialoglue.data.assistants.export import Export
 from dialoglue.data.readers.columns import Columns
+from dialoglue.data.readers.marks import FLAG, is_split_flag
+from dialoglue.data.split_names import plain_name
 from dialoglue.examples import Record
 from dialoglue.examples.spans import Span
 from dialoglue.support.errors import InputError
@@ -45,6 +47,7 @@ def text_of(where: str, record: Record, columns: Columns, text_key: str | None =
             f"{where}: it is not clear which of {', '.join(map(repr, keys))} is the text. Name it with `text_column=`."
         )
     fields = {key: record[keys[places[key][0]]] for key in ("id", "split", "domain") if key in places}
+    fields |= {FLAG + plain_name(key): record[key] for key in keys if is_split_flag(key)}
     return AnnotatedText(
         where, record[keys[places["text"][0]]], {key: value for key, value in fields.items() if value is not None}
     )

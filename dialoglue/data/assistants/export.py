@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
+from dialoglue.data.readers.marks import settle_flags
 from dialoglue.data.readers.row import Row
 from dialoglue.data.vocabulary import Vocabulary
 from dialoglue.examples import Record, plain_words
@@ -85,6 +86,7 @@ class Export:
     def finish(self) -> list[Row]:
         self._give_slots_their_values()
         rows = self._annotated_rows()
+        settle_flags(self.source, rows)
         unused = [f"{plural} ({count:,})" for plural, count in self.unused.items() if count]
         unused += [
             f"{what} {first_few(list(dict.fromkeys(names)), 10)}" for what, names in self.unused_names.items() if names

@@ -141,7 +141,10 @@ def settle_flags(source: object, rows: Sequence[Row]) -> None:
     rest = next((split for split in ("train", "test", "validation") if split not in splits.values()), None)
     found = {}
     for row in rows:
-        ticked = {splits[field] for field in flags if _TRUTH_VALUES.get(plain_name(row.record.pop(field, "")))}
+        marks = {field: plain_name(row.record.pop(field, "")) or "no" for field in flags}
+        if odd := [field for field in flags if marks[field] not in _TRUTH_VALUES]:
+            raise InputError(f"{row.where}: {_listed(odd[:1])} is {marks[odd[0]]!r:.60}. Write true or false.")
+        ticked = {splits[field] for field in flags if _TRUTH_VALUES[marks[field]]}
         if len(ticked) > 1 or not (ticked or rest):
             raise InputError(f"{row.where}: the columns {_listed(flags)} must put this row in one split. Tick one.")
         found[row] = ticked.pop() if ticked else rest
@@ -162,7 +165,8 @@ def settle_flags(source: object, rows: Sequence[Row]) -> None:
                 f"{row.where}: its split is {stated!r}, but by {_listed(flags)} it is held out. Make them agree, or "
                 f'write a card with options = {{ unused = ["{first[0]}"] }}.'
             )
-    inform(f"{source}: by {_listed(flags)}, {counted(sum(s != 'train' for s in found.values()), 'row')} are held out.")
+    held_out = sum(split != "train" for split in found.values())
+    inform(f"{source}: holding out {counted(held_out, 'row')} by {_listed(flags)}.")
 
 
 def _listed(fields: Iterable[str]) -> str:
