@@ -42,7 +42,7 @@ def embedded(name: str) -> dict[str, Any]:
     model: Any = TrainedModel.fitted(resolve_recipe("fast", "intent"), dialoglue.Stage(train, [], [], schema, 0))
     frozen = Backbone.open(model.recipe.encoder, model.recipe.options.max_tokens)
     return model.estimator.network.scope_vectors(train + held)._asdict() | {
-        "frozen": frozen.embed(frozen.tokenizer.truncated(train + held)).numpy(),
+        "frozen": frozen.embed(frozen.tokenizer.sequences([row.text for row in train + held])).numpy(),
         "labels": [row.target for row in train],
         "is_inside": [row.target not in unseen for row in held],
         "confidence": [prediction["confidence"] for prediction in model.predict(held)],

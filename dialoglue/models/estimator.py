@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from dialoglue.examples import Example, Record, Schema
 from dialoglue.examples.values import State
+from dialoglue.models.out_of_fold import HeldOut
 from dialoglue.settings import Stage
 from dialoglue.support.errors import InputError
 
@@ -67,6 +68,10 @@ class Estimator(ABC):
     def learnt_labels(self) -> Collection[str] | None:
         """The labels and slots that it can predict, if those may be fewer than the schema's."""
         return None
+
+    def out_of_fold(self) -> Sequence[HeldOut]:
+        """Score the rows that it was just fitted on as if they were new, where validation rows are few."""
+        return ()
 
     def add_examples(self, examples: Sequence[Example]) -> bool:
         """Learn labelled examples without training, and say whether the model can."""

@@ -1,5 +1,6 @@
 """How much a text is like anything that a model knows, from the vectors of its training texts."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -18,6 +19,7 @@ _KEY = "scope"
 """In an estimator's saved state."""
 MOST_REFERENCES = 4_000
 _ROWS_AT_ONCE = 1_000
+_TINY = 1e-12
 _SPARSE_PARTS = "data", "indices", "indptr"
 
 
@@ -28,6 +30,9 @@ class Vectors(NamedTuple):
     """What the model classifies: dense, or a SciPy sparse matrix."""
     middle: Any = None
     """From an encoder's middle layer. Fine-tuning draws every text towards some label, but hardly moves that layer."""
+
+    def at(self, rows: int | slice | NDArray[Any]) -> "Vectors":
+        return Vectors(*(None if part is None else part[rows] for part in self))
 
 
 def reference_rows(train: Sequence[Example], schema: Schema) -> tuple[list[int], list[str]]:
@@ -52,9 +57,9 @@ class Scope:
         order = np.argsort(labels, kind="stable")
         self._labels, self.out_of_scope = [labels[row] for row in order], out_of_scope
         # Rounded as they are stored, so that a loaded model predicts the same.
-        self._stored = Vectors(*(None if part is None else _compact(part[order]) for part in references))
-        names, self._starts = np.unique(self._labels, return_index=True)
-        self._is_outside = np.array([name == out_of_scope for name in names])
+        self._stored = Vectors(*(None if part is None else _compact(part) for part in references.at(order)))
+        self._names, self._starts = np.unique(self._labels, return_index=True)
+        self._is_outside = np.array([name == out_of_scope for name in self._names])
         self._final = unit_rows(self._stored.final)
         self._members = [slice(*ends) for ends in pairwise([*self._starts, len(order)])]
         self._centroids = unit_rows(_sums(self._final, self._starts))
@@ -68,18 +73,40 @@ class Scope:
         """The examples that it compares texts with, and their labels."""
         return self._stored, self._labels
 
+    @property
+    def intents(self) -> list[str]:
+        """The labels that are in scope."""
+        return self._names[~self._is_outside].tolist()
+
     def added_to(self, predictions: Sequence[Record], vectors: Vectors) -> list[Record]:
         parts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(predictions), _ROWS_AT_ONCE))
-        scores = (round(score, 6) for rows in parts for score in self._scores(vectors, rows).tolist())
+        scores = (round(score, 6) for rows in parts for score in self._scores(vectors.at(rows)).tolist())
         return [prediction | {"in_scope": score} for prediction, score in zip(predictions, scores, strict=True)]
 
-    def _scores(self, vectors: Vectors, rows: slice) -> NDArray[Any]:
-        final, middle = unit_rows(vectors.final[rows]), None
+    def likest(self, vectors: Vectors) -> list[str]:
+        """Give the label that each text is most like."""
+        return self._names[self._compared(vectors)[1].argmax(1)].tolist()
+
+    def spread(self) -> float:
+        """Measure how far apart the labels are: 1 less the mean likeness of an example to the other labels."""
+        if len(self._names) < 2:
+            return 1.0
+        sample = slice(None, None, math.ceil(len(self._labels) / _ROWS_AT_ONCE))
+        is_other = np.array(self._labels[sample])[:, None] != self._names
+        return max(1 - float(self._compared(self._stored.at(sample))[1][is_other].mean()), _TINY)
+
+    def _compared(self, vectors: Vectors) -> tuple[Vectors, NDArray[Any]]:
+        """Give the texts' unit vectors, and their likeness to each label."""
+        final, middle = unit_rows(vectors.final), None
         cosines = [self._nearest(final, self._final), _dense(final @ self._centroids.T)]
         if self._stored.middle is not None:
-            middle = unit_rows(vectors.middle[rows] - self._centre)
+            middle = unit_rows(vectors.middle - self._centre)
             cosines.append(self._nearest(middle, self._middle))
-        likeness, best = np.mean(cosines, axis=0), []
+        return Vectors(final, middle), np.mean(cosines, axis=0)
+
+    def _scores(self, vectors: Vectors) -> NDArray[Any]:
+        (final, middle), likeness = self._compared(vectors)
+        best = []
         for part in (~self._is_outside, self._is_outside):
             if middle is None or not part.any():
                 best.append(likeness[:, part].max(1, initial=0))
@@ -153,4 +180,4 @@ def unit_rows(matrix: Any) -> Any:
 
         return normalize(matrix)
     matrix = matrix.astype(np.float32)
-    return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), _TINY)

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dialoglue.examples import Record
 from dialoglue.kinds.base import Kind
 from dialoglue.kinds.confidence import label_confidence, with_label_confidence
+from dialoglue.models.out_of_fold import ENOUGH_ROWS, HeldOut
 from dialoglue.support.errors import InputError
 
 _ACCURACY_GIVEN_UP = 0.01
 """Of the rows in scope, to reject off-topic texts that no validation row resembles."""
+_TAIL_POWER = 4
+"""Among the lowest scores of texts in scope, the share below x falls about as this power of x."""
 
 
 def _score(prediction: Record) -> float:
@@ -17,12 +20,28 @@ def _score(prediction: Record) -> float:
     return prediction["in_scope"] if "in_scope" in prediction else label_confidence(prediction)
 
 
-def choose_threshold(predictions: Sequence[Record], truth: Sequence[str], out_of_scope: str) -> float:
-    """Validation rows hold far fewer off-topic texts than live traffic, or none, so the most accurate is too low."""
-    most_accurate = most_accurate_threshold(predictions, truth, out_of_scope)
+def choose_threshold(
+    predictions: Sequence[Record], truth: Sequence[str], out_of_scope: str, out_of_fold: Sequence[HeldOut] = ()
+) -> float:
+    """Choose the threshold from the predictions for validation rows, and if those are few, from training rows too.
+
+    Validation rows hold far fewer off-topic texts than live traffic, or none, so the most accurate is too low.
+    """
     if not all("in_scope" in prediction for prediction in predictions):
-        return most_accurate
-    return max(most_accurate, _affordable_threshold(predictions, truth, out_of_scope))
+        return most_accurate_threshold(predictions, truth, out_of_scope)
+    inside = [
+        (prediction["in_scope"], prediction["label"] == label)
+        for prediction, label in zip(predictions, truth, strict=True)
+        if label != out_of_scope
+    ]
+    if len(inside) >= ENOUGH_ROWS:
+        return max(most_accurate_threshold(predictions, truth, out_of_scope), _affordable_threshold(inside))
+    folded = [(one.in_scope, one.is_right) for one in out_of_fold]
+    proposed = _affordable_threshold(folded)
+    if sum(is_right and score < proposed for score, is_right in inside) > _ACCURACY_GIVEN_UP * len(inside):
+        # The training rows may be more alike than new texts are, as when they come from templates.
+        return _affordable_threshold(inside)
+    return _affordable_threshold(inside + folded)
 
 
 def most_accurate_threshold(predictions: Sequence[Record], truth: Sequence[str], out_of_scope: str) -> float:
@@ -40,15 +59,15 @@ def most_accurate_threshold(predictions: Sequence[Record], truth: Sequence[str],
     return threshold
 
 
-def _affordable_threshold(predictions: Sequence[Record], truth: Sequence[str], out_of_scope: str) -> float:
-    """The highest that costs a point of in-scope accuracy on new rows like these. It needs no off-topic ones."""
-    inside = [(one, label) for one, label in zip(predictions, truth, strict=True) if label != out_of_scope]
-    if not (scores := sorted(_score(one) for one, label in inside if one["label"] == label)):
+def _affordable_threshold(inside: Sequence[tuple[float, bool]]) -> float:
+    """Find the highest that costs a point of accuracy on new rows like these: a score, and whether it is right."""
+    if not (scores := sorted(score for score, is_right in inside if is_right)):
         return 0.0
-    if rank := int(_ACCURACY_GIVEN_UP * (len(inside) + 1)):
-        return scores[min(rank, len(scores)) - 1]
-    # So few rows miss the lowest scores, and the fewer they are the more they miss.
-    return round(scores[0] * len(scores) / (len(scores) + 1), 6)
+    rank = _ACCURACY_GIVEN_UP * (len(inside) + 1)
+    if rank >= 1:
+        return scores[min(int(rank), len(scores)) - 1]
+    # One new row in n + 1 is below the lowest of n, which is more than a point.
+    return round(scores[0] * float(rank ** (1 / _TAIL_POWER)), 6)
 
 
 def apply_threshold(prediction: Record, threshold: float, out_of_scope: str) -> Record:
