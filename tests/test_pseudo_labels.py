@@ -3,12 +3,13 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 
 from dialoglue import Example
 from dialoglue.kinds import KINDS
 from dialoglue.models.in_scope import Scope, Vectors
-from dialoglue.models.pseudo_labels import Guess, PseudoLabel, drawn, pseudo_labels, surest
-from dialoglue.models.ranking import rank_labels
+from dialoglue.models.pseudo_labels import Guess, PseudoLabel, drawn, pseudo_labels, surest, with_doubts
+from dialoglue.models.ranking import choose_labels, rank_labels
 
 INTENT = KINDS["intent"]
 
@@ -29,6 +30,50 @@ def test_neighbours_correct_a_text_that_the_model_gets_wrong():
     ]
     assert [one.row.target for one in pseudo_labels(INTENT, guesses, None)] != truth
     assert [one.row.target for one in pseudo_labels(INTENT, guesses, scope)] == truth
+
+
+def log_of(*sizes):
+    """Texts of the intents a and b, and of a third that has no labelled row and that the model takes for a."""
+    random, centres = np.random.RandomState(0), np.eye(32)[:3]
+    centres[2] = 0.6 * centres[0] + 0.8 * centres[2]
+
+    def vectors(counts):
+        points = (np.repeat(centres, counts, axis=0) + 0.08 * random.randn(sum(counts), 32)).astype(np.float32)
+        return Vectors(points, points)
+
+    scope, texts = Scope(vectors([5, 5, 0]), list("aaaaabbbbb"), None), vectors(sizes)
+    predictions = scope.added_to(rank_labels(15 * texts.final[:, :2], ["a", "b"], 2), texts)
+    return [Guess(Example(str(n), "text"), one, texts.at(n)) for n, one in enumerate(predictions)], scope
+
+
+@pytest.mark.parametrize("unknown", [60, 400])
+def test_texts_of_an_unknown_intent_get_labels_that_disagree(unknown):
+    guesses, scope = log_of(60, 60, unknown)
+    assert all(guess.prediction["confidence"] > 0.9 for guess in guesses)
+    labels = [one.row.target for one in pseudo_labels(INTENT, with_doubts(guesses, [], scope), scope)]
+    assert labels[:120] == ["a"] * 60 + ["b"] * 60
+    assert 0.25 < labels[120:].count("b") / unknown < 0.75
+
+
+def test_an_intent_that_fills_the_log_is_not_doubted():
+    guesses, scope = log_of(1000, 5, 0)
+    assert np.mean([guess.doubt for guess in with_doubts(guesses, [], scope)]) < 0.01
+
+
+def test_remote_texts_are_hardly_doubted_if_the_validation_rows_have_as_many():
+    guesses, scope = log_of(120, 120, 120)
+    alone, beside = (with_doubts(guesses[::2], validation, scope)[-1].doubt for validation in ([], guesses[1::2]))
+    assert alone > 0.6 and beside < 0.15
+
+
+def test_doubted_texts_with_sets_of_labels_are_left_out():
+    guesses, scope = log_of(60, 60, 100)
+    guesses = [
+        guess._replace(prediction=guess.prediction | choose_labels([9 * guess.vectors.final[:2] - 3], "ab", 2, 0.5)[0])
+        for guess in guesses
+    ]
+    kept = [int(one.row.id) for one in pseudo_labels(KINDS["multilabel"], with_doubts(guesses, [], scope), scope)]
+    assert kept[:120] == list(range(120)) and len(kept) < 160
 
 
 def test_a_hard_label_keeps_its_share_of_rows():

@@ -8,6 +8,7 @@ from toy_tasks import slot_row, write_card
 
 import dialoglue
 from dialoglue import Setting
+from dialoglue.models import pseudo_labels
 from dialoglue.models.encoder import self_training
 from dialoglue.models.encoder.loop import Training
 from dialoglue.models.encoder.model import EncoderModel
@@ -68,6 +69,7 @@ def rides(**fields):
 )
 def test_each_kind_trains_on_its_own_labels(chosen, taught, monkeypatch, tmp_path, parse_card, kind, rows, head):
     scoring(monkeypatch, 1, 2)
+    monkeypatch.setattr(pseudo_labels, "_PRIOR_REMOTE", 1)  # No text is left out for doubt.
     task = {"intent": "demo-intents", "parse": parse_card}.get(kind) or write_card(tmp_path, kind, rows)
     arguments = chosen(spans=bool(rows), head=head, pseudo_label_share=1)
     (run,) = dialoglue.run(task, "fast-self", **arguments, out=tmp_path)["runs"]
@@ -95,7 +97,7 @@ def test_the_labels_of_unlabelled_rows_and_the_validation_rows_are_not_used(chos
             model.recipe, dialoglue.Stage(train[::2], validation, rest + validation, task.schema, 0)
         )
     assert taught[1] == taught[2] and [row.id for row in taught[1]] == [row.id for row in train[1::2]]
-    assert len(fresh.seen.rows_among(task.kind, train)) == len(train)
+    assert len(fresh.seen.trained.rows_among(task.kind, train)) == len(train)
 
 
 def test_the_tasks_own_text_is_screened_too(chosen, taught, make_card, tmp_path):
@@ -106,7 +108,7 @@ def test_the_tasks_own_text_is_screened_too(chosen, taught, make_card, tmp_path)
     arguments = chosen() | {"unlabelled_file": (), "unlabelled": True, "setting": Setting(shots=1), "seeds": 2}
     runs = dialoglue.run(card, "fast-self", **arguments, out=tmp_path)["runs"]
     assert taught and {row.text for rows in taught for row in rows} <= {"one a", "one b"}
-    assert all(any("among its test rows" in message for message in run["warnings"]) for run in runs)
+    assert all(any("Left 4 rows out of the training rows" in message for message in run["warnings"]) for run in runs)
 
 
 def test_texts_less_in_scope_than_the_validation_rows_are_left_out(chosen, taught, monkeypatch):
@@ -124,6 +126,17 @@ def test_texts_less_in_scope_than_the_validation_rows_are_left_out(chosen, taugh
     model = dialoglue.fit("demo-intents", "fast-self", **chosen(least_in_scope=None))
     assert [row.text for row in taught[0]] == [text for text in LOGS if "zoo" not in text]
     assert model.training["self_training"]["rounds"][0]["off_topic"] == 2
+
+
+def test_a_round_trains_on_and_counts_the_texts_that_it_doubts(chosen, taught, monkeypatch):
+    def doubting_all(guesses, *_):
+        return [one._replace(doubt=1) for one in guesses]
+
+    dialoglue.fit("demo-intents", "fast-self", **chosen())
+    monkeypatch.setattr(self_training, "with_doubts", doubting_all)
+    model = dialoglue.fit("demo-intents", "fast-self", **chosen())
+    assert [row.text for row in taught[1]] == LOGS and taught[1] != taught[0]
+    assert model.training["self_training"]["rounds"][0]["doubted"] == len(LOGS)
 
 
 @pytest.mark.parametrize("shots", [0, 1])

@@ -1,4 +1,4 @@
-"""Correcting a model's intents by those of each text's neighbours (label propagation, as in arXiv:1904.04717)."""
+"""What a text's neighbours say of it: its intent (label propagation, arXiv:1904.04717), or that it has a new one."""
 
 from typing import Any
 
@@ -18,6 +18,9 @@ _PASSES = 2
 _BALANCE = 0.5
 """1 would force the labelled rows' proportions on the texts, which real traffic does not have."""
 _BALANCING_STEPS = 5
+_WALK_STEPS = 20
+_USUAL_LINKS = 0.1
+"""The weight of all labels' usual distance in that of one label, in links to labelled rows."""
 _ROWS_AT_ONCE = 1_000
 _TINY = 1e-12
 
@@ -26,8 +29,8 @@ def propagated(known: Vectors, labels: NDArray[Any], texts: Vectors, chances: Ma
     """Better `chances` (texts x labels), given the `known` rows and the number of each one's label."""
     fixed = np.zeros((len(labels), chances.shape[1]), np.float32)
     fixed[np.arange(len(labels)), labels] = 1
-    graph = _neighbour_graph(Vectors(*map(np.concatenate, zip(known, texts, strict=True))))[len(labels) :]
-    from_known, among_texts = graph[:, : len(labels)] @ fixed, graph[:, len(labels) :]
+    to_known, among_texts = _links(known, texts)
+    from_known = to_known @ fixed
     for _ in range(_PASSES):
         spread = chances
         for _ in range(_STEPS):
@@ -35,6 +38,31 @@ def propagated(known: Vectors, labels: NDArray[Any], texts: Vectors, chances: Ma
         spread = _balanced(spread, np.maximum(fixed.sum(0), 1))
         chances = _shares(spread**2)
     return spread
+
+
+def remoteness(known: Vectors, texts: Vectors, in_scope: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    """Measure how far each text's neighbourhood is from the `known` rows, where 1 is usual for its predicted label.
+
+    One text of a new intent may look familiar. But its neighbours, and theirs, have no labelled row among them.
+    """
+    to_known, among_texts = _links(known, texts)
+    distance = own = 1 - in_scope
+    for _ in range(_WALK_STEPS):
+        distance = _FROM_NEIGHBOURS * (among_texts @ distance) + (1 - _FROM_NEIGHBOURS) * own
+    # What is usual is told by the texts next to labelled rows, however many others are of new intents.
+    links = to_known.sum(1)
+    usual = max(links @ distance / max(links.sum(), _TINY), _TINY)
+    # An intent that is frequent in the logs has its labelled rows further between.
+    weights = np.bincount(labels, links) + _USUAL_LINKS
+    by_label = (np.bincount(labels, links * distance) + _USUAL_LINKS * usual) / weights
+    return distance / np.maximum(by_label, usual)[labels]
+
+
+def _links(known: Vectors, texts: Vectors) -> tuple[Any, Any]:
+    """Give each text's links to the known rows, and to the other texts."""
+    count = len(known.final)
+    graph = _neighbour_graph(Vectors(*map(np.concatenate, zip(known, texts, strict=True))))[count:]
+    return graph[:, :count], graph[:, count:]
 
 
 def _neighbour_graph(vectors: Vectors) -> Any:

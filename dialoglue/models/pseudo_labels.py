@@ -14,11 +14,19 @@ from dialoglue.examples import Example, Record
 from dialoglue.kinds import Kind
 from dialoglue.kinds.confidence import label_confidence
 from dialoglue.models.in_scope import Scope, Vectors
-from dialoglue.models.label_propagation import propagated
+from dialoglue.models.label_propagation import propagated, remoteness
 from dialoglue.support.errors import InputError
 
 LABELLED_WEIGHT = 2
 """A labelled row is drawn this many times as often as a pseudo-labelled one of its label."""
+_REMOTE = 1.5, 2.25
+"""The remoteness at which a text begins to count as remote, and that at which it counts in full."""
+_DOUBTFUL = 1.2, 1.8
+"""The same for doubt. It begins sooner, since a model grows surest of the new intents that are nearest to its own."""
+_PRIOR_REMOTE, _PRIOR_ROWS = 0.08, 50
+"""The usual share of remote texts among those of known intents, and as how many validation rows that counts."""
+_REMOTE_DEVIATION = 0.25
+"""Of how much one text counts. An excess within one standard error is put down to chance."""
 
 
 class Guess(NamedTuple):
@@ -26,6 +34,8 @@ class Guess(NamedTuple):
     prediction: Record
     vectors: Vectors | None
     """Of this one text, from a model with intents."""
+    doubt: float = 0.0
+    """How likely it is taken to be of an intent that the model does not know."""
 
 
 class PseudoLabel(NamedTuple):
@@ -33,8 +43,34 @@ class PseudoLabel(NamedTuple):
     sureness: tuple[float, ...]
 
 
-def pseudo_labels(kind: Kind, guesses: Sequence[Guess], scope: Scope | None) -> list[PseudoLabel]:
-    """A text's one intent is settled with its neighbours. All else is as the model predicts it."""
+def with_doubts(guesses: Sequence[Guess], validation: Sequence[Guess], scope: Scope | None) -> list[Guess]:
+    """Doubt the texts that lie together, away from the labelled rows, as far as there are too many of them.
+
+    Some texts of known intents are remote too, and a model gains most from those. The `validation` rows, which are
+    all of known intents, tell how many to expect.
+    """
+    if scope is None or not guesses:
+        return list(guesses)
+    together = [*guesses, *validation]
+    in_scope = np.array([guess.prediction["in_scope"] for guess in together])
+    _, labels = np.unique([guess.prediction["ranking"][0]["label"] for guess in together], return_inverse=True)
+    distances = remoteness(scope.references[0], _vectors(together), in_scope, labels)
+    in_log, in_validation = np.split(np.interp(distances, _REMOTE, (0, 1)), [len(guesses)])
+    rows = len(validation) + _PRIOR_ROWS
+    expected = (in_validation.sum() + _PRIOR_ROWS * _PRIOR_REMOTE) / rows
+    expected += _REMOTE_DEVIATION * math.sqrt(1 / rows + 1 / len(guesses))
+    excess = 1 - expected / max(in_log.mean(), expected)
+    doubts = excess * np.interp(distances[: len(guesses)], _DOUBTFUL, (0, 1))
+    return [guess._replace(doubt=doubt) for guess, doubt in zip(guesses, doubts.tolist(), strict=True)]
+
+
+def pseudo_labels(kind: Kind, guesses: Sequence[Guess], scope: Scope | None, seed: int = 0) -> list[PseudoLabel]:
+    """Label each text as the model predicts it, but settle its one intent with its neighbours.
+
+    A text gets a random intent with the chance of its doubt, which teaches the model to be unsure of such texts. To
+    leave them out is not enough, since it grows surer of all texts. One with a set of labels is left out instead.
+    """
+    random = Random(seed)
     predictions = [guess.prediction for guess in guesses]
     sureness: list[tuple[float, ...]] = [(prediction["confidence"],) for prediction in predictions]
     if scope is not None and guesses and all(map(kind.single_label, predictions)):
@@ -42,9 +78,14 @@ def pseudo_labels(kind: Kind, guesses: Sequence[Guess], scope: Scope | None) -> 
         # Doubt of a span counts first. The model's own doubt of the intent no longer holds.
         rests = (one["confidence"] / label_confidence(one) for one in predictions)
         sureness = list(zip(rests, chances, strict=True))
-        predictions = list(map(kind.relabelled, predictions, labels))
+        intents = scope.intents
+        for place, (guess, label) in enumerate(zip(guesses, labels, strict=True)):
+            is_drawn = label in intents and random.random() < guess.doubt
+            predictions[place] = kind.relabelled(guess.prediction, random.choice(intents) if is_drawn else label)
     found = []
     for guess, prediction, sure in zip(guesses, predictions, sureness, strict=True):
+        if kind.has_label_lists and random.random() < guess.doubt:
+            continue
         with suppress(InputError):  # A text such as "a ] b" has no tree that can be read back.
             found.append(PseudoLabel(kind.read(kind.write(guess.row) | kind.predicted_part(prediction)), sure))
     return found
@@ -58,10 +99,13 @@ def _by_neighbours(guesses: Sequence[Guess], scope: Scope) -> Iterator[tuple[str
     chances = np.zeros((len(guesses), len(numbers)), np.float32)
     for row, ranking in zip(chances, rankings, strict=True):
         row[[numbers[entry["label"]] for entry in ranking]] = [entry["score"] for entry in ranking]
-    texts = Vectors(*map(np.stack, zip(*(guess.vectors or () for guess in guesses), strict=True)))
-    chances = propagated(known, np.array([numbers[label] for label in known_labels]), texts, chances)
+    chances = propagated(known, np.array([numbers[label] for label in known_labels]), _vectors(guesses), chances)
     names = list(numbers)
     return ((names[row.argmax()], float(row.max())) for row in chances)
+
+
+def _vectors(guesses: Sequence[Guess]) -> Vectors:
+    return Vectors(*map(np.stack, zip(*(guess.vectors or () for guess in guesses), strict=True)))
 
 
 def surest(kind: Kind, found: Sequence[PseudoLabel], labelled: Sequence[Example], share: float) -> list[Example]:

@@ -11,16 +11,16 @@ import numpy as np
 
 from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
+from dialoglue.leakage.screening import screened
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.loop import Training
 from dialoglue.models.encoder.options import SelfTrainingOptions
 from dialoglue.models.encoder.phase import Phase
 from dialoglue.models.encoder.plan import Plan, derive_seed
 from dialoglue.models.in_scope import Scope, Vectors
-from dialoglue.models.pseudo_labels import LABELLED_WEIGHT, Guess, drawn, pseudo_labels, surest
+from dialoglue.models.pseudo_labels import LABELLED_WEIGHT, Guess, drawn, pseudo_labels, surest, with_doubts
 from dialoglue.registry.documents import validate
 from dialoglue.settings import Stage
-from dialoglue.settings.screening import screened
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import read_json, write_json
@@ -40,6 +40,7 @@ _VECTORS = "vectors"
 class _Labelling(Result):
     records: list[Record]
     off_topic: int
+    doubted: int = 0
     least_in_scope: float
 
 
@@ -66,6 +67,7 @@ class SelfTraining:
         self._options: SelfTrainingOptions = model.options
         self._first = dict(model.training)
         """How it trained on the labelled rows."""
+        self._intents = set(model.network.scope.intents if model.network.scope else ())
         self._texts = screened(self._kind, stage.unlabelled, stage.train, stage.validation).rows
         if len(self._texts) > (most := self._options.max_unlabelled):
             warn(
@@ -90,7 +92,7 @@ class SelfTraining:
     def _round(self, number: int, standing: _Standing) -> tuple[_Standing, Record]:
         model, teacher = self._model, self._model.network
         folder = model.scratch and model.scratch / f"round-{number}"
-        labelling = processes.from_main(partial(self._labelling, folder, standing))
+        labelling = processes.from_main(partial(self._labelling, folder, standing, number))
         rows = list(map(self._kind.read, labelling.records))
         record = labelling.model_dump(exclude={"records"}) | {"pseudo_labelled": len(rows)}
         if not rows:
@@ -98,7 +100,7 @@ class SelfTraining:
             return standing, record | {"steps": 0, "validation": None, "kept": False}
         inform(
             f"Self-training, round {number}: {counted(len(rows), 'pseudo-labelled text')} of {len(self._texts):,}; "
-            f"{labelling.off_topic:,} left out as off topic."
+            f"{labelling.off_topic:,} left out as off topic; about {labelling.doubted:,} taken to be of new intents."
         )
         weights = {name: value.to("cpu", copy=True) for name, value in teacher.backbone.state_dict().items()}
         is_last = number == self._options.self_training_rounds
@@ -122,16 +124,18 @@ class SelfTraining:
             return _Standing()
         with silenced(), processes.in_step():
             predictions = self._model.predict([row.without_answers() for row in rows], 1)
-        off_topic = None, self._stage.schema.out_of_scope
         likeness = [
             prediction["in_scope"]
             for row, prediction in zip(rows, predictions, strict=True)
-            if "in_scope" in prediction and self._kind.topic(row.target) not in off_topic
+            if "in_scope" in prediction and self._has_known_intent(row)
         ]
         least = float(np.quantile(likeness, _IN_SCOPE_GIVEN_UP, method="lower")) if likeness else 0.0
         return _Standing(self._model.score(rows, predictions), least)
 
-    def _labelling(self, folder: Path | None, standing: _Standing) -> _Labelling:
+    def _has_known_intent(self, row: Example) -> bool:
+        return self._kind.topic(row.target) in self._intents
+
+    def _labelling(self, folder: Path | None, standing: _Standing, number: int) -> _Labelling:
         """It is stored, since a checkpoint fits only these rows and another machine may round to others."""
         path = folder and folder / LABELS_FILE
         if path and path.exists():
@@ -141,11 +145,16 @@ class SelfTraining:
                 inform(f"{str(error).rstrip('.')}. The texts are labelled again.")
         least = standing.least_in_scope if self._options.least_in_scope is None else self._options.least_in_scope
         network = self._model.network
-        guesses = [one for one in _guesses(network, self._texts) if one.prediction.get("in_scope", 1) >= least]
-        found = pseudo_labels(self._kind, guesses, network.scope)
+        known = [row.without_answers() for row in self._stage.validation if self._has_known_intent(row)]
+        guesses = with_doubts(_guesses(network, self._texts), _guesses(network, known), network.scope)
+        guesses = [one for one in guesses if one.prediction.get("in_scope", 1) >= least]
+        found = pseudo_labels(self._kind, guesses, network.scope, derive_seed(self._stage.seed, "doubt", number))
         rows = surest(self._kind, found, self._stage.train, self._options.pseudo_label_share)
         labelling = _Labelling(
-            records=list(map(self._kind.write, rows)), off_topic=len(self._texts) - len(guesses), least_in_scope=least
+            records=list(map(self._kind.write, rows)),
+            off_topic=len(self._texts) - len(guesses),
+            doubted=round(sum(one.doubt for one in guesses)),
+            least_in_scope=least,
         )
         if path:
             write_json(path, labelling.to_json())
@@ -178,7 +187,7 @@ def _guesses(network: Network[Any], rows: Sequence[Example]) -> list[Guess]:
     scope = network.scope
     network.scope = scope and _ScopeWithVectors(*scope.references, scope.out_of_scope)
     try:
-        predictions = network.predict(network.items(rows), _RANKED)
+        predictions = network.predict(network.items(rows), _RANKED) if rows else []
     finally:
         network.scope = scope
     return [Guess(row, one, one.pop(_VECTORS, None)) for row, one in zip(rows, predictions, strict=True)]
