@@ -43,9 +43,12 @@ def test_rows_are_means_over_seeds_and_a_suite_has_its_average(runs):
 )
 @pytest.mark.parametrize("setting", ["full", Setting(shots=1)])
 def test_runs_on_different_data_or_options_are_never_averaged(make_card, tmp_path, changed, note, setting):
-    rows = [{"text": f"{word} {n}", "label": word} for word in ("pay", "ride") for n in range(3)]
-    dialoglue.run(make_card("intent", rows, rows, rows), "tfidf", setting=setting, out=tmp_path / "runs")
-    card = make_card("intent", *(rows[changed == split :] for split in ("train", "validation", "test")))
+    splits = {
+        split: [{"text": f"{word} {split} {n}", "label": word} for word in ("pay", "ride") for n in range(3)]
+        for split in ("train", "validation", "test")
+    }
+    dialoglue.run(make_card("intent", **splits), "tfidf", setting=setting, out=tmp_path / "runs")
+    card = make_card("intent", *(rows[changed == split :] for split, rows in splits.items()))
     options = {"inverse_penalty": 1} if changed == "options" else {}
     dialoglue.run(card, "tfidf", setting=setting, seed=1, options=options, out=tmp_path / "runs")
     board = dialoglue.leaderboard(tmp_path / "runs")["rows"]
