@@ -67,7 +67,7 @@ def test_values_are_no_part_of_a_fingerprint_but_make_another_run(bot, tmp_path)
 def test_an_encoder_trains_on_lookups_and_keeps_its_synonyms(bot, tmp_path, tiny_encoder, monkeypatch, kind):
     texts, swap = [], marking.swap_values
     monkeypatch.setattr(marking, "swap_values", lambda *given: texts.append(swap(*given)) or texts[-1])
-    write(tmp_path, {"card.toml": f'data = "bot"\nkind = "{kind}"'})
+    write(tmp_path, {"card.toml": f'data = "bot"\nkind = "{kind}"\npublished = true'})
     options = QUICK | {"epochs": 8, "value_swap": 0.9, "span_threshold": 0.001}
     dialoglue.fit(tmp_path / "card.toml", "fast", encoder=tiny_encoder(), options=options).save(tmp_path / "model")
     assert any("Hull" in one.text for one in texts)

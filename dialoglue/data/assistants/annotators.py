@@ -46,7 +46,7 @@ def text_of(where: str, record: Record, columns: Columns, text_key: str | None =
         raise InputError(
             f"{where}: it is not clear which of {', '.join(map(repr, keys))} is the text. Name it with `text_column=`."
         )
-    fields = {key: record[keys[places[key][0]]] for key in ("id", "split", "domain") if key in places}
+    fields: Record = {key: record[keys[places[key][0]]] for key in ("id", "split", "domain") if key in places}
     fields |= {FLAG + plain_name(key): record[key] for key in keys if is_split_flag(key)}
     return AnnotatedText(
         where, record[keys[places["text"][0]]], {key: value for key, value in fields.items() if value is not None}
