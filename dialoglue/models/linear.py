@@ -13,6 +13,7 @@ from dialoglue.kinds import KINDS
 from dialoglue.models.estimator import Estimator
 from dialoglue.models.in_scope import Scope, Vectors, reference_rows
 from dialoglue.models.one_vs_rest import fit_each_label, fit_each_label_sparsely
+from dialoglue.models.out_of_fold import Folds, HeldOut
 from dialoglue.models.ranking import choose_labels, rank_labels
 from dialoglue.settings import Stage
 from dialoglue.support.errors import InputError
@@ -26,6 +27,7 @@ _MOST_LOGITS = 2**22
 class LinearModel(Estimator):
     _weight: Any
     """Features x labels: dense, or where that would be too large, sparse by rows."""
+    _folds = Folds()
 
     @abstractmethod
     def _features(self, examples: Sequence[Example]) -> Any:
@@ -47,6 +49,10 @@ class LinearModel(Estimator):
             self._weight, self._bias = self._fit_one_label(features, train)
         rows, labels = reference_rows(train, self.schema)
         self._scope: Scope | None = Scope(Vectors(features[rows]), labels, self.schema.out_of_scope)
+        self._folds = Folds.of(stage, lambda rows: Vectors(self._features(rows)))
+
+    def out_of_fold(self) -> Sequence[HeldOut]:
+        return self._folds.rows
 
     def _is_too_large(self, features: Any) -> bool:
         """Tell whether a weight for every label and n-gram would take the process to about 2 GB."""

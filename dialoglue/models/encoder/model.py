@@ -24,6 +24,7 @@ from dialoglue.models.encoder.self_training import SelfTraining
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator, Previous
 from dialoglue.models.in_scope import Scope, reference_rows
+from dialoglue.models.out_of_fold import Folds, HeldOut
 from dialoglue.settings import Stage
 from dialoglue.settings.sampling import about_so_many
 from dialoglue.support import processes
@@ -34,6 +35,7 @@ HEAD_FILE = "head.safetensors"
 
 class EncoderModel(Estimator):
     network: Network[Any]
+    _folds = Folds()
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -43,6 +45,7 @@ class EncoderModel(Estimator):
         options, earlier = self.options, getattr(self, "network", None)
         backbone = Backbone.open(options.encoder, options.max_tokens) if earlier is None else earlier.backbone
         task = self.start(backbone.for_training(options), stage, stage.seed)
+        self._folds = Folds.of(stage, self.network.scope_vectors)
         epochs, pre = task.epochs if stage.train else [], options.pre and earlier is None
         epochs = with_language(epochs, backbone, options, texts_of(stage), stage.seed, pre=pre)
         self.training = {"steps": 0, "curve": []}
@@ -63,6 +66,7 @@ class EncoderModel(Estimator):
         for number, (model, stage) in enumerate(members):
             model.options = model.options.model_copy(update={"max_tokens": window})
             tasks.append(model.start(backbone, stage, derive_seed(seed, TASK, number)))
+            model._folds = Folds.of(stage, model.network.scope_vectors)
         texts = [text for _, stage in members for text in texts_of(stage)]
         training = joint_training(backbone, tasks, options, texts, seed).run(scratch)
         for model, stage in members:
@@ -126,6 +130,9 @@ class EncoderModel(Estimator):
         """In fp32 on every device, so that a copied model gives the same predictions wherever it runs."""
         warn_of_unread(self.tokenizer, examples)
         return self._predict(self.network.items(examples), examples, top)
+
+    def out_of_fold(self) -> Sequence[HeldOut]:
+        return self._folds.after_tuning(self.network.scope)
 
     def learnt_labels(self) -> Collection[str] | None:
         return self.network.learnt_labels()
