@@ -95,6 +95,7 @@ def test_the_default_encoder_is_refused_too_if_it_is_named(multilingual):
 
 def test_a_run_takes_the_multilingual_encoder_and_says_so_once(multilingual, caplog):
     folder = task(Path("data"), numbered(ENGLISH, 2), THAI)
+    write_lines(folder / "validation.jsonl", [{"text": noun, "label": "a"} for noun in NOUNS])
     outcome = dialoglue.run(folder, "probe", seeds=2, sweep={"inverse_penalty": [1, 30]})
     assert {run["recipe"]["options"]["encoder"] for run in outcome["runs"]} == {multilingual}
     assert all("|encoder:polyglot|" in run["signature"] for run in outcome["runs"])

@@ -146,7 +146,3 @@ def _tokenizer_fault(tokenizer: Tokenizer, samples: Sequence[_Sample]) -> str | 
         if not all(map(str.isascii, texts)) and (faults := unread_parts(tokenizer, texts, labels)):
             return f"cannot read the texts of {name}: {', and '.join(faults)}"
     return None
-
-
-def warn_of_unread_scripts(job: Job, scored: Sequence[Example] = ()) -> None:
-    pass

@@ -133,19 +133,20 @@ def _labelled_by_unread(tokenised: Sequence[_Text], labels: Sequence[Hashable]) 
         return []
     numbering = {label: number for number, label in enumerate(dict.fromkeys(labels))}
     numbers = np.array([numbering[label] for label in labels])
-    agree = numbers[rows, None] == numbers
-    chance = agree.mean()
-    by_unread = _nearest_agree([text.unread for text in tokenised], rows, agree) - chance
-    by_tokens = _nearest_agree([text.ids for text in tokenised], rows, agree) - chance
+    chance = (numbers[rows, None] == numbers).mean()
+    by_unread = _accuracy([text.unread for text in tokenised], numbers, rows) - chance
+    by_tokens = _accuracy([text.ids for text in tokenised], numbers, rows) - chance
     return [tokenised[row] for row in rows] if by_unread > (1 - chance) / 2 and by_tokens < by_unread / 4 else []
 
 
-def _nearest_agree(bags: Sequence[Sequence[Hashable]], rows: list[int], agree: NDArray[np.bool_]) -> float:
-    """Measure how often these rows have the label of the other bags that are most like theirs."""
+def _accuracy(bags: Sequence[Sequence[Hashable]], numbers: NDArray[np.int64], rows: list[int]) -> float:
+    """Measure how often each of these rows is, on average, most like the other rows of its own label."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     vectors = TfidfVectorizer(analyzer=set).fit_transform(bags)
-    cosines = (vectors[rows] @ vectors.T).toarray().round(6)
-    cosines[range(len(rows)), rows] = -1
-    nearest = cosines == cosines.max(1, keepdims=True)
-    return float(((agree & nearest).sum(1) / nearest.sum(1)).mean())
+    cosines = (vectors[rows] @ vectors.T).toarray()
+    cosines[range(len(rows)), rows] = 0
+    members = numbers[:, None] == np.arange(numbers.max() + 1)
+    means = (cosines @ members / np.maximum(members.sum(0) - members[rows], 1)).round(6)
+    likest = means == means.max(1, keepdims=True)
+    return float(((likest & members[rows]).sum(1) / likest.sum(1)).mean())

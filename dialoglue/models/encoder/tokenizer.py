@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from dialoglue.examples import Example
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import warn
 
@@ -90,9 +89,6 @@ class Tokenizer:
         """Those of a word or of a piece of one. Empty for any other token."""
         text = self.backend.decode([token], skip_special_tokens=False).strip().removeprefix("##")
         return text if text.isalpha() else ""
-
-    def truncated(self, examples: Sequence[Example], *, prompted: bool = True) -> list[Ids]:
-        return self.sequences([row.text for row in examples], prompted=prompted)
 
     def sequences(self, texts: Sequence[str], *, prompted: bool = True) -> list[Ids]:
         """Make each text one sequence. The encoder reads one that is longer than its window in several."""

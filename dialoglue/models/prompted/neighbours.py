@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from dialoglue.examples import Example
 from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.shared_encoders import Embeddings
-from dialoglue.support.notices import silenced
 
 if TYPE_CHECKING:
     from dialoglue.models.encoder.backbone import Backbone
@@ -24,14 +22,14 @@ class Neighbours:
 
     def __init__(self, encoder: str | Path, texts: Sequence[str]) -> None:
         self._encoder, self._texts = encoder, texts
+        self._is_stored = False
         self._opened: Backbone | None = None
         self._vectors: Embeddings | None = None
 
     def embed(self, texts: Sequence[str]) -> Embeddings:
         from torch.nn.functional import normalize
 
-        with silenced():  # A long text is cut only for this search, and is whole in the prompt.
-            ids = self._backbone.tokenizer.truncated([Example("", text) for text in texts])
+        ids = self._backbone.tokenizer.sequences(texts)
         return normalize(self._backbone.embed(ids)).cpu().numpy()
 
     def by_likeness(self, vector: Embeddings) -> list[int]:
@@ -47,7 +45,7 @@ class Neighbours:
             save_file({"vectors": self._vectors}, folder / VECTORS_FILE)
 
     def load(self, folder: Path) -> None:
-        self._encoder = folder / ENCODER_FOLDER
+        self._encoder, self._is_stored = folder / ENCODER_FOLDER, True
         if (folder / VECTORS_FILE).exists():
             self._vectors = load_file(folder / VECTORS_FILE)["vectors"]
 
@@ -57,5 +55,5 @@ class Neighbours:
         from dialoglue.models.encoder.hardware import choose_device
 
         if self._opened is None:
-            self._opened = Backbone.open(self._encoder, _WINDOW).to(choose_device()).eval()
+            self._opened = Backbone.open(self._encoder, _WINDOW, is_stored=self._is_stored).to(choose_device()).eval()
         return self._opened
