@@ -8,6 +8,8 @@ THREE = ["entailment", "contradiction", "neutral", "contradiction"]
 TWO = ["entailment", "not_entailment"] * 2
 BITS = [1, 0, 1, 0]
 ROWS = list(enumerate(zip(FIRSTS, SECONDS, strict=True)))
+UNSEEN = [(n, (second, first)) for n, (first, second) in ROWS]
+"""The diagnostics' rows, on which no model has trained."""
 
 
 def _tsv(path, rows, start=""):
@@ -41,7 +43,7 @@ def write_glue(folder):
         _tsv(folder / "MRPC" / f"msr_paraphrase_{name}.txt", [header, *rows], start="\ufeff")
     _tsv(folder / "MRPC" / "dev_ids.tsv", [[2, 99], [3, 99]])
     header = ["Lexical Semantics", "Predicate-Argument Structure", "Logic", "Knowledge", "Premise", "Hypothesis"]
-    rows = [["", "", "Negation;Conjunction" * (n < 2), "Common sense", *texts, THREE[n]] for n, texts in ROWS]
+    rows = [["", "", "Negation;Conjunction" * (n < 2), "Common sense", *texts, THREE[n]] for n, texts in UNSEEN]
     _tsv(folder / "diagnostic" / "diagnostic-full.tsv", [[*header, "Label"], *rows])
     return folder
 
@@ -63,8 +65,8 @@ def _lines(folder, records, names=("train", "val", "test")):
 
 
 def write_superglue(folder):
-    def inference(labels):
-        return [{"premise": a, "hypothesis": b, "label": labels[n]} for n, (a, b) in ROWS]
+    def inference(labels, rows=ROWS):
+        return [{"premise": a, "hypothesis": b, "label": labels[n]} for n, (a, b) in rows]
 
     _lines(folder / "BoolQ", [{"passage": a, "question": b, "label": bool(BITS[n])} for n, (a, b) in ROWS])
     _lines(folder / "CB", inference(THREE))
@@ -86,8 +88,8 @@ def write_superglue(folder):
     text = "It passed the bike as  it fell."
     _lines(folder / "WSC", [{"text": text, "target": target, "label": not n} for n, target in enumerate(targets)])
     broad = [
-        {"idx": str(n), "sentence1": a, "sentence2": b, "label": TWO[n], "logic": "Negation"} for n, (a, b) in ROWS
+        {"idx": str(n), "sentence1": a, "sentence2": b, "label": TWO[n], "logic": "Negation"} for n, (a, b) in UNSEEN
     ]
     _lines(folder / "AX-b", broad, ["AX-b"])
-    _lines(folder / "AX-g", inference(sorted(TWO)), ["AX-g"])
+    _lines(folder / "AX-g", inference(sorted(TWO), UNSEEN), ["AX-g"])
     return folder

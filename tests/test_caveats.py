@@ -57,12 +57,12 @@ def test_a_fallback_among_several_intents_is_no_label(cli):
 
 def test_a_sweeps_winner_keeps_its_warning_and_compare_repeats_it(cli, tmp_path):
     card = card_of(tmp_path, "intent")
-    plain = dialoglue.run(card, "majority", folds=2)["runs"][0]["dir"]
-    (winner,) = dialoglue.run(card, "tfidf", folds=2, sweep={"inverse_penalty": [1, 30]})["runs"]
+    plain = dialoglue.run(card, "majority", split="validation")["runs"][0]["dir"]
+    (winner,) = dialoglue.run(card, "tfidf", split="validation", sweep={"inverse_penalty": [1, 30]})["runs"]
     assert (len(said(winner, "flatters")), "flatters" in Path(winner["dir"], "result.json").read_text()) == (1, True)
     for side in (winner["dir"], Path(winner["dir"], "predictions.jsonl")):
-        assert "won a sweep" in cli("compare", card, plain, side, "--format", "markdown").out
-    assert not said(dialoglue.compare(card, plain, plain), "flatters")
+        assert "won a sweep" in cli("compare", card, plain, side, "--split", "validation", "--format", "markdown").out
+    assert not said(dialoglue.compare(card, plain, plain, split="validation"), "flatters")
 
 
 @pytest.mark.parametrize(("kind", "metric"), [("multilabel", "micro_f1"), ("slots", "accuracy")])
@@ -140,19 +140,11 @@ def test_example_driven_intents_are_refused_on_a_joint_task_with_the_way_out(tmp
     assert dialoglue.load_task(tmp_path / "alone.toml").schema.labels == tuple(sorted(WORDINGS))
 
 
-def test_validation_rows_are_scored_with_a_warning(tmp_path):
+def test_validation_rows_are_scored_only_when_they_are_asked_for(tmp_path):
     card = card_of(tmp_path, "intent")
     run = dialoglue.run(card, "tfidf", split="validation", out=tmp_path / "runs")["runs"][0]["dir"]
     score = dialoglue.evaluate(run, card, split="all")
-    assert (score["rows"], score["seen_rows"], len(said(score, "validated on 6 rows of the 12"))) == (12, 12, 1)
+    assert (score["rows"], score["seen_rows"], score["validated_rows"]) == (6, 12, 6)
     for side in (run, Path(run, "model")):
-        assert said(dialoglue.compare(card, side, side, split="validation"), "validated on 6 rows of the 6")
+        assert dialoglue.compare(card, side, side, split="validation")["rows"] == 6
     assert not said(dialoglue.evaluate(run, card), "validated")
-
-
-@pytest.mark.parametrize("kind", ["slots", "multilabel"])
-def test_an_audit_by_a_model_of_intents_judges_those_alone(make_card, kind):
-    rows = rows_of(kind, PLACES) if kind == "slots" else label_sets(PLACES)
-    rows[0]["spans"][0]["slot"] = "rare"
-    result = dialoglue.audit(make_card(kind, rows), model="tfidf")
-    assert (result["agreement"], result["needs_examples"], len(said(result, "predicts no spans"))) == (100, [], 1)

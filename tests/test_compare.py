@@ -88,7 +88,8 @@ def test_every_kind_is_compared_in_each_of_its_metrics_and_as_a_model(cli, make_
         assert (outcome.code, "A is better on 1 row" in outcome.out) == (1, True)
     (run,) = dialoglue.run(card, "majority")["runs"]
     result = dialoglue.compare(card, Path(run["dir"], "model"), gold, keep_seen=True)
-    assert (result["a"]["mean"], result["seen_rows"]) == (run["metrics"][run["main_metric"]], 6)
+    on_train = dialoglue.compare(card, *[Path(run["dir"], "model")] * 2, split="train", keep_seen=True)
+    assert (result["a"]["mean"], on_train["seen_rows"]) == (run["metrics"][run["main_metric"]], 6)
 
 
 def test_frames_are_compared_in_all_their_parts_and_less_sensitivity_is_better(cli, make_card):

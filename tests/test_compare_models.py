@@ -65,8 +65,9 @@ def test_models_runs_and_files_mix(old, data):
 
 @pytest.mark.parametrize("refit", [False, True])
 def test_rows_that_the_other_side_has_trained_on_are_left_out_too(old, make_card, refit):
-    card = make_card("intent", rows(range(21, 28)), test=rows([0, 21, 31, 32]))
-    result = dialoglue.compare(card, old, trained(card, refit=refit))
+    card = make_card("intent", rows(range(21, 28)), rows([28]), rows([0, 29, 31, 32]))
+    other = make_card("intent", rows(range(21, 30)), rows([41]), rows([42]), name="other")
+    result = dialoglue.compare(card, old, trained(other, refit=refit))
     assert (result["rows"], result["seen_rows"]) == (4, 4)
 
 

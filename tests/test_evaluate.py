@@ -50,8 +50,7 @@ def test_on_its_own_task_a_model_scores_what_its_run_did(cli, task):
     (run,) = dialoglue.run(task, "majority")["runs"]
     assert dialoglue.evaluate(run["dir"], task)["metrics"] == run["metrics"]
     everything = dialoglue.evaluate(run["dir"], task, split="all")
-    repeats = 1 if task == "demo-slots" else 0  # One short reply is in two splits, in answer to other questions.
-    assert everything["seen_rows"] == run["data"]["train"]["rows"] + repeats
+    assert everything["seen_rows"] == run["data"]["train"]["rows"]
 
 
 def test_a_model_remembers_its_source_and_added_examples_through_a_save(cli, week, tiny_encoder):

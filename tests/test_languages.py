@@ -138,8 +138,8 @@ def test_a_stored_source_is_known_by_its_language_and_by_rows_beyond_the_setting
     with pytest.raises(InputError, match="has trained on the domain de"):
         dialoglue.run(card, setting=Setting(target="de", source=adapted["dir"]), **keys)
     for target in (None, "nl"):
-        (run,) = dialoglue.run(card, setting=Setting("few", target=target, source=adapted["dir"]), **keys)["runs"]
-        assert run["extra_text"] == ["source"]
+        with pytest.raises(InputError, match="no few-shot result"):
+            dialoglue.run(card, setting=Setting("few", target=target, source=adapted["dir"]), **keys)
 
 
 def test_self_training_is_refused_where_the_model_would_stay_the_sources(card, tmp_path):

@@ -1,75 +1,231 @@
-"""Scored rows that reach training are counted, warned of and signed."""
+"""Copies of scored rows are left out of training, and counted."""
 
-import json
-import shutil
+import hashlib
 from pathlib import Path
 
 import pytest
-from toy_tasks import dialogue
+from toy_tasks import dialogue, parse_row, slot_row, write_lines
 
 import dialoglue
-from dialoglue import Setting
-from dialoglue.kinds import KINDS
-from dialoglue.settings.overlap import SeenTexts
+from dialoglue import InputError, Setting
+from dialoglue.settings import Selection
 
 QUICK = {"epochs": 1, "min_steps": 0}
 BRIEF = {"max_steps": 1, "mlm_head_steps": 1}
+ROW_OF = {
+    "intent": lambda text, n: {"text": text, "label": "ab"[n % 2]},
+    "multilabel": lambda text, n: {"text": text, "labels": ["a", "b"][: 1 + n % 2]},
+    "slots": lambda text, n: slot_row(text, ("what", text.split()[0])),
+    "parse": lambda text, n: parse_row(f"[IN:{'AB'[n % 2]} {text} ]"),
+    "state": lambda text, n: {"dialogue": f"d{n}", "turn": 0, "text": text, "state": {"what": "ab"[n % 2]}},
+    "classification": lambda text, n: {"text": "the premise", "text_pair": text, "label": "ab"[n % 2]},
+    "regression": lambda text, n: {"text": text, "score": n % 2},
+    "choice": lambda text, n: {"text": text, "choices": ["a", "b"], "answer": "ab"[n % 2]},
+}
+
+
+def texts(name, count=4):
+    return [f"{name} text number {number}" for number in range(count)]
+
+
+def retyped(originals):
+    return [f"{text.upper()}?" for text in originals]
+
+
+def rows(said, kind="intent"):
+    return [ROW_OF[kind](text, number) for number, text in enumerate(said)]
 
 
 @pytest.fixture
-def archive(cli):
-    """Another task, whose training rows hold three of demo-intents' test texts as someone else would type them."""
-    leaked = [row["text"].upper().replace(" ", "  ") for row in dialoglue.export("demo-intents")[:3]]
-    texts = {"train": [*leaked, "one more", "and another"], "validation": ["a third"], "test": ["the last"]}
-    rows = [
-        {"text": text, "label": "ab"[number % 2], "split": split}
-        for split, part in texts.items()
-        for number, text in enumerate(part)
+def task(make_card):
+    def make(train=(), validation=(), name="mine", kind="intent", extra=""):
+        own = {split: texts(f"{name} {split}") for split in ("train", "validation", "test")}
+        splits = [*own["train"], *train], [*own["validation"], *validation], own["test"]
+        return make_card(kind, *(rows(split, kind) for split in splits), name=name, extra=extra)
+
+    return make
+
+
+@pytest.fixture
+def spy():
+    """A model that notes the texts of each training."""
+
+    class Spy:
+        stages = []  # noqa: RUF012
+
+        def __init__(self, size=1):
+            self.size = size
+
+        def fit(self, train, validation, unlabelled=(), **others):
+            self.stages.append([[row.text for row in part] for part in (train, validation, unlabelled)])
+
+        def predict(self, examples):
+            return [{"label": "a"}] * len(examples)
+
+    return Spy
+
+
+TEST = texts("mine test")
+
+
+def counts(run):
+    return run["leaked_rows"], run["left_out_of_training"], run["rows"]
+
+
+@pytest.mark.parametrize("kind", ROW_OF)
+def test_a_training_file_loses_its_copies_of_test_rows(cli, task, kind):
+    card = task(train=retyped(TEST[:2]), kind=kind)
+    (run,) = dialoglue.run(card, "majority")["runs"]
+    assert (counts(run), run["data"]["train"]["rows"], "leaked" in run["signature"]) == ((2, 2, 4), 4, False)
+    assert len(dialoglue.export(card, "train")) == 4
+    assert dialoglue.evaluate(dialoglue.fit(card, "majority"), card)["seen_rows"] == 0
+
+
+def test_the_score_is_that_of_the_clean_files_and_the_terminal_has_the_count(cli, task):
+    clean = cli("run", task(), "--model", "tfidf", "--out", "clean", "--json").json["runs"][0]
+    card = task(train=retyped(TEST) * 2)
+    assert "copies of held-out rows: 8 rows" in cli("run", card, "--model", "tfidf").out
+    leaky = cli("run", card, "--model", "tfidf", "--json").json["runs"][0]
+    assert (leaky["metrics"], counts(leaky), counts(clean)) == (clean["metrics"], (4, 8, 4), (0, 0, 4))
+    assert "Left 8 rows out" in cli("export", card, "--split", "train").err
+
+
+def test_shots_are_drawn_from_the_rows_that_are_left(task):
+    card = task(train=retyped(TEST) * 5)
+    for source in (None, task(name="other")):
+        shots = dialoglue.export(card, "train", setting=Setting(shots=2, source=source))
+        assert [row["text"] for row in shots] == texts("mine train")
+
+
+def test_no_test_row_chooses_a_checkpoint_and_scored_validation_rows_are_not_trained_on(cli, task, spy):
+    card = task(train=retyped(texts("mine validation", 2)), validation=retyped(TEST[:1]))
+    on_test, on_validation = (dialoglue.run(card, spy, split=split)["runs"][0] for split in ("test", "validation"))
+    assert [(len(train), validation) for train, validation, _ in spy.stages] == [
+        (6, texts("mine validation")),
+        (4, texts("mine validation")),
     ]
-    Path("archive.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    Path("archive.txt").write_text("\n".join(texts["train"]))
-    return "archive.jsonl"
+    assert (counts(on_test)[0], on_validation["rows"]) == (1, 5)
 
 
-def assert_leaked(run, count, route):
-    assert (run["leaked_rows"], run["signature"].endswith(f"|leaked:{count}")) == (count, True)
-    assert [message for message in run["warnings"] if route in message and f"holds {count} test rows" in message]
+def test_no_test_row_chooses_a_sweeps_winner(cli, task, spy):
+    outcome = dialoglue.run(task(validation=retyped(TEST[:2])), spy, sweep={"size": [1, 2]})
+    trial = Path(outcome["sweep"][0]["dirs"][0], "predictions.jsonl").read_text()
+    assert (len(trial.splitlines()), "TEST" in trial) == (4, False)
 
 
-def test_through_a_source(archive, tiny_encoder):
-    outcome = dialoglue.run("demo-intents", setting=Setting(source=archive), encoder=tiny_encoder(), options=QUICK)
-    assert_leaked(outcome["runs"][0], 3, "source archive")
-    assert "leaked:3" in outcome["summary"][0]["notes"]
-    (unread,) = dialoglue.run("demo-intents", "tfidf", setting=Setting(source=archive))["runs"]
-    assert unread["leaked_rows"] == 0
+def test_a_task_whose_training_rows_are_all_test_rows_is_refused(cli, make_card):
+    card = make_card("intent", rows(retyped(TEST)), rows(texts("other")), rows(TEST))
+    outcome = cli("run", card, "--model", "tfidf")
+    assert (outcome.code, "none is left to train on" in " ".join(outcome.err.split())) == (2, True)
 
 
-def test_through_another_task_on_the_same_encoder(archive, tiny_encoder):
-    runs = dialoglue.run(["demo-intents", archive], multitask=True, encoder=tiny_encoder(), options=QUICK)["runs"]
-    assert_leaked(runs[0], 3, "archive")
-    assert (runs[1]["leaked_rows"], "leaked" in runs[1]["signature"]) == (0, False)
+def test_a_benchmark_keeps_its_repeats(cli, task):
+    card = task(train=TEST[:2], validation=TEST[2:3], extra="published = true")
+    (run,) = dialoglue.run(card, "tfidf")["runs"]
+    assert (counts(run), run["data"]["train"]["rows"]) == ((0, 0, 4), 6)
+    assert dialoglue.evaluate(run["dir"], card)["metrics"] == run["metrics"]
 
 
-@pytest.mark.parametrize("given", [{"text": "archive.txt"}, {"tasks": "archive.jsonl"}])
-def test_through_pretraining_however_long_ago(archive, tiny_encoder, given):
-    dialoglue.pretrain(**given, out="first", encoder=tiny_encoder(), options=BRIEF)
-    dialoglue.pretrain("demo-slots", out="second", encoder="first", options=BRIEF)
-    assert_leaked(dialoglue.run("demo-intents", "probe", encoder="second")["runs"][0], 3, "encoder")
+def test_a_reply_is_a_copy_only_in_answer_to_the_same_slots(make_card):
+    def seven(slot):
+        return slot_row("7", (slot, "7"), requested=[slot])
+
+    card = make_card("slots", [seven("people"), seven("time")], [slot_row("hello")], [seven("time")])
+    assert [row["requested"] for row in dialoglue.export(card, "train")] == [["people"]]
 
 
-def test_through_the_encoder_of_another_run(archive, tiny_encoder):
-    (other,) = dialoglue.run(archive, encoder=tiny_encoder(), options=QUICK)["runs"]
-    (run,) = dialoglue.run("demo-intents", "probe", encoder=Path(other["dir"], "model", "encoder"))["runs"]
-    assert_leaked(run, 3, "encoder")
+def test_a_pair_is_a_copy_with_both_texts_and_a_question_with_its_choices_in_any_order(make_card):
+    pairs = [{"text": "one", "text_pair": second, "label": "a"} for second in ("two", "three", "four")]
+    card = make_card("classification", pairs[:2], pairs[2:], pairs[:1])
+    assert [row["text_pair"] for row in dialoglue.export(card, "train")] == ["three"]
+    questions = [{"text": "which", "choices": list(choices), "answer": "a"} for choices in ("ab", "ac", "ad", "ba")]
+    card = make_card("choice", questions[:2], questions[2:3], questions[3:])
+    assert [row["choices"] for row in dialoglue.export(card, "train")] == [["a", "c"]]
 
 
-def test_a_dialogue_counts_whole_and_a_shared_greeting_not_at_all():
-    def turns(name, *texts):
-        return [KINDS["state"].read({"dialogue": name, "turn": n, "text": t, "state": {}}) for n, t in enumerate(texts)]
+def test_a_dialogue_goes_whole_and_not_for_a_greeting_or_a_yes(make_card):
+    def turns(name, *said):
+        return [{"dialogue": name, "turn": turn, "text": text, "state": {}} for turn, text in enumerate(said)]
 
-    seen = SeenTexts.of(KINDS["state"], turns("a", "hello", "a red bike", "thanks") + turns("b", "a blue bike"))
-    longer, other = turns("c", "Hello", "a red bike", "thanks", "bye"), turns("d", "hello", "a blue bike", "thanks")
-    assert seen.rows_among(KINDS["state"], other + longer) == longer
+    tested = "hello", "a red bike", "yes", "at noon", "yes", "two people", "no", "thanks"
+    train = [
+        *turns("copy", *retyped(tested)),
+        *turns("cut", *tested[:2]),
+        *turns("branch", *tested[:3], "at one", "no", "three people", "yes", "bye"),
+        *turns("other", "hello", "a blue bike", "yes", "thanks"),
+        *turns("greeting", "hello"),
+    ]
+    card = make_card("state", train, turns("v", "good day"), turns("t", *tested))
+    assert {row["dialogue"] for row in dialoglue.export(card, "train")} == {"other", "greeting"}
+
+
+def test_other_domains_lose_their_copies_of_the_targets_test_rows(cli, make_card, spy):
+    def of(domain, said):
+        return [row | {"domain": domain, "label": domain + row["label"]} for row in rows(said)]
+
+    train = [*of("bus", [*texts("bus"), *retyped(TEST[:1])]), *of("inn", [*texts("inn"), *retyped(TEST[1:2])])]
+    card = make_card("intent", train, of("bus", texts("check")), of("inn", TEST))
+    (run,) = dialoglue.run(card, spy, setting=Setting(target="inn", shots=2))["runs"]
+    assert ([stage[0] for stage in spy.stages[:2]], counts(run)) == ([texts("bus"), texts("inn")], (2, 2, 4))
+
+
+@pytest.mark.parametrize("folds", [None, 2])
+def test_a_source_loses_its_copies(cli, task, spy, folds):
+    source = task(train=retyped(TEST[:2]), validation=retyped(TEST[2:3]), name="archive")
+    (run,) = dialoglue.run(task(), spy, setting=Setting(source=source), folds=folds)["runs"]
+    assert (spy.stages[0][:2], counts(run)[:2]) == ([texts("archive train"), texts("archive validation")], (3, 3))
+    assert len(dialoglue.export(task(), "source", setting=Setting(source=source))) == 4
+
+
+def test_a_source_loses_the_rows_that_a_few_shot_setting_holds_back(cli, task, spy):
+    source = task(train=retyped(texts("mine train")), name="archive")
+    for shots in (1, None):
+        spy.stages.clear()
+        (run,) = dialoglue.run(task(), spy, setting=Setting(shots=shots, source=source))["runs"]
+        assert (len(spy.stages[0][0]), counts(run)) == ((4, (0, 4, 4)) if shots else (8, (0, 0, 4)))
+
+
+def test_a_source_of_copies_alone_is_not_trained_on(cli, task, make_card, spy):
+    source = make_card("intent", rows(TEST), rows(texts("b")), rows(texts("c")), name="archive")
+    (run,) = dialoglue.run(task(), spy, setting=Setting(source=source))["runs"]
+    assert ([stage[0] for stage in spy.stages], counts(run)) == ([texts("mine train")] * 2, (4, 4, 4))
+    with pytest.raises(InputError, match="nothing is left to train on"):
+        dialoglue.run(task(), spy, setting=Setting(shots=0, source=source))
+
+
+@pytest.mark.parametrize("kind", ["intent", "slots", "state"])
+def test_a_multitask_partner_of_any_kind_loses_its_copies(cli, task, tiny_encoder, kind):
+    card, partner = task(), task(train=retyped(TEST[:2]), name="partner", kind=kind)
+    mine, other = dialoglue.run([card, partner], multitask=True, encoder=tiny_encoder(), options=QUICK)["runs"]
+    assert (counts(mine), counts(other), other["data"]["train"]["rows"]) == ((2, 2, 4), (0, 2, 4), 4)
+    assert dialoglue.evaluate(mine["dir"], card)["seen_rows"] == 0
+
+
+def test_logs_lose_their_copies(cli, task, spy):
+    Path("logs.txt").write_text("\n".join(["something new", *retyped(TEST[:3])]))
+    (run,) = dialoglue.run(task(), spy, unlabelled_file="logs.txt")["runs"]
+    assert (spy.stages[0][2], counts(run)) == (["something new"], (3, 3, 4))
+
+
+def test_pretraining_reads_no_test_row_of_the_tasks_that_it_is_given(cli, task, tiny_encoder):
+    card, other = task(train=retyped(TEST[:1])), task(train=retyped(TEST[1:2]), name="other")
+    Path("chat.txt").write_text("\n".join(["something new", *retyped(TEST[2:])]))
+    record = dialoglue.pretrain([card, other], text="chat.txt", out="adapted", encoder=tiny_encoder(), options=BRIEF)
+    assert [entry["rows"] for entry in record["seen"]] == [4, 4, 1]
+    assert counts(dialoglue.run(card, "probe", encoder="adapted")["runs"][0]) == (1, 1, 4)
+
+
+def folds_of(path, said):
+    write_lines(path, [{"text": text, "label": "ab"[int(text.rstrip("?")[-1]) % 2]} for text in said])
+    task = dialoglue.load_task(path)
+    return [{row.text for row in Selection(task, split="all", folds=3, fold=fold).chosen} for fold in range(3)]
+
+
+def test_copies_with_other_punctuation_share_a_fold_and_move_no_other_row(tmp_path):
+    plain = folds_of(tmp_path / "plain.jsonl", texts("some", 30))
+    doubled = folds_of(tmp_path / "doubled.jsonl", [text + end for text in texts("some", 30) for end in ("", "?")])
+    assert doubled == [{text + end for text in fold for end in ("", "?")} for fold in plain]
+    assert hashlib.sha256(repr(list(map(sorted, plain))).encode()).hexdigest()[:12] == "7c189776879f"
 
 
 def test_a_model_never_gets_the_rows_that_stand_in_for_hidden_test_labels(make_card, tmp_path):
@@ -99,35 +255,3 @@ def test_no_target_of_a_card_is_in_the_source_of_a_tracker(make_card):
     assert [(row["dialogue"], row["state"]) for row in source] == [("all", {"train-day": "monday"})]
     whole = [row for row in dialoglue.export(card) if row["dialogue"] != "taxi"]
     assert dialoglue.score(card, whole, setting=setting)["metrics"]["joint_goal_accuracy"] == 100
-
-
-def test_through_the_validation_rows_of_a_source(archive, tiny_encoder):
-    rows = [json.loads(line) for line in Path(archive).read_text().splitlines()]
-    moved = [row | {"split": "validation"} for row in rows[:3]]
-    Path(archive).write_text("".join(json.dumps(row) + "\n" for row in [*moved, *rows[3:]]))
-    outcome = dialoglue.run("demo-intents", setting=Setting(source=archive), encoder=tiny_encoder(), options=QUICK)
-    assert_leaked(outcome["runs"][0], 3, "source archive")
-
-
-def test_through_a_model_that_was_fitted_and_saved(archive, tiny_encoder):
-    dialoglue.fit(archive, encoder=tiny_encoder(), options=QUICK).save("earlier")
-    (run,) = dialoglue.run("demo-intents", encoder="earlier/encoder", options=QUICK)["runs"]
-    assert_leaked(run, 3, "encoder")
-    assert dialoglue.evaluate(run["dir"], "demo-intents")["seen_rows"] == 3
-    assert_leaked(dialoglue.run("demo-intents", dialoglue.load("earlier"))["runs"][0], 3, "already trained on")
-
-    class Own:
-        def __init__(self, encoder):
-            self.predict = lambda examples: [{"label": "find_dock"} for _ in examples]
-
-    assert_leaked(dialoglue.run("demo-intents", Own, encoder="earlier/encoder")["runs"][0], 3, "encoder")
-    Path("earlier/seen-texts.safetensors").unlink()
-    unknowing = dialoglue.fit("demo-intents", "probe", encoder="earlier/encoder")
-    assert dialoglue.evaluate(unknowing, "demo-intents")["seen_rows"] is None
-
-
-def test_a_damaged_record_of_pretraining_is_named(cli, tiny_encoder):
-    shutil.copytree(tiny_encoder(), "adapted")
-    Path("adapted/pretraining.json").write_text('{"format": 1}')
-    with pytest.raises(dialoglue.InputError, match=r"pretraining\.json is damaged"):
-        dialoglue.fit("demo-intents", "probe", encoder="adapted")

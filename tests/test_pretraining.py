@@ -210,7 +210,7 @@ def test_a_result_says_when_its_encoder_saw_more_than_the_setting_allows(tiny_en
     assert is_marked(pretrained("both", "demo-intents", encoder=chat))
     assert is_marked(pretrained("other", "demo-slots"))
     (run,) = dialoglue.run("demo-intents", encoder=tiny_encoder(), options=QUICK, out=tmp_path / "runs")["runs"]
-    assert is_marked(f"{run['dir']}/model/encoder", setting=Setting(shots=2))
+    assert is_marked(f"{run['dir']}/model/encoder")
 
 
 def test_an_encoder_that_saw_a_targets_test_rows_is_refused(mirror, tiny_encoder, tmp_path):
@@ -238,7 +238,7 @@ def test_a_file_is_never_held_whole(tiny_encoder, tmp_path):
     tokenizer, path = Backbone.open(tiny_encoder(), 64).tokenizer, tmp_path / "long.txt"
     path.write_text("".join(f"{'x' * 2000} {number}\n" for number in range(2000)))
     tracemalloc.start()
-    corpus = Corpus(tokenizer, TextFile(path, 1, ()).texts(held_out=False))
+    corpus = Corpus(tokenizer, TextFile(path, 1, lambda line: False).texts(held_out=False))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(corpus) > 1990 and peak < path.stat().st_size / 4

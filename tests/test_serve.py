@@ -149,8 +149,9 @@ def test_a_turn_that_has_lost_its_dialogue_is_noticed(tracker, caplog):
         assert f"Call it '{meant}'" in client.post("/predict", json={"inputs": [misspelt]}).json()["detail"]
     noted = {"text": "a", "dialogue": "d", "channel": "web"}
     assert "channel" in client.post("/predict", json={"inputs": [noted]}).json()["warnings"][0]
-    tracker.predict({"text": "a", "dialogue": "d", "previous_state": {}})
-    assert "Only `serve` reads previous_state" in caplog.text
+    assert tracker.predict({"text": "a", "dialogue": "d", "previous_state": {}})
+    with pytest.raises(dialoglue.InputError, match="Only `serve` goes on from a previous_state"):
+        tracker.predict({"text": "a", "dialogue": "d", "previous_state": {"bike-type": "cargo"}})
 
 
 def test_a_tracker_goes_on_from_a_previous_state(tracker):

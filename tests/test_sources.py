@@ -8,7 +8,7 @@ import pytest
 import schema_guided
 from test_transfer_runs import fits, tree_card  # noqa: F401
 from tiny_encoders import QUICK
-from toy_tasks import dialogue, slot_row, write_card
+from toy_tasks import dialogue, parse_row, slot_row, write_card
 
 import dialoglue
 from dialoglue import InputError, Setting
@@ -161,12 +161,12 @@ def test_a_stored_model_gives_what_its_task_does(kind, tiny, tree_card, make_car
     rows = {
         "intent": [{"text": text, "label": text} for text in ("ride", "park")],
         "state": [*dialogue("a", {"bus-day": "hello"}), *dialogue("b", {"inn-day": "hello"})],
-        "parse": dialoglue.export(tree_card)[:2],
+        "parse": [parse_row("[IN:ROUTE go to [SL:TO town ] ]"), parse_row("[IN:FIND where is it ]")],
         "multilabel": [{"text": "a ride", "labels": ["ride"]}, {"text": "ride and park", "labels": ["ride", "park"]}],
     }[kind]
     source = make_card(kind, rows, name="other")
     task = {"intent": "demo-intents", "state": "demo-state", "parse": tree_card}.get(kind) or make_card(
-        kind, rows[::-1]
+        kind, [row | {"text": f"now {row['text']}"} for row in rows[::-1]]
     )
     (direct,) = dialoglue.run(task, setting=Setting(shots=1, source=source), out=tmp_path, **tiny)["runs"]
     folder = tmp_path / "other" / "fast-source" / "seed-0"
@@ -175,14 +175,14 @@ def test_a_stored_model_gives_what_its_task_does(kind, tiny, tree_card, make_car
     assert model.predict(inputs) == dialoglue.load(direct["dir"]).predict(inputs)
 
 
-def test_what_a_stored_model_has_seen_is_signed(tiny, stored, wide, make_card, tmp_path):
+def test_what_a_stored_model_has_seen_is_left_out_or_refused(tiny, stored, wide, make_card, tmp_path):
     others = [slot_row(f"ride at {time}", ("time", time)) for time in ("noon", "two")]
     card = make_card("slots", others, test=[*service_rows(["Trips_1"]), *others])
     (run,) = dialoglue.run(card, setting=Setting(shots=0, source=stored), out=tmp_path)["runs"]
-    assert (run["leaked_rows"], run["extra_text"]) == (2, [])
+    assert (run["leaked_rows"], run["rows"], run["extra_text"]) == (2, 2, [])
     for task in (wide, make_card("slots", service_rows(), name="renamed")):
-        (run,) = dialoglue.run(task, setting=Setting(shots=0, source=stored), out=tmp_path)["runs"]
-        assert "extra-text:source" in run["signature"]
+        with pytest.raises(InputError, match="no few-shot result"):
+            dialoglue.run(task, setting=Setting(shots=0, source=stored), out=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -179,10 +179,10 @@ def test_transfer_between_tasks_and_pretraining_on_the_targets_text(tiny_encoder
     assert run["extra_text"] == ["unlabelled"] and "extra-text:unlabelled" in run["signature"]
 
 
-def test_a_source_that_holds_the_tasks_own_rows_is_flagged(make_card, tmp_path):
+def test_a_source_that_holds_the_tasks_own_rows_loses_them(make_card, tmp_path):
     card = make_card("intent", dialoglue.export("demo-intents", "train"))
     (run,) = dialoglue.run("demo-intents", "majority", setting=Setting(shots=1, source=card), out=tmp_path)["runs"]
-    assert "extra-text:source" in run["signature"]
+    assert (run["source_stage"], run["data"]["train"]["rows"]) == (None, 8)
 
 
 def test_a_users_class_runs_through_the_whole_grid(cli, tmp_path, monkeypatch):

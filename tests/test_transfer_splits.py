@@ -66,7 +66,7 @@ def tasks_with_domains(draw):
 
 @given(tasks_with_domains(), st.sampled_from("abc"), st.integers(0, 3), st.integers(0, 99))
 def test_nothing_leaks_and_budgets_nest(tmp_path_factory, content, target, shots, seed):
-    task = dialoglue.load_task(write_card(tmp_path_factory.mktemp("task"), *content))
+    task = dialoglue.load_task(write_card(tmp_path_factory.mktemp("task"), *content, extra="published = true"))
     small, large = (check_no_leak(task, Setting(shots=k, target=target), seed) for k in (shots, shots + 1))
     assert small["train"] <= large["train"] and large["train"]
     assert (small["source"], small["test"]) == (large["source"], large["test"])

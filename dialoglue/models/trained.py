@@ -29,7 +29,6 @@ from dialoglue.settings import Stage
 from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, filling
-from dialoglue.support.notices import warn
 
 DEFAULT_RANKING = 5
 EXAMPLE_DRIVEN = "bert-example"
@@ -68,9 +67,10 @@ class TrainedModel:
         estimator.options, estimator.scratch = recipe.options, scratch
         estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
         estimator.fit(stage)
-        model = cls(recipe, estimator)._calibrated(stage)
+        model = cls(recipe, estimator)
         model.lineage = lineage
         model.seen = seen_by_encoder(recipe.encoder_folder) if start is None else start.seen
+        model._calibrate(stage)
         model.seen |= _seen_in(stage, recipe)
         return model
 
@@ -83,9 +83,10 @@ class TrainedModel:
         type(parts[0][0]).fit_together(parts, seed, scratch)
         models = []
         for (recipe, _), (estimator, stage) in zip(members, parts, strict=True):
-            model = cls(recipe.with_options(estimator.options), estimator)._calibrated(stage)
+            model = cls(recipe.with_options(estimator.options), estimator)
             model.lineage = extended(lineage_of(recipe.encoder_folder), *(other.trained_on for _, other in members))
             model.seen = seen_by_encoder(recipe.encoder_folder)
+            model._calibrate(stage)
             for _, other in members:
                 model.seen |= _seen_in(other, recipe)
                 if other.schema.kind != stage.schema.kind:
@@ -223,9 +224,10 @@ class TrainedModel:
                 self.recipe.stored(), self.schema, self.threshold, state, self.calibration, self.estimator.is_packaged
             ).write(draft)
 
-    def _calibrated(self, stage: Stage) -> Self:
-        self.calibration, self.threshold = calibrate(self.recipe, self.estimator, stage, self._predict)
-        return self
+    def _calibrate(self, stage: Stage) -> None:
+        """Learn the calibration and the threshold, while `seen` has only what came before this stage."""
+        found = calibrate(self.recipe, self.estimator, stage, self._predict, self.seen.trained)
+        self.calibration, self.threshold = found
 
     def _predict(self, rows: Sequence[Example], top: int) -> list[Record]:
         predictions = list(self.estimator.predict(rows, top)) if rows else []
@@ -244,13 +246,22 @@ class TrainedModel:
                 raise InputError(f"Input {position}: expected a text, a record or an Example, not {given!r:.60}.")
             given = kind.write(given) if isinstance(given, Example) else given
             records.append({"text": given} if isinstance(given, str) else given)
-        if any(PREVIOUS_STATE in record for record in records):
-            warn(f"Only `serve` reads {PREVIOUS_STATE}. Here a tracker goes by a dialogue's earlier turns.")
+        if kind.is_sequential:
+            _check_previous_states(list(kind.numbered(records)))
         examples = []
         for position, record in enumerate(kind.numbered(records)):
             with located(f"Input {position}"):
                 examples.append(kind.read(record, labelled=labelled).without_domain())
         return examples
+
+
+def _check_previous_states(turns: Sequence[Record]) -> None:
+    """Refuse a dialogue that starts from a state, since a tracker would go by its given turns alone."""
+    first_turns = {str(turn.get("dialogue")): turn for turn in reversed(turns)}
+    if any(turn.get(PREVIOUS_STATE) for turn in first_turns.values()):
+        raise InputError(
+            f"Only `serve` goes on from a {PREVIOUS_STATE}. Give each dialogue from its first turn, in order."
+        )
 
 
 def _seen_in(stage: Stage, recipe: Recipe) -> Seen:

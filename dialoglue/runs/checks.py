@@ -123,6 +123,8 @@ def check_data(task: Task, split: str, settings: Sequence[Setting]) -> None:
     targets = {setting.target.casefold() for setting in settings if setting.target}
     own = [f"{part}-{name}" for name in task.card.languages if name.casefold() in targets for part in splits]
     report = check_examples(task, [*splits, *filter(task.card.splits.__contains__, own)])
+    if split == ALL:  # Folds pool the splits.
+        task.refuse_conflicts(*splits)
     advice = " `dialoglue check` lists them." if report.problems else ""
     inform(f"{task.name}: {report.summary} in the data.{advice}")
     warn_of_single_examples(task)

@@ -41,6 +41,8 @@ def diagnose(tasks: Sequence[Task], folder: Path, out: Path, limit: int | None) 
                 continue
             selection = Selection(task, seed=run.seed, limit=limit)
             seen = selection.seen_by(str(run.dir), [model.seen])
+            if len(seen.ids) == len(selection.chosen):
+                raise InputError(f"{run.dir} has trained on every row of {task.name}. Give a run that has not.")
             seen.report(len(selection.chosen))
             selection = replace(selection, excluded=seen.ids)
             groups[task, name].append(store_as_run(selection, predictions_of(model, selection.chosen), name, out))

@@ -54,6 +54,7 @@ def fit(
     """
     selection = Selection.of(task, setting, seed)
     check_trainable(selection.task)
+    selection.drawn_from.refuse_conflicts("train")
     recipe = ModelChoice(model, encoder, options).recipe_for(selection)
     logs = logs_for(selection.task, log_paths(unlabelled, unlabelled_file, unlabelled_column), unlabelled_column)
     (job,) = EncoderChoice().applied([Job(selection, recipe, reads_unlabelled=unlabelled, logs=logs)])

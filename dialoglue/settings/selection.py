@@ -208,7 +208,8 @@ class Selection:
         elif not is_published(self.task):
             training, validation = self._own_splits()
             found += self.held_out.leaks_in(f"the training rows of {name}", training)
-            found += self._test.leaks_in(f"the validation rows of {name}", validation)
+            if not self._withholds_validation:
+                found += self._test.leaks_in(f"the validation rows of {name}", validation)
         if with_outside and self.outside and not self.source_model:
             splits = [self.outside.rows("train"), self.outside.rows("validation")]
             place = f"the source {self.outside.name}"
@@ -224,7 +225,7 @@ class Selection:
     def seen_by(self, name: str, seeds: Iterable[Seen]) -> SeenRows:
         """Find the chosen rows that a stored system has seen. Validation rows that are asked for are what they say."""
         seen = find_seen_rows(name, self.task, self.chosen, seeds, self._allowed)
-        is_asked_for = self.split in _VALIDATION_SPLITS
+        is_asked_for = self.split in _VALIDATION_SPLITS and not self.task.card.hides("test")
         return replace(seen, validated=frozenset()) if is_asked_for else seen
 
     def held_back(self) -> list[Example]:
@@ -312,14 +313,12 @@ class Selection:
 
     def stage(self, *, unlabelled: bool = False) -> Stage:
         """The task's own rows, or those of its target domain."""
-        # Validation rows that stand in for a hidden test set are scored, so no model may see their labels.
-        is_withheld = self.setting.shots == 0 or (self.task.card.hides("test") and not self.folds)
         schema = self.task.schema if self.transfer is None else self.transfer.target_schema
         if self.task.schema_split != "train" and not self.folds:
             schema = self._schema_of(self.training_pool())
         return Stage(
             self.rows("train"),
-            [] if is_withheld else self.for_training("validation"),
+            [] if self._withholds_validation else self.for_training("validation"),
             self.rows(UNLABELLED) if unlabelled else [],
             self._schema_of(self._fold.train) if self.folds else schema,
             self.seed,
@@ -355,6 +354,11 @@ class Selection:
         """Every labelled row, for a refit."""
         rows = all_rows(self.task)
         return Stage(rows, [], [], self._schema_of(rows), self.seed, task=self.task.name)
+
+    @property
+    def _withholds_validation(self) -> bool:
+        # Validation rows that stand in for a hidden test set are scored, so no model may see their labels.
+        return self.setting.shots == 0 or (self.task.card.hides("test") and not self.folds)
 
     @property
     def _fold(self) -> Fold:

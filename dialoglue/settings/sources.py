@@ -69,7 +69,7 @@ class SourceTask(Source):
     def __init__(self, task: Task, asked: Collection[str], given: str) -> None:
         super().__init__(task, asked)
         self.name, self._other = Path(given).stem, load_task(given)
-        self.is_published = is_published(self._other)
+        self.is_published, self._is_checked = is_published(self._other), False
         self._rows: dict[str, list[Example]] = {}
 
     def check(self, target: str | None) -> None:
@@ -83,6 +83,9 @@ class SourceTask(Source):
             )
         if self.without and not self.rows("train"):
             raise InputError(f"Without {first_few(self.without)}, the source {other.name} has no training rows.")
+        if not self._is_checked:  # Every call for a split's rows comes here.
+            other.refuse_conflicts("train")
+            self._is_checked = True
 
     def rows(self, split: str) -> list[Example]:
         if not self.without:
