@@ -36,7 +36,7 @@ def fit_sparse_softmax(
             gradient[-labels:] += errors.sum(0) / rows
             for columns, stored, cells in _blocks(weight):
                 gradient[stored] += (part.T @ errors[:, columns])[cells] / rows
-        return loss, gradient
+        return float(loss), gradient
 
     # Each correction that it keeps is two more copies of the weights.
     options = {"maxiter": 1000, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps, "maxcor": 5}

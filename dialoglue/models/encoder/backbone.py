@@ -165,8 +165,8 @@ class Backbone(nn.Module):
         `middle` doubles the width: each token's state in the middle layer follows its last.
         """
         if max(map(len, sequences)) > self.tokenizer.window:
-            states = self._in_windows(sequences, observers, seconds, marks, middle)
-            return states if only is None else states.index_select(0, only)
+            whole = self._in_windows(sequences, observers, seconds, marks, middle)
+            return whole if only is None else whole.index_select(0, only)
         sequences = [ids + [self.tokenizer.pad_id] * observers for ids in sequences]
         if self.packs:
             # Not when predicting: the hook would reach the calls of other threads.
