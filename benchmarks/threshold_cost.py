@@ -35,15 +35,15 @@ def measure(name: str, recipe: str, seed: int, folder: Path) -> Record:
     rest = [row for intent in intents for row in by_intent[intent][SHOTS:]]
     random.shuffle(rest)
     validation, scored = rest[:VALIDATION_ROWS], rest[VALIDATION_ROWS:][:SCORED_ROWS]
-    off_topic = [row.text for row in rows if task.kind.intent(row.target) not in intents][:OFF_TOPIC_ROWS]
-    model = dialoglue.fit(
-        write_task(folder, train, validation, scored, task.kind.name, OUT_OF_SCOPE), recipe, seed=seed
-    )
+    others = [row for row in rows if task.kind.intent(row.target) not in intents][:OFF_TOPIC_ROWS]
+    off_topic = [task.kind.read(task.kind.write(row) | {"label": OUT_OF_SCOPE}) for row in others]
+    card = write_task(folder, train, validation, scored + off_topic, task.kind.name, OUT_OF_SCOPE)
+    model = dialoglue.fit(card, recipe, seed=seed)
     lost = [
         one["label"] == OUT_OF_SCOPE and one["ranking"][0]["label"] == task.kind.intent(row.target)
         for row, one in zip(scored, model.predict([row.text for row in scored]), strict=True)
     ]
-    caught = [one["label"] == OUT_OF_SCOPE for one in model.predict(off_topic)]
+    caught = [one["label"] == OUT_OF_SCOPE for one in model.predict([row.text for row in off_topic])]
     figures = {"cost": round(100 * fmean(lost), 2), "recall": round(100 * fmean(caught), 2)}
     return {"task": name, "recipe": recipe, "seed": seed, "threshold": model.threshold} | figures
 

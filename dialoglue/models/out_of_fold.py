@@ -63,10 +63,9 @@ class Folds:
         for fold in range(min(_FOLDS, len(rows))):
             held = by_label[fold::_FOLDS]
             for place, score, likest in zip(held, *_compared(vectors, labels, held, outside), strict=True):
-                # A label's only row has no fellow to be like, so its score is a lower bound.
-                is_right = likest == labels[place] or uses[labels[place]] == 1
-                if labels[place] != outside:
-                    found.append(HeldOut(rows[place], score, is_right))
+                # Without its only row, a label would be unknown.
+                if labels[place] != outside and uses[labels[place]] > 1:
+                    found.append(HeldOut(rows[place], score, likest == labels[place]))
         return cls(found, Scope(vectors, labels, outside).spread())
 
     def after_tuning(self, scope: Scope | None) -> list[HeldOut]:
