@@ -100,7 +100,7 @@ def _samples(selection: Selection) -> list[_Sample]:
         name for name in task.card.splits if (task.card.language_of(name) or "?").casefold() == target.casefold()
     ]
     with silenced():  # The run reads them again.
-        parts = [(task.name, task.split(name), name.startswith("train")) for name in splits]
+        parts = [(task.name, selection.drawn_from.split(name), name.startswith("train")) for name in splits]
         if selection.outside is not None and selection.source_model is None:
             parts.append((selection.outside.name, selection.outside.rows("train"), True))
     return [_Sample.of(name, task.kind, rows, labelled=labelled) for name, rows, labelled in parts]
