@@ -160,7 +160,7 @@ def test_only_the_surest_new_slot_takes_a_word_of_the_text(value, takers):
 
 def test_a_slot_of_both_tasks_keeps_the_values_of_its_source(tiny_encoder, make_card):
     cards = [
-        make_card("state", [row for name in "abcd" for row in dialogue(name, {"food": food})], name=food)
+        make_card("state", [dialogue(name, {"food": food})[0] | {"text": food} for name in "abcd"], name=food)
         for food in ("thai", "greek")
     ]
     model = dialoglue.fit(cards[1], setting=dialoglue.Setting(source=cards[0]), encoder=tiny_encoder(), options=QUICK)
