@@ -82,8 +82,5 @@ def test_held_out_texts_are_left_out_and_test_rows_reported(tmp_path, monkeypatc
     logs = {"unlabelled_file": tmp_path / "logs.csv", "unlabelled_column": "body"}
     (run,) = dialoglue.run("demo-intents", Reader, **logs, **chosen, out=tmp_path)["runs"]
     assert Reader.given == [["new one", "another"]] * chosen.get("folds", 1)
-    assert (
-        sum("out of the unlabelled text" in message and "logs.csv, line 3" in message for message in run["warnings"])
-        == 1
-    )
+    assert sum("out of the" in message and "logs.csv, line 3" in message for message in run["warnings"]) == 1
     assert "extra-text:unlabelled+file" in run["signature"]

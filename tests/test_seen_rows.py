@@ -107,6 +107,11 @@ def test_weights_that_have_learnt_the_held_back_rows_give_no_few_shot_result(ear
     assert dialoglue.run(archive, "probe", encoder=earlier / "encoder")["runs"][0]["leaked_rows"] == 0
 
 
+def test_an_audit_leaves_out_the_rows_whose_labels_its_encoder_has_learnt(earlier):
+    result = dialoglue.audit("demo-intents", encoder=earlier / "encoder", folds=2)
+    assert result["rows"] == len(dialoglue.export("demo-intents", "all")) - 2
+
+
 def test_evaluate_and_compare_leave_out_validation_rows_unless_they_are_asked_for(cli):
     model, sizes = dialoglue.fit("demo-intents", "tfidf"), {}
     for split in ("train", "validation", "test"):

@@ -101,7 +101,8 @@ def audit_of(
         selection = Selection(task, seed=seed, split=ALL, folds=folds)
         if len({kind.meaning(row) for row in selection.chosen}) == 1:
             raise InputError(f"Every row of {task.name} is labelled alike, so none stands out. Check its label column.")
-        recipe = EncoderChoice().applied([Job(selection, recipe)])[0].recipe
+        (job,) = EncoderChoice().applied([Job(selection, recipe)])
+        recipe, audited = job.recipe, _unlearnt(job, audited)
         found = predict_out_of_fold(selection, recipe)
         findings = Findings(kind, selection.final_stage().schema, found, [place.where for place in places])
         agreement = 100 * sum(findings.comparison.right[number] for number in audited) / len(audited)
@@ -133,3 +134,15 @@ def audit_of(
     if path is not None and is_page(Path(path)):
         write_page(result, Path(path))
     return result
+
+
+def _unlearnt(job: Job, audited: set[int]) -> set[int]:
+    """Leave out the places of the rows whose labels stored weights have learnt, and so would agree with."""
+    (name, seen), rows = job.start, job.selection.chosen
+    ids = {row.id for row in seen.trained.rows_among(job.task.kind, rows)} if seen.trained else set()
+    learnt = {place for place in audited if rows[place].id in ids}
+    if learnt == audited:
+        raise InputError(f"No row can be audited, since {name} has learnt their labels. Give one that has not.")
+    if learnt:
+        warn(f"Left {len(learnt):,} of {len(audited):,} rows out of the audit, whose labels {name} has learnt.")
+    return audited - learnt

@@ -172,7 +172,7 @@ class Seen:
 
     def write(self, folder: Path) -> None:
         parts = {"trained": self.trained, "validated": self.validated, "unlabelled": self.unlabelled}
-        tensors = {}
+        tensors: dict[str, Hashes] = {}
         for part, texts in parts.items():
             if texts is not None:
                 tensors |= {f"{part}/2": texts.hashes, f"{part}/1": texts.version_1}
