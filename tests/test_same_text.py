@@ -32,3 +32,8 @@ def test_texts_of_emoji_or_symbols_stay_distinct():
 @given(st.text("abcXYZ019 ", min_size=1).filter(str.strip), st.text("?!.,;-' \t"))
 def test_marks_around_words_never_matter(words, marks):
     assert text_key(marks + words.upper() + marks) == text_key(words)
+
+
+@given(st.text(st.characters(max_codepoint=127)))
+def test_ascii_follows_the_rule_of_other_texts(text):
+    assert text_key(text) == text_key(text + "\N{ZERO WIDTH SPACE}")

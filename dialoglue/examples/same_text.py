@@ -9,6 +9,7 @@ _INVISIBLE = regex.compile(r"[\s\p{Cc}\p{Default_Ignorable_Code_Point}]+")
 _PUNCTUATION = regex.compile(r"[\p{P}`~]+")
 _LETTER_OR_DIGIT = regex.compile(r"[\p{L}\p{N}]")
 _ACUTE_ACCENT = "\N{ACUTE ACCENT}"
+_ASCII_IGNORED = bytes(code for code in range(128) if _INVISIBLE.match(chr(code)) or _PUNCTUATION.match(chr(code)))
 
 
 def text_key(text: str) -> str:
@@ -16,6 +17,10 @@ def text_key(text: str) -> str:
 
     Symbols and emoji count. So does the punctuation of a text that has no letter or digit, or ":)" would be ":(".
     """
+    if text.isascii():  # The same rule, several times as fast.
+        key = text.encode().lower().translate(None, _ASCII_IGNORED)
+        if key.isalnum():
+            return key.decode()
     folded = unicodedata.normalize("NFKC", text.replace(_ACUTE_ACCENT, "'")).casefold()
     visible = _INVISIBLE.sub("", folded)
     if not _LETTER_OR_DIGIT.search(visible):
