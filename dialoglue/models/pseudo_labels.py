@@ -21,7 +21,7 @@ LABELLED_WEIGHT = 2
 """A labelled row is drawn this many times as often as a pseudo-labelled one of its label."""
 _REMOTE = 1.5, 2.25
 """The remoteness at which a text begins to count as remote, and that at which it counts in full."""
-_DOUBTFUL = 1.2, 1.8
+_DOUBTFUL = 1.45, 2.0
 """The same for doubt. It begins sooner, since a model grows surest of the new intents that are nearest to its own."""
 _PRIOR_REMOTE, _PRIOR_ROWS = 0.08, 50
 """The usual share of remote texts among those of known intents, and as how many validation rows that counts."""
