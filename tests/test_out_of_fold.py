@@ -78,6 +78,10 @@ def test_the_threshold_is_the_first_percentile_of_validation_and_training_rows()
     assert choose_threshold(predicted([0.8, 0.9]), ["a", "a"], "none", folded) == 0.004
 
 
+def test_one_odd_training_row_does_not_switch_the_threshold_off():
+    assert 0.4 < choose_threshold(predicted([0.8] * 10), ["a"] * 10, "none", held_out([0.01] + [0.6] * 99)) < 0.6
+
+
 def test_a_few_off_topic_rows_do_not_raise_the_threshold_but_enough_rows_do():
     def threshold(count):
         return choose_threshold(
@@ -90,7 +94,7 @@ def test_a_few_off_topic_rows_do_not_raise_the_threshold_but_enough_rows_do():
 
 def test_training_rows_that_are_more_alike_than_the_validation_rows_are_not_believed():
     validation = predicted([0.5] + [0.95] * 9), ["a"] * 10, "none"
-    assert choose_threshold(*validation, held_out([0.9] * 1000)) == choose_threshold(*validation) < 0.3
+    assert choose_threshold(*validation, held_out([0.9] * 1000)) == choose_threshold(*validation) < 0.35
 
 
 def test_a_row_is_compared_neither_with_itself_nor_with_a_copy():

@@ -11,8 +11,10 @@ from dialoglue.support.errors import InputError
 
 _ACCURACY_GIVEN_UP = 0.01
 """Of the rows in scope, to reject off-topic texts that no validation row resembles."""
-_TAIL_POWER = 4
+_TAIL_POWER = 5
 """Among the lowest scores of texts in scope, the share below x falls about as this power of x."""
+_ROWS_PER_RANK = 30
+"""That holds for the lowest score of every so many."""
 
 
 def _score(prediction: Record) -> float:
@@ -64,10 +66,11 @@ def _affordable_threshold(inside: Sequence[tuple[float, bool]]) -> float:
     if not (scores := sorted(score for score, is_right in inside if is_right)):
         return 0.0
     rank = _ACCURACY_GIVEN_UP * (len(inside) + 1)
-    if rank >= 1:
+    if len(inside) >= ENOUGH_ROWS:
         return scores[min(int(rank), len(scores)) - 1]
-    # One new row in n + 1 is below the lowest of n, which is more than a point.
-    return round(scores[0] * float(rank ** (1 / _TAIL_POWER)), 6)
+    # The very lowest score is erratic, and may cost more than a point. So extrapolate from up to the third lowest.
+    anchor = min(max(len(inside) // _ROWS_PER_RANK, 1), 3, len(scores))
+    return round(scores[anchor - 1] * float(min(rank / anchor, 1) ** (1 / _TAIL_POWER)), 6)
 
 
 def apply_threshold(prediction: Record, threshold: float, out_of_scope: str) -> Record:
