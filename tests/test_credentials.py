@@ -34,7 +34,19 @@ def stored_text():
 
 
 @pytest.mark.parametrize(
-    "name", ["api_key", "apiKey", "OPENAI_API_KEY", "key", "hf_token", "db_password", "passwd", "X-Api-Key", "secret2"]
+    "name",
+    [
+        "api_key",
+        "apiKey",
+        "OPENAI_API_KEY",
+        "key",
+        "hf_token",
+        "db_password",
+        "passwd",
+        "X-Api-Key",
+        "openaiapikey",
+        "secret2",
+    ],
 )
 @pytest.mark.parametrize("value", [SECRET, 123456, [SECRET]])
 def test_a_secret_becomes_a_digest_that_tells_values_apart(name, value):
@@ -46,6 +58,7 @@ def test_a_secret_becomes_a_digest_that_tells_values_apart(name, value):
 def test_secrets_inside_tables_and_addresses_go_too():
     options = {
         "headers": {"Authorization": SECRET, "Accept": "text"},
+        "lines": [f"Authorization: Bearer {SECRET}"],
         "servers": [f"https://me:{SECRET}@example.org/v1", f"https://example.org/?page=2&access_token={SECRET}"],
     }
     shown = json.dumps(without_secrets(options))
@@ -55,6 +68,7 @@ def test_secrets_inside_tables_and_addresses_go_too():
 def test_other_options_stay_as_they_are():
     options = {"max_tokens": 128, "tokenizer": "bert", "keywords": ["a"], "mask_token": "[MASK]", "token_dropout": 0.1}
     options |= {"use_token": True, "monkey": "see", "api_key": None, "url": "http://127.0.0.1:8000/v1"}
+    options |= {"token_pattern": r"\w+", "sort_key": "length", "max_token": "auto"}
     assert without_secrets(options) == options
 
 

@@ -130,7 +130,7 @@ from dialoglue_neighbours import FAMILY, NeighbourOptions
 
 class Keys(NeighbourOptions):
     api_key: str = ""
-    sort_key: str = "length"
+    order_key: str = "length"
 
 FAMILY = dataclasses.replace(FAMILY, name="keyed", options={"intent": Keys})
 """
@@ -143,4 +143,4 @@ FAMILY = dataclasses.replace(FAMILY, name="keyed", options={"intent": Keys})
         dialoglue.load(folder)
     monkeypatch.setenv("DIALOGLUE_API_KEY", "hunter2")
     options = dialoglue.load(folder).estimator.options
-    assert (options.api_key, options.sort_key) == ("hunter2", "length")
+    assert (options.api_key, options.order_key) == ("hunter2", "length")

@@ -87,7 +87,7 @@ def test_no_prompt_holds_a_test_rows_label(ask, server, tasks, tmp_path, monkeyp
     train, test = dialoglue.export(task, "train"), dialoglue.export(task, "test")[:3]
     secrets = {
         "intent": lambda row: {"label": "secret"},
-        "slots": lambda row: {"spans": [{"slot": "secret", "start": 0, "end": 1}]},
+        "slots": lambda row: {"spans": [{"slot": "secret", "start": 0, "end": len(row["text"].split()[0])}]},
         "multilabel": lambda row: {"labels": ["secret"]},
         "parse": lambda row: {"parse": f"[IN:secret {row['text']} ]"},
         "state": lambda row: {"state": {"ride-end": "secret"}},

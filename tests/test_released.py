@@ -142,6 +142,8 @@ def test_cards_and_recipes_mean_what_they_meant(expected):
         today = dialoglue.describe(document)
         if released["type"] == "recipe":  # Its family may have come to serve more kinds.
             assert set(released.pop("kinds")) <= set(today["kinds"])
+            if "state" in released["options"]:  # It names no head, and so gets today's tracker.
+                released["options"]["state"]["head"] = "described"
         assert_holds(today, released, document)
     (run,) = dialoglue.run("demo-state", "recipes/every-key.toml")["runs"]
     assert run["training"]["steps"] == 4

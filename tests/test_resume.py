@@ -62,7 +62,7 @@ def killed_while_saving(task, encoder, epochs):
     folder = Path("runs", task, "fast-full", "seed-0")
     died = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *arguments], capture_output=True, check=False)
     assert died.returncode == -signal.SIGKILL
-    assert len(list((folder / "unfinished").iterdir())) == 2
+    assert sorted(path.suffix for path in (folder / "unfinished").iterdir()) == [".lock", ".partial", ".safetensors"]
     return arguments, folder
 
 

@@ -8,10 +8,13 @@ from dialoglue.support.files import digest
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
-    r"(api|access|secret|private|auth|hf|openai|client)?(key|token|secret)s?"
-    r"|\w*(password|passwd|passphrase|credential)s?|pass|pwd|auth|authorization|bearer|cookie"
+    r"\w*(key|token|secret|password|passwd|passphrase|credential)s?|pass|pwd|auth|authorization|bearer|cookie"
 )
-_SPECIAL_TOKEN = re.compile(r"(bos|cls|eos|mask|pad|sep|unk)_token(_id)?")
+_HARMLESS_NAME = re.compile(
+    r"(bos|cls|eos|mask|pad|sep|unk|special|stop|max|min|sort|label|text)_(key|token)s?(_id)?"
+    r"|\w+_(pattern|separator|column|type|file|path)|(mon|don|tur|hot)key"
+)
+_BEARER = re.compile(r"(?i)(?<=\bbearer )[\w.~+/=-]{8,}")
 _PASSWORD_IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 _QUERY_PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^&#\s]+)")
 _DIGEST = re.compile(r"sha256:[0-9a-f]{12}\b")
@@ -20,7 +23,7 @@ _DIGEST = re.compile(r"sha256:[0-9a-f]{12}\b")
 def is_secret(name: str, value: object) -> bool:
     """Tell whether the option is named like a key, token or password. Counts such as `max_tokens` are none."""
     words = [word.lower() for word in _WORDS.findall(name)]
-    if not words or _SPECIAL_TOKEN.fullmatch(name):
+    if not words or _HARMLESS_NAME.fullmatch(name):
         return False
     if value is None or value == "" or isinstance(value, bool | float):
         return False
@@ -39,9 +42,10 @@ def concealed(name: str, value: Any) -> Any:
         return without_secrets(value)
     if isinstance(value, list):
         return [concealed("", part) for part in value]
-    if isinstance(value, str) and "://" in value:
-        address = _PASSWORD_IN_ADDRESS.sub(lambda login: concealed("password", login[0]), value)
-        return _QUERY_PARAMETER.sub(lambda pair: f"{pair[1]}={concealed(pair[1], pair[2])}", address)
+    if isinstance(value, str):
+        for pattern in (_PASSWORD_IN_ADDRESS, _BEARER):
+            value = pattern.sub(lambda secret: concealed("password", secret[0]), value)
+        return _QUERY_PARAMETER.sub(lambda pair: f"{pair[1]}={concealed(pair[1], pair[2])}", value)
     return value
 
 
