@@ -102,6 +102,25 @@ def held_out_intents() -> Table:
     return Table(["Score", *(f"`{task}`" for task in tasks)], rows)
 
 
+def unknown_intents() -> Table:
+    runs, rows = read_json(RESULTS / "unknown-intents.json"), []
+    for run in sorted(runs, key=lambda run: -run["texts"]):
+        figures = ("accuracy", "sure_of_known", "sure_of_unknown")
+        cells = [f"{run['fast'][name]:.1f} / {run['fast-self'][name]:.1f}" for name in figures]
+        rows.append([f"{run['texts']:,}", f"{run['validation_rows']:,}", str(run["seed"]), *cells])
+    return Table(["Log", "Validation rows", "Seed", "Accuracy", "Sure, known intents", "Sure, unknown intents"], rows)
+
+
+def threshold_cost() -> Table:
+    runs, rows = read_json(RESULTS / "threshold-cost.json"), []
+    for recipe in dict.fromkeys(run["recipe"] for run in runs):
+        costs, recalls = ([run[name] for run in runs if run["recipe"] == recipe] for name in ("cost", "recall"))
+        rows.append(
+            [f"`{recipe}`", str(len(costs)), f"{fmean(costs):.1f}", f"{max(costs):.1f}", f"{fmean(recalls):.1f}"]
+        )
+    return Table(["Recipe", "Runs", "Mean cost", "Highest cost", "`out_of_scope_recall`"], rows)
+
+
 def large_data() -> Table:
     rows = [
         [row["work"], f"{row['rows']:,}", f"{row['wall_seconds']:.1f} s", f"{row['peak_gb']:.2f} GB"]
