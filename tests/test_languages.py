@@ -78,6 +78,8 @@ def test_rows_that_were_trained_on_are_no_validation_rows(card, tmp_path):
     setting = Setting("few", shots=2, target="de")
     (run,) = dialoglue.run(card, "majority", setting=setting, split="validation", out=tmp_path)["runs"]
     assert any("their translations" in message for message in run["warnings"])
+    with pytest.raises(InputError, match="no fair rows to choose on"):
+        dialoglue.run(card, "tfidf", setting=setting, sweep={"inverse_penalty": [1, 2]}, out=tmp_path)
     shots, scored = (dialoglue.export(card, split, setting=setting) for split in ("train", "target-validation"))
     assert len({row["id"] for row in shots + scored}) == 4
 

@@ -97,14 +97,23 @@ def test_shots_are_drawn_from_the_rows_that_are_left(task):
         assert [row["text"] for row in shots] == texts("mine train")
 
 
-def test_no_test_row_chooses_a_checkpoint_and_scored_validation_rows_are_not_trained_on(cli, task, spy):
+def test_validation_rows_lose_their_copies_of_training_and_test_rows_in_every_verb(cli, task, spy):
     card = task(train=retyped(texts("mine validation", 2)), validation=retyped(TEST[:1]))
     on_test, on_validation = (dialoglue.run(card, spy, split=split)["runs"][0] for split in ("test", "validation"))
-    assert [(len(train), validation) for train, validation, _ in spy.stages] == [
-        (6, texts("mine validation")),
-        (4, texts("mine validation")),
-    ]
-    assert (counts(on_test)[0], on_validation["rows"]) == (1, 5)
+    kept = texts("mine validation")[2:]
+    assert [(len(train), validation) for train, validation, _ in spy.stages] == [(6, kept)] * 2
+    assert (counts(on_test), on_validation["rows"]) == ((1, 3, 4), 2)
+    exported = dialoglue.export(card, "validation")
+    assert [row["text"] for row in exported] == list(dialoglue.to_datasets(card)["validation"]["text"]) == kept
+    whole = [{"id": row.id, "label": "a"} for row in dialoglue.load_task(card).split("validation")]
+    for predictions in (exported, whole, on_validation["dir"]):
+        assert dialoglue.score(card, predictions, split="validation")["rows"] == 2
+
+
+def test_a_training_file_that_holds_all_validation_rows_loses_them(cli, task, spy):
+    card = task(train=retyped(texts("mine validation")))
+    assert [row["text"] for row in dialoglue.export(card, "train")] == texts("mine train")
+    assert counts(dialoglue.run(card, spy, split="validation")["runs"][0]) == (4, 4, 4)
 
 
 def test_no_test_row_chooses_a_sweeps_winner(cli, task, spy):
@@ -147,12 +156,12 @@ def test_a_dialogue_goes_whole_and_not_for_a_greeting_or_a_yes(make_card):
     def turns(name, *said):
         return [{"dialogue": name, "turn": turn, "text": text, "state": {}} for turn, text in enumerate(said)]
 
-    tested = "hello", "a red bike", "yes", "at noon", "yes", "two people", "no", "thanks"
+    tested = "hello", "I need a red bike", "yes", "at noon", "yes", "two people", "no", "thanks"
     train = [
         *turns("copy", *retyped(tested)),
         *turns("cut", *tested[:2]),
         *turns("branch", *tested[:3], "at one", "no", "three people", "yes", "bye"),
-        *turns("other", "hello", "a blue bike", "yes", "thanks"),
+        *turns("other", "hello", "I need a blue bike", "yes", "thanks"),
         *turns("greeting", "hello"),
     ]
     card = make_card("state", train, turns("v", "good day"), turns("t", *tested))

@@ -156,8 +156,11 @@ def test_a_dialogue_counts_whole_and_a_shared_greeting_not_at_all():
     def turns(name, *texts):
         return [KINDS["state"].read({"dialogue": name, "turn": n, "text": t, "state": {}}) for n, t in enumerate(texts)]
 
-    seen = SeenTexts.of(KINDS["state"], turns("a", "hello", "a red bike", "thanks") + turns("b", "a blue bike"))
-    longer, other = turns("c", "Hello", "a red bike", "thanks", "bye"), turns("d", "hello", "a blue bike", "thanks")
+    seen = SeenTexts.of(KINDS["state"], turns("a", "hello", "one big red bike", "thanks") + turns("b", "a blue bike"))
+    longer, other = (
+        turns("c", "Hello", "one big red bike", "thanks", "bye"),
+        turns("d", "hello", "a blue bike", "thanks"),
+    )
     assert seen.rows_among(KINDS["state"], other + longer) == longer
 
 

@@ -8,6 +8,7 @@ from dialoglue.cli.output import show_records
 from dialoglue.data.inputs import read_inputs, read_labelled, read_with_columns
 from dialoglue.examples import Example
 from dialoglue.kinds import KINDS
+from dialoglue.leakage.seen_rows import SEEN_KEY, trained_or_read
 from dialoglue.models.trained import DEFAULT_RANKING, load
 from dialoglue.registry.destinations import check_file
 from dialoglue.scoring.predicted_rows import as_records, as_table
@@ -57,6 +58,10 @@ def command(
     predictions = model.predict(texts or rows, top=DEFAULT_RANKING if top is None else top, threshold=threshold)
     if top is not None and not any("ranking" in prediction for prediction in predictions):
         raise InputError(f"This model for {model.schema.kind} ranks no labels, so --top has no effect. Leave it out.")
+    seen = set(map(id, trained_or_read(kind, rows, model.seen)))
+    for row, prediction in zip(rows, predictions, strict=False):  # Texts that are given as arguments have no rows.
+        if id(row) in seen:
+            prediction[SEEN_KEY] = True
     if output is None:
         show_records(predictions)
         return

@@ -8,9 +8,8 @@ from dialoglue.cli.gating import FailUnder, enforce, gates_of
 from dialoglue.cli.output import show, show_json, show_score
 from dialoglue.cli.score_views import submission_view
 from dialoglue.runs.outside import store_as_run
-from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.gates import check_gates
-from dialoglue.scoring.other_rows import as_drawn_for
+from dialoglue.scoring.other_rows import assessed
 from dialoglue.scoring.reading import Reading
 from dialoglue.scoring.submission import score_submission
 from dialoglue.settings import Selection, Setting
@@ -71,7 +70,7 @@ def command(
     reading = Reading(allow_missing, normalize, prediction_column)
     check_gates(gates, [selection])
     if name is None:
-        score = Evaluator(as_drawn_for(selection, predictions, reading)).assess(predictions, reading).score
+        score = assessed(selection, predictions, reading)[1].score
     else:
         score = store_as_run(selection, predictions, name, out or Path("runs"), reading)
     show_score(score, form)

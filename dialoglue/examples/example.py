@@ -36,6 +36,7 @@ class Example:
         domain: What it is about. A model never gets this.
         target: A label, a frame with `spans` and `label` or `labels`, a tree or a state. None in the rows to predict.
         span_values: The canonical value, or None, for each of the target's spans. It is empty if none has one.
+        conversation: The name of the logged conversation that it is from, which only serves to tell copies.
 
     Examples:
         >>> dialoglue.Example("0", "Where can I park?", target="find_dock").without_answers().target is None
@@ -48,6 +49,7 @@ class Example:
     domain: str | None = None
     target: Any = None
     span_values: tuple[Canonical | None, ...] = field(default=(), kw_only=True, repr=False)
+    conversation: str | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     def without_domain(self) -> "Example":
         """As a model trains on it: the domain often gives the answer away."""

@@ -146,6 +146,7 @@ class Kind(ABC):
     def read(self, record: Mapping[str, Any], *, labelled: bool = True) -> Example:
         """Validate a record. The caller adds the file and row to any error."""
         text = read_string(record, "text")
+        conversation = None if self.is_sequential else record.get("dialogue")
         return Example(
             id=str(record.get("id", "")),
             text=text,
@@ -153,6 +154,7 @@ class Kind(ABC):
             domain=None if record.get("domain") is None else read_string(record, "domain"),
             target=(target := self.read_target(record, text) if labelled else None),
             span_values=read_span_values(record, target),
+            conversation=None if conversation in (None, "") else str(conversation),
         )
 
     def write(self, example: Example) -> Record:

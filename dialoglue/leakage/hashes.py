@@ -1,21 +1,11 @@
-"""Hashes that are equal for rows which are the same: their texts by `text_key`, in the same context."""
+"""Hashes that are equal for rows which are the same: their texts by `text_key`, and a short text's context."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from dialoglue.examples import Example, plain_words, text_key
+from dialoglue.examples.same_rows import Trace, hash_of, is_telling, trace_of
 from dialoglue.kinds import Kind
-
-_TELLING_WORDS = 4
-_TELLING_BYTES = 20
-"""For scripts without spaces."""
-_TELLING_TURNS = 3
-
-
-def hash_of(*parts: str) -> int:
-    joined = "\n".join(filter(None, parts))
-    return int.from_bytes(hashlib.blake2b(joined.encode(errors="replace"), digest_size=8).digest(), "little")
 
 
 def text_hash(*texts: str) -> int:
@@ -39,26 +29,53 @@ def row_hashes(kind: Kind, unit: Sequence[Example], *, with_requested: bool = Tr
     """Hash each row with its context: a turn with its dialogue so far, and a reply with the slots that it answers."""
     hashes: list[int] = []
     for row in unit:
-        keys = list(map(text_key, kind.utterances(row)))
-        if choices := len(row.context.get("choices", ())):  # They come last, and their order makes no new question.
-            keys[-choices:] = sorted(keys[-choices:])
+        keys = _keys(kind, row)
         before = f"after {hashes[-1] if hashes else 0}" if kind.is_sequential else "a row"
         requested = sorted(row.context.get("requested", ())) if with_requested else []
         hashes.append(hash_of(before, *keys, *(f"for {slot}" for slot in requested)))
     return hashes
 
 
-def telling_hash(hashes: Sequence[int]) -> int:
-    """Pick the hash that makes a copy of a dialogue: that of its third turn, or of over half of a shorter one.
+def _keys(kind: Kind, row: Example) -> list[str]:
+    keys = list(map(text_key, kind.utterances(row)))
+    if choices := len(row.context.get("choices", ())):  # They come last, and their order makes no new question.
+        keys[-choices:] = sorted(keys[-choices:])
+    return keys
 
-    Any two dialogues may open with the same greeting.
+
+def copy_hashes(kind: Kind, rows: Sequence[Example], *, with_requested: bool = True) -> list[int]:
+    """Hash rows that are scored one by one, so that copies are equal. Context tells only short replies apart."""
+    places, hashes = _places_in_conversations(rows), []
+    for row in rows:
+        context = []
+        if not is_telling(" ".join(kind.utterances(row))):
+            context += [f"for {slot}" for slot in sorted(row.context.get("requested", ())) if with_requested]
+            context += [f"after {places[id(row)]}"] if id(row) in places else []
+        hashes.append(hash_of("a row", *_keys(kind, row), *context))
+    return hashes
+
+
+def _places_in_conversations(rows: Sequence[Example]) -> dict[int, int]:
+    """Hash, by `id()`, the last telling text before each row in its conversation, or else the first.
+
+    Without any, as in a small sample of it, a conversation is known by its name and its texts.
     """
-    return hashes[min(len(hashes) // 2, _TELLING_TURNS - 1)]
+    conversations, places = defaultdict(list), {}
+    for row in rows:
+        if row.conversation is not None:
+            conversations[row.conversation].append(row)
+    for name, turns in conversations.items():
+        texts = [row.text for row in turns]
+        place = text_hash(*([text for text in texts if is_telling(text)][:1] or [name, *texts]))
+        for row in turns:
+            places[id(row)] = place
+            if is_telling(row.text):
+                place = text_hash(row.text)
+    return places
 
 
-def is_telling(text: str) -> bool:
-    """Tell whether a text is long enough to be known without its context, as "yes" or "thank you" is not."""
-    return len(text.split()) >= _TELLING_WORDS or len(text_key(text).encode(errors="replace")) >= _TELLING_BYTES
+def dialogue_trace(turns: Sequence[Example]) -> Trace:
+    return trace_of((row.context["system"], row.text) for row in turns)
 
 
 def version_1_hash(*texts: str) -> int:

@@ -1,13 +1,14 @@
 """Leaving the copies of held-out rows out of what a model is given: labelled rows, logs and text files."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from dialoglue.examples import Example, text_key
 from dialoglue.examples.example import is_blank
+from dialoglue.examples.same_rows import Trace, copied, is_telling
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import hash_of, is_telling, passages_of, row_hashes, telling_hash, text_hash
+from dialoglue.leakage.hashes import copy_hashes, dialogue_trace, passages_of, text_hash
 from dialoglue.leakage.seen import SeenTexts
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import counted, first_few
@@ -29,12 +30,13 @@ class Leak(NamedTuple):
     """Where they were, such as "the training rows of tickets"."""
     copies: int
     originals: list[Example]
+    original: str = "held-out row"
 
     def report(self, task: Task) -> None:
         ids = [row.id for row in self.originals]
         warn(
             f"Left {counted(self.copies, 'row')} out of {self.place}, for having the text of "
-            f"{counted(len(ids), 'held-out row')} of {task.name}: {first_few(ids, 3)}."
+            f"{counted(len(ids), self.original)} of {task.name}: {first_few(ids, 3)}."
         )
 
 
@@ -45,6 +47,8 @@ class HeldOut:
     kind: Kind
     splits: Sequence[Sequence[Example]]
     """They are kept apart, since two splits may use the same ids."""
+    beside: Collection[Trace] = ()
+    """More of the task's dialogues, since a few alone do not show which turns are common."""
 
     def removed_from(self, rows: Sequence[Example], kind: Kind | None = None) -> list[Example]:
         """Give the rows without the copies of the held-out ones. `kind` is theirs, if it is another."""
@@ -54,8 +58,8 @@ class HeldOut:
     def leaks_in(self, place: str, splits: Iterable[Sequence[Example]], kind: Kind | None = None) -> list[Leak]:
         """Describe what `removed_from` takes out of these splits, if anything."""
         matches = [self._matches(rows, kind or self.kind) for rows in splits]
-        copied = {id(row) for _, originals in matches for row in originals}
-        originals = [row for split in self.splits for row in split if id(row) in copied]
+        found = {id(row) for _, originals in matches for row in originals}
+        originals = [row for split in self.splits for row in split if id(row) in found]
         return [Leak(place, sum(len(copies) for copies, _ in matches), originals)] if originals else []
 
     def _matches(self, rows: Sequence[Example], kind: Kind) -> tuple[set[int], list[Example]]:
@@ -66,7 +70,13 @@ class HeldOut:
             return self._matches_across_kinds(rows, kind)
         given = _hashed(kind, rows)
         held_out = [passage for split in self.splits for passage in _hashed(kind, split)]
-        return set(map(id, _copies(given, held_out))), _copies(held_out, given)
+        return set(map(id, self._copies(given, held_out))), self._copies(held_out, given)
+
+    def _copies(self, passages: Sequence["_Passage"], others: Sequence["_Passage"]) -> list[Example]:
+        """Find the rows of the passages that have a copy among the others."""
+        ours, theirs = ({passage.hashes for passage in side} for side in (passages, others))
+        found = copied(ours, theirs, self.beside) if self.kind.is_sequential else theirs
+        return [row for rows, hashes in passages if hashes in found for row in rows]
 
     def _matches_across_kinds(self, rows: Sequence[Example], kind: Kind) -> tuple[set[int], list[Example]]:
         """Compare texts alone, since the contexts have other shapes."""
@@ -84,29 +94,13 @@ class HeldOut:
 
 class _Passage(NamedTuple):
     rows: list[Example]
-    hashes: list[int]
+    hashes: Trace
 
 
 def _hashed(kind: Kind, rows: Sequence[Example]) -> list[_Passage]:
-    passages = []
-    for passage in passages_of(kind, rows):
-        hashes = row_hashes(kind, passage)
-        if kind.is_sequential and len(passage) == 1 and not is_telling(passage[0].text):
-            hashes = [hash_of("alone", str(hashes[0]))]  # A lone greeting is no copy of all that open with it.
-        passages.append(_Passage(passage, hashes))
-    return passages
-
-
-def _copies(passages: Sequence[_Passage], others: Sequence[_Passage]) -> list[Example]:
-    """Find the rows of the passages that hold enough of another one to copy it, or of which another holds enough."""
-    theirs = {value for other in others for value in other.hashes}
-    telling = {telling_hash(other.hashes) for other in others}
-    return [
-        row
-        for rows, hashes in passages
-        if telling_hash(hashes) in theirs or not telling.isdisjoint(hashes)
-        for row in rows
-    ]
+    if kind.is_sequential:
+        return [_Passage(turns, dialogue_trace(turns)) for turns in passages_of(kind, rows)]
+    return [_Passage([row], (value,)) for row, value in zip(rows, copy_hashes(kind, rows), strict=True)]
 
 
 class Screened(NamedTuple):
@@ -129,22 +123,25 @@ def screened(
 ) -> Screened:
     """Sort out unlabelled rows.
 
-    A held-out text is left out in any context, which logs seldom record. Any other is new if its context is.
+    `requested` tells short replies apart. Logs seldom record it, so a reply without it is held out in any context.
     """
 
     def asked(row: Example) -> tuple[int, str]:
-        return said(kind, row), repr(kind.write_context(row))
+        requested = () if is_telling(row.text) else row.context.get("requested", ())
+        return said(kind, row), " ".join(sorted(requested))
 
-    tested, validated = ({said(kind, row) for row in part} for part in (test, validation))
-    known = set(map(asked, labelled))
+    def keys(part: Sequence[Example]) -> set[tuple[int, str]]:
+        return {key for text, context in map(asked, part) for key in ((text, context), (text, ""))}
+
+    tested, validated, known = keys(test), keys(validation), set(map(asked, labelled))
     kept, in_test, in_validation, repeats, blanks = [], [], [], 0, 0
     for row in rows:
         key = asked(row)
         if is_blank(row.text):
             blanks += 1
-        elif key[0] in tested:
+        elif key in tested:
             in_test.append(row)
-        elif key[0] in validated:
+        elif key in validated:
             in_validation.append(row)
         elif key in known:
             repeats += 1

@@ -1,9 +1,9 @@
 """What a model or an encoder has seen, kept as hashes beside its weights."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Self
 
@@ -14,26 +14,24 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from dialoglue.examples import Example, text_key
+from dialoglue.examples.same_rows import Trace, copied, distinctive_turns, hash_of, is_telling
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import (
-    hash_of,
-    is_telling,
-    passages_of,
-    row_hashes,
-    telling_hash,
-    version_1_hash,
-    version_1_row_hashes,
-)
+from dialoglue.leakage.hashes import copy_hashes, dialogue_trace, passages_of, version_1_hash, version_1_row_hashes
 from dialoglue.support.errors import InputError
 
 SEEN_FILE = "seen-texts.safetensors"
-"""A tensor of hashes for each part of a `Seen` and each version of the rule, such as `trained/2`."""
+"""A tensor of hashes for each part of a `Seen` and each version of the rule, such as `trained/2`.
+
+`trained/dialogues` and its like have the traces of dialogues, each followed by 0.
+"""
 VALIDATED_FILE = "validation-texts.safetensors"
 """Beside a `SEEN_FILE` whose one tensor is `hashes`, the same for the validation rows. Both are of version 1."""
 _HASH = np.dtype("<u8")
 _LAST_PUNCTUATION = regex.compile(r"[\p{P}\s]+$", flags=regex.REVERSE)
 _PUNCTUATION = regex.compile(r"\p{P}+")
 Hashes = NDArray[np.uint64]
+Ways = list[list[int]]
+"""Those in which a passage can have been seen, each as the hashes that must all be known."""
 
 
 def _distinct(hashes: Iterable[int] = ()) -> Hashes:
@@ -47,13 +45,15 @@ class SeenTexts:
     hashes: Hashes = field(default_factory=_distinct)
     version_1: Hashes = field(default_factory=_distinct)
     """Those that an older model has stored, whose texts are gone."""
+    dialogues: frozenset[Trace] = frozenset()
 
     @classmethod
     def of(cls, kind: Kind, rows: Iterable[Example]) -> Self:
         passages = passages_of(kind, rows)
-        whole = (value for passage in passages for value in row_hashes(kind, passage))
         texts = (value for passage in passages for value in _text_hashes(*_texts(kind, passage)))
-        return cls(_distinct(chain(whole, texts)))
+        if kind.is_sequential:
+            return cls(_distinct(texts), dialogues=frozenset(map(dialogue_trace, passages)))
+        return cls(_distinct(chain(copy_hashes(kind, [row for (row,) in passages]), texts)))
 
     @classmethod
     def of_lines(cls, lines: Iterable[Sequence[str]]) -> Self:
@@ -61,32 +61,63 @@ class SeenTexts:
         return cls(_distinct(value for turns in lines for value in _text_hashes(turns, len(turns) > 1)))
 
     def __or__(self, other: Self) -> Self:
-        return type(self)(np.union1d(self.hashes, other.hashes), np.union1d(self.version_1, other.version_1))
+        hashes, version_1 = np.union1d(self.hashes, other.hashes), np.union1d(self.version_1, other.version_1)
+        return type(self)(hashes, version_1, self.dialogues | other.dialogues)
 
     def __len__(self) -> int:
-        return len(self.hashes) + len(self.version_1)
+        return len(self.hashes) + len(self.version_1) + len(self.dialogues)
 
-    def rows_among(self, kind: Kind, rows: Sequence[Example], *, in_any_form: bool = False) -> list[Example]:
+    def within(self, kind: Kind, splits: Sequence[Sequence[Example]]) -> Self:
+        """Keep only its record of the dialogues that these splits have."""
+        passages = [passage for rows in splits for passage in passages_of(kind, rows)]
+        older = (value for one in passages if len(self.version_1) for value in version_1_row_hashes(kind, one))
+        return replace(
+            self,
+            hashes=_distinct(),
+            version_1=np.intersect1d(self.version_1, _distinct(older)),
+            dialogues=self.dialogues.intersection(map(dialogue_trace, passages)),
+        )
+
+    def rows_among(
+        self, kind: Kind, rows: Sequence[Example], *, in_any_form: bool = False, beside: Collection[Trace] = ()
+    ) -> list[Example]:
         """Find the rows that were seen. A dialogue counts whole.
 
         `in_any_form`, it is enough that every text of a row was seen, as in pretraining or in a task of another kind.
+        The dialogues `beside` these help to tell the common turns.
         """
         passages, seen = passages_of(kind, rows), set[int]()
-        for known, ways in ((self.hashes, _ways), (self.version_1, _version_1_ways)):
-            if len(known):
-                asked = [list(ways(kind, passage, in_any_form)) for passage in passages]
-                wanted = _distinct(value for own in asked for way in own for value in way)
-                found = set(np.intersect1d(known, wanted, assume_unique=True).tolist())
-                for passage, own in zip(passages, asked, strict=True):
-                    if any(map(found.issuperset, own)):
-                        seen.update(map(id, passage))
-        return [row for row in rows if id(row) in seen]
+        if kind.is_sequential:
+            traces = list(map(dialogue_trace, passages))
+            copies, distinctive = copied(traces, self.dialogues, beside), distinctive_turns(traces)
+            seen.update(place for place, trace in enumerate(traces) if trace in copies)
+            ways: list[Ways] = [[] for _ in passages]
+            # Version 1 has the history of each turn, so a dialogue is known by that of its first distinctive one.
+            turns = [next((n for n, turn in enumerate(trace) if turn in distinctive), -1) for trace in traces]
+        else:
+            ways, turns = [[[value]] for value in copy_hashes(kind, rows)], [0] * len(rows)
+        if in_any_form:
+            ways = [own + _as_text(kind, passage) for own, passage in zip(ways, passages, strict=True)]
+        seen |= _known(self.hashes, ways)
+        if len(self.version_1):
+            older = (_version_1_ways(kind, one, turn, in_any_form) for one, turn in zip(passages, turns, strict=True))
+            seen |= _known(self.version_1, list(map(list, older)))
+        found = {id(row) for place in seen for row in passages[place]}
+        return [row for row in rows if id(row) in found]
+
+
+def _known(known: Hashes, asked: Sequence[Ways]) -> set[int]:
+    """Find the places of the passages that have been seen in any way."""
+    wanted = _distinct(value for ways in asked for way in ways for value in way)
+    found = set(np.intersect1d(known, wanted, assume_unique=True).tolist())
+    return {place for place, ways in enumerate(asked) if any(map(found.issuperset, ways))}
 
 
 def _texts(kind: Kind, passage: Sequence[Example]) -> tuple[list[str], bool]:
     """Give all that is said, and whether each text is only a part of the input."""
     texts = [text for row in passage for text in kind.utterances(row) if text.strip()]
-    return texts, kind.is_sequential or len(texts) > 1 or bool(passage[0].context.get("requested"))
+    is_reply = bool(passage[0].context.get("requested") or passage[0].conversation)
+    return texts, kind.is_sequential or len(texts) > 1 or is_reply
 
 
 def _text_hashes(texts: Iterable[str], have_context: bool) -> Iterator[int]:
@@ -97,12 +128,11 @@ def _text_hashes(texts: Iterable[str], have_context: bool) -> Iterator[int]:
             yield hash_of("a text", key)
 
 
-def _ways(kind: Kind, passage: Sequence[Example], in_any_form: bool) -> Iterator[list[int]]:
-    """List the ways in which a passage can have been seen, each as the hashes that must all be known."""
-    yield [telling_hash(row_hashes(kind, passage))]
+def _as_text(kind: Kind, passage: Sequence[Example]) -> Ways:
     texts, have_context = _texts(kind, passage)
-    if in_any_form and texts and (not have_context or is_telling(" ".join(texts))):
-        yield [hash_of("a part" if have_context else "a text", text_key(text)) for text in texts]
+    if not texts or (have_context and not is_telling(" ".join(texts))):
+        return []
+    return [[hash_of("a part" if have_context else "a text", text_key(text)) for text in texts]]
 
 
 def _ending_in(mark: str, text: str) -> str:
@@ -121,10 +151,10 @@ _RETYPINGS: tuple[Callable[[str], str], ...] = (
 """Punctuation counts in version 1, so a text is also looked up as it is most often typed otherwise."""
 
 
-def _version_1_ways(kind: Kind, passage: Sequence[Example], in_any_form: bool) -> Iterator[list[int]]:
+def _version_1_ways(kind: Kind, passage: Sequence[Example], turn: int, in_any_form: bool) -> Iterator[list[int]]:
     texts, have_context = _texts(kind, passage)
     for retyped in _RETYPINGS:
-        yield [telling_hash(version_1_row_hashes(kind, passage, retyped))]
+        yield [version_1_row_hashes(kind, passage, retyped)[turn]]
         if in_any_form and have_context and is_telling(" ".join(texts)):
             yield [version_1_hash(retyped(text)) for text in texts]
 
@@ -157,7 +187,9 @@ class Seen:
         tensors, metadata = _read_file(folder / SEEN_FILE)
 
         def texts(part: str) -> SeenTexts:
-            return SeenTexts(tensors[f"{part}/2"], tensors[f"{part}/1"])
+            runs = groupby(tensors.get(f"{part}/dialogues", _distinct()).tolist(), key=bool)
+            dialogues = frozenset(tuple(turns) for is_dialogue, turns in runs if is_dialogue)
+            return SeenTexts(tensors[f"{part}/2"], tensors[f"{part}/1"], dialogues)
 
         if "validated/2" in tensors:
             names = frozenset(metadata["benchmarks"].split()) if "benchmarks" in metadata else None
@@ -176,6 +208,8 @@ class Seen:
         for part, texts in parts.items():
             if texts is not None:
                 tensors |= {f"{part}/2": texts.hashes, f"{part}/1": texts.version_1}
+                turns = (turn for trace in sorted(texts.dialogues) for turn in (*trace, 0))
+                tensors[f"{part}/dialogues"] = np.fromiter(turns, _HASH)
         metadata = None if self.benchmarks is None else {"benchmarks": " ".join(sorted(self.benchmarks))}
         (folder / SEEN_FILE).write_bytes(save(tensors, metadata))  # save_file would ignore the umask.
 

@@ -7,18 +7,23 @@ from functools import cache
 from pathlib import Path
 
 from dialoglue.examples import Example, text_key
+from dialoglue.examples.same_rows import Trace
+from dialoglue.kinds import Kind
 from dialoglue.leakage.hashes import passages_of
+from dialoglue.leakage.history import Lineage, read_lineage
 from dialoglue.leakage.screening import is_published
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.registry.documents import read_toml, shipped, validate
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import read_json
-from dialoglue.support.model_folders import KEY_FILE, RESULT_FILE
+from dialoglue.support.model_folders import KEY_FILE, MODEL_FOLDER, RESULT_FILE
 from dialoglue.support.notices import warn
 from dialoglue.support.results import Result
 
 Splits = Sequence[Sequence[Example]]
+SEEN_KEY = "seen_in_training"
+"""Of a prediction for a row that its model has trained on."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,14 @@ class SeenRows:
                 warn(f"Left {counted(len(ids), 'row')} of {rows:,} out of the score, which {self.name} {how}.")
 
 
+def trained_or_read(kind: Kind, rows: Sequence[Example], seen: Seen) -> list[Example]:
+    """Find the rows that a model has trained on, with their labels or as text, where no task says what is allowed."""
+    trained = seen.trained.rows_among(kind, rows) if seen.trained else []
+    read = seen.unlabelled.rows_among(kind, rows, in_any_form=True) if seen.unlabelled else []
+    found = set(map(id, trained + read))
+    return [row for row in rows if id(row) in found]
+
+
 def find_seen_rows(
     name: str, task: Task, rows: Sequence[Example], seeds: Iterable[Seen], allowed: Callable[[], Splits]
 ) -> SeenRows:
@@ -57,16 +70,18 @@ def find_seen_rows(
     A text that is also there is no leak if it was only read, and a benchmark's own repeats never are.
     """
     records = list(seeds)
+    beside = _dialogues(records)
 
     def among(texts: SeenTexts | None, *, in_any_form: bool = False) -> set[str]:
-        return {row.id for row in texts.rows_among(task.kind, rows, in_any_form=in_any_form)} if texts else set()
+        found = texts.rows_among(task.kind, rows, in_any_form=in_any_form, beside=beside) if texts else []
+        return {row.id for row in found}
 
     trained = set[str]().union(*(among(seen.trained) for seen in records))
     validated = set[str]().union(*(among(seen.validated) for seen in records))
     readers = (seen for seen in records if not (_is_one_benchmark(task, seen.benchmarks) and allowed()))
     read = set[str]().union(*(among(seen.unlabelled, in_any_form=True) for seen in readers))
     if read or ((trained or validated) and is_published(task)):
-        repeats = _repeats(task, rows, allowed())
+        repeats = _repeats(task, rows, allowed(), records)
         read -= repeats
         # A model that has met other scored rows too did not keep to the splits, as one that was refitted did not.
         if is_published(task) and repeats >= trained | validated:
@@ -75,7 +90,11 @@ def find_seen_rows(
     return SeenRows(name, frozenset(trained | read), frozenset(validated - trained - read), is_known)
 
 
-def _repeats(task: Task, rows: Sequence[Example], allowed: Splits) -> set[str]:
+def _dialogues(records: Sequence[Seen]) -> set[Trace]:
+    return {trace for seen in records if seen.trained for trace in seen.trained.dialogues}
+
+
+def _repeats(task: Task, rows: Sequence[Example], allowed: Splits, records: Sequence[Seen]) -> set[str]:
     """Find the rows that the allowed splits copy, or have every text of."""
     kind = task.kind
     keys = {text_key(text) for split in allowed for row in split for text in kind.utterances(row)}
@@ -83,8 +102,11 @@ def _repeats(task: Task, rows: Sequence[Example], allowed: Splits) -> set[str]:
     for passage in passages_of(kind, rows):
         if all(text_key(text) in keys for row in passage for text in kind.utterances(row)):
             repeats.update(row.id for row in passage)
-    for split in allowed if kind.is_sequential else ():  # A dialogue is a copy before all of it is.
-        repeats.update(row.id for row in SeenTexts.of(kind, split).rows_among(kind, rows))
+    for seen in records if kind.is_sequential else ():  # A dialogue is a copy before all of it is.
+        for texts in filter(None, (seen.trained, seen.validated, seen.unlabelled)):
+            repeats.update(
+                row.id for row in texts.within(kind, allowed).rows_among(kind, rows, beside=_dialogues(records))
+            )
     return repeats
 
 
@@ -105,13 +127,24 @@ def in_one_suite(tasks: Sequence[Task]) -> bool:
 
 class _Run(Result):
     left_out_ids: list[str] | None = None
+    refit: object = None
+
+
+def _run_of(predictions: Path) -> tuple[Path, _Run]:
+    is_in_run = predictions.is_file() and (predictions.parent / KEY_FILE).is_file()
+    folder = predictions.parent if is_in_run else predictions
+    if (path := folder / RESULT_FILE).is_file():
+        with suppress(InputError):  # The predictions are of use even if the result is damaged.
+            return folder, validate(_Run, read_json(path), f"{path} is damaged")
+    return folder, _Run()
 
 
 def left_out_by_run(predictions: Path) -> frozenset[str]:
     """Read the ids that a run left out of its score, given its folder or a file in that."""
-    is_in_run = predictions.is_file() and (predictions.parent / KEY_FILE).is_file()
-    path = (predictions.parent if is_in_run else predictions) / RESULT_FILE
-    if path.is_file():
-        with suppress(InputError):  # The predictions are of use even if the result is damaged.
-            return frozenset(validate(_Run, read_json(path), f"{path} is damaged").left_out_ids or ())
-    return frozenset()
+    return frozenset(_run_of(predictions)[1].left_out_ids or ())
+
+
+def lineage_of_run(predictions: Path) -> Lineage | None:
+    """Read what the model that made a run's predictions was trained on. After a refit, another one is stored."""
+    folder, run = _run_of(predictions)
+    return None if run.refit else read_lineage(folder / MODEL_FOLDER)

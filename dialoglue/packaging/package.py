@@ -8,6 +8,7 @@ from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.leakage.history import LINEAGE_FILE
 from dialoglue.leakage.seen import SEEN_FILE
+from dialoglue.leakage.seen_rows import trained_or_read
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND
 from dialoglue.models.families import ENCODER
 from dialoglue.models.in_scope import SCOPE_FILE
@@ -149,8 +150,7 @@ def _seen_ids(model: TrainedModel, rows: list[Example], *, is_refitted: bool) ->
     """Find the rows that the model was trained on, whose score would flatter it."""
     if is_refitted:
         return {row.id for row in rows}
-    trained = model.seen.trained
-    return {row.id for row in trained.rows_among(KINDS[model.schema.kind], rows)} if trained is not None else set()
+    return {row.id for row in trained_or_read(KINDS[model.schema.kind], rows, model.seen)}
 
 
 def _move(draft: Path, out: Path) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.examples import Example, Record, Schema
@@ -14,6 +15,7 @@ from dialoglue.runs.caveats import warn_of_no_spans, warn_of_seen_services
 from dialoglue.runs.family_tables import with_family_tables
 from dialoglue.runs.fitting import predictions_of
 from dialoglue.runs.readability import check_reads
+from dialoglue.runs.seen_by_run import rebuilt
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.scoring.score import Score
@@ -74,14 +76,19 @@ def evaluation_of(
     check_kind(model.schema, name, task)
     check_gates(gates, [selection])
     model = with_new_services(model, task.schema)
+    selection.check_is_scorable()
     rows, intents_only = Evaluator(selection).gold, model.recipe.family.intents_only
     with collect_warnings() as warnings:
-        seen = selection.seen_by(name, [model.seen])
+        record = model.seen if isinstance(given, TrainedModel) else rebuilt(model.seen, Path(given), task)
+        seen = selection.seen_by(name, [record])
+        if not keep_seen:
+            selection.check_can_be_new(seen)
         if len(seen.ids) == len(rows) and not keep_seen:
             how = "trained or validated" if seen.validated else "trained"
             raise InputError(
                 f"{name} has {how} on all {counted(len(rows), 'row')}. Give it new data, or `keep_seen=True`."
             )
+        selection.say_which_copies_are_left_out()
         seen.report(len(rows), keep_seen=keep_seen)
         selection = selection if keep_seen else replace(selection, excluded=seen.ids)
         check_reads(model, name, task, selection.chosen)

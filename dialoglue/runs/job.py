@@ -79,14 +79,12 @@ class Job:
     def scored(self) -> Selection:
         """Select the rows that it is scored on, which lack any that it is too late to leave out of training."""
         selection = self.selection
-        copies = selection.copies_of_test if self.is_trial and not selection.folds else frozenset()
-        if not (left_out := self.seen.ids | copies):
+        selection.check_is_scorable()
+        if self.is_trial and selection.transfer and (caveat := selection.transfer.caveat(selection.split)):
+            raise InputError(f"`sweep=` has no fair rows to choose on. {caveat} Sweep with `setting='full'`.")
+        if not (left_out := self.seen.ids):
             return selection
         rows = f"{counted(len(selection.chosen), 'row')} of {self.task.name}"
-        if len(copies) == len(selection.chosen):
-            raise InputError(
-                f"`sweep=` would choose on {rows} that are all test rows too. Give the validation split its own texts."
-            )
         if len(left_out) == len(selection.chosen):
             raise InputError(
                 f"None of the {rows} can be scored, since {self.seen.name} has seen them. Start from one that has "

@@ -9,10 +9,9 @@ from dialoglue.runs.identity import identify_outside
 from dialoglue.runs.places import claim_run
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.analysis import analyse
-from dialoglue.scoring.evaluator import Evaluator
-from dialoglue.scoring.other_rows import as_drawn_for
+from dialoglue.scoring.other_rows import assessed
 from dialoglue.scoring.predictions import Predictions
-from dialoglue.scoring.reading import OWN, Reading
+from dialoglue.scoring.reading import Reading
 from dialoglue.settings import Selection, Setting
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest, list_digest
@@ -52,8 +51,8 @@ def score(
         'accuracy'
     """
     reading = Reading(allow_missing, normalize, prediction_column)
-    evaluator = Evaluator(as_drawn_for(Selection.of(task, setting, seed, split, limit), predictions, reading))
-    return evaluator.assess(predictions, reading).score.to_json()
+    _, assessment = assessed(Selection.of(task, setting, seed, split, limit), predictions, reading)
+    return assessment.score.to_json()
 
 
 def store_score(
@@ -102,9 +101,8 @@ def store_as_run(
 ) -> RunResult:
     if not (name := name.strip()):
         raise InputError("`name=` is empty. Give the system a name.")
-    selection = as_drawn_for(selection, predictions, reading or OWN)
-    evaluator = Evaluator(selection)
-    assessment = evaluator.assess(predictions, reading)
+    evaluator, assessment = assessed(selection, predictions, reading)
+    selection = evaluator.selection
     records = list(filter(None, assessment.predictions))
     result = RunResult.of(assessment.score, identify_outside(selection, name))
     key = digest([str(result.signature), list_digest(map(str, records))])

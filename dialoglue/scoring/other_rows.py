@@ -5,13 +5,35 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from dialoglue.leakage.seen_rows import left_out_by_run
-from dialoglue.scoring.evaluator import Evaluator
+from dialoglue.leakage.seen_rows import left_out_by_run, lineage_of_run
+from dialoglue.scoring.evaluator import Assessment, Evaluator
 from dialoglue.scoring.predictions import Predictions
-from dialoglue.scoring.reading import Reading
+from dialoglue.scoring.reading import OWN, Reading, SeenInTraining
 from dialoglue.settings import Selection
 from dialoglue.support.errors import InputError
-from dialoglue.support.notices import silenced, warn
+from dialoglue.support.notices import collect_warnings, silenced, warn
+
+
+def assessed(selection: Selection, predictions: Predictions, reading: Reading | None) -> tuple[Evaluator, Assessment]:
+    """Score given predictions on the rows that they were made for, and that were new to their model."""
+    predictions = list(predictions) if isinstance(predictions, Iterator) else predictions
+    selection.check_is_scorable()
+    selection = as_drawn_for(selection, predictions, reading or OWN)
+    lineage = lineage_of_run(Path(predictions)) if isinstance(predictions, str | os.PathLike) else None
+
+    def on(rows: Selection) -> tuple[Evaluator, Assessment]:
+        evaluator = Evaluator(rows)
+        evaluator.count_seen_services(lineage)
+        return evaluator, evaluator.assess(predictions, reading)
+
+    with collect_warnings() as warnings:
+        selection.say_which_copies_are_left_out()
+        try:
+            evaluator, assessment = on(selection)
+        except SeenInTraining as seen:
+            evaluator, assessment = on(seen.left_out_of(selection))
+            warn(f"{seen} Those are left out of the score.")
+    return evaluator, assessment._replace(score=assessment.score.model_copy(update={"warnings": warnings}))
 
 
 def as_drawn_for(selection: Selection, predictions: Predictions, reading: Reading) -> Selection:
@@ -35,6 +57,6 @@ def fits(selection: Selection, predictions: Predictions, reading: Reading) -> bo
     try:
         with silenced():
             Evaluator(selection).read(predictions, reading, in_any_setting=True)
-    except InputError:
-        return False
+    except InputError as error:
+        return isinstance(error, SeenInTraining)
     return True

@@ -13,6 +13,8 @@ from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.confidence import LABEL_CONFIDENCE
 from dialoglue.kinds.forms.base import Field, Flaw
 from dialoglue.kinds.measures import finite_number
+from dialoglue.leakage.screening import CHANCE_OVERLAP, is_published
+from dialoglue.leakage.seen_rows import SEEN_KEY
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.column import Column, is_blank
 from dialoglue.scoring.column_choice import Choice, Chooser, gathering_advice
@@ -64,6 +66,32 @@ class ReadPredictions(NamedTuple):
     """The ids of the missing rows that have a record, such as an error, but no prediction."""
 
 
+class SeenInTraining(InputError):
+    """`predict` has marked some of the rows as ones that its model has trained on."""
+
+    ids: frozenset[str]
+
+    def left_out_of(self, selection: Selection) -> Selection:
+        """Give the selection without those rows, or refuse if it has no others."""
+        if all(row.id in self.ids for row in selection.chosen):
+            raise InputError(f"{self} Score it on new data, or use `evaluate` with `keep_seen=True`.") from None
+        return replace(selection, excluded=selection.excluded | self.ids)
+
+
+def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
+    """Take off the marks of `predict`, and refuse any but those of a benchmark's own repeats."""
+    if SEEN_KEY not in table.columns:
+        return table
+    marks = zip(rows, table.values(SEEN_KEY), strict=True)
+    ids = frozenset(row.id for row, mark in marks if str(mark).lower() in ("true", "1", "1.0"))
+    if len(ids) > (CHANCE_OVERLAP * len(rows) if is_published(task) else 0):
+        error = SeenInTraining(f"{table.source}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}.")
+        error.ids = ids
+        raise error
+    records = [(where, {key: own[key] for key in own if key != SEEN_KEY}) for where, own in table.rows]
+    return Table(table.source, records, customary=table.customary)
+
+
 def read_predictions(
     task: Task, gold: Sequence[Example], predictions: Predictions, reading: Reading, selection: Selection | None = None
 ) -> ReadPredictions:
@@ -71,22 +99,25 @@ def read_predictions(
     if is_run_folder(predictions):
         reading = replace(reading, is_own=True)
     handout = {} if selection is None or reading.is_own or reading.is_blind else handout_of(selection)
+    unscored = selection.excluded | selection.copies if selection else frozenset()
     if not handout:
-        return _read(task, gold, predictions, reading, handout, _OWN_ORDER)
+        return _read(task, gold, predictions, reading, handout, _OWN_ORDER, unscored)
     predictions = list(predictions) if isinstance(predictions, Iterator) else predictions
     try:
-        return _read(task, gold, predictions, reading, handout, None)
+        return _read(task, gold, predictions, reading, handout, None, unscored)
     except OrderInDoubt as error:
         doubt = error
 
     def records_for(rows: Sequence[Example]) -> list[Record | None]:
-        return _read(task, rows, predictions, reading, handout, _OWN_ORDER).records
+        return _read(task, rows, predictions, reading, handout, _OWN_ORDER, unscored).records
 
     by_id = {row.id: row for row in gold}
     handed_out = [by_id[name] for name in handout if name in by_id]
     if (rows := plain_order([gold, handed_out], records_for, partial(_judged, task))) is None:
         raise doubt
-    read = _read(task, rows, predictions, reading, handout, _HANDOUT_ORDER if rows is handed_out else _OWN_ORDER)
+    read = _read(
+        task, rows, predictions, reading, handout, _HANDOUT_ORDER if rows is handed_out else _OWN_ORDER, unscored
+    )
     records = dict(zip((row.id for row in rows), read.records, strict=True))
     return read._replace(records=[records[row.id] for row in gold])
 
@@ -105,6 +136,7 @@ def _read(
     reading: Reading,
     handout: Mapping[str, Example],
     order: str | None,
+    unscored: frozenset[str],
 ) -> ReadPredictions:
     named = [reading.prediction_column] if isinstance(reading.prediction_column, str) else reading.prediction_column
     scored, form, is_own = task.kind.schema(gold), task.kind.form, reading.is_own
@@ -115,10 +147,15 @@ def _read(
 
     ids_may_move = not reading.is_blind and not task.is_shipped
     table, rows = aligned(
-        predictions, wanted, allow_missing=reading.allow_missing, ids_may_move=ids_may_move, left_out=task.left_out
+        predictions,
+        wanted,
+        allow_missing=reading.allow_missing,
+        ids_may_move=ids_may_move,
+        left_out=task.left_out | unscored,
     )
     if is_file and not rows:
         raise InputError(f"{table.source} has no predictions.")
+    table = _without_marks(task, table, rows)
     choice = _choose(table, rows, task, wanted, is_own=is_own) if rows else Choice({}, [])
     if unanswered := _unanswered(table, rows, choice, wanted, reading):
         kept = [row.id not in unanswered for row in rows]

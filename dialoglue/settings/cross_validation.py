@@ -2,13 +2,16 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from dialoglue.examples import Example
+from dialoglue.examples.same_rows import copy_marks
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import row_hashes, units_of, version_1_row_hashes
+from dialoglue.leakage.hashes import copy_hashes, dialogue_trace, row_hashes, units_of, version_1_row_hashes
+from dialoglue.leakage.screening import is_published
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError, counted
 
@@ -44,18 +47,20 @@ def all_rows(task: Task) -> list[Example]:
     names = [{name for row in rows for name in (row.id, kind.unit(row))} for rows in splits.values()]
     if len(set().union(*names)) == sum(map(len, names)):
         return [row for rows in splits.values() for row in rows]
-    return [
-        kind.read(record | {key: f"{split}-{record[key]}" for key in _NAMING_FIELDS if key in record})
-        for split, rows in splits.items()
-        for record in map(kind.write, rows)
-    ]
+    return [_named_for(split, kind, row) for split, rows in splits.items() for row in rows]
+
+
+def _named_for(split: str, kind: Kind, row: Example) -> Example:
+    record = kind.write(row)
+    named = kind.read(record | {key: f"{split}-{record[key]}" for key in _NAMING_FIELDS if key in record})
+    return replace(named, conversation=f"{split}-{row.conversation}") if row.conversation else named
 
 
 @lru_cache(maxsize=8)
 def folds_of(task: Task, count: int, seed: int) -> list[Fold]:
     """Stratified, with whole dialogues and all the repeats of a text in one fold."""
     rows = all_rows(task)
-    groups = _groups(task.kind, rows)
+    groups = _groups(task, rows)
     if count < 2:
         raise InputError(f"`folds=` must be 2 or more, not {count}.")
     if count > len(groups):
@@ -101,10 +106,25 @@ def _dealt(groups: Sequence[_Group], count: int, seed: int) -> list[list[_Group]
     return parts
 
 
-def _groups(kind: Kind, rows: Sequence[Example]) -> list[_Group]:
-    """Units are joined by any row that they share."""
-    units = units_of(kind, rows)
-    leaders, first_with = list(range(len(units))), dict[int, int]()
+def _joining_marks(
+    task: Task, units: Sequence[Sequence[Example]], rows: Sequence[Example]
+) -> Sequence[Sequence[Hashable]]:
+    """Mark each unit so that copies share a mark. A benchmark's folds go by the histories of its turns."""
+    kind = task.kind
+    if is_published(task):
+        return [_marks(kind, row_hashes(kind, unit, with_requested=False)) for unit in units]
+    if kind.is_sequential:
+        traces = list(map(dialogue_trace, units))
+        marks = copy_marks(traces)
+        return [marks[trace] for trace in traces]
+    hashes = dict(zip(map(id, rows), copy_hashes(kind, rows, with_requested=False), strict=True))
+    return [[hashes[id(row)] for row in unit] for unit in units]
+
+
+def _groups(task: Task, rows: Sequence[Example]) -> list[_Group]:
+    """Join the units that are copies, or share a row."""
+    units = units_of(kind := task.kind, rows)
+    leaders, first_with = list(range(len(units))), dict[Hashable, int]()
 
     def leader(place: int) -> int:
         while leaders[place] != place:
@@ -112,8 +132,8 @@ def _groups(kind: Kind, rows: Sequence[Example]) -> list[_Group]:
             place = leaders[place]
         return place
 
-    for place, unit in enumerate(units):
-        for mark in _marks(kind, row_hashes(kind, unit, with_requested=False)):
+    for place, marks in enumerate(_joining_marks(task, units, rows)):
+        for mark in marks:
             leaders[leader(place)] = leader(first_with.setdefault(mark, place))
     members: dict[int, list[Example]] = defaultdict(list)
     for place, unit in enumerate(units):
@@ -139,5 +159,5 @@ def _name(kind: Kind, rows: Sequence[Example]) -> int:
 
 
 def _marks(kind: Kind, turns: list[_T]) -> list[_T]:
-    """Pick the part of a unit that joins it to others: dialogues are repeats if they share over half of their turns."""
+    """Pick the part of a unit that names it, which for a dialogue is its second half."""
     return turns[len(turns) // 2 :] if kind.is_sequential else turns

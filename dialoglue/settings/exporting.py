@@ -71,9 +71,6 @@ def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 
 
     task = load_task(task)
     splits = {split: export(task, split, setting=setting, seed=seed) for split in SPLITS}
-    # Validation rows choose checkpoints, so no test row may be among them.
-    usable = {row.id for row in Selection.of(task, setting, seed).for_training("validation")}
-    splits["validation"] = [record for record in splits["validation"] if record["id"] in usable]
     records = task.kind.for_table([record for rows in splits.values() for record in rows], task.schema)
     make_values_one_type(records)
     # Built as one table, so that every split has the same columns and types even where its own rows lack a field.

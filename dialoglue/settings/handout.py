@@ -6,12 +6,10 @@ from dataclasses import replace
 
 from dialoglue.examples import Example
 from dialoglue.kinds import Kind
-from dialoglue.settings.published_folds import INNER_TRAIN
-from dialoglue.settings.selection import OUTSIDE_SOURCE, SOURCE, UNLABELLED, Selection
+from dialoglue.settings.selection import TRAINING_SPLITS, Selection
 from dialoglue.support.files import digest
 
 ALIAS_LENGTH = 16
-_TRAINING_SPLITS = ("train", UNLABELLED, SOURCE, OUTSIDE_SOURCE, INNER_TRAIN)
 
 
 def disguised(kind: Kind, rows: Sequence[Example], alias: Callable[[str], str]) -> list[tuple[Example, Example]]:
@@ -26,7 +24,7 @@ def handout_of(selection: Selection) -> dict[str, Example]:
     An alias is a digest of the input that it stands beside, and of nothing else. So it tells no more than that input,
     needs no stored secret, and outlasts a limit or a corrected label.
     """
-    if selection.task.is_shipped or selection.split in _TRAINING_SPLITS:
+    if selection.task.is_shipped or selection.split in TRAINING_SPLITS:
         return {}
     kind, rows = selection.task.kind, selection.rows(selection.split)
     if all(row.target is None for row in rows):

@@ -7,6 +7,7 @@ from typing import Self
 
 from dialoglue.data.folds import REGIMES
 from dialoglue.examples import Example, Schema
+from dialoglue.leakage.hashes import dialogue_trace, units_of
 from dialoglue.leakage.screening import CHANCE_OVERLAP, HeldOut, Leak, is_published
 from dialoglue.leakage.seen import Seen
 from dialoglue.leakage.seen_rows import SeenRows, Splits, find_seen_rows
@@ -29,13 +30,14 @@ from dialoglue.settings.setting import DescribedSetting, Setting, as_setting
 from dialoglue.settings.sources import Source, SourceModel
 from dialoglue.settings.stage import Stage
 from dialoglue.settings.transfer import ByDomain, Transfer, by_domain, transfer_of
-from dialoglue.support.errors import InputError, unknown
+from dialoglue.support.errors import InputError, counted, unknown
+from dialoglue.support.notices import warn
 
 UNLABELLED = "unlabelled"
 TRANSFER_SPLITS = SOURCE, SOURCE_VALIDATION, TARGET_VALIDATION = "source", "source-validation", "target-validation"
 OUTSIDE_SPLITS = OUTSIDE_SOURCE, OUTSIDE_VALIDATION = "outside-source", "outside-source-validation"
 """The rows of `source=`, which beside a target come before the task's other domains."""
-_TRAINING_SPLITS = ("train", UNLABELLED, INNER_TRAIN, SOURCE, OUTSIDE_SOURCE)
+TRAINING_SPLITS = ("train", UNLABELLED, INNER_TRAIN, SOURCE, OUTSIDE_SOURCE)
 _VALIDATION_SPLITS = ("validation", INNER_VALIDATION, TARGET_VALIDATION, SOURCE_VALIDATION, OUTSIDE_VALIDATION)
 
 
@@ -145,8 +147,9 @@ class Selection:
 
     @cached_property
     def chosen(self) -> list[Example]:
-        """The rows of `split`, within the limit."""
+        """The rows of `split`, within the limit. Validation rows are those that a model would get."""
         rows = self._fold.scored if self.fold is not None and self.split == ALL else self.rows(self.split)
+        rows = [row for row in rows if row.id not in self.copies]
         rows = rows if self.limit is None else limited(self.task, rows, self.limit_seed, self.limit)
         return [row for row in rows if row.id not in self.excluded]
 
@@ -171,9 +174,9 @@ class Selection:
     def rows(self, split: str) -> list[Example]:
         """Give all the rows of any split, in its order. Only a target domain or a fold changes the test rows.
 
-        Training rows come without the copies of held-out ones. The others can be scored, and are whole.
+        Training rows come without the copies of held-out ones. The others are whole.
         """
-        return self.for_training(split) if split in _TRAINING_SPLITS else self._unscreened(split)
+        return self.for_training(split) if split in TRAINING_SPLITS else self._unscreened(split)
 
     def for_training(self, split: str) -> list[Example]:
         """Give a split as a model may get it, to train on or to choose a checkpoint by."""
@@ -183,21 +186,26 @@ class Selection:
     def held_out(self) -> HeldOut:
         """Gather the test rows, and the validation rows too where those are scored."""
         splits = list(self._test.splits)
-        if self.is_in_source:
-            source = self.outside if self.setting.target is None else None
-            if self.split not in _TRAINING_SPLITS and not (source.is_published if source else is_published(self.task)):
-                splits.append(self._unscreened(self.split))
-        elif self.split in _VALIDATION_SPLITS and self.split != "validation":
+        if self.is_in_source:  # Its validation rows lose their copies of its training rows.
+            return self._test
+        if self.split in _VALIDATION_SPLITS and self.split != "validation":
             splits.append(self._unscreened(self.split))
         elif self.split == "validation" or (self.task.card.hides("test") and not self.folds):
             splits.append(self.transfer.tuning_rows() if self.transfer else self._split("validation"))
-        return HeldOut(self.task.kind, splits)
+        return replace(self._test, splits=splits)
 
     @cached_property
-    def copies_of_test(self) -> frozenset[str]:
-        """Find the ids of the chosen validation rows that copy a test row, and so may choose no option."""
-        screened = self._screened(SOURCE_VALIDATION if self.is_in_source else "validation", self.chosen)
-        return frozenset(row.id for row in self.chosen) - {row.id for row in screened}
+    def copies(self) -> frozenset[str]:
+        """Find the ids of the validation rows that are not chosen, since they copy training or test rows."""
+        if self.split not in _VALIDATION_SPLITS or self._stands_in_for_test:
+            return frozenset()
+        if self.outside is None and is_published(self.task):
+            return frozenset()
+        rows = self._unscreened(self.split)
+        kept = self._screened(
+            SOURCE_VALIDATION if self.split == "validation" and self.is_in_source else self.split, rows
+        )
+        return frozenset(row.id for row in rows) - {row.id for row in kept}
 
     def leaks(self, *, with_outside: bool = True) -> list[Leak]:
         """Describe the copies of held-out rows that its stages lack."""
@@ -207,26 +215,56 @@ class Selection:
             found += [leak for fold in folds for leak in fold.leaks(with_outside=False)]
         elif not is_published(self.task):
             training, validation = self._own_splits()
-            found += self.held_out.leaks_in(f"the training rows of {name}", training)
-            if not self._withholds_validation:
-                found += self._test.leaks_in(f"the validation rows of {name}", validation)
+            found += self._kept_from_training.leaks_in(f"the training rows of {name}", training)
+            found += self._leaks_in_validation(validation) if not self._withholds_validation else []
         if with_outside and self.outside and not self.source_model:
             splits = [self.outside.rows("train"), self.outside.rows("validation")]
             place = f"the source {self.outside.name}"
             found += self._kept_from_source.leaks_in(place, splits[:1] if self.is_in_source else splits)
         return found
 
+    def check_is_scorable(self) -> None:
+        if self.copies and not self.chosen and not self.excluded:
+            raise InputError(
+                f"The validation rows of {self.task.name} are all training or test rows too, so none can be scored. "
+                "Give the validation split its own texts."
+            )
+
+    def _leaks_in_validation(self, splits: list[list[Example]]) -> list[Leak]:
+        place = f"the validation rows of {self.task.name}"
+        repeats = self._trained.leaks_in(place, map(self._test.removed_from, splits))
+        return [*self._test.leaks_in(place, splits), *(leak._replace(original="training row") for leak in repeats)]
+
     def say_what_is_left_out(self) -> None:
-        """Report the leaks to whoever takes its training rows elsewhere."""
-        if self.split in _TRAINING_SPLITS:
+        """Report the leaks to whoever takes its training or validation rows elsewhere."""
+        if self.split in TRAINING_SPLITS:
             for leak in self.leaks(with_outside=self._is_outside(self.split)):
                 leak.report(self.task)
+        self.say_which_copies_are_left_out()
+
+    def say_which_copies_are_left_out(self) -> None:
+        """Report the validation rows that are not chosen."""
+        if self.copies:
+            warn(f"Left {counted(len(self.copies), 'validation row')} out, for copying a training or test row.")
 
     def seen_by(self, name: str, seeds: Iterable[Seen]) -> SeenRows:
         """Find the chosen rows that a stored system has seen. Validation rows that are asked for are what they say."""
-        seen = find_seen_rows(name, self.task, self.chosen, seeds, self._allowed)
+        # The rows around a sample tell which turns are distinctive, and what a short reply follows.
+        seen = find_seen_rows(
+            name, self.task, replace(self, limit=None).chosen if self.limit else self.chosen, seeds, self._allowed
+        )
+        ids = {row.id for row in self.chosen}
+        seen = replace(seen, trained=seen.trained & ids, validated=seen.validated & ids)
         is_asked_for = self.split in _VALIDATION_SPLITS and not self.task.card.hides("test")
         return replace(seen, validated=frozenset()) if is_asked_for else seen
+
+    def check_can_be_new(self, seen: SeenRows) -> None:
+        """Refuse to score training rows where it cannot be known which of them a model has seen."""
+        if not seen.is_known and self.split in (ALL, *TRAINING_SPLITS):
+            raise InputError(
+                f"It is not known which rows {seen.name} has trained on, and `split={self.split!r}` may have them. "
+                "If the rows are new to it, give `keep_seen=True`."
+            )
 
     def held_back(self) -> list[Example]:
         """Give the training rows, of the task or of its target, that a few-shot setting takes only a part of."""
@@ -239,7 +277,34 @@ class Selection:
         splits = [self._fold.scored if self.folds else self._unscreened("test")]
         if self.split in INNER_SPLITS:  # Where there are validation rows, they stand in for hidden test rows.
             splits.append(self._split("validation"))
-        return HeldOut(self.task.kind, splits)
+        kind = self.task.kind
+        dialogues = units_of(kind, self._split("train")) if kind.is_sequential and not is_published(self.task) else []
+        return HeldOut(kind, splits, set(map(dialogue_trace, dialogues)))
+
+    @property
+    def _stands_in_for_test(self) -> bool:
+        """Whether the validation rows are scored in the place of test rows."""
+        return self.split in INNER_SPLITS or (self.task.card.hides("test") and not self.folds)
+
+    @cached_property
+    def _kept_from_training(self) -> HeldOut:
+        """Gather the rows whose copies the task's own training rows lose, whichever split is scored.
+
+        Validation rows lose their copies of training rows. Only if none would be left is it the other way round.
+        """
+        if self._stands_in_for_test:
+            return self.held_out
+        kind = self.task.kind
+        training, validation = (list(map(self._test.removed_from, splits)) for splits in self._own_splits())
+        is_within_training = not any(map(HeldOut(kind, training).removed_from, validation))
+        if is_within_training and any(map(HeldOut(kind, validation).removed_from, training)):
+            return HeldOut(kind, [*self._test.splits, *validation])
+        return self._test
+
+    @cached_property
+    def _trained(self) -> HeldOut:
+        """Gather the task's own rows that a model may train on, which no validation row may copy."""
+        return HeldOut(self.task.kind, list(map(self._kept_from_training.removed_from, self._own_splits()[0])))
 
     @cached_property
     def _kept_from_source(self) -> HeldOut:
@@ -257,18 +322,27 @@ class Selection:
         return split in OUTSIDE_SPLITS or (split in (SOURCE, SOURCE_VALIDATION) and self.setting.target is None)
 
     def _screened(self, split: str, rows: list[Example]) -> list[Example]:
-        is_scored = split == "validation" or (self.is_in_source and split in _VALIDATION_SPLITS)
         if self._is_outside(split):
-            return (self._test if is_scored else self._kept_from_source).removed_from(rows)
+            return self._screened_outside(split, rows)
         if not rows or is_published(self.task):
             return rows
-        kept = (self._test if is_scored else self.held_out).removed_from(rows)
+        if split in _VALIDATION_SPLITS:
+            return self._trained.removed_from(self._test.removed_from(rows))
+        kept = self._kept_from_training.removed_from(rows)
         if not kept and split in ("train", SOURCE):
             raise InputError(
                 f"Every training row of {self.task.name} has the text of a row that is scored, so none is left to "
                 "train on. Give each split its own texts, or give all the rows as one file, which is then split."
             )
         return kept
+
+    def _screened_outside(self, split: str, rows: list[Example]) -> list[Example]:
+        if split not in _VALIDATION_SPLITS:
+            return self._kept_from_source.removed_from(rows)
+        rows = (self._test if self.is_in_source else self._kept_from_source).removed_from(rows)
+        if not rows or self.outside is None or self.outside.is_published:
+            return rows
+        return HeldOut(self.task.kind, [self.outside.rows("train")]).removed_from(rows)
 
     def _own_splits(self) -> tuple[list[list[Example]], list[list[Example]]]:
         """List the task's splits that the stages draw their training and their validation rows from, as given."""
@@ -279,11 +353,11 @@ class Selection:
 
     def _allowed(self) -> Splits:
         """List what the task itself lets a model see that is scored on the chosen rows."""
-        if self.split in (ALL, *_TRAINING_SPLITS) or self.is_in_source or self.task.card.diagnostic:
+        if self.split in (ALL, *TRAINING_SPLITS) or self.is_in_source or self.task.card.diagnostic:
             return []
         training, validation = self._own_splits()
         splits = [*training, *validation] if self.split == "test" else training
-        return splits if is_published(self.task) else list(map(self.held_out.removed_from, splits))
+        return splits if is_published(self.task) else list(map(self._kept_from_training.removed_from, splits))
 
     def _unscreened(self, split: str) -> list[Example]:
         self.check()

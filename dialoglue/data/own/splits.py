@@ -9,6 +9,7 @@ from itertools import groupby
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import split_marked, split_named
 from dialoglue.examples import plain_words, text_key
+from dialoglue.examples.same_rows import Trace, copy_marks, is_telling, trace_of
 from dialoglue.examples.spellings import label_key
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import warn
@@ -16,7 +17,8 @@ from dialoglue.support.notices import warn
 HELD_OUT_SHARE = 0.1
 _LEAST_TEXTS = {"test": 3, "validation": 4}
 """A label with fewer distinct texts gives none to that split."""
-_INPUT_FIELDS = ("text", "text_pair", "question", "choices", "system", "requested")
+_INPUT_FIELDS = ("text", "text_pair", "question", "choices")
+_CONTEXT_FIELDS = ("system", "requested")
 Group = list[Row]
 
 
@@ -83,7 +85,7 @@ def carve(train: list[Row], wanted: list[str], kept: list[Row], *, joins_copies:
     parts = _carved(train, groups, stays, wanted)
     if not joins_copies:
         return parts
-    copies = [rows for rows in _groups(units, _same_input).values() if len(rows) > 1]
+    copies = [rows for rows in (*_groups(units, _same_input).values(), *_copied_dialogues(units)) if len(rows) > 1]
     sides = {row: split for split in wanted for row in parts[split]}
     if all(len({sides.get(row) for row in rows}) == 1 for rows in copies):
         return parts
@@ -128,13 +130,26 @@ def _words(unit: Group) -> str:
 
 
 def _same_input(unit: Group) -> str:
-    """Give a key that is equal for units which are the same, together with their context."""
+    """Give a key that is equal for units which are the same. Context tells only short replies apart."""
     said = []
     for row in unit:
-        for field in _INPUT_FIELDS:
+        context = () if is_telling(str(row.record.get("text"))) else _CONTEXT_FIELDS
+        for field in (*_INPUT_FIELDS, *context):
             if given := row.record.get(field):
                 said += [field, *map(text_key, map(str, given if isinstance(given, list) else [given]))]
     return "\n".join(said)
+
+
+def _copied_dialogues(units: Iterable[Group]) -> Iterable[Group]:
+    """Gather the first turns of each dialogue and of its copies."""
+    dialogues = [unit for unit in units if any("state" in row.record for row in unit)]
+    turns = ([(str(row.record.get("system") or ""), str(row.record.get("text"))) for row in one] for one in dialogues)
+    traces = list(map(trace_of, turns))
+    marks, groups = copy_marks(traces), defaultdict[Trace, Group](list)
+    for unit, trace in zip(dialogues, traces, strict=True):
+        for mark in marks[trace]:
+            groups[mark].append(unit[0])
+    return groups.values()
 
 
 def _joined(groups: Mapping[str, Group], copies: Collection[Group]) -> dict[str, Group]:

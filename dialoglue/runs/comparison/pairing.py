@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 from dialoglue.leakage.seen_rows import SeenRows
@@ -100,6 +101,8 @@ def _pair(selection: Selection, sides: Sequence[Side], rules: Rules) -> Pair:
             warn_of_no_spans(system.name, selection.task)
     intents_only = all(system.intents_only for system in systems) or (has_model and has_no_slots(selection))
     evaluator = Evaluator(selection, intents_only=intents_only)
+    if lineages := [lineage for system in systems for lineage in system.lineages if lineage is not None]:
+        evaluator.count_seen_services(tuple(chain.from_iterable(lineages)))  # Unseen is what both are new to.
     a, b = (ScoredSystem(system, evaluator) for system in systems)
     return Pair(evaluator, a, b, left_out, seen if all(rows.is_known for rows in met) else None)
 
@@ -117,7 +120,7 @@ def _unscored_rows(selection: Selection, systems: Sequence[System]) -> set[str]:
     chosen, unscored = {row.id for row in selection.chosen}, set()
     for system in systems:
         if ids := chosen & system.unscored:
-            warn(f"Left out {counted(len(ids), 'row')} of {len(chosen):,} that {system.name} had seen before its run.")
+            warn(f"Left out {counted(len(ids), 'row')} of {len(chosen):,} that {system.name} had seen beforehand.")
             unscored |= ids
     return unscored
 
@@ -140,6 +143,8 @@ def _seen_rows(
             )
         return set()
     for rows in met:
+        if not keep_seen:
+            selection.check_can_be_new(rows)
         rows.report(len(selection.chosen), keep_seen=keep_seen)
     say_if_carved(selection)
     return set().union(*(rows.ids for rows in met))

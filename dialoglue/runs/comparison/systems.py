@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.examples import Example, Record
+from dialoglue.leakage.history import Lineage, read_lineage
 from dialoglue.leakage.seen import Seen, SeenTexts
-from dialoglue.leakage.seen_rows import SeenRows
+from dialoglue.leakage.seen_rows import SeenRows, lineage_of_run
 from dialoglue.models.family import ModelFamily
 from dialoglue.models.plugins import plugin_named
 from dialoglue.models.saved import MODEL_FOLDER, SavedModel
@@ -20,11 +21,12 @@ from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknow
 from dialoglue.runs.fitting import predictions_of
 from dialoglue.runs.readability import check_reads
 from dialoglue.runs.result import RunResult
+from dialoglue.runs.seen_by_run import rebuilt, rows_of_run
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.origin import RESULT_FILE
 from dialoglue.scoring.other_rows import fits
 from dialoglue.scoring.predictions import PREDICTIONS_FILE, Predictions
-from dialoglue.scoring.reading import OWN, Reading, read_predictions
+from dialoglue.scoring.reading import OWN, Reading, SeenInTraining, read_predictions
 from dialoglue.settings import ALL, Selection
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform, silenced, warn
@@ -41,6 +43,8 @@ class System(ABC):
     """The ids of the rows that its runs left out of their own scores, and have no predictions for."""
     leaked = 0
     """How many of its scored rows a run of an earlier release had met in training."""
+    lineages: Sequence[Lineage | None] = ()
+    """What each seed was trained on."""
 
     def __init__(self, name: str, selection: Selection) -> None:
         self.name, self._selection = name, selection
@@ -62,6 +66,7 @@ class System(ABC):
         self.intents_only = bool(runs) and all(run.leads_with_intents for run in runs)
         if any(run.best_of for run in runs):
             warn(flattered(self.name))
+        self.lineages = [lineage_of_run(run.folder) for run in runs]
         self.leaked = max((run.signature.leaked or 0 for run in runs), default=0)
 
 
@@ -87,7 +92,11 @@ class GivenPredictions(System):
             raise
 
     def _take(self, selection: Selection, given: Predictions, reading: Reading, *, shared_rows: bool) -> None:
-        self._records, intents_only = _by_id(selection, given, reading, shared_rows=shared_rows)
+        try:
+            self._records, intents_only = _by_id(selection, given, reading, shared_rows=shared_rows)
+        except SeenInTraining as seen:
+            self.unscored |= seen.ids
+            self._records, intents_only = _by_id(seen.left_out_of(selection), given, reading, shared_rows=shared_rows)
         self.intents_only |= intents_only
 
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:
@@ -138,17 +147,9 @@ class StoredRuns(System):
             return Seen()
         if not run.refit and (recorded := seen_by_model(run.folder / MODEL_FOLDER)).trained is not None:
             return recorded
-        return Seen(self._texts(run, "train"), self._texts(run, "validation"))
-
-    def _texts(self, run: RunResult, split: str) -> SeenTexts:
         task = self._selection.task
-        if split not in run.data or split not in task.card.own_splits:
-            return SeenTexts()
-        with suppress(InputError):
-            for rows in (task.split(split), Selection(task).for_training(split)):
-                if task.fingerprint(rows) == run.data[split].sha256:
-                    return SeenTexts.of(task.kind, rows)
-        return SeenTexts()
+        trained, validated = (rows_of_run(run, task, split) or SeenTexts() for split in ("train", "validation"))
+        return Seen(trained, validated)
 
 
 class StoredModels(System):
@@ -165,6 +166,7 @@ class StoredModels(System):
         for model in opened:
             check_kind(model.schema, name, selection.task)
         self.intents_only = all(_family_of(model).intents_only for model in opened)
+        self.lineages = [read_lineage(one) if isinstance(one, Path) else one.lineage for one in models]
 
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:
         task, seeds = self._selection.task, []
@@ -174,7 +176,9 @@ class StoredModels(System):
         for given in self._models:
             inform(f"{given if isinstance(given, Path) else self.name} predicts {counted(len(whole), 'row')}.")
             model = with_new_services(load(given) if isinstance(given, Path) else given, task.schema)
-            warn_of_seen_services(self.name, model.lineage, Evaluator(self._selection))
+            evaluator = Evaluator(self._selection)
+            evaluator.count_seen_services(model.lineage)
+            warn_of_seen_services(self.name, model.lineage, evaluator)
             check_reads(model, self.name, task, whole)
             predicted = predictions_of(model, whole)
             lacking.append(unknown_labels(model, task, rows))
@@ -188,7 +192,8 @@ class StoredModels(System):
         return set()
 
     def seen(self) -> SeenRows:
-        seeds = (seen_by_model(one) if isinstance(one, Path) else one.seen for one in self._models)
+        task = self._selection.task
+        seeds = (rebuilt(seen_by_model(one), one, task) if isinstance(one, Path) else one.seen for one in self._models)
         return self._selection.seen_by(self.name, seeds)
 
 
