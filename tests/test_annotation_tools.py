@@ -93,7 +93,7 @@ def test_label_studio_refuses_what_is_unclear(tmp_path):
     with pytest.raises(InputError, match=r"two\.json.*'aim', 'mood'.*label_column="):
         rows_of(tmp_path / "two.json")
     assert rows_of(dialoglue.load_task(tmp_path / "two.json", label_column="mood")) == {RIDE: ["calm"]}
-    with pytest.raises(InputError, match=r"off\.json, row 1: .*says 'York'"):
+    with pytest.raises(InputError, match=r"off\.json, row 1: .*its text is 'York'"):
         rows_of(tmp_path / "off.json")
 
 

@@ -12,7 +12,10 @@ from dialoglue.models.encoder.heads import marking
 from dialoglue.models.trained import TrainedModel
 
 TRAIN = intent(
-    "go", 'from [NYC]{"entity": "city", "role": "from", "value": "New York"}', "to [nyc](city.to)", "on [Monday](day)"
+    "go",
+    'from [NYC]{"entity": "city", "role": "from", "value": "New York"}',
+    "over to [nyc](city.to)",
+    "on [Monday](day)",
 ) + intent("stay", "stay in [Leeds](city.to)")
 LISTS = intent("York", "Ebor", item="synonym") + intent("city.to", "Hull", "\u200b", item="lookup")
 TEST = intent("go", "to [LA](city.to:Los Angeles)", "to [ebor](city.to)", "to [NYC](city.to)", "on [Friday](day)")
@@ -50,7 +53,8 @@ def test_export_gives_values_and_reads_its_own_back(bot, tmp_path):
 
 def test_any_model_gets_the_synonyms_of_the_training_rows_only(bot):
     predictions = dialoglue.fit(bot, LastWord).predict(dialoglue.export(bot, labels=False))
-    assert {row["spans"][0].get("value") for row in predictions} == {"LA", "York", "New York", None}
+    values = {row["text"]: row["spans"][0].get("value") for row in predictions}
+    assert values == {"to LA": "LA", "to ebor": "York", "to NYC": "New York", "on Friday": None}
     assert dialoglue.score(bot, predictions)["metrics"]["f1"] == 100
 
 
@@ -67,7 +71,7 @@ def test_values_are_no_part_of_a_fingerprint_but_make_another_run(bot, tmp_path)
 def test_an_encoder_trains_on_lookups_and_keeps_its_synonyms(bot, tmp_path, tiny_encoder, monkeypatch, kind):
     texts, swap = [], marking.swap_values
     monkeypatch.setattr(marking, "swap_values", lambda *given: texts.append(swap(*given)) or texts[-1])
-    write(tmp_path, {"card.toml": f'data = "bot"\nkind = "{kind}"\npublished = true'})
+    write(tmp_path, {"card.toml": f'data = "bot"\nkind = "{kind}"'})
     options = QUICK | {"epochs": 8, "value_swap": 0.9, "span_threshold": 0.001}
     dialoglue.fit(tmp_path / "card.toml", "fast", encoder=tiny_encoder(), options=options).save(tmp_path / "model")
     assert any("Hull" in one.text for one in texts)

@@ -85,7 +85,7 @@ def as_spans(given: object) -> list[Record] | None:
 
 
 def _as_span(given: Any) -> Any:
-    if isinstance(given, list) and len(given) in (3, 4):
+    if isinstance(given, list | tuple) and len(given) in (3, 4):
         keys = ("slot", "start", "end", "text") if isinstance(given[0], str) else ("start", "end", "slot", "text")
         return dict(zip(keys, given, strict=False))
     if not isinstance(given, Mapping):
@@ -102,8 +102,8 @@ def _is_placed(span: object) -> bool:
     return isinstance(span, Mapping) and None not in (whole_number(span.get("start")), whole_number(span.get("end")))
 
 
-def settle_offsets(source: object, rows: Sequence[Row], *, trusts: bool) -> None:
-    """Make one file's offsets count characters, where its spans show that they count something else.
+def settle_offsets(source: object, rows: Sequence[Row], *, trusts: bool) -> bool:
+    """Make one file's offsets count characters where its spans show that they do not, and tell whether it did.
 
     The spans' own texts prove it. The edges of words are only evidence, which is not heeded if one `trusts` the file.
     """
@@ -115,10 +115,10 @@ def settle_offsets(source: object, rows: Sequence[Row], *, trusts: bool) -> None
     agreeing = [_quotes(*placed) for placed in _OURS.offsets(spanned) if _own_text(placed[1]) is not None]
     is_converted = not all(agreeing) and _recount(source, spanned)
     if not trusts:
-        if not is_converted:
-            _recount_by_edges(source, spanned)
+        is_converted = is_converted or _recount_by_edges(source, spanned)
         if not all(agreeing):
             _refuse_values_elsewhere(spanned)
+    return is_converted
 
 
 def _own_text(span: Record) -> str | None:
@@ -205,13 +205,17 @@ def _cuts_a_word(row: Row, offsets: Offsets | None) -> bool:
     return any(_WITHIN_A_WORD.fullmatch(pair) and max(pair) < "\u0e00" for pair in pairs)
 
 
-def _recount_by_edges(source: object, rows: Sequence[Row]) -> None:
-    """Convert offsets that cut words, if just one other way of counting makes them whole. Refuse where one only may.
+def may_count_otherwise(rows: Sequence[Row]) -> bool:
+    """Tell whether the edges of words speak for another way of counting."""
+    return bool(_likelier_ways(rows))
+
+
+def _likelier_ways(rows: Sequence[Row]) -> dict[_Counting, tuple[int, int]]:
+    """Find the ways of counting that would mend cut words, each with how many it mends and how many it spoils.
 
     A few spans inside words, as in `7pm`, are usual. Any other way of counting then cuts far more.
     """
-    cuts = [(row, _cuts_a_word(row, offsets)) for row, _, offsets in _OURS.offsets(rows)]
-    cutting = list(dict.fromkeys(row for row, is_cut in cuts if is_cut))
+    cutting = list(dict.fromkeys(_cutting(rows)))
     tallies: dict[_Counting, tuple[int, int]] = {}
     for way in _OTHERS if cutting else ():
         mended = sum(before and not after for before, after in _cuts_either_way(way, cutting))
@@ -219,16 +223,27 @@ def _recount_by_edges(source: object, rows: Sequence[Row]) -> None:
         spoilt = sum(islice(broken, _MOST_CUT * mended + 1)) if mended else 0
         if mended > spoilt or (mended >= _LEAST_EVIDENCE and spoilt <= _MOST_CUT * mended):
             tallies[way] = mended, spoilt
-    if not tallies:
-        return
+    return tallies
+
+
+def _cutting(rows: Sequence[Row]) -> list[Row]:
+    """Give the row of each span that cuts a word."""
+    return [row for row, _, offsets in _OURS.offsets(rows) if _cuts_a_word(row, offsets)]
+
+
+def _recount_by_edges(source: object, rows: Sequence[Row]) -> bool:
+    """Convert offsets that cut words, if just one other way of counting makes them whole. Refuse where one only may."""
+    if not (tallies := _likelier_ways(rows)):
+        return False
     best = max(tallies, key=lambda way: tallies[way][0] - tallies[way][1])
     placed, (mended, spoilt) = list(best.offsets(rows)), tallies[best]
     left = sum(_cuts_a_word(row, offsets) for row, _, offsets in placed)
     is_alone = all(list(way.offsets(rows)) == placed for way in tallies if tallies[way] == tallies[best])
     is_whole = not spoilt and 10 * left <= mended and all(offsets for *_, offsets in placed)
     if not (mended >= _LEAST_EVIDENCE and is_whole and is_alone):
+        cutting = _cutting(rows)
         raise InputError(
-            f"{source}: the offsets of {counted(sum(is_cut for _, is_cut in cuts), 'span')} miss the edges of words, "
+            f"{source}: the offsets of {counted(len(cutting), 'span')} miss the edges of words, "
             f"first {cutting[0].where}, and {mended:,} would not if they counted {best}. Count characters from 0 with "
             f"an exclusive end, or give each span its `text`; if the offsets are right, {card_to_keep('offsets')}."
         )
@@ -237,6 +252,7 @@ def _recount_by_edges(source: object, rows: Sequence[Row]) -> None:
         f"If they are right as they are, {card_to_keep('offsets')}."
     )
     _convert(placed)
+    return True
 
 
 def _cuts_either_way(way: _Counting, rows: Sequence[Row]) -> Iterator[tuple[bool, bool]]:

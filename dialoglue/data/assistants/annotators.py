@@ -1,13 +1,16 @@
 """One row from what several people made of a text."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from dialoglue.data.assistants.export import Export
+from dialoglue.data.assistants.offsets import placed_spans
+from dialoglue.data.faults import Fault
 from dialoglue.data.readers.columns import Columns
 from dialoglue.data.readers.marks import FLAG, is_split_flag
+from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import plain_name
 from dialoglue.examples import Record
 from dialoglue.examples.spans import Span
@@ -24,6 +27,7 @@ class Annotation:
 
     labels: Sequence[str] | None = None
     spans: Sequence[Record] | None = None
+    """With the tool's own offsets, until `add_agreed` places them."""
 
 
 @dataclass
@@ -53,8 +57,12 @@ def text_of(where: str, record: Record, columns: Columns, text_key: str | None =
     )
 
 
-def add_agreed(export: Export, texts: Iterable[AnnotatedText]) -> None:
+def add_agreed(export: Export, texts: Collection[AnnotatedText], keep: Collection[Fault]) -> None:
     """The labels and the spans are each voted on as a whole, and a tie leaves the text out."""
+    marked = [(one, annotation) for one in texts for annotation in one.annotations if annotation.spans]
+    rows = [Row(one.where, {"text": one.text, "spans": annotation.spans}) for one, annotation in marked]
+    for (_, annotation), placed in zip(marked, placed_spans(export.source, rows, keep), strict=True):
+        annotation.spans = placed
     outvoted = 0
     for one in texts:
         labels = Counter(tuple(sorted(set(a.labels))) for a in one.annotations if a.labels is not None)

@@ -99,10 +99,10 @@ def read_json(source: str, content: Any, columns: Columns) -> list[Row] | None:
         columns.refuse_named(source, _EXPORT)
     if JSON_KEY in content:
         data = RasaData(source, _RASA_FILE)
-        data.read_json(source, content)
+        data.read_json(source, content, columns.keep)
         return data.finish()
     if luis.fits(content):
-        return luis.read(source, content)
+        return luis.read(source, content, columns.keep)
     return snips.read(source, content) if snips.fits(content) else None
 
 
@@ -121,7 +121,7 @@ def read_records(
         return doccano.read(source, [records], columns), records
     if not (columns.text or columns.label) and all(record.keys() <= _BARE_EXAMPLE for record in sample):
         if luis.fits_batch(sample):
-            return luis.read(str(source), {"utterances": [record for _, record in records]}), records
+            return luis.read(str(source), {"utterances": [record for _, record in records]}, columns.keep), records
         if fits_examples(sample):
             content = {JSON_KEY: {"common_examples": [record for _, record in records]}}
             return read_json(str(source), content, columns), records
@@ -136,7 +136,7 @@ def _read_files(files: Files, columns: Columns) -> list[Row] | None:
     if rows is None:
         rows = _read_snips(files)
     if rows is None:
-        rows = rasa_project.read(files)
+        rows = rasa_project.read(files, columns.keep)
     if rows is None:
         return _read_annotators(files, columns)
     columns.refuse_named(files.source, _EXPORT)

@@ -5,7 +5,6 @@ from typing import Any
 
 from dialoglue.data.assistants.annotators import AnnotatedText, Annotation, Located, add_agreed, text_of
 from dialoglue.data.assistants.export import Export, Part
-from dialoglue.data.assistants.offsets import span_in_either_unit
 from dialoglue.data.readers.columns import USUAL_NAMES, Columns
 from dialoglue.data.readers.row import Row
 from dialoglue.examples import Record
@@ -75,23 +74,23 @@ def read(source: object, files: Sequence[Iterable[Located]], columns: Columns) -
                 )
             one = text_of(where, record, columns, "data")
             one = texts.setdefault((str(record.get("id")), one.text) if len(files) > 1 else len(texts), one)
-            annotation = _annotation(export, one.text, export.checked(_Document, record, where))
+            annotation = _annotation(export, export.checked(_Document, record, where))
             # An annotator's file also lists the texts that they have not come to.
             if annotation.labels or annotation.spans:
                 one.annotations.append(annotation)
             elif len(files) == 1 and not record.keys() & {"Comments", "data", "cats"}:
                 one.annotations.append(Annotation([]))
-    add_agreed(export, texts.values())
+    add_agreed(export, texts.values(), columns.keep)
     return export.finish()
 
 
-def _annotation(export: Export, text: str, document: _Document) -> Annotation:
+def _annotation(export: Export, document: _Document) -> Annotation:
     labels, spans = [], []
     for part in (*document.label, *document.labels, *document.cats, *document.entities):
         if isinstance(part, str):
             labels.append(part)
         else:
             start, end, slot = part if isinstance(part, tuple) else (part.start_offset, part.end_offset, part.label)
-            spans.append(span_in_either_unit(slot, text, start, end))
+            spans.append({"slot": slot, "start": start, "end": end})
     export.unused["relations"] += len(document.relations)
     return Annotation(labels or None, spans)

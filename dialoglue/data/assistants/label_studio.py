@@ -7,9 +7,8 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from dialoglue.data.assistants.annotators import AnnotatedText, Annotation, Located, add_agreed, text_of
+from dialoglue.data.assistants.annotators import Annotation, Located, add_agreed, text_of
 from dialoglue.data.assistants.export import Export, Part
-from dialoglue.data.assistants.offsets import span_in_either_unit
 from dialoglue.data.readers.columns import USUAL_NAMES, Columns
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import plain_name
@@ -93,12 +92,12 @@ def read(source: object, records: Iterable[Located], columns: Columns) -> list[R
         export.unused["drafts"] += len(task.drafts)
         with located(where):
             for annotation in [annotation for annotation in done if annotation.ground_truth] or done:
-                one.annotations.append(_annotation(export, one, annotation.result, question))
+                one.annotations.append(_annotation(export, annotation.result, question))
         if done:
             texts.append(one)
         else:
             export.left_out["that nobody has annotated"].append(where)
-    add_agreed(export, texts)
+    add_agreed(export, texts, columns.keep)
     return export.finish()
 
 
@@ -124,7 +123,7 @@ def _question(export: Export, tasks: list[_Task], columns: Columns) -> str | Non
     return next(iter(names), None) if chosen is None else chosen
 
 
-def _annotation(export: Export, one: AnnotatedText, results: list[_Result], question: str | None) -> Annotation:
+def _annotation(export: Export, results: list[_Result], question: str | None) -> Annotation:
     labels, spans = [], []
     for result in results:
         value = result.value
@@ -132,7 +131,7 @@ def _annotation(export: Export, one: AnnotatedText, results: list[_Result], ques
             labels += [*value.choices, *map("/".join, value.taxonomy)] * (result.from_name == question)
         elif value.labels and isinstance(value.start, int) and isinstance(value.end, int):
             quoted = value.text if isinstance(value.text, str) else None
-            spans += [span_in_either_unit(slot, one.text, value.start, value.end, quoted) for slot in value.labels]
+            spans += [{"slot": slot, "start": value.start, "end": value.end, "text": quoted} for slot in value.labels]
         elif value.labels and result.type == "labels" and None in (value.start, value.end):
             raise InputError(f"a span of {value.labels[0]} has no offsets. Mend it, or export the project again.")
         else:

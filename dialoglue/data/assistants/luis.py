@@ -1,13 +1,14 @@
 """A LUIS app in JSON, of schema versions 2 to 7."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from pydantic import Field
 
 from dialoglue.data.assistants.export import Export, Part
-from dialoglue.data.assistants.offsets import span_in_either_unit
+from dialoglue.data.assistants.offsets import placed_spans
+from dialoglue.data.faults import Fault
 from dialoglue.data.readers.row import Row
 from dialoglue.examples import Record
 from dialoglue.support.errors import InputError, counted, located
@@ -85,7 +86,7 @@ def fits_batch(sample: Sequence[Record]) -> bool:
     return any(isinstance(label, dict) and "startPos" in label for labels in lists for label in labels)
 
 
-def read(source: str, content: Record) -> list[Row]:
+def read(source: str, content: Record, keep: Collection[Fault]) -> list[Row]:
     export = Export(source, "LUIS app")
     if _BATCH in content:
         content = {"utterances": content[_BATCH]}
@@ -106,13 +107,15 @@ def read(source: str, content: Record) -> list[Row]:
             slot = f"{name}.{label.role}" if label.role else name
             for entity in (label.entity, *_lists_behind(entities.get(path))):
                 export.link(entity, slot)
-            yield span_in_either_unit(slot, text, label.start, label.last + 1)
+            yield {"slot": slot, "start": label.start, "end": label.last + 1}
             yield from spans(text, label.children, path)
 
+    rows = []
     for number, said in enumerate(app.utterances, 1):
         with located(where := f"{source}, utterance {number}"):
-            marked = list(spans(said.text, said.entities, ()))
-        export.add(where, said.text, [said.intent], marked)
+            rows.append(Row(where, {"text": said.text, "spans": list(spans(said.text, said.entities, ()))}))
+    for said, row, placed in zip(app.utterances, rows, placed_spans(source, rows, keep), strict=True):
+        export.add(row.where, said.text, [said.intent], placed)
     used = {said.intent for said in app.utterances}
     export.unused_names["the intents without utterances:"] = [one.name for one in app.intents if one.name not in used]
     for closed in app.lists:

@@ -1,9 +1,12 @@
 """Spans from other programs' offsets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
+from dialoglue.data.faults import Fault
+from dialoglue.data.offsets import may_count_otherwise, settle_offsets
+from dialoglue.data.readers.row import Row
 from dialoglue.examples import Record
-from dialoglue.support.errors import InputError
+from dialoglue.support.errors import InputError, located
 
 _LAST_IN_ONE_UNIT = "\uffff"
 
@@ -25,11 +28,40 @@ def joined(pieces: Iterable[tuple[str, str | None]]) -> tuple[str, list[Record]]
     return text, spans
 
 
-def span_in_either_unit(slot: str, text: str, start: int, end: int, quoted: str | None = None) -> Record:
+def placed_spans(source: object, rows: Sequence[Row], keep: Collection[Fault]) -> list[list[Record]]:
+    """Give each row's spans by characters, from a tool's offsets and any copy of their words as `text`.
+
+    Where the tools' own habits do not explain the offsets, they are converted or refused like those of any file.
+    """
+    try:
+        usual = list(map(_as_tools_count, rows))
+    except InputError:
+        usual = None
+    if usual is not None and not may_count_otherwise(list(map(_with_spans, rows, usual))):
+        return usual
+    if not settle_offsets(source, rows, trusts="offsets" in keep):
+        return list(map(_as_tools_count, rows))
+    return [
+        [span_at(span["slot"], row.record["text"], span["start"], span["end"]) for span in row.record["spans"]]
+        for row in rows
+    ]
+
+
+def _with_spans(row: Row, spans: list[Record]) -> Row:
+    return Row(row.where, row.record | {"spans": spans})
+
+
+def _as_tools_count(row: Row) -> list[Record]:
+    with located(row.where):
+        return [_in_either_unit(row.record["text"], span) for span in row.record["spans"]]
+
+
+def _in_either_unit(text: str, span: Record) -> Record:
     """JavaScript and .NET count an emoji as two, though some versions of their tools correct for it.
 
     The span's own copy of its words decides if there is one, and otherwise the edges of words do.
     """
+    slot, start, end, quoted = span["slot"], span["start"], span["end"], span.get("text")
     readings = [(start, end)]
     if not text.isascii() and max(text) > _LAST_IN_ONE_UNIT:
         characters, unit = {0: 0}, 0

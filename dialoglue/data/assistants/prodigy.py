@@ -7,11 +7,9 @@ from pydantic import Field
 
 from dialoglue.data.assistants.annotators import AnnotatedText, Annotation, Located, add_agreed, text_of
 from dialoglue.data.assistants.export import Export, Part
-from dialoglue.data.assistants.offsets import span_in_either_unit
 from dialoglue.data.readers.columns import Columns
 from dialoglue.data.readers.row import Row
 from dialoglue.examples import Record
-from dialoglue.support.errors import located
 
 _ANSWERS = ("accept", "reject", "ignore")
 _OWN_KEYS = {"_input_hash", "_task_hash", "_view_id", "_session_id", "_annotator_id", "accept", "options"}
@@ -55,35 +53,35 @@ def fits(sample: Sequence[Record]) -> bool:
 
 def read(source: object, records: Iterable[Located], columns: Columns) -> list[Row]:
     export = Export(source, "Prodigy export")
-    texts: dict[object, tuple[AnnotatedText, dict[str | None, list[tuple[str, _Answer]]]]] = {}
+    texts: dict[object, tuple[AnnotatedText, dict[str | None, list[_Answer]]]] = {}
     for where, record in records:
         answer = export.checked(_Answer, record, where)
         one, annotator = text_of(where, record, columns), answer.annotator or answer.session
         key = one.text if answer.input_hash or annotator else len(texts)
-        texts.setdefault(key, (one, {}))[1].setdefault(annotator, []).append((where, answer))
+        texts.setdefault(key, (one, {}))[1].setdefault(annotator, []).append(answer)
         export.unused["rejected answers"] += answer.answer == "reject"
         export.unused["ignored answers"] += answer.answer == "ignore"
         export.unused["rejected spans"] += sum(span.answer != "accept" for span in answer.spans or ())
         export.unused["relations"] += len(answer.relations)
     agreed = []
     for one, by_annotator in texts.values():
-        annotations = [_annotation(one.text, answers) for answers in by_annotator.values()]
+        annotations = [_annotation(answers) for answers in by_annotator.values()]
         one.annotations = [annotation for annotation in annotations if annotation is not None]
         if not one.annotations:
             export.left_out["whose answer is reject or ignore"].append(one.where)
-        elif _is_contested([answer for answers in by_annotator.values() for _, answer in answers], one.annotations):
+        elif _is_contested([answer for answers in by_annotator.values() for answer in answers], one.annotations):
             export.left_out["whose label is rejected as often as it is accepted"].append(one.where)
         else:
             agreed.append(one)
-    add_agreed(export, agreed)
+    add_agreed(export, agreed, columns.keep)
     return export.finish()
 
 
-def _annotation(text: str, answers: list[tuple[str, _Answer]]) -> Annotation | None:
+def _annotation(answers: list[_Answer]) -> Annotation | None:
     """One person's. Their answers of yes add up, and a later choice or marking replaces an earlier one."""
-    accepted = [(where, answer) for where, answer in answers if answer.answer == "accept"]
+    accepted = [answer for answer in answers if answer.answer == "accept"]
     annotation = Annotation()
-    for where, answer in accepted:
+    for answer in accepted:
         if answer.accept is not None:
             names = {option.id: option.text for option in answer.options if isinstance(option.id, int)}
             annotation.labels = [names.get(chosen) or str(chosen) for chosen in answer.accept]  # type: ignore[arg-type]
@@ -92,9 +90,8 @@ def _annotation(text: str, answers: list[tuple[str, _Answer]]) -> Annotation | N
         elif answer.label is not None:
             annotation.labels = [*(annotation.labels or ()), answer.label]
         if answer.spans is not None or (answer.view or "").endswith("_manual"):
-            with located(where):
-                kept = [span for span in answer.spans or () if span.answer == "accept"]
-                spans = [span_in_either_unit(s.label, text, s.start, s.end, s.text) for s in kept]
+            kept = [span for span in answer.spans or () if span.answer == "accept"]
+            spans = [{"slot": span.label, "start": span.start, "end": span.end, "text": span.text} for span in kept]
             annotation.spans = [*(annotation.spans or ()), *spans] if answer.view in _ONE_SPAN_AT_A_TIME else spans
     return annotation if accepted else None
 

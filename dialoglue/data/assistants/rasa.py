@@ -1,12 +1,15 @@
 """One file of Rasa's NLU data: YAML, or the older JSON and Markdown."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from dialoglue.data.assistants.export import Export, Part
 from dialoglue.data.assistants.files import parsing_yaml
+from dialoglue.data.faults import Fault
+from dialoglue.data.offsets import settle_offsets
 from dialoglue.data.readers.markup import RASA_MARKUP, read_entities, slot_name
+from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import split_named
 from dialoglue.examples import Record, plain_words
 from dialoglue.examples.example import ANY_SLOT, Canonical
@@ -119,11 +122,16 @@ class RasaData(Export):
         for section in sections:
             self._take(*section)
 
-    def read_json(self, where: str, content: Any) -> None:
+    def read_json(self, where: str, content: Any, keep: Collection[Fault]) -> None:
         data = self.checked(dict[str, _Data], {JSON_KEY: content.get(JSON_KEY)}, where)[JSON_KEY]
+        rows = []
         for number, example in enumerate([*data.common_examples, *data.intent_examples, *data.entity_examples], 1):
             entities = [entity.model_dump() for entity in example.entities or ()]
-            self._add_example(f"{where}, example {number}", example.text, example.intent, entities)
+            record = {"text": example.text, "label": example.intent, "spans": entities}
+            rows.append(Row(f"{where}, example {number}", record))
+        settle_offsets(where, rows, trusts="offsets" in keep)
+        for row in rows:
+            self._add_example(row.where, row.record["text"], row.record["label"], row.record["spans"])
         for synonym in data.entity_synonyms:
             self.define(ANY_SLOT, synonym.value, synonym.synonyms)
         for table in data.lookup_tables:

@@ -1,10 +1,12 @@
 """Which files of a Rasa project, or of its data folder, hold NLU data, and for which split."""
 
 import re
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from dialoglue.data.assistants.files import Files
 from dialoglue.data.assistants.rasa import JSON_KEY, MARKDOWN_SECTION, RasaData
+from dialoglue.data.faults import Fault
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import split_named
 from dialoglue.support.errors import InputError
@@ -38,7 +40,7 @@ def _is_other_data(files: Files, name: PurePosixPath) -> bool:
     return is_for_split and name.suffix.lower() == ".json" and not _holds_nlu(files, name)
 
 
-def read(files: Files) -> list[Row] | None:
+def read(files: Files, keep: Collection[Fault]) -> list[Row] | None:
     candidates = files.names
     if not is_project(files):
         if any(_is_other_data(files, name) for name in files.names):
@@ -67,7 +69,7 @@ def read(files: Files) -> list[Row] | None:
     for name, split in _splits(used).items():
         data.fields = {"split": split} if split else {}
         if name.suffix.lower() == ".json":
-            data.read_json(files.where(name), files.json(name))
+            data.read_json(files.where(name), files.json(name), keep)
         else:
             (data.read_yaml if name.suffix.lower() in _YAML else data.read_markdown)(
                 files.where(name), files.text(name)

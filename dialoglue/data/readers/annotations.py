@@ -9,6 +9,7 @@ from dialoglue.data.readers.marks import VERDICTS, settle_flags
 from dialoglue.data.readers.row import Row
 from dialoglue.data.split_names import plain_name
 from dialoglue.examples import Record
+from dialoglue.kinds.forms.text import structure_in
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import warn
 
@@ -27,7 +28,7 @@ _MASSIVE_SPAN = re.compile(r"\[\s*([^\[\]:]+?)\s*:\s*([^\[\]]+?)\s*\]")
 def settled(source: object, rows: Iterable[Row], keep: Collection[Fault]) -> list[Row]:
     """One file's rows as our records."""
     kept = _with_labels(source, _accepted(source, list(rows)))
-    if any(as_spans(row.record.get("label")) for row in kept):
+    if any(_spans_in(row.record.get("label")) for row in kept):
         _move_spans(kept)
     for row in kept:
         if "annot_utt" in row.record:
@@ -69,9 +70,16 @@ def _with_labels(source: object, rows: list[Row]) -> list[Row]:
     return kept
 
 
+def _spans_in(label: object) -> list[Record] | None:
+    """Read a label as spans. A table's cell has them as JSON or as Python writes them, and is empty for none."""
+    if isinstance(label, str) and label.lstrip().startswith(("[", "{")):
+        label = structure_in(label)
+    return [] if label == "" else as_spans(label)
+
+
 def _move_spans(rows: list[Row]) -> None:
     for row in rows:
-        if not row.record.get("spans") and (spans := as_spans(row.record.get("label"))) is not None:
+        if not row.record.get("spans") and (spans := _spans_in(row.record.get("label"))) is not None:
             row.record["spans"] = spans
             del row.record["label"]
 
