@@ -98,7 +98,7 @@ def test_the_spellings_of_one_label_are_no_conflict(tmp_path):
 
 
 def test_conflicting_labels_stop_all_training(cli, tmp_path):
-    other = [row | {"text": row["text"] + "?", "label": "find_dock"} for row in ROWS[:20]]
+    other = [row | {"text": row["text"].upper(), "label": "find_dock"} for row in ROWS[:20]]
     path = write_lines(tmp_path / "torn.jsonl", ROWS + other)
     write_lines(tmp_path / "plain.jsonl", ROWS)
     for command in (
@@ -115,6 +115,22 @@ def test_conflicting_labels_stop_all_training(cli, tmp_path):
     assert dialoglue.audit(path, model="tfidf", folds=2)["rows"] == 60
     kept = card_for(path, 'options.keep = ["conflicts"]')
     assert cli("run", kept, "--model", "majority").code == 0 and severities(kept, "conflict") == {"warning"}
+
+
+@pytest.mark.parametrize("texts", [("ok :)", "ok :("), ("-5", "5"), ("1.5", "15"), ("It is paid.", "It is paid?")])
+def test_punctuation_can_explain_two_labels(cli, tmp_path, texts):
+    pair = [{"text": text, "label": label} for text, label in zip(texts, WORDS, strict=True)]
+    task = folder_of(tmp_path / "task", train=ROWS[1:] + pair, validation=ROWS[:1], test=ROWS[:1])
+    assert cli("run", task, "--model", "majority").code == 0 and not severities(task, "conflict")
+
+
+def test_a_conflict_names_both_rows_wherever_a_like_text_stands(tmp_path):
+    torn = [{"text": text, "label": label} for text, label in (("ok?", "a"), ("ok", "a"), ("OK", "b"))]
+    task = folder_of(tmp_path / "task", train=torn + ROWS[1:], validation=ROWS[:1], test=ROWS[:1])
+    with pytest.raises(InputError, match=r"'ok' \(.*train.jsonl, line 2\) and 'OK' \(.*train.jsonl, line 3\)"):
+        dialoglue.fit(task, "majority")
+    (found,) = (one for one in dialoglue.check(task)["problems"] if one["problem"] == "conflict")
+    assert found["where"].endswith("line 3") and found["detail"].endswith("line 2")
 
 
 def test_a_rare_conflict_is_label_noise_and_no_error(cli, tmp_path):

@@ -13,7 +13,14 @@ from dialoglue.examples.spellings import label_key
 from dialoglue.kinds.frames import outside_schema
 from dialoglue.registry.cards import COACH_SPLIT, FEW, SPLITS
 from dialoglue.registry.finding import load_task
-from dialoglue.registry.mending import conflicts_beyond_noise, empty_fields, input_key, labelling, whole_units
+from dialoglue.registry.mending import (
+    conflict_key,
+    conflicts_beyond_noise,
+    empty_fields,
+    input_key,
+    labelling,
+    whole_units,
+)
 from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.support.errors import InputError, counted
@@ -65,6 +72,10 @@ class _Seen(NamedTuple):
     unit: list[Example]
 
 
+_Firsts = dict[tuple[str | None, str], _Seen]
+"""The first copy of each text, by its language, if that is a target, and its key."""
+
+
 def check(task: TaskLike) -> Record:
     """Find every problem in a task's data, by file and row.
 
@@ -106,8 +117,8 @@ class _Checker:
         self._said: dict[str, list[tuple[str, str]]] = defaultdict(list)
         self._task, self._kind = task, task.kind
         self._found: dict[str, list[Problem]] = {name: [] for name in PROBLEMS}
-        self._texts: dict[tuple[str | None, str], _Seen] = {}
-        """By their language, if that is a target."""
+        self._texts: _Firsts = {}
+        self._punctuated_texts: _Firsts = {}
         self._declared = declared_schema(task.sources, Schema(task.kind.name)) if task.card.services else None
         self._undeclared: set[str] = set()
         self._intents: set[str] = set()
@@ -181,33 +192,43 @@ class _Checker:
         if unit[0].target is not None and (key := input_key(kind, unit)):
             self._compare(key, _Seen(split, rows[0][0], unit))
 
-    def _earlier(self, key: str, seen: _Seen) -> _Seen | None:
+    def _earlier(self, firsts: _Firsts, key: str, seen: _Seen) -> _Seen | None:
         """Where the text should not have been already. Languages may share texts, and few-shot rows repeat train's."""
         split, language = seen.split, self._task.card.language_of(seen.split)
-        if (split in SPLITS or language) and (first := self._texts.setdefault((language, key), seen)) is not seen:
+        if (split in SPLITS or language) and (first := firsts.setdefault((language, key), seen)) is not seen:
             return first
-        if split in (*SPLITS, COACH_SPLIT) or (usual := self._texts.get((None, key))) is None:
+        if split in (*SPLITS, COACH_SPLIT) or (usual := firsts.get((None, key))) is None:
             return None
         return usual if usual.split == ("test" if split.startswith((FEW, "train")) else "train") else None
 
     def _compare(self, key: str, seen: _Seen) -> None:
-        if (first := self._earlier(key, seen)) is None:
-            return
         kind = self._kind
+        twin = self._earlier(self._punctuated_texts, conflict_key(kind, seen.unit), seen)
+        if (first := self._earlier(self._texts, key, seen)) is None:
+            return
         words = f"{plain_words(' '.join(text for row in seen.unit for text in kind.utterances(row)))!r:.60}"
-        is_alike = list(map(kind.meaning, first.unit)) == list(map(kind.meaning, seen.unit))
-        is_alike = is_alike or labelling(kind, first.unit) == labelling(kind, seen.unit)
-        is_within, is_published = first.split == seen.split, self._task.is_shipped or self._task.card.published
-        is_left_out = not is_published and {first.split, seen.split} == {"train", "test"}
-        if not is_alike:  # Across splits it is mended with the overlap, or else it changes no test score.
-            detail = f"{words} is labelled differently at {first.where}"
-            conflict = self._problem("conflict", seen.where, detail, is_meant=not (is_left_out or is_within))
+        if twin and not self._are_alike(twin, seen):
+            # Across splits it is mended with the overlap, or else it changes no test score.
+            detail, is_within = f"{words} is labelled differently at {twin.where}", twin.split == seen.split
+            is_meant = not (is_within or self._is_left_out(twin, seen))
+            conflict = self._problem("conflict", seen.where, detail, is_meant=is_meant)
             (self._conflicts if is_within else self._found["conflict"]).append(conflict)
-        if not is_within:
+        if first.split != seen.split:
             detail = f"{words} is in {seen.split}, and in {first.split} at {first.where}"
-            self._note("overlap", seen.where, f"{detail}; training leaves its copy out" if is_left_out else detail)
-        elif is_alike:
-            self._note("duplicate", seen.where, f"{words} repeats {first.where}")
+            outcome = "; training leaves its copy out" if self._is_left_out(first, seen) else ""
+            self._note("overlap", seen.where, detail + outcome)
+        elif self._are_alike(repeated := twin or first, seen):
+            self._note("duplicate", seen.where, f"{words} repeats {repeated.where}")
+
+    def _are_alike(self, one: _Seen, other: _Seen) -> bool:
+        kind = self._kind
+        if list(map(kind.meaning, one.unit)) == list(map(kind.meaning, other.unit)):
+            return True
+        return labelling(kind, one.unit) == labelling(kind, other.unit)
+
+    def _is_left_out(self, one: _Seen, other: _Seen) -> bool:
+        is_published = self._task.is_shipped or self._task.card.published
+        return not is_published and {one.split, other.split} == {"train", "test"}
 
     def _check_scripts(self) -> None:
         """The recipes' encoders share BERT's English vocabulary, so this needs neither them nor a network."""

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from dialoglue.data.faults import card_to_keep
-from dialoglue.examples import Example, Record, Schema, text_key
+from dialoglue.examples import Example, Record, Schema, plain_words, text_key
 from dialoglue.examples.example import is_blank
 from dialoglue.examples.spellings import label_key, respellings, respelt
 from dialoglue.kinds import Kind
@@ -92,11 +92,16 @@ def whole_units(kind: Kind, rows: Iterable[Example]) -> list[list[Example]]:
     return [sorted(unit, key=lambda row: row.context.get("turn", 0)) for unit in units.values()]
 
 
-def input_key(kind: Kind, unit: Sequence[Example]) -> str:
+def input_key(kind: Kind, unit: Sequence[Example], key: Callable[[str], str] = text_key) -> str:
     """Give a key that is equal for rows, or whole dialogues, which are the same. It is empty if nothing is said."""
-    said = [text_key(text) for row in unit for text in kind.utterances(row)]
+    said = [key(text) for row in unit for text in kind.utterances(row)]
     # The same words mean something else in answer to another question.
     return "\n".join([*said, *unit[0].context.get("requested", ())]) if any(said) else ""
+
+
+def conflict_key(kind: Kind, unit: Sequence[Example]) -> str:
+    """Give a key that is equal for copies which must be labelled alike. Punctuation can explain two labels."""
+    return input_key(kind, unit, plain_words)
 
 
 def labelling(kind: Kind, unit: Sequence[Example]) -> Hashable:
@@ -114,28 +119,30 @@ def labelling(kind: Kind, unit: Sequence[Example]) -> Hashable:
     return tuple(found)
 
 
-def conflicts_beyond_noise(kind: Kind, rows: Iterable[Example]) -> list[Example]:
-    """Give a row of each text that has several labellings, if more than `NOISE_SHARE` of the split is outvoted.
+def conflicts_beyond_noise(kind: Kind, rows: Iterable[Example]) -> list[tuple[Example, Example]]:
+    """Give two rows that disagree for each text with several labellings, if over `NOISE_SHARE` of all is outvoted.
 
     Fewer are scored as they are labelled, like any other wrong label: to leave them out would raise the score.
     """
     copies = defaultdict(list)
     for unit in whole_units(kind, rows):
-        copies[input_key(kind, unit)].append(unit)
+        copies[conflict_key(kind, unit)].append(unit)
     disputed, outvoted = [], 0
     for key, units in copies.items():
         if key and len(units) > 1 and len({tuple(map(kind.meaning, unit)) for unit in units}) > 1:
             votes = Counter(labelling(kind, unit) for unit in units)
             if len(votes) > 1:
-                disputed.append(units[0][0])
+                other = next(unit for unit in units if labelling(kind, unit) != labelling(kind, units[0]))
+                disputed.append((units[0][0], other[0]))
                 outvoted += votes.total() - max(votes.values())
     return disputed if outvoted > NOISE_SHARE * sum(map(len, copies.values())) else []
 
 
-def refuse_conflicts(where: str, kind: Kind, rows: Sequence[Example]) -> None:
+def refuse_conflicts(where: str, kind: Kind, rows: Sequence[Example], place_of: Callable[[Example], str]) -> None:
     if disputed := conflicts_beyond_noise(kind, rows):
+        one, other = (f"{row.text!r:.60} ({place_of(row)})" for row in disputed[0])
         raise InputError(
-            f"{where}: conflicting labels for {counted(len(disputed), 'text')}, first {disputed[0].text!r:.60}. "
+            f"{where}: conflicting labels for {counted(len(disputed), 'text')}, first {one} and {other}. "
             "`dialoglue check` lists them. Give each text one labelling; if it can truly have several, "
             f"{card_to_keep('conflicts')}."
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -105,7 +105,15 @@ class Task:
         """Refuse to train where these splits, taken together, give many of their texts more than one labelling."""
         if "conflicts" not in self.kept:
             rows = [row for split in splits if not self.card.hides(split) for row in self.split(split)]
-            refuse_conflicts(f"{self.name}, {' and '.join(splits)} rows", self.kind, rows)
+            refuse_conflicts(f"{self.name}, {' and '.join(splits)} rows", self.kind, rows, partial(self._place, splits))
+
+    def _place(self, splits: Sequence[str], example: Example) -> str:
+        """Find the file and line of a row of these splits, or else give its id."""
+        for split, rows in self.sources.unchecked_rows(own for own in splits if own in self.card.own_splits).items():
+            for row, record in zip(rows, self.kind.numbered((row.record for row in rows), f"{split}-"), strict=True):
+                if (str(record.get("id")), record.get("text")) == (example.id, example.text):
+                    return row.where
+        return f"the id {example.id}"
 
     def keeping(self, *faults: Fault) -> Self:
         """Give the same task, whose splits keep these faults so that they can be shown."""
