@@ -44,7 +44,7 @@ def test_the_intents_of_a_joint_task_are_compared_and_gated_too(cli, make_card):
         "slots", [slot_row(f"go to dock {n}", ("place", f"dock {n}"), label="ab"[n % 2]) for n in range(8)]
     )
     gold = dialoglue.export(card)
-    swapped = [row | {"label": "b" if row["label"] == "a" else "a"} for row in gold]
+    swapped = [{"id": row["id"], "spans": row["spans"], "label": "b" if row["label"] == "a" else "a"} for row in gold]
     command = "compare", card, written("a", gold), written("b", swapped)
     result = cli(*command, "--json").json
     (intents,) = result["also"]

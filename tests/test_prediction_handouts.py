@@ -14,7 +14,7 @@ from dialoglue.kinds import KINDS
 
 N = range(24)
 NAMES = [f"secret_{'abcd'[n // 6]}" for n in N]
-FRAME = {"services": ["Bus_1"], "intents": {"Bus_1": "Find"}, "requested": []}
+FRAMES = [{"services": ["Bus_1"], "intents": {"Bus_1": intent}, "requested": []} for intent in ("Find", "Buy")]
 NAMED = [{"id": f"{NAMES[n]}_{n}", "text": f"text {n}", "domain": f"secret_{n % 2}"} for n in N]
 TASKS = {
     "intent": [row | {"label": NAMES[n]} for n, row in enumerate(NAMED)],
@@ -25,7 +25,8 @@ TASKS = {
     "parse": [row | parse_row(f"[IN:{NAMES[n].upper()} at [SL:TIME {n} ] ]") for n, row in enumerate(NAMED)],
     "state": [{"dialogue": f"secret{n // 3}", "text": f"text {n}", "state": {"a-b": str(n)}} for n in N],
     "state frames": [
-        {"dialogue": f"secret{n // 3}", "text": f"text {n}", "state": {"Bus_1-to": f"city {n}"}, **FRAME} for n in N
+        {"dialogue": f"secret{n // 3}", "text": f"text {n}", "state": {"Bus_1-to": f"city {n}"}, **FRAMES[n % 2]}
+        for n in N
     ],
     "classification": [
         row | {"text_pair": "p", "label": NAMES[n], "group": NAMED[n // 2 * 2]["id"], "subset": NAMES[n]}

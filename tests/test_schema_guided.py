@@ -311,7 +311,8 @@ def test_gold_intents_and_requests_beside_a_predicted_state_are_not_the_models(r
     assert score["metrics"].keys().isdisjoint({"active_intent_accuracy", "requested_slots_f1"})
     assert sum("looks like the gold" in warning for warning in score["warnings"]) == 2
     overwritten = [row | {"state": {"Bikes_1-count": "2"}} for row in dialoglue.export(release)]
-    assert sum("equals the gold" in warning for warning in dialoglue.score(release, overwritten)["warnings"]) == 2
+    with pytest.raises(dialoglue.InputError, match="'intents' equals the gold in every row"):
+        dialoglue.score(release, overwritten)
 
 
 def test_intents_under_misspelt_services_are_warned_of(release):

@@ -120,13 +120,14 @@ def comparison_of(
         if lost := _lost_metrics(pairs):
             warn(
                 f"{sides[1].name} lacks a part that {sides[0].name} predicts, and so has no {' or '.join(lost)}. "
-                "Its rows count as right without that part."
+                "Its rows count as wrong where the gold has that part."
             )
-    scored, names = [(pair.a, pair.b) for pair in pairs], [side.name for side in sides]
+    scored = [(pair.a, pair.b.with_empty(_parts_of_only(pair.a, pair.b))) for pair in pairs]
+    names = [side.name for side in sides]
     first, *further = (difference_in(name, names, scored) for name in _metrics(metric, pairs))
     if metric is None:
         further += _hidden_loss(first, names, scored)
-    alike = [(pair.a, pair.b.without(_parts_of_only(pair.b, pair.a))) for pair in pairs]
+    alike = [(baseline, candidate.without(_parts_of_only(candidate, baseline))) for baseline, candidate in scored]
     seen = [pair.seen for pair in pairs]
     return SystemComparison(
         **dict(first),

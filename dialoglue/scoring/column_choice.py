@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from dialoglue.kinds import Kind
 from dialoglue.kinds.base import UNREADABLE
+from dialoglue.kinds.confidence import LABEL_CONFIDENCE
 from dialoglue.kinds.forms.base import Field
 from dialoglue.scoring import column_names
 from dialoglue.scoring.column import Column
@@ -184,7 +185,7 @@ class Chooser:
         """Leave out or refuse a part such as `tags` that equals the gold, beside one such as `pred_intent`."""
         models = {f: c for f, c in chosen.items() if f in named or key_of(c.name) not in self._usual}
         if not models:
-            self._note_perfect_parts(chosen)
+            self._check_perfect_parts(chosen)
             return dict(chosen)
         keeps_gold = any(key_of(column.name) in self._usual and column not in chosen.values() for column in free)
         kept = dict(chosen)
@@ -203,13 +204,28 @@ class Chooser:
             del kept[field]
         return kept
 
-    def _note_perfect_parts(self, chosen: Mapping[Field, Column]) -> None:
-        """Warn of what may be an export in which only the first part was overwritten. A model's file looks the same."""
-        first = self._needed
-        if len(chosen) > 1 and first and first in chosen and self._agreement(chosen[first], first) < 1:
-            for field, column in chosen.items():
-                if not column.is_empty and self._agreement(column, field) == 1:
-                    warn(f"{column.name!r} is scored, and equals the gold in every row. Check that it is the model's.")
+    def _check_perfect_parts(self, chosen: Mapping[Field, Column]) -> None:
+        """Refuse an export in which only some parts were overwritten.
+
+        A file without the texts is no export, a handout has no gold, and confidences come from a model.
+        """
+        if len(chosen) < 2 or self._table.is_for_handout:
+            return
+        perfect = [column for field, column in chosen.items() if self._agreement(column, field) == 1]
+        others = [column for column in chosen.values() if column not in perfect]
+        copied = next((column for column in perfect if not column.is_empty), None)
+        keys = {key_of(column.name) for column in self._columns}
+        if copied is None or not others or keys & {LABEL_CONFIDENCE, UNREADABLE}:
+            return
+        has_texts = any(column_names.is_text(column.name) and None not in column.values for column in self._columns)
+        if "confidence" in keys or not has_texts:
+            warn(f"{copied.name!r} is scored, and equals the gold in every row. Check that it is the model's.")
+            return
+        raise InputError(
+            f"{self._table.source}: {copied.name!r} equals the gold in every row and {others[0].name!r} does not, as "
+            "in an export that kept a part of its gold. Name the model's columns with `prediction_column=`, or "
+            f"remove {copied.name!r}."
+        )
 
     def _check_replies(self, field: Field, chosen: Column, columns: Sequence[Column]) -> None:
         """Refuse a column that cannot have been parsed from the replies or rankings beside it."""

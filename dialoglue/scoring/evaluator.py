@@ -145,7 +145,9 @@ class Evaluator:
         if transfer is None:
             return comparison
         trivial = kind.compare(self.gold, self.trivial_predictions(), self.schema)
-        measures = comparison.measures | _seen_and_unseen(kind.part_metric, comparison.counts, transfer.seen_labels)
+        charges = self.schema.is_user_task
+        parts = _seen_and_unseen(kind.part_metric, comparison.counts, transfer.seen_labels, charges_others=charges)
+        measures = comparison.measures | parts
         return replace(comparison, measures=measures, trivial_score=trivial.measures[self.main_metric].value)
 
     def _signature(self, read: ReadPredictions) -> Signature:
@@ -169,10 +171,20 @@ class Evaluator:
         )
 
 
-def _seen_and_unseen(metric: str | None, counts: LabelCounts | None, seen: set[str] | None) -> dict[str, Measure]:
-    """F1 over the labels that the source has, and over the others."""
+def _seen_and_unseen(
+    metric: str | None, counts: LabelCounts | None, seen: set[str] | None, *, charges_others: bool
+) -> dict[str, Measure]:
+    """Give F1 over the labels that the source has, and over the others, where the gold has any.
+
+    With `charges_others`, no false prediction is free: an invented label counts in both, and a lone part counts all.
+    """
     if metric is None or counts is None or seen is None:
         return {}
-    gold = [label for label, found in counts.by_label.items() if found.gold]
-    parts = {"seen": seen.__contains__, "unseen": lambda label: label not in seen}
-    return {f"{name}_{metric}": counts.micro_f1(has) for name, has in parts.items() if any(map(has, gold))}
+    gold = {label for label, found in counts.by_label.items() if found.gold}
+    met = set(counts.by_label)
+    parts = {"seen": met & seen, "unseen": met - seen}
+    parts = {name: labels for name, labels in parts.items() if labels & gold}
+    if charges_others:
+        others = met if len(parts) == 1 else met - seen - set(counts.labels)
+        parts = {name: labels | others for name, labels in parts.items()}
+    return {f"{name}_{metric}": counts.micro_f1(labels.__contains__) for name, labels in parts.items()}

@@ -1,12 +1,32 @@
-"""Ids that have come to name other rows, as they do when a corrected label changes the split of a user's file."""
+"""Ids that name other rows, as they do when a corrected label changes the split of a user's file, or none at all."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from dialoglue.examples import Example, text_key
+from dialoglue.scoring.row_texts import spaced
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import warn
+
+
+def ids_by_text(texts: Sequence[Any], gold: Sequence[Example]) -> list[str] | None:
+    """Give the id of each text's row, or None unless every text has one.
+
+    Rows that share a text and differ in their context can be told apart only if all rows come in their order.
+    """
+    given = list(map(spaced, texts))
+    if given == [spaced(row.text) for row in gold]:
+        return [row.id for row in gold]
+    free = defaultdict(list)
+    for row in reversed(gold):
+        free[spaced(row.text)].append(row)
+    ids = []
+    for text in given:
+        if not (rows := free[text]) or any(row.context != rows[0].context for row in rows):
+            return None
+        ids.append(rows.pop().id)
+    return ids
 
 
 def present_ids(source: str, ids: Sequence[str], texts: Sequence[Any], gold: Sequence[Example]) -> Sequence[str]:

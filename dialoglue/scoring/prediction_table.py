@@ -23,6 +23,8 @@ class Table:
     """Whether rows without ids may be taken in the order of `export`."""
     customary: str = "output"
     """The column that by custom has the predictions, if the gold is beside it."""
+    is_for_handout: bool = False
+    """Whether its ids were those of rows that came without their gold."""
 
     @cached_property
     def columns(self) -> list[str]:

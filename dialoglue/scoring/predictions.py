@@ -11,14 +11,14 @@ from dialoglue.kinds.forms.base import Located
 from dialoglue.kinds.forms.text import structure_in, unwrapped
 from dialoglue.scoring.column import Column
 from dialoglue.scoring.column_names import key_of
-from dialoglue.scoring.moved_rows import present_ids
+from dialoglue.scoring.moved_rows import ids_by_text, present_ids
 from dialoglue.scoring.prediction_files import read_file
 from dialoglue.scoring.prediction_table import Table, Wanted, from_python
 from dialoglue.scoring.row_ids import row_ids
 from dialoglue.scoring.row_texts import check_texts, named_text_column, text_column
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
-from dialoglue.support.notices import warn
+from dialoglue.support.notices import inform, warn
 
 Predictions = StrPath | Iterable[Mapping[str, Any]]
 """At run time also a data frame, or a dict of columns."""
@@ -48,7 +48,11 @@ def aligned(
     is_for_handout = not wanted.own_ids.keys().isdisjoint(given)
     ids: Sequence[str] = [wanted.own_ids.get(name, name) for name in given]
     text = text_column(table, wanted) or named_text_column(table, wanted)
-    if text and ids_may_move and not is_for_handout:
+    has_other_ids = text and not wanted.is_blind and wanted.ids.isdisjoint(given)
+    if has_other_ids and (matched := ids_by_text(table.values(str(text)), wanted.gold)):
+        inform(f"{table.source} has none of the task's ids, so its predictions are matched by their texts.")
+        ids = matched
+    elif text and ids_may_move and not is_for_handout:
         ids = present_ids(table.source, ids, table.values(text), wanted.gold)
     by_id = dict(zip(ids, table.rows, strict=True))
     ids = [name for name in ids if name in wanted.ids or name not in left_out]
@@ -57,7 +61,7 @@ def aligned(
     records = [by_id[row.id] for row in rows]
     if is_for_handout:
         records = [_with_own_names(one, row, wanted.handout[row.id]) for one, row in zip(records, rows, strict=True)]
-    table = Table(table.source, records, customary=table.customary)
+    table = Table(table.source, records, customary=table.customary, is_for_handout=is_for_handout)
     check_texts(table, rows, text)
     return table, rows
 

@@ -1,7 +1,7 @@
 """How two systems differ on the same rows: in their scores, by label, and row by row."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from statistics import fmean
 from typing import Self
@@ -19,6 +19,9 @@ from dialoglue.scoring.paired_folds import across_folds
 from dialoglue.scoring.score import Interval
 from dialoglue.support.notices import warn
 from dialoglue.support.results import Result
+
+_EMPTY_PARTS: Record = {"label": None, "spans": [], "intents": {}, "requested": []}
+"""What a model that finds nothing predicts for each optional part of a target."""
 
 
 class SystemScores(Result):
@@ -76,11 +79,18 @@ class ScoredSystem:
         """Score it as if it did not predict these fields."""
         if not parts:
             return self
+        return self._changed(lambda record: {key: record[key] for key in record if key not in parts})
+
+    def with_empty(self, parts: Collection[str]) -> Self:
+        """Score it as if it predicted these fields, and found nothing for them."""
+        if not parts:
+            return self
+        empty = {part: _EMPTY_PARTS[part] for part in parts}
+        return self._changed(lambda record: record | empty)
+
+    def _changed(self, change: Callable[[Record], Record]) -> Self:
         system = copy(self)
-        system._seeds = [
-            [record and {key: record[key] for key in record if key not in parts} for record in seed]
-            for seed in self._seeds
-        ]
+        system._seeds = [[record and change(record) for record in seed] for seed in self._seeds]
         system._score()
         return system
 
