@@ -209,6 +209,17 @@ def test_a_score_under_other_rules_is_made_again_whatever_ids_it_came_with(tmp_p
     assert [row["metrics"] for row in Board(tmp_path / "store", card).standings["rows"]] == [{"accuracy": 60}]
 
 
+def test_a_score_that_came_under_the_own_ids_is_marked(tmp_path, card, board, caplog):
+    board.submit(with_right(6, board.rows()))
+    assert board.standings["rows"][0]["has_own_ids"] is False and "guessable" not in board.client.get("/").text
+    with closing(sqlite3.connect(tmp_path / "store" / store.DATABASE)) as database, database:
+        database.execute("UPDATE submissions SET has_own_ids = 1")
+    restarted = Board(tmp_path / "store", card)
+    assert restarted.standings["rows"][0]["has_own_ids"] is True
+    assert "(guessable ids)" in restarted.client.get("/").text
+    assert "1 earlier submission came under a task's own ids" in caplog.text
+
+
 @contextmanager
 def server(card, folder):
     """In a process of its own, which could not import torch, and is killed without warning."""

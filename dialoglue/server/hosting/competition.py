@@ -52,6 +52,11 @@ class Competition:
         self.left_out -= Counter(one.task for one in self.submissions())
         for name, count in self.left_out.items():
             warn(f"The rows of {name} changed, so the page leaves out {counted(count, 'earlier submission')}.")
+        if guessable := sum(one.has_own_ids for one in self.submissions()):
+            warn(
+                f"{counted(guessable, 'earlier submission')} came under a task's own ids, which could be guessed. "
+                "The page marks each score that rests on one."
+            )
 
     def left_today(self, team: str, task: str) -> int:
         return max(self.rules.per_day - self.store.used_today(team, task), 0)
@@ -73,6 +78,7 @@ class Competition:
             time=storage.now().isoformat(timespec="seconds"),
             inputs=hosted.rows.digest,
             scoring=hosted.scoring,
+            has_own_ids=False,
             score=score,
         )
         self.store.add(submission, path, predictions, self.rules.per_day)

@@ -21,6 +21,8 @@ class TaskStanding(Result):
     note: str
     time: str
     submissions: int
+    has_own_ids: bool
+    """Whether this score's predictions came under the task's own ids, which could be guessed."""
 
 
 class SuiteStanding(Result):
@@ -30,6 +32,8 @@ class SuiteStanding(Result):
     average: float
     tasks: dict[str, float]
     """Each one's official score."""
+    has_own_ids: bool
+    """Whether those of any of its scores did."""
 
 
 class Standings(Result):
@@ -62,6 +66,7 @@ def _on_task(task: Task, submissions: Sequence[Submission]) -> list[TaskStanding
             note=best.note,
             time=best.time,
             submissions=1 + len(others),
+            has_own_ids=best.has_own_ids,
         )
         for score, (best, *others) in zip(scores, by_team.values(), strict=True)
     ]
@@ -70,14 +75,24 @@ def _on_task(task: Task, submissions: Sequence[Submission]) -> list[TaskStanding
 def _on_suite(suite: str, tasks: Sequence[Task], rows: Sequence[TaskStanding]) -> list[SuiteStanding]:
     """Only teams with a score on every task have an average."""
     shares: dict[str, dict[str, float]] = {}
+    marked = set()
     for task in tasks:
         for row in rows:
             if row.task == task.name and (share := leaderboard_score(task, row.metrics)) is not None:
                 shares.setdefault(row.team, {})[task.name] = share
+                if row.has_own_ids:
+                    marked.add(row.team)
     averages = {team: fmean(own.values()) for team, own in shares.items() if len(own) == len(tasks)}
     ranked = sorted(averages.items(), key=lambda pair: -pair[1])
     scores = [round(average, 9) for _, average in ranked]
     return [
-        SuiteStanding(rank=scores.index(score) + 1, team=team, suite=suite, average=average, tasks=shares[team])
+        SuiteStanding(
+            rank=scores.index(score) + 1,
+            team=team,
+            suite=suite,
+            average=average,
+            tasks=shares[team],
+            has_own_ids=team in marked,
+        )
         for score, (team, average) in zip(scores, ranked, strict=True)
     ]

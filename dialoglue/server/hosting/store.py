@@ -34,7 +34,6 @@ _TABLES = (
     )""",
     "CREATE INDEX by_team ON submissions (team, task, time)",
 )
-"""`has_own_ids` is 0, but for the submissions that version 0.2.0 took under a task's own ids."""
 _SECONDS_TO_WAIT = 30
 
 
@@ -56,6 +55,8 @@ class Submission(NamedTuple):
     """The digest of the rows that it predicts."""
     scoring: str
     """The digest of the labels and rules that gave its score."""
+    has_own_ids: bool
+    """Whether version 0.2.0 took it under the task's own ids, which a team could guess and which may hint at labels."""
     score: PublicScore
 
 
@@ -154,9 +155,7 @@ class Store:
                 raise LimitReached
             values = *submission[:-1], submission.score.model_dump_json(), json.dumps(predictions, default=plain_value)
             places = ", ".join("?" * len(values))
-            database.execute(
-                f"INSERT INTO submissions ({_COLUMNS}, predictions, has_own_ids) VALUES ({places}, 0)", values
-            )
+            database.execute(f"INSERT INTO submissions ({_COLUMNS}, predictions) VALUES ({places})", values)
 
     def predictions(self, upload: str) -> dict[str, Record]:
         with self._transaction() as database:
@@ -172,7 +171,7 @@ class Store:
         """The oldest first."""
         with self._transaction() as database:
             rows = database.execute(f"SELECT {_COLUMNS} FROM submissions ORDER BY id").fetchall()
-        return [Submission._make([*row[:-1], PublicScore.model_validate_json(row[-1])]) for row in rows]
+        return [Submission._make([*row[:-2], bool(row[-2]), PublicScore.model_validate_json(row[-1])]) for row in rows]
 
 
 def _used(database: sqlite3.Connection, team: str, task: str, time: str) -> int:
