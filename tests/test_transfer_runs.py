@@ -132,7 +132,7 @@ def test_zero_shot_slots_are_known_by_their_wording(tiny_encoder, make_card, tmp
 def test_seen_and_unseen_labels_are_scored_apart(slot_card, tree_card):
     setting = Setting(target="repairs")
     only_times = [row | {"spans": row["spans"][1:]} for row in dialoglue.export(slot_card, setting=setting)]
-    metrics = dialoglue.score(slot_card, only_times, setting=setting)["metrics"]
+    metrics = dialoglue.score(slot_card, only_times, setting=setting, prediction_column="spans")["metrics"]
     assert (metrics["seen_micro_f1"], metrics["unseen_micro_f1"]) == (100, 0)
     setting = Setting(shots=1, target="repair")
     roots = [row | {"parse": f"[IN:REPAIR {row['text']} ]"} for row in dialoglue.export(tree_card, setting=setting)]
