@@ -30,11 +30,15 @@ def trace(*said):
     return trace_of(("", text) for text in said)
 
 
+def overlaps(task):
+    return [one["problem"] for one in dialoglue.check(task)["problems"]].count("overlap")
+
+
 def test_context_hides_no_long_copy(cli, make_card):
     train = [slot_row(f"a table for {n} please", ("people", str(n))) for n in range(4)]
     test = [row | {"requested": ["people"]} for row in (train[0], slot_row("for 9", ("people", "9")))]
     card = make_card("slots", train, [slot_row("hello")], test)
-    assert dialoglue.run(card, "majority")["runs"][0]["leaked_rows"] == 1
+    assert dialoglue.run(card, "majority")["runs"][0]["leaked_rows"] == overlaps(card) == 1
     model = dialoglue.fit(make_card("slots", train, [slot_row("hello")], [slot_row("bye")], name="old"), "majority")
     assert dialoglue.evaluate(model, card)["seen_rows"] == 1
 
@@ -53,6 +57,7 @@ def test_another_opening_hides_no_copy(cli, make_card, opening):
     test = [*turns("copy", *opening, *own("a0")), *calls("t", 1)]
     card = make_card("state", calls("a", 6), calls("v", 1), test)
     assert dialoglue.run(card, "majority")["runs"][0]["left_out_of_training"] == 5
+    assert overlaps(card) == 1
     dialoglue.fit(make_card("state", calls("a", 6), calls("v", 1), calls("t", 1), name="old"), "majority").save("m")
     assert dialoglue.evaluate("m", card)["rows"] == 5
     task = dialoglue.load_task(card)

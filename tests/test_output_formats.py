@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 import schema_guided
 from openpyxl import Workbook, load_workbook
-from toy_tasks import slot_row, write_card, write_lines, write_parse_task
+from toy_tasks import parse_row, slot_row, write_card, write_lines, write_parse_task
 
 import dialoglue
 
@@ -43,7 +43,9 @@ def tasks(tmp_path_factory):
 @pytest.fixture(scope="module")
 def models(tasks, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for kind, task in tasks.items():
+    # The toy parse task repeats its test rows in training, and `score` refuses predictions for those.
+    other = write_card(folder, "parse", *([parse_row(f"[IN:A {split} text ]")] for split in "abc"), name="other")
+    for kind, task in (tasks | {"parse": other}).items():
         dialoglue.fit(task, "tfidf" if kind == "intent" else "majority").save(folder / kind)
     return folder
 

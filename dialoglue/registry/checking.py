@@ -9,6 +9,7 @@ from dialoglue.data.faults import Fault
 from dialoglue.data.readers.row import Row
 from dialoglue.data.scripts import LATIN, encoder_advice, main_scripts, sampled, script_of
 from dialoglue.examples import Example, Record, Schema, plain_words
+from dialoglue.examples.same_rows import Trace, copy_marks, trace_of
 from dialoglue.examples.spellings import label_key
 from dialoglue.kinds.frames import outside_schema
 from dialoglue.registry.cards import COACH_SPLIT, FEW, SPLITS
@@ -126,6 +127,7 @@ class _Checker:
         self._first_use: dict[str, str] = {}
         self._uses: dict[str, Counter[str]] = defaultdict(Counter)
         self._rows: Counter[str] = Counter()
+        self._dialogues: list[tuple[Trace, str, _Seen]] = []
         self._conflicts: list[Problem] = []
         """Those within the split that is being read."""
 
@@ -150,6 +152,7 @@ class _Checker:
             if self._conflicts and not conflicts_beyond_noise(self._kind, [row for _, row in placed]):
                 self._conflicts = [one.model_copy(update={"severity": "warning"}) for one in self._conflicts]
             self._found["conflict"] += self._conflicts
+        self._check_dialogues()
         self._check_labels()
         self._check_scripts()
         problems = list(chain.from_iterable(self._found.values()))
@@ -190,7 +193,21 @@ class _Checker:
                 self._uses[split][label] += 1
         unit = [row for _, row in rows]
         if unit[0].target is not None and (key := input_key(kind, unit)):
-            self._compare(key, _Seen(split, rows[0][0], unit))
+            self._compare(key, seen := _Seen(split, rows[0][0], unit))
+            if kind.is_sequential and split in SPLITS and not self._task.is_shipped:
+                self._dialogues.append((trace_of((row.context["system"], row.text) for row in unit), key, seen))
+
+    def _check_dialogues(self) -> None:
+        """Note the dialogues that copy one of an earlier split without being wholly the same."""
+        marks, earlier = copy_marks([trace for trace, _, _ in self._dialogues]), dict[Trace, _Seen]()
+        splits: dict[str, str] = {}
+        for trace, key, seen in self._dialogues:
+            is_noted = splits.setdefault(key, seen.split) != seen.split
+            copies = (earlier[mark] for mark in marks[trace] if mark in earlier)
+            first = next((one for one in copies if one.split != seen.split), None)
+            if first and not is_noted:
+                self._note("overlap", seen.where, f"this dialogue copies that in {first.split} at {first.where}")
+            earlier.setdefault(marks[trace][0], seen)
 
     def _earlier(self, firsts: _Firsts, key: str, seen: _Seen) -> _Seen | None:
         """Where the text should not have been already. Languages may share texts, and few-shot rows repeat train's."""

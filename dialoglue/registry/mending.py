@@ -9,6 +9,7 @@ from typing import Self
 from dialoglue.data.faults import card_to_keep
 from dialoglue.examples import Example, Record, Schema, plain_words, text_key
 from dialoglue.examples.example import is_blank
+from dialoglue.examples.same_rows import is_telling
 from dialoglue.examples.spellings import label_key, respellings, respelt
 from dialoglue.kinds import Kind
 from dialoglue.kinds.passage import SECOND_TEXT
@@ -92,16 +93,25 @@ def whole_units(kind: Kind, rows: Iterable[Example]) -> list[list[Example]]:
     return [sorted(unit, key=lambda row: row.context.get("turn", 0)) for unit in units.values()]
 
 
-def input_key(kind: Kind, unit: Sequence[Example], key: Callable[[str], str] = text_key) -> str:
+def input_key(kind: Kind, unit: Sequence[Example]) -> str:
     """Give a key that is equal for rows, or whole dialogues, which are the same. It is empty if nothing is said."""
-    said = [key(text) for row in unit for text in kind.utterances(row)]
-    # The same words mean something else in answer to another question.
-    return "\n".join([*said, *unit[0].context.get("requested", ())]) if any(said) else ""
+    row = unit[0]
+    is_short = not is_telling(" ".join(kind.utterances(row)))
+    context = [*sorted(row.context.get("requested", ())), row.conversation or ""] if is_short else []
+    return _key(kind, unit, text_key, context)
 
 
 def conflict_key(kind: Kind, unit: Sequence[Example]) -> str:
-    """Give a key that is equal for copies which must be labelled alike. Punctuation can explain two labels."""
-    return input_key(kind, unit, plain_words)
+    """Give a key that is equal for copies which must be labelled alike.
+
+    Punctuation can explain two labels, and so can the question that they answer.
+    """
+    return _key(kind, unit, plain_words, unit[0].context.get("requested", ()))
+
+
+def _key(kind: Kind, unit: Sequence[Example], key: Callable[[str], str], context: Sequence[str]) -> str:
+    said = [key(text) for row in unit for text in kind.utterances(row)]
+    return "\n".join([*said, *context]) if any(said) else ""
 
 
 def labelling(kind: Kind, unit: Sequence[Example]) -> Hashable:
