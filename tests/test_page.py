@@ -57,7 +57,9 @@ def store_each_kind(folder):
     ]
     turns[1] |= {"requested": []}
     turns[3] |= {"state": {"Ferries_1-pier": "Moon"}}
-    dialoglue.store_score(trips, turns, name="theirs", out=folder / "runs")
+    dialoglue.store_score(
+        trips, turns, prediction_column=["state", "intents", "requested"], name="theirs", out=folder / "runs"
+    )
 
 
 @pytest.fixture(scope="module")

@@ -186,7 +186,8 @@ def test_accuracy_on_intents_alone_does_not_beat_f1_on_slots(cli, tmp_path):
     gold = dialoglue.export(card)
     dialoglue.store_score(card, [{"id": row["id"], "label": row["label"]} for row in gold], name="intents", out="runs")
     for name, right in (("x", 1), ("y", 2)):
-        dialoglue.store_score(card, gold[:right] + [row | {"spans": []} for row in gold[right:]], name=name, out="runs")
+        given = gold[:right] + [row | {"spans": []} for row in gold[right:]]
+        dialoglue.store_score(card, given, name=name, out="runs", prediction_column=["spans", "label"])
     ((rows, caption),) = tables(cli)
     assert [row[1] for row in rows[1:]] == ["100.00<sup>a</sup>", "40.00", "**66.67**"]
     assert "split: f1." in caption and "metric:accuracy, not comparable" in caption
