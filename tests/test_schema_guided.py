@@ -334,15 +334,15 @@ def test_check_holds_the_dialogues_to_their_schema(release):
     ]
 
 
-def test_evaluate_goes_by_the_services_that_a_model_met_and_compare_names_them(release, tmp_path):
+def test_evaluate_compare_and_score_go_by_the_services_that_a_model_met(release, tmp_path):
     wider = write_release(tmp_path / "wider", trains_on_ferries=True)
-    for trained, scored, words in ((release, wider, "has not trained on"), (wider, release, "has trained on")):
+    for trained, scored in ((release, wider), (wider, release)):
         model = dialoglue.fit(trained, "majority")
         metrics = dialoglue.evaluate(model, scored, keep_seen=True)["metrics"]
         assert (f"unseen_{JOINT}" in metrics) == (trained is release)
-        warnings = dialoglue.compare(scored, model, model, keep_seen=True)["warnings"]
-        assert any(f"{words} Ferries_1, which" in warning for warning in warnings)
+        compared = dialoglue.compare(scored, model, model, metric=f"seen_{JOINT}", keep_seen=True)
+        assert compared["a"]["mean"] == metrics[f"seen_{JOINT}"]
+        assert not any("metrics count" in warning for warning in compared["warnings"])
     (run,) = dialoglue.run(release, "majority", out=tmp_path / "runs")["runs"]
-    models = [dialoglue.fit(release, "majority", seed=seed) for seed in (0, 1)]
-    assert any("has not trained on" in one for one in dialoglue.compare(wider, *models, keep_seen=True)["warnings"])
+    assert dialoglue.score(release, run["dir"])["metrics"] == run["metrics"]
     assert not any("metrics count" in warning for warning in run["warnings"])
