@@ -16,9 +16,9 @@ from benchmarks.machine import describe_origin
 from benchmarks.racing import OURS, ratios, spread
 from benchmarks.record import DIALOGLUE, measure
 from benchmarks.stored import RESULTS
-from dialoglue.examples import Record
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.support.files import read_json, write_json, write_json_lines
+from dialoglue.types import Record
 
 _HERE = Path(__file__).resolve().parent
 _SEARCH = RESULTS / "setfit-iterations.json"

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import dialoglue
-from dialoglue.examples import Record
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND
-from dialoglue.support import progress
+from dialoglue.support import notices
 from dialoglue.support.files import write_json_lines
+from dialoglue.types import Record
 
 _STEPS = 8
 _OPTIONS = {"precision": "bf16", "max_steps": _STEPS, "min_steps": _STEPS, "validations": 2, "checkpoint_seconds": 0}
@@ -82,15 +82,15 @@ def check(case: Case, encoder: str, folder: Path) -> Outcome:
 @contextmanager
 def _interrupted() -> Iterator[None]:
     @contextmanager
-    def display(description: str, total: int) -> Iterator[progress.Update]:
+    def display(description: str, total: int) -> Iterator[notices.Update]:
         def update(done: int, status: str) -> None:
             if description == "Training" and done > _STEPS // 2:
                 raise _Interruption
 
         yield update
 
-    token = progress.display.set(display)
+    token = notices.display.set(display)
     try:
         yield
     finally:
-        progress.display.reset(token)
+        notices.display.reset(token)

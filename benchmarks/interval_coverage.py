@@ -12,10 +12,10 @@ import numpy as np
 from numpy.random import RandomState
 
 from benchmarks.stored import RESULTS
-from dialoglue.examples import Record
-from dialoglue.kinds.label_counts import LabelCounts, single_label
-from dialoglue.kinds.measures import Correlation, Measure, Share
-from dialoglue.scoring.interval import confidence_interval
+from dialoglue.metrics.intervals import confidence_interval
+from dialoglue.metrics.label_counts import LabelCounts, single_label
+from dialoglue.metrics.measures import Correlation, Measure, Share
+from dialoglue.types import Record
 
 ROWS = (20, 100, 1000)
 SAMPLES = 1000

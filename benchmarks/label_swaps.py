@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from benchmarks.machine import describe_origin
 from dialoglue import Example, audit, load_task
-from dialoglue.examples import Record
 from dialoglue.models.shared_encoders import sharing_encoders
 from dialoglue.support.files import write_json_lines
+from dialoglue.types import Record
 
 RESULTS = Path(__file__).with_suffix(".json")
 SEEDS = range(100, 110)

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Any, NamedTuple, Self
 
-from dialoglue.examples import Record
+from dialoglue.types import Record
 
 MODEL = "mock-1"
 

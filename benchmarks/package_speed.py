@@ -18,8 +18,8 @@ from benchmarks.machine import describe_origin
 from benchmarks.racing import OURS
 from benchmarks.revisions import RELEASE, ROOT, call, install
 from benchmarks.stored import RESULTS
-from dialoglue.examples import Record
 from dialoglue.support.files import write_json
+from dialoglue.types import Record
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1") | {
     "TOKENIZERS_PARALLELISM": "false"

@@ -10,8 +10,8 @@ from statistics import median
 
 import dialoglue
 from benchmarks.racing import OURS, Racer, race
-from dialoglue.examples import Record
 from dialoglue.models.recipes import resolve_recipe
+from dialoglue.types import Record
 
 _BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64)
 _TEXTS_FOR_CHOOSING = 256

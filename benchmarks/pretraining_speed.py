@@ -4,12 +4,12 @@ from functools import partial
 
 from benchmarks.racing import OURS, Racer, race
 from benchmarks.stepping import BATCH, ENCODER, Clock, time_trainer, training_precisions, typical_rows
-from dialoglue.examples import Record
 from dialoglue.models.encoder.options import PretrainingOptions
+from dialoglue.types import Record
 
 
 def ours(precision: str, seed: int) -> Record:
-    from dialoglue.models.encoder.language.phases import pretrain_encoder
+    from dialoglue.models.encoder.training.language import pretrain_encoder
 
     (clock := Clock()).follow_our_steps()
     keys = {"encoder": ENCODER, "epochs": 1, "batch_size": BATCH, "precision": precision}

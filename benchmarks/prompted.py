@@ -11,8 +11,8 @@ from pathlib import Path
 import dialoglue
 from benchmarks.machine import describe_origin
 from benchmarks.stored import RESULTS
-from dialoglue.examples import Record
 from dialoglue.support.files import read_json_lines, write_json
+from dialoglue.types import Record
 
 TASKS = ("banking", "hwu", "clinc")
 ROWS = 300

@@ -14,8 +14,8 @@ import dialoglue
 from benchmarks.machine import describe_origin
 from benchmarks.mock_server import MODEL, MockServer
 from benchmarks.stored import RESULTS
-from dialoglue.examples import Record
 from dialoglue.support.files import write_json, write_json_lines
+from dialoglue.types import Record
 
 REPLY_SECONDS = 0.2
 WORKERS = (1, 16)

@@ -10,8 +10,8 @@ from statistics import fmean, stdev
 
 from benchmarks.machine import describe_origin, gigabytes
 from benchmarks.stored import RESULTS
-from dialoglue.examples import Record
 from dialoglue.support.files import write_json
+from dialoglue.types import Record
 
 OURS = "dialoglue"
 Racer = Callable[[str, int], Record]

@@ -19,8 +19,8 @@ import psutil
 import dialoglue
 from benchmarks.machine import clean_origin, gigabytes
 from benchmarks.stored import store
-from dialoglue.examples import Record
-from dialoglue.settings import each_target
+from dialoglue.splits import each_target
+from dialoglue.types import Record
 
 DIALOGLUE = (sys.executable, "-m", "dialoglue")
 

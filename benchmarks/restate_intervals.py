@@ -13,12 +13,12 @@ import numpy as np
 
 import dialoglue
 from benchmarks.stored import predictions_of, result_files, setting_of
-from dialoglue.kinds.measures import Share
+from dialoglue.metrics.intervals import confidence_interval
+from dialoglue.metrics.measures import Share
+from dialoglue.predictions.reading import OWN
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.evaluator import Evaluator
-from dialoglue.scoring.interval import confidence_interval
-from dialoglue.scoring.reading import OWN
-from dialoglue.settings import Selection
+from dialoglue.splits import Selection
 from dialoglue.support.files import read_json, write_json
 
 

@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import Any
 
 import dialoglue
-from dialoglue.examples import Record
-from dialoglue.support import progress
+from dialoglue.support import notices
+from dialoglue.types import Record
 
 BATCH = 64
 ENCODER = "google-bert/bert-base-uncased"
@@ -70,10 +70,10 @@ class Clock:
 
     def follow_our_steps(self) -> None:
         @contextmanager
-        def display(description: str, total: int) -> Iterator[progress.Update]:
+        def display(description: str, total: int) -> Iterator[notices.Update]:
             yield self.tick if description == "Training" else lambda done, status: None
 
-        progress.display.set(display)
+        notices.display.set(display)
 
 
 def time_trainer(model: Any, collator: Any, rows: list[Any], precision: str) -> Record:

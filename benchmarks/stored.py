@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import dialoglue
-from dialoglue.examples import Record
-from dialoglue.examples.trees import parse_tree
 from dialoglue.runs.result import RunResult
-from dialoglue.settings.setting import PUBLISHED
+from dialoglue.splits.setting import PUBLISHED
+from dialoglue.support.documents import Result
 from dialoglue.support.files import read_json_lines
-from dialoglue.support.results import Result
+from dialoglue.types import Record
+from dialoglue.types.trees import parse_tree
 
 RESULTS = Path(__file__).parent / "results"
 VALIDATION_RESULTS = RESULTS / "validation"

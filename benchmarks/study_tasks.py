@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from dialoglue.examples import Example
 from dialoglue.kinds import KINDS
+from dialoglue.types import Example
 
 
 def write_task(

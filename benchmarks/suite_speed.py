@@ -16,9 +16,9 @@ from benchmarks.machine import clean_origin
 from benchmarks.record import cost_of
 from benchmarks.revisions import RELEASE, call, install
 from benchmarks.stored import RESULTS, store
-from dialoglue.examples import Record
 from dialoglue.registry.finding import load_tasks
 from dialoglue.support.files import write_json
+from dialoglue.types import Record
 
 SUITE = "dialoglue-trade"
 

@@ -14,8 +14,8 @@ from statistics import fmean
 import dialoglue
 from benchmarks.stored import RESULTS
 from benchmarks.study_tasks import write_task
-from dialoglue.examples import Record, text_key
 from dialoglue.support.files import write_json
+from dialoglue.types import Record, text_key
 
 INTENTS = {"banking": 10, "clinc": 10, "hwu": 10, "snips-joint": 5}
 RECIPES = "tfidf", "probe", "fast"

@@ -8,9 +8,9 @@ from typing import Any
 import dialoglue
 from benchmarks.racing import OURS, Racer, race
 from benchmarks.stepping import BATCH, ENCODER, Clock, rows_and_lengths, time_trainer, training_precisions, typical_rows
-from dialoglue.examples import Record
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.models.trained import TrainedModel
+from dialoglue.types import Record
 
 _PADDED_TO = 100
 _PRODUCTS_TIMED = 200

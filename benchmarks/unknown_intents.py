@@ -13,8 +13,8 @@ from statistics import fmean
 import dialoglue
 from benchmarks.stored import RESULTS
 from benchmarks.study_tasks import write_task
-from dialoglue.examples import Example, Record
 from dialoglue.support.files import write_json
+from dialoglue.types import Example, Record
 
 SURE = 0.9
 SIZES = {"large": (None, None), "small": (1_800, 40)}

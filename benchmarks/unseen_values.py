@@ -10,8 +10,8 @@ from random import Random
 import dialoglue
 from benchmarks.machine import clean_origin
 from benchmarks.stored import RESULTS
-from dialoglue.examples import Record
 from dialoglue.support.files import read_json, write_json, write_json_lines
+from dialoglue.types import Record
 
 PARTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 STORED = RESULTS / "unseen-values.json"

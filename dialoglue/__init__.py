@@ -1,11 +1,10 @@
 """Train and score dialogue language understanding models. The names here are the whole public interface."""
 
 from dialoglue.auditing.audit import audit
-from dialoglue.examples import Example, Schema
+from dialoglue.models.custom.model import Model
 from dialoglue.models.estimator import Estimator
 from dialoglue.models.family import ModelFamily
 from dialoglue.models.options import Options
-from dialoglue.models.own import Model
 from dialoglue.models.trained import load
 from dialoglue.packaging.package import package
 from dialoglue.registry.checking import check
@@ -14,18 +13,19 @@ from dialoglue.registry.preparing import prepare
 from dialoglue.registry.tasks import Task
 from dialoglue.report.catalogue import describe
 from dialoglue.report.writing import write_report
-from dialoglue.runs.comparing import compare
+from dialoglue.results.compare import compare
+from dialoglue.results.leaderboard import leaderboard
+from dialoglue.results.submission import write_submission
 from dialoglue.runs.evaluating import evaluate
-from dialoglue.runs.leaderboard import leaderboard
 from dialoglue.runs.outside import score, store_score
 from dialoglue.runs.pretraining import pretrain
 from dialoglue.runs.run import fit, run
-from dialoglue.runs.submission import write_submission
-from dialoglue.scoring.submission import score_submission
-from dialoglue.settings import Setting, Stage
-from dialoglue.settings.exporting import export, to_datasets
+from dialoglue.scoring.official.dialoglue import score_submission
+from dialoglue.splits import Setting, Stage
+from dialoglue.splits.export import export, to_datasets
 from dialoglue.support.errors import DryRun, InputError
 from dialoglue.support.version import VERSION as __version__
+from dialoglue.types import Example, Schema
 
 __all__ = [
     "DryRun",

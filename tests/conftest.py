@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from tiny_encoders import build_encoder
-from toy_tasks import write_card, write_parse_task
 
 from dialoglue.cli import main
+from helpers.tiny_encoders import build_encoder
+from helpers.toy_tasks import write_card, write_parse_task
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

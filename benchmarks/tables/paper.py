@@ -3,7 +3,7 @@
 from benchmarks.tables.cells import PAPER_RECIPES, Table, grouped, mean_gain, memory_cell, metric_cell, time_cell
 from dialoglue.registry.finding import load_tasks
 from dialoglue.registry.tasks import Task
-from dialoglue.scoring.official import leaderboard_metrics
+from dialoglue.scoring.official.entries import leaderboard_metrics
 
 _TASKS = ("banking", "hwu", "clinc", "restaurant8k", "dstc8", "top")
 _PUBLISHED = {

@@ -2,8 +2,8 @@
 
 from benchmarks.prompted import SCORES
 from benchmarks.tables.cells import Table
-from dialoglue.examples import Record
 from dialoglue.support.files import read_json
+from dialoglue.types import Record
 
 
 def _by_task(recipe: str) -> dict[str, Record]:

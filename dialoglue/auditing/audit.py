@@ -2,28 +2,45 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from dialoglue.auditing.findings import Findings
+from dialoglue.auditing.findings import Findings, confusable_pairs, scarce_labels
 from dialoglue.auditing.out_of_fold import predict_out_of_fold
-from dialoglue.auditing.places import places_of
 from dialoglue.auditing.table import check_destination, is_page, write_page, write_table
-from dialoglue.auditing.weak_labels import confusable_pairs, scarce_labels
-from dialoglue.data.faults import Fault
-from dialoglue.examples import Record
+from dialoglue.data.row import Fault
 from dialoglue.models.choosing import ModelChoice
-from dialoglue.models.recipe_files import find_recipe
+from dialoglue.models.recipes import find_recipe
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.audit_result import Audit
 from dialoglue.runs.job import Job
 from dialoglue.runs.readability import EncoderChoice
-from dialoglue.settings import ALL, Selection
+from dialoglue.splits import ALL, Selection
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import StrPath
 from dialoglue.support.limits import MOST_AUDITED_ROWS
 from dialoglue.support.notices import collect_warnings, warn
+from dialoglue.types import Record
+
+
+class Place(NamedTuple):
+    split: str
+    where: str
+
+
+def places_of(task: Task) -> list[Place]:
+    """In the order of `all_rows`."""
+    # As in `check`, the rows of a release that `prepare` has converted are known by their ids.
+    read = task.sources.unchecked_rows(task.card.own_splits) if task.own_copy is None else {}
+    places = []
+    for split in task.card.own_splits:
+        if not task.card.hides(split):
+            examples, rows = task.split(split), read.get(split, [])
+            wheres = [row.where for row in rows] if len(rows) == len(examples) else [row.id for row in examples]
+            places += [Place(split, where) for where in wheres]
+    return places
+
 
 _FOLDS, _FINE_TUNED_FOLDS = 5, 3
 _LEAST_AGREEMENT = 60

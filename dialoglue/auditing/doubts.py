@@ -3,16 +3,154 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import partial
+from typing import NamedTuple
 
-from dialoglue.auditing.calibration import calibrated_odds, odds_of
-from dialoglue.auditing.label_odds import LabelVerdict
-from dialoglue.examples import Example, Record, Schema
+import numpy as np
+from numpy.typing import NDArray
+
+from dialoglue.auditing.neighbours import Neighbours
+from dialoglue.auditing.out_of_fold import RANKED, OutOfFold
 from dialoglue.kinds import Kind
 from dialoglue.kinds.corrections import corrections_of
-from dialoglue.kinds.measures import finite_number
 from dialoglue.leakage.hashes import row_hashes, units_of
+from dialoglue.metrics.measures import finite_number
+from dialoglue.models.shared_encoders import Embeddings
 from dialoglue.support.notices import warn
+from dialoglue.types import Example, Record, Schema
+
+Floats = NDArray[np.float64]
+LEAST_PROBABILITY = 5e-7
+"""Predictions are rounded to six places."""
+_MOST_DISCOUNT = 10
+"""On few rows, wrong labels pass for overconfidence, and would otherwise hide each other."""
+_NOISE = 0.05
+_NOISE_BOUNDS = 0.02, 0.15
+"""Without the upper one, a weak model would pass for a good one on bad labels."""
+
+
+def fit_weights(
+    features: Floats, offsets: Floats, outcomes: int, prior: Sequence[tuple[float, float]], *, least: Sequence[float]
+) -> Floats:
+    """Those of a softmax over each row's candidates, under which its first one is likeliest.
+
+    `features` is rows x candidates x weights, and `offsets` is added to the logits. A share of the rows is taken to
+    have any other of the `outcomes` by chance. `prior` has each weight's mean and deviation, which decide on few rows.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import softmax
+
+    means, deviations = np.array(prior).T
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        weights, noise = values[:-1], values[-1]
+        chances = softmax(features @ weights + offsets, axis=1)
+        first, stray = chances[:, 0], 1 / max(outcomes - 1, 1)
+        likelihood = (1 - noise) * first + noise * stray * (1 - first)
+        surprise = features[:, 0] - np.einsum("rc,rcw->rw", chances, features)
+        pull = (weights - means) / deviations
+        slopes = pull / deviations - ((1 - noise - noise * stray) * first / likelihood) @ surprise
+        noise_slope = ((first - stray * (1 - first)) / likelihood).sum()
+        return float(pull @ pull / 2 - np.log(likelihood).sum()), np.append(slopes, noise_slope)
+
+    bounds = [*((low, None) for low in least), _NOISE_BOUNDS]
+    return minimize(loss, np.append(means, _NOISE), jac=True, bounds=bounds, method="L-BFGS-B").x[:-1]
+
+
+def odds_of(probability: float) -> float:
+    return max(probability, LEAST_PROBABILITY) / max(1 - probability, LEAST_PROBABILITY)
+
+
+def calibrated_odds(confidences: Sequence[float], right: Sequence[bool]) -> Callable[[float], float]:
+    """From a confidence to the odds that such a prediction is right."""
+    own = np.column_stack([np.log([odds_of(confidence) for confidence in confidences]), np.ones(len(confidences))])
+    features = np.stack([own * np.where(right, 1, -1)[:, None], np.zeros_like(own)], axis=1)
+    slope, shift = fit_weights(features, np.zeros(features.shape[:2]), 2, [(1, 0.5), (0, 2)], least=[0, -np.inf])
+
+    def calibrated(confidence: float) -> float:
+        odds = odds_of(confidence)
+        return max(float(np.exp(slope * np.log(odds) + shift)), odds / _MOST_DISCOUNT)
+
+    return calibrated
+
+
+_PRIOR = (1.0, 0.5), (5.0, 10.0)
+"""Of the weights of the model's log probability, and of the similarity."""
+_ASSUMED_CONFIDENCE = 0.9
+_ALIKE_NAMES = 0.85
+_TYPICAL_FROM = 0.25
+"""The quantile of similarity from which a row is like others of a label."""
+
+
+class LabelVerdict(NamedTuple):
+    label: str
+    """The likeliest, which may be the row's own."""
+    odds: float
+    """Of that against the row's own."""
+    is_lone: bool
+    """Whether no row that the model saw has the row's label."""
+
+
+def label_verdicts(
+    found: OutOfFold, given: Mapping[int, str], neighbours: Neighbours, out_of_scope: str | None
+) -> dict[int, LabelVerdict]:
+    """`given` has the label of each row that has one, by its place."""
+    from scipy.special import softmax
+
+    labels = sorted(set(given.values()))
+    if len(labels) < 2:
+        return {}
+    numbers = {label: number for number, label in enumerate(labels)}
+    places: list[int] = []
+    candidates = []
+    for fold in sorted(set(found.folds)):
+        own = [place for place in given if found.folds[place] == fold]
+        others = {place: numbers[label] for place, label in given.items() if found.folds[place] != fold}
+        for place, similarities in zip(own, neighbours.by_label(own, others, len(labels)), strict=True):
+            candidates.append(_candidates(numbers[given[place]], found.predictions[place], similarities, numbers))
+        places += own
+    table = np.stack(candidates)
+    named, is_known, features = table[..., 0].astype(int), ~np.isnan(table[..., 2]), np.nan_to_num(table[..., 1:])
+    offsets, is_lone = np.where(is_known, 0, -1e9), ~is_known[:, 0]
+    logits = features @ fit_weights(features[~is_lone], offsets[~is_lone], len(labels), _PRIOR, least=[0, 0]) + offsets
+    best, chances = logits.argmax(1), softmax(logits, axis=1)
+    agreeing = features[(best == 0) & ~is_lone, 0, 1]
+    typical = np.quantile(agreeing, _TYPICAL_FROM) if len(agreeing) else np.inf
+
+    def odds(row: int) -> float:
+        own, other = labels[named[row, 0]], labels[named[row, best[row]]]
+        is_typical = features[row, best[row], 1] >= typical
+        if own == other or (own == out_of_scope and not is_typical):  # Such texts need not resemble each other.
+            return 1.0
+        if not is_lone[row]:
+            return float(np.exp(min(logits[row, best[row]] - logits[row, 0], 100)))
+        # The model cannot speak for such a label. It may be a rare one, or a slip of the keyboard.
+        is_slip = SequenceMatcher(None, own.casefold(), other.casefold()).ratio() >= _ALIKE_NAMES
+        return odds_of(chances[row, best[row]]) if is_typical or is_slip else 1.0
+
+    return {
+        place: LabelVerdict(labels[named[row, best[row]]], odds(row), bool(is_lone[row]))
+        for row, place in enumerate(places)
+    }
+
+
+def _candidates(own: int, prediction: Record, similarities: Embeddings, numbers: Mapping[str, int]) -> Floats:
+    """The number, log probability and similarity of the row's own label, and then of its likeliest rivals."""
+    ranked = {numbers[label]: score for label, score in _ranking(prediction) if label in numbers}
+    rest = (1 - sum(ranked.values())) / max(len(numbers) - len(ranked), 1)
+    similar = np.argsort(-similarities, kind="stable")[: RANKED + 1].tolist()
+    chosen = list(dict.fromkeys([own, *ranked, *similar]))[: RANKED + 1]
+    chances = np.maximum([ranked.get(label, rest) for label in chosen], LEAST_PROBABILITY)
+    return np.column_stack([chosen, np.log(chances), similarities[chosen]])
+
+
+def _ranking(prediction: Record) -> Sequence[tuple[str, float]]:
+    """A user's own model may give only its best label."""
+    if prediction.get("ranking"):
+        return [(str(entry["label"]), finite_number(entry["score"]) or 0.0) for entry in prediction["ranking"]]
+    return [(str(prediction.get("label")), finite_number(prediction.get("confidence")) or _ASSUMED_CONFIDENCE)]
+
 
 HEAD_START = 10.0
 """Most labels are right, so a suggestion must be this many times as likely as the row's own target."""

@@ -1,16 +1,17 @@
 """From out-of-fold predictions to suspects and weak labels."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from dialoglue.auditing.doubts import HEAD_START, Doubt, conflicts, model_doubts
-from dialoglue.auditing.label_odds import label_verdicts
+from dialoglue.auditing.doubts import HEAD_START, Doubt, conflicts, label_verdicts, model_doubts
 from dialoglue.auditing.neighbours import Neighbours
 from dialoglue.auditing.out_of_fold import OutOfFold
-from dialoglue.examples import Schema
 from dialoglue.kinds import Kind
 from dialoglue.kinds.corrections import predicted_target
-from dialoglue.runs.audit_result import Neighbour, PlacedRow, Suspect
+from dialoglue.leakage.hashes import text_hash
+from dialoglue.runs.audit_result import ConfusablePair, Neighbour, PlacedRow, ScarceLabel, Suspect
+from dialoglue.types import Example, Record, Schema
 
 
 class Findings:
@@ -72,3 +73,44 @@ class Findings:
         return target is not None and kind.meaning(replace(row, target=target)) == kind.meaning(
             self._rows[doubt.source]
         )
+
+
+_LEAST_CONFUSIONS = 3
+_LEAST_CONFUSED_PERCENT = 5
+_ALWAYS_TOO_FEW = 5
+_ENOUGH_TEXTS = 50
+"""A label with as many, and a low recall, needs a clearer meaning rather than more rows."""
+_LOW_RECALL = 75
+
+
+def confusable_pairs(
+    kind: Kind, rows: Sequence[Example], confusions: Mapping[tuple[str, str], int]
+) -> list[ConfusablePair]:
+    uses = Counter(label for row in rows for label in set(kind.labels(row.target)))
+    both_ways: Counter[tuple[str, str]] = Counter()
+    for pair, count in confusions.items():
+        both_ways[min(pair), max(pair)] += count
+    pairs = [
+        ConfusablePair(labels=labels, rows=count, share=100 * count / (uses[labels[0]] + uses[labels[1]]))
+        for labels, count in both_ways.items()
+        if count >= _LEAST_CONFUSIONS and all(uses[label] for label in labels)
+    ]
+    frequent = [pair for pair in pairs if pair.share >= _LEAST_CONFUSED_PERCENT]
+    return sorted(frequent, key=lambda pair: (-pair.share, pair.labels))
+
+
+def scarce_labels(kind: Kind, rows: Sequence[Example], predictions: Sequence[Record]) -> list[ScarceLabel]:
+    """The lowest recall first."""
+    hits, texts = defaultdict(list), defaultdict(set)
+    for row, prediction in zip(rows, predictions, strict=True):
+        target = predicted_target(kind, row, prediction)
+        predicted = set() if target is None else set(kind.labels(target))
+        for label in set(kind.labels(row.target)):
+            hits[label].append(label in predicted)
+            texts[label].add(text_hash(*kind.utterances(row)))
+    labels = [
+        ScarceLabel(label=label, rows=len(found), texts=len(texts[label]), recall=100 * sum(found) / len(found))
+        for label, found in hits.items()
+    ]
+    scarce = [one for one in labels if one.texts < (_ENOUGH_TEXTS if one.recall < _LOW_RECALL else _ALWAYS_TOO_FEW)]
+    return sorted(scarce, key=lambda one: (one.recall, one.texts, one.label))

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from dialoglue.examples import Example, plain_words, text_key
 from dialoglue.kinds import Kind
 from dialoglue.models.shared_encoders import Embeddings
+from dialoglue.types import Example, plain_words, text_key
 
 _SPELLING_SHARE = 0.3
 _SPELLING_WIDTH = 768

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from dialoglue.examples import Example, Record
 from dialoglue.kinds import Kind
 from dialoglue.leakage.hashes import units_of
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.models.shared_encoders import Embeddings, sharing_encoders
 from dialoglue.models.trained import TrainedModel
-from dialoglue.settings import Selection
+from dialoglue.splits import Selection
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform, warn
+from dialoglue.types import Example, Record
 
 RANKED = 10
 """How many of a ranking's labels are kept, besides the row's own."""

@@ -12,7 +12,7 @@ from dialoglue.cli.terminal import plain, table
 from dialoglue.models.choosing import ModelChoice
 from dialoglue.registry.finding import load_task
 from dialoglue.runs.audit_result import Audit, Suspect
-from dialoglue.settings import ALL
+from dialoglue.splits import ALL
 from dialoglue.support.errors import counted
 from dialoglue.support.notices import inform
 

@@ -8,9 +8,9 @@ from typer import Argument, Exit, Option
 from dialoglue.cli import flags
 from dialoglue.cli.gating import FAILED_GATE
 from dialoglue.cli.output import show, show_failure, show_json, show_text
-from dialoglue.cli.terminal import plain, table
-from dialoglue.cli.wording import with_flags
-from dialoglue.report.comparison_summary import (
+from dialoglue.cli.terminal import plain, table, with_flags
+from dialoglue.predictions.reading import Reading
+from dialoglue.report.summaries import (
     change_sections,
     comparison_in_markdown,
     in_figures,
@@ -18,10 +18,9 @@ from dialoglue.report.comparison_summary import (
     scores_section,
     verdict,
 )
-from dialoglue.runs.comparing import SystemComparison, comparison_of
-from dialoglue.runs.comparison.pairing import Rules
-from dialoglue.scoring.reading import Reading
-from dialoglue.settings import Selection, Setting
+from dialoglue.results.compare import SystemComparison, comparison_of
+from dialoglue.results.pairing import Rules
+from dialoglue.splits import Selection, Setting
 from dialoglue.support.notices import inform
 
 

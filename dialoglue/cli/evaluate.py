@@ -7,7 +7,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.gating import FailUnder, enforce, gates_of
 from dialoglue.cli.output import show_score
 from dialoglue.runs.evaluating import evaluation_of
-from dialoglue.settings import Selection, Setting
+from dialoglue.splits import Selection, Setting
 
 
 def command(

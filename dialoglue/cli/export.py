@@ -5,14 +5,14 @@ from typer import Option
 
 from dialoglue.cli import flags
 from dialoglue.cli.output import show_records
-from dialoglue.examples import Record
 from dialoglue.registry.destinations import check_file
 from dialoglue.registry.finding import load_task
-from dialoglue.settings import Setting
-from dialoglue.settings.exporting import export
+from dialoglue.splits import Setting
+from dialoglue.splits.export import export
 from dialoglue.support.errors import InputError
 from dialoglue.support.outputs import format_of, writing
-from dialoglue.support.tables import RECORD_FORMATS, SPREADSHEET_FORMATS, write_records
+from dialoglue.support.table_writing import RECORD_FORMATS, SPREADSHEET_FORMATS, write_records
+from dialoglue.types import Record
 
 
 def command(

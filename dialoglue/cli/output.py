@@ -13,16 +13,15 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.text import Text
 
 from dialoglue.cli.score_views import score_view
-from dialoglue.cli.terminal import plain
-from dialoglue.cli.wording import with_flags
-from dialoglue.examples import Record
-from dialoglue.report.score_summary import scores_in_markdown
+from dialoglue.cli.terminal import plain, with_flags
+from dialoglue.report.summaries import scores_in_markdown
 from dialoglue.scoring.score import Score
-from dialoglue.support import processes, progress
-from dialoglue.support.controls import json_line, without_controls
+from dialoglue.support import notices, processes
+from dialoglue.support.documents import Result
 from dialoglue.support.errors import DryRun
+from dialoglue.support.escaping import json_line, without_controls
 from dialoglue.support.notices import inform, logger
-from dialoglue.support.results import Result
+from dialoglue.types import Record
 
 _LOG_INTERVAL_SECONDS = 15
 _PIPE_WIDTH = 140
@@ -111,7 +110,7 @@ class _Notices(logging.Handler):
 
 
 @contextmanager
-def _bar(description: str, total: int) -> Iterator[progress.Update]:
+def _bar(description: str, total: int) -> Iterator[notices.Update]:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -125,7 +124,7 @@ def _bar(description: str, total: int) -> Iterator[progress.Update]:
 
 
 @contextmanager
-def _log_lines(description: str, total: int) -> Iterator[progress.Update]:
+def _log_lines(description: str, total: int) -> Iterator[notices.Update]:
     """For a log file, where a bar would be noise and silence would look like a hang."""
     last = time.monotonic()
 
@@ -144,10 +143,10 @@ def showing_progress() -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     display = _bar if _stderr.is_terminal else _log_lines
-    token = progress.display.set(display if processes.is_main() else progress.display.get())
+    token = notices.display.set(display if processes.is_main() else notices.display.get())
     try:
         yield
     finally:
-        progress.display.reset(token)
+        notices.display.reset(token)
         logger.removeHandler(handler)
         logger.setLevel(level)

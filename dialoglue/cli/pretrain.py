@@ -8,11 +8,11 @@ from typer import Argument, Option
 from dialoglue.cli import flags
 from dialoglue.cli.output import resumable, show, show_json
 from dialoglue.cli.terminal import plain, table
-from dialoglue.examples import Record
 from dialoglue.leakage.encoders import TextSource
 from dialoglue.runs.pretraining import pretrain
-from dialoglue.settings import Setting
+from dialoglue.splits import Setting
 from dialoglue.support.errors import InputError, counted
+from dialoglue.types import Record
 
 
 def command(

@@ -6,7 +6,7 @@ from typer import Argument, Option
 from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_text
 from dialoglue.cli.score_views import leaderboard_view
-from dialoglue.cli.wording import with_flags
+from dialoglue.cli.terminal import with_flags
 from dialoglue.registry.destinations import check_file
 from dialoglue.report.curves import every_chart
 from dialoglue.report.figures import figure_files, write_figures
@@ -15,7 +15,7 @@ from dialoglue.report.page import PAGE_FORMATS, page_of, read_audit
 from dialoglue.report.paper_formats import PAPER_FORMATS
 from dialoglue.report.systems import systems_of
 from dialoglue.report.writing import report_text
-from dialoglue.runs.leaderboard import leaderboard_of, ranked_groups
+from dialoglue.results.leaderboard import leaderboard_of, ranked_groups
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform
 from dialoglue.support.outputs import format_of, write_output

@@ -8,10 +8,10 @@ from dialoglue.cli import flags
 from dialoglue.cli.gating import FailUnder, enforce_on_runs, gates_of
 from dialoglue.cli.output import dry_run_shown, resumable, show, show_json, show_markdown
 from dialoglue.cli.score_views import runs_view
-from dialoglue.runs.conducting import conduct
 from dialoglue.runs.experiment import Experiment
-from dialoglue.runs.unlabelled import log_paths
-from dialoglue.settings import Setting
+from dialoglue.runs.job import log_paths
+from dialoglue.runs.runner import conduct
+from dialoglue.splits import Setting
 from dialoglue.support.errors import InputError
 
 

@@ -7,12 +7,12 @@ from dialoglue.cli import flags
 from dialoglue.cli.gating import FailUnder, enforce, gates_of
 from dialoglue.cli.output import show, show_json, show_score
 from dialoglue.cli.score_views import submission_view
+from dialoglue.predictions.reading import Reading
 from dialoglue.runs.outside import store_as_run
 from dialoglue.scoring.gates import check_gates
+from dialoglue.scoring.official.dialoglue import score_submission
 from dialoglue.scoring.other_rows import assessed
-from dialoglue.scoring.reading import Reading
-from dialoglue.scoring.submission import score_submission
-from dialoglue.settings import Selection, Setting
+from dialoglue.splits import Selection, Setting
 from dialoglue.support.errors import InputError
 
 

@@ -8,19 +8,19 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from dialoglue.cli.terminal import plain, table
-from dialoglue.examples import Record
 from dialoglue.kinds import KINDS
 from dialoglue.report.formats import HEADER, leaderboard_cells
 from dialoglue.report.transfer import TransferTable, transfer_tables
 from dialoglue.report.wording import THRESHOLD_TABLES, setting_name
-from dialoglue.runs.conducting import Outcome
-from dialoglue.runs.leaderboard import Leaderboard
+from dialoglue.results.leaderboard import Leaderboard
+from dialoglue.runs.folder import TEST_PREDICTIONS_FILE
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.store import TEST_PREDICTIONS_FILE
+from dialoglue.runs.runner import Outcome
 from dialoglue.runs.summary import Mean, Summary
 from dialoglue.runs.sweep import SweepRow
 from dialoglue.scoring.score import Score
 from dialoglue.support.errors import counted
+from dialoglue.types import Record
 
 _TITLES = {"floor": "trivial baseline"}
 

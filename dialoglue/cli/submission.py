@@ -6,7 +6,7 @@ from typer import Argument, Option
 from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_json
 from dialoglue.cli.score_views import submission_view
-from dialoglue.runs.submission import write_submission
+from dialoglue.results.submission import write_submission
 
 
 def command(

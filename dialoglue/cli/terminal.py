@@ -1,11 +1,13 @@
-"""Tables for the terminal. Every cell is plain text: markup and escape codes in users' data are never obeyed."""
+"""Text for the terminal: plain tables, and the library's arguments as flags."""
 
+import re
+from ast import literal_eval
 from collections.abc import Iterable, Sequence
 
 from rich.table import Table
 from rich.text import Text
 
-from dialoglue.support.controls import without_controls
+from dialoglue.support.escaping import without_controls
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -28,3 +30,29 @@ def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.2f}"
     return f"{value:,}" if isinstance(value, int) else "-" if value is None else value
+
+
+_ARGUMENT = re.compile(r"`([a-z_]+)(?:=([^`]*)|\['(\w+)'\])`")
+"""As the library writes one: `shots=`, `shots=5`, `options={'pre': True}` or `options['epochs']`."""
+_OTHER_FLAGS = {"options": "--set", "path": "-o", "from_folder": "--from", "audits": "--audit"}
+
+
+def with_flags(message: str) -> str:
+    return _ARGUMENT.sub(lambda match: _flag(*match.groups("")), message)
+
+
+def _flag(argument: str, written: str, key: str) -> str:
+    flag = _OTHER_FLAGS.get(argument, f"--{argument.replace('_', '-')}")
+    try:
+        value = literal_eval(written)
+    except (ValueError, SyntaxError):  # Nothing, or a placeholder such as FILE.
+        value = written or key
+    if isinstance(value, bool):
+        return flag if value else flag.replace("--", "--no-")
+    if isinstance(value, dict):
+        return " ".join(f"{flag} {key}={_typed(entry)}" for key, entry in value.items())
+    return f"{flag} {value}".strip()
+
+
+def _typed(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

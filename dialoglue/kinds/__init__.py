@@ -1,6 +1,5 @@
 """One module per shape of target."""
 
-from dialoglue.examples import Record
 from dialoglue.kinds.base import Kind
 from dialoglue.kinds.choice import ChoiceKind
 from dialoglue.kinds.classification import ClassificationKind
@@ -10,6 +9,7 @@ from dialoglue.kinds.parse import ParseKind
 from dialoglue.kinds.regression import RegressionKind
 from dialoglue.kinds.slots import SlotsKind
 from dialoglue.kinds.state import StateKind
+from dialoglue.types import Record
 
 __all__ = ["KINDS", "Kind", "kind_of"]
 

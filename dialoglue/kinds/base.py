@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.synonyms import read_span_values, write_span_values
-from dialoglue.kinds.confidence import LABEL_CONFIDENCE, label_confidence
 from dialoglue.kinds.corrections import Correction, Disputes, of_whole
 from dialoglue.kinds.explanation import Explanation, Fault, Line, Wrong, label_fault, verdict_of
-from dialoglue.kinds.label_counts import Counts, LabelCounts
-from dialoglue.kinds.measures import Measure
+from dialoglue.metrics.confidence import LABEL_CONFIDENCE, label_confidence
+from dialoglue.metrics.label_counts import Counts, LabelCounts
+from dialoglue.metrics.measures import Measure
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import LONGEST_TEXT
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.synonyms import read_span_values, write_span_values
 
 if TYPE_CHECKING:
     from dialoglue.kinds.forms.base import Form

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import Comparison, read_string, whole_number
 from dialoglue.kinds.explanation import Explanation, Wrong
-from dialoglue.kinds.measures import Share
 from dialoglue.kinds.passage import PassageKind, optional_strings
+from dialoglue.metrics.measures import Share
 from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.types import Example, Record, Schema
 
 PLACEHOLDER = "@placeholder"
 """Where in a question a choice would stand."""

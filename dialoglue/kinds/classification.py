@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import Comparison, confusions_of, label_text
 from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, read_label
-from dialoglue.kinds.label_counts import Found, LabelCounts, single_label
-from dialoglue.kinds.measures import Measure, Share
 from dialoglue.kinds.passage import SECOND_TEXT, PassageKind, optional_strings
+from dialoglue.metrics.label_counts import Found, LabelCounts, single_label
+from dialoglue.metrics.measures import Measure, Share
 from dialoglue.support.errors import InputError
+from dialoglue.types import Example, Record, Schema
 
 _FRACTION = re.compile(r"-?\d*\.\d*[1-9]0*")
 _DATA_FRAME_SPELLINGS = {"0.0": "0", "1.0": "1", "False": "false", "True": "true", "FALSE": "false", "TRUE": "true"}

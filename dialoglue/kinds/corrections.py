@@ -7,11 +7,11 @@ from functools import partial
 from statistics import median
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.spans import Span
-from dialoglue.kinds.label_counts import Counts
-from dialoglue.kinds.measures import finite_number
+from dialoglue.metrics.label_counts import Counts
+from dialoglue.metrics.measures import finite_number
 from dialoglue.support.errors import InputError
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.spans import Span
 
 if TYPE_CHECKING:
     from dialoglue.kinds.base import Comparison, Kind

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.services import NO_INTENT, FramedState
-from dialoglue.examples.values import DONTCARE, NO_VALUE, State, domain_of, variants_of
 from dialoglue.kinds.base import Comparison, f1_row, read_string
 from dialoglue.kinds.explanation import Fault, in_plain_text, verdict_of
-from dialoglue.kinds.frame_scores import JOINT, FrameScores
-from dialoglue.kinds.label_counts import LabelCounts
+from dialoglue.metrics.frames import JOINT, FrameScores
+from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import DONTCARE, NO_INTENT, NO_VALUE, FramedState, State, domain_of, variants_of
 
 WORDING_MARK = "@"
 """In a dialogue's name, before that of the schema's wording under which it is repeated."""

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import UNREADABLE, Comparison, Kind, confusions_of, read_string, unranked
-from dialoglue.kinds.confidence import ConfidenceScores
-from dialoglue.kinds.label_counts import LabelCounts, single_label
-from dialoglue.kinds.measures import Measure, Share
+from dialoglue.metrics.confidence import ConfidenceScores
+from dialoglue.metrics.label_counts import LabelCounts, single_label
+from dialoglue.metrics.measures import Measure, Share
 from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.types import Example, Record, Schema
 
 INTENTS_ALONE = 'For the intents of a joint task alone, give its data a card with kind = "intent".'
 

@@ -8,18 +8,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.label_sets import LabelSet
-from dialoglue.examples.spans import Frame
 from dialoglue.kinds.base import UNREADABLE, Comparison, Kind, f1_row, label_text, unranked
-from dialoglue.kinds.confidence import ConfidenceScores
 from dialoglue.kinds.corrections import Correction, Disputes, of_labels
 from dialoglue.kinds.explanation import Explanation, Line, Wrong, label_fault, span_in_words, spans_of
 from dialoglue.kinds.intent import IntentKind, read_label
-from dialoglue.kinds.label_counts import NAMELESS, Found, LabelCounts
-from dialoglue.kinds.measures import Share
 from dialoglue.kinds.slots import SlotsKind, SpanComparison, span_corrections
+from dialoglue.metrics.confidence import ConfidenceScores
+from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts
+from dialoglue.metrics.measures import Share
 from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.example import LabelSet
+from dialoglue.types.spans import Frame
 
 NO_LABELS = "(no labels)"
 _SLOTS = SlotsKind()

@@ -5,15 +5,14 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.spans import word_offsets
-from dialoglue.examples.trees import Bracket, Tree, parse_tree
-from dialoglue.kinds.alignment import explain_trees
 from dialoglue.kinds.base import Comparison, Kind, confusions_of, read_string, unranked
-from dialoglue.kinds.explanation import Explanation, Fault, Wrong, in_plain_text
-from dialoglue.kinds.label_counts import LabelCounts
-from dialoglue.kinds.measures import Measure, Share
+from dialoglue.kinds.explanation import Explanation, Fault, Wrong, explain_trees, in_plain_text
+from dialoglue.metrics.label_counts import LabelCounts
+from dialoglue.metrics.measures import Measure, Share
 from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.spans import word_offsets
+from dialoglue.types.trees import Bracket, Tree, parse_tree
 
 _SLOT_PREFIX = "SL:"
 Constituents = Counter[tuple[str, int, int, tuple[str, ...]]]

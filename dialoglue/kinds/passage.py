@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dialoglue.examples import Example, Record
 from dialoglue.kinds.base import Kind, read_string
 from dialoglue.kinds.explanation import Explanation, Line, Wrong
+from dialoglue.types import Example, Record
 
 SECOND_TEXT = "text_pair"
 

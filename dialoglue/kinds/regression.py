@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import Comparison
 from dialoglue.kinds.corrections import Correction, Disputes, of_numbers
 from dialoglue.kinds.explanation import Explanation, Wrong
-from dialoglue.kinds.measures import Correlation, Measure, finite_number
 from dialoglue.kinds.passage import PassageKind
+from dialoglue.metrics.measures import Correlation, Measure, finite_number
 from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.types import Example, Record, Schema
 
 _NEAR = 0.1
 """For error lists alone: a prediction within this share of the gold's range counts as right."""

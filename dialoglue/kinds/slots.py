@@ -8,9 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dialoglue.examples import Example, Record, Schema, plain_words
-from dialoglue.examples.spans import Frame, Span
-from dialoglue.kinds.alignment import explain_spans
 from dialoglue.kinds.base import (
     UNREADABLE,
     Comparison,
@@ -21,13 +18,24 @@ from dialoglue.kinds.base import (
     unranked,
     whole_number,
 )
-from dialoglue.kinds.confidence import LABEL_CONFIDENCE
 from dialoglue.kinds.corrections import Correction, Dispute, Disputes, of_spans
-from dialoglue.kinds.explanation import Explanation, Fault, Line, Wrong, label_fault, span_in_words, spans_of
+from dialoglue.kinds.explanation import (
+    Explanation,
+    Fault,
+    Line,
+    Wrong,
+    explain_spans,
+    label_fault,
+    span_in_words,
+    spans_of,
+)
 from dialoglue.kinds.intent import IntentKind, compare_intents, frequency_ranking, read_label
-from dialoglue.kinds.label_counts import NAMELESS, Found, LabelCounts
-from dialoglue.kinds.measures import Share, finite_number
+from dialoglue.metrics.confidence import LABEL_CONFIDENCE
+from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts
+from dialoglue.metrics.measures import Share, finite_number
 from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.types import Example, Record, Schema, plain_words
+from dialoglue.types.spans import Frame, Span
 
 
 class SlotsKind(Kind):

@@ -5,13 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.services import FramedState, part_of
-from dialoglue.examples.values import NO_VALUE, State, Variants, domain_of, spaced, variants_of
 from dialoglue.kinds.base import Comparison, Kind, f1_row, percent, read_string, whole_number
 from dialoglue.kinds.corrections import Correction, Disputes, of_states
 from dialoglue.kinds.explanation import Explanation, Fault, Line, Wrong, in_plain_text, verdict_of
-from dialoglue.kinds.frame_scores import BY_TURN
 from dialoglue.kinds.frames import (
     WORDING_MARK,
     compare_frames,
@@ -22,11 +18,14 @@ from dialoglue.kinds.frames import (
     with_whole_states,
     write_frames,
 )
-from dialoglue.kinds.label_counts import NAMELESS, Found, LabelCounts
-from dialoglue.kinds.measures import Measure, Share
 from dialoglue.kinds.state_scores import Outcome, domain_table, outcome_of, turn_table
+from dialoglue.metrics.frames import BY_TURN
+from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts
+from dialoglue.metrics.measures import Measure, Share
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.limits import MOST_TURNS
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import NO_VALUE, FramedState, State, Variants, domain_of, part_of, spaced, variants_of
 
 BARE_TURN = {"system", "text", "turn", "services"}
 """The keys of an input that needs no dialogue's name."""

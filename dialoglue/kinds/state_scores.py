@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.values import DONTCARE, NO_VALUE, domain_of, spaced, variants_of
 from dialoglue.kinds.base import percent
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import DONTCARE, NO_VALUE, domain_of, spaced, variants_of
 
 _WITHOUT_VARIANTS = (DONTCARE, "true", "false")
 

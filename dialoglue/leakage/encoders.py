@@ -5,14 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from dialoglue.examples import Record
 from dialoglue.leakage.history import Lineage, read_lineage
 from dialoglue.leakage.seen import Seen, SeenTexts
-from dialoglue.registry.documents import validate
+from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json, write_json
 from dialoglue.support.model_folders import MODEL_FILE
-from dialoglue.support.results import Result
+from dialoglue.types import Record
 
 PRETRAINING_FILE = "pretraining.json"
 PRETRAINING_FORMAT = 1

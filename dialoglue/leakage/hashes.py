@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from dialoglue.examples import Example, plain_words, text_key
-from dialoglue.examples.same_rows import Trace, hash_of, is_telling, trace_of
 from dialoglue.kinds import Kind
+from dialoglue.types import Example, plain_words, text_key
+from dialoglue.types.same_rows import Trace, hash_of, is_telling, trace_of
 
 
 def text_hash(*texts: str) -> int:

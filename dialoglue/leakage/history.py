@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from dialoglue.registry.documents import validate
+from dialoglue.support.documents import Result, validate
 from dialoglue.support.files import read_json, write_json
-from dialoglue.support.results import Result
 
 LINEAGE_FILE = "trained-on.json"
 

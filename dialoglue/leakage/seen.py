@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from dialoglue.examples import Example, text_key
-from dialoglue.examples.same_rows import Trace, copied, distinctive_turns, hash_of, is_telling
 from dialoglue.kinds import Kind
 from dialoglue.leakage.hashes import copy_hashes, dialogue_trace, passages_of, version_1_hash, version_1_row_hashes
 from dialoglue.support.errors import InputError
+from dialoglue.types import Example, text_key
+from dialoglue.types.same_rows import Trace, copied, distinctive_turns, hash_of, is_telling
 
 SEEN_FILE = "seen-texts.safetensors"
 """A tensor of hashes for each part of a `Seen` and each version of the rule, such as `trained/2`.

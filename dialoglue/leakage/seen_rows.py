@@ -6,20 +6,19 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from dialoglue.examples import Example, text_key
-from dialoglue.examples.same_rows import Trace
 from dialoglue.kinds import Kind
 from dialoglue.leakage.hashes import passages_of
 from dialoglue.leakage.history import Lineage, read_lineage
 from dialoglue.leakage.screening import is_published
 from dialoglue.leakage.seen import Seen, SeenTexts
-from dialoglue.registry.documents import read_toml, shipped, validate
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
+from dialoglue.support.documents import Result, read_toml, shipped, validate
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import KEY_FILE, MODEL_FOLDER, RESULT_FILE
 from dialoglue.support.notices import warn
-from dialoglue.support.results import Result
+from dialoglue.types import Example, text_key
+from dialoglue.types.same_rows import Trace
 
 Splits = Sequence[Sequence[Example]]
 SEEN_KEY = "seen_in_training"

@@ -1,14 +1,49 @@
 """From what a caller gives as a model to a recipe for each task."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from dialoglue.models.own import OwnModel, is_own_model
+from dialoglue.models.custom.model import OwnModel, is_own_model
 from dialoglue.models.recipes import Recipe, resolve_recipe
-from dialoglue.models.source_models import continuing
-from dialoglue.settings import Selection
-from dialoglue.support.errors import expect
+from dialoglue.models.saved import SavedModel, opening
+from dialoglue.splits import Selection
+from dialoglue.support.documents import validate
+from dialoglue.support.errors import InputError, expect
 from dialoglue.support.files import StrPath
+
+
+def continuing(recipe: Recipe, folder: Path, given: dict[str, Any]) -> Recipe:
+    """It takes over the keys that the model's weights have settled. `given` are the caller's own."""
+    saved = SavedModel.read(folder)
+    if saved.packaged:
+        raise InputError(
+            f"The source {folder} is packaged, and cannot be trained further. Give the run that it was made from."
+        )
+    with opening(folder):
+        stored = Recipe.from_stored(saved.recipe, saved.schema.kind)
+    if not stored.family.carries_over:
+        raise InputError(
+            f"The source {folder} is a {stored.name} model, which has no weights to carry over. "
+            "Give one that a recipe such as fast has trained."
+        )
+    if stored.family.name != recipe.family.name:
+        raise InputError(
+            f"The source {folder} is a model of the family {stored.family.name}, and {recipe.name} cannot go on from "
+            f"it. Give `model={stored.name!r}`, or the source's task in place of its model."
+        )
+    shape = type(recipe.options)
+    settled = {key: getattr(stored.options, key) for key in shape.settled_by_training}
+    settled |= {key: True for key in shape.settled_if_on if getattr(stored.options, key)}
+    differing = {key: value for key, value in settled.items() if getattr(recipe.options, key) != value}
+    for key in differing.keys() & shape.renamed(given).keys():
+        raise InputError(
+            f"The source {folder} was trained with {key}={settled[key]}, which cannot change afterwards. "
+            f"Leave out {key}={getattr(recipe.options, key)}, or train the source with it."
+        )
+    options = validate(shape, dict(recipe.options) | differing, f"Recipe {recipe.name} after the source {folder}")
+    return replace(recipe, options=options, changes=(*recipe.changes, *(f"{k}={v}" for k, v in differing.items())))
 
 
 class ModelChoice:

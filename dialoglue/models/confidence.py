@@ -1,18 +1,176 @@
 """What a fitted model learns of its own confidence: the calibration, and the out-of-scope threshold."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Any, Self
 
-from dialoglue.examples import Example, Record
-from dialoglue.examples.example import is_blank
+import numpy as np
+from pydantic import FiniteFloat
+
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.confidence import label_confidence
+from dialoglue.kinds.base import Kind
 from dialoglue.leakage.seen import SeenTexts
-from dialoglue.models.calibration import Calibration
+from dialoglue.metrics.confidence import is_rejection, label_confidence, with_label_confidence
 from dialoglue.models.estimator import Estimator
-from dialoglue.models.out_of_scope import choose_threshold
+from dialoglue.models.out_of_fold import ENOUGH_ROWS, HeldOut
 from dialoglue.models.recipes import Recipe
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
 from dialoglue.support import processes
+from dialoglue.support.documents import Result
+from dialoglue.support.errors import InputError
+from dialoglue.types import Example, Record
+from dialoglue.types.example import is_blank
+
+_EDGE = 1e-6
+"""Scores are rounded to this."""
+_PRIOR, _PRIOR_SPREAD = np.array([1.0, 5.0, 0.0]), np.array([0.5, 5.0, 1.0])
+"""Of the slope, the weight of `in_scope` and the bias. A few validation rows then move a confidence only a little."""
+
+
+class Calibration(Result):
+    """It changes no label. A ranking keeps its order, and the scores of all labels still add up to 1."""
+
+    slope: FiniteFloat = 1.0
+    in_scope_weight: FiniteFloat = 0.0
+    bias: FiniteFloat = 0.0
+    usual_in_scope: FiniteFloat
+    chance: FiniteFloat
+    """The top one of n labels can be no less likely than 1 / n, so its odds are counted from there. 0 for a set."""
+    out_of_scope: str | None
+
+    @classmethod
+    def fitted(
+        cls, predictions: Sequence[Record], right: Sequence[bool], labels: int | None, out_of_scope: str | None
+    ) -> Self:
+        """For the least log loss on which predictions are right.
+
+        `labels` is how many the model chooses one of, and None if it chooses a set.
+        """
+        from scipy.optimize import minimize
+        from scipy.special import log_expit
+
+        usual = round(fmean(prediction.get("in_scope", 0.0) for prediction in predictions), 3)
+        chance = 0.0 if labels is None else 1 / max(labels, 2)
+        start = cls(usual_in_scope=usual, chance=chance, out_of_scope=out_of_scope)
+        inputs, is_right = np.array([start._inputs(prediction) for prediction in predictions]), np.array(right)
+
+        def loss(weights: Any) -> float:
+            logits = inputs @ weights
+            if_right = np.logaddexp(log_expit(logits), log_expit(-logits) + math.log(chance or _EDGE))
+            likelihood = np.where(is_right, if_right, log_expit(-logits)).sum()
+            return float((((weights - _PRIOR) / _PRIOR_SPREAD) ** 2).sum() / 2 - likelihood)
+
+        best = minimize(loss, _PRIOR, bounds=[(0.01, None), (0, None), (None, None)]).x.round(3).tolist()
+        return start.model_copy(update=dict(zip(("slope", "in_scope_weight", "bias"), best, strict=True)))
+
+    def applied(self, prediction: Record) -> Record:
+        odds, familiarity, _ = self._inputs(prediction)
+        logit, chance = self.slope * odds + self.in_scope_weight * familiarity + self.bias, self.chance
+        old, new = label_confidence(prediction), chance + (1 - chance) * (1 + math.tanh(logit / 2)) / 2
+        calibrated = with_label_confidence(prediction, round(new, 6))
+        if not chance or not prediction.get("ranking"):
+            return calibrated  # Of a set of labels, each keeps the score by which it was chosen.
+
+        def rescaled(score: float) -> float:
+            """The other labels give up what the top one gains, or share equally what it loses."""
+            if new >= old:
+                return score * (1 - new) / max(1 - old, _EDGE)
+            return chance + (score - chance) * (new - chance) / (old - chance)
+
+        ranking = [
+            entry | {"score": round(min(rescaled(entry["score"]), new) if place else new, 6)}
+            for place, entry in enumerate(prediction["ranking"])
+        ]
+        return calibrated | {"ranking": ranking}
+
+    def _inputs(self, prediction: Record) -> tuple[float, float, float]:
+        lead = min(max((label_confidence(prediction) - self.chance) / (1 - self.chance), _EDGE), 1 - _EDGE)
+        # An unfamiliar text is no reason to doubt that it is out of scope.
+        is_known = "in_scope" in prediction and not is_rejection(prediction, self.out_of_scope)
+        return math.log(lead / (1 - lead)), prediction["in_scope"] - self.usual_in_scope if is_known else 0.0, 1.0
+
+
+_ACCURACY_GIVEN_UP = 0.01
+"""Of the rows in scope, to reject off-topic texts that no validation row resembles."""
+_TAIL_POWER = 5
+"""Among the lowest scores of texts in scope, the share below x falls about as this power of x."""
+_ROWS_PER_RANK = 30
+"""That holds for the lowest score of every so many."""
+
+
+def _score(prediction: Record) -> float:
+    """What the threshold applies to. Some families, and all models of version 0.1.0, have only a confidence."""
+    return prediction["in_scope"] if "in_scope" in prediction else label_confidence(prediction)
+
+
+def choose_threshold(
+    predictions: Sequence[Record], truth: Sequence[str], out_of_scope: str, out_of_fold: Sequence[HeldOut] = ()
+) -> float:
+    """Choose the threshold from the predictions for validation rows, and if those are few, from training rows too.
+
+    Validation rows hold far fewer off-topic texts than live traffic, or none, so the most accurate is too low.
+    """
+    if not all("in_scope" in prediction for prediction in predictions):
+        return most_accurate_threshold(predictions, truth, out_of_scope)
+    inside = [
+        (prediction["in_scope"], prediction["label"] == label)
+        for prediction, label in zip(predictions, truth, strict=True)
+        if label != out_of_scope
+    ]
+    if len(inside) >= ENOUGH_ROWS:
+        return max(most_accurate_threshold(predictions, truth, out_of_scope), _affordable_threshold(inside))
+    folded = [(one.in_scope, one.is_right) for one in out_of_fold]
+    proposed = _affordable_threshold(folded)
+    if sum(is_right and score < proposed for score, is_right in inside) > _ACCURACY_GIVEN_UP * len(inside):
+        # The training rows may be more alike than new texts are, as when they come from templates.
+        return _affordable_threshold(inside)
+    return _affordable_threshold(inside + folded)
+
+
+def most_accurate_threshold(predictions: Sequence[Record], truth: Sequence[str], out_of_scope: str) -> float:
+    """The lowest threshold that gives the best accuracy on these rows, with out of scope as one more label."""
+    gain_if_rejected: Counter[float] = Counter()
+    for prediction, label in zip(predictions, truth, strict=True):
+        if prediction["label"] != out_of_scope:
+            gain_if_rejected[_score(prediction)] += (label == out_of_scope) - (label == prediction["label"])
+    scores = sorted(gain_if_rejected)
+    threshold, best, gain = 0.0, 0, 0
+    for score, following in zip(scores, [*scores[1:], 1.0], strict=False):
+        gain += gain_if_rejected[score]
+        if gain > best:
+            threshold, best = (score + following) / 2, gain
+    return threshold
+
+
+def _affordable_threshold(inside: Sequence[tuple[float, bool]]) -> float:
+    """Find the highest that costs a point of accuracy on new rows like these: a score, and whether it is right."""
+    if not (scores := sorted(score for score, is_right in inside if is_right)):
+        return 0.0
+    rank = _ACCURACY_GIVEN_UP * (len(inside) + 1)
+    if len(inside) >= ENOUGH_ROWS:
+        return scores[min(int(rank), len(scores)) - 1]
+    # The very lowest score is erratic, and may cost more than a point. So extrapolate from up to the third lowest.
+    anchor = min(max(len(inside) // _ROWS_PER_RANK, 1), 3, len(scores))
+    return round(scores[anchor - 1] * float(min(rank / anchor, 1) ** (1 / _TAIL_POWER)), 6)
+
+
+def apply_threshold(prediction: Record, threshold: float, out_of_scope: str) -> Record:
+    """A rejected one keeps its ranking and spans; its confidence is the probability that the top label is wrong."""
+    if prediction["label"] == out_of_scope or _score(prediction) >= threshold:
+        return prediction
+    return with_label_confidence(prediction, round(1 - label_confidence(prediction), 6)) | {"label": out_of_scope}
+
+
+def abstaining(kind: Kind, predictions: list[Record], threshold: float | None) -> list[Record]:
+    """Under the caller's own threshold on the confidence."""
+    if threshold is None:
+        return predictions
+    if not all("confidence" in prediction for prediction in predictions):
+        raise InputError(f"This model for {kind.name} gives no confidence. Leave out `threshold=`.")
+    return [kind.abstaining(prediction, threshold) for prediction in predictions]
+
 
 Predict = Callable[[Sequence[Example], int], list[Record]]
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.values import State
 from dialoglue.models.out_of_fold import HeldOut
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import State
 
 ENCODER_FOLDER = "encoder"
 """Where in its folder a model keeps its Hugging Face encoder, if it has one."""

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds import KINDS
+from dialoglue.types import Example, Record, Schema
 
 SCOPE_FILE = "scope.safetensors"
 _KEY = "scope"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.models.estimator import Estimator, Previous
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
+from dialoglue.types import Example, Record
 
 
 class Majority(Estimator):

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
-from dialoglue.examples import Record
-from dialoglue.registry.documents import Document
 from dialoglue.support.credentials import without_secrets
+from dialoglue.support.documents import Document
+from dialoglue.types import Record
 
 
 class Options(Document):

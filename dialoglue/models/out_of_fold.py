@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dialoglue.examples import Example, text_key
-from dialoglue.examples.example import is_blank
 from dialoglue.kinds import KINDS
 from dialoglue.models.in_scope import Scope, Vectors, reference_rows
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
 from dialoglue.support.notices import silenced
+from dialoglue.types import Example, text_key
+from dialoglue.types.example import is_blank
 
 ENOUGH_ROWS = 300
 """Validation rows in scope, of which a threshold may then reject three."""

@@ -6,16 +6,16 @@ from typing import Any
 
 from torch.nn.functional import normalize
 
-from dialoglue.examples import Example, Record
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.hardware import choose_device, describe_hardware
-from dialoglue.models.encoder.language.phases import pretrain_encoder, texts_of
 from dialoglue.models.encoder.tokenizer import Tokenizer
+from dialoglue.models.encoder.training.language import pretrain_encoder, texts_of
 from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.linear import LinearModel
 from dialoglue.models.shared_encoders import Embeddings, SharedEncoder, shared_encoder
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
+from dialoglue.types import Example, Record
 
 
 class Probe(LinearModel):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dialoglue.examples import Record
 from dialoglue.kinds.intent import ranked_answer
 from dialoglue.kinds.multilabel import label_set_prediction
+from dialoglue.types import Record
 
 
 def rank_labels(logits: ArrayLike, labels: Sequence[str], top: int) -> list[Record]:

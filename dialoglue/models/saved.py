@@ -9,8 +9,7 @@ from typing import Self
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
-from dialoglue.examples import Record, Schema
-from dialoglue.models.calibration import Calibration
+from dialoglue.models.confidence import Calibration
 from dialoglue.models.recipes import StoredRecipe
 from dialoglue.registry.destinations import check_folder
 from dialoglue.support.errors import InputError, located
@@ -20,6 +19,7 @@ from dialoglue.support.model_folders import MODEL_FOLDER as MODEL_FOLDER
 from dialoglue.support.model_folders import find_saved as find_saved
 from dialoglue.support.outputs import check_files, move_files, names_in
 from dialoglue.support.scratch import scratch_folder
+from dialoglue.types import Record, Schema
 
 MODEL_FORMAT = 2
 """Format 1 has neither `in_scope` nor a calibration, and its threshold is a confidence."""

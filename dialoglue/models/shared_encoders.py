@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dialoglue.examples import Example
+from dialoglue.types import Example
 
 Embeddings = NDArray[np.float32]
 

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import FeatureUnion
 
-from dialoglue.examples import Example, Record
 from dialoglue.models.linear import LinearModel
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
 from dialoglue.support.files import read_json, write_json
+from dialoglue.types import Example, Record
 
 TERMS_FILE = "terms.json"
 _ANALYSES: dict[str, Record] = {

@@ -8,27 +8,24 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.example import is_blank
-from dialoglue.examples.synonyms import with_learnt_synonyms, with_values
-from dialoglue.examples.values import State
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.state import PREVIOUS_STATE
 from dialoglue.leakage.encoders import lineage_of, mark_fine_tuned, seen_by_encoder
 from dialoglue.leakage.history import Lineage, extended, read_lineage, write_lineage
 from dialoglue.leakage.seen import Seen, SeenTexts
-from dialoglue.models.calibration import Calibration
-from dialoglue.models.confidence import calibrate
+from dialoglue.models.confidence import Calibration, abstaining, apply_threshold, calibrate
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
 from dialoglue.models.options import Options
-from dialoglue.models.out_of_scope import abstaining, apply_threshold
-from dialoglue.models.recipe_files import find_recipe
-from dialoglue.models.recipes import Recipe
+from dialoglue.models.recipes import Recipe, find_recipe
 from dialoglue.models.saved import SavedModel, find_saved, opening, saving
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError, counted, expect, located
-from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, filling
+from dialoglue.support.importing import require_extra
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.example import is_blank
+from dialoglue.types.states import State
+from dialoglue.types.synonyms import with_learnt_synonyms, with_values
 
 DEFAULT_RANKING = 5
 EXAMPLE_DRIVEN = "bert-example"
@@ -302,6 +299,6 @@ def load(folder: StrPath) -> TrainedModel:
 
 def _open_packaged(options: Options, schema: Schema, folder: Path, state: Record) -> Estimator:
     require_extra("onnx", "A packaged model", "onnxruntime")
-    from dialoglue.models.encoder.packaged.model import PackagedModel
+    from dialoglue.models.encoder.packaged import PackagedModel
 
     return PackagedModel.open(options, schema, folder, state)

@@ -1,20 +1,92 @@
 """A package's model card."""
 
-from collections.abc import Iterator
-from importlib.metadata import version
+import re
+from collections.abc import Collection, Iterator, Sequence
+from importlib.metadata import requires, version
 from pathlib import Path
 
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.base import percent
 from dialoglue.models.trained import TrainedModel
-from dialoglue.packaging.checking import Check
-from dialoglue.packaging.requirements import REQUIREMENTS_FILE
-from dialoglue.registry.documents import shipped
 from dialoglue.registry.finding import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE
 from dialoglue.report.formats import as_markdown, markdown_text
 from dialoglue.runs.result import RunResult
+from dialoglue.runs.training import predictions_of
+from dialoglue.support.documents import Result, shipped
 from dialoglue.support.errors import counted, first_few
+from dialoglue.support.notices import silenced
 from dialoglue.support.version import VERSION
+from dialoglue.types import Example
+
+REQUIREMENTS_FILE = "requirements.txt"
+_NEEDS = {
+    "To load and predict in Python": (
+        "filelock",
+        "numpy",
+        "onnxruntime",
+        "platformdirs",
+        "pydantic",
+        "regex",
+        "safetensors",
+        "tokenizers",
+    ),
+    "For the command line": ("rich", "typer"),
+    "For evaluate": ("scipy",),
+    "For serve": ("fastapi", "httptools", "uvicorn"),
+}
+
+
+def requirements() -> str:
+    """With the bounds that dialoglue itself has."""
+    declared = [line.partition(";")[0].strip() for line in requires("dialoglue") or ()]
+    bounds = {re.split(r"[^\w.-]", line)[0]: line for line in declared}
+    lines = ["# Install dialoglue itself with --no-deps, or it brings torch."]
+    for purpose, names in _NEEDS.items():
+        lines += [f"# {purpose}", *(bounds[name] for name in names)]
+    return "\n".join(lines) + "\n"
+
+
+class Check(Result):
+    data: str | None
+    """The task whose validation rows they were, if not the run's own."""
+    rows: int
+    agreement: float
+    """The percentage of rows with the same labels, spans, tree or state."""
+    metric: str
+    before: float | None
+    after: float | None
+    """Both are of the rows that the model was not trained on, and None if there are none."""
+    seen_rows: int | None = None
+
+    optional_keys = ("seen_rows",)
+
+
+def check_package(
+    original: TrainedModel, packaged: TrainedModel, rows: Sequence[Example], data: str | None, seen: Collection[str]
+) -> Check:
+    """Compare the two on all rows, and score them on those whose ids are not among the `seen`."""
+    schema = original.schema
+    kind = KINDS[schema.kind]
+    metric = kind.leading_metric(schema)
+    with silenced():
+        both = [predictions_of(model, rows) for model in (original, packaged)]
+    said = [[kind.phrases(one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]
+    same = sum(one == other for one, other in zip(*said, strict=True))
+    before = after = None
+    if unseen := [place for place, row in enumerate(rows) if row.id not in seen]:
+        gold = [rows[place] for place in unseen]
+        before, after = (kind.compare(gold, [own[place] for place in unseen], schema).metrics[metric] for own in both)
+    return Check(
+        data=data,
+        rows=len(rows),
+        agreement=percent(same, len(rows)),
+        metric=metric,
+        before=before,
+        after=after,
+        seen_rows=len(rows) - len(unseen) or None,
+    )
+
 
 CARD_FILE = "README.md"
 _NAMES_SHOWN, _FEW_ROWS = 200, 100

@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import onnx
@@ -11,13 +12,15 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from dialoglue.models.encoder.decoding.engine import Outputs
-from dialoglue.models.encoder.heads.portable import PortableNetwork
-from dialoglue.models.encoder.packaged.engine import named_inputs
-from dialoglue.models.encoder.packaged.graphs import EMBEDDINGS, IDS, OWN_INPUT, PLACES, STATES
+from dialoglue.models.encoder.decoding.base import Outputs
+from dialoglue.models.encoder.graphs import EMBEDDINGS, IDS, OWN_INPUT, PLACES, STATES
+from dialoglue.models.encoder.heads.portable import PortableNetwork, TorchEngine
+from dialoglue.models.encoder.packaged import PackagedModel, named_inputs
 from dialoglue.models.encoder.passages import Windows
 from dialoglue.models.encoder.reading import Reading
-from dialoglue.packaging.probes import Call
+from dialoglue.models.trained import TrainedModel
+from dialoglue.packaging.int8 import quantised
+from dialoglue.packaging.probes import Call, check_same, probe
 from dialoglue.support.errors import InputError
 from dialoglue.support.scratch import scratch_folder
 
@@ -162,3 +165,22 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(before)
+
+
+def converted(model: TrainedModel, *, int8: bool) -> TrainedModel:
+    """Only the encoder is quantised. It has nearly all the weights and the work."""
+    network: PortableNetwork[Any] = model.estimator.network  # type: ignore[attr-defined]
+    device, predictor = network.backbone.device, network.predictor
+    try:
+        calls = probe(predictor, TorchEngine(network.cpu()), model.schema)
+        encoder, head = encoder_graph(network), head_graph(network, calls[0]).SerializeToString()
+    finally:
+        network.to(device)
+    estimator = PackagedModel(predictor, model.schema, encoder.SerializeToString(), head)
+    check_same(estimator.engine, calls)
+    if int8:
+        estimator = PackagedModel(predictor, model.schema, quantised(encoder).SerializeToString(), head)
+        probe(predictor, estimator.engine, model.schema)  # Its outputs differ by design, but it has to run.
+    packaged = copy(model)
+    packaged.estimator = estimator
+    return packaged

@@ -4,7 +4,6 @@ import filecmp
 from os import PathLike
 from pathlib import Path
 
-from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.leakage.history import LINEAGE_FILE
 from dialoglue.leakage.seen import SEEN_FILE
@@ -14,23 +13,21 @@ from dialoglue.models.families import ENCODER
 from dialoglue.models.in_scope import SCOPE_FILE
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
 from dialoglue.models.trained import TrainedModel, load
-from dialoglue.packaging.card import CARD_FILE, model_card
-from dialoglue.packaging.checking import Check, check_package
-from dialoglue.packaging.requirements import REQUIREMENTS_FILE, requirements
+from dialoglue.packaging.card import CARD_FILE, REQUIREMENTS_FILE, Check, check_package, model_card, requirements
 from dialoglue.registry.destinations import check_folder
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.finding import load_task, widened_for
 from dialoglue.registry.tasks import TaskLike
-from dialoglue.registry.widening import widened_for
 from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels
+from dialoglue.runs.folder import RunFolder, rows_to_keep
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.store import RunFolder, rows_to_keep
+from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted, expect, located
-from dialoglue.support.extras import require_extra
 from dialoglue.support.files import StrPath, write_text
+from dialoglue.support.importing import require_extra
 from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.support.outputs import check_files, is_users, move_files, names_in, written
-from dialoglue.support.results import Result
 from dialoglue.support.scratch import remove_abandoned, scratch_folder
+from dialoglue.types import Example, Record
 
 _NOTABLE_LOSS = 1.0
 _BESIDE = {CARD_FILE: "README.new.md", REQUIREMENTS_FILE: "requirements.new.txt"}
@@ -72,7 +69,7 @@ def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None) -
     _check_can_be_packaged(given, SavedModel.read(folder))
     _check_is_free(out)
     require_extra("onnx", "Packaging", "onnx", "onnxruntime", "onnxscript", "torch")
-    from dialoglue.packaging.converting import converted
+    from dialoglue.packaging.export import converted
 
     with collect_warnings() as warnings:
         original, run = load(folder), RunFolder(folder.parent)

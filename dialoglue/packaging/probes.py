@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialoglue.examples import Schema
 from dialoglue.kinds import KINDS
-from dialoglue.models.encoder.decoding.base import Predictor
-from dialoglue.models.encoder.decoding.engine import Engine, Inputs, Outputs
-from dialoglue.models.encoder.decoding.names import in_words
+from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
 from dialoglue.models.encoder.packing import SLACK
 from dialoglue.models.encoder.passages import Passage
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import silenced
+from dialoglue.types import Schema
 
 _TOLERANCE = 2e-3
 """As a share of an output's largest value, or of 1. Rounding stays well below it."""

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from dialoglue.data.published import RULES
-from dialoglue.data.readers import READERS, RELEASES
+from dialoglue.data.datasets import READERS, RELEASES
+from dialoglue.data.datasets.splits import RULES
 from dialoglue.kinds import KINDS
-from dialoglue.registry.documents import Document
+from dialoglue.support.documents import Document
 from dialoglue.support.errors import InputError, unknown
 
 SPLITS = ("train", "validation", "test")

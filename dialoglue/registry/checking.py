@@ -5,12 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from dialoglue.data.faults import Fault
-from dialoglue.data.readers.row import Row
+from dialoglue.data.row import Fault, Row
 from dialoglue.data.scripts import LATIN, encoder_advice, main_scripts, sampled, script_of
-from dialoglue.examples import Example, Record, Schema, plain_words
-from dialoglue.examples.same_rows import Trace, copy_marks, trace_of
-from dialoglue.examples.spellings import label_key
 from dialoglue.kinds.frames import outside_schema
 from dialoglue.registry.cards import COACH_SPLIT, FEW, SPLITS
 from dialoglue.registry.finding import load_task
@@ -24,8 +20,11 @@ from dialoglue.registry.mending import (
 )
 from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
+from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.results import Result
+from dialoglue.types import Example, Record, Schema, plain_words
+from dialoglue.types.same_rows import Trace, copy_marks, trace_of
+from dialoglue.types.spellings import label_key
 
 _RARE_BELOW = 5
 PROBLEMS = {

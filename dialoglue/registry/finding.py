@@ -1,25 +1,26 @@
 """The tasks behind a name: one in the registry, a card, a suite, or a user's data."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from dialoglue.data.assistants.conforming import complete
-from dialoglue.data.faults import Fault
-from dialoglue.data.own import schema_guided
-from dialoglue.data.own.hub import without_revision
-from dialoglue.data.own.locations import is_hub_id, task_folders
-from dialoglue.data.own.recognition import recognise
-from dialoglue.data.readers.columns import Columns
-from dialoglue.data.split_names import plain_name
+from dialoglue.data.formats.columns import Columns
+from dialoglue.data.row import Fault, Row, plain_name
+from dialoglue.data.user import schema_guided
+from dialoglue.data.user.hub import without_revision
+from dialoglue.data.user.locations import is_hub_id, task_folders
+from dialoglue.data.user.recognition import recognise
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import Card, Suite
 from dialoglue.registry.destinations import note_files
-from dialoglue.registry.documents import Document, read_toml, shipped, validate
 from dialoglue.registry.tasks import TASK_PACKAGE, Task, TaskLike
+from dialoglue.support.documents import Document, read_toml, shipped, validate
 from dialoglue.support.errors import InputError, expect, located, unknown
 from dialoglue.support.notices import inform
+from dialoglue.types import Schema
 
 
 class _NamedColumns(Document):
@@ -141,3 +142,28 @@ def _own_task(values: Mapping[str, Any], path: Path) -> Task:
     if not path.exists():  # A revision such as refs/pr/1 would be taken for the file's name.
         task.name = Path(without_revision(path.as_posix())).stem
     return task
+
+
+def may_be_widened(task: Task) -> bool:
+    return task.sources.given is not None and task.location.suffix.lower() != ".toml"
+
+
+def widened_for(task: Task, model: Schema) -> Task:
+    """With the same splits. It is the task itself if that has a card, or is no part of the model's kind."""
+    kind, given = KINDS[model.kind], task.sources.given or {}
+    if kind is task.kind or not may_be_widened(task):
+        return task
+    every_row = task.kind.schema([row for split in given for row in task.as_written(split)])
+    found = replace(every_row, out_of_scope=task.card.out_of_scope)
+    splits: dict[str, list[Row]] = {split: [] for split in given}
+    for split, rows in given.items():
+        for row in rows:
+            if (record := kind.widened(row.record, found, model)) is None:
+                return task
+            splits[split].append(replace(row, record=record))
+    outside = found.out_of_scope if "out_of_scope" in kind.card_keys else None
+    card = task.card.model_copy(update={"kind": kind.name, "out_of_scope": outside})
+    wider = Task(card, task.sources.card_path, splits)
+    wider.name, wider.vocabulary = task.name, task.vocabulary
+    inform(f"Reading {task.name} as {kind.name}, which is the model's kind.")
+    return wider

@@ -6,15 +6,15 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from dialoglue.data.faults import card_to_keep
-from dialoglue.examples import Example, Record, Schema, plain_words, text_key
-from dialoglue.examples.example import is_blank
-from dialoglue.examples.same_rows import is_telling
-from dialoglue.examples.spellings import label_key, respellings, respelt
+from dialoglue.data.row import card_to_keep
 from dialoglue.kinds import Kind
 from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
+from dialoglue.types import Example, Record, Schema, plain_words, text_key
+from dialoglue.types.example import is_blank
+from dialoglue.types.same_rows import is_telling
+from dialoglue.types.spellings import label_key, respellings, respelt
 
 NOISE_SHARE = 0.005
 """The share of a split that may be outvoted by other copies of its texts. Published data sets have up to 0.2%."""

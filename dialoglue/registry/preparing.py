@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from dialoglue.data.readers import RELEASES
-from dialoglue.examples import Record
+from dialoglue.data.datasets import RELEASES
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.finding import load_tasks
-from dialoglue.registry.own_copy import OwnCopy
-from dialoglue.registry.tasks import Task, TaskLike
+from dialoglue.registry.tasks import OwnCopy, Task, TaskLike
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import StrPath
+from dialoglue.types import Record
 
 
 def prepare(

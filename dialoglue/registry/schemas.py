@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from dialoglue.data.readers.sgd_schema import read_schema, service_names
-from dialoglue.examples import Schema
-from dialoglue.examples.values import domain_of, spaced
+from dialoglue.data.datasets.sgd import read_schema, service_names
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import Slot, SlotFile
-from dialoglue.registry.documents import read_toml, validate
-from dialoglue.registry.sources import Sources
+from dialoglue.registry.rows import Sources
+from dialoglue.support.documents import read_toml, validate
 from dialoglue.support.files import read_json
+from dialoglue.types import Schema
+from dialoglue.types.states import domain_of, spaced
 
 
 class _VariantsFile(BaseModel):

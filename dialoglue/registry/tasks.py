@@ -1,6 +1,7 @@
 """A task and its rows."""
 
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -8,24 +9,61 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from dialoglue.data.faults import Fault
-from dialoglue.data.published import RULES
-from dialoglue.data.readers.row import Row
-from dialoglue.data.vocabulary import Vocabulary
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.example import Canonical
-from dialoglue.examples.spellings import respelt, speller
+from dialoglue.data.datasets.splits import RULES
+from dialoglue.data.row import Fault, Row, Vocabulary
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import FEW, SPLITS, Card
-from dialoglue.registry.documents import shipped
 from dialoglue.registry.mending import Spellings, empty_rows, refuse_conflicts
-from dialoglue.registry.own_copy import OwnCopy
+from dialoglue.registry.rows import Sources
 from dialoglue.registry.schemas import declared_schema
-from dialoglue.registry.sources import Sources
+from dialoglue.support.documents import shipped
 from dialoglue.support.errors import InputError, unknown
-from dialoglue.support.files import StrPath, cache_home, digest, list_digest, read_json_lines, write_json_lines
+from dialoglue.support.files import (
+    StrPath,
+    cache_home,
+    digest,
+    list_digest,
+    read_json,
+    read_json_lines,
+    write_json,
+    write_json_lines,
+)
 from dialoglue.support.limits import MOST_LABELS
 from dialoglue.support.notices import warn
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.example import Canonical
+from dialoglue.types.spellings import respelt, speller
+
+_ORIGIN_FILE = "origin.json"
+
+
+class OwnCopy:
+    def __init__(self, task: str) -> None:
+        self.folder = cache_home() / "own" / task
+
+    def origin(self) -> Record | None:
+        """The folder that it came from and a fingerprint of its rows, if there is a copy."""
+        return read_json(self.folder / _ORIGIN_FILE) if (self.folder / _ORIGIN_FILE).exists() else None
+
+    def path(self, split: str) -> Path:
+        return self.folder / f"{split}.jsonl"
+
+    def has(self, split: str) -> bool:
+        return (self.folder / _ORIGIN_FILE).exists() and self.path(split).exists()
+
+    def store(self, source: Path, splits: Mapping[str, Iterable[Record]]) -> None:
+        self.remove()
+        fingerprints = []
+        for name, rows in splits.items():
+            records = list(rows)
+            write_json_lines(self.path(name), records)
+            fingerprints.append(digest(records))
+        write_json(self.folder / _ORIGIN_FILE, {"from": str(source.resolve()), "sha256": digest(fingerprints)})
+
+    def remove(self) -> None:
+        (self.folder / _ORIGIN_FILE).unlink(missing_ok=True)  # First, so that half a copy never counts as one.
+        shutil.rmtree(self.folder, ignore_errors=True)
+
 
 TASK_PACKAGE = "dialoglue._tasks"
 _READERS_VERSION = 2

@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-from dialoglue.examples import Record
+from dialoglue.models.family import Plugin, family_names, installed_plugins, plugin_named
 from dialoglue.models.options import Options
-from dialoglue.models.plugins import Plugin, family_names, installed_plugins, plugin_named
-from dialoglue.models.recipe_files import find_recipe, recipe_names
-from dialoglue.models.recipes import resolve_recipe
+from dialoglue.models.recipes import find_recipe, recipe_names, resolve_recipe
 from dialoglue.registry.cards import SPLITS, Suite
-from dialoglue.registry.documents import read_toml, shipped
 from dialoglue.registry.finding import open_entry
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
+from dialoglue.support.documents import read_toml, shipped
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import warn
+from dialoglue.types import Record
 
 
 def describe(name: str | None = None) -> Record:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from dialoglue.registry.destinations import check_folder
-from dialoglue.report.charts import COLOURS, Chart, Tick
+from dialoglue.report.curves import COLOURS, Chart, Tick
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import warn
 from dialoglue.support.outputs import check_replaceable, writing

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 
 from dialoglue.report.wording import setting_name
-from dialoglue.runs.leaderboard import Leaderboard
+from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.summary import SuiteAverage, Summary
-from dialoglue.support import latex
-from dialoglue.support.controls import without_controls
-from dialoglue.support.tables import with_formula_guard
+from dialoglue.support import escaping
+from dialoglue.support.escaping import without_controls
+from dialoglue.support.table_writing import with_formula_guard
 
 Cells = Sequence[object]
 HEADER = ("task", "split", "setting", "model", "metric", "mean", "std", "seeds", "seconds", "notes")
@@ -66,7 +66,7 @@ def as_csv(rows: Sequence[Cells]) -> str:
 
 
 def latex_text(text: str) -> str:
-    return latex.escaped(without_controls(text))
+    return escaping.escaped(without_controls(text))
 
 
 def as_latex(rows: Sequence[Cells]) -> str:

@@ -4,21 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
-from dialoglue.examples import Record
-from dialoglue.report.charts import COLOURS
-from dialoglue.report.curves import few_shot_charts, transfer_charts
-from dialoglue.report.glossary import NOTES, meaning_of, title_of
+from dialoglue.report.curves import COLOURS, few_shot_charts, transfer_charts
 from dialoglue.report.sweeps import StoredSweep, sweeps_among
 from dialoglue.report.systems import System, alike, best_of_each_contest
 from dialoglue.report.transfer import TransferTable, transfer_tables
-from dialoglue.report.wording import THRESHOLD_TABLES, setting_name
+from dialoglue.report.wording import NOTES, THRESHOLD_TABLES, meaning_of, setting_name, title_of
+from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.audit_result import Audit
 from dialoglue.runs.groups import notes_of
-from dialoglue.runs.leaderboard import Leaderboard
 from dialoglue.runs.summary import Mean, SuiteAverage
 from dialoglue.scoring.gates import LOWER_IS_BETTER
 from dialoglue.support.files import digest
 from dialoglue.support.version import VERSION
+from dialoglue.types import Record
 
 
 def overview_of(systems: Sequence[System], board: Leaderboard, audits: Sequence[Audit]) -> Record:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from dialoglue.examples import Record
 from dialoglue.report.systems import System, alike
 from dialoglue.runs.groups import Group
+from dialoglue.types import Record
 
 
 class Trial(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from dialoglue.metrics.paired import ROUNDING
 from dialoglue.report.wording import setting_name
+from dialoglue.results.leaderboard import Leaderboard, LeaderboardRow
 from dialoglue.runs.groups import Group, data_of, notes_of
-from dialoglue.runs.leaderboard import Leaderboard, LeaderboardRow
 from dialoglue.runs.result import RunResult
-from dialoglue.scoring.paired import ROUNDING
-from dialoglue.support.controls import without_controls
+from dialoglue.support.escaping import without_controls
 from dialoglue.support.files import digest
 
 _CONDITIONS = ("limit", "normalize", "multitask", "extra_text", "folds")

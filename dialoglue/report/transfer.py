@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dialoglue.report.wording import budget_name, source_name
 from dialoglue.runs.summary import Mean, Summary, TransferMean
-from dialoglue.settings import DescribedSetting
+from dialoglue.splits import DescribedSetting
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
-"""Settings in a few words."""
+"""The words of reports: settings and users' text in short, and what the names in a result mean."""
 
-from dialoglue.settings import DescribedSetting
+import re
+
+from dialoglue.splits import DescribedSetting
 from dialoglue.support.errors import counted
 
 _ON_SCORED_ROWS = "A threshold picked here is chosen on the scored rows."
@@ -26,3 +28,79 @@ def source_name(setting: DescribedSetting) -> str:
 def setting_name(setting: DescribedSetting) -> str:
     target = f"{setting.name} to {setting.target}".removeprefix("full ") if setting.target else ""
     return ", ".join(filter(None, [source_name(setting), target, budget_name(setting)]))
+
+
+_METRICS = {
+    "accuracy": "The share of rows whose label or choice is right.",
+    "f1": "It balances precision and recall. For spans it is the mean over slots, and for labels the positive one's.",
+    "micro_f1": "F1 over all labels or spans together, so that frequent ones count most.",
+    "macro_f1": "The mean of each label's F1, so that rare ones count as much as frequent ones.",
+    "intent_macro_f1": "The mean of each intent's F1.",
+    "slot_f1": "F1 over all slot values together.",
+    "bracket_f1": "F1 over brackets, each of which needs the right name and words.",
+    "token_f1": "How far the words of the prediction and of the gold overlap.",
+    "requested_slots_f1": "F1 over the slots that the user asks to be told.",
+    "exact_match": "The share of rows, or of groups of rows, that are wholly right.",
+    "frame_accuracy": "The share of rows whose intent and spans are all right.",
+    "intent_accuracy": "The share of trees whose outermost intent is right.",
+    "active_intent_accuracy": "How often a service's current intent is right.",
+    "joint_goal_accuracy": "The share of turns after which every slot's value is right.",
+    "turn_joint_goal_accuracy": "Joint goal accuracy, with all the services of a turn judged as one.",
+    "average_goal_accuracy": "The share of the gold's slot values that are predicted.",
+    "schema_sensitivity": "How much the score varies with the schema's wording. Lower is better.",
+    "mcc": "Matthews correlation of the labels with the gold. Chance is 0.",
+    "matthews": "The correlation of the labels with the gold. Chance is 0.",
+    "best_mcc_in_hindsight": "Matthews correlation under the best threshold, chosen on these very rows.",
+    "pearson": "The correlation of the numbers with the gold. Chance is 0.",
+    "spearman": "The correlation of the numbers' ranks with the gold's. Chance is 0.",
+    "gender_parity": "How often the prediction stays the same when only a pronoun's gender changes.",
+    "calibration_error": "How far confidence is from accuracy, on average. Lower is better.",
+    "in_scope_accuracy": "Accuracy on the rows that have one of the known intents.",
+    "out_of_scope_recall": "The share of off-topic rows that are rejected.",
+    "out_of_scope_auroc": "How often a row in scope is ranked above an off-topic one. Chance is 50.",
+}
+_PREFIXES = {
+    "official_": "As the benchmark's own script counts it.",
+    "strict_": "Only the gold's own spellings count.",
+    "seen_": "Only for what the training or source rows had.",
+    "unseen_": "Only for what the training or source rows lacked.",
+}
+_TITLES = {"floor": "Trivial baseline", "matthews": "Matthews correlation", "pearson": "Pearson correlation"}
+NOTES = {
+    "v": "It was run on this version of the task, which had other rows or descriptions than today's.",
+    "data": "Other runs of this task were scored on other rows. This is the fingerprint of its own.",
+    "train": "Other runs in this setting had other training rows.",
+    "validation": "Other runs in this setting had other validation rows.",
+    "source": "Other runs in this setting had other source rows.",
+    "copy": "The data is a local copy that differs from the published files.",
+    "limit": "Only a sample of this size was scored.",
+    "missing": "So many rows had no prediction, and count as wrong.",
+    "normalize": "How a prediction was written, such as its case, was forgiven.",
+    "matched-to-gold": "So many spans were given by a value that recurs in the text, and were put at the gold's place.",
+    "source-seed": "Every seed started from the source model of this one.",
+    "multitask": "The model was trained on these tasks together.",
+    "extra-text": "The model also read this unlabelled text.",
+    "leaked": "The encoder or the source had so many of the scored rows.",
+    "folds": "Cross-validation: each row was predicted by the one of these models that had not seen it.",
+    "fold": "Only these of the published folds were run.",
+    "best-of": "It is the best of so many trials on these same rows, which flatters it.",
+    "swept": "Each fold chose among so many trials, without the rows that it is scored on.",
+    "metrics": "It was scored by earlier rules, which let some false or unreadable predictions go free.",
+    "left-out": "So many rows are not scored, since a stored model or encoder had seen them.",
+    "seen": "The model had trained on so many of the scored rows.",
+}
+"""By the key before a note's colon."""
+
+
+def title_of(name: str) -> str:
+    """Of a metric or a table's column."""
+    words = re.sub(r"\b(f1|mcc|auroc)\b", lambda match: match[0].upper(), name.replace("_", " "))
+    return _TITLES.get(name, words[:1].upper() + words[1:])
+
+
+def meaning_of(metric: str) -> str:
+    """Empty for one that a card or its data named."""
+    for prefix, meaning in _PREFIXES.items():
+        if metric.startswith(prefix):
+            return f"{meaning_of(metric.removeprefix(prefix))} {meaning}".strip()
+    return _METRICS.get(metric, "")

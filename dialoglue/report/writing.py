@@ -5,18 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
-from dialoglue.examples import Record
 from dialoglue.registry.destinations import check_file
 from dialoglue.report.formats import FORMATS, leaderboard_cells
 from dialoglue.report.page import PAGE_FORMATS, page_of, read_audit
 from dialoglue.report.paper_formats import PAPER_FORMATS, for_a_paper
 from dialoglue.report.paper_tables import paper_tables
 from dialoglue.report.systems import systems_of
+from dialoglue.results.leaderboard import Leaderboard, leaderboard_of, ranked_groups
 from dialoglue.runs.groups import Group
-from dialoglue.runs.leaderboard import Leaderboard, leaderboard_of, ranked_groups
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath
 from dialoglue.support.outputs import format_of, write_output
+from dialoglue.types import Record
 
 _TEXT_FORMATS = {".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json"}
 

@@ -1,7 +1,7 @@
 """What an audit finds."""
 
-from dialoglue.examples import Record
-from dialoglue.support.results import Result
+from dialoglue.support.documents import Result
+from dialoglue.types import Record
 
 
 class PlacedRow(Result):

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dialoglue.models.recipe_files import recipe_names
+from dialoglue.models.recipes import recipe_names
 from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.fitting import predictions_of
+from dialoglue.runs.folder import finished_runs
 from dialoglue.runs.groups import Group
 from dialoglue.runs.outside import store_as_run
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.store import finished_runs
-from dialoglue.settings import Selection
+from dialoglue.runs.training import predictions_of
+from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import inform
 

@@ -6,23 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.spellings import label_key
 from dialoglue.models.trained import TrainedModel, load
+from dialoglue.registry.finding import widened_for
 from dialoglue.registry.tasks import Task, TaskLike
-from dialoglue.registry.widening import widened_for
-from dialoglue.runs.caveats import warn_of_no_spans, warn_of_seen_services
-from dialoglue.runs.family_tables import with_family_tables
-from dialoglue.runs.fitting import predictions_of
 from dialoglue.runs.readability import check_reads
 from dialoglue.runs.seen_by_run import rebuilt
+from dialoglue.runs.training import predictions_of
+from dialoglue.runs.warnings import warn_of_no_spans, warn_of_seen_services, with_family_tables
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.scoring.score import Score
-from dialoglue.settings import ALL, Selection, Setting, Stage
+from dialoglue.splits import ALL, Selection, Setting, Stage
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import collect_warnings, inform, warn
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.spellings import label_key
 
 
 class Evaluation(Score):

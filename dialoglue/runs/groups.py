@@ -7,17 +7,17 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from dialoglue.data.folds import REGIMES
-from dialoglue.kinds.frame_scores import BY_TURN
-from dialoglue.registry.documents import read_toml, shipped
+from dialoglue.data.datasets.splits import REGIMES
+from dialoglue.metrics.frames import BY_TURN
 from dialoglue.registry.tasks import TASK_PACKAGE
+from dialoglue.runs.folder import finished_runs
+from dialoglue.runs.job import LOGS
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.store import finished_runs
-from dialoglue.runs.unlabelled import LOGS
-from dialoglue.scoring.origin import RESULT_FILE
 from dialoglue.scoring.score import METRICS_VERSION
+from dialoglue.support.documents import read_toml, shipped
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest
+from dialoglue.support.model_folders import RESULT_FILE
 
 Group = list[RunResult]
 

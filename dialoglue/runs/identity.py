@@ -1,25 +1,41 @@
 """Everything that decides a run's output. A stored run is reused only if all of it matches."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from dialoglue.examples import Example
-from dialoglue.examples.synonyms import with_learnt_synonyms
-from dialoglue.models.own import OUTSIDE
+from dialoglue.models.custom.model import OUTSIDE
 from dialoglue.models.recipes import StoredRecipe
+from dialoglue.predictions.origin import Fingerprint
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.job import Job
+from dialoglue.runs.job import LOGS, Job, numbered
 from dialoglue.runs.leaks import leakage_of
-from dialoglue.runs.unlabelled import LOGS, numbered
-from dialoglue.runs.versions import versions
-from dialoglue.scoring.origin import Fingerprint
-from dialoglue.settings import UNLABELLED, DescribedSetting, Selection, Setting, Stage
-from dialoglue.settings.stored_models import StoredModel
-from dialoglue.support.files import digest
+from dialoglue.splits import UNLABELLED, DescribedSetting, Selection, Setting, Stage
+from dialoglue.splits.stored_models import StoredModel
+from dialoglue.support.documents import Result
+from dialoglue.support.files import digest, file_digest
 from dialoglue.support.hub import encoder_revision
-from dialoglue.support.results import Result
+from dialoglue.support.version import VERSION
+from dialoglue.types import Example
+from dialoglue.types.synonyms import with_learnt_synonyms
+
+_LIBRARIES = ("numpy", "scikit-learn", "tokenizers", "torch", "transformers")
+
+
+def versions() -> dict[str, str]:
+    return {"dialoglue": VERSION, "code": _code_digest(), **{name: version(name) for name in _LIBRARIES}}
+
+
+@cache
+def _code_digest() -> str:
+    """The source that trains and scores. An edited checkout keeps its version number, but not its results."""
+    package = Path(__file__).parent.parent
+    files = [file for file in package.rglob("*.py") if file.parent.name not in ("cli", "report")]
+    return digest({file.relative_to(package).as_posix(): file_digest(file) for file in files})
 
 
 class StageIdentity(Result):

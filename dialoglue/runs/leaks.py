@@ -5,17 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.examples import Example
 from dialoglue.leakage.encoders import TextSource, lineage_of, text_sources
 from dialoglue.leakage.screening import CHANCE_OVERLAP, HeldOut, Leak, said
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.job import Job
-from dialoglue.runs.unlabelled import report
-from dialoglue.settings import SOURCE, UNLABELLED, Selection, Setting
-from dialoglue.settings.domains import family_of
-from dialoglue.settings.selection import OUTSIDE_SOURCE
+from dialoglue.runs.job import Job, report
+from dialoglue.splits import SOURCE, UNLABELLED, Selection, Setting
+from dialoglue.splits.selection import OUTSIDE_SOURCE
+from dialoglue.splits.sources import family_of
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import warn
+from dialoglue.types import Example
 
 
 class Leakage(NamedTuple):

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dialoglue.examples import Record
+from dialoglue.predictions.matching import Predictions
+from dialoglue.predictions.reading import Reading
 from dialoglue.registry.tasks import TaskLike
+from dialoglue.runs.folder import claim_run
 from dialoglue.runs.identity import identify_outside
-from dialoglue.runs.places import claim_run
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.analysis import analyse
 from dialoglue.scoring.other_rows import assessed
-from dialoglue.scoring.predictions import Predictions
-from dialoglue.scoring.reading import Reading
-from dialoglue.settings import Selection, Setting
+from dialoglue.splits import Selection, Setting
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest, list_digest
+from dialoglue.types import Record
 
 
 def score(

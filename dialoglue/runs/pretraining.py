@@ -8,27 +8,26 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.text_files import TextFile
-from dialoglue.examples import Example, Record
+from dialoglue.data.unlabelled import TextFile
 from dialoglue.leakage.encoders import PRETRAINING_FILE, PRETRAINING_FORMAT, read_pretraining, seen_by_encoder
 from dialoglue.leakage.screening import line_screen
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import in_one_suite
 from dialoglue.models.encoder.options import PretrainingOptions
-from dialoglue.registry.documents import validate
 from dialoglue.registry.finding import load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
+from dialoglue.runs.folder import SCRATCH_FOLDER, claim_exactly
+from dialoglue.runs.identity import versions
 from dialoglue.runs.leaks import pretraining_rows
-from dialoglue.runs.places import claim_exactly
 from dialoglue.runs.readability import with_readable_encoder
-from dialoglue.runs.store import SCRATCH_FOLDER
-from dialoglue.runs.versions import versions
-from dialoglue.settings import SOURCE_VALIDATION, Selection, Setting, as_setting
+from dialoglue.splits import SOURCE_VALIDATION, Selection, Setting, as_setting
 from dialoglue.support import processes
+from dialoglue.support.documents import validate
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import StrPath, digest, write_json
 from dialoglue.support.hub import encoder_revision
 from dialoglue.support.notices import collect_warnings, inform, warn
+from dialoglue.types import Example, Record
 
 _HELD_OUT_TEXTS = 1_000
 _LAST_FILE = "config.json"
@@ -152,7 +151,7 @@ def _train(
     seen: Seen,
     record: Record,
 ) -> None:
-    from dialoglue.models.encoder.language.phases import pretrain_encoder
+    from dialoglue.models.encoder.training.language import pretrain_encoder
 
     if not held_out:
         warn("There are no validation rows, and too little other text to hold any out, so perplexity is not measured.")

@@ -7,8 +7,7 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 from dialoglue.data.scripts import MULTILINGUAL_ENCODER, encoder_advice, main_scripts
-from dialoglue.data.text_files import TextFile
-from dialoglue.examples import Example
+from dialoglue.data.unlabelled import TextFile
 from dialoglue.kinds.base import Kind
 from dialoglue.models.encoder.coverage import HasTokenizer, unread_parts
 from dialoglue.models.encoder.options import DEFAULT_ENCODER, PretrainingOptions
@@ -17,9 +16,10 @@ from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.trained import TrainedModel
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job
-from dialoglue.settings import Selection
+from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import silenced, warn
+from dialoglue.types import Example
 
 _MOST_TEXTS, _MOST_CHARACTERS = 2_000, 600_000
 _OTHER_REMEDIES = "Give `encoder=` one that was trained on such texts, or try `model='tfidf'`."

@@ -5,16 +5,15 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, FiniteFloat, TypeAdapter, field_validator, model_validator
 
-from dialoglue.examples import Record
 from dialoglue.kinds import KINDS
-from dialoglue.registry.documents import validate
+from dialoglue.migrations import signature_fields
 from dialoglue.runs.identity import Identity
-from dialoglue.runs.upgrading import signature_fields
 from dialoglue.scoring.score import Interval, Score
 from dialoglue.support.credentials import without_secrets
+from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json, write_json
-from dialoglue.support.results import Result
+from dialoglue.types import Record
 
 RESULT_FORMAT = 1
 

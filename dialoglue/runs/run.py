@@ -4,22 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dialoglue.examples import Record
 from dialoglue.models.choosing import ModelChoice
 from dialoglue.models.trained import TrainedModel
 from dialoglue.registry.finding import listed
 from dialoglue.registry.tasks import TaskLike
-from dialoglue.runs.checks import check_effects, check_job, check_trainable, warn_of_single_examples
-from dialoglue.runs.conducting import conduct
+from dialoglue.runs.checks import check_effects, check_job, check_trainable, warn_of_idle_keys, warn_of_single_examples
 from dialoglue.runs.experiment import Experiment
-from dialoglue.runs.fitting import Fitter
-from dialoglue.runs.idle_keys import warn_of_idle_keys
-from dialoglue.runs.job import Job
+from dialoglue.runs.job import Files, Job, log_paths, logs_for
 from dialoglue.runs.leaks import report_leaks
 from dialoglue.runs.readability import EncoderChoice
-from dialoglue.runs.unlabelled import Files, log_paths, logs_for
-from dialoglue.settings import Selection, Setting, as_setting
+from dialoglue.runs.runner import conduct
+from dialoglue.runs.training import Fitter
+from dialoglue.splits import Selection, Setting, as_setting
 from dialoglue.support.files import StrPath
+from dialoglue.types import Record
 
 
 def fit(

@@ -7,7 +7,7 @@ from pathlib import Path
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.result import RunResult
-from dialoglue.settings import Selection
+from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError
 from dialoglue.support.model_folders import MODEL_FOLDER, RESULT_FILE
 

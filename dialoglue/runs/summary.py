@@ -7,9 +7,9 @@ from statistics import fmean, stdev
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.groups import Group, notes_of
 from dialoglue.runs.result import RunResult
-from dialoglue.scoring.official import leaderboard_score
-from dialoglue.settings import DescribedSetting
-from dialoglue.support.results import Result
+from dialoglue.scoring.official.entries import leaderboard_score
+from dialoglue.splits import DescribedSetting
+from dialoglue.support.documents import Result
 
 
 class Mean(Result):

@@ -9,24 +9,23 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from dialoglue.examples import Record
 from dialoglue.models.recipes import Recipe
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.experiment import Case, Experiment, Trial
-from dialoglue.runs.fitting import Fitter, predictions_of
-from dialoglue.runs.grid import Cell, as_team, own_share
+from dialoglue.runs.experiment import Case, Cell, Experiment, Trial, as_team, own_share
+from dialoglue.runs.folder import find_folder, usual_folder
 from dialoglue.runs.identity import identify
 from dialoglue.runs.job import Job
-from dialoglue.runs.places import find_folder, usual_folder
 from dialoglue.runs.result import RunResult
+from dialoglue.runs.training import Fitter, predictions_of
 from dialoglue.scoring.evaluator import Evaluator
-from dialoglue.settings import DescribedSetting, Setting
+from dialoglue.splits import DescribedSetting, Setting
 from dialoglue.support import processes
 from dialoglue.support.credentials import concealed
+from dialoglue.support.documents import Result
 from dialoglue.support.errors import Diverged, InputError, counted
 from dialoglue.support.files import read_json, write_json, write_text
 from dialoglue.support.notices import inform, silenced, warn
-from dialoglue.support.results import Result
+from dialoglue.types import Record
 
 MOST_TRIALS = 1_000
 Contest = tuple[Task | None, Setting]

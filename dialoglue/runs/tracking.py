@@ -9,11 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from dialoglue.examples import Record
 from dialoglue.runs.result import RunResult
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.notices import inform, warn
+from dialoglue.types import Record
 
 PROJECT = "dialoglue"
 

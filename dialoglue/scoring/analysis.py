@@ -6,14 +6,14 @@ from itertools import islice
 
 from pydantic import Field, field_validator
 
-from dialoglue.examples import Example, Record
 from dialoglue.kinds.base import f1_row
-from dialoglue.kinds.confidence import label_confidence
 from dialoglue.kinds.explanation import Fault
-from dialoglue.kinds.label_counts import Counts, LabelCounts, single_label
-from dialoglue.kinds.measures import finite_number
+from dialoglue.metrics.confidence import label_confidence
+from dialoglue.metrics.label_counts import Counts, LabelCounts, single_label
+from dialoglue.metrics.measures import finite_number
 from dialoglue.scoring.evaluator import Assessment, Evaluator
-from dialoglue.support.results import Result
+from dialoglue.support.documents import Result
+from dialoglue.types import Example, Record
 
 MOST_ERRORS_KEPT = 5_000
 _CONFUSIONS_KEPT = 20

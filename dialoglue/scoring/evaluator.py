@@ -6,26 +6,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.examples import Record, Schema
-from dialoglue.examples.services import Service
 from dialoglue.kinds.base import Comparison
-from dialoglue.kinds.label_counts import LabelCounts
-from dialoglue.kinds.measures import Measure
 from dialoglue.leakage.history import Lineage
-from dialoglue.scoring.interval import confidence_interval
-from dialoglue.scoring.official import official_metrics
-from dialoglue.scoring.origin import RESULT_FILE, check_origin, is_run_folder
-from dialoglue.scoring.predictions import Predictions
-from dialoglue.scoring.reading import OWN, Reading, ReadPredictions, read_predictions
-from dialoglue.scoring.score import METRICS_VERSION, Score
-from dialoglue.scoring.signature import Signature
-from dialoglue.settings import TARGET_VALIDATION, UNLABELLED, Selection, Setting
-from dialoglue.settings.published_folds import INNER_ADVICE
-from dialoglue.settings.selection import OUTSIDE_SPLITS
+from dialoglue.metrics.intervals import confidence_interval
+from dialoglue.metrics.label_counts import LabelCounts
+from dialoglue.metrics.measures import Measure
+from dialoglue.predictions.matching import Predictions
+from dialoglue.predictions.origin import check_origin, is_run_folder
+from dialoglue.predictions.reading import OWN, Reading, ReadPredictions, read_predictions
+from dialoglue.scoring.official.entries import official_metrics
+from dialoglue.scoring.score import METRICS_VERSION, Score, Signature
+from dialoglue.splits import TARGET_VALIDATION, UNLABELLED, Selection, Setting
+from dialoglue.splits.published import INNER_ADVICE
+from dialoglue.splits.selection import OUTSIDE_SPLITS
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json
+from dialoglue.support.model_folders import RESULT_FILE
 from dialoglue.support.notices import collect_warnings, warn
 from dialoglue.support.version import VERSION
+from dialoglue.types import Record, Schema
+from dialoglue.types.states import Service
 
 
 class Assessment(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dialoglue.scoring.evaluator import Evaluator
-from dialoglue.settings import Selection
+from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError, unknown
 
 LOWER_IS_BETTER = ("calibration_error", "schema_sensitivity")

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from dialoglue.leakage.seen_rows import left_out_by_run, lineage_of_run
+from dialoglue.predictions.matching import Predictions
+from dialoglue.predictions.reading import OWN, Reading, SeenInTraining
 from dialoglue.scoring.evaluator import Assessment, Evaluator
-from dialoglue.scoring.predictions import Predictions
-from dialoglue.scoring.reading import OWN, Reading, SeenInTraining
-from dialoglue.settings import Selection
+from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import collect_warnings, silenced, warn
 

@@ -1,20 +1,117 @@
 """Making an application, and running it on an address."""
 
+import asyncio
 import ipaddress
 import os
 import socket
+import time
 from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from dialoglue.server.body_limit import BodyLimit
-from dialoglue.server.connections import TimedProtocol
 from dialoglue.support.errors import InputError
+from dialoglue.support.limits import MEGABYTE
 from dialoglue.support.notices import inform, warn
 from dialoglue.support.version import VERSION
+
+PATIENCE = 20
+"""The seconds for which a client may keep the server waiting."""
+_SLOWEST = 1_000
+"""In bytes a second. Otherwise a byte now and then would hold a connection for ever."""
+
+
+def too_large(limit: int) -> HTTPException:
+    return HTTPException(413, f"The request is over the limit of {limit / MEGABYTE:g} MB. Send only what is needed.")
+
+
+class BodyLimit:
+    """A declared length is refused before any of the body is read, and an undeclared one as it passes the limit."""
+
+    def __init__(self, app: ASGIApp, limit: int) -> None:
+        self._app, self._limit = app, limit
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        size, waited, is_coming = 0, 0.0, scope["type"] == "http"
+
+        async def counting() -> Message:
+            nonlocal size, waited, is_coming
+            if not is_coming:
+                return await receive()
+            began = time.monotonic()
+            try:
+                async with asyncio.timeout(PATIENCE + min(size / _SLOWEST - waited, 0)):
+                    message = await receive()
+            except TimeoutError:
+                cause = f"The body stopped for {PATIENCE} seconds, or came at under 1 kB a second. Send it again."
+                raise HTTPException(408, cause, {"Connection": "close"}) from None
+            size += len(message.get("body", b""))
+            waited += time.monotonic() - began
+            is_coming = message.get("more_body", False)
+            if size > self._limit:
+                raise too_large(self._limit)
+            return message
+
+        declared = Headers(scope=scope).get("content-length", "") if scope["type"] == "http" else ""
+        if declared.isdecimal() and int(declared) > self._limit:
+            error = too_large(self._limit)
+            await JSONResponse({"detail": error.detail}, error.status_code)(scope, receive, send)
+        else:
+            await self._app(scope, counting, send)
+
+
+class TimedProtocol(HttpToolsProtocol):
+    """A client has a fixed time to send each request's headers, and has to keep reading its reply."""
+
+    _head_size: int | None = None
+    """How much has come of headers that have not ended."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._wait()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def on_message_begin(self) -> None:
+        self._head_size = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_size = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_size is not None:
+            self._head_size += len(data)
+            if self._head_size > MEGABYTE:
+                self.transport.abort()
+
+    def on_response_complete(self) -> None:
+        self._timer.cancel()
+        self._wait()
+        super().on_response_complete()
+
+    def _wait(self) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        self._timer = self.loop.call_later(PATIENCE, self._close_if_stalled, unsent)
+
+    def _close_if_stalled(self, unsent_before: int) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        is_being_answered = self.cycle is not None and not self.cycle.response_complete
+        if 0 < unsent < unsent_before or (is_being_answered and not unsent):
+            self._wait()
+        else:
+            self.transport.abort()  # `close` would wait for the client to read what is unsent.
+
 
 LONGEST_MESSAGE = 2_000
 _SECONDS_TO_FINISH = 10

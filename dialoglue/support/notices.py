@@ -1,11 +1,11 @@
-"""Messages for the user, sent through the `dialoglue` logger so that the library itself never prints."""
+"""Messages and progress for the user. The library never prints: they go to the `dialoglue` logger and a display."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
-from dialoglue.support.controls import without_controls
+from dialoglue.support.escaping import without_controls
 
 logger = logging.getLogger("dialoglue")
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
@@ -44,3 +44,20 @@ def silenced() -> Iterator[None]:
         yield
     finally:
         _is_silenced.reset(token)
+
+
+Update = Callable[[int, str], None]
+"""Takes the number of units done so far and a short status."""
+Display = Callable[[str, int], AbstractContextManager[Update]]
+
+
+@contextmanager
+def _silent(description: str, total: int) -> Iterator[Update]:
+    yield lambda done, status: None
+
+
+display: ContextVar[Display] = ContextVar("display", default=_silent)
+
+
+def track(description: str, total: int) -> AbstractContextManager[Update]:
+    return display.get()(description, total)

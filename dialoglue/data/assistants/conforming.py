@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from dialoglue.data.readers.row import Row
-from dialoglue.data.vocabulary import Vocabulary
-from dialoglue.examples.example import ANY_SLOT, Canonical
-from dialoglue.examples.synonyms import Said, Synonyms, learn, with_values, words_of
+from dialoglue.data.row import Row, Vocabulary
 from dialoglue.kinds import Kind
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform
+from dialoglue.types.example import ANY_SLOT, Canonical
+from dialoglue.types.synonyms import Said, Synonyms, learn, with_values, words_of
 
 
 def conform(source: object, rows: Sequence[Row], kind: Kind | None, separator: str = "") -> None:

@@ -6,14 +6,13 @@ from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from dialoglue.data.archives import open_archive
-from dialoglue.data.assistants import dialogflow, doccano, label_studio, luis, prodigy, rasa_project, snips, tables
-from dialoglue.data.assistants.annotators import Located
+from dialoglue.data.assistants import dialogflow, doccano, label_studio, luis, prodigy, rasa, snips, tables
+from dialoglue.data.assistants.export import Located
 from dialoglue.data.assistants.files import Files
 from dialoglue.data.assistants.rasa import JSON_KEY, MARKDOWN_SECTION, RasaData, fits_examples
-from dialoglue.data.readers.columns import Columns
-from dialoglue.data.readers.row import Row
-from dialoglue.data.split_names import split_named
+from dialoglue.data.downloads import open_archive
+from dialoglue.data.formats.columns import Columns
+from dialoglue.data.row import Row, split_named
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import parse_json_lines, read_text
 
@@ -26,7 +25,7 @@ _EXPORT = "an assistant's export"
 def is_project(folder: Path) -> bool:
     """Whether the folders inside are parts of one assistant, whatever their names."""
     is_agent = (folder / "intents").is_dir() and (folder / dialogflow.AGENT).is_file()
-    return is_agent or rasa_project.is_project(Files.of_folder(folder, deep=False))
+    return is_agent or rasa.is_project(Files.of_folder(folder, deep=False))
 
 
 def read_folder(folder: Path, columns: Columns) -> list[Row] | None:
@@ -136,7 +135,7 @@ def _read_files(files: Files, columns: Columns) -> list[Row] | None:
     if rows is None:
         rows = _read_snips(files)
     if rows is None:
-        rows = rasa_project.read(files, columns.keep)
+        rows = rasa.read(files, columns.keep)
     if rows is None:
         return _read_annotators(files, columns)
     columns.refuse_named(files.source, _EXPORT)

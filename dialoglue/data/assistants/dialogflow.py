@@ -7,10 +7,9 @@ from typing import Any
 
 from pydantic import Field
 
-from dialoglue.data.assistants.export import Export, Part
+from dialoglue.data.assistants.export import Export, Part, joined
 from dialoglue.data.assistants.files import Files
-from dialoglue.data.assistants.offsets import joined
-from dialoglue.data.readers.row import Row
+from dialoglue.data.row import Row
 from dialoglue.support.errors import InputError, unknown
 
 AGENT = PurePosixPath("agent.json")

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from dialoglue.data.assistants.annotators import AnnotatedText, Annotation, Located, add_agreed, text_of
-from dialoglue.data.assistants.export import Export, Part
-from dialoglue.data.readers.columns import USUAL_NAMES, Columns
-from dialoglue.data.readers.row import Row
-from dialoglue.examples import Record
+from dialoglue.data.assistants.export import AnnotatedText, Annotation, Export, Located, Part, add_agreed, text_of
+from dialoglue.data.formats.columns import USUAL_NAMES, Columns
+from dialoglue.data.row import Row
 from dialoglue.support.errors import InputError
+from dialoglue.types import Record
 
 Triple = tuple[int, int, str]
 

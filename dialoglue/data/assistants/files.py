@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
-from dialoglue.data.archives import member_names, read_member
+from dialoglue.data.downloads import member_names, read_member
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import parse_json, read_text
 

@@ -7,14 +7,12 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from dialoglue.data.assistants.annotators import Annotation, Located, add_agreed, text_of
-from dialoglue.data.assistants.export import Export, Part
-from dialoglue.data.readers.columns import USUAL_NAMES, Columns
-from dialoglue.data.readers.row import Row
-from dialoglue.data.split_names import plain_name
-from dialoglue.examples import Record
+from dialoglue.data.assistants.export import Annotation, Export, Located, Part, add_agreed, text_of
+from dialoglue.data.formats.columns import USUAL_NAMES, Columns
+from dialoglue.data.row import Row, plain_name
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.notices import inform
+from dialoglue.types import Record
 
 FLAT_KEYS = {"annotation_id", "annotator"}
 _BOOKKEEPING = {

@@ -6,12 +6,10 @@ from typing import Any
 
 from pydantic import Field
 
-from dialoglue.data.assistants.export import Export, Part
-from dialoglue.data.assistants.offsets import placed_spans
-from dialoglue.data.faults import Fault
-from dialoglue.data.readers.row import Row
-from dialoglue.examples import Record
+from dialoglue.data.assistants.export import Export, Part, placed_spans
+from dialoglue.data.row import Fault, Row
 from dialoglue.support.errors import InputError, counted, located
+from dialoglue.types import Record
 
 _BATCH = "LabeledTestSetUtterances"
 _UNUSED = {

@@ -5,11 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from dialoglue.data.assistants.annotators import AnnotatedText, Annotation, Located, add_agreed, text_of
-from dialoglue.data.assistants.export import Export, Part
-from dialoglue.data.readers.columns import Columns
-from dialoglue.data.readers.row import Row
-from dialoglue.examples import Record
+from dialoglue.data.assistants.export import AnnotatedText, Annotation, Export, Located, Part, add_agreed, text_of
+from dialoglue.data.formats.columns import Columns
+from dialoglue.data.row import Row
+from dialoglue.types import Record
 
 _ANSWERS = ("accept", "reject", "ignore")
 _OWN_KEYS = {"_input_hash", "_task_hash", "_view_id", "_session_id", "_annotator_id", "accept", "options"}

@@ -8,11 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
-from dialoglue.data.assistants.export import Export, Part
+from dialoglue.data.assistants.export import Export, Part, joined
 from dialoglue.data.assistants.files import parsing_yaml
-from dialoglue.data.assistants.offsets import joined
-from dialoglue.data.readers.row import Row
-from dialoglue.examples import Record
+from dialoglue.data.row import Row
+from dialoglue.types import Record
 
 YAML_DOCUMENT = re.compile(r"^type:\s*(intent|entity)\b", re.MULTILINE)
 _NAME = "Snips data set"

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from dialoglue.data.assistants.annotators import Located
-from dialoglue.data.readers.columns import HEADER_WITHIN
+from dialoglue.data.assistants.export import Located
+from dialoglue.data.formats.columns import HEADER_WITHIN
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import LONGEST_TEXT
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import percent
 from dialoglue.kinds.forms.official_slots import Pieces
 from dialoglue.kinds.forms.spelling import folded
+from dialoglue.types import Example, Record, Schema
 
 T = TypeVar("T")
 Located = tuple[str, Record]

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from dialoglue.examples import Example, Schema, plain_words
 from dialoglue.kinds.choice import chosen
 from dialoglue.kinds.forms.base import Field, Form
 from dialoglue.kinds.forms.text import unwrapped
+from dialoglue.types import Example, Schema, plain_words
 
 
 class ChoiceField(Field):

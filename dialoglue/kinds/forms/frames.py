@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from dialoglue.examples import Example, Schema
-from dialoglue.examples.services import NO_INTENT, FramedState
 from dialoglue.kinds.forms.base import Field, is_strings
 from dialoglue.kinds.forms.spelling import folded
 from dialoglue.kinds.forms.text import structure_in, unquoted, unwrapped
+from dialoglue.types import Example, Schema
+from dialoglue.types.states import NO_INTENT, FramedState
 
 
 def has_intents(value: Any, row: Example, schema: Schema) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from dialoglue.examples import Example, Schema
 from dialoglue.kinds.base import label_text
 from dialoglue.kinds.forms.base import Field, Form
 from dialoglue.kinds.forms.spelling import Names
 from dialoglue.kinds.forms.text import structure_in, unquoted, unwrapped
+from dialoglue.types import Example, Schema
 
 
 class LabelField(Field):

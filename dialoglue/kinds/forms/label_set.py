@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from dialoglue.examples import Example
 from dialoglue.kinds.forms.base import Form
 from dialoglue.kinds.forms.label import LabelField, named_in
 from dialoglue.kinds.forms.spans import SpansField
 from dialoglue.kinds.forms.text import NOTHING, structure_in, unwrapped
+from dialoglue.types import Example
 
 _SEPARATORS = (r"[,;|\n]", ";", r"\|", r"\n", "#", r"\+", "/", "&", r"\s")
 _BULLET = re.compile(r"^\s*([-*\u2022]|\d+\.)[ \t]+", re.MULTILINE)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.values import dialogue_name, domain_of
 from dialoglue.kinds.forms.spelling import Names, written_form
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import warn
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import dialogue_name, domain_of
 
 OFTEN_ABSENT = "PMUL1455"
 """The test dialogue that TRADE's and TripPy's copies of MultiWOZ lack."""

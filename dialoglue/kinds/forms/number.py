@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from dialoglue.examples import Example, Schema
 from dialoglue.kinds.forms.base import Field, Form
 from dialoglue.kinds.forms.text import unwrapped
-from dialoglue.kinds.measures import finite_number
+from dialoglue.metrics.measures import finite_number
+from dialoglue.types import Example, Schema
 
 _SIMILARITIES = 0.0, 5.0
 """GLUE's server refuses a score outside them."""

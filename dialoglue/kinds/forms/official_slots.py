@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from dialoglue.examples import Example
-from dialoglue.examples.spans import Span
+from dialoglue.types import Example
+from dialoglue.types.spans import Span
 
 Pieces = Callable[[str], list[str]]
 DROPPED_PIECES = ("[UNK]", "user")

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.values import DONTCARE, State, dialogue_name, spaced
 from dialoglue.kinds.forms.multiwoz_evaluation import OFTEN_ABSENT
 from dialoglue.kinds.state import StateKind, dialogues_of
 from dialoglue.support.errors import InputError, counted, first_few, located
 from dialoglue.support.notices import warn
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import DONTCARE, State, dialogue_name, spaced
 
 _CLASSES = ("none", DONTCARE, "copy_value", "true", "false", "refer", "inform")
 _CONSTANTS = (DONTCARE, "true", "false")

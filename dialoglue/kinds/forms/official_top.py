@@ -2,8 +2,8 @@
 
 from collections.abc import Container
 
-from dialoglue.examples.trees import Tree, flatten
 from dialoglue.kinds.forms.official_slots import Pieces
+from dialoglue.types.trees import Tree, flatten
 
 
 def official_tags(tree: Tree, pieces: Pieces, known_tags: Container[str]) -> list[str | list[str]]:

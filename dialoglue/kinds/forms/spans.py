@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from dialoglue.examples import Example, Record
-from dialoglue.examples.spans import Offsets
 from dialoglue.kinds.base import label_text, whole_number
 from dialoglue.kinds.forms.base import Field, Flaw, Form, Leaderboard, is_strings
 from dialoglue.kinds.forms.label import LabelField
@@ -14,6 +12,8 @@ from dialoglue.kinds.forms.official_slots import official_f1, official_spans
 from dialoglue.kinds.forms.spelling import Names
 from dialoglue.kinds.forms.text import NOTHING, structure_in, unquoted, unwrapped
 from dialoglue.kinds.slots import predicted_spans
+from dialoglue.types import Example, Record
+from dialoglue.types.spans import Offsets
 
 _SLOT_KEYS = ("entity", "entity_group", "label", "type", "slot_name")
 _MISPLACED = Flaw(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from dialoglue.examples import Schema
-from dialoglue.examples.values import DONTCARE, DONTCARE_SPELLINGS, domain_of
+from dialoglue.types import Schema
+from dialoglue.types.states import DONTCARE, DONTCARE_SPELLINGS, domain_of
 
 _MULTIWOZ_NAMES = {"leave": "leaveAt", "arrive": "arriveBy"}
 _TRUTH = {"true": ["yes"], "false": ["no"]}

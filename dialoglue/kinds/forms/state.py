@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.values import DIGITS, NO_VALUE, State, Variants, clock_times, domain_of, spaced, variants_of
 from dialoglue.kinds.base import label_text
 from dialoglue.kinds.forms.base import Field, Form, Leaderboard, Located, is_strings
 from dialoglue.kinds.forms.frames import IntentsField, RequestedField, has_intents
@@ -15,6 +13,8 @@ from dialoglue.kinds.forms.official_states import official_joint_accuracy, offic
 from dialoglue.kinds.forms.spelling import Names, folded, written_form
 from dialoglue.kinds.forms.text import structure_in, unquoted, unwrapped
 from dialoglue.kinds.state_scores import accepts
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import DIGITS, NO_VALUE, State, Variants, clock_times, domain_of, spaced, variants_of
 
 _NOTHING = (*NO_VALUE, "null", "n/a")
 _WHOLE = re.compile(r"^(\d+)\.0$")

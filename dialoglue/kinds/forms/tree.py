@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from dialoglue.examples import Example, Record
-from dialoglue.examples.trees import Tree
 from dialoglue.kinds.forms.base import Field, Form, Leaderboard, is_strings
 from dialoglue.kinds.forms.official_top import official_tags
 from dialoglue.kinds.forms.text import unwrapped
 from dialoglue.kinds.parse import predicted_tree
+from dialoglue.types import Example, Record
+from dialoglue.types.trees import Tree
 
 
 class TreeField(Field):

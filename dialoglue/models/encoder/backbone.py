@@ -15,18 +15,17 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.hooks import RemovableHandle
 from transformers import AutoModel, AutoTokenizer
 
-from dialoglue.models.encoder.dropout import ATTENTION, set_dropout
-from dialoglue.models.encoder.hardware import batch_tokens, is_cuda, is_onednn_faster
+from dialoglue.models.encoder.hardware import batch_tokens, is_cuda, is_onednn_faster, predict_with_onednn
 from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers
-from dialoglue.models.encoder.long_sequences import Window
-from dialoglue.models.encoder.optimizer import depth_of
 from dialoglue.models.encoder.options import TrainingOptions
 from dialoglue.models.encoder.packing import SLACK, Indices, Layout, group_by_length, pack, pad
+from dialoglue.models.encoder.passages import Window
 from dialoglue.models.encoder.pooling import Pooling
-from dialoglue.models.encoder.products import predict_with_onednn
 from dialoglue.models.encoder.projection import Projection
 from dialoglue.models.encoder.shortcuts import gives, sample
 from dialoglue.models.encoder.tokenizer import Ids, SpecialIds, Tokenizer
+from dialoglue.models.encoder.training.dropout import ATTENTION, set_dropout
+from dialoglue.models.encoder.training.optimizer import depth_of
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import filling, read_json, write_json
 

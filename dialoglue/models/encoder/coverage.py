@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialoglue.data.scripts import LATIN, main_scripts, script_of
-from dialoglue.examples import Example
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
+from dialoglue.types import Example
 
 _SYLLABIC = ("Chinese", "Hangul", "Hiragana", "Katakana", "Ethiopic")
 """A token for each character is usual in these."""

@@ -6,10 +6,11 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from dialoglue.examples import Record
 from dialoglue.support import processes
+from dialoglue.types import Record
 
 # oneDNN keeps 1,024 compiled kernels, one for each tensor shape. Packed batches seldom repeat a shape, so that holds
 # most of a gigabyte and saves no time. The variables are read once, at the first CPU kernel.
@@ -87,3 +88,17 @@ def deterministic() -> Iterator[None]:
     finally:
         torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
         mode.fill_uninitialized_memory = filled
+
+
+class _Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        is_plain = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+        if is_plain and input.is_cpu and torch.backends.mkldnn.enabled:
+            return super().forward(input.to_mkldnn()).to_dense()
+        return super().forward(input)
+
+
+def predict_with_onednn(encoder: nn.Module) -> None:
+    for layer in encoder.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = _Linear

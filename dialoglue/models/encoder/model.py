@@ -8,27 +8,27 @@ from typing import Any, Self
 import torch
 from safetensors.torch import load_file, save_file
 
-from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.coverage import warn_of_unread
-from dialoglue.models.encoder.decoding.names import in_words
+from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads.base import Network
-from dialoglue.models.encoder.language.phases import texts_of, with_language
-from dialoglue.models.encoder.loop import Training
-from dialoglue.models.encoder.multitask import joint_training
-from dialoglue.models.encoder.phase import TASK, Phase
-from dialoglue.models.encoder.plan import Plan, derive_seed
-from dialoglue.models.encoder.self_training import SelfTraining
 from dialoglue.models.encoder.tokenizer import Tokenizer
+from dialoglue.models.encoder.training.language import texts_of, with_language
+from dialoglue.models.encoder.training.loop import Training
+from dialoglue.models.encoder.training.multitask import joint_training
+from dialoglue.models.encoder.training.phase import TASK, Phase
+from dialoglue.models.encoder.training.plan import Plan, derive_seed
+from dialoglue.models.encoder.training.self_training import SelfTraining
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator, Previous
 from dialoglue.models.in_scope import Scope, reference_rows
 from dialoglue.models.out_of_fold import Folds, HeldOut
-from dialoglue.settings import Stage
-from dialoglue.settings.sampling import about_so_many
+from dialoglue.splits import Stage
+from dialoglue.splits.sampling import about_so_many
 from dialoglue.support import processes
 from dialoglue.support.notices import silenced
+from dialoglue.types import Example, Record
 
 HEAD_FILE = "head.safetensors"
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple,
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
-from dialoglue.examples import Record
 from dialoglue.kinds.intent import INTENTS_ALONE
 from dialoglue.models.options import Options
 from dialoglue.support.errors import InputError, unknown
+from dialoglue.types import Record
 
 if TYPE_CHECKING:
     from dialoglue.models.encoder.decoding.base import Predictor
@@ -128,7 +128,7 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
 
     @property
     def network(self) -> "type[Network[Any]]":
-        return resolve_name(f"dialoglue.models.encoder.heads.{self.heads[self.head].network}")
+        return resolve_name(f"dialoglue.models.encoder.{self.heads[self.head].network}")
 
     @property
     def predictor(self) -> "type[Predictor[Any]]":
@@ -223,9 +223,9 @@ class SelfTrainingOptions(EncoderOptions):
 
 class IntentOptions(SelfTrainingOptions):
     heads = {
-        "cosine": Head("intent:CosineClassifier", "decoding.intents:IntentPredictor"),
-        "linear": Head("intent:LinearClassifier", "decoding.intents:IntentPredictor"),
-        "examples": Head("example_driven:ExampleClassifier", "decoding.intents:ExamplePredictor"),
+        "cosine": Head("heads.intent:CosineClassifier", "decoding.intents:IntentPredictor"),
+        "linear": Head("heads.intent:LinearClassifier", "decoding.intents:IntentPredictor"),
+        "examples": Head("heads.intent:ExampleClassifier", "decoding.intents:ExamplePredictor"),
     }
     zero_shot_heads = ("cosine", "examples")
     read_only_by = dict.fromkeys(("scale", "margin"), ("cosine", "linear"))
@@ -246,8 +246,8 @@ class MarkingOptions(SelfTrainingOptions):
 
 class ParseOptions(MarkingOptions):
     heads = {
-        "spans": Head("parse:TreeParser", "decoding.trees:TreePredictor"),
-        "linear": Head("taggers:TreeTagger", "decoding.tags:TreeTagPredictor"),
+        "spans": Head("heads.spans:TreeParser", "decoding.trees:TreePredictor"),
+        "linear": Head("heads.taggers:TreeTagger", "decoding.tags:TreeTagPredictor"),
     }
 
 
@@ -262,9 +262,9 @@ class SpanOptions(MarkingOptions):
 
 class SlotOptions(SpanOptions):
     heads = {
-        "spans": Head("slots:SlotFiller", "decoding.slots:SlotPredictor"),
-        "described": Head("described:DescribedSlotFiller", "decoding.slots:SlotPredictor"),
-        "linear": Head("taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
+        "spans": Head("heads.spans:SlotFiller", "decoding.spans:SlotPredictor"),
+        "described": Head("heads.described:DescribedSlotFiller", "decoding.spans:SlotPredictor"),
+        "linear": Head("heads.taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
     }
     zero_shot_heads = ("described",)
     read_only_by = {"example_weight": ("described",)} | dict.fromkeys(_OF_SPAN_SCORERS, ("spans", "described"))
@@ -281,8 +281,8 @@ class SlotOptions(SpanOptions):
 
 class MultilabelOptions(SpanOptions):
     heads = {
-        "tokens": Head("multilabel:TokenMatcher", "decoding.label_sets:LabelsAndSpans"),
-        "linear": Head("multilabel:LinearLabeller", "decoding.label_sets:LabelsAndTags"),
+        "tokens": Head("heads.multilabel:TokenMatcher", "decoding.label_sets:LabelsAndSpans"),
+        "linear": Head("heads.multilabel:LinearLabeller", "decoding.label_sets:LabelsAndTags"),
     }
     zero_shot_heads = ("tokens",)
     read_only_by = dict.fromkeys(_OF_SPAN_SCORERS, ("tokens",))
@@ -303,10 +303,8 @@ class MultilabelOptions(SpanOptions):
 
 class StateOptions(EncoderOptions):
     heads = {
-        "described": Head(
-            "tracking.described.tracker:DescribedTracker", "heads.tracking.described.predictor:DescribedPredictor"
-        ),
-        "tracker": Head("tracking.released.tracker:Tracker", "heads.tracking.released.predictor:ReleasedPredictor"),
+        "described": Head("tracker.head:DescribedTracker", "tracker.predictor:DescribedPredictor"),
+        "tracker": Head("first_tracker.tracker:Tracker", "first_tracker.predictor:ReleasedPredictor"),
     }
     zero_shot_heads = ("described", "tracker")
     settled_if_on = ("letter_case",)
@@ -338,15 +336,15 @@ class PairOptions(EncoderOptions):
 
 
 class ClassificationOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), Head("classification:PairClassifier"))
+    heads = dict.fromkeys(("contrast", "linear"), Head("heads.pairs:PairClassifier"))
 
 
 class RegressionOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), Head("regression:Regressor"))
+    heads = dict.fromkeys(("contrast", "linear"), Head("heads.pairs:Regressor"))
 
 
 class ChoiceOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), Head("choice:Chooser"))
+    heads = dict.fromkeys(("contrast", "linear"), Head("heads.pairs:Chooser"))
 
 
 OPTIONS_BY_KIND: dict[str, type[EncoderOptions]] = {

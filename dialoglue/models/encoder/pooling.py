@@ -10,10 +10,10 @@ import torch
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from torch import Tensor
 
-from dialoglue.examples import Record
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json, write_json
 from dialoglue.support.hub import MODULES_FILE, POOLING_FILE, PROMPTS_FILE, fetch_modules, may_lack_modules, module_file
+from dialoglue.types import Record
 
 
 def _weighted_mean(states: Tensor, skipped: int) -> Tensor:

@@ -2,15 +2,37 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from dialoglue.models.prompted.cache import ReplyCache
+from pydantic import ValidationError
+
 from dialoglue.models.prompted.exchange import LanguageModel, Reply, Request
 from dialoglue.models.prompted.options import URL_VARIABLE, PromptOptions, default_url
 from dialoglue.models.prompted.server import Server
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import digest
+from dialoglue.support.files import cache_home, digest, read_json, write_json
+
+
+class ReplyCache:
+    """A folder for each server, and one for all local models."""
+
+    def __init__(self, url: str) -> None:
+        self.folder = cache_home() / "replies" / (digest(url)[:16] if url else "local")
+
+    def get(self, key: str) -> Reply | None:
+        """A damaged one is asked for again."""
+        try:
+            return Reply.model_validate(read_json(self._path(key)))
+        except (InputError, ValidationError):
+            return None
+
+    def put(self, key: str, reply: Reply) -> None:
+        write_json(self._path(key), reply.to_json())
+
+    def _path(self, key: str) -> Path:
+        return self.folder / key[:2] / f"{key}.json"
 
 
 class Answered(NamedTuple):

@@ -4,13 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dialoglue.examples import Example, Record
-from dialoglue.examples.example import is_blank
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.base import percent
-from dialoglue.kinds.confidence import label_confidence, with_label_confidence
 from dialoglue.kinds.intent import IntentKind
-from dialoglue.models.calibration import Calibration
+from dialoglue.metrics.confidence import label_confidence, with_label_confidence
+from dialoglue.models.confidence import Calibration
 from dialoglue.models.estimator import Estimator
 from dialoglue.models.families import ENCODER
 from dialoglue.models.prompted.asking import check_named, check_server
@@ -20,9 +18,11 @@ from dialoglue.models.prompted.options import CascadeOptions
 from dialoglue.models.prompted.shapes.base import Question
 from dialoglue.models.recipes import Recipe
 from dialoglue.models.trained import TrainedModel, load
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import filling
+from dialoglue.types import Example, Record
+from dialoglue.types.example import is_blank
 
 FIRST_FOLDER, SECOND_FOLDER = "first", "second"
 

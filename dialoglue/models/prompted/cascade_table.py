@@ -1,9 +1,9 @@
 """What a cascade would have scored had it sent fewer rows."""
 
-from dialoglue.examples import Record
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.base import percent
 from dialoglue.models.family import Scored
+from dialoglue.types import Record
 
 _THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from dialoglue.examples import Record
-from dialoglue.support.results import Result
+from dialoglue.support.documents import Result
+from dialoglue.types import Record
 
 _CHARACTERS_A_TOKEN = 4
 

@@ -11,7 +11,6 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
-from dialoglue.examples import Record
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.loading import LOCAL, quiet_transformers
 from dialoglue.models.prompted.exchange import Received, Reply, Request
@@ -19,6 +18,7 @@ from dialoglue.models.prompted.failures import SHORTER_PROMPT
 from dialoglue.models.prompted.options import PromptOptions
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.hub import hub_file, whole_folder
+from dialoglue.types import Record
 
 Ids = list[int]
 _RELATIVE_CONTEXT = 2048

@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from dialoglue.examples import Example, Record
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.state import dialogues_of
@@ -19,12 +18,12 @@ from dialoglue.models.prompted.reading import Unreadable, content_of
 from dialoglue.models.prompted.shapes import SHAPES
 from dialoglue.models.prompted.shapes.base import Memory, Question
 from dialoglue.models.prompted.usage import Usage, in_a_line
-from dialoglue.settings import Stage
+from dialoglue.splits import Stage
 from dialoglue.support import processes
 from dialoglue.support.errors import first_few
 from dialoglue.support.files import read_json_lines, write_json_lines
-from dialoglue.support.notices import inform, warn
-from dialoglue.support.progress import track
+from dialoglue.support.notices import inform, track, warn
+from dialoglue.types import Example, Record
 
 ROWS_FILE = "rows-{}.jsonl"
 

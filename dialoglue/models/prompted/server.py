@@ -1,6 +1,7 @@
 """A server that speaks OpenAI's Chat Completions API."""
 
 import os
+import random
 import re
 import time
 from collections.abc import Sequence
@@ -8,15 +9,54 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from contextvars import copy_context
 from functools import cached_property
+from threading import Event
 from typing import Any
 
-from dialoglue.examples import Record
-from dialoglue.models.prompted.backoff import LONGEST_WAIT, Backoff, Stopped
 from dialoglue.models.prompted.exchange import Received, Reply, Request, estimate_tokens
 from dialoglue.models.prompted.failures import Cause, Failure, explained, failure_of
 from dialoglue.models.prompted.options import KEY_VARIABLE, PromptOptions
 from dialoglue.support.errors import InputError, first_few
-from dialoglue.support.notices import warn
+from dialoglue.support.notices import inform, warn
+from dialoglue.types import Record
+
+FIRST_WAIT, LONGEST_OWN_WAIT, LONGEST_WAIT = 1.0, 30.0, 300.0
+"""In seconds. The last is the most that a server may ask for."""
+_WORTH_A_NOTE = 10
+
+
+class Stopped(Exception):
+    """Another request has failed, or the user has interrupted."""
+
+
+class Backoff:
+    """All workers share one."""
+
+    def __init__(self) -> None:
+        self._stopped, self._paused_until, self._random = Event(), 0.0, random.Random()
+
+    def wait(self) -> None:
+        """Until a request may go."""
+        self._sleep(0)
+        while (left := self._paused_until - time.monotonic()) > 0:
+            self._sleep(left)
+
+    def after(self, retries: int, asked: float, *, for_all: bool) -> None:
+        """The wait doubles, and is spread so that workers do not all come back at once."""
+        seconds = max(asked, min(FIRST_WAIT * 2 ** min(retries, 20), LONGEST_OWN_WAIT) * self._random.uniform(0.5, 1))
+        now = time.monotonic()
+        if seconds >= _WORTH_A_NOTE and self._paused_until < now:
+            inform(f"The server did not take a request. Trying again in {seconds:.0f} s.")
+        if for_all:
+            self._paused_until = max(self._paused_until, now + seconds)
+        self._sleep(seconds)
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _sleep(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            raise Stopped
+
 
 _NO_KEY = "no-key"
 """The client wants one, and a local server usually none."""

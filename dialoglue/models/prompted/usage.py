@@ -6,10 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
-from dialoglue.examples import Record
 from dialoglue.models.prompted.exchange import Reply
 from dialoglue.models.prompted.options import PromptOptions
 from dialoglue.support.errors import counted
+from dialoglue.types import Record
 
 _PRICED_TOKENS = 1_000_000
 _COUNTS = ("requests", "cached", "structured", "unreadable", "cut_off", "tokens_in", "tokens_out", "estimated")

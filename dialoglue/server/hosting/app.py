@@ -13,21 +13,54 @@ from pathlib import Path
 from urllib.parse import quote
 
 from fastapi import FastAPI, Request
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, ImmutableMultiDict, UploadFile
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from dialoglue.server.hosting import store as storage
-from dialoglue.server.hosting.competition import Competition, Upload
-from dialoglue.server.hosting.page import page
+from dialoglue.server.hosting.competition import LONGEST_NOTE, Competition, Upload
 from dialoglue.server.hosting.private_task import PrivateTask
 from dialoglue.server.hosting.store import LimitReached, Submission
 from dialoglue.server.running import LONGEST_MESSAGE, new_app
-from dialoglue.support.controls import without_controls
 from dialoglue.support.errors import InputError, counted, unknown
+from dialoglue.support.escaping import without_controls
+from dialoglue.support.limits import MEGABYTE
 from dialoglue.support.notices import inform
 from dialoglue.support.scratch import remove_abandoned, scratch_folder
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+_TEMPLATES = Environment(
+    loader=PackageLoader("dialoglue.server.hosting"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"score": "{:z.2f}".format, "visible": without_controls}
+
+
+def page(
+    competition: Competition, address: str, *, receipt: str = "", error: str = "", status: int = 200
+) -> HTMLResponse:
+    """A `receipt` is the name of an upload, whose score is then shown."""
+    accepted = next((one for one in competition.submissions() if one.upload == receipt), None) if receipt else None
+    content = _TEMPLATES.get_template("page.html").render(
+        tasks=competition.tasks,
+        left_out=competition.left_out,
+        suites=competition.suites,
+        standings=competition.standings(),
+        per_day=competition.rules.per_day,
+        megabytes=f"{competition.rules.largest_upload / MEGABYTE:g}",
+        longest_note=LONGEST_NOTE,
+        address=address,
+        accepted=accepted,
+        left=accepted and competition.left_today(accepted.team, accepted.task),
+        error=error,
+    )
+    return HTMLResponse(content, status, {"Content-Security-Policy": _POLICY, "Cache-Control": "no-store"})
+
 
 _SCORED_AT_ONCE = 2
 _MOST_FIELDS = 10

@@ -12,17 +12,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from dialoglue.examples import Example, Record, Schema
 from dialoglue.kinds.base import UNREADABLE
+from dialoglue.predictions.matching import WrongIds
+from dialoglue.predictions.reading import Reading, read_predictions
 from dialoglue.registry.cards import Card
 from dialoglue.registry.tasks import Task
-from dialoglue.scoring.predictions import WrongIds
-from dialoglue.scoring.reading import Reading, read_predictions
 from dialoglue.server.hosting.uploads import limits_for, unpacked
 from dialoglue.server.hosting.worker import TooCostly, call_within
-from dialoglue.settings.handout import ALIAS_LENGTH, disguised
+from dialoglue.splits.handout import ALIAS_LENGTH, disguised
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import MEGABYTE, TableLimits
+from dialoglue.types import Example, Record, Schema
 
 _OTHER_ARGUMENT = re.compile(r"`(?!prediction_column=)[a-z_]+=")
 

@@ -3,18 +3,18 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from dialoglue.examples import Record
-from dialoglue.kinds.measures import Share
+from dialoglue.metrics.intervals import FEWEST_TRUSTED
+from dialoglue.metrics.measures import Share
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.evaluator import Evaluator
-from dialoglue.scoring.interval import FEWEST_TRUSTED
 from dialoglue.server.hosting.blind_rows import BlindRows
 from dialoglue.server.hosting.store import PublicScore
-from dialoglue.settings import Selection
+from dialoglue.splits import Selection
 from dialoglue.support.errors import counted
 from dialoglue.support.files import digest
 from dialoglue.support.notices import silenced, warn
 from dialoglue.support.version import VERSION
+from dialoglue.types import Record
 
 _DECIMALS = 2
 _SCORING_RULES = 2

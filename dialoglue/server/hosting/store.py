@@ -13,13 +13,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.examples import Record
-from dialoglue.examples.example import is_blank
 from dialoglue.scoring.score import Interval
+from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import atomic, plain_value
-from dialoglue.support.results import Result
 from dialoglue.support.scratch import remove_abandoned
+from dialoglue.types import Record
+from dialoglue.types.example import is_blank
 
 STORE_FORMAT = 1
 DATABASE = "leaderboard.sqlite"

@@ -10,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.readers.arrow import measure_parquet
-from dialoglue.data.readers.excel import sheet_lines
-from dialoglue.examples import Record, Schema
+from dialoglue.data.formats.arrow import measure_parquet
+from dialoglue.data.formats.excel import sheet_lines
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import MEGABYTE, TableLimits
+from dialoglue.types import Record, Schema
 
 _BY_BEGINNING = {b"PK\x03\x04": ".xlsx", b"PAR1": ".parquet"}
 _TABLE_SUFFIXES = (".csv", ".tsv")

@@ -14,7 +14,7 @@ from starlette.responses import RedirectResponse, Response
 
 from dialoglue.kinds import KINDS
 from dialoglue.models.trained import TrainedModel
-from dialoglue.server.predicting import exchanges, rasa
+from dialoglue.server.predicting import exchanges, messages
 from dialoglue.server.predicting.messages import (
     LARGEST_BODY,
     Health,
@@ -113,10 +113,10 @@ class _Routes:
     def _parse(self, body: ParseRequest) -> ParseReply:
         if not self._kind.has_frames:
             raise InputError(f"A model for {self._kind.name} has no intents or entities to give. Use /predict.")
-        if reply := rasa.of_payload(body.text):
+        if reply := messages.of_payload(body.text):
             return reply
-        (prediction,) = self._model.predict([body.text], top=rasa.RANKED)
-        return rasa.of_frame(body.text, self._kind.as_frame(prediction), roles=self._roles)
+        (prediction,) = self._model.predict([body.text], top=messages.RANKED)
+        return messages.of_frame(body.text, self._kind.as_frame(prediction), roles=self._roles)
 
 
 def _read(shape: type[Body], content: bytes) -> Body:

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from dialoglue.examples import Record, Schema
-from dialoglue.examples.services import NO_INTENT
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.state import BARE_TURN, PREVIOUS_STATE
+from dialoglue.models.confidence import abstaining
 from dialoglue.models.estimator import Previous
-from dialoglue.models.out_of_scope import abstaining
 from dialoglue.models.trained import TrainedModel
-from dialoglue.registry.documents import validate
+from dialoglue.support.documents import validate
 from dialoglue.support.errors import InputError, first_few, located, unknown
 from dialoglue.support.notices import warn
+from dialoglue.types import Record, Schema
+from dialoglue.types.states import NO_INTENT
 
 _KEYS = ("text", "system", "dialogue", "turn", "id", "services", PREVIOUS_STATE, "previous_intents")
 _MISSPELT = 0.8

@@ -1,18 +1,56 @@
 """What every head does around its network when it predicts."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence, Sized
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dialoglue.examples import Example, Record
-from dialoglue.models.encoder.decoding.engine import Engine, Outputs
-from dialoglue.models.encoder.tokenizer import Tokenizer
+from dialoglue.models.encoder.packing import SLACK
+from dialoglue.models.encoder.passages import Passage
+from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.models.estimator import Previous
 from dialoglue.models.in_scope import Scope, Vectors
-from dialoglue.support.progress import track
+from dialoglue.support.notices import track
+from dialoglue.types import Example, Record
+
+Array = Any
+"""NumPy's for a predictor, and a tensor inside a network."""
+Inputs = Any
+"""A head's own named tuple of arrays, or None if it reads only the encoder's states."""
+
+
+class Outputs(NamedTuple):
+    """Those that a head has not are None."""
+
+    pooled: Array = None
+    middle: Array = None
+    """With `pooled`, the vectors behind `in_scope`."""
+    intents: Array = None
+    """Logits of labels that compete."""
+    labels: Array = None
+    """Logits of labels that each get a yes or a no."""
+    spans: Array = None
+    """Each span's probability of each class."""
+    tags: Array = None
+    """Each state's probability of each tag."""
+    choices: Array = None
+    """Each slot's probability of each choice."""
+    requested: Array = None
+    """Each slot's logit."""
+
+
+class Engine(Protocol):
+    def batches(self, lengths: Sequence[int], slack: float = SLACK) -> list[list[int]]:
+        """The positions of the items that it wants together. `slack` is the share of padding that they can bear."""
+
+    def classify(self, sequences: Sequence[Ids]) -> Outputs: ...
+
+    def read(self, passages: Sequence[Passage], *, middle: bool) -> Callable[[Inputs], Outputs]:
+        """Runs the encoder once, and gives the head to be run on its states."""
+
 
 Item = TypeVar("Item", bound=Sized)
 """A tokenised example. Its length is its number of tokens."""
@@ -82,3 +120,8 @@ def predict_in_groups(
             predictions.update(zip(group, predict([items[index] for index in group]), strict=True))
             update(len(predictions), "")
     return [predictions[index] for index in range(len(items))]
+
+
+def in_words(name: str) -> str:
+    """A label as an encoder reads it best: "card_arrival" and "CardArrival" become "card arrival"."""
+    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().split())

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dialoglue.examples import Example, Record
-from dialoglue.models.encoder.decoding.base import Predictor
-from dialoglue.models.encoder.decoding.engine import Engine, Outputs
+from dialoglue.models.encoder.decoding.base import Engine, Outputs, Predictor
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.models.ranking import rank_labels
+from dialoglue.types import Example, Record
 
 EXAMPLE_VECTORS = "vectors"
 """One for each entry of the inventory's "examples", which are the numbers of their labels."""

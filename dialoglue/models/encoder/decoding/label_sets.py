@@ -3,15 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from dialoglue.examples import Example, Record
-from dialoglue.examples.label_sets import LabelSet
 from dialoglue.kinds.multilabel import with_spans_alone
-from dialoglue.models.encoder.decoding.engine import Outputs
-from dialoglue.models.encoder.decoding.marking import Head, MarkedItem, MarkingPredictor
-from dialoglue.models.encoder.decoding.marks import Marked, mark_slots
-from dialoglue.models.encoder.decoding.slots import SlotPredictor
+from dialoglue.models.encoder.decoding.base import Outputs
+from dialoglue.models.encoder.decoding.marking import Head, Marked, MarkedItem, MarkingPredictor, mark_slots
+from dialoglue.models.encoder.decoding.spans import SlotPredictor
 from dialoglue.models.encoder.decoding.tags import SlotTagPredictor
 from dialoglue.models.ranking import choose_labels
+from dialoglue.types import Example, Record
+from dialoglue.types.example import LabelSet
 
 
 @dataclass(frozen=True)

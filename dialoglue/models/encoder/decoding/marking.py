@@ -2,20 +2,125 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from random import Random
+from typing import ClassVar, NamedTuple
 
-from dialoglue.examples import Example, Record
-from dialoglue.examples.spans import Offsets
-from dialoglue.models.encoder.decoding.base import Predictor
-from dialoglue.models.encoder.decoding.engine import Engine, Inputs, Outputs
-from dialoglue.models.encoder.decoding.marks import Marked
-from dialoglue.models.encoder.decoding.names import in_words
+from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
 from dialoglue.models.encoder.passages import Passage, tokenise
 from dialoglue.models.ranking import rank_labels
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
+from dialoglue.types import Example, Record
+from dialoglue.types.spans import Offsets, word_offsets
+
+Labels = tuple[str, ...]
+_CUTS = 3
+_MISSPELT_WORD = re.compile(r"[a-zA-Z]{3,}")
+_WRONG_LETTERS = "aeiouaeioubcdfghklmnprstvwz"
+"""Dialects differ most in their vowels."""
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    labels: Labels
+    """All the labels of exactly this span: several slots, or brackets that directly hold one another."""
+
+
+@dataclass(frozen=True)
+class Marked:
+    text: str
+    requested: tuple[str, ...] = ()
+    label: str | None = None
+    marks: tuple[Mark, ...] = ()
+
+    def standalone_marks(self) -> list[Mark]:
+        """Those whose text can be replaced: every other mark lies apart from them or holds them whole."""
+        return [
+            mark
+            for mark in self.marks
+            if mark.start < mark.end
+            and all(
+                other.end <= mark.start
+                or mark.end <= other.start
+                or (other.start <= mark.start and mark.end <= other.end)
+                for other in self.marks
+            )
+        ]
+
+
+def mark_slots(example: Example) -> Marked:
+    requested = tuple(example.context.get("requested", ()))
+    if example.target is None:
+        return Marked(example.text, requested)
+    spans = dict.fromkeys(example.target.spans)
+    return Marked(
+        example.text, requested, example.target.label, _merged([(start, end, slot) for slot, start, end in spans])
+    )
+
+
+def mark_tree(example: Example) -> Marked:
+    if example.target is None:
+        return Marked(example.text)
+    words = word_offsets(example.text)
+    spans = [
+        (words[start][0], words[end - 1][1], label) if start < end else (0, 0, label)
+        for label, start, end, _ in example.target.brackets[1:]
+    ]
+    return Marked(example.text, (), example.target.root, _merged(spans))
+
+
+def _merged(spans: Sequence[tuple[int, int, str]]) -> tuple[Mark, ...]:
+    labels: dict[tuple[int, int], Labels] = {}
+    for start, end, label in spans:
+        labels[start, end] = (*labels.get((start, end), ()), label)
+    return tuple(Mark(start, end, names) for (start, end), names in labels.items())
+
+
+def swap_values(source: Marked, values: Mapping[Labels, Sequence[str]], rate: float, random: Random) -> Marked:
+    """The text with some values replaced by other training values of the same labels."""
+    text, marks = source.text, source.marks
+    for old in sorted(source.standalone_marks(), reverse=True):  # From the right, so the rest stay in place.
+        if random.random() < rate:
+            value = random.choice(values[old.labels])
+            text = text[: old.start] + value + text[old.end :]
+            shift = len(value) - (old.end - old.start)
+            marks = tuple(
+                Mark(start + shift * (start >= old.end), end + shift * (end >= old.end), labels)
+                for start, end, labels in marks
+            )
+    return replace(source, text=text, marks=marks)
+
+
+def misspell(source: Marked, rate: float, random: Random) -> Marked:
+    """Some words in Latin letters have one letter replaced, so the marks stay in place."""
+    letters = list(source.text)
+    for word in _MISSPELT_WORD.finditer(source.text):
+        if random.random() < rate:
+            letters[random.randrange(*word.span())] = random.choice(_WRONG_LETTERS)
+    return replace(source, text="".join(letters))
+
+
+def shuffle_parts(source: Marked, random: Random) -> Marked:
+    """The text cut at a few spaces outside its marks, with the parts in a random order."""
+    text = source.text + " "
+    gaps = [
+        place + 1
+        for place, character in enumerate(source.text)
+        if character == " " and not any(mark.start <= place < mark.end for mark in source.marks)
+    ]
+    parts = list(pairwise([0, *sorted(random.sample(gaps, min(len(gaps), _CUTS))), len(text)]))
+    random.shuffle(parts)
+    shuffled, marks = "", []
+    for start, end in parts:
+        shift = len(shuffled) - start
+        marks += [Mark(m.start + shift, m.end + shift, m.labels) for m in source.marks if start <= m.start < end]
+        shuffled += text[start:end]
+    return replace(source, text=shuffled[:-1], marks=tuple(marks))
+
 
 FOLLOWS_REQUESTS = "follows_requests"
 """In the inventory of a head that is told which slots the system asked for."""

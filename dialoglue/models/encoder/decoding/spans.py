@@ -1,18 +1,26 @@
 """From every span of a text, each with the chances of its classes, to the few that may be values."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dialoglue.examples import Record
-from dialoglue.models.encoder.decoding.engine import Array, Outputs
-from dialoglue.models.encoder.decoding.marking import FOLLOWS_REQUESTS, Head, MarkedItem, MarkingPredictor
-from dialoglue.models.encoder.decoding.marks import Labels
+from dialoglue.metrics.confidence import LABEL_CONFIDENCE
+from dialoglue.models.encoder.decoding.base import Array, Outputs
+from dialoglue.models.encoder.decoding.marking import (
+    FOLLOWS_REQUESTS,
+    Head,
+    Labels,
+    MarkedItem,
+    MarkingPredictor,
+    mark_slots,
+)
 from dialoglue.models.encoder.packing import Indices
 from dialoglue.models.encoder.passages import starts_of, touched
 from dialoglue.models.encoder.tokenizer import Tokenizer
+from dialoglue.types import Record
+from dialoglue.types.spans import Span, to_whole_words
 
 NOTHING = 0
 """The class of a span without a label, which is nearly every span."""
@@ -109,3 +117,60 @@ class SpanPredictor(MarkingPredictor):
 def _cuts_word(item: MarkedItem, position: int) -> bool:
     pair = item.source.text[max(position - 1, 0) : position + 1]
     return len(pair) == 2 and pair.isascii() and (pair.isalpha() or pair.isdigit())
+
+
+class SlotPredictor(SpanPredictor):
+    by_word = False
+    marked = staticmethod(mark_slots)
+
+    def learnt_labels(self) -> Collection[str] | None:
+        return set(self.inventory["labels"]).union(*self.inventory["classes"])
+
+    def decode(self, item: MarkedItem, candidates: list[Candidate], intent: Record) -> Record:
+        """The likeliest first. Values overlap only if their slots have overlapped in training."""
+        chosen: list[Candidate] = []
+        covering: dict[int, list[Candidate]] = {}
+        doubt = 0.0
+        if self.options.whole_words:
+            candidates = [_in_whole_words(item, candidate) for candidate in candidates]
+        for candidate in sorted(candidates, key=lambda candidate: (candidate.nothing, -candidate.probability)):
+            positions = range(candidate.first, candidate.last + 1)
+            if any(self._clash(candidate, other) for position in positions for other in covering.get(position, ())):
+                continue
+            if 1 - candidate.nothing < self.options.span_threshold:
+                doubt = 1 - candidate.nothing
+                break
+            chosen.append(candidate)
+            for position in positions:
+                covering.setdefault(position, []).append(candidate)
+        units = item.passage.units
+        spans = [
+            (Span(slot, units[found.first].start, units[found.last].end), found.probability)
+            for found in sorted(chosen)
+            for slot in found.labels
+        ]
+        return slots_prediction(item.source.text, spans, intent, 1 - doubt)
+
+    def _clash(self, one: Candidate, other: Candidate) -> bool:
+        if (one.first, one.last) == (other.first, other.last):
+            return True
+        return any([a, b] not in self.inventory["overlapping"] for a in one.labels for b in other.labels)
+
+
+def _in_whole_words(item: MarkedItem, candidate: Candidate) -> Candidate:
+    """A head that has trained on short English words stops halfway through the long ones of other languages."""
+    units = item.passage.units
+    start, end = to_whole_words(item.source.text, units[candidate.first].start, units[candidate.last].end)
+    first, last = touched(units, start, end)
+    return candidate._replace(first=first, last=last)
+
+
+def slots_prediction(text: str, spans: Iterable[tuple[Span, float]], intent: Record, rest_confidence: float) -> Record:
+    """Its confidence is that of its least certain part: a span, the intent, or leaving the rest unmarked."""
+    records = [
+        {**span._asdict(), "text": text[span.start : span.end], "confidence": round(probability, 6)}
+        for span, probability in spans
+    ]
+    parts = [round(rest_confidence, 6), intent.get("confidence", 1.0), *(record["confidence"] for record in records)]
+    own = {LABEL_CONFIDENCE: intent["confidence"]} if intent else {}
+    return {"spans": records, **intent, "confidence": min(parts), **own}

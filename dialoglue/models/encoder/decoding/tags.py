@@ -4,15 +4,14 @@ from abc import abstractmethod
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
-from dialoglue.examples import Record
-from dialoglue.examples.spans import OUTSIDE, tags_to_spans
-from dialoglue.examples.trees import WordTag, unflatten
-from dialoglue.models.encoder.decoding.engine import Outputs
-from dialoglue.models.encoder.decoding.marking import Head, MarkedItem, MarkingPredictor
-from dialoglue.models.encoder.decoding.marks import mark_slots, mark_tree
-from dialoglue.models.encoder.decoding.slots import slots_prediction
+from dialoglue.models.encoder.decoding.base import Outputs
+from dialoglue.models.encoder.decoding.marking import Head, MarkedItem, MarkingPredictor, mark_slots, mark_tree
+from dialoglue.models.encoder.decoding.spans import slots_prediction
 from dialoglue.models.encoder.passages import starts_of, touched
 from dialoglue.models.encoder.tokenizer import Tokenizer
+from dialoglue.types import Record
+from dialoglue.types.spans import OUTSIDE, tags_to_spans
+from dialoglue.types.trees import WordTag, unflatten
 
 
 class TagPredictor(MarkingPredictor):

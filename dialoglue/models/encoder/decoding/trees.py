@@ -3,12 +3,11 @@
 import math
 from functools import cache, cached_property
 
-from dialoglue.examples import Record
-from dialoglue.examples.trees import MAX_DEPTH, Bracket, Tree
-from dialoglue.models.encoder.decoding.engine import Outputs
-from dialoglue.models.encoder.decoding.marking import MarkedItem
-from dialoglue.models.encoder.decoding.marks import mark_tree
+from dialoglue.models.encoder.decoding.base import Outputs
+from dialoglue.models.encoder.decoding.marking import MarkedItem, mark_tree
 from dialoglue.models.encoder.decoding.spans import Candidate, SpanPredictor
+from dialoglue.types import Record
+from dialoglue.types.trees import MAX_DEPTH, Bracket, Tree
 
 _ROOTS_TRIED = 3
 _TINY = 1e-9

@@ -8,13 +8,13 @@ from typing import Any, Generic, Self
 import torch
 from torch import Tensor, nn
 
-from dialoglue.examples import Example, Record, Schema
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Item
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.estimator import Previous
 from dialoglue.models.in_scope import Scope, Vectors
+from dialoglue.types import Example, Record, Schema
 
 
 class Network(nn.Module, ABC, Generic[Item]):

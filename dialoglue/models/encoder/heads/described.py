@@ -8,16 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.values import domain_of
+from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.encoder.decoding.marking import FOLLOWS_REQUESTS, MarkedItem
-from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.decoding.spans import Spans
-from dialoglue.models.encoder.heads.slots import SlotFiller
-from dialoglue.models.encoder.heads.span_scorer import HIDDEN, RARE
+from dialoglue.models.encoder.heads.spans import HIDDEN, RARE, SlotFiller, span_sums
 from dialoglue.models.encoder.reading import Reading
-from dialoglue.models.encoder.span_sums import span_sums
 from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import domain_of
 
 _SCALE = 15.0
 _WORDING_WEIGHT = 8.0

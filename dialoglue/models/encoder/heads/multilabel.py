@@ -10,20 +10,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.label_sets import LabelSet
 from dialoglue.kinds.multilabel import with_spans_alone
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.decoding.engine import Inputs, Outputs
+from dialoglue.models.encoder.decoding.base import Inputs, Outputs, in_words
 from dialoglue.models.encoder.decoding.label_sets import mark_label_set
 from dialoglue.models.encoder.decoding.marking import MarkedItem
-from dialoglue.models.encoder.decoding.names import in_words
 from dialoglue.models.encoder.heads.base import layer_rows
 from dialoglue.models.encoder.heads.marking import MarkingNetwork
-from dialoglue.models.encoder.heads.slots import SlotFiller
+from dialoglue.models.encoder.heads.spans import SlotFiller
 from dialoglue.models.encoder.heads.taggers import SlotTagger
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.reading import Reading, by_passage
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.example import LabelSet
 
 _SCALE = 15.0
 _NEUTRAL_COSINE = 0.48

@@ -1,22 +1,27 @@
-"""What the heads share that read a text, or two in one sequence, and give it a few numbers."""
+"""The heads that read a text, or two in one sequence, and give a label, a number or a choice."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from random import Random
+from statistics import fmean, pstdev
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, mse_loss
 
-from dialoglue.examples import Example, Record, Schema
+from dialoglue.kinds.choice import PLACEHOLDER
 from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import predict_in_groups
-from dialoglue.models.encoder.dropout import Dropout
-from dialoglue.models.encoder.heads.base import Network
+from dialoglue.models.encoder.heads.base import Network, layer_rows
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tokenizer import Joined
+from dialoglue.models.encoder.training.dropout import Dropout
+from dialoglue.models.ranking import rank_labels
 from dialoglue.support.errors import InputError, first_few
+from dialoglue.types import Example, Record, Schema
 
 _CONTRASTS = 2
 _UNPAIRED, _OWN, _SHARED = range(3)
@@ -99,3 +104,75 @@ def _contrast(backbone: Backbone, states: Tensor, second: int) -> Tensor:
     else:
         one = other = backbone.pool_as_state(states)
     return torch.cat([backbone.pool(states), (one - other).abs(), one * other])
+
+
+class PairClassifier(PairNetwork):
+    @classmethod
+    def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
+        return super().inventory_of(train, schema) | {"labels": sorted({*schema.labels, *(r.target for r in train)})}
+
+    def row_names(self) -> dict[str, Sequence[Hashable]]:
+        return layer_rows("output", self.inventory["labels"])
+
+    def loss(self, batch: Sequence[PairItem], random: Random) -> Tensor:
+        labels = [self.inventory["labels"].index(item.example.target) for item in batch]
+        return cross_entropy(self.outputs(batch, random), self.backbone.tensor(labels))
+
+    def predict_batch(self, batch: Sequence[PairItem], top: int) -> list[Record]:
+        return rank_labels(self.outputs(batch).cpu().numpy(), self.inventory["labels"], top)
+
+
+class Regressor(PairNetwork):
+    """It learns standardised scores, so that one learning rate suits any scale, and predicts within their range."""
+
+    @classmethod
+    def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
+        scores = [row.target for row in train]
+        scale = {"mean": fmean(scores), "spread": pstdev(scores) or 1.0, "range": [min(scores), max(scores)]}
+        return super().inventory_of(train, schema) | scale
+
+    def loss(self, batch: Sequence[PairItem], random: Random) -> Tensor:
+        outputs = self.outputs(batch, random)[:, 0]
+        wanted = [(item.example.target - self.inventory["mean"]) / self.inventory["spread"] for item in batch]
+        return mse_loss(outputs, outputs.new_tensor(wanted))
+
+    def predict_batch(self, batch: Sequence[PairItem], top: int) -> list[Record]:
+        scores = self.outputs(batch)[:, 0].cpu().double() * self.inventory["spread"] + self.inventory["mean"]
+        return [{"score": float(f"{score:.6g}")} for score in scores.clamp(*self.inventory["range"]).tolist()]
+
+
+_WRONG_CHOICES_A_STEP = 4
+"""Each costs a pass over the text, and a news article has dozens of entities."""
+
+
+class Chooser(PairNetwork):
+    def items(self, examples: Sequence[Example]) -> list[PairItem]:
+        pairs = [(row.text, _worded(row, choice)) for row in examples for choice in row.context["choices"]]
+        sequences = iter(self.backbone.tokenizer.joined(*zip(*pairs, strict=True)))
+        return [PairItem(list(islice(sequences, len(row.context["choices"]))), row) for row in examples]
+
+    def loss(self, batch: Sequence[PairItem], random: Random) -> Tensor:
+        """All the right choices count together."""
+        sampled, rights = [], []
+        for item in batch:
+            marks = [choice in item.example.target for choice in item.example.context["choices"]]
+            right, wrong = ([s for s, mark in zip(item.sequences, marks, strict=True) if mark == m] for m in (1, 0))
+            sampled.append(PairItem(right + random.sample(wrong, min(len(wrong), _WRONG_CHOICES_A_STEP)), item.example))
+            rights.append(len(right))
+        chances = _log_chances(self.outputs(sampled, random), sampled)
+        return -torch.stack([own[:count].logsumexp(0) for own, count in zip(chances, rights, strict=True)]).mean()
+
+    def predict_batch(self, batch: Sequence[PairItem], top: int) -> list[Record]:
+        return [
+            {"answer": item.example.context["choices"][own.argmax()], "confidence": round(own.max().exp().item(), 6)}
+            for item, own in zip(batch, _log_chances(self.outputs(batch).cpu(), batch), strict=True)
+        ]
+
+
+def _log_chances(outputs: Tensor, batch: Sequence[PairItem]) -> list[Tensor]:
+    return [own.log_softmax(0) for own in outputs[:, 0].split([len(item.sequences) for item in batch])]
+
+
+def _worded(row: Example, choice: str) -> str:
+    question = row.context.get("question", "")
+    return question.replace(PLACEHOLDER, choice) if PLACEHOLDER in question else f"{question} {choice}".strip()

@@ -6,10 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dialoglue.examples import Example, Record
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.decoding.base import Item, Predictor
-from dialoglue.models.encoder.decoding.engine import Inputs, Outputs
+from dialoglue.models.encoder.decoding.base import Inputs, Item, Outputs, Predictor
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.packing import SLACK
@@ -18,6 +16,7 @@ from dialoglue.models.encoder.reading import Reading, read
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.estimator import Previous
 from dialoglue.models.in_scope import Scope, Vectors
+from dialoglue.types import Example, Record
 
 
 class PortableNetwork(Network[Item]):

@@ -9,22 +9,21 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.spans import Span, spans_to_tags, word_offsets
-from dialoglue.examples.trees import WordTag
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.decoding.engine import Inputs, Outputs
-from dialoglue.models.encoder.decoding.marking import MarkedItem
-from dialoglue.models.encoder.decoding.marks import Marked, mark_slots, mark_tree
+from dialoglue.models.encoder.decoding.base import Inputs, Outputs
+from dialoglue.models.encoder.decoding.marking import Marked, MarkedItem, mark_slots, mark_tree
 from dialoglue.models.encoder.decoding.tags import TagPredictor
-from dialoglue.models.encoder.dropout import Dropout
 from dialoglue.models.encoder.heads.base import layer_rows
 from dialoglue.models.encoder.heads.marking import IGNORED, MarkingNetwork
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import starts_of
 from dialoglue.models.encoder.reading import Reading
+from dialoglue.models.encoder.training.dropout import Dropout
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.spans import Span, spans_to_tags, word_offsets
+from dialoglue.types.trees import WordTag
 
 
 class Tagger(MarkingNetwork):

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from dialoglue.examples import Example, Record, Schema
-from dialoglue.examples.values import State
 from dialoglue.kinds import KINDS
 from dialoglue.models.prompted.names import Names
 from dialoglue.models.prompted.reading import Unreadable, read_line
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import State
 
 TEXT = {"type": "string"}
 

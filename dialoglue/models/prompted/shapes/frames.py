@@ -1,15 +1,17 @@
-"""Slots as words copied from the text, beside one intent, several or none."""
+"""Labels, slots copied from the text beside one intent, several or none, and bracketed trees."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dialoglue.examples import Record
-from dialoglue.examples.spans import Offsets
-from dialoglue.examples.values import NO_VALUE
 from dialoglue.kinds.forms.spans import first_free
 from dialoglue.models.prompted.reading import NOTHING, Line, Pair, Unreadable, field, pairs_of, read_line, write_line
 from dialoglue.models.prompted.shapes.base import TEXT, Question, Shape, as_json, list_of, object_of, one_of
+from dialoglue.support.errors import InputError
+from dialoglue.types import Record
+from dialoglue.types.spans import Offsets
+from dialoglue.types.states import NO_VALUE
+from dialoglue.types.trees import Tree, parse_tree
 
 _SPAN_KEYS = ("spans", "slots", "entities")
 _LABEL_KEYS = ("label", "intent")
@@ -167,3 +169,62 @@ def _matches(words: str, text: str) -> Iterator[list[Offsets]]:
     whole = r"(?<!\w){}(?!\w)".format
     for pattern in (whole(re.escape(words)), "(?i)" + whole(loose), "(?i)" + loose):
         yield [match.span() for match in re.finditer(pattern, text)]
+
+
+class IntentShape(Shape):
+    def form(self, question: Question) -> str:
+        return as_json({"label": "INTENT"}) if self.as_json else ""
+
+    def json_schema(self, question: Question) -> Record:
+        return object_of(label=one_of(question.candidates or self.labels))
+
+    def choices(self, question: Question) -> tuple[str, ...]:
+        return tuple(map(self._written, question.candidates or self.labels))
+
+    def answer(self, question: Question) -> str:
+        return self._written(question.row.target)
+
+    def read(self, content: Any, question: Question) -> Record:
+        written = field(content, "label", "intent", "answer") if isinstance(content, Mapping) else content
+        return {"label": self._one_label(written, question.candidates or self.labels)}
+
+    def _written(self, label: str) -> str:
+        return as_json({"label": label}) if self.as_json else self.shown(label)
+
+
+class TreeShape(Shape):
+    def form(self, question: Question) -> str:
+        return self._written("[INTENT words [SLOT words ] words ]")
+
+    def json_schema(self, question: Question) -> Record:
+        return object_of(parse=TEXT)
+
+    def answer(self, question: Question) -> str:
+        return self._written(str(question.row.target))
+
+    def read(self, content: Any, question: Question) -> Record:
+        text = field(content, "parse", "tree", "answer") if isinstance(content, Mapping) else content
+        if not isinstance(text, str):
+            raise Unreadable
+        try:
+            tree = parse_tree(text[text.find("[") : text.rfind("]") + 1])
+        except InputError:
+            raise Unreadable from None
+        words = tuple(question.row.text.split())
+        is_copy = list(map(str.lower, tree.words)) == list(map(str.lower, words))
+        brackets = tuple(bracket._replace(label=self._known(bracket.label)) for bracket in tree.brackets)
+        return {"parse": str(Tree(words if is_copy else tree.words, brackets))}
+
+    def shown(self, label: str) -> str:
+        """A bracket's label is one word."""
+        return label
+
+    def _known(self, label: str) -> str:
+        return (
+            label
+            if label in self.schema.slots
+            else self.label_names.find(label) or self.slot_names.find(label) or label
+        )
+
+    def _written(self, tree: str) -> str:
+        return as_json({"parse": tree}) if self.as_json else tree

@@ -8,9 +8,6 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from dialoglue.examples import Example, Record
-from dialoglue.examples.services import NO_INTENT, FramedState
-from dialoglue.examples.values import DIGITS, DONTCARE, NO_VALUE, clock_times, domain_of
 from dialoglue.kinds.forms.spelling import written_form
 from dialoglue.kinds.state import dialogues_of, with_one_variant
 from dialoglue.models.prompted.names import Names
@@ -27,6 +24,8 @@ from dialoglue.models.prompted.shapes.base import (
     object_of,
     one_of,
 )
+from dialoglue.types import Example, Record
+from dialoglue.types.states import DIGITS, DONTCARE, NO_INTENT, NO_VALUE, FramedState, clock_times, domain_of
 
 _ASKED = "?"
 _MOST = 0.9

@@ -1,0 +1,264 @@
+"""Dialogues in SGD's format, as states, spans and intents, and the services of its schema.json."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from dialoglue.data.row import Row
+from dialoglue.kinds.frames import WORDING_MARK
+from dialoglue.support.errors import InputError
+from dialoglue.support.files import read_json
+from dialoglue.types import Record, Schema
+from dialoglue.types.states import NO_INTENT, Service
+
+
+class _Named(BaseModel):
+    name: str
+    description: str = ""
+
+
+class _Slot(_Named):
+    is_categorical: bool = False
+    possible_values: list[str] = []
+
+
+class _Intent(_Named):
+    required_slots: list[str] = []
+    optional_slots: dict[str, Any] | list[str] = []
+
+
+class _Service(BaseModel):
+    service_name: str
+    description: str = ""
+    slots: list[_Slot]
+    intents: list[_Intent] = []
+
+
+def slot_name(service: str, slot: str) -> str:
+    """MultiWOZ 2.2 has the service in its slots' names already."""
+    return f"{service}-{slot.removeprefix(f'{service}-')}"
+
+
+def _services_in(path: Path) -> list[_Service]:
+    try:
+        return TypeAdapter(list[_Service]).validate_python(read_json(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "its top"
+        raise InputError(f"{path} is no list of services in SGD's format. At {place}: {problem['msg']}.") from None
+
+
+def service_names(paths: Iterable[Path]) -> set[str]:
+    return {service.service_name for path in paths for service in _services_in(path)}
+
+
+def read_schema(paths: Iterable[Path], kind: str, seen: set[str]) -> Schema:
+    """All the files' services, slots and categorical values."""
+    services: dict[str, _Service] = {}
+    for path in paths:
+        for service in _services_in(path):
+            if services.setdefault(service.service_name, service) != service:
+                raise InputError(f"{path}: {service.service_name} is defined otherwise elsewhere. Rename one of them.")
+    slots = {slot_name(name, slot.name): slot for name, service in services.items() for slot in service.slots}
+    return Schema(
+        kind,
+        slots={name: slot.description for name, slot in slots.items()},
+        values={name: slot.possible_values for name, slot in slots.items() if slot.is_categorical},
+        services={name: _described(one, is_seen=name in seen) for name, one in sorted(services.items())},
+    )
+
+
+def _described(service: _Service, *, is_seen: bool) -> Service:
+    arguments = {
+        intent.name: {
+            slot_name(service.service_name, slot): slot in intent.required_slots
+            for slot in (*intent.required_slots, *intent.optional_slots)
+        }
+        for intent in service.intents
+    }
+    intents = {intent.name: intent.description for intent in service.intents}
+    return Service(service.description, intents, is_seen, arguments)
+
+
+class Renaming:
+    """From a schema's names to those of a rewording of it. Any name that it lacks stays."""
+
+    def __init__(self, pairs: Sequence[tuple[_Service, _Service]] = ()) -> None:
+        self._services = {old.service_name: new.service_name for old, new in pairs}
+        self._slots, self._intents = (
+            {
+                (old.service_name, one.name): other.name
+                for old, new in pairs
+                for one, other in zip(getattr(old, part), getattr(new, part), strict=True)
+            }
+            for part in ("slots", "intents")
+        )
+
+    @classmethod
+    def between(cls, original: Path, reworded: Path) -> Self:
+        """By position, since a new name can be another slot's old one."""
+        try:
+            return cls(list(zip(_services_in(original), _services_in(reworded), strict=True)))
+        except InputError:
+            raise
+        except ValueError:
+            raise InputError(f"{reworded} has not as many services, slots and intents as {original}.") from None
+
+    def service(self, name: str) -> str:
+        return self._services.get(name, name)
+
+    def slot(self, service: str, name: str) -> str:
+        return slot_name(self.service(service), self._slots.get((service, name), name))
+
+    def intent(self, service: str, name: str) -> str:
+        return self._intents.get((service, name), name)
+
+
+LISTED_SERVICES = "listed_services"
+"""In a first turn's record, those that its dialogue names, with a frame or without. They are only checked."""
+
+
+class _Span(BaseModel):
+    slot: str
+    start: int | None = None
+    """MultiWOZ 2.2 has none for a value that is copied from another slot."""
+    exclusive_end: int | None = None
+
+
+class _Action(BaseModel):
+    act: str
+    slot: str = ""
+    values: list[Any] = []
+
+
+class _State(BaseModel):
+    active_intent: str = NO_INTENT
+    requested_slots: list[str] = []
+    slot_values: dict[str, list[str]] = {}
+
+
+class _Frame(BaseModel):
+    service: str
+    slots: list[_Span] = []
+    actions: list[_Action] = []
+    state: _State | None = None
+
+
+class _Turn(BaseModel):
+    speaker: Literal["USER", "SYSTEM"]
+    utterance: str
+    frames: list[_Frame] = []
+
+
+class _Dialogue(BaseModel):
+    dialogue_id: str | int
+    services: list[str] | None = None
+    turns: list[_Turn]
+
+
+class _Exchange(NamedTuple):
+    where: str
+    dialogue: str
+    turn: int
+    system: list[_Turn]
+    """Those since the user's last turn."""
+    text: str
+    frames: list[tuple[_Frame, _State]]
+    listed_services: list[str]
+
+    def system_acts(self, act: str) -> list[tuple[str, _Action]]:
+        frames = (frame for turn in self.system for frame in turn.frames)
+        return [(frame.service, action) for frame in frames for action in frame.actions if action.act == act]
+
+
+def fits(content: Any) -> bool:
+    first = content[0] if isinstance(content, list) and content else None
+    turns = first.get("turns") if isinstance(first, dict) and "dialogue_id" in first else None
+    return isinstance(turns, list) and any(isinstance(turn, dict) and "frames" in turn for turn in turns)
+
+
+def _exchanges(path: Path) -> Iterator[_Exchange]:
+    if not isinstance(content := read_json(path), list):
+        raise InputError(f"{path}: expected a list of dialogues in SGD's format.")
+    for number, given in enumerate(content, 1):
+        try:
+            dialogue = _Dialogue.model_validate(given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"]))
+            raise InputError(f"{path}, dialogue {number}: {place}: {problem['msg']}.") from None
+        system, count = [], 0
+        for turn in dialogue.turns:
+            if turn.speaker == "SYSTEM":
+                system.append(turn)
+                continue
+            where = f"{path}, dialogue {dialogue.dialogue_id}, user's turn {count}"
+            frames = [(frame, frame.state) for frame in turn.frames if frame.state is not None]
+            if len({frame.service for frame, _ in frames}) < max(len(turn.frames), 1):
+                raise InputError(f"{where}: expected one frame with a `state` for each of the turn's services.")
+            yield _Exchange(
+                where, str(dialogue.dialogue_id), count, system, turn.utterance, frames, dialogue.services or []
+            )
+            system, count = [], count + 1
+
+
+def read(path: Path, schema_file: Path | None = None, wording_files: Sequence[Path] = ()) -> Iterator[Row]:
+    """With rewordings of the schema, as SGD-X has, each dialogue comes once under each and not under its own."""
+    exchanges = list(_exchanges(path))
+    if not wording_files:
+        yield from (Row(exchange.where, _turn(exchange, Renaming())) for exchange in exchanges)
+    for number, reworded in enumerate(wording_files, 1):
+        if schema_file is None:
+            raise InputError("wording_files are matched with the original schema. Name it as the option schema_file.")
+        names, wording = Renaming.between(schema_file, reworded), f"v{number}"
+        for exchange in exchanges:
+            place = {"dialogue": exchange.dialogue + WORDING_MARK + wording, "wording": wording}
+            yield Row(exchange.where, _turn(exchange, names) | place)
+
+
+def _turn(exchange: _Exchange, names: Renaming) -> Record:
+    states = sorted(((frame.service, state) for frame, state in exchange.frames), key=lambda pair: pair[0])
+    return {
+        "dialogue": exchange.dialogue,
+        "turn": exchange.turn,
+        "system": " ".join(turn.utterance for turn in exchange.system),
+        "text": exchange.text,
+        "services": [names.service(service) for service, _ in states],
+        "state": {names.slot(service, slot): v for service, state in states for slot, v in state.slot_values.items()},
+        "intents": {names.service(service): names.intent(service, state.active_intent) for service, state in states},
+        "requested": [names.slot(service, slot) for service, state in states for slot in state.requested_slots],
+        **({} if exchange.turn else {LISTED_SERVICES: list(map(names.service, exchange.listed_services))}),
+    }
+
+
+def read_spans(path: Path) -> Iterator[Row]:
+    """A turn's domain is the service with the most spans in it."""
+    for exchange in _exchanges(path):
+        frames = sorted((frame for frame, _ in exchange.frames), key=lambda frame: (-len(frame.slots), frame.service))
+        spans = [
+            {"slot": slot_name(frame.service, span.slot), "start": span.start, "end": span.exclusive_end}
+            for frame in frames
+            for span in frame.slots
+            if span.start is not None
+        ]
+        requested = [slot_name(service, action.slot) for service, action in exchange.system_acts("REQUEST")]
+        row = {"id": f"{exchange.dialogue}:{exchange.turn}", "text": exchange.text, "domain": frames[0].service}
+        yield Row(exchange.where, row | {"spans": spans, "requested": requested})
+
+
+def read_intents(path: Path) -> Iterator[Row]:
+    """Only where the user brings up one new intent. Elsewhere the active one is not in the turn's text."""
+    active: dict[str, str] = {}
+    for exchange in _exchanges(path):
+        earlier = active if exchange.turn else {}
+        now = {frame.service: state.active_intent for frame, state in exchange.frames}
+        offered = [
+            (service, name) for service, action in exchange.system_acts("OFFER_INTENT") for name in action.values
+        ]
+        new = [pair for pair in now.items() if pair[1] not in (NO_INTENT, earlier.get(pair[0]))]
+        if len(new) == 1 and new[0] not in offered:
+            row = {"id": f"{exchange.dialogue}:{exchange.turn}", "text": exchange.text}
+            yield Row(exchange.where, row | {"domain": new[0][0], "label": new[0][1]})
+        active = earlier | now

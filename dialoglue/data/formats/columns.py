@@ -1,0 +1,236 @@
+"""Finding the fields of a record among the columns of a user's table."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from dialoglue.data.formats.annotations import settled
+from dialoglue.data.formats.marks import FLAG, count_marks, holds_verdicts, split_columns
+from dialoglue.data.formats.record_cells import decoded, record_places
+from dialoglue.data.row import Fault, Row, plain_name
+from dialoglue.support.errors import InputError, first_few
+from dialoglue.support.notices import inform
+
+Line = tuple[str, Sequence[str]]
+"""A row of cells, after its place for messages."""
+Places = dict[str, list[int]]
+HEADER_WITHIN = 20
+_PAIRS = (("sentence1", "sentence2"), ("premise", "hypothesis"), ("question1", "question2"))
+"""Either name alone may mean anything, such as a speech recogniser's hypothesis."""
+USUAL_NAMES: dict[str, tuple[str, ...]] = {
+    "text": ("text", "premise", "utterance", "query", "sentence", "message", "question", "utt", "tokens"),
+    "label": ("label", "intent", "category", "class", "topic", "labels", "intent_name"),
+    "parse": ("parse", "semantic_parse", "seqlogical"),
+    "dialogue": ("dialogue", "dialogue_id", "conversation_id"),
+    **{name: (name,) for name in ("text_pair", "score", "id", "domain", "split")},
+}
+
+
+_LABEL_NAMES = ("label_text", "label_name", "intent_text", "intent_str")
+_TARGETS = ("label", "parse", "score", "split")
+_OTHER_TARGETS = ("label", "parse", "score", "state", "spans", "tags", "ner_tags", "slots", "slot_tags", "entities")
+_NUMBERS = ("score", "confidence")
+_WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
+Values = Callable[[int], Iterable[object]]
+"""All that stands in the column at a place."""
+
+
+class Shown(str):
+    """A number as a sheet shows it."""
+
+    exact: str
+    """Without the sheet's rounding and decoration, for a column whose numbers are to be computed with."""
+
+    @classmethod
+    def of(cls, shown: str, exact: str) -> Self:
+        cell = cls(shown)
+        cell.exact = exact
+        return cell
+
+
+class Unreadable(str):
+    """A cell whose value is not known. It is an error only in a column that is used."""
+
+    cause: str
+
+    @classmethod
+    def of(cls, stored: str, cause: str) -> Self:
+        cell = cls(stored)
+        cell.cause = cause
+        return cell
+
+
+class NoColumns(InputError):
+    """Columns were named for data whose format has none."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names that the user gave. The other fields are found by their usual names, the earlier of them first."""
+
+    usual: ClassVar[Mapping[str, tuple[str, ...]]] = USUAL_NAMES
+    text: str = ""
+    label: str | Sequence[str] = ""
+    """Several columns are joined by underscores."""
+    domain: str = ""
+    labelled: bool = True
+    """If not, the rows are only inputs, whatever else their columns hold."""
+    language: str = ""
+    """Of an export that has its texts in several."""
+    frames: bool = False
+    """Whether the rows are schema-guided turns. Other dialogues may have `services` and `intents` in another sense."""
+    unused: Collection[str] = ()
+    """Columns that mark no rows, whatever they seem to say."""
+    keep: Collection[Fault] = ()
+
+    @property
+    def _named(self) -> dict[str, list[str]]:
+        given = {"text": self.text, "label": self.label, "domain": self.domain}
+        return {key: [names] if isinstance(names, str) else list(names) for key, names in given.items() if names}
+
+    def refuse_named(self, source: object, what: str) -> None:
+        """For a format whose layout says where everything is."""
+        if named := list(self._named):
+            flags = " and ".join(f"`{key}_column=`" for key in named if key in ("text", "label"))
+            raise NoColumns(
+                f"{source} is {what}, which has no columns to name. "
+                f"Leave out {flags}{', or ' * bool(flags)}a card's options.{named[0]}."
+            )
+
+    def places(self, header: Sequence[object]) -> Places:
+        """Empty unless the header has the text, and every column that was named."""
+        names, wanted = list(map(plain_name, header)), self._named
+        if not all(plain_name(name) in names for group in wanted.values() for name in group):
+            return {}
+        places = {key: [names.index(plain_name(name)) for name in group] for key, group in wanted.items()}
+        for first, second in _PAIRS if "text" not in (*places, *names) else ():
+            if first in names and second in names:
+                places |= {"text": [names.index(first)], "text_pair": [names.index(second)]}
+        free = set(names) - {names[place] for group in places.values() for place in group}
+        free -= set(map(plain_name, self.unused))
+        for key, usual in self.usual.items():
+            if key not in places and (found := [name for name in usual if name in free]):
+                places[key] = [names.index(found[0])]
+        # Dialogue states have `intents` too, for their services.
+        if "intents" in free and not self.label and {*places, *names}.isdisjoint(_OTHER_TARGETS):
+            places["label"] = [names.index("intents")]
+        if places.keys() & {"label", "parse"}:  # Beside an answer, a score is someone's confidence in it.
+            places.pop("score", None)
+        if self.labelled and "annot_utt" in names:  # MASSIVE.
+            places |= {"annot_utt": [names.index("annot_utt")]}
+            places.setdefault("text", places["annot_utt"])
+        if self.labelled and "scenario" in free and not free.isdisjoint(("utt", "annot_utt")):
+            places.setdefault("domain", [names.index("scenario")])
+        if not self.labelled:
+            places = {key: group for key, group in places.items() if key not in _TARGETS}
+        return places if "text" in places else {}
+
+    def by_content(
+        self, source: object, header: Sequence[object], places: Places, values: Values, *, warns: bool = True
+    ) -> Places:
+        """With the columns whose names alone do not say what they are."""
+        if not self.labelled:
+            return places
+        places, used = dict(places), {place for group in places.values() for place in group}
+
+        def are_numbers(place: int) -> bool:
+            return all(
+                _WHOLE_NUMBER.fullmatch(str(value).strip()) for value in values(place) if value not in (None, "")
+            )
+
+        others, names = {}, list(map(plain_name, header))
+        for place, name in enumerate(names):
+            if place in used or name in map(plain_name, self.unused):
+                continue
+            marks = count_marks(values(place))
+            is_filled = name in _LABEL_NAMES and any(str(value).strip() for value in values(place) if value is not None)
+            if is_filled and not self.label and "label_text" not in places:
+                if "label" not in places:
+                    places["label"] = [place]
+                    places.pop("score", None)
+                elif are_numbers(places["label"][0]):
+                    places["label_text"] = [place]
+            elif name == "answer" and holds_verdicts(source, marks):
+                places["verdict"] = [place]
+            elif not name.startswith("pred") and name not in self.usual.get("label", ()):
+                others[name] = marks
+        for field, name in split_columns(source, others, has_split="split" in places, warns=warns).items():
+            places[field] = [names.index(name)]
+        return places
+
+    def announce(self, source: object, header: Sequence[object], places: Places) -> None:
+        """Say which columns were taken, unless there was nothing to choose."""
+        names, used = list(map(plain_name, header)), sorted({place for group in places.values() for place in group})
+        if repeated := [str(header[place]) for place in used if names.count(names[place]) > 1]:
+            raise InputError(f"{source}: two columns are named {repeated[0]!r}. Rename one.")
+        chosen = {key: str(header[place]).strip() for key, (place, *_) in places.items() if key not in self._named}
+        others = [repr(str(name).strip()) for place, name in enumerate(header) if place not in used and names[place]]
+        if chosen and (others or any(plain_name(name) != key for key, name in chosen.items())):
+            taken = ", ".join(f"{'split' if key.startswith(FLAG) else key} from {chosen[key]!r}" for key in chosen)
+            inform(f"{source}: taking {taken}" + (f"; not using {first_few(others, 12)}." if others else "."))
+
+    def not_found(self, source: object, first_row: Sequence[object]) -> InputError:
+        wanted = [repr(name) for group in self._named.values() for name in group]
+        if not self.text:
+            wanted.append(f"a column for the text ({', '.join(self.usual['text'])})")
+        return InputError(
+            f"{source}: no header has {' and '.join(wanted)}. The first row is "
+            f"{first_few([repr(str(cell)) for cell in first_row], 12) or 'missing'}. "
+            "Add a header, or name the columns with `text_column=` and `label_column=`."
+        )
+
+    def header_among(self, lines: Sequence[Line]) -> tuple[int, Places]:
+        """The row that names the most fields. A title may be above it."""
+        found = [self.places(cells) for _, cells in lines]
+        return max(enumerate(found), key=lambda entry: len(entry[1]), default=(0, {}))
+
+    def rows(self, source: object, lines: Iterable[Line], remedy: str) -> Iterator[Row]:
+        rows = self._rows(source, list(lines), remedy)
+        yield from settled(source, rows, self.keep) if self.labelled else rows
+
+    def _rows(self, source: object, lines: list[Line], remedy: str) -> Iterator[Row]:
+        top = lines[:HEADER_WITHIN]
+        position, places = self.header_among(top)
+        if not places:
+            raise self.not_found(source, top[0][1] if top else [])
+        header, body = filled_part(top[position][1]), lines[position + 1 :]
+
+        def values(place: int) -> Iterator[str]:
+            return (cells[place] for _, cells in body if place < len(cells))
+
+        places |= record_places(header, places, values, with_frames=self.frames or not self.labelled)
+        places = self.by_content(source, header, places, values)
+        self.announce(source, header, places)
+        needed = 1 + max(max(group) for key, group in places.items() if not key.startswith(("verdict", FLAG)))
+        for where, cells in lines_under(source, lines, position, needed, remedy):
+            record = {key: "_".join([cell_text(where, key, cells[at]) for at in ats]) for key, ats in places.items()}
+            yield Row(where, decoded(record), columns=() if self.labelled else list(zip(header, cells, strict=True)))
+
+
+def filled_part(header: Sequence[str]) -> list[str]:
+    """Without the empty cells at its end."""
+    return list(header[: max((place + 1 for place, cell in enumerate(header) if cell.strip()), default=0)])
+
+
+def lines_under(source: object, lines: Sequence[Line], position: int, needed: int, remedy: str) -> Iterator[Line]:
+    """Those after the header at this position, each as wide as that. They must have their first `needed` cells."""
+    place, header = lines[position]
+    if position:
+        inform(f"{source}: taking what is above the header ({place.rpartition(', ')[2]}) as a title.")
+    names = [name.strip().casefold() for name in filled_part(header)]
+    widths = set()
+    for where, cells in lines[position + 1 :]:
+        # Empty cells past the header are a habit if every row has them, and otherwise an unquoted separator.
+        widths.add(max(len(cells), len(header)))
+        if len(cells) < needed or len(widths) > 1 or any(cell.strip() for cell in cells[len(names) :]):
+            raise InputError(f"{where}: {len(cells)} cells under a header of {len(names)}. {remedy}")
+        if all(cell.strip().casefold() == name for cell, name in zip(cells, names, strict=False)):
+            raise InputError(f"{where}: this row repeats the header. Remove it.")
+        yield where, [*cells[: len(names)], *[""] * (len(names) - len(cells))]
+
+
+def cell_text(where: str, key: str, cell: str) -> str:
+    if isinstance(cell, Unreadable):
+        raise InputError(f"{where}: {cell.cause}")
+    return cell.exact if isinstance(cell, Shown) and key in _NUMBERS else cell

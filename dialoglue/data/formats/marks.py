@@ -1,0 +1,172 @@
+"""Columns that mark rows as held out or rejected, which only their values give away."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from dialoglue.data.row import Row, plain_name, split_marked
+from dialoglue.support.errors import InputError, counted
+from dialoglue.support.notices import inform, warn
+
+VERDICTS = dict.fromkeys(("accept", "accepted"), True) | dict.fromkeys(
+    ("reject", "rejected", "ignore", "ignored", "skip", "skipped"), False
+)
+"""Whether each keeps its row. Prodigy writes accept, reject or ignore under `answer`."""
+FLAG = "flag:"
+"""Before a column's name, the field that holds it until `settle_flags` has made a split of it."""
+_SPLIT_COLUMNS = ("set", "subset", "dataset", "fold", "data_split", "split_name")
+_MAYBE_SPLIT_COLUMN = re.compile(r"(.*_)?(split|partition|usage|use|purpose|role)(_.*)?")
+_SPLIT_FLAG = re.compile(
+    r"(?P<before>(is|in|for|(use|used)_?(for|in|as))_?)?"
+    r"(?P<split>train(ing)?|test(ing)?|val(idation)?|dev|eval(uation)?|hold_?out|held_?out)"
+    r"(?P<after>_?(set|split|flag|row|data|sample|example|only)\??|\?)?"
+)
+_VERDICT_FLAG = re.compile(
+    r"(is_?)?((?P<keeps>accept(ed)?|approved|keep)|reject(ed)?|ignored?|skip(ped)?|discard(ed)?|excluded?|deleted)"
+)
+_VERDICT_COLUMN = re.compile(r"(.*_)?(verdict|review|annotation|judge?ment|qa|qc)(_.*)?")
+_TRUTH_VALUES = dict.fromkeys(("true", "t", "1", "1.0", "yes", "y", "x"), True) | dict.fromkeys(
+    ("false", "f", "0", "0.0", "no", "n", "nan", "none", "null"), False
+)
+_REJECTIONS = {"discard", "discarded", *(verdict for verdict, keeps in VERDICTS.items() if not keeps)}
+_APPROVALS = {"accept", "accepted", "approve", "approved", "ok", "keep", "kept", "correct", "valid", "good"}
+_MOST_MARKS = 10
+
+
+def count_marks(values: Iterable[object]) -> Counter[str]:
+    """Count a column's values. It is empty for a column of free text, which is then read no further."""
+    found: Counter[str] = Counter()
+    for value in values:
+        if value is not None and (mark := plain_name(value)):
+            found[mark] += 1
+        if len(found) > _MOST_MARKS:
+            return Counter()
+    return found
+
+
+def is_split_flag(column: str) -> bool:
+    """Tell whether a name is that of a flag such as `is_test`, and not that of a split."""
+    return bool((match := _SPLIT_FLAG.fullmatch(plain_name(column))) and match["before"])
+
+
+def holds_verdicts(source: object, marks: Counter[str]) -> bool:
+    """An `answer` may also be the reply to a question."""
+    others = [mark for mark in marks if mark not in VERDICTS]
+    if others and _REJECTIONS & marks.keys() and 2 * sum(marks[mark] for mark in others) <= marks.total():
+        raise InputError(
+            f"{source}: `answer` accepts and rejects rows, but also has {others[0]!r:.60}. "
+            "Write accept, reject or ignore there, or rename the column if it is no verdict."
+        )
+    return bool(marks) and not others
+
+
+def split_columns(
+    source: object, columns: Mapping[str, Counter[str]], *, has_split: bool, warns: bool = True
+) -> dict[str, str]:
+    """Give the columns that say which split a row is in, by their fields. Refuse those that only may mark rows.
+
+    `columns` has the marks of each column that is not used otherwise, by its plain name.
+    """
+    found: dict[str, str] = {}
+    if not has_split and (named := [name for name, marks in columns.items() if _names_splits(name, marks)]):
+        found["split"] = named[0]
+    for name, marks in columns.items():
+        if _SPLIT_FLAG.fullmatch(name) and marks and marks.keys() <= _TRUTH_VALUES.keys():
+            found[FLAG + name] = name
+    for name, marks in columns.items():
+        if name in found.values():
+            continue
+        _check_rejections(source, name, marks, warns=warns)
+        if not has_split and not found:
+            _check_held_out(source, name, marks, warns=warns)
+    return found
+
+
+def _names_splits(column: str, marks: Counter[str]) -> bool:
+    """A partition may be a message queue's, and train a domain."""
+    found = set(map(split_marked, marks))
+    if column == "partition" or column in _SPLIT_COLUMNS:
+        return found >= {"train", "test"} or (any(found) and (column == "partition" or all(found)))
+    return all(found) and len(found) > 1 and "train" in found
+
+
+def _unused_advice(column: str) -> str:
+    return f'If not, write a card with options = {{ unused = ["{column}"] }}.'
+
+
+def _check_held_out(source: object, column: str, marks: Counter[str], *, warns: bool) -> None:
+    """Alone among other words, as in a column of environments or courses, `test` is only a word."""
+    splits = set(map(split_marked, marks))
+    held_out = sum(count for mark, count in marks.items() if split_marked(mark) == "test")
+    is_flag = bool(marks) and is_split_flag(column)
+    if _SPLIT_FLAG.fullmatch(column) and len(marks) <= 3 and marks.keys() & _TRUTH_VALUES:
+        is_flag = True
+    is_named = bool(_MAYBE_SPLIT_COLUMN.fullmatch(column)) or column in _SPLIT_COLUMNS
+    remedy = "If it does, call it `split`, and write train, validation or test in each row."
+    if is_flag or (held_out and (is_named or "train" in splits or (None not in splits and held_out > 1))):
+        raise InputError(
+            f"{source}: the column {column!r} seems to mark held-out rows, which would be trained on. "
+            f"{remedy} {_unused_advice(column)}"
+        )
+    if held_out and warns:
+        warn(f"{source}: the column {column!r} is not taken to mark held-out rows, though it has `test`. {remedy}")
+
+
+def _check_rejections(source: object, column: str, marks: Counter[str], *, warns: bool) -> None:
+    """A rejected loan is a good example, so nothing is left out on a guess. Among other states, it is a ticket's."""
+    rejected = sum(marks[mark] for mark in _REJECTIONS)
+    is_verdict = marks.keys() <= _REJECTIONS | _APPROVALS or bool(_VERDICT_COLUMN.fullmatch(column))
+    if (flag := _VERDICT_FLAG.fullmatch(column)) and marks.keys() <= _TRUTH_VALUES.keys():
+        rejected = sum(count for mark, count in marks.items() if _TRUTH_VALUES[mark] != bool(flag["keeps"]))
+        is_verdict = True
+    remedy = "If it is a verdict on their labels, call it `answer`, and write accept or reject in it."
+    if rejected and is_verdict:
+        raise InputError(
+            f"{source}: the column {column!r} seems to reject {counted(rejected, 'row')}. "
+            f"{remedy} {_unused_advice(column)}"
+        )
+    if rejected and warns:
+        warn(f"{source}: the column {column!r} is not taken to reject rows, so all are used. {remedy}")
+
+
+def settle_flags(source: object, rows: Sequence[Row]) -> None:
+    """Give the rows the `split` that their columns such as `is_test` say, if those hold any row out."""
+    fields = sorted({field for row in rows for field in row.record if field.startswith(FLAG)})
+    flags = {field: match for field in fields if (match := _SPLIT_FLAG.fullmatch(field.removeprefix(FLAG)))}
+    if not flags:
+        return
+    splits = {field: split_marked(match["split"]) for field, match in flags.items()}
+    # A row without a tick is for training, unless training has a column of its own.
+    rest = next((split for split in ("train", "test", "validation") if split not in splits.values()), None)
+    found = {}
+    for row in rows:
+        marks = {field: plain_name(row.record.pop(field, "")) or "no" for field in flags}
+        if odd := [field for field in flags if marks[field] not in _TRUTH_VALUES]:
+            raise InputError(f"{row.where}: {_listed(odd[:1])} is {marks[odd[0]]!r:.60}. Write true or false.")
+        ticked = {splits[field] for field in flags if _TRUTH_VALUES[marks[field]]}
+        if len(ticked) > 1 or not (ticked or rest):
+            raise InputError(f"{row.where}: the columns {_listed(flags)} must put this row in one split. Tick one.")
+        found[row] = ticked.pop() if ticked else rest
+    if set(found.values()) == {"train"}:
+        return
+    first = next(iter(flags.values()))
+    if "test" not in splits.values() and not any(match["before"] or match["after"] for match in flags.values()):
+        raise InputError(
+            f"{source}: does the column {first[0]!r} say which split a row is in? If it does, call it "
+            f"is_{first[0]}. {_unused_advice(first[0])}"
+        )
+    for row, split in found.items():
+        stated = str(row.record.get("split", "")).strip()
+        if not stated:
+            row.record["split"] = split
+        elif split_marked(stated) == "train" and split != "train":
+            raise InputError(
+                f"{row.where}: its split is {stated!r}, but by {_listed(flags)} it is held out. Make them agree, or "
+                f'write a card with options = {{ unused = ["{first[0]}"] }}.'
+            )
+    held_out = sum(split != "train" for split in found.values())
+    inform(f"{source}: holding out {counted(held_out, 'row')} by {_listed(flags)}.")
+
+
+def _listed(fields: Iterable[str]) -> str:
+    return " and ".join(repr(field.removeprefix(FLAG)) for field in fields)

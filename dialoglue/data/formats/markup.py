@@ -1,0 +1,128 @@
+"""Rasa's inline markup: [Paris](city), [NYC](city:New York), and [Paris]{"entity": "city", "role": "from"}."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from dialoglue.data.row import Row
+from dialoglue.kinds import Kind
+from dialoglue.support.errors import InputError, counted, located
+from dialoglue.support.notices import inform, warn
+from dialoglue.types import Record
+from dialoglue.types.example import Canonical
+
+# A link in Markdown looks much the same, but has an address where the slot would be.
+_WORDS, _NO_ADDRESS = r"\[(?P<words>[^\[\]\n]+)\]", r"(?!https?:|mailto:|www\.)"
+_ENTITY = r"\{[^{}\n]*entity[^{}\n]*\}"
+_MARKUP = re.compile(
+    rf"{_WORDS}(?:\({_NO_ADDRESS}(?![^\s():]*/[^\s():]*\.)(?P<slot>[^\W\d][^\s():,\[\]]*)(?::(?P<value>[^()\n]*))?\)"
+    rf"|(?P<json>{_ENTITY}|\[(?:\s*{_ENTITY},?)+\s*\]))"
+)
+"""In a table, where brackets may also be code."""
+_ENDS_A_NAME = re.compile(r"[\w)\]]", re.ASCII)
+_OBJECT = r'\{(?:"(?:[^"\\\n]|\\.)*+"|[^{}"\n])*+\}'
+RASA_MARKUP = re.compile(
+    rf"{_WORDS}(?:\({_NO_ADDRESS}(?P<slot>[^():\n]+)(?::(?P<value>(?:[^()\n]|\([^()\n]*\))*+))?\)"
+    rf'|(?P<json>{_OBJECT}|\[(?:\s*{_OBJECT}\s*,?)+\s*\]|\[?\{{\s*"[^\n]*))'
+)
+"""In Rasa's own files, where an entity can have any name. The last form is an annotation that was cut short."""
+
+
+def has_markup(text: object) -> bool:
+    return isinstance(text, str) and "]" in text and _MARKUP.search(text) is not None
+
+
+def has_markup_apart(text: str) -> bool:
+    """Tell whether some markup stands apart from the word before it, unlike the brackets of code: `handlers[0](x)`."""
+    return any(not _ENDS_A_NAME.match(text, match.start() - 1) or not match.start() for match in _MARKUP.finditer(text))
+
+
+def read_markup(marked: str) -> Record:
+    """The bare text and its spans."""
+    text, entities = read_entities(marked, _MARKUP)
+    spans = [
+        {"slot": slot_name(entity), "start": entity["start"], "end": entity["end"]}
+        | ({"value": entity["value"]} if isinstance(entity.get("value"), Canonical) and entity["value"] != "" else {})
+        for entity in entities
+    ]
+    return {"text": text, "spans": spans}
+
+
+def read_entities(marked: str, markup: re.Pattern[str]) -> tuple[str, list[Record]]:
+    """The bare text, and its entities as Rasa's JSON has them."""
+    text, entities, read = "", [], 0
+    for match in markup.finditer(marked):
+        text += marked[read : match.start()]
+        place = {"start": len(text), "end": len(text) + len(match["words"])}
+        inline = match["slot"] and {"entity": match["slot"].strip(), "value": match["value"] and match["value"].strip()}
+        entities += [entity | place for entity in ([inline] if inline else _annotated(match["json"]))]
+        text, read = text + match["words"], match.end()
+    return text + marked[read:], entities
+
+
+def slot_name(entity: Record) -> str:
+    """A role is part of it: city.from."""
+    return ".".join(filter(None, [entity["entity"], entity.get("role")]))
+
+
+def _annotated(annotation: str) -> list[Record]:
+    try:
+        entities = json.loads(annotation)
+        entities = entities if isinstance(entities, list) else [entities]
+        if all(entity["entity"] and slot_name(entity) for entity in entities):
+            return entities
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(f'{annotation!r:.80} is not an annotation. Write {{"entity": "city"}}.')
+
+
+_LEAST_MARKED_SHARE = 0.02
+"""Among labelled texts, fewer with brackets are taken for code or links that happen to look like markup."""
+
+
+def is_marked(rows: Sequence[Row], *, however_few: bool = False, is_data: bool = False) -> bool:
+    """Tell whether the texts have markup. A task's data, which a card can speak for, is refused if a few only may."""
+    marked = _marked(rows)
+    if not marked or however_few or len(marked) >= _LEAST_MARKED_SHARE * sum(map(_is_plain, rows)):
+        return bool(marked)
+    doubtful = [row for row in marked if has_markup_apart(row.record["text"])]
+    if doubtful and is_data:
+        raise InputError(
+            f"{doubtful[0].where}: markup such as [Paris](city) is in only {counted(len(doubtful), 'row')}. If it is "
+            "markup, write a card with options = { markup = true }; if it is what people wrote, with false."
+        )
+    if doubtful:
+        warn(
+            f"Markup such as [Paris](city) is left as text, since it is in only {counted(len(doubtful), 'row')}, "
+            f"first {doubtful[0].where}."
+        )
+    return False
+
+
+def settle_markup(rows: Sequence[Row], kind: Kind, wanted: bool | None = None, *, is_data: bool = False) -> None:
+    """`wanted` is what a card says."""
+    if wanted is not False and (kind.reads_markup or is_marked(rows, however_few=bool(wanted), is_data=is_data)):
+        _take_markup(rows, kind)
+
+
+def _take_markup(rows: Sequence[Row], kind: Kind) -> None:
+    """It becomes spans if the kind has any."""
+    has_spans = kind.reads_markup or kind.has_label_lists
+    if (marked := _marked(rows)) and not has_spans:
+        inform(
+            f"Taking markup such as [Paris](city) out of {counted(len(marked), 'text')}, first {marked[0].where}. "
+            "If it is part of what people wrote, write a card with options = { markup = false }."
+        )
+    for row in filter(_is_plain, rows) if has_spans else marked:
+        with located(row.where):
+            found = read_markup(row.record["text"].strip())
+        row.record.update(found if has_spans else {"text": found["text"]})
+
+
+def _is_plain(row: Row) -> bool:
+    """A text with offsets into it has to stay as it is."""
+    return isinstance(row.record.get("text"), str) and "spans" not in row.record
+
+
+def _marked(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if _is_plain(row) and has_markup(row.record["text"])]

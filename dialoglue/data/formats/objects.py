@@ -1,0 +1,133 @@
+"""Records under a user's own keys, as JSON and the `datasets` library hold them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from dialoglue.data.formats.annotations import settled
+from dialoglue.data.formats.columns import Columns
+from dialoglue.data.formats.offsets import as_spans
+from dialoglue.data.formats.record_cells import decoded
+from dialoglue.data.formats.tagged import TAG, tagged_rows
+from dialoglue.data.row import Row, plain_name
+from dialoglue.kinds.base import label_text
+from dialoglue.support.errors import InputError
+from dialoglue.support.notices import inform
+
+_OUR_FIELDS = ("spans", "requested", "state", "dialogue", "turn", "system")
+_FRAME_FIELDS = ("services", "intents", "wording")
+_CHOICE_FIELDS = ("choices", "question", "answer", "other_answers")
+_TAG_FIELDS = ("tags", "ner_tags", "slots", "slot_tags")
+_MOST_ANNOUNCED = 5
+
+
+def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
+    """Objects with the same keys share one choice of columns."""
+    objects = list(objects)
+    for where, given in objects:
+        if not isinstance(given, Mapping):
+            raise InputError(f"{where}: expected an object with a text and its label, not {given!r:.60}.")
+    chosen: dict[tuple[str, ...], dict[str, str]] = {}
+    column = cache(lambda key: [given[key] for _, given in objects if key in given])
+    rows = []
+    for where, given in objects:
+        if (keys := tuple(given)) not in chosen:
+            announces = len(chosen) < _MOST_ANNOUNCED and not any(set(keys) <= set(seen) for seen in chosen)
+            chosen[keys] = _keys_by_field(where if chosen else source, keys, columns, column, announces=announces)
+        rows.append(row := _row(where, given, chosen[keys], labelled=columns.labelled))
+        if columns.frames and "services" in row.record:  # Without `intents`, a state would be taken as a plain one.
+            row.record.setdefault("intents", {})
+    tagged = []
+    for row in settled(source, rows, columns.keep) if columns.labelled else rows:
+        if tags := _tags(row):
+            tagged.append((row, tags))
+        else:
+            yield row
+    yield from tagged_rows(tagged)
+
+
+def _row(where: str, given: Mapping[str, Any], keys: Mapping[str, str], *, labelled: bool) -> Row:
+    fields = {field: given[key] for field, key in keys.items() if given[key] is not None or field == "label_text"}
+    record = decoded(fields)
+    if "label" in record:
+        record["label"] = label_text(record["label"])
+    if not isinstance(record.get("state"), Mapping) and "turn" not in record:  # A ticket's state is none of ours.
+        record.pop("state", None)
+    if isinstance(words := record.get("text"), list) and all(isinstance(word, str) for word in words):
+        record["text"] = " ".join(words)
+        # An empty token and one with a space would cancel out, and move the tags between them.
+        if len(record["text"].split()) == len(words) and (odd := [word for word in words if len(word.split()) != 1]):
+            raise InputError(f"{where}: the token {odd[0]!r:.60} is not one word. Give each word its own token.")
+    if "tags" not in record and _are_tags(record.get("label"), str(record.get("text"))):
+        record["tags"] = record.pop("label")
+    return Row(where, record, columns=() if labelled else list(given.items()))
+
+
+def _are_tags(given: object, text: str) -> bool:
+    return (
+        isinstance(given, list)
+        and 0 < len(given) == len(text.split())
+        and all(isinstance(tag, str) and TAG.fullmatch(tag) for tag in given)
+    )
+
+
+def _tags(row: Row) -> list[str]:
+    """A ticket's keywords are none."""
+    given = row.record.pop("tags", [])
+    tags = list(map(str, given)) if isinstance(given, list) else str(given).split()
+    if len(tags) == len(str(row.record.get("text")).split()) > 1 and all(tag.lstrip("-").isdigit() for tag in tags):
+        raise InputError(f"{row.where}: the tags are numbers, and the file lacks their names. Write O, B-slot, I-slot.")
+    return tags if any(map(TAG.fullmatch, tags)) or "label" not in row.record else []
+
+
+def _keys_by_field(
+    source: object, keys: tuple[str, ...], columns: Columns, column: Callable[[str], list[Any]], *, announces: bool
+) -> dict[str, str]:
+    if not (places := columns.places(keys)):
+        raise InputError(
+            f"{source}: the text or a named column is not among the keys {', '.join(map(repr, keys))}. "
+            "Name them with `text_column=` and `label_column=`."
+        )
+    has_choices = "choices" in keys and not places.keys() & {"label", "parse"}
+    own_fields = _OUR_FIELDS + _FRAME_FIELDS * (columns.frames or not columns.labelled)
+    for place, name in enumerate(map(plain_name, keys)):
+        if name in own_fields or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place]):
+            places[name] = [place]
+        elif not columns.labelled or "spans" in keys:
+            continue
+        elif (name in _TAG_FIELDS or (name == "entities" and "label" not in places)) and any(
+            map(as_spans, column(keys[place]))
+        ):
+            places["spans"] = [place]
+        elif name in _TAG_FIELDS and not any(isinstance(value, Mapping) for value in column(keys[place])):
+            places["tags"] = [place]
+    if announces and "services" not in places and {"state", "services", "intents"} <= set(map(plain_name, keys)):
+        inform(f"{source}: the states are plain. For SGD's frames and metrics, name a schema as `services` in a card.")
+    places = columns.by_content(source, keys, places, lambda place: column(keys[place]), warns=announces)
+    if announces:
+        columns.announce(source, keys, places)
+    return {field: keys[place] for field, (place, *_) in places.items()}
+
+
+def numbered(source: object, records: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+    return ((f"{source}, row {number}", record) for number, record in enumerate(records, 1))
+
+
+def read_list(source: object, entries: list[Any], columns: Columns) -> Iterator[Row]:
+    """Objects, [text, label] pairs, or lists under a header. Inputs may be bare texts."""
+    header: list[Any] = ["text", "label"]
+    if entries and isinstance(entries[0], list) and _is_header(entries[0], columns):
+        header, entries = list(map(str, entries[0])), entries[1:]
+
+    def as_object(entry: Any) -> Any:
+        if isinstance(entry, str) and not columns.labelled:
+            return {"text": entry}
+        return dict(zip(header, entry, strict=True)) if isinstance(entry, list) and len(entry) == len(header) else entry
+
+    return read_objects(source, numbered(source, map(as_object, entries)), columns)
+
+
+def _is_header(cells: list[Any], columns: Columns) -> bool:
+    found = replace(columns, labelled=True).places(cells)
+    return len(found) > 1 or bool(found and (len(cells) != 2 or columns.text))

@@ -1,0 +1,266 @@
+"""Spans as other tools write them: under other keys, as triples, and with offsets that count in other ways."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate, islice
+from typing import Any, NamedTuple
+
+import regex
+
+from dialoglue.data.row import Row, card_to_keep
+from dialoglue.kinds.base import whole_number
+from dialoglue.support.errors import InputError, counted
+from dialoglue.support.notices import inform
+from dialoglue.types import Record, plain_words
+from dialoglue.types.spans import Offsets, word_offsets
+
+_OTHER_KEYS = {
+    "slot": ("label", "entity", "type", "tag"),
+    "start": ("start_offset", "start_char", "begin"),
+    "end": ("end_offset", "end_char", "exclusive_end"),
+    "text": ("surface", "mention", "span_text", "word", "surface_form", "entity_text", "phrase", "string", "quote"),
+}
+_LEAST_EVIDENCE = 3
+"""So many spans must be whole words only in another way of counting, before a file is converted to it."""
+_MOST_CUT = 4
+"""A way of counting is ruled out if it cuts more words than this for each one that it makes whole."""
+_WITHIN_A_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]{2}")
+_Places = tuple[dict[int, int], dict[int, int]]
+"""The character offset of each start, and of each exclusive end."""
+
+
+def _by_width(width: Callable[[str], int]) -> Callable[[str], _Places]:
+    def places(text: str) -> _Places:
+        found = {offset: place for place, offset in enumerate(accumulate(map(width, text), initial=0))}
+        return found, found
+
+    return places
+
+
+def _by_word(text: str) -> _Places:
+    words = word_offsets(text)
+    return {n: start for n, (start, _) in enumerate(words)}, {n: end for n, (_, end) in enumerate(words, 1)}
+
+
+_UNITS = {
+    "characters": _by_width(lambda _: 1),
+    "UTF-16 code units": _by_width(lambda character: 1 + (character > "\uffff")),
+    "UTF-8 bytes": _by_width(lambda character: len(character.encode(errors="replace"))),
+    "words": _by_word,
+}
+
+
+class _Counting(NamedTuple):
+    unit: str
+    first: int
+    is_inclusive: bool
+
+    def __str__(self) -> str:
+        return f"{self.unit} from {self.first}, with an {'inclusive' if self.is_inclusive else 'exclusive'} end"
+
+    def offsets(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Record, Offsets | None]]:
+        """Where each span lies in its text if it counts in this way."""
+        for row in rows:
+            text = row.record["text"]
+            is_plain = self.unit == "characters" or (self.unit != "words" and text.isascii())
+            places = None if is_plain else _UNITS[self.unit](text)
+            for span in row.record["spans"]:
+                start, end = int(span["start"]) - self.first, int(span["end"]) - self.first + self.is_inclusive
+                if places:
+                    start, end = places[0].get(start, -1), places[1].get(end, -1)
+                yield row, span, (start, end) if 0 <= start < end <= len(text) else None
+
+
+_OURS, *_OTHERS = (_Counting(unit, first, last) for first in (0, 1) for unit in _UNITS for last in (False, True))
+
+
+def as_spans(given: object) -> list[Record] | None:
+    """From a list of objects or of [start, end, slot], or from spaCy's {"entities": ...}. None for anything else."""
+    if isinstance(given, Mapping) and list(given) == ["entities"]:
+        given = given["entities"]
+    if not isinstance(given, list):
+        return None
+    spans = list(map(_as_span, given))
+    return spans if all(map(_is_placed, spans)) else None
+
+
+def _as_span(given: Any) -> Any:
+    if isinstance(given, list | tuple) and len(given) in (3, 4):
+        keys = ("slot", "start", "end", "text") if isinstance(given[0], str) else ("start", "end", "slot", "text")
+        return dict(zip(keys, given, strict=False))
+    if not isinstance(given, Mapping):
+        return given
+    return dict(given) | {
+        key: given[other]
+        for key, others in _OTHER_KEYS.items()
+        for other in reversed(others)
+        if key not in given and other in given
+    }
+
+
+def _is_placed(span: object) -> bool:
+    return isinstance(span, Mapping) and None not in (whole_number(span.get("start")), whole_number(span.get("end")))
+
+
+def settle_offsets(source: object, rows: Sequence[Row], *, trusts: bool) -> bool:
+    """Make one file's offsets count characters where its spans show that they do not, and tell whether it did.
+
+    The spans' own texts prove it. The edges of words are only evidence, which is not heeded if one `trusts` the file.
+    """
+    spanned = []
+    for row in rows:
+        if isinstance(row.record.get("text"), str) and (spans := as_spans(row.record.get("spans"))):
+            row.record["spans"] = spans
+            spanned.append(row)
+    agreeing = [_quotes(*placed) for placed in _OURS.offsets(spanned) if _own_text(placed[1]) is not None]
+    is_converted = not all(agreeing) and _recount(source, spanned)
+    if not trusts:
+        is_converted = is_converted or _recount_by_edges(source, spanned)
+        if not all(agreeing):
+            _refuse_values_elsewhere(spanned)
+    return is_converted
+
+
+def _own_text(span: Record) -> str | None:
+    """A `value` may also be a canonical form, such as "electric" for "e-bike"."""
+    return next((span[key] for key in ("text", "value") if isinstance(span.get(key), str)), None)
+
+
+def _covered(row: Row, offsets: Offsets | None) -> str:
+    return row.record["text"][slice(*offsets)] if offsets else ""
+
+
+def _quotes(row: Row, span: Record, offsets: Offsets | None) -> bool:
+    return _covered(row, offsets).casefold() == (_own_text(span) or "\0").casefold()
+
+
+def _recount(source: object, rows: Sequence[Row]) -> bool:
+    """Convert the offsets if the spans' own texts show another way of counting, and tell whether they did."""
+    agreement = {way: [_quotes(*placed) for placed in way.offsets(rows)] for way in (_OURS, *_OTHERS)}
+    # Another way has to keep every span that agrees already: a chance match with a canonical value decides nothing.
+    sound = [way for way, hits in agreement.items() if all(map(bool.__ge__, hits, agreement[_OURS]))]
+    best = max(sound, key=lambda way: sum(agreement[way]))
+    placed = list(best.offsets(rows))
+    wrong = [
+        (row, span, _covered(row, offsets))
+        for position, (row, span, offsets) in enumerate(placed)
+        if (best != _OURS and offsets is None)
+        or _is_misplaced(row, span, offsets, any(hits[position] for hits in agreement.values()))
+    ]
+    if wrong:
+        row, span, covered = wrong[0]
+        raise InputError(
+            f"{row.where}: the span {span['start']}-{span['end']} says that its text is {_own_text(span)!r:.60}, but "
+            f"its offsets cover {covered!r:.60} (a mismatch in {counted(len(wrong), 'span')} of the file). "
+            "Correct them: offsets count characters from 0, and end is exclusive."
+        )
+    if best != _OURS:
+        inform(f"{source}: the spans' own texts show that their offsets count {best}. They are converted.")
+        _convert(placed)
+    return best != _OURS
+
+
+def _convert(placed: Sequence[tuple[Row, Record, Offsets | None]]) -> None:
+    for _, span, offsets in placed:
+        span["start"], span["end"] = offsets or (0, 0)
+
+
+def _refuse_values_elsewhere(rows: Sequence[Row]) -> None:
+    """Refuse a span that seems to miss its value, unless another row shows that its words are a synonym of that."""
+    elsewhere, synonyms = [], set()
+    for row, span, offsets in _OURS.offsets(rows):
+        pair = plain_words(_covered(row, offsets)), plain_words(_own_text(span) or "")
+        if _is_elsewhere(row, span, offsets):
+            elsewhere.append((row, pair))
+        else:
+            synonyms.add(pair)
+    if wrong := [(row, pair) for row, pair in elsewhere if pair not in synonyms]:
+        row, (covered, value) = wrong[0]
+        raise InputError(
+            f"{row.where}: a span covers {covered!r:.60}, but its value {value!r:.60} stands elsewhere in the text "
+            f"(a mismatch in {counted(len(wrong), 'span')} of the file). Correct its offsets; if they are right, "
+            f"{card_to_keep('offsets')}."
+        )
+
+
+def _is_misplaced(row: Row, span: Record, offsets: Offsets | None, fits_another_way: bool) -> bool:
+    own = _own_text(span)
+    if own is None or plain_words(own) == plain_words(_covered(row, offsets)):
+        return False
+    is_off_nearby = (fits_another_way or own in row.record["text"]) and _cuts_a_word(row, offsets)
+    return isinstance(span.get("text"), str) or is_off_nearby
+
+
+def _is_elsewhere(row: Row, span: Record, offsets: Offsets | None) -> bool:
+    """A canonical value is seldom said in the same text, unless it is part of the span or holds it."""
+    own, covered = plain_words(_own_text(span) or ""), plain_words(_covered(row, offsets))
+    return own not in covered and covered not in own and f" {own} " in f" {plain_words(row.record['text'])} "
+
+
+def _cuts_a_word(row: Row, offsets: Offsets | None) -> bool:
+    """Words of scripts that are written without spaces have no edges to cut."""
+    if offsets is None or (covered := _covered(row, offsets)) != covered.strip():
+        return True
+    pairs = (row.record["text"][edge - 1 : edge + 1] for edge in offsets if edge)
+    return any(_WITHIN_A_WORD.fullmatch(pair) and max(pair) < "\u0e00" for pair in pairs)
+
+
+def may_count_otherwise(rows: Sequence[Row]) -> bool:
+    """Tell whether the edges of words speak for another way of counting."""
+    return bool(_likelier_ways(rows))
+
+
+def _likelier_ways(rows: Sequence[Row]) -> dict[_Counting, tuple[int, int]]:
+    """Find the ways of counting that would mend cut words, each with how many it mends and how many it spoils.
+
+    A few spans inside words, as in `7pm`, are usual. Any other way of counting then cuts far more.
+    """
+    cutting = list(dict.fromkeys(_cutting(rows)))
+    tallies: dict[_Counting, tuple[int, int]] = {}
+    for way in _OTHERS if cutting else ():
+        mended = sum(before and not after for before, after in _cuts_either_way(way, cutting))
+        broken = (1 for before, after in _cuts_either_way(way, rows) if after and not before)
+        spoilt = sum(islice(broken, _MOST_CUT * mended + 1)) if mended else 0
+        if mended > spoilt or (mended >= _LEAST_EVIDENCE and spoilt <= _MOST_CUT * mended):
+            tallies[way] = mended, spoilt
+    return tallies
+
+
+def _cutting(rows: Sequence[Row]) -> list[Row]:
+    """Give the row of each span that cuts a word."""
+    return [row for row, _, offsets in _OURS.offsets(rows) if _cuts_a_word(row, offsets)]
+
+
+def _recount_by_edges(source: object, rows: Sequence[Row]) -> bool:
+    """Convert offsets that cut words, if just one other way of counting makes them whole. Refuse where one only may."""
+    if not (tallies := _likelier_ways(rows)):
+        return False
+    best = max(tallies, key=lambda way: tallies[way][0] - tallies[way][1])
+    placed, (mended, spoilt) = list(best.offsets(rows)), tallies[best]
+    left = sum(_cuts_a_word(row, offsets) for row, _, offsets in placed)
+    is_alone = all(list(way.offsets(rows)) == placed for way in tallies if tallies[way] == tallies[best])
+    is_whole = not spoilt and 10 * left <= mended and all(offsets for *_, offsets in placed)
+    if not (mended >= _LEAST_EVIDENCE and is_whole and is_alone):
+        cutting = _cutting(rows)
+        raise InputError(
+            f"{source}: the offsets of {counted(len(cutting), 'span')} miss the edges of words, "
+            f"first {cutting[0].where}, and {mended:,} would not if they counted {best}. Count characters from 0 with "
+            f"an exclusive end, or give each span its `text`; if the offsets are right, {card_to_keep('offsets')}."
+        )
+    inform(
+        f"{source}: the edges of words show that the offsets count {best}. They are converted. "
+        f"If they are right as they are, {card_to_keep('offsets')}."
+    )
+    _convert(placed)
+    return True
+
+
+def _cuts_either_way(way: _Counting, rows: Sequence[Row]) -> Iterator[tuple[bool, bool]]:
+    """Tell for each span whether it cuts a word as it is written, and if it counts in this way.
+
+    One that quotes the words at its offsets is right as it is written.
+    """
+    for (row, span, ours), (_, _, other) in zip(_OURS.offsets(rows), way.offsets(rows), strict=True):
+        if _quotes(row, span, ours):
+            yield False, other != ours
+        else:
+            yield _cuts_a_word(row, ours), _cuts_a_word(row, other)

@@ -1,0 +1,80 @@
+"""What readers give: rows with their place and split, a vocabulary, and the faults that a card can vouch for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal, get_args
+
+from dialoglue.types import Record
+from dialoglue.types.example import Canonical
+
+
+@dataclass(eq=False)
+class Vocabulary:
+    synonyms: dict[str, dict[str, Canonical]] = field(default_factory=dict)
+    lookups: dict[str, list[str]] = field(default_factory=dict)
+    """Both as in a `Schema`."""
+    held_out_synonyms: dict[str, Canonical] = field(default_factory=dict)
+    """Those beside held-out rows. They give those rows their values, and no model learns them."""
+    language: str | None = None
+    """That which was read, of an export that can have several."""
+    fallback: str | None = None
+    """The intent that means "none of the others"."""
+    joiner: str = ""
+    """What may stand between several intents in one label."""
+    is_multi_intent: bool = False
+    """Whether the assistant itself splits labels there."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Row:
+    """A record fresh from a file, not yet validated. Two rows are equal only if they are the same row."""
+
+    where: str
+    """The file and line, for messages."""
+    record: Record
+    original: str = ""
+    """The row as published, where a split rule compares more than the record keeps."""
+    vocabulary: Vocabulary | None = None
+    """That of its export, if it comes from an assistant or an annotation tool."""
+    columns: Sequence[tuple[str, Any]] = ()
+    """Of a row to predict, every column of its table with its name."""
+
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "development", "eval"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    "train_10": "few",
+    "train_5": "few5",
+}
+_OTHER_MARKS = {"holdout": "test", "heldout": "test", "evaluation": "validation"}
+
+
+def plain_name(name: object) -> str:
+    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+
+
+def split_named(name: object) -> str | None:
+    return _SPLITS.get(plain_name(name))
+
+
+def split_marked(value: object) -> str | None:
+    """Give the split that a cell names. It has more ways to than a file's name, such as `test set` and `holdout`."""
+    return _split_marked(str(value))
+
+
+@lru_cache(maxsize=64)
+def _split_marked(value: str) -> str | None:
+    name = re.sub(r"_?(set|split|data)$", "", plain_name(value))
+    return _SPLITS.get(name) or _OTHER_MARKS.get(name.replace("_", ""))
+
+
+Fault = Literal["conflicts", "empty_texts", "formulas", "minus_one", "offsets", "quotes", "spellings"]
+FAULTS: tuple[Fault, ...] = get_args(Fault)
+
+
+def card_to_keep(fault: Fault) -> str:
+    """Word the remedy for data that is right as it is."""
+    return f'write a card with options = {{ keep = ["{fault}"] }}'

@@ -1,0 +1,151 @@
+"""Users' texts without labels: the input of `predict`, logs, and text to pretrain on."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from dialoglue.data.assistants.conforming import conform
+from dialoglue.data.formats.columns import Columns
+from dialoglue.data.formats.detection import read_file
+from dialoglue.data.formats.markup import is_marked, settle_markup
+from dialoglue.data.formats.objects import read_objects
+from dialoglue.data.formats.unread import refuse_unread, suffix_of
+from dialoglue.data.row import Row
+from dialoglue.data.user.label_lists import settle_label_lists
+from dialoglue.kinds import Kind
+from dialoglue.support.errors import InputError, counted, located
+from dialoglue.support.files import digest, numbered_lines, parse_json_lines, read_text, stream_lines
+from dialoglue.support.limits import LONGEST_TEXT
+from dialoglue.support.notices import warn
+from dialoglue.types import Example, Record, text_key
+
+Cells = Sequence[tuple[str, Any]]
+"""A row of the user's, with the name of each column."""
+_TABLES = {".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".json", ".yml", ".yaml", ".zip"}
+
+
+def read_inputs(path: Path, kind: Kind, text_column: str | None = None) -> list[Example]:
+    """Read JSON Lines, a table, or one text a line. Rows without ids are numbered from 0; blank lines are no rows."""
+    return read_with_columns(path, kind, text_column)[0]
+
+
+def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) -> tuple[list[Example], list[Cells]]:
+    """Read the inputs, and also all the columns of each."""
+    if suffix_of(path) in _TABLES or text_column:
+        rows = list(read_file(path, Columns(text_column or "", labelled=False)))
+        if is_marked(rows):
+            settle_markup(rows, kind, wanted=True)
+        columns = [row.columns or list(row.record.items()) for row in rows]
+        return _examples(path, rows, kind, labelled=False), columns
+    refuse_unread(path)
+    content = read_text(path)
+    if suffix_of(path) == ".jsonl" or content.lstrip().startswith('{"'):
+        rows = [Row(*located_record) for located_record in parse_json_lines(content, str(path))]
+    else:
+        rows = [Row(f"{path}, line {number}", {"text": line.strip()}) for number, line in numbered_lines(content)]
+    return _examples(path, rows, kind, labelled=False), [list(row.record.items()) for row in rows]
+
+
+def read_labelled(path: Path, kind: Kind) -> list[Example]:
+    rows = list(read_file(path, Columns()))
+    conform(path, rows, kind)
+    settle_label_lists(path, rows, kind, "")
+    settle_markup(rows, kind)
+    return _examples(path, rows, kind, labelled=True)
+
+
+def _examples(path: Path, rows: list[Row], kind: Kind, *, labelled: bool) -> list[Example]:
+    if not rows:
+        raise InputError(f"{path} has no texts.")
+    examples = []
+    for row, record in zip(rows, kind.numbered(row.record for row in rows), strict=True):
+        with located(row.where):
+            examples.append(kind.read(record, labelled=labelled))
+    return examples
+
+
+_LOG_TABLES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet", ".json", ".jsonl", ".ndjson"}
+_JSON_OBJECT = re.compile(r'\s*\{\s*"')
+_DELIMITER = re.compile(r"[,;\t|]")
+_COLUMN_ARGUMENTS = re.compile(r"(the columns |them )?with `text_column=` and `label_column=`")
+
+
+def read_logs(path: Path, kind: Kind, column: str = "") -> list[Example]:
+    """One text a line, a table or JSON Lines. A row's id is its place in the file, and a missing text is blank."""
+    try:
+        rows = list(_rows(path, Columns(column, labelled=False)))
+    except InputError as error:
+        reworded = _COLUMN_ARGUMENTS.sub("the texts' column with `unlabelled_column=`", str(error))
+        raise InputError(reworded.replace("`text_column=`", "`unlabelled_column=`")) from None
+    if is_marked(rows):
+        settle_markup(rows, kind, wanted=True)
+    examples = []
+    for row in rows:
+        text = row.record.get("text", "")
+        # A data frame writes the reply "2" as a number, and an empty one as NaN.
+        text = ("" if text != text else str(text)) if isinstance(text, int | float) else text
+        with located(row.where):
+            record = row.record | {"id": row.where, "text": text.strip() if isinstance(text, str) else text}
+            examples.append(kind.read(record | {"domain": None}, labelled=False))
+    if not any(example.text for example in examples):
+        raise InputError(f"{path} has no texts.")
+    return examples
+
+
+def _rows(path: Path, columns: Columns) -> Iterable[Row]:
+    if suffix_of(path) in _LOG_TABLES:
+        return read_file(path, columns)
+    refuse_unread(path)
+    content = read_text(path)
+    if _JSON_OBJECT.match(content):
+        return read_objects(path, parse_json_lines(content, str(path)), columns)
+    lines = list(numbered_lines(content))
+    header = _DELIMITER.split(lines[0][1]) if lines else []
+    if columns.text or (len(header) > 1 and columns.places([cell.strip('" ') for cell in header])):
+        return read_file(path, columns)
+    if 2 * sum("\t" in line.strip() for _, line in lines) > len(lines):
+        raise InputError(
+            f"{path} has tabs in most lines, so it may be a table whose other columns are no part of the texts. "
+            "Give it a header, and name the texts' column with `unlabelled_column=`. Or save one text a line."
+        )
+    return [Row(f"{path}, line {number}", {"text": line}) for number, line in lines]
+
+
+_NOT_PLAIN = {".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".toml", ".yml", ".yaml"}
+_MOST_HELD_OUT_SHARE = 0.05
+
+
+class TextFile:
+    """It is read again for each use, and never kept."""
+
+    def __init__(self, path: Path, held_out_lines: int, has_test_text: Callable[[str], bool]) -> None:
+        """Count the lines, leaving out each one that `has_test_text`."""
+        refuse_unread(path)
+        if _NOT_PLAIN.intersection(suffix.lower() for suffix in path.suffixes):
+            raise InputError(f"{path} is not plain text. Save its texts as a .txt file, one a line.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a regular file, and `text=` has to be read more than once. Name a file.")
+        self._path, self._has_test_text = path, has_test_text
+        self._lines, self._content, tests, first_test = 0, "", 0, 0
+        for number, line in stream_lines(path, LONGEST_TEXT):
+            if self._has_test_text(line):
+                tests, first_test = tests + 1, first_test or number
+            else:
+                self._lines, self._content = self._lines + 1, digest([self._content, line.strip()])
+        if tests:
+            warn(f"{path}: left out {counted(tests, 'line')} with the text of a test row, first line {first_test}.")
+        if not self._lines:
+            raise InputError(f"{path} has no text to pretrain on.")
+        self._held_out_share = min(_MOST_HELD_OUT_SHARE, held_out_lines / self._lines)
+
+    def describe(self) -> Record:
+        return {"file": self._path.name, "rows": self._lines, "sha256": self._content}
+
+    def texts(self, *, held_out: bool) -> Iterator[tuple[str, ...]]:
+        """The side of a line follows from its words, so that no repeat of a held-out line is trained on."""
+        for _, line in stream_lines(self._path, LONGEST_TEXT):
+            is_held_out = zlib.crc32(text_key(line).encode()) < self._held_out_share * 2**32
+            if is_held_out == held_out and not self._has_test_text(line):
+                yield tuple(turn.strip() for turn in line.split("\t"))

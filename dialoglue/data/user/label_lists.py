@@ -1,0 +1,190 @@
+"""Several labels in a user's row: as a list, in one cell, or in a column each."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from dialoglue.data.formats.columns import USUAL_NAMES, Columns
+from dialoglue.data.row import Row
+from dialoglue.kinds import Kind
+from dialoglue.kinds.base import label_text
+from dialoglue.kinds.forms.text import structure_in
+from dialoglue.kinds.passage import SECOND_TEXT
+from dialoglue.support.errors import InputError, counted
+from dialoglue.support.notices import inform
+from dialoglue.types.spellings import label_key
+
+LIST_FIELD = "labels"
+_ONE_OF_SEVERAL = "label:"
+_SEPARATORS = ("|", ";", ",", "\n")
+_PLAIN_SEPARATORS = ("|", ";", "\n")
+_RARE_SEPARATORS = {"+": 1, "&": 2, "/": 2, " and ": 2, " ": 3}
+"""Names often hold these. Each has the number of labels that must be made up of others before it is suspect."""
+_NUMPY_NUMBERS = re.compile(r"\[[\d.\s]+\]")
+_TUPLE_OR_SET = re.compile(r"""[({]\s*(['"].*)[)}]|\(\)|set\(\)""", re.DOTALL)
+_TICKS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True) | dict.fromkeys(
+    ("", "0", "0.0", "false", "no", "n"), False
+)
+_NUMBER = re.compile(r"-?\d*\.?\d+")
+_SEPARATOR_ADVICE = "write a card with `label_separator = {!r}` under [options]"
+
+
+@dataclass(frozen=True)
+class _ColumnForEachLabel(Columns):
+    usual: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        key: names for key, names in USUAL_NAMES.items() if key not in ("label", "score")
+    }
+
+    @property
+    def _named(self) -> dict[str, list[str]]:
+        named = super()._named
+        return {_ONE_OF_SEVERAL + name: [name] for name in named.pop("label")} | named
+
+
+def label_columns(columns: Columns, kind: Kind | None) -> Columns:
+    """Where a row has one label, several columns are joined to it. Here they are kept apart."""
+    if isinstance(columns.label, str) or kind is None or not kind.has_label_lists:
+        return columns
+    return _ColumnForEachLabel(**vars(columns))
+
+
+def settle_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separator: str) -> None:
+    """Give the records `labels` in place of `label` if a row may have several. `kind` is the card's, if it has one."""
+    is_declared = bool(separator) or (kind is not None and kind.has_label_lists)
+    if separator and kind is not None and not kind.has_label_lists:
+        raise InputError(
+            f"{path}: label_separator parts several labels, which a task of kind {kind.name} lacks. Remove it."
+        )
+    _gather_columns(rows)
+    cells = {row: row.record["label"] for row in rows if "label" in row.record}
+    lists = {row: found for row, cell in cells.items() if (found := _list_in(cell)) is not None}
+    if not is_declared:
+        is_broken = bool(lists) and any(str(cells[row]).lstrip().startswith("[") for row in cells.keys() - lists)
+        # Annotation tools write a list even where a row can have only one label.
+        if not is_broken and all(len(found) == 1 for found in lists.values()):
+            for row, (label,) in lists.items():
+                row.record["label"] = label_text(label)
+            if kind is None and (mark := _separator_of_joined_labels(rows)):
+                settle_label_lists(path, rows, None, mark)
+            return
+        if kind is not None or not any(lists.values()):
+            return
+    _refuse_other_lists(rows, lists)
+    labelled = {row.record.get("split") for row in cells}
+    for row in rows:
+        if row.record.get("split") in labelled:
+            found = lists[row] if row in lists else _from_cell(row, separator, is_declared=is_declared)
+            row.record.pop("label", None)
+            row.record[LIST_FIELD] = found
+    if not is_declared and max(map(len, lists.values())) == 1:
+        bare = [row for row, found in lists.items() if not found]
+        raise InputError(
+            f"{path}: no row has two labels, and {counted(len(bare), 'row')} none, first {bare[0].where}. If those are "
+            'yet to be labelled, remove them. If no label applies to them, write a card with kind = "multilabel".'
+        )
+
+
+def _list_in(cell: object) -> list[Any] | None:
+    """A list, or one that JSON, Python or NumPy has printed."""
+    if isinstance(cell, str) and _NUMPY_NUMBERS.fullmatch(cell.strip()):
+        return [number.removesuffix(".") for number in cell.strip()[1:-1].split()]
+    if isinstance(cell, str) and (other := _TUPLE_OR_SET.fullmatch(cell.strip())):
+        cell = f"[{other[1] or ''}]"
+    return found if isinstance(found := structure_in(cell), list) else None
+
+
+def _gather_columns(rows: Sequence[Row]) -> None:
+    """Each of the card's columns either ticks the label that it is named after, or holds a label's name."""
+    cells = {
+        row: {
+            key.removeprefix(_ONE_OF_SEVERAL): str(label_text(row.record.pop(key)) or "").strip()
+            for key in list(row.record)
+            if key.startswith(_ONE_OF_SEVERAL)
+        }
+        for row in rows
+    }
+    filled = [(row, name, cell) for row, own in cells.items() for name, cell in own.items() if cell]
+    are_ticks = any(cell.casefold() in _TICKS or _NUMBER.fullmatch(cell) for *_, cell in filled)
+    for row, name, cell in filled if are_ticks else ():
+        if cell.casefold() not in _TICKS:
+            raise InputError(f"{row.where}: the column {name!r} has {cell!r:.60}. Write 1 if the label applies, or 0.")
+    for row, own in cells.items():
+        if own:
+            ticked = (name for name, cell in own.items() if _TICKS.get(cell.casefold()))
+            row.record["label"] = list(ticked if are_ticks else filter(None, own.values()))
+
+
+def _from_cell(row: Row, separator: str, *, is_declared: bool) -> Any:
+    """Whatever is no text is left for the kind to refuse."""
+    cell = label_text(row.record.get("label"))
+    if not isinstance(cell := "" if cell is None else cell, str):
+        return cell
+    if not cell.strip() and not is_declared:
+        raise InputError(
+            f"{row.where}: the labels are missing. Write [] for a row with none, "
+            'or a card with kind = "multilabel" if an empty cell means that.'
+        )
+    if cell.strip().startswith(("[", "{")):
+        raise InputError(f"""{row.where}: {cell!r:.60} is no list that can be read. Write it as ["one", "other"].""")
+    if not separator and (found := next((mark for mark in _SEPARATORS if mark in cell.strip()), None)):
+        raise InputError(
+            f"{row.where}: is {cell!r:.60} one label or several? Write it as a list, or "
+            f"{_SEPARATOR_ADVICE.format(found)}."
+        )
+    return [part.strip() for part in (cell.split(separator) if separator else [cell]) if part.strip()]
+
+
+def _refuse_other_lists(rows: Sequence[Row], lists: dict[Row, list[Any]]) -> None:
+    """Those that would pass for labels, and are none."""
+    if paired := next((row for row in rows if SECOND_TEXT in row.record), None):
+        raise InputError(f"{paired.where}: a pair of texts can have only one label. Join the two texts into one.")
+    texts = {row: [str(label_text(entry)) for entry in found] for row, found in lists.items()}
+    if not any(texts.values()) or not all(_NUMBER.fullmatch(x) or x in _TICKS for own in texts.values() for x in own):
+        return
+    first, sizes = next(iter(texts)), set(map(len, texts.values()))
+    is_vector = all(x in _TICKS or 0 <= float(x) <= 1 for own in texts.values() for x in own)
+    if is_vector and len(sizes) == 1 and min(sizes) > 1:
+        raise InputError(
+            f"{first.where}: {lists[first]!r:.60} has a place for each label, and the file lacks their names. "
+            "List the names of the labels that apply, or give each label a column of its own."
+        )
+    if max(sizes) > 1 and all(len(own) == len(str(row.record.get("text")).split()) for row, own in texts.items()):
+        raise InputError(
+            f"{first.where}: the tags are numbers, and the file lacks their names. Write O, B-slot, I-slot."
+        )
+
+
+def _separator_of_joined_labels(rows: Sequence[Row]) -> str | None:
+    """Give the mark that plainly parts several labels in a cell, and refuse one that only may.
+
+    A label may have any character in its name, so only parts that recur apart from each other are suspect.
+    """
+    firsts = {label.strip(): row for row in reversed(rows) if isinstance(label := row.record.get("label"), str)}
+    for mark in (*_SEPARATORS, *_RARE_SEPARATORS):
+        parts = {label: [label_key(part.strip(" []{}")) for part in label.split(mark)] for label in firsts}
+        alone = {own[0] for own in parts.values() if len(own) == 1}
+        joined = {label: own for label, own in parts.items() if len(own) > 1 and all(own)}
+        plain = [label for label, own in joined.items() if alone.issuperset(own)]
+        known = alone | {own[0] for own in joined.values()}
+        if mark in _RARE_SEPARATORS:
+            suspects = plain if len(plain) >= _RARE_SEPARATORS[mark] else []
+        else:  # A topic alone and with its subtopic is no sign, unless the mark is one that names seldom hold.
+            start = 0 if mark in _PLAIN_SEPARATORS else 1
+            suspects = [label for label, own in joined.items() if alone & {*own[start:]} or known & {*own[1:]}]
+        if not suspects:
+            continue
+        where, example = firsts[suspects[0]].where, f"{suspects[0]!r:.60}"
+        is_plain = mark in _PLAIN_SEPARATORS and plain == [label for label in firsts if mark in label]
+        # An empty cell may be a row that is yet to be labelled, and brackets a list that was cut short.
+        cells = (str(row.record.get("label", "")).strip() for row in rows)
+        is_plain = is_plain and all(cell and not cell.startswith(("[", "{")) for cell in cells)
+        if is_plain and SECOND_TEXT not in rows[0].record:
+            inform(f"{where}: taking {example} as several labels. If it is one, write a card that names the `kind`.")
+            return mark
+        raise InputError(
+            f"{where}: is {example} one label or several? If several, {_SEPARATOR_ADVICE.format(mark)}. "
+            'If one, write a card that names the kind, such as kind = "intent".'
+        )
+    return None

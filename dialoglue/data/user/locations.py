@@ -1,0 +1,157 @@
+"""The rows behind a path or a Hub id."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from dialoglue.data.assistants import detection as exports
+from dialoglue.data.formats import tagged
+from dialoglue.data.formats.columns import Columns, NoColumns
+from dialoglue.data.formats.detection import SUFFIXES, read_file
+from dialoglue.data.formats.unread import is_unread, refuse_unread, suffix_of
+from dialoglue.data.row import Row, split_named
+from dialoglue.data.user import schema_guided
+from dialoglue.data.user.hub import HUB_ID, read_hub, read_saved
+from dialoglue.data.user.splits import with_split
+from dialoglue.support.errors import InputError, first_few
+from dialoglue.support.files import read_text
+from dialoglue.support.model_folders import holds_runs
+from dialoglue.support.notices import inform, silenced, warn
+
+_SAVED_DATASET = ("dataset_dict.json", "state.json")
+_HASH = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{16,}")
+_VARIANT = re.compile(r"(.*[\W_])?(v|version|rev|round|seed|fold|run|epoch|model|annotator)[\W_]?")
+
+
+def is_hub_id(name: str) -> bool:
+    if not (parts := HUB_ID.fullmatch(name)):
+        return False
+    path = Path(parts["repository"])
+    return not path.parent.exists() and suffix_of(path) not in SUFFIXES
+
+
+def read_location(path: Path, columns: Columns) -> Iterable[Row]:
+    if not path.exists() and is_hub_id(path.as_posix()):
+        return read_hub(path.as_posix(), columns)
+    if not path.is_dir():
+        return read_file(path, columns)
+    if (path / tagged.WORDS_FILE).is_file():
+        columns.refuse_named(path, f"a folder with {tagged.WORDS_FILE}")
+        return tagged.read_folder(path)
+    if schema_guided.is_folder(path):
+        return schema_guided.read_folder(path)
+    if any((path / name).is_file() for name in _SAVED_DATASET):
+        return read_saved(path, columns)
+    inner = task_folders(path)
+    rows = None if len(inner) > 1 or any(map(exports.is_project, inner)) else exports.read_folder(path, columns)
+    return _from_folder(path, columns) if rows is None else rows
+
+
+def task_folders(folder: Path) -> list[Path]:
+    """The folders inside that each hold a task, if this one holds none. DialoGLUE's download script makes such."""
+    if not folder.is_dir() or split_files(folder) or exports.is_project(folder):
+        return []
+    inner = [entry for entry in data_entries(folder) if entry.is_dir()]
+    return [entry for entry in inner if split_files(entry) or exports.is_project(entry) or task_folders(entry)]
+
+
+def data_entries(folder: Path) -> list[Path]:
+    """List what may hold rows: no hidden file, no lock file of a spreadsheet program and no folder of runs."""
+    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$")))
+    return [entry for entry in entries if (not holds_runs(entry) if entry.is_dir() else suffix_of(entry) in SUFFIXES)]
+
+
+def split_files(folder: Path) -> dict[str, list[Path]]:
+    """A name that is a split's wins over names that only hold one, such as train_0 or snips-train."""
+    exact, loose = defaultdict(list), defaultdict(list)
+    for entry in sorted(
+        data_entries(folder), key=lambda path: -1 if path.is_dir() else SUFFIXES.index(suffix_of(path))
+    ):
+        stem = entry.name.partition(".")[0]
+        if split := split_named(stem):
+            exact[split].append(entry)
+        elif len(found := splits_in_name(entry)) == 1:
+            loose[found.pop()].append(entry)
+    return {**loose, **{split: entries[:1] for split, entries in exact.items()}}
+
+
+def splits_in_name(path: Path) -> set[str]:
+    return set(filter(None, map(split_named, re.split(r"[\W_]+", path.name))))
+
+
+def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
+    if len(inner := task_folders(folder)) == 1:
+        if beside := [entry.name for entry in data_entries(folder) if entry != inner[0]]:
+            inform(f"{folder}: reading {inner[0].name}, and not using {first_few(beside, 12)}.")
+        yield from read_location(inner[0], columns)
+        return
+    if inner:
+        raise InputError(f"{folder} holds several tasks. Name one: {first_few(list(map(str, inner)), 10)}.")
+    entries, splits = schema_guided.without_schema(data_entries(folder)), split_files(folder)
+    _check_unread(folder, splits, columns)
+    files = splits or {"": [entry for entry in entries if entry.is_file()]}
+    for group in files.values():
+        if not group:
+            raise InputError(f"{folder} has no data files ({', '.join(SUFFIXES)}).")
+        if len(group) > 1 and {suffix_of(path) for path in group} - {".yml", ".yaml"} and not _are_shards(group):
+            raise InputError(
+                f"{folder}: it is not clear which to read of {first_few([path.name for path in group])}. "
+                "Name one file, or call the files train, validation and test."
+            )
+    if unused := [entry.name for entry in entries if not any(entry in group for group in files.values())]:
+        inform(f"{folder}: not using {first_few(unused, 12)}.")
+    without_columns = 0
+    for split, group in files.items():
+        for path in group:
+            try:
+                rows = list(read_location(path, columns))
+            except NoColumns:  # The names may be meant for a file beside it.
+                if (without_columns := without_columns + 1) == sum(map(len, files.values())):
+                    raise
+                rows = list(
+                    read_location(path, Columns(labelled=columns.labelled, unused=columns.unused, keep=columns.keep))
+                )
+            name = {"few": "train_10", "few5": "train_5"}.get(split, split)
+            yield from with_split(rows, name, splits) if split else rows
+
+
+def _are_shards(files: Sequence[Path]) -> bool:
+    """Parquet files whose names differ only in hashes and one number, which is padded or counts from 0 or 1."""
+    names = [re.split(r"(\d+)", _HASH.sub("", file.name.lower())) for file in files]
+    if {suffix_of(file) for file in files} != {".parquet"} or len({tuple(name[::2]) for name in names}) > 1:
+        return False
+    match [place for place, parts in enumerate(zip(*names, strict=True)) if len(set(parts)) > 1]:
+        case []:
+            return True
+        case [place] if not _VARIANT.fullmatch(names[0][place - 1]):
+            numbers = sorted(int(name[place]) for name in names)
+            is_padded = all(len(name[place]) > 2 and name[place][0] == "0" for name in names)
+            return is_padded or (numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(files))))
+    return False
+
+
+def _check_unread(folder: Path, splits: Collection[str], columns: Columns) -> None:
+    """A split's file must not go unnoticed for its format."""
+    for entry in sorted(set(folder.iterdir()) - set(data_entries(folder))):
+        if entry.name.startswith((".", "~$")) or entry.is_dir():
+            continue
+        missing = splits_in_name(entry).difference(splits)
+        if is_unread(entry) and (missing or not data_entries(folder)):
+            refuse_unread(entry)
+        if missing and _holds_rows(entry, columns):
+            raise InputError(
+                f"{entry} holds rows, but is not read without its format's ending. "
+                "Give it one, such as .csv or .jsonl, or move it out of the folder."
+            )
+        if missing:
+            warn(f"{folder}: not using {entry.name}. If it holds rows, give it its format's ending, such as .csv.")
+
+
+def _holds_rows(file: Path, columns: Columns) -> bool:
+    """Tell a split's file from a script or a log that is named after one."""
+    try:
+        with silenced():
+            return read_text(file).lstrip().startswith(('{"', '[{"')) or any(read_file(file, columns))
+    except InputError:
+        return False

@@ -1,0 +1,141 @@
+"""From a user's rows to a task's kind and splits. Every assumption is said."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from dialoglue.data.assistants.conforming import conform
+from dialoglue.data.formats.columns import USUAL_NAMES, Columns
+from dialoglue.data.formats.markup import is_marked, settle_markup
+from dialoglue.data.formats.tagged import TAG, tagged_rows
+from dialoglue.data.row import Row, card_to_keep, split_marked
+from dialoglue.data.user.label_lists import LIST_FIELD, label_columns, settle_label_lists
+from dialoglue.data.user.locations import read_location
+from dialoglue.data.user.splits import HELD_OUT_SHARE, by_split, carve
+from dialoglue.kinds import KINDS, Kind
+from dialoglue.kinds.passage import SECOND_TEXT
+from dialoglue.support.errors import InputError, located
+from dialoglue.support.notices import inform, warn
+
+_MARKUP_GIVES = "spans"
+_TAG_IN_CELL = re.compile(r"""[^\s,'"\[\]]+""")
+
+
+def recognise(
+    path: Path, columns: Columns, kind_name: str | None = None, separator: str = "", markup: bool | None = None
+) -> tuple[str, dict[str, list[Row]]]:
+    declared = None if kind_name is None else KINDS[kind_name]
+    rows = list(read_location(path, label_columns(columns, declared)))
+    if not rows:
+        raise InputError(f"{path} has no rows.")
+    if columns.language and not any(row.vocabulary and row.vocabulary.language for row in rows):
+        raise InputError(f"{path} is no Dialogflow agent, so the option language has no effect. Leave it out.")
+    rows = _without_hidden_labels(path, rows)
+    if "minus_one" not in columns.keep:
+        _refuse_minus_one(rows)
+    conform(path, rows, declared, separator)
+    if declared is None or declared.reads_markup:
+        rows = _labels_as_tags(rows)
+    settle_label_lists(path, rows, declared, separator)
+    kind, markup = (declared, markup) if declared else _kind_of(path, rows, markup)
+    settle_markup(rows, kind, markup, is_data=True)
+    for row in rows:
+        _tidy(row, kind)
+    splits = by_split(rows)
+    labelled = {name for name, part in splits.items() if any(row.record.keys() & {"label", LIST_FIELD} for row in part)}
+    if labelled and (bare := [name for name in splits if name not in labelled]):
+        raise InputError(
+            f"{splits[bare[0]][0].where}: the {bare[0]} rows have no labels. Move them out, and use `predict`."
+        )
+    _drop_unusable_ids(path, splits)
+    if (wanted := [split for split in ("validation", "test") if split not in splits]) and "train" in splits:
+        splits |= carve(splits["train"], wanted, [*splits.get("few", ()), *splits.get("few5", ())])
+        together = "Dialogues" if any("dialogue" in row.record for row in rows) else "Repeats of a text"
+        inform(
+            f"{path} has no {' or '.join(wanted)} split, so {HELD_OUT_SHARE:.0%} of each label is held out"
+            f"{' for each' * (len(wanted) > 1)}, the same on every run. {together} stay on one side."
+        )
+    splits = {split: splits.get(split, []) for split in ("train", "validation", "test", *splits)}
+    joint = " with intents" * bool(labelled and kind.reads_markup)
+    sizes = ", ".join(f"{len(part):,} {name}" for name, part in splits.items())
+    inform(f"{path}: kind {kind.name}{joint}; {sizes} rows.")
+    return kind.name, splits
+
+
+def _without_hidden_labels(path: Path, rows: list[Row]) -> list[Row]:
+    """A split in which every label is -1 has none. Among other labels, -1 may be one, as it is beside 0 and 1."""
+    values = defaultdict(set)
+    for row in rows:
+        value = str(row.record.get("label", row.record.get("score"))).strip().removesuffix(".0")
+        values[split_marked(row.record.get("split"))].add(value)
+    hidden = {split for split, found in values.items() if found == {"-1"} and split not in (None, "train")}
+    for split in sorted(map(str, hidden)):
+        warn(f"{path}: left out the {split} rows, since they all have -1 for no label.")
+    return [row for row in rows if split_marked(row.record.get("split")) not in hidden]
+
+
+def _refuse_minus_one(rows: list[Row]) -> None:
+    """Refuse a -1 that may stand for no label. On a scale, as beside 0 and 1 or from -2 to 2, it is one."""
+    firsts = {str(row.record["label"]).strip().removesuffix(".0"): row for row in rows[::-1] if "label" in row.record}
+    if "-1" in firsts and "-2" not in firsts and not firsts.keys() <= {"-1", "0", "1"}:
+        raise InputError(
+            f"{firsts['-1'].where}: -1 often stands for no label. If it does, remove those rows; "
+            f"if it is a label like the others, {card_to_keep('minus_one')}."
+        )
+
+
+def _labels_as_tags(rows: list[Row]) -> list[Row]:
+    """Cells such as `O O B-city` are a tag for each word, whatever their column is called."""
+    if not all(isinstance(row.record.get("label"), str) and "spans" not in row.record for row in rows):
+        return rows
+    tags = [_TAG_IN_CELL.findall(row.record["label"]) for row in rows]
+    if not all(own and all(map(TAG.fullmatch, own)) for own in tags) or max(map(len, tags)) == 1:
+        return rows
+    for row in rows:
+        del row.record["label"]
+    return list(tagged_rows(list(zip(rows, tags, strict=True))))
+
+
+def _fitting_kind(fields: set[str]) -> Kind | None:
+    return max((kind for kind in KINDS.values() if kind.fits(fields)), key=lambda kind: kind.precedence, default=None)
+
+
+def _kind_of(path: Path, rows: Sequence[Row], markup: bool | None) -> tuple[Kind, bool | None]:
+    """Also whether the texts have markup, if the kind hangs on that."""
+    fields = {key for row in rows for key in row.record}
+    kind = _fitting_kind(fields)
+    if markup is not False and (kind is None or kind.yields_to_markup):
+        markup = is_marked(rows, however_few=kind is None or bool(markup), is_data=True)
+        kind = _fitting_kind(fields | {_MARKUP_GIVES}) if markup else kind
+    if kind is None:
+        raise InputError(
+            f"{path} has texts but no labels. Call their column {', '.join(USUAL_NAMES['label'][:3])}, "
+            "or name it with `label_column=`. For a column of 1 and 0 for each label, write a card with "
+            'kind = "multilabel" and those columns as options.label = ["a", "b"].'
+        )
+    for row in rows:
+        with located(row.where):
+            kind.check_fit(row.record)
+    return kind, markup
+
+
+def _tidy(row: Row, kind: Kind) -> None:
+    """An empty cell of an optional column is no value. Spaces around a text count only if offsets do."""
+    record = row.record
+    for key in {"domain", "id", "dialogue", "label"} - {kind.target_field}:
+        if isinstance(record.get(key), str) and (value := record.pop(key).strip()):
+            record[key] = value
+    if isinstance(record.get(SECOND_TEXT), str):
+        record[SECOND_TEXT] = record[SECOND_TEXT].strip()
+    if isinstance(record.get("text"), str) and "spans" not in record:
+        record["text"] = record["text"].strip()
+
+
+def _drop_unusable_ids(path: Path, splits: dict[str, list[Row]]) -> None:
+    rows = [row for part in splits.values() for row in part]
+    distinct = sum(len({str(row.record["id"]) for row in part if "id" in row.record}) for part in splits.values())
+    if 0 < distinct < len(rows):
+        inform(f"{path}: some ids are repeated or missing, so the rows are numbered instead.")
+        for row in rows:
+            row.record.pop("id", None)

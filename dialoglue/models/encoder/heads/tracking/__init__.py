@@ -1,1 +1,0 @@
-"""The dialogue state tracker. docs/dialogue-state.md describes its design."""

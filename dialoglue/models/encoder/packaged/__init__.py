@@ -1,1 +1,0 @@
-"""A fine-tuned encoder as ONNX graphs, opened without torch or transformers. `dialoglue.packaging` writes one."""

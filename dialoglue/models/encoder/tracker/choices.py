@@ -1,0 +1,156 @@
+"""Everything that each slot could do in each turn of a batch, and the value that each choice gives."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dialoglue.models.encoder.tracker.catalogue import INTENT, Catalogue, View
+from dialoglue.models.encoder.tracker.following import LEAST_SIZE
+from dialoglue.models.encoder.tracker.lexicon import LONGEST_SPAN, Entry, Match, Mentions
+from dialoglue.models.encoder.tracker.turns import Turn
+from dialoglue.models.encoder.tracker.words import find_value, word_key
+from dialoglue.types.states import DONTCARE, variants_of
+
+OPERATIONS = KEEP, REMOVE, SET_DONTCARE = range(3)
+OUTPUTS = STATE, OFFER = range(2)
+"""A slot chooses twice: its value, and the one that the system offers for it. To keep the offer is to find none."""
+_HIDDEN_LEXICON_SHARE = 0.25
+
+
+class Sizes(NamedTuple):
+    """The most that any turn of a batch has."""
+
+    slots: int
+    words: int
+    listed: int
+    sources: int
+    mentions: int
+
+
+class Source(NamedTuple):
+    """A value from an earlier turn."""
+
+    slot: int
+    value: str
+    is_offer: bool
+    age: int
+
+
+class Choices:
+    """A slot's choices stand in a row: operations, listed values, earlier values, known values mentioned, spans."""
+
+    def __init__(
+        self, turns: Sequence[Turn], views: Sequence[View], catalogue: Catalogue, random: Random | None
+    ) -> None:
+        """`random` is given in training, where it hides known values."""
+        self.turns, self.views, self.catalogue, self._lexicon = turns, views, catalogue, catalogue.lexicon
+        self._said = [Mentions(turn, catalogue.names, self._lexicon) for turn in turns]
+        self.mentions = [
+            [one for one in said.as_if_new(_HIDDEN_LEXICON_SHARE, random) if self._is_known(one.entry, view)]
+            for said, view in zip(self._said, views, strict=True)
+        ]
+        self.sources = [list(self._sources(turn)) for turn in turns]
+        self.sizes = Sizes(
+            slots=max(LEAST_SIZE, *(len(view.slots) for view in views)),
+            words=max(LEAST_SIZE, *(len(turn.words) for turn in turns)),
+            listed=max([LEAST_SIZE, *(len(self._lexicon.choices[slot]) for view in views for slot in view.slots)]),
+            sources=max(LEAST_SIZE, *map(len, self.sources)),
+            mentions=max(LEAST_SIZE, *map(len, self.mentions)),
+        )
+        _, words, listed, sources, mentions = self.sizes
+        parts = (len(OPERATIONS), listed, sources, mentions, words * LONGEST_SPAN)
+        self._listed_at, self._sources_at, self._mentions_at, self._spans_at, total = accumulate(parts)
+        self.allowed = np.zeros((len(turns), self.sizes.slots, len(OUTPUTS), total), dtype=bool)
+        self.allowed[..., KEEP] = True
+        for row in range(len(turns)):
+            self._allow(row)
+
+    def _is_known(self, entry: Entry, view: View) -> bool:
+        """Of an unfamiliar domain, only the declared values are. How far to trust `spoken` words has to be learnt."""
+        is_listed = entry.is_declared and entry.common is not None
+        return is_listed or any(self.catalogue.domains[slot] in view.familiar for slot in entry.spellings)
+
+    def _sources(self, turn: Turn) -> Iterator[Source]:
+        memory, numbers = turn.memory, self.catalogue.numbers
+        for name, value in memory.state.items():
+            if value != DONTCARE and self.catalogue.roles[numbers[name]] != INTENT:
+                yield Source(numbers[name], value, False, memory.ages[name])
+        for name, (value, age) in memory.offers.items():
+            if value != memory.state.get(name):
+                yield Source(numbers[name], value, True, age)
+
+    def knows(self, row: int, slot: int, value: str) -> bool:
+        """Whether the slot lists the value, or is familiar with it from training."""
+        is_familiar = self.catalogue.domains[slot] in self.views[row].familiar
+        return value in self._lexicon.choices[slot] or (is_familiar and self.catalogue.is_open[slot])
+
+    def _allow(self, row: int) -> None:
+        turn, catalogue, slots = self.turns[row], self.catalogue, self.views[row].slots
+        allowed, is_open = self.allowed[row, : len(slots), STATE], catalogue.is_open[slots]
+        allowed[is_open, self._spans_at :] = self._said[row].possible_spans(self.sizes.words).ravel()
+        for place, slot in enumerate(slots):
+            listed, is_intent = self._lexicon.choices[slot], catalogue.roles[slot] == INTENT
+            allowed[place, [REMOVE, SET_DONTCARE]] = catalogue.names[slot] in turn.memory.state, not is_intent
+            allowed[place, self._listed_at : self._listed_at + len(listed)] = True
+            for choice, source in enumerate(self.sources[row], self._sources_at):
+                fits = is_open[place] or source.value in listed
+                allowed[place, choice] = fits and (source.is_offer or source.slot != slot)
+            for choice, mention in enumerate(self.mentions[row], self._mentions_at):
+                own = mention.entry.spellings.get(slot)
+                is_any = is_open[place] and mention.entry.common is not None and mention.match == Match.EXACT
+                allowed[place, choice] = is_any or (own is not None and self.knows(row, slot, own))
+        of_system = np.zeros(allowed.shape[1], dtype=bool)
+        of_system[
+            [KEEP, *(at for at, one in enumerate(self.mentions[row], self._mentions_at) if one.last < turn.user_word)]
+        ] = True
+        of_system[self._spans_at : self._spans_at + turn.user_word * LONGEST_SPAN] = True
+        self.allowed[row, : len(slots), OFFER] = allowed & of_system
+
+    def value(self, row: int, place: int, output: int, choice: int) -> str | None:
+        """`place` counts within the turn's view."""
+        turn, slot, said = self.turns[row], self.views[row].slots[place], self._said[row]
+        if choice < self._listed_at:
+            current = turn.memory.state.get(self.catalogue.names[slot]) if output == STATE else None
+            return (current, None, DONTCARE)[choice]
+        if choice < self._sources_at:
+            return said.listed(slot, self._lexicon.choices[slot][choice - self._listed_at])
+        if choice < self._mentions_at:
+            return self._lexicon.written(slot, self.sources[row][choice - self._sources_at].value)
+        if choice < self._spans_at:
+            return said.meant(slot, self.mentions[row][choice - self._mentions_at])
+        first, extra = divmod(choice - self._spans_at, LONGEST_SPAN)
+        return self._lexicon.written(slot, turn.text_of(first, first + extra))
+
+    def right(self) -> NDArray[np.bool_]:
+        """The choices that give the target's value. A slot has none if the label has no ground in the exchange."""
+        right = np.zeros_like(self.allowed)
+        for row, turn in enumerate(self.turns):
+            keys = list(map(word_key, self._said[row].words))
+            for place, slot in enumerate(self.views[row].slots):
+                name = self.catalogue.names[slot]
+                for output, wanted in zip(
+                    OUTPUTS, ((turn.target or {}).get(name), turn.offered.get(name)), strict=True
+                ):
+                    if wanted is None:
+                        right[row, place, output, REMOVE if output == STATE and name in turn.memory.state else KEEP] = (
+                            True
+                        )
+                        continue
+                    forms, allowed = variants_of(wanted), self.allowed[row, place, output]
+                    for choice in (*np.flatnonzero(allowed[: self._spans_at]).tolist(), *self._spans(keys, forms)):
+                        right[row, place, output, choice] = (
+                            allowed[choice] and self.value(row, place, output, choice) in forms
+                        )
+        return right
+
+    def _spans(self, keys: Sequence[str], forms: Sequence[str]) -> Iterator[int]:
+        """Those that may spell a form. An article has no key, so the word in front is tried too."""
+        for form in forms:
+            for first, last in find_value(keys, form):
+                start = first - (first > 0 and form.lower().startswith("the ") and not keys[first - 1])
+                if last - start < LONGEST_SPAN:
+                    yield self._spans_at + start * LONGEST_SPAN + last - start

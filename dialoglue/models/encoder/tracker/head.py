@@ -1,0 +1,147 @@
+"""The head that updates a dialogue state from one exchange."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.decoding.base import Outputs
+from dialoglue.models.encoder.heads.portable import PortableNetwork
+from dialoglue.models.encoder.options import EncoderOptions
+from dialoglue.models.encoder.reading import Reading, read
+from dialoglue.models.encoder.tracker.catalogue import training_views
+from dialoglue.models.encoder.tracker.choices import OFFER, STATE, Choices
+from dialoglue.models.encoder.tracker.facts import TurnFacts
+from dialoglue.models.encoder.tracker.inventory import take_inventory
+from dialoglue.models.encoder.tracker.labels import Variation, about_labelled_domains, labelled
+from dialoglue.models.encoder.tracker.layers import loss_of_choices
+from dialoglue.models.encoder.tracker.predictor import KINSHIP, DescribedPredictor
+from dialoglue.models.encoder.tracker.scorer import WORDINGS, Meanings, Scorer
+from dialoglue.models.encoder.tracker.turns import Turn
+from dialoglue.models.encoder.tracker.words import Case
+from dialoglue.support.errors import InputError
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import State, domain_of
+
+
+class StateTracker(PortableNetwork[Turn]):
+    def with_own_slots(self, inventory: Record, kept: Collection[str]) -> Record:
+        """The `kept` ones are tracked silently: they claim other domains' values, and new slots copy from them."""
+        own: dict[str, Record] = self.inventory["slots"]
+        slots = dict(sorted(({name: own[name] for name in kept} | inventory["slots"]).items()))
+        for name in own.keys() & inventory["slots"].keys():
+            seen = Counter(own[name]["seen"]) + Counter(slots[name]["seen"])
+            respellings = own[name].get("respellings", {}) | slots[name]["respellings"]
+            slots[name] = slots[name] | {"seen": dict(seen.most_common()), "respellings": respellings}
+        return inventory | {"slots": slots, "silent": sorted(kept)}
+
+    def with_own_values(self, train: Sequence[Example], kept: Collection[str]) -> Sequence[Example]:
+        """New rows have no labels for the `kept` slots, so they get this tracker's predictions."""
+        if not kept:
+            return train
+        states: list[State] = [prediction["state"] for prediction in self.predict(self.items(train), 1)]
+        return [
+            replace(row, target={name: value for name, value in state.items() if name in kept} | row.target)
+            for row, state in zip(train, states, strict=True)
+        ]
+
+
+def check_has_values(train: Sequence[Example]) -> None:
+    if train and not any(example.target for example in train):
+        raise InputError("No training turn has a value in its state, so there is nothing to learn.")
+
+
+_OFFER_WEIGHT = 0.5
+_UNCASED_SHARE = 0.25
+
+
+class DescribedTracker(StateTracker):
+    predictor: DescribedPredictor
+
+    def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
+        super().__init__(backbone, options, inventory)
+        self.inventory = {"reader": options.encoder} | inventory
+        self._catalogue = catalogue = self.predictor.catalogue
+        self._varied = Variation(catalogue, backbone.tokenizer, self.options.value_swap)
+        wordings = self.predictor.ids_of([text for wording in catalogue.wordings() for text in wording[:WORDINGS]])
+        self.meanings = Meanings(catalogue, wordings, backbone.width)
+        self.scorer = Scorer(backbone.width, options.dropout, reads_case=self.options.letter_case)
+
+    @classmethod
+    def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
+        check_has_values(train)
+        return take_inventory(train, schema)
+
+    def hand_over(
+        self, train: Sequence[Example], inventory: Record, schema: Schema
+    ) -> tuple[Sequence[Example], Record]:
+        """Only slots of a domain stay, and only if both tasks name their turns' services or neither does."""
+        own, has_services = self.inventory, bool(inventory["services"])
+        others = own["slots"].keys() - inventory["slots"].keys() if has_services == bool(own["services"]) else set()
+        kept = set(filter(domain_of, others))
+        merged = self.with_own_slots(inventory, kept) | {"reader": own["reader"]}
+        for name in own["slots"].keys() & inventory["slots"].keys():
+            merged["slots"][name]["implied"] = sorted(
+                {*own["slots"][name]["implied"], *merged["slots"][name]["implied"]}
+            )
+        merged["services"] = {
+            name: own["services"][name] for name in sorted(set(map(domain_of, kept)) & set(own["services"]))
+        } | inventory["services"]
+        merged["is_verbatim"] = inventory["is_verbatim"] or (own["is_verbatim"] and inventory["is_said"])
+        return train if has_services else self.with_own_values(train, kept), merged
+
+    def training_items(self, examples: Sequence[Example]) -> list[Turn]:
+        catalogue = self._catalogue
+        turns = labelled(self.items(examples), examples, catalogue)
+        expects_other_domains = self.options.domain_dropout and any(catalogue.trained) and not catalogue.services
+        return about_labelled_domains(turns) if expects_other_domains else turns
+
+    def initialise(self, items: Sequence[Turn]) -> None:
+        if not self.meanings.slots.any():
+            self.meanings.read(self._reader())
+            self.predictor.arrays[KINSHIP] = self.meanings.kinship()
+
+    def _reader(self) -> Backbone:
+        name = self.inventory["reader"]
+        try:
+            return Backbone.open(name, self.options.max_tokens)
+        except InputError as error:
+            raise InputError(
+                f"A tracker reads a new schema with the encoder that it started from, which is {name}. {error}"
+            ) from None
+
+    def loss(self, batch: Sequence[Turn], random: Random) -> Tensor:
+        catalogue, device = self._catalogue, self.backbone.device
+        turns = [self._varied(turn, random) for turn in batch]
+        hidden = max(self.options.domain_dropout, self.options.service_dropout * bool(catalogue.services))
+        views = training_views(turns, catalogue, hidden, random)
+        choices = Choices(turns, views, catalogue, random)
+        blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in turns]
+        passages, facts = self.predictor.inputs(blanked, choices)
+        if self.options.letter_case:  # Many users type no capitals.
+            facts.cases[[random.random() < _UNCASED_SHARE for _ in turns]] = Case.UNTOLD
+        scores = self.scorer(read(self.backbone, passages), self.on_device(facts), self.meanings, self.constants())
+        right = choices.right()
+        requested, is_framed = np.zeros((2, *right.shape[:2]), dtype=np.float32)
+        for row, (turn, view) in enumerate(zip(turns, views, strict=True)):
+            right[row, : len(view.slots)] &= catalogue.is_taught[view.slots, None, None]
+            if (asked := getattr(turn.example.target, "requested", None)) is not None:
+                requested[row, : len(view.slots)] = [catalogue.names[slot] in asked for slot in view.slots]
+                is_framed[row, : len(view.slots)] = 1
+        wanted, asked, weights = (torch.as_tensor(array, device=device) for array in (right, requested, is_framed))
+        losses = loss_of_choices(scores.choices, wanted)
+        requests = binary_cross_entropy_with_logits(scores.requested, asked, weights, reduction="sum") / len(batch)
+        return losses[STATE] + _OFFER_WEIGHT * losses[OFFER] + requests
+
+    def constants(self) -> Tensor:
+        return self.backbone.word_embeddings(self.meanings.vocabulary)
+
+    def outputs(self, reading: Reading, inputs: TurnFacts, constants: Tensor) -> Outputs:
+        scores = self.scorer(reading, inputs, self.meanings, constants)
+        return Outputs(choices=scores.choices.softmax(3), requested=scores.requested)

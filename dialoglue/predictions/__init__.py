@@ -1,0 +1,1 @@
+"""Reading another system's predictions: a file in, records by id out."""

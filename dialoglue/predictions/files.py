@@ -1,0 +1,197 @@
+"""The files in which other systems write their predictions."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dialoglue.data.formats import arrow, delimited, excel
+from dialoglue.data.formats.columns import HEADER_WITHIN, Line, Shown, cell_text, filled_part, lines_under
+from dialoglue.data.formats.unread import is_unread, refuse_unread, suffix_of
+from dialoglue.kinds.forms.text import structure_in
+from dialoglue.predictions.spans import conll_table, is_conll, is_tags
+from dialoglue.predictions.table import Table, Wanted, distinct_names, from_document, table_of, without_nulls
+from dialoglue.support.errors import InputError, counted, first_few, located
+from dialoglue.support.files import numbered_lines, parse_json, parse_json_lines, read_text, without_repeated_keys
+from dialoglue.support.notices import inform
+
+
+def delimited_table(path: Path, content: str, wanted: Wanted) -> Table:
+    delimiter = delimited.find_delimiter(path, content, partial(_header_among, wanted=wanted))
+    lines = list(delimited.table_lines(path, content, delimiter, with_empty=True))
+    return _table(str(path), lines, wanted, delimited.quoting_remedy(delimiter))
+
+
+def sheet_table(path: Path, wanted: Wanted) -> Table:
+    sheets = {name: lines for name, lines in excel.sheet_lines(path, with_empty=True).items() if _filled(lines)}
+    headers = {name: header for name, lines in sheets.items() if (header := _header_among(_filled(lines), wanted)[1])}
+    if not headers:
+        raise _no_header(str(path), _filled(next(iter(sheets.values()), [])))
+    names = [name for name, header in headers.items() if any(map(wanted.is_heading, header))] or list(headers)
+    if len(names) > 1:
+        raise InputError(f"{path} has predictions on several sheets: {first_few(names)}. Save one of them by itself.")
+    if len(sheets) > 1:
+        inform(f"{path}: reading the sheet {names[0]}.")
+    return _table(f"{path}, sheet {names[0]}", sheets[names[0]], wanted, excel.NAMING_REMEDY)
+
+
+def _filled(lines: Sequence[Line]) -> list[Line]:
+    return [line for line in lines if any(map(str.strip, line[1]))]
+
+
+def _table(source: str, lines: Sequence[Line], wanted: Wanted, remedy: str) -> Table:
+    filled = _filled(lines)
+    position, names = _header_among(filled, wanted)
+    if not names:
+        raise _no_header(source, filled)
+    # In a table of one column an empty row is an empty prediction, where that gives each row one.
+    if len(names) == 1 and len(body := lines[lines.index(filled[position]) + 1 :]) == len(wanted.gold):
+        filled = [*filled[: position + 1], *body]
+    rows = [
+        (
+            where,
+            {
+                name: cell_text(where, name, _meant(cell, wanted)).strip()
+                for name, cell in zip(names, cells, strict=True)
+            },
+        )
+        for where, cells in lines_under(source, filled, position, len(names), remedy)
+    ]
+    return Table(source, rows)
+
+
+def _header_among(lines: Sequence[Line], wanted: Wanted) -> tuple[int, list[str]]:
+    """The row with the most names of columns, and those names. A title above it has fewer cells."""
+    rows = [[cell.strip() for cell in cells if cell.strip()] for _, cells in lines[:HEADER_WITHIN]]
+    merits = {
+        place: (sum(map(wanted.is_heading, cells)), len(cells))
+        for place, cells in enumerate(rows)
+        if all(len(above) < len(cells) for above in rows[:place]) and not _is_data(cells, wanted)
+    }
+    best = max((place for place in merits if not place or merits[place][0]), key=merits.__getitem__, default=None)
+    return (0, []) if best is None else (best, distinct_names(filled_part(lines[best][1])))
+
+
+def _is_data(cells: Sequence[str], wanted: Wanted) -> bool:
+    """A header may have labels too, over their probabilities."""
+    cells = re.split("[,;\t|]", cells[0]) if len(cells) == 1 else cells  # Under the wrong delimiter, a row is one cell.
+    has_heading = any(map(wanted.is_heading, cells))
+    return not wanted.ids.isdisjoint(cells) or (any(map(wanted.is_content, cells)) and not has_heading)
+
+
+def _meant(cell: str, wanted: Wanted) -> str:
+    """A sheet may show a predicted score rounded, and an id or a label with decimals or separators."""
+    if not isinstance(cell, Shown) or cell in wanted.ids:
+        return cell
+    return cell.exact if wanted.fields[0].is_number or not wanted.is_content(cell) else cell
+
+
+def _no_header(source: str, lines: Sequence[Line]) -> InputError:
+    shown = first_few([repr(str(cell)) for cell in lines[0][1]], 12) if lines else "missing"
+    return InputError(f"{source} has no header: its first row is {shown}. Add one, such as id,prediction.")
+
+
+_FENCED = re.compile(r"^```[\w+-]*[ \t]*\n(.*?)^```[ \t]*$", re.DOTALL | re.MULTILINE)
+_SEPARATOR = re.compile("[,;\t|]")
+
+
+def read_file(path: Path, wanted: Wanted) -> Table:
+    source, suffix = str(path), suffix_of(path)
+    if is_unread(path):
+        refuse_unread(path)
+    if suffix in (".xlsx", ".xlsm"):
+        return sheet_table(path, wanted)
+    if suffix in (".parquet", ".pq"):
+        rows = arrow.parquet_records(path)
+        return table_of(source, ((where, {key: without_nulls(row[key]) for key in row}) for where, row in rows))
+    content = _unfenced(path, read_text(path))
+    decode = json.JSONDecoder(object_pairs_hook=_with_one_value_a_key).decode
+    if isinstance(_as_json(content), list | dict):
+        with located(source):
+            document = decode(content)
+        return from_document(source, document, wanted)
+    if suffix in (".json", ".jsonl") or re.match(r'\s*\{\s*"', content):
+        first = content.lstrip().partition("\n")[0]
+        if re.match(r"\[|\{\s*$", first) and _as_json(first) is None:  # One document, whose fault has a line.
+            parse_json(content, source)
+        return table_of(source, parse_json_lines(content, source, decode), is_in_order=False)
+    if wanted.fields[0].takes_tags and suffix != ".csv" and is_conll(content):
+        return conll_table(path, content, wanted)
+    if wanted.fields[0].may_be_blank and (table := _lines_with_blanks(path, content, wanted)):
+        return table
+    if _has_header(content, wanted, is_table=suffix in (".csv", ".tsv")):
+        return delimited_table(path, content, wanted)
+    return _bare_lines(path, content, wanted)
+
+
+def _unfenced(path: Path, content: str) -> str:
+    """A chat's reply, saved whole. A table's cells may have fences of their own."""
+    if "```" not in content or (suffix_of(path) in (".csv", ".tsv") and not content.lstrip().startswith("```")):
+        return content
+    blocks = list(_FENCED.finditer(content))
+    if len(blocks) == 1:
+        inform(f"{path}: reading only what is inside its code fence.")
+        return "\n" * content.count("\n", 0, blocks[0].start(1)) + blocks[0][1]
+    if blocks or re.match(r"\s*```[\w+-]*[ \t]*\n", content):
+        fault = "several code fences" if blocks else "a code fence that never closes"
+        raise InputError(f"{path} has {fault}. Keep only the predictions, without the lines of ```.")
+    return content
+
+
+def _as_json(content: str) -> Any:
+    with suppress(ValueError, RecursionError):  # JSON Lines fail at their second line.
+        return json.loads(content)
+    return None
+
+
+def _with_one_value_a_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(last := dict(pairs)) < len(pairs):
+        without_repeated_keys([*last.items(), *(pair for pair in pairs if pair[1] != last[pair[0]])])
+    return last
+
+
+def _has_header(content: str, wanted: Wanted, *, is_table: bool) -> bool:
+    first = _unquoted(next((line.strip() for _, line in numbered_lines(content)), ""))
+    cells = _SEPARATOR.split(first)
+    headings = sum(wanted.is_heading(cell.strip('" ')) for cell in cells)
+    # Labels between commas are a prediction, unless an `id` or the like is among them.
+    if not first or (wanted.is_content(first) and not (headings and structure_in(first) is first)):
+        return False
+    if not is_table:
+        return headings > 1
+    if wanted.is_heading(first) or _SEPARATOR.search(first):
+        return True
+    is_one_a_line = sum(1 for _ in numbered_lines(content)) == len(wanted.gold)
+    return not (is_one_a_line or (wanted.fields[0].takes_tags and is_tags(first)))
+
+
+def _bare_lines(path: Path, content: str, wanted: Wanted) -> Table:
+    lines = [(f"{path}, line {number}", _unquoted(line.strip())) for number, line in numbered_lines(content)]
+    name, gold = wanted.fields[0].name, wanted.gold
+    if lines and len(lines) != len(gold) and wanted.is_heading(lines[0][1]):
+        _, name = lines.pop(0)
+    # A text without words has no tags, and so no line.
+    if wanted.fields[0].takes_tags and len(lines) == sum(bool(row.text.split()) for row in gold):
+        given = iter(lines)
+        lines = [next(given) if row.text.split() else (str(path), "") for row in gold]
+    return Table(str(path), [(where, {name: line}) for where, line in lines])
+
+
+def _lines_with_blanks(path: Path, content: str, wanted: Wanted) -> Table | None:
+    """Blank lines count only where that gives each row a line. A table of one column writes them as two quotes."""
+    lines = list(enumerate((_unquoted(line.strip()) for line in content.removesuffix("\n").split("\n")), 1))
+    name = lines.pop(0)[1] if lines[0][1] and wanted.is_heading(lines[0][1]) else wanted.fields[0].name
+    blanks = sum(not line for _, line in lines)
+    first = next((line for _, line in lines if line), "")
+    if not blanks or len(lines) != len(wanted.gold) or _has_header(first, wanted, is_table=False):
+        return None
+    inform(f"{path}: taking {counted(blanks, 'blank line')} to predict nothing.")
+    return Table(str(path), [(f"{path}, line {number}", {name: line}) for number, line in lines])
+
+
+def _unquoted(line: str) -> str:
+    is_one_cell = len(line) > 1 and line[0] == line[-1] == '"' and '"' not in line[1:-1].replace('""', "")
+    return line[1:-1].replace('""', '"') if is_one_cell else line

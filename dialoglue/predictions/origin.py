@@ -1,0 +1,81 @@
+"""Refusing to score a run folder as something that its own result says it is not."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from dialoglue.predictions.matching import PREDICTIONS_FILE, Predictions
+from dialoglue.splits import DescribedSetting, Selection, Setting
+from dialoglue.support.documents import Result, validate
+from dialoglue.support.errors import InputError
+from dialoglue.support.files import read_json
+from dialoglue.support.model_folders import RESULT_FILE
+from dialoglue.support.notices import warn
+
+
+class Fingerprint(Result):
+    rows: int
+    sha256: str
+
+
+class _Scored(Result):
+    scored: Fingerprint
+
+
+class _Origin(Result):
+    task: str
+    task_version: int | None = None
+    split: str
+    limit: int | None
+    setting: DescribedSetting
+    data: _Scored
+
+
+class _Signed(Result):
+    matched_to_gold: int | None = None
+
+
+class Easing(Result):
+    """What was forgiven before a run's predictions were stored, and no longer shows in them."""
+
+    normalized: int | None = None
+    signature_fields: _Signed = _Signed()
+
+
+def easing_of(predictions: Predictions) -> Easing:
+    if not is_run_folder(predictions):
+        return Easing()
+    path = Path(str(predictions), RESULT_FILE)
+    return validate(Easing, read_json(path), f"{path} is damaged")
+
+
+def is_run_folder(predictions: Predictions) -> bool:
+    return isinstance(predictions, str | os.PathLike) and Path(predictions, RESULT_FILE).is_file()
+
+
+def check_origin(predictions: Predictions, asked: Selection | None, fingerprint: Callable[[], str]) -> None:
+    """Without a selection, only the rows have to be the same."""
+    if not isinstance(predictions, str | os.PathLike) or not (path := Path(predictions, RESULT_FILE)).is_file():
+        return
+    origin = validate(_Origin, read_json(path), f"{path} is damaged")
+    for key, value in _wanted(asked).items():
+        if (own := origin.to_json()[key]) != value:
+            raise InputError(f"{predictions} was run with the {key} {own}, not {value}. Use the same.")
+    if asked and origin.task_version not in (None, asked.task.card.version):
+        warn(
+            f"{predictions} was run on version {origin.task_version} of {origin.task}, and is signed with today's, "
+            f"{asked.task.card.version}. Quote the signature in its own {RESULT_FILE}."
+        )
+    if origin.data.scored.sha256 != fingerprint():
+        raise InputError(
+            f"{predictions} was run on other rows than these. Give the same `target=`, setting and `seed=`; "
+            f"if only labels were corrected since, name its {PREDICTIONS_FILE}."
+        )
+
+
+def _wanted(asked: Selection | None) -> dict[str, Any]:
+    if asked is None:
+        return {}
+    setting = {} if asked.setting == Setting() else {"setting": asked.described_setting.to_json()}
+    return {"task": asked.task.name, "split": asked.split, "limit": asked.limit, **setting}

@@ -1,0 +1,316 @@
+"""From predictions as they were given to one record for each gold row."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+from typing import Any, NamedTuple
+
+from dialoglue.kinds.base import UNREADABLE
+from dialoglue.kinds.forms.base import Field, Flaw
+from dialoglue.leakage.screening import CHANCE_OVERLAP, is_published
+from dialoglue.leakage.seen_rows import SEEN_KEY
+from dialoglue.metrics.confidence import LABEL_CONFIDENCE
+from dialoglue.metrics.measures import finite_number
+from dialoglue.predictions.column import Column, is_blank
+from dialoglue.predictions.column_choice import Choice, Chooser, check_not_a_ranking, gathering_advice
+from dialoglue.predictions.column_names import gold_among, is_index, key_of
+from dialoglue.predictions.matching import Predictions, aligned, columns_of
+from dialoglue.predictions.origin import easing_of, is_run_folder
+from dialoglue.predictions.row_ids import missing_field
+from dialoglue.predictions.row_order import OrderInDoubt, plain_order
+from dialoglue.predictions.table import Table, Wanted
+from dialoglue.registry.tasks import Task
+from dialoglue.splits import Selection
+from dialoglue.splits.handout import handout_of
+from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.support.notices import inform, warn
+from dialoglue.types import Example, Record
+
+_NUMBERS = ("confidence", LABEL_CONFIDENCE, "in_scope")
+_OWN_ORDER = "`export`"
+_HANDOUT_ORDER = "`export` without labels"
+_FEWEST_FOR_A_HABIT = 3
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a caller wants predictions read."""
+
+    allow_missing: bool = False
+    normalize: bool = False
+    prediction_column: str | Sequence[str] | None = None
+    """The column or key that holds the predictions. A task with both spans and intents may have two."""
+    is_own: bool = False
+    """Whether a model made them here. It never saw the gold, and is scored whatever it predicts."""
+    is_blind: bool = False
+    """Whether the rows have stand-ins for their targets, and another order than that of `export`."""
+
+
+OWN = Reading(is_own=True)
+
+
+class ReadPredictions(NamedTuple):
+    records: list[Record | None]
+    missing: int
+    normalized: int | None
+    """How many values were changed, if that was asked for."""
+    matched_to_gold: int
+    """How many spans of a stored run had been given by value, and put where the gold's is."""
+    intents_only: bool
+    """Whether they are for a joint task, and came without spans."""
+    unanswered: set[str]
+    """The ids of the missing rows that have a record, such as an error, but no prediction."""
+
+
+class SeenInTraining(InputError):
+    """`predict` has marked some of the rows as ones that its model has trained on."""
+
+    ids: frozenset[str]
+
+    def left_out_of(self, selection: Selection) -> Selection:
+        """Give the selection without those rows, or refuse if it has no others."""
+        if all(row.id in self.ids for row in selection.chosen):
+            raise InputError(f"{self} Score it on new data, or use `evaluate` with `keep_seen=True`.") from None
+        return replace(selection, excluded=selection.excluded | self.ids)
+
+
+def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
+    """Take off the marks of `predict`, and refuse any but those of a benchmark's own repeats."""
+    if SEEN_KEY not in table.columns:
+        return table
+    marks = zip(rows, table.values(SEEN_KEY), strict=True)
+    ids = frozenset(row.id for row, mark in marks if str(mark).lower() in ("true", "1", "1.0"))
+    if len(ids) > (CHANCE_OVERLAP * len(rows) if is_published(task) else 0):
+        error = SeenInTraining(f"{table.source}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}.")
+        error.ids = ids
+        raise error
+    records = [(where, {key: own[key] for key in own if key != SEEN_KEY}) for where, own in table.rows]
+    return Table(table.source, records, customary=table.customary)
+
+
+def read_predictions(
+    task: Task, gold: Sequence[Example], predictions: Predictions, reading: Reading, selection: Selection | None = None
+) -> ReadPredictions:
+    """Read a record for each gold row. With the `selection` that the rows are of, its handout's ids are known too."""
+    if is_run_folder(predictions):
+        reading = replace(reading, is_own=True)
+    handout = {} if selection is None or reading.is_own or reading.is_blind else handout_of(selection)
+    unscored = selection.excluded | selection.copies if selection else frozenset()
+    if not handout:
+        return _read(task, gold, predictions, reading, handout, _OWN_ORDER, unscored)
+    predictions = list(predictions) if isinstance(predictions, Iterator) else predictions
+    try:
+        return _read(task, gold, predictions, reading, handout, None, unscored)
+    except OrderInDoubt as error:
+        doubt = error
+
+    def records_for(rows: Sequence[Example]) -> list[Record | None]:
+        return _read(task, rows, predictions, reading, handout, _OWN_ORDER, unscored).records
+
+    by_id = {row.id: row for row in gold}
+    handed_out = [by_id[name] for name in handout if name in by_id]
+    if (rows := plain_order([gold, handed_out], records_for, partial(_judged, task))) is None:
+        raise doubt
+    read = _read(
+        task, rows, predictions, reading, handout, _HANDOUT_ORDER if rows is handed_out else _OWN_ORDER, unscored
+    )
+    records = dict(zip((row.id for row in rows), read.records, strict=True))
+    return read._replace(records=[records[row.id] for row in gold])
+
+
+def _judged(task: Task, rows: Sequence[Example], records: Sequence[Record | None]) -> tuple[float, bool]:
+    """Add up the metrics that `compare` goes by, since either part of a joint task may come alone."""
+    comparison = task.kind.compare(rows, records, task.schema)
+    names = (task.kind.leading_metric(task.schema), *task.kind.also_compared)
+    return sum(comparison.measures[name].value for name in names if name in comparison.measures), all(comparison.right)
+
+
+def _read(
+    task: Task,
+    gold: Sequence[Example],
+    predictions: Predictions,
+    reading: Reading,
+    handout: Mapping[str, Example],
+    order: str | None,
+    unscored: frozenset[str],
+) -> ReadPredictions:
+    named = [reading.prediction_column] if isinstance(reading.prediction_column, str) else reading.prediction_column
+    scored, form, is_own = task.kind.schema(gold), task.kind.form, reading.is_own
+    fields, trials = ([field(gold, task.schema, scored) for field in form.fields] for _ in range(2))
+    parts = [trials[0], *(field for field in trials[1:] if field.is_scored)]
+    wanted = Wanted(form, gold, task.schema, parts, named or (), reading.normalize, reading.is_blind, handout, order)
+    is_file = not is_own and (isinstance(predictions, str | os.PathLike) or hasattr(predictions, "columns"))
+
+    ids_may_move = not reading.is_blind and not task.is_shipped
+    table, rows = aligned(
+        predictions,
+        wanted,
+        allow_missing=reading.allow_missing,
+        ids_may_move=ids_may_move,
+        left_out=task.left_out | unscored,
+    )
+    if is_file and not rows:
+        raise InputError(f"{table.source} has no predictions.")
+    table = _without_marks(task, table, rows)
+    choice = _choose(table, rows, task, wanted, is_own=is_own) if rows else Choice({}, [])
+    if unanswered := _unanswered(table, rows, choice, wanted, reading):
+        kept = [row.id not in unanswered for row in rows]
+        choice, rows = choice.only(kept), list(compress(rows, kept))
+    intents_only = bool(rows) and fields[0].name not in choice.chosen
+    records: dict[str, Record] = {row.id: {"id": row.id} for row in rows}
+    for column in choice.asides:
+        _keep(column, records)
+    other = _confidence_by_another_name(choice) if task.kind.has_intents else None
+    _announce(table.source, choice, wanted, confidence=other)
+    if other:
+        inform(f"{table.source}: taking the confidence from {other.name!r}.")
+        for record, value in zip(records.values(), _numbers(other), strict=True):
+            record["confidence"] = value
+    for field in (field for field in fields if field.name in choice.chosen):
+        column = choice.chosen[field.name]
+        is_needed = field is fields[0] or intents_only
+        if is_file and column.is_blank and not is_needed:
+            continue  # The kind warns that this part is left out.
+        values = column.read(field, normalize=reading.normalize)
+        if not is_own:
+            _check_habits(table.source, column, field)
+        warnings = [_of_flaw(flaw, ids) for flaw, ids in field.flaws.items()]
+        is_void = column.is_blank and not is_own and len(rows) > 1
+        if (is_file or is_void) if is_needed else (is_file and not column.is_empty):
+            _check_readable(table.source, column, values, field, " ".join(warnings), normalize=reading.normalize)
+        if task.kind.has_label_lists and field is fields[0] and not is_own and not named:
+            check_not_a_ranking(table.source, column, values, [*choice.asides, *choice.unused])
+        for message in warnings:
+            warn(message)
+        for record, given, value in zip(records.values(), column.values, values, strict=True):
+            record[field.name] = None if given is None and UNREADABLE in record else value
+    for record in records.values() if intents_only else ():
+        record[fields[0].name] = []
+
+    changes = sum(field.changes for field in fields) if reading.normalize else None
+    if changes is not None:
+        inform(f"`normalize=True` changed {counted(changes, 'value')}.")
+    if guessed := list(dict.fromkeys(row_id for field in fields for row_id in field.guessed)):
+        warn(
+            f"{counted(len(guessed), 'row')} with a span given by a value that occurs several times in the text, and "
+            f"put at its first free place: {first_few(guessed)}. Give start and end to choose the place."
+        )
+    earlier = easing_of(predictions)
+    changes = changes if earlier.normalized is None else earlier.normalized + (changes or 0)
+    matched = earlier.signature_fields.matched_to_gold or 0
+    in_order = task.respelt([records.get(row.id) for row in gold], by_model=is_own)
+    return ReadPredictions(in_order, len(gold) - len(rows), changes, matched, intents_only, unanswered)
+
+
+def stored_predictions(task: Task, gold: Sequence[Example], predictions: Predictions) -> list[Record | None]:
+    """Those of a run, with one for every row."""
+    return read_predictions(task, gold, predictions, OWN).records
+
+
+def _choose(table: Table, rows: Sequence[Example], task: Task, wanted: Wanted, *, is_own: bool) -> Choice:
+    needed = wanted.fields[0].name
+    if is_own and needed in table.columns and not wanted.named:
+        columns = {name: Column(name, rows, table.values(name)) for name in table.columns}
+        choice = Choice(
+            {f.name: columns.pop(f.name) for f in wanted.form.fields if f.name in columns}, [*columns.values()]
+        )
+    else:
+        choice = Chooser(table, columns_of(table, rows, wanted), task.kind, wanted).choose()
+    if needed not in choice.chosen and not (choice.chosen and task.kind.intent_metric and not is_own):
+        gold = next(iter(gold_among(table.columns)), None)
+        remedy = f" By its name, {gold!r} holds the gold." * bool(gold) + " Or give `prediction_column=`."
+        remedy = gathering_advice(table.columns, wanted.fields[0]) or remedy
+        raise missing_field(table.rows[0][0], needed, table.columns, wanted, remedy * (not is_own))
+    return choice
+
+
+def _unanswered(table: Table, rows: Sequence[Example], choice: Choice, wanted: Wanted, reading: Reading) -> set[str]:
+    """A call that failed may leave a record with an error in place of the prediction."""
+    name = next((choice.chosen[field.name].holder for field in wanted.fields if field.name in choice.chosen), "")
+    lacking = {row.id: own for row, own in zip(rows, table.rows, strict=True) if name not in own[1]}
+    if lacking and not reading.allow_missing:
+        where, record = next(iter(lacking.values()))
+        if reading.is_own:
+            raise missing_field(where, name, list(record), wanted)
+        raise InputError(
+            f"{where}: the field {name!r} is missing (found: {first_few(list(record), 12)}), in "
+            f"{counted(len(lacking), 'row')} of {len(rows):,}. `allow_missing=True` counts such rows as wrong."
+        )
+    if lacking:
+        warn(f"{counted(len(lacking), 'row')} without {name!r}, taken as missing: {first_few(list(lacking))}.")
+    return set(lacking)
+
+
+def _announce(source: str, choice: Choice, wanted: Wanted, *, confidence: Column | None) -> None:
+    """Unless there was nothing to choose, or the user chose it all."""
+    used = (*_NUMBERS, "split", confidence and key_of(confidence.name))
+    unused = [repr(column.name) for column in choice.unused if key_of(column.name) not in used]
+    is_plain = not unused and all(column.name == name for name, column in choice.chosen.items())
+    if not is_plain and len(wanted.named) < len(choice.chosen):
+        taken = ", ".join(f"{name} from {column.name!r}" for name, column in choice.chosen.items())
+        inform(f"{source}: taking {taken}{f'; not using {first_few(unused, 12)}' * bool(unused)}.")
+
+
+def _keep(column: Column, records: dict[str, Record]) -> None:
+    key = key_of(column.name)
+    if key == "id" or is_index(key):
+        return
+    for record, value in zip(records.values(), _numbers(column) if key in _NUMBERS else column.values, strict=True):
+        if value is not None:
+            record[key if key in _NUMBERS else column.name] = value
+
+
+def _numbers(column: Column) -> list[float | None]:
+    """These are shares, so a comma is a decimal one."""
+    numbers = [finite_number(value.replace(",", ".") if isinstance(value, str) else value) for value in column.values]
+    cells = zip(column.rows, column.values, numbers, strict=True)
+    if faulty := [row.id for row, value, number in cells if number is None and not is_blank(value)]:
+        warn(f"{counted(len(faulty), 'value')} in {column.name!r} left out as no number: {first_few(faulty)}.")
+    return numbers
+
+
+def _confidence_by_another_name(choice: Choice) -> Column | None:
+    """A bare `score` may be a judge's verdict, so it has to be named after the predicted label's column."""
+    if "label" not in choice.chosen or any(key_of(c.name) in ("confidence", LABEL_CONFIDENCE) for c in choice.asides):
+        return None
+    own = key_of(choice.chosen["label"].name)
+    name = re.compile(rf"((pred|predicted|intent|{own})_)?(conf|confidence|prob|proba|probability)|{own}_score")
+    beside = (*choice.asides, *choice.chosen["label"].inner(1))  # Rasa has it within the intent.
+    found = [column for column in beside if name.fullmatch(key_of(column.name))]
+    return found[0] if len(found) == 1 else None
+
+
+def _of_flaw(flaw: Flaw, ids: Sequence[str]) -> str:
+    return f"{counted(len(ids), 'row')} {flaw.what}: {first_few(ids)}. {flaw.outcome}"
+
+
+def _check_habits(source: str, column: Column, field: Field) -> None:
+    """Refuse a flaw that most rows have. It comes from how the file was written, and is no error of the model."""
+    filled = sum(not is_blank(value) for value in column.values)
+    for flaw, ids in field.flaws.items():
+        if len(ids) >= _FEWEST_FOR_A_HABIT and 2 * len(ids) > filled:
+            raise InputError(
+                f"{source}: {column.name!r} has {counted(len(ids), 'row')} {flaw.what}: {first_few(ids)}. {flaw.remedy}"
+            )
+
+
+def _check_readable(
+    source: str, column: Column, values: Sequence[Any], field: Field, warnings: str, *, normalize: bool
+) -> None:
+    """A score of 0 would say that the model is bad, when the file is. Some [] among the rest prove nothing."""
+    pairs = list(zip(values, column.rows, strict=True))
+    telling = [(value, row) for value, row in pairs if not is_blank(value)] or pairs
+    if not column.is_blank and any(field.is_readable(value, row) for value, row in telling):
+        return
+    found = "the column is empty" if column.is_blank else f"the first prediction is {telling[0][0]!r:.80}"
+    would_help = not (normalize or column.is_blank) and any(
+        field.is_readable(field.normalised(*p), p[1]) for p in telling
+    )
+    remedy = "`normalize=True` reads them." if would_help else "Correct them, or give `prediction_column=`."
+    raise InputError(
+        f"{source}: no prediction can be read from {column.name!r}. Each must be {field.expected_form}, "
+        f"but {found}. {warnings or remedy}"
+    )

@@ -1,0 +1,197 @@
+"""Predictions as rows under their writer's own column names, from JSON's and Python's containers."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from dialoglue.kinds.forms.base import Field, Form, Located
+from dialoglue.predictions import column_names
+from dialoglue.predictions.column_names import key_of
+from dialoglue.support.errors import InputError
+from dialoglue.types import Example, Record, Schema
+
+INDEX = "index"
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    rows: list[Located]
+    is_in_order: bool = True
+    """Whether rows without ids may be taken in the order of `export`."""
+    customary: str = "output"
+    """The column that by custom has the predictions, if the gold is beside it."""
+    is_for_handout: bool = False
+    """Whether its ids were those of rows that came without their gold."""
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for _, record in self.rows for name in record))
+
+    def column(self, key: str) -> str | None:
+        """The one of this name, or else the first that differs from it only in case and separators."""
+        alike = (name for name in self.columns if key_of(name) == key_of(key))
+        return key if key in self.columns else next(alike, None)
+
+    def values(self, name: str) -> list[Any]:
+        return [record.get(name) for _, record in self.rows]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What is being looked for in a file."""
+
+    form: Form
+    gold: Sequence[Example]
+    schema: Schema
+    fields: Sequence[Field]
+    """The parts that the gold has, with the needed one first."""
+    named: Sequence[str] = ()
+    """The columns that the user named."""
+    normalize: bool = False
+    is_blind: bool = False
+    handout: Mapping[str, Example] = field(default_factory=dict)
+    """The rows as `export` gives them without labels, by their own ids, if it renames them."""
+    order: str | None = "`export`"
+    """Whose order the gold is in, or None if predictions without ids could be in another."""
+
+    @cached_property
+    def ids(self) -> set[str]:
+        """The rows' own, and those of the handout."""
+        return {row.id for row in self.gold} | self.own_ids.keys()
+
+    @cached_property
+    def own_ids(self) -> dict[str, str]:
+        """By those of the handout."""
+        return {public.id: own for own, public in self.handout.items()}
+
+    def is_heading(self, cell: str) -> bool:
+        """Whether this is a name that columns have, and no prediction."""
+        if key_of(cell) in map(key_of, self.named):
+            return True
+        if len(cell.split()) > 4 or any(sign in cell for sign in '"[{,;|\t') or self.is_content(cell):
+            return False
+        tests = column_names.is_predicted, column_names.is_gold, column_names.is_text, column_names.may_be_id
+        is_usual = key_of(cell) == "output" or any(key_of(cell) in part.column_names for part in self.fields)
+        return is_usual or any(test(cell) for test in tests)
+
+    def is_content(self, cell: str) -> bool:
+        row = self.gold[0]
+        return cell in self.ids or any(part.fits(part.read(cell, row), row) for part in self.fields)
+
+
+def table_of(source: str, rows: Iterable[tuple[str, Mapping[Any, Any]]], *, is_in_order: bool = True) -> Table:
+    """With plain values, and one spelling for keys that differ only in case. Within one row, such keys stay apart."""
+    spellings: dict[str, str] = {}
+    renamed: dict[tuple[Any, ...], list[str]] = {}
+    plain = []
+    for where, record in rows:
+        if (keys := tuple(record)) not in renamed:
+            names = [spellings.setdefault(key_of(str(key)), str(key)) for key in keys]
+            renamed[keys] = names if len(set(names)) == len(names) else list(map(str, keys))
+        plain.append((where, dict(zip(renamed[keys], map(_plain, record.values()), strict=True))))
+    return Table(source, plain, is_in_order)
+
+
+def _plain(value: Any) -> Any:
+    """Data frames hold lists as arrays, and nothing as NaN or NA."""
+    if isinstance(value, str | list | dict | int):
+        return value
+    value = value.tolist() if hasattr(value, "tolist") else value
+    is_missing = value != value if isinstance(value, float) else type(value).__name__ in ("NAType", "NaTType")
+    return None if is_missing else value
+
+
+def without_nulls(value: Any) -> Any:
+    """Arrow gives every object in a column the keys of all, with null for those that it lacked."""
+    if isinstance(value, dict):
+        return {key: without_nulls(part) for key, part in value.items() if part is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value
+
+
+def from_python(given: Any, wanted: Wanted) -> Table:
+    """Records, a data frame or its column, or a dict in any of JSON's layouts."""
+    source, pandas = "The predictions", sys.modules.get("pandas")
+    if pandas is not None and isinstance(given, pandas.DataFrame | pandas.Series):
+        frame = given if isinstance(given, pandas.DataFrame) else given.to_frame(given.name or wanted.fields[0].name)
+        index = frame.index.name if frame.index.name not in (None, *frame.columns) else INDEX
+        return _from_cells(source, list(frame.columns), frame.astype(object).to_numpy().tolist(), frame.index, index)
+    if isinstance(given, Mapping):
+        return from_document(source, given, wanted)
+    rows = []
+    for number, record in enumerate(given.to_dicts() if hasattr(given, "to_dicts") else given, 1):
+        if not isinstance(record, Mapping):
+            raise InputError(
+                f"Prediction {number} must be a dict with an id and what is predicted, not {record!r:.60}."
+            )
+        rows.append((f"Prediction {number}", record))
+    return table_of(source, rows, is_in_order=False)
+
+
+def from_document(source: str, document: Any, wanted: Wanted) -> Table:
+    """A list, one record, each id's prediction, or any of the layouts of pandas' `to_json`."""
+    if isinstance(document, list):
+        return _numbered(source, (_as_record(entry, wanted) for entry in document))
+    if own := wanted.form.records_in(document, source, [*wanted.gold, *wanted.handout.values()], wanted.schema):
+        return Table(source, list(own))
+    if {"columns", "data"} <= document.keys() <= {"columns", "index", "data"}:
+        return _from_cells(source, document["columns"], document["data"], document.get("index"), INDEX)
+    values = list(document.values())
+    are_objects = all(isinstance(value, Mapping) for value in values)
+    is_numbered = all(str(key).isdigit() for key in document)
+    if is_numbered and are_objects and all(map(_has_id, values)):
+        return _numbered(source, values)
+    if is_numbered or not wanted.ids.isdisjoint(map(str, document)):
+        return _numbered(source, ({"id": key, **_as_record(entry, wanted)} for key, entry in document.items()))
+    if are_objects:
+        index = list(dict.fromkeys(key for column in values for key in column))
+        return _from_cells(source, list(document), [[column.get(key) for column in values] for key in index], index)
+    lists = {key: column for key, value in document.items() if isinstance(column := _plain(value), list)}
+    nested = [entries for entries in lists.values() if entries and all(_is_record(entry, wanted) for entry in entries)]
+    is_one_record = any(key_of(str(key)) == "id" for key in document.keys() - lists.keys())
+    if is_one_record or not lists:
+        return table_of(source, [(source, document)], is_in_order=False)
+    if len(lists) == len(nested) == 1:
+        return _numbered(source, nested[0])
+    if len(set(map(len, lists.values()))) > 1:
+        lengths = ", ".join(f"{key!r} has {len(column):,}" for key, column in lists.items())
+        raise InputError(f"{source}: its lists differ in length ({lengths}). Give each column a value for every row.")
+    return _from_cells(source, list(lists), list(zip(*lists.values(), strict=True)))
+
+
+def _is_record(entry: Any, wanted: Wanted) -> bool:
+    return isinstance(entry, Mapping) and any(wanted.is_heading(str(key)) for key in entry)
+
+
+def _as_record(entry: Any, wanted: Wanted) -> Record:
+    """A bare prediction may itself be an object."""
+    first = wanted.fields[0]
+    is_bare = not isinstance(entry, Mapping) or (first.fits(entry, wanted.gold[0]) and not _has_id(entry))
+    return {first.name: entry} if is_bare else dict(entry)
+
+
+def _has_id(entry: Mapping[Any, Any]) -> bool:
+    return any(key_of(str(key)) == "id" for key in entry)
+
+
+def _numbered(source: str, records: Iterable[Mapping[Any, Any]]) -> Table:
+    return table_of(source, ((f"{source}, row {number}", record) for number, record in enumerate(records, 1)))
+
+
+def _from_cells(source: str, header: Any, cells: Any, index: Any = None, index_name: str = INDEX) -> Table:
+    try:
+        names = distinct_names(list(map(str, header)))
+        records = [dict(zip(names, row, strict=True)) for row in cells]
+        if index is not None and index_name not in names:
+            records = [{index_name: key, **record} for key, record in zip(index, records, strict=True)]
+    except (TypeError, ValueError):
+        raise InputError(f"{source}: its rows do not each have one value for every column.") from None
+    return _numbered(source, records)
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """As pandas names blank and repeated columns."""
+    names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
+    return [f"{name}.{seen}" if (seen := names[:place].count(name)) else name for place, name in enumerate(names)]

@@ -1,0 +1,247 @@
+"""Turning a card's files into validated examples."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dialoglue.data.datasets import READERS
+from dialoglue.data.datasets.sgd import LISTED_SERVICES, service_names
+from dialoglue.data.datasets.splits import RULES, Carving
+from dialoglue.data.downloads import fetch, unpack
+from dialoglue.data.formats.markup import settle_markup
+from dialoglue.data.formats.unread import refuse_unread
+from dialoglue.data.row import FAULTS, Fault, Row, split_marked
+from dialoglue.kinds import KINDS
+from dialoglue.registry.cards import SPLITS, Card, SplitRule
+from dialoglue.support.documents import Document, validate
+from dialoglue.support.errors import InputError, counted, located, unknown
+from dialoglue.support.files import read_json
+from dialoglue.support.notices import track, warn
+from dialoglue.types import Example, Record
+
+_OF_PUBLISHED_ROWS: tuple[Fault, ...] = ("conflicts", "empty_texts", "spellings")
+
+
+class _Kept(Document):
+    keep: list[Fault] = []
+
+
+@dataclass(frozen=True)
+class Sources:
+    card: Card
+    card_path: Path
+    downloaded_to: Path | None = None
+    """A folder that holds the card's downloads already."""
+    given: Mapping[str, list[Row]] | None = None
+    """Each split's rows, in place of those in the card's files."""
+    is_shipped: bool = False
+
+    @cached_property
+    def kept(self) -> frozenset[Fault]:
+        """The seeming faults that the card vouches for. A benchmark's rows stay as they are published."""
+        if self.is_shipped:
+            return frozenset(FAULTS)
+        given = {"keep": self.card.options.get("keep", [])}
+        kept = validate(_Kept, given, f"{self.card_path}: options").keep
+        return frozenset([*kept, *_OF_PUBLISHED_ROWS] if self.card.published else kept)
+
+    def build(self, split: str) -> dict[str, list[Example]]:
+        """The split, and any others that the same work yields."""
+        rule = self.card.rule
+        if self.card.diagnostic and split != "test":
+            return {split: []}
+        if rule is None or (split != "train" and split in self.card.splits):
+            return {split: self._examples(split, self._rows(split))}
+        carving = self._carve(rule)
+        train = self._examples("train", carving.train)
+        by_row = dict(zip(carving.train, train, strict=True))
+        return {
+            "train": train,
+            **{name: self._examples(name, rows) for name, rows in carving.held_out.items()},
+            **{name: list(_distinct([by_row[row] for row in rows])) for name, rows in carving.subsets.items()},
+        }
+
+    def unchecked_rows(self, splits: Iterable[str]) -> dict[str, list[Row]]:
+        carving = self.card.rule and self._carve(self.card.rule)
+        carved = {"train": carving.train, **carving.held_out} if carving else {}
+        return {split: carved.get(split) or self._rows(split) for split in splits}
+
+    def _carve(self, rule: SplitRule) -> Carving:
+        carve = RULES[rule.name].carve
+        return carve(self._rows, **self._arguments(carve, rule.options))
+
+    def path(self, name: str) -> Path:
+        archive, inside, member = name.partition(".zip#")
+        if inside:
+            return self._unpacked_by_hand(member) or self._unpacked(f"{archive}.zip", member)
+        if name not in self.card.checksums:
+            return self.card_path.parent / name
+        url = name if "://" in name else self.card.base_url + name
+        return fetch(url, self.card.checksums[name], self._downloaded_by_hand(name))
+
+    def is_unpacked(self, split: str) -> bool:
+        """Whether the split's files were taken out of their archive by hand, where no checksum covers them."""
+        members = [name.partition(".zip#")[2] for name in self.card.splits[split].files]
+        return all(member and self._unpacked_by_hand(member) for member in members)
+
+    def files_at_hand(self) -> list[Path]:
+        """The card's downloads that `downloaded_to` holds, verified and in the cache."""
+        paths = {name: self._downloaded_by_hand(name) for name in self.card.checksums}
+        return [self.path(name) for name, path in paths.items() if path and path.is_file()]
+
+    def _unpacked(self, archive: str, member: str) -> Path:
+        try:
+            path = self.path(archive)
+        except InputError:
+            if (by_hand := self._downloaded_by_hand(archive)) is None or by_hand.exists():
+                raise
+            raise InputError(f"{self.downloaded_to} holds neither {by_hand.name} nor {member}.") from None
+        return unpack(path, member)
+
+    def _unpacked_by_hand(self, member: str) -> Path | None:
+        """The folder holds the archive's own folder, or is it."""
+        if (folder := self.downloaded_to) is None:
+            return None
+        return next(
+            (path for path in (folder / member, folder.resolve().parent / member) if _lies_in(folder, path)), None
+        )
+
+    def _downloaded_by_hand(self, name: str) -> Path | None:
+        if self.downloaded_to is None:
+            return None
+        if name in self.card.unpacked and (path := self._unpacked_by_hand(self.card.unpacked[name])):
+            return path
+        path = self.downloaded_to / (name.rpartition("/")[2] if "://" in name else name)
+        # The makers' release does not hold the files that DialoGLUE adds to it.
+        return path if self.given is None or path.exists() else None
+
+    def _rows(self, split: str) -> list[Row]:
+        if self.given is not None:
+            if not self.given[split] and self.downloaded_to is not None:
+                raise InputError(f"{self.downloaded_to} has no {split} rows. Check that it is a whole release.")
+            return self.given[split]
+        source = self.card.splits[split]
+        reader = READERS[source.reader or self.card.reader]
+        given_options = self.card.options | source.options
+        given_options.pop("keep", None)
+        if "keep" in inspect.signature(reader).parameters:
+            given_options["keep"] = self.kept
+        # Published files are taken as they are.
+        may_be_marked = not self.card.checksums and (source.reader or self.card.reader) in ("csv", "jsonl")
+        if not isinstance(markup := given_options.pop("markup", None) if may_be_marked else False, bool | None):
+            raise InputError(f"{self.card_path}: the option markup is true or false, not {markup!r}.")
+        options = self._arguments(reader, given_options)
+        names = [
+            name
+            for pattern in source.files
+            for name in [known for known in self.card.checksums if fnmatchcase(known, pattern)] or [pattern]
+        ]
+        rows: list[Row] = []
+        with track(f"Fetching {self.card_path.stem} {split}", len(names)) as update:
+            for done, name in enumerate(names, 1):
+                given = dict.fromkeys(self.card.folder_gives, Path(name).parent.name)
+                read = self._of_split(split, name, _read(reader, self.path(name), options))
+                rows += [replace(row, record=row.record | given) for row in read]
+                update(done, "")
+        if not rows:
+            raise InputError(f"{self.card_path}: the {split} split has no rows in {', '.join(names)}.")
+        settle_markup(rows, KINDS[self.card.kind], markup, is_data=True)
+        if source.rows not in (None, len(rows)):
+            fault = f"The {split} split of {self.card_path.stem} has {counted(len(rows), 'row')}, not {source.rows:,}."
+            if not self.is_shipped:
+                raise InputError(f"{fault} Check that its files are whole, or correct splits.{split}.rows in the card.")
+            warn(fault)  # Only files unpacked by hand escape the checksums, and the signature names that copy.
+        return rows
+
+    def _of_split(self, split: str, name: str, rows: list[Row]) -> Iterator[Row]:
+        """One file may serve several splits, if its rows name theirs."""
+        listing = [other for other, source in self.card.splits.items() if _lists(source.files, name)]
+        stated = [split_marked(row.record.get("split")) for row in rows]
+        # Held-out rows often keep the name of the split that they were taken from.
+        is_stale = split not in SPLITS or (split != "train" and split not in stated and len(listing) == 1)
+        for row, own in zip(rows, stated, strict=True):
+            if is_stale or own == split or (own is None and (len(listing) == 1 or not any(stated))):
+                yield row
+            elif own not in listing:
+                raise InputError(
+                    f"{row.where}: the card takes this file as {split} rows, but this row's `split` is "
+                    f"{row.record.get('split', '')!r}. Correct it, or list the file under that split too."
+                )
+
+    def _arguments(self, function: Callable[..., Any], options: Mapping[str, Any]) -> Mapping[str, Any]:
+        accepted = dict(list(inspect.signature(function).parameters.items())[1:])
+        with located(str(self.card_path)):
+            for key in options:
+                if key not in accepted:
+                    raise unknown("option", key, accepted or ["(there are none)"])
+            for key, parameter in accepted.items():
+                if parameter.default is parameter.empty and key not in options:
+                    raise InputError(f"the option {key!r} is missing. Add it to the options.")
+        paths = {key: self.path(value) for key, value in options.items() if key.endswith("_file")}
+        lists = {key: list(map(self.path, value)) for key, value in options.items() if key.endswith("_files")}
+        return {**options, **paths, **lists}
+
+    def _examples(self, split: str, rows: list[Row]) -> list[Example]:
+        kind, domains = KINDS[self.card.kind], self._domains_by_label()
+        examples, ids = [], set[str]()
+        for row, record in zip(rows, kind.numbered((row.record for row in rows), f"{split}-"), strict=True):
+            if domains:
+                record["domain"] = domains.get(record["label"])
+            with located(row.where):
+                examples.append(self.read_once(split, record, ids))
+        return examples
+
+    def read_once(self, split: str, record: Record, ids: set[str]) -> Example:
+        """Its id joins the `ids` of the split's earlier rows."""
+        example = self.read(split, record)
+        if example.id in ids:
+            raise InputError(f"the id {example.id!r} is repeated. Give each row its own.")
+        ids.add(example.id)
+        return example
+
+    def read(self, split: str, record: Record) -> Example:
+        example = KINDS[self.card.kind].read(record, labelled=not self.card.hides(split))
+        if self.card.labels and example.target not in (None, *self.card.labels):
+            raise unknown("label", example.target, self.card.labels)
+        named = (*example.context.get("services", ()), *record.get(LISTED_SERVICES, ()))
+        for service in named if self.card.services else ():
+            if service not in self._services:
+                raise unknown("service", service, sorted(self._services))
+        return example
+
+    @cached_property
+    def _services(self) -> set[str]:
+        return service_names(map(self.path, self.card.service_files))
+
+    def _domains_by_label(self) -> dict[str, str]:
+        domains = read_json(self.path(self.card.domains_file)) if self.card.domains_file else {}
+        return {label: domain for domain, labels in domains.items() for label in labels}
+
+
+def _read(reader: Callable[..., Iterable[Row]], path: Path, options: Mapping[str, Any]) -> list[Row]:
+    try:
+        return list(reader(path, **options))
+    except InputError:
+        refuse_unread(path)
+        raise
+
+
+def _lists(patterns: Iterable[str], name: str) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _lies_in(folder: Path, path: Path) -> bool:
+    return path.is_file() and (path.is_relative_to(folder) or path.is_relative_to(folder.resolve()))
+
+
+def _distinct(examples: list[Example]) -> Iterator[Example]:
+    """A row drawn again gets its id with a suffix: train-7, train-7.2."""
+    seen: Counter[str] = Counter()
+    for example in examples:
+        seen[example.id] += 1
+        yield example if seen[example.id] == 1 else replace(example, id=f"{example.id}.{seen[example.id]}")

@@ -1,0 +1,120 @@
+"""Scores and comparisons in words and tables, for the terminal and for a pull request."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from dialoglue.kinds import kind_of
+from dialoglue.metrics.paired import ROUNDING
+from dialoglue.report.formats import Cells, as_markdown, markdown_text
+from dialoglue.results.compare import SystemComparison
+from dialoglue.results.differences import Difference, DifferingRow
+from dialoglue.scoring.score import Score
+from dialoglue.support.errors import counted
+
+_MOST_SHOWN = 20
+_LONGEST_CELL = 300
+"""In markdown, since a comment on a pull request has a limit."""
+_SIGNIFICANT = 0.05
+_BY_LABEL = ["label", "broke", "mended"]
+
+
+class Section(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[Cells]
+
+
+def verdict(difference: Difference) -> str:
+    if (size := abs(difference.difference)) <= ROUNDING:
+        return f"B equals A in {difference.metric}"
+    gap = f"{size:.2f}" if size >= 0.005 else "under 0.01"
+    chance = "which may be chance" if difference.p_value >= _SIGNIFICANT else "which is unlikely to be chance"
+    return f"B is {'worse' if difference.b_is_worse else 'better'} than A in {difference.metric} by {gap}, {chance}"
+
+
+def loss(metric: str) -> str:
+    return f"B has no {metric}, which A has"
+
+
+def in_figures(difference: Difference, rows: int) -> str:
+    (low, high), p = difference.interval, difference.p_value
+    return (
+        f"A - B: {difference.difference:+.2f} (95% interval {low:+.2f} to {high:+.2f}, "
+        f"{'p < 0.0001' if p < 0.0001 else f'p = {p:.4f}'}, {counted(rows, 'row')})"
+    )
+
+
+def scores_section(result: SystemComparison) -> Section:
+    title = f"{result.task} {result.split}" + ", normalized" * result.normalize
+    title += f", without {counted(result.left_out, 'row')}" * bool(result.left_out)
+    title += f", over {counted(len(result.folds), 'fold')}" if result.folds else ""
+    differences = result.differences
+    rows: list[Cells] = [
+        ["A, baseline", result.a.name, len(result.a.scores), *(difference.a.mean for difference in differences)],
+        ["B, candidate", result.b.name, len(result.b.scores), *(difference.b.mean for difference in differences)],
+    ]
+    return Section(
+        title,
+        ["", "system", "folds" if result.folds else "seeds", *(difference.metric for difference in differences)],
+        rows,
+    )
+
+
+def change_sections(result: SystemComparison) -> list[Section]:
+    by_label: list[Cells] = [[change.label, change.broke, change.mended] for change in result.by_label]
+    broke = [_cells(row, of_b=True) for row in result.differing if row.a_right > row.b_right]
+    mended = [_cells(row, of_b=False) for row in result.differing if row.a_right < row.b_right]
+    labels = Section(f"From A to B, errors changed for {counted(len(by_label), 'label')}", _BY_LABEL, by_label)
+    sections = [
+        *[labels] * bool(by_label),
+        Section(f"Broke: A is better on {counted(len(broke), 'row')}", ["id", "text", "gold", "B"], broke),
+        Section(f"Mended: B is better on {counted(len(mended), 'row')}", ["id", "text", "gold", "A"], mended),
+    ]
+    more = f", of which the first {_MOST_SHOWN} are here and all in the JSON"
+    return [
+        Section(title + more * (len(rows) > _MOST_SHOWN), head, rows[:_MOST_SHOWN]) for title, head, rows in sections
+    ]
+
+
+def comparison_in_markdown(result: SystemComparison, reword: Callable[[str], str]) -> str:
+    """`reword` puts a warning in the reader's terms."""
+    verdicts = "".join(
+        f"- **{markdown_text(verdict(difference))}.** {in_figures(difference, result.rows)}\n"
+        for difference in result.differences
+    )
+    verdicts += "".join(f"- **{markdown_text(loss(metric))}.**\n" for metric in result.b_lacks)
+    warnings = "".join(f"- {markdown_text(reword(warning))}\n" for warning in result.warnings)
+    return "\n".join([_markdown(scores_section(result)), verdicts + warnings, *map(_markdown, change_sections(result))])
+
+
+def _markdown(section: Section) -> str:
+    rows = [[_shortened(cell) for cell in row] for row in section.rows]
+    return f"**{markdown_text(section.title)}**\n" + ("\n" + as_markdown(rows, section.header) if rows else "")
+
+
+def _shortened(cell: object) -> object:
+    return cell[:_LONGEST_CELL] + "..." if isinstance(cell, str) and len(cell) > _LONGEST_CELL else cell
+
+
+def _cells(row: DifferingRow, *, of_b: bool) -> Cells:
+    gold = row.gold
+    shown = " | ".join(gold[key] for key in ("text", "text_pair", "question") if key in gold)
+    sides = gold, row.b if of_b else row.a
+    return [gold["id"], shown, *(kind_of(gold).in_words(record, gold["text"]) for record in sides)]
+
+
+def scores_in_markdown(scores: Sequence[Score], reword: Callable[[str], str]) -> str:
+    """`reword` puts a warning in the reader's terms."""
+    return "\n".join(_section(score, reword) for score in scores)
+
+
+def _section(score: Score, reword: Callable[[str], str]) -> str:
+    low, high = score.interval
+    title = markdown_text(f"{score.task} {score.split}: {score.main_metric} {score.value:.2f}")
+    parts = [
+        f"**{title}** (95% interval {low:.2f} to {high:.2f}, {counted(score.rows, 'row')})\n",
+        as_markdown(list(score.metrics.items()), ("metric", "score")),
+        "".join(f"- {markdown_text(reword(warning))}\n" for warning in score.warnings),
+        f"{markdown_text(str(score.signature))}\n",
+    ]
+    return "\n".join(filter(None, parts))

@@ -1,0 +1,157 @@
+"""How two systems differ on the same rows: in their scores, by label, and row by row."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import copy
+from statistics import fmean
+from typing import Self
+
+import numpy as np
+
+from dialoglue.kinds.base import Comparison
+from dialoglue.metrics.measures import Measure
+from dialoglue.metrics.paired import ROUNDING, across_folds, paired_test
+from dialoglue.results.systems import System
+from dialoglue.scoring.evaluator import Evaluator
+from dialoglue.scoring.gates import LOWER_IS_BETTER
+from dialoglue.scoring.score import Interval
+from dialoglue.support.documents import Result
+from dialoglue.support.notices import warn
+from dialoglue.types import Record
+
+_EMPTY_PARTS: Record = {"label": None, "spans": [], "intents": {}, "requested": []}
+"""What a model that finds nothing predicts for each optional part of a target."""
+
+
+class SystemScores(Result):
+    name: str
+    scores: list[float]
+    """One for each seed, or for each published fold."""
+    mean: float
+
+
+class Difference(Result):
+    """A's score less B's."""
+
+    metric: str
+    a: SystemScores
+    b: SystemScores
+    difference: float
+    interval: Interval
+    p_value: float
+
+    @property
+    def b_is_worse(self) -> bool:
+        return (-self.difference if self.metric in LOWER_IS_BETTER else self.difference) > ROUNDING
+
+
+class LabelChange(Result):
+    label: str
+    broke: int
+    """The rows on which B errs on this label, and A does not."""
+    mended: int
+
+
+class DifferingRow(Result):
+    gold: Record
+    a: Record | None
+    b: Record | None
+    a_right: float
+    """The share of its seeds that get the row right."""
+    b_right: float
+
+
+class ScoredSystem:
+    def __init__(self, system: System, evaluator: Evaluator) -> None:
+        self.name, self.kind, self.gold = system.name, evaluator.task.kind, evaluator.gold
+        self._seeds = [[seed.get(row.id) for row in evaluator.gold] for seed in system.predictions(evaluator.gold)]
+        self._evaluator = evaluator
+        self._score()
+        for message in dict.fromkeys(text for comparison in self.comparisons for text in comparison.warnings):
+            warn(f"{self.name}: {message}")
+
+    def _score(self) -> None:
+        self.comparisons = list(map(self._evaluator.compare, self._seeds))
+        self.right = np.mean([comparison.right for comparison in self.comparisons], axis=0)
+
+    def without(self, parts: Collection[str]) -> Self:
+        """Score it as if it did not predict these fields."""
+        if not parts:
+            return self
+        return self._changed(lambda record: {key: record[key] for key in record if key not in parts})
+
+    def with_empty(self, parts: Collection[str]) -> Self:
+        """Score it as if it predicted these fields, and found nothing for them."""
+        if not parts:
+            return self
+        empty = {part: _EMPTY_PARTS[part] for part in parts}
+        return self._changed(lambda record: record | empty)
+
+    def _changed(self, change: Callable[[Record], Record]) -> Self:
+        system = copy(self)
+        system._seeds = [[record and change(record) for record in seed] for seed in self._seeds]
+        system._score()
+        return system
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those that all its seeds have."""
+        first, *others = self.comparisons
+        return [name for name in first.measures if all(name in other.measures for other in others)]
+
+    def measures(self, metric: str) -> list[Measure]:
+        return [comparison.measures[metric] for comparison in self.comparisons]
+
+    def prediction(self, position: int) -> Record | None:
+        """A wrong one, if any seed's is."""
+        record = self._seeds[np.argmin([comparison.right[position] for comparison in self.comparisons])][position]
+        return record and self.kind.predicted_part(record)
+
+    def errors(self, position: int) -> dict[str, float]:
+        """For each label, the share of its seeds that err on it in this row."""
+        counts = Counter(label for seed in self.comparisons for label in self._wrong_labels(seed, position))
+        return {label: count / len(self.comparisons) for label, count in counts.items()}
+
+    def _wrong_labels(self, comparison: Comparison, position: int) -> Collection[str]:
+        if comparison.wrong_labels is not None:
+            return comparison.wrong_labels[position]
+        return () if comparison.right[position] else set(self.kind.labels(self.gold[position].target))
+
+
+Scored = tuple[ScoredSystem, ScoredSystem]
+"""A and B on the same rows."""
+
+
+def difference_in(metric: str, names: Sequence[str], folds: Sequence[Scored]) -> Difference:
+    tests = [paired_test(a.measures(metric), b.measures(metric)) for a, b in folds]
+    test = across_folds(tests, [{row.id for row in a.gold} for a, _ in folds]) if len(tests) > 1 else tests[0]
+    values = ([seed.value for fold in folds for seed in fold[side].measures(metric)] for side in range(2))
+    a, b = (SystemScores(name=name, scores=own, mean=fmean(own)) for name, own in zip(names, values, strict=True))
+    return Difference(metric=metric, a=a, b=b, **test._asdict())
+
+
+def label_changes(folds: Iterable[Scored]) -> list[LabelChange]:
+    """The greatest net loss first."""
+    broke: Counter[str] = Counter()
+    mended: Counter[str] = Counter()
+    for a, b in folds:
+        for position in np.flatnonzero((a.right < 1) | (b.right < 1)).tolist():
+            before, after = a.errors(position), b.errors(position)
+            broke.update(label for label, share in after.items() if share > before.get(label, 0))
+            mended.update(label for label, share in before.items() if share > after.get(label, 0))
+    labels = sorted({*broke, *mended}, key=lambda label: (mended[label] - broke[label], label))
+    return [LabelChange(label=label, broke=broke[label], mended=mended[label]) for label in labels]
+
+
+def differing_rows(folds: Iterable[Scored]) -> list[DifferingRow]:
+    return [
+        DifferingRow(
+            gold=a.kind.write(a.gold[position]),
+            a=a.prediction(position),
+            b=b.prediction(position),
+            a_right=a.right[position],
+            b_right=b.right[position],
+        )
+        for a, b in folds
+        for position in np.flatnonzero(a.right != b.right).tolist()
+    ]

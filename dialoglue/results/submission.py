@@ -1,0 +1,182 @@
+"""Writing a leaderboard's file from finished runs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from dialoglue.models.saved import MODEL_FOLDER
+from dialoglue.models.trained import load
+from dialoglue.predictions.matching import Predictions
+from dialoglue.predictions.reading import stored_predictions
+from dialoglue.registry.destinations import check_file
+from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.tasks import Task
+from dialoglue.runs.folder import TEST_PREDICTIONS_FILE, finished_runs
+from dialoglue.runs.groups import notes_of
+from dialoglue.runs.result import RunResult
+from dialoglue.runs.summary import mean_leaderboard_score
+from dialoglue.runs.training import predictions_of
+from dialoglue.scoring.official.dialoglue import FEW_SHOT_RUNS, SUITES, leaderboard_tasks, score_content
+from dialoglue.scoring.official.entries import official_entries
+from dialoglue.scoring.official.glue import ZIPPED, write_zip
+from dialoglue.support.errors import InputError, counted, first_few, unknown
+from dialoglue.support.escaping import json_line
+from dialoglue.support.files import StrPath
+from dialoglue.support.notices import inform, warn
+from dialoglue.support.outputs import format_of, writing
+from dialoglue.support.table_writing import opened_for_text
+from dialoglue.types import Record
+
+_RUNS_NEEDED = {"full": 1, "few": FEW_SHOT_RUNS}
+
+
+def write_submission(
+    suite: str, runs: StrPath, path: StrPath, *, model: str | None = None, setting: str | None = None
+) -> Record:
+    """Write a leaderboard's file from finished runs. It takes the lowest seeds.
+
+    Args:
+        suite: `dialoglue`, `dialoglue-trade`, `glue` or `superglue`.
+        runs: The folder that holds the runs.
+        path: The file to write: JSON for DialoGLUE, and a zip file for the others.
+        model: Take the runs of this recipe, if there are several.
+        setting: Take the runs of `full` or of `few`, if there are both.
+
+    Returns:
+        The file's score. For GLUE and SuperGLUE, whose test labels are hidden, that on the validation rows.
+
+    Examples:
+        >>> dialoglue.write_submission("dialoglue", "runs", "few.json", setting="few")  # doctest: +SKIP
+    """
+    if suite not in (*SUITES, *ZIPPED):
+        raise unknown("suite with a leaderboard file", suite, (*SUITES, *ZIPPED))
+    if suite in ZIPPED and Path(path).suffix.lower() != ".zip":
+        raise InputError(f"The leaderboard of {suite} takes a zip file. Give a name such as `path='{suite}.zip'`.")
+    form = format_of(Path(path), [".zip"] if suite in ZIPPED else [".json", ".json.gz"])
+    check_file(Path(path), "submission")
+    settings = ["full"] if suite in ZIPPED else list(_RUNS_NEEDED)
+    if setting not in (None, *settings):
+        raise unknown("setting of the leaderboard", str(setting), settings)
+    tasks, everything = load_tasks(suite) if suite in ZIPPED else leaderboard_tasks(suite), finished_runs(Path(runs))
+    names = {task.name for task in tasks}
+    found = [
+        result
+        for result in everything
+        if result.task in names
+        and ("predicted" in result.data or result.split == "test")
+        and result.limit is None
+        and result.setting.name in ([setting] if setting else settings)
+        and not result.setting.target
+        and model in (None, result.model)
+    ]
+    if missing := [task.name for task in tasks if all(result.task != task.name for result in found)]:
+        raise InputError(
+            f"{runs} has no fitting run on the whole test set of {', '.join(missing)}. "
+            "Run these first, without `split=` or `limit=`."
+        )
+    _only([result.model for result in found], "model")
+    setting = _only([result.setting.name for result in found], "setting")
+    chosen = {task: _choose(task, found, _RUNS_NEEDED[setting]) for task in tasks}
+    _check_are_fair([run for runs in chosen.values() for run in runs])
+    if suite in ZIPPED:
+        return _write_zipped(suite, {task: run for task, (run,) in chosen.items()}, everything, Path(path))
+    lists = {task.name: [_entries(task, result) for result in chosen[task]] for task in tasks}
+    content = lists if setting == "few" else {name: entries for name, (entries,) in lists.items()}
+    scores = score_content(content)
+    for task in tasks:
+        _check_against_runs(task, chosen[task], scores["tasks"][task.name])
+    if notes := _notes([run for runs in chosen.values() for run in runs]):
+        warn(f"The file does not show these facts of its runs, so report them with it: {', '.join(notes)}.")
+    with writing(Path(path), "submission") as draft, opened_for_text(draft, form) as file:
+        file.write(f"{json_line(content)}\n")
+    if form.endswith(".gz"):
+        warn(f"DialoGLUE's own scorer reads only plain JSON. Unpack {path} before you submit it.")
+    if suite != SUITES[0]:
+        inform("This file can be scored here, but the leaderboard takes multiwoz and not multiwoz-trade.")
+    return scores
+
+
+def _check_are_fair(runs: Sequence[RunResult]) -> None:
+    """Refuse the runs whose predictions had help from the rows that they are scored on."""
+    if eased := [str(run.dir) for run in runs if run.normalized is not None]:
+        raise InputError(
+            "A leaderboard takes predictions as they are, and these were scored with `normalize=True`: "
+            f"{first_few(eased)}. Score them again without it."
+        )
+    if exposed := [str(run.dir) for run in runs if run.signature.left_out or run.signature.leaked]:
+        raise InputError(
+            "A leaderboard takes a fair prediction of every row, and the encoder or source of these runs had seen "
+            f"some: {first_few(exposed)}. Start from one that has not read the task's held-out rows."
+        )
+    tested = [run for run in runs if run.split == "test"]
+    if helped := [str(run.dir) for run in tested if run.signature.best_of or run.signature.matched_to_gold]:
+        raise InputError(
+            f"The test labels chose the options of these runs, or placed their spans: {first_few(helped)}. "
+            "Make them again in a new `out=`."
+        )
+
+
+def _write_zipped(suite: str, chosen: Mapping[Task, RunResult], everything: Sequence[RunResult], path: Path) -> Record:
+    predictions: dict[Task, Predictions] = {task: run.folder / TEST_PREDICTIONS_FILE for task, run in chosen.items()}
+    inference = next(run for run in chosen.values() if run.task == ZIPPED[suite].inference)
+    for task in load_tasks(suite, with_diagnostics=True)[len(chosen) :]:
+        predictions[task] = _diagnostic_predictions(task, inference, everything)
+    with writing(path, "submission") as draft:
+        write_zip(suite, predictions, draft)
+    scores = {task.name: mean_leaderboard_score(task, [run]) or 0.0 for task, run in chosen.items()}
+    notes = _notes(list(chosen.values()))
+    return {"suite": suite, "split": "validation", "tasks": scores, "average": fmean(scores.values()), "notes": notes}
+
+
+def _notes(runs: Sequence[RunResult]) -> list[str]:
+    sources = [f"{run.task} from {source}" for run in runs if (source := run.setting.source)]
+    return list(dict.fromkeys([*(note for run in runs for note in notes_of([run])), *sources]))
+
+
+def _diagnostic_predictions(task: Task, inference: RunResult, everything: Sequence[RunResult]) -> Predictions:
+    """From the inference run's model. A user's own is not stored, so its predictions have to be."""
+    if (inference.folder / MODEL_FOLDER).is_dir():
+        return predictions_of(load(inference.folder), task.split("test"))
+    own = [run for run in everything if (run.task, run.model, run.limit) == (task.name, inference.model, None)]
+    if not own:
+        raise InputError(
+            f"{inference.model} has no stored model to predict {task.name} with. "
+            f"Score its predictions for that task with `name={inference.model!r}`."
+        )
+    return _choose(task, own, 1)[0].folder
+
+
+def _only(values: Sequence[str], argument: str) -> str:
+    if len(set(values)) > 1:
+        raise InputError(f"There are runs of {', '.join(sorted(set(values)))}. Choose one with `{argument}=`.")
+    return values[0]
+
+
+def _choose(task: Task, found: Sequence[RunResult], needed: int) -> list[RunResult]:
+    """By seed and never by score, which would be choosing on the test set."""
+    runs = sorted((result for result in found if result.task == task.name), key=lambda result: result.seed)
+    if len({result.seed for result in runs}) < len(runs) or any(run.recipe != runs[0].recipe for run in runs):
+        raise InputError(
+            f"The runs of {task.name} differ in options, data or versions: "
+            f"{first_few([str(run.dir) for run in runs])}. Move away those that do not belong in the submission."
+        )
+    if len(runs) < needed:
+        raise InputError(f"{task.name} has {counted(len(runs), 'seed')}, and few needs {needed}. Use `seeds={needed}`.")
+    if len(runs) > needed:
+        inform(f"{task.name}: taking seed {', '.join(str(run.seed) for run in runs[:needed])} of {len(runs)} seeds.")
+    return runs[:needed]
+
+
+def _entries(task: Task, result: RunResult) -> list[Any]:
+    gold = task.split("test")
+    return official_entries(task, gold, stored_predictions(task, gold, result.folder))
+
+
+def _check_against_runs(task: Task, runs: Sequence[RunResult], written: float) -> None:
+    stored = mean_leaderboard_score(task, runs)
+    if stored is not None and abs(stored - written) > 1e-6:
+        raise InputError(
+            f"{task.name} would score {written:.2f} in the file, and scores {stored:.2f} in its runs. They were scored "
+            "on other labels, or their predictions have been edited. Make these runs again in a new `out=`."
+        )

@@ -1,0 +1,276 @@
+"""A run's folder: its name, its lock and its files. It is finished once it has a result.json, which is written last."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dialoglue.kinds.base import Kind
+from dialoglue.leakage.encoders import name_run
+from dialoglue.models.estimator import ENCODER_FOLDER
+from dialoglue.models.saved import MODEL_FOLDER
+from dialoglue.models.trained import TrainedModel
+from dialoglue.predictions.matching import PREDICTIONS_FILE
+from dialoglue.registry.destinations import check_folder
+from dialoglue.registry.tasks import Task
+from dialoglue.runs.identity import Identity
+from dialoglue.runs.job import Job
+from dialoglue.runs.result import RunResult
+from dialoglue.scoring.analysis import Analysis
+from dialoglue.splits import UNLABELLED, Setting, Stage
+from dialoglue.splits.sampling import about_so_many
+from dialoglue.splits.setting import without_in_words
+from dialoglue.support import processes
+from dialoglue.support.documents import validate
+from dialoglue.support.errors import InputError, located
+from dialoglue.support.files import atomic, read_json, read_json_lines, write_json, write_json_lines
+from dialoglue.support.model_folders import KEY_FILE, RESULT_FILE
+from dialoglue.support.notices import inform, warn
+from dialoglue.support.scratch import remove_abandoned
+from dialoglue.types import Example, Record
+
+SCRATCH_FOLDER = "unfinished"
+TARGET_ONLY_FILE = "target-only.jsonl"
+TEST_PREDICTIONS_FILE = "test-predictions.jsonl"
+ANALYSIS_FILE = "analysis.json"
+VALIDATION_FILE = "validation-rows.jsonl.gz"
+_MOST_ROWS_KEPT = 3_000
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.scratch = path / SCRATCH_FOLDER
+
+    def result(self) -> RunResult | None:
+        """None if the run is yet to be done."""
+        return processes.from_main(self._result)
+
+    def _result(self) -> RunResult | None:
+        try:
+            return RunResult.read(self.path / RESULT_FILE) if (self.path / RESULT_FILE).exists() else None
+        except InputError as error:
+            inform(f"{str(error).rstrip('.')}. So that run counts as unfinished.")
+            return None
+
+    def analysis(self) -> Analysis | None:
+        """None, with a warning, if it is damaged."""
+        path = self.path / ANALYSIS_FILE
+        try:
+            return validate(Analysis, read_json(path), f"{path} is damaged") if path.exists() else None
+        except InputError as error:
+            warn(f"{str(error).rstrip('.')}. That run's errors are left out.")
+            return None
+
+    @processes.main_only
+    def begin(self) -> None:
+        for leftover in (self.path / MODEL_FOLDER, self.scratch / MODEL_FOLDER):
+            shutil.rmtree(leftover, ignore_errors=True)
+        self.scratch.mkdir(exist_ok=True)
+
+    def has_model(self) -> bool:
+        return processes.from_main((self.path / MODEL_FOLDER).exists)
+
+    @processes.main_only
+    def store_predictions(self, predictions: Sequence[Record], name: str = PREDICTIONS_FILE) -> None:
+        write_json_lines(self.path / name, predictions)
+
+    @processes.main_only
+    def store_analysis(self, analysis: Analysis) -> None:
+        write_json(self.path / ANALYSIS_FILE, analysis.to_json())
+
+    @processes.main_only
+    def store_model(self, model: TrainedModel, *, same_as: Path | None = None) -> None:
+        """`same_as` is another run folder that has this model."""
+        if same_as is None:
+            model.save(self.scratch / MODEL_FOLDER)
+            name_run(self.scratch / MODEL_FOLDER / ENCODER_FOLDER, "/".join(self.path.parts[-3:]))
+        else:
+            shutil.copytree(same_as / MODEL_FOLDER, self.scratch / MODEL_FOLDER, copy_function=_share)
+        (self.scratch / MODEL_FOLDER).rename(self.path / MODEL_FOLDER)
+
+    @processes.main_only
+    def store_validation_rows(self, task: Task, rows: Sequence[Example]) -> None:
+        """`package` checks itself on them, wherever the task's files are by then."""
+        write_json_lines(self.path / VALIDATION_FILE, map(task.kind.write, rows_to_keep(task, rows)))
+
+    def validation_rows(self, kind: Kind) -> list[Example] | None:
+        if not (path := self.path / VALIDATION_FILE).exists():
+            return None
+        rows = []
+        for where, record in read_json_lines(path):
+            with located(where):
+                rows.append(kind.read(record))
+        return rows
+
+    @processes.main_only
+    def finish(self, result: RunResult) -> None:
+        result.write(self.path / RESULT_FILE)
+        self.tidy()
+
+    @processes.main_only
+    def tidy(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def rows_to_keep(task: Task, rows: Sequence[Example]) -> list[Example]:
+    return about_so_many(task.kind, rows, _MOST_ROWS_KEPT)
+
+
+def _share(source: str, destination: str) -> None:
+    """An encoder's weights take their room on the disk once, where the file system has hard links."""
+    if Path(source).parent.name == ENCODER_FOLDER and Path(source).name.startswith("model"):
+        with suppress(OSError):
+            return os.link(source, destination)
+    shutil.copy(source, destination)
+    return None
+
+
+def finished_runs(root: Path, *, skip_damaged: bool = False) -> list[RunResult]:
+    """The result of each run under a folder."""
+    results = []
+    for path in sorted(root.rglob(RESULT_FILE)):
+        try:
+            results.append(RunResult.read(path))
+        except InputError as error:
+            if not skip_damaged:
+                raise
+            warn(f"{str(error).rstrip('.')}. That run is left out.")
+    return results
+
+
+def claim(out: Path, job: Job, identity: Identity) -> AbstractContextManager[RunFolder]:
+    return claim_run(out, job.task.name, _group(job), job.selection.seed, identity.key)
+
+
+def usual_folder(out: Path, job: Job) -> Path:
+    """It is the job's unless another run had the name first."""
+    return _parent(out, job.task.name, _group(job)) / f"seed-{job.selection.seed}"
+
+
+def find_folder(out: Path, job: Job, identity: Identity) -> RunFolder | None:
+    """The folder that some process has claimed for the job, without waiting for it."""
+    path = processes.from_main(lambda: _known_folder(usual_folder(out, job), identity.key))
+    return None if path is None else RunFolder(path)
+
+
+def claim_source(out: Path, job: Job, stage: Stage, key: str, *, is_outside: bool) -> AbstractContextManager[RunFolder]:
+    """Another task's model lies under that task's name, where every task that starts from it finds it."""
+    setting = job.selection.setting
+    if is_outside:
+        origin = without_in_words(stage.without)
+    elif job.task.card.transfer.targets or job.selection.keeps_labels:  # No target is another's source.
+        origin = [*filter(None, [Setting(source=setting.source).origin]), setting.name]
+    else:
+        origin = [setting.origin]
+    group = [job.recipe.name, *origin, *[UNLABELLED] * bool(stage.unlabelled), "source"]
+    return claim_run(out, stage.task or job.task.name, group, stage.seed, key)
+
+
+@contextmanager
+def claim_run(out: Path, task: str, group: Sequence[str], seed: int, key: str) -> Iterator[RunFolder]:
+    """The folder of the work with this key, held against other jobs' processes."""
+    parent = _parent(out, task, group)
+    check_folder(out, "out")
+    with _held(parent, key, lambda: _folder_for(parent / f"seed-{seed}", key)) as path:
+        yield (folder := RunFolder(path))
+        if (path / RESULT_FILE).exists():  # An earlier process may have been killed between finishing and tidying.
+            folder.tidy()
+
+
+@contextmanager
+def claim_exactly(folder: Path, key: str) -> Iterator[None]:
+    """The folder that the user named, unless other work is in it."""
+
+    def take() -> Path:
+        return folder if _is_for(folder, key) else _taken(folder, key)
+
+    check_folder(folder, "out")
+    with _held(folder.resolve().parent, key, take):
+        yield
+
+
+@contextmanager
+def _held(parent: Path, key: str, take: Callable[[], Path]) -> Iterator[Path]:
+    with _locked(parent, key, take) if processes.is_main() else nullcontext(parent) as path:
+        yield processes.from_main(lambda: path)
+
+
+@contextmanager
+def _locked(parent: Path, key: str, take: Callable[[], Path]) -> Iterator[Path]:
+    parent.mkdir(parents=True, exist_ok=True)
+    # Locking the job before naming its folder means that whoever waits here finds the folder as it was left.
+    working, naming = FileLock(parent / f".{key[:16]}.lock"), FileLock(parent / ".lock")
+    try:
+        working.acquire(blocking=False)
+    except Timeout:
+        inform(f"Waiting for another process that is doing the same run in {parent}.")
+        working.acquire()
+    try:
+        with naming:
+            path = take()
+        try:
+            yield path
+        finally:
+            with naming:
+                if _files_in(path) == [KEY_FILE]:  # A run that left nothing frees its name.
+                    shutil.rmtree(path)
+    finally:
+        working.release()
+
+
+def _folder_for(plain: Path, key: str) -> Path:
+    """The plain name, unless a different run has it already: no run overwrites another."""
+    if path := _known_folder(plain, key):
+        return path
+    suffixed = _suffixed(plain, key)
+    if not _files_in(plain):
+        return _taken(plain, key)
+    inform(f"{plain} holds a run with other options, data or versions, so this one goes to {suffixed}.")
+    return _taken(suffixed, key)
+
+
+def _known_folder(plain: Path, key: str) -> Path | None:
+    return next((path for path in (_suffixed(plain, key), plain) if _is_for(path, key)), None)
+
+
+def _suffixed(plain: Path, key: str) -> Path:
+    return plain.with_name(f"{plain.name}-{key[:8]}")
+
+
+def _group(job: Job) -> list[str]:
+    split = job.selection.split
+    group = [job.recipe.name, str(job.selection.setting), *[UNLABELLED] * bool(job.stage.unlabelled)]
+    folds = job.selection.folds
+    group += [f"folds-{folds}"] if folds else [split] * (split != "test" and not job.predicts_test)
+    return group + ["refit"] * job.refit + ["multitask"] * bool(job.team)
+
+
+def _parent(out: Path, task: str, group: Sequence[str]) -> Path:
+    return out / _safe(task) / _safe("-".join(group))
+
+
+def _is_for(path: Path, key: str) -> bool:
+    return (path / KEY_FILE).is_file() and (path / KEY_FILE).read_text() == key
+
+
+def _taken(path: Path, key: str) -> Path:
+    if _files_in(path):
+        other = "work with other options, data or versions" if (path / KEY_FILE).exists() else "something else"
+        raise InputError(f"{path} holds {other}. Move it, or choose another `out=`.")
+    with atomic(path / KEY_FILE) as partial:
+        partial.write_text(key)
+    return path
+
+
+def _files_in(path: Path) -> list[str]:
+    remove_abandoned(path)
+    return [file.name for file in path.rglob("*") if file.is_file()]
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w.@-]+", "_", name)

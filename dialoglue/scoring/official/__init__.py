@@ -1,0 +1,1 @@
+"""The formats and metrics of the official leaderboards."""

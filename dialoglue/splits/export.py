@@ -1,0 +1,83 @@
+"""A task's rows for other programs."""
+
+from typing import TYPE_CHECKING
+
+from dialoglue.registry.cards import SPLITS
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import TaskLike
+from dialoglue.splits import Selection, Setting
+from dialoglue.splits.handout import handout_of
+from dialoglue.splits.published import INNER_ADVICE
+from dialoglue.support.notices import warn
+from dialoglue.types import Record
+from dialoglue.types.synonyms import make_values_one_type
+
+if TYPE_CHECKING:
+    from datasets import DatasetDict
+
+
+def export(
+    task: TaskLike,
+    split: str = "test",
+    *,
+    setting: Setting | str = "full",
+    seed: int = 0,
+    limit: int | None = None,
+    labels: bool = True,
+) -> list[Record]:
+    """The records of a split.
+
+    Args:
+        task: A task's name, the path of its card or its data, or a `Task`.
+        split: `train`, `validation`, `test`, `all` or `unlabelled`; in transfer also `source`, `source-validation` and
+            `target-validation`, and with a source `outside-source` and `outside-source-validation`;
+            with published folds also `inner-train` and `inner-validation`.
+        setting: Which training rows there are.
+        seed: The seed of the setting's sample.
+        limit: Take a fixed sample of this many rows or dialogues.
+        labels: Whether the records have their targets and domains. Without them, the scored rows of your own data are
+            shuffled and renamed, and `score` maps their ids back.
+
+    Examples:
+        >>> sorted(dialoglue.export("demo-intents", labels=False)[0])
+        ['id', 'text']
+    """
+    selection = Selection.of(task, setting, seed, split, limit)
+    kind, rows = selection.task.kind, selection.chosen
+    if split == "validation" and selection.setting.is_folded:
+        warn(f"The setting {setting} has no validation rows. {INNER_ADVICE}")
+    selection.say_what_is_left_out()
+    if labels:
+        return list(map(kind.write, rows))
+    if handout := handout_of(selection):
+        chosen = {row.id for row in rows}
+        return [kind.write(public) for own, public in handout.items() if own in chosen]
+    return [kind.write(row.without_answers()) for row in rows]
+
+
+def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 0) -> "DatasetDict":
+    """The train, validation and test records as a `datasets.DatasetDict`.
+
+    Args:
+        task: A task's name, the path of its card or its data, or a `Task`.
+        setting: Which training rows there are.
+        seed: The seed of the setting's sample.
+
+    Examples:
+        >>> list(dialoglue.to_datasets("demo-intents"))
+        ['train', 'validation', 'test']
+    """
+    from datasets import Dataset, DatasetDict
+
+    task = load_task(task)
+    splits = {split: export(task, split, setting=setting, seed=seed) for split in SPLITS}
+    records = task.kind.for_table([record for rows in splits.values() for record in rows], task.schema)
+    make_values_one_type(records)
+    # Built as one table, so that every split has the same columns and types even where its own rows lack a field.
+    columns = dict.fromkeys(key for record in records for key in record)
+    whole = Dataset.from_dict({key: [record.get(key) for record in records] for key in columns})
+    start, parts = 0, {}
+    for split, rows in splits.items():
+        parts[split] = whole.select(range(start, start + len(rows)) if rows else [])
+        start += len(rows)
+    return DatasetDict(parts)

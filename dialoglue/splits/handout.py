@@ -1,0 +1,56 @@
+"""Rows for someone who must not learn their labels, under ids and in an order that tell nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from dialoglue.kinds import Kind
+from dialoglue.splits.selection import TRAINING_SPLITS, Selection
+from dialoglue.support.files import digest
+from dialoglue.types import Example
+
+ALIAS_LENGTH = 16
+
+
+def disguised(kind: Kind, rows: Sequence[Example], alias: Callable[[str], str]) -> list[tuple[Example, Example]]:
+    """Pair each row with its input under aliases, in the order of those. A dialogue's turns keep their order."""
+    pairs = [(row, kind.anonymous(row, alias)) for row in rows]
+    return sorted(pairs, key=lambda pair: kind.unit(pair[1]) if kind.is_sequential else pair[1].id)
+
+
+def handout_of(selection: Selection) -> dict[str, Example]:
+    """Give all the split's rows as they are handed out, by their own ids. It is empty if there is nothing to hide.
+
+    An alias is a digest of the input that it stands beside, and of nothing else. So it tells no more than that input,
+    needs no stored secret, and outlasts a limit or a corrected label.
+    """
+    if selection.task.is_shipped or selection.split in TRAINING_SPLITS:
+        return {}
+    kind, rows = selection.task.kind, selection.rows(selection.split)
+    if all(row.target is None for row in rows):
+        return {}
+    if kind.is_sequential:
+        rows = sorted(rows, key=lambda row: (row.context["dialogue"], row.context["turn"]))
+    # A row may have the name of its group, and must not get that one's alias.
+    apart = [replace(row, id=f"\0{row.id}") for row in rows]
+    pairs = disguised(kind, apart, _aliases(kind, apart).__getitem__)
+    return {own.id.removeprefix("\0"): public for own, public in pairs}
+
+
+def _aliases(kind: Kind, rows: Sequence[Example]) -> dict[str, str]:
+    """Name each unit and each row. Those with equal inputs are numbered, in an order that cannot be guessed."""
+    units = defaultdict(list)
+    for row in sorted(rows, key=lambda row: digest(kind.write(row))):
+        shown = digest(kind.write(kind.anonymous(row, lambda _: "")))
+        units[kind.unit(row)].append((shown, row.id))
+    aliases, copies = {}, Counter[str]()
+    for unit, members in units.items():
+        members.sort(key=lambda member: member[0])
+        # The first letter keeps a spreadsheet from taking it for a number.
+        name = "h" + digest([shown for shown, _ in members])[:ALIAS_LENGTH]
+        copies[name] += 1
+        alias = name if copies[name] == 1 else f"{name}-{copies[name]}"
+        for place, (_, row_id) in enumerate(members):
+            aliases[row_id] = f"{alias}.{place}"
+        aliases[unit] = alias
+    return aliases

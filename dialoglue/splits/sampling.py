@@ -1,0 +1,97 @@
+"""Seeded samples of rows, or of whole dialogues."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from dialoglue.kinds import Kind
+from dialoglue.leakage.hashes import units_of
+from dialoglue.registry.tasks import Task
+from dialoglue.splits.setting import Setting
+from dialoglue.support.errors import counted, first_few
+from dialoglue.support.notices import warn
+from dialoglue.types import Example
+
+Unit = list[Example]
+"""Rows that are sampled together: one row, or the turns of a dialogue."""
+
+
+def within_budget(task: Task, rows: list[Example], setting: Setting, seed: int, *, warns: bool) -> list[Example]:
+    if not setting.is_sampled:
+        return rows
+    ranked = _ranked(task.kind, rows, seed)
+    chosen = _budget(task, ranked, setting)
+    if warns:
+        _warn_of_shortfall(task, ranked, chosen, setting)
+    return _in_order(rows, chosen)
+
+
+def limited(task: Task, rows: Sequence[Example], seed: int, limit: int) -> list[Example]:
+    return _in_order(rows, _ranked(task.kind, rows, seed)[:limit])
+
+
+def about_so_many(kind: Kind, rows: Sequence[Example], count: int) -> list[Example]:
+    """Of more than `count` rows, a fixed sample of whole dialogues."""
+    ranked = _ranked(kind, rows, 0)
+    return _in_order(rows, ranked[: max(len(ranked) * count // max(len(rows), 1), 1)])
+
+
+def covering(kind: Kind, rows: Sequence[Example], *, beside: Sequence[Example]) -> list[Example]:
+    """The first unit with each label and slot that the other rows lack."""
+    met, chosen = {label for row in beside for label in kind.labels(row.target)}, []
+    for unit in units_of(kind, rows):
+        if new := {label for row in unit for label in kind.labels(row.target)} - met:
+            met |= new
+            chosen += unit
+    return chosen
+
+
+def _ranked(kind: Kind, rows: Sequence[Example], seed: int) -> list[Unit]:
+    """Ranking by a hash makes smaller samples nest in larger ones, under any version of any library."""
+    units = defaultdict(list)
+    for row in rows:
+        units[kind.unit(row)].append(row)
+    return [units[name] for name in sorted(units, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())]
+
+
+def _in_order(rows: Sequence[Example], chosen: Iterable[Unit]) -> list[Example]:
+    ids = {row.id for unit in chosen for row in unit}
+    return [row for row in rows if row.id in ids]
+
+
+def _groups(task: Task, units: Sequence[Unit]) -> dict[str, list[Unit]]:
+    groups = defaultdict(list)
+    for unit in units:
+        for name in task.kind.shot_groups(unit[0]):
+            groups[name].append(unit)
+    return groups
+
+
+def _budget(task: Task, ranked: list[Unit], setting: Setting) -> list[Unit]:
+    if setting.fraction is not None:
+        return ranked[: max(1, round(setting.fraction * len(ranked)))]
+    return [unit for group in _groups(task, ranked).values() for unit in group[: setting.shots]]
+
+
+def _warn_of_shortfall(task: Task, whole: list[Unit], chosen: list[Unit], setting: Setting) -> None:
+    groups = _groups(task, list({id(unit): unit for unit in chosen}.values()))  # One may be in several groups.
+    if chosen and (absent := sorted(_needing_rows(task, whole) - _needing_rows(task, chosen))):
+        budget = f"`shots={setting.shots}`" if setting.fraction is None else f"`fraction={setting.fraction:g}`"
+        why = f" On this task, it is {counted(len(chosen), task.kind.unit_name)} in all." * (setting.fraction is None)
+        warn(f"{budget} leaves {counted(len(absent), 'label')} without a training row: {first_few(absent)}.{why}")
+    if setting.shots is None:
+        return
+    if short := [
+        f"{name or task.name} has {len(units):,}"
+        for name, units in sorted(groups.items())
+        if len(units) < setting.shots
+    ]:
+        warn(
+            f"`shots={setting.shots}` asks for more training {task.kind.unit_name}s "
+            f"than there are, so all are used: {first_few(short)}."
+        )
+
+
+def _needing_rows(task: Task, units: Sequence[Unit]) -> set[str]:
+    """The groups that shots are counted by, and the intents of a joint task, which are none."""
+    return {*_groups(task, units), *filter(None, (task.kind.intent(row.target) for unit in units for row in unit))}

@@ -1,0 +1,129 @@
+"""A choice of training rows, apart from any task."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+from dialoglue.data.datasets.splits import REGIMES
+from dialoglue.splits.stored_models import source_name
+from dialoglue.support.documents import Result
+from dialoglue.support.errors import InputError, expect, unknown
+
+PUBLISHED = ("full", "few", "few5", *REGIMES)
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A published split by its name, or a seeded sample of the training rows.
+
+    Args:
+        name: `full`, or a published few-shot split: `few` or `few5`. With a `target`, it chooses the source's rows.
+            For published folds, `20-fold`, `10-fold` or `large`, where the seed picks the fold.
+        shots: Sample this many rows, dialogues, or rows of each label. With a `target`, the default is 0.
+        fraction: Sample this share of the rows.
+        target: The domain to hold out, adapt to and test on.
+        source: Another task, whose training rows come first, or the folder of a run or a model to go on from. With a
+            `target`, the task's other domains come between the two.
+        source_without: The source's domains or services to leave out. `Restaurants` stands for `Restaurants_1` and
+            `Restaurants_2`.
+
+    Examples:
+        >>> str(dialoglue.Setting(shots=5, target="riding"))
+        'target-riding-shots-5'
+    """
+
+    name: str = "full"
+    shots: int | None = None
+    fraction: float | None = None
+    target: str | None = None
+    source: str | None = None
+    source_without: Sequence[str] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        expect(Integral, "a whole number", shots=self.shots)
+        expect(Real, "a number", fraction=self.fraction)
+        expect(str, "a name", setting=self.name, target=self.target)
+        if self.name not in PUBLISHED:
+            raise unknown("setting", self.name, PUBLISHED)
+        expect(str | os.PathLike, "a name or a path", source=self.source)
+        object.__setattr__(self, "source_without", _names(self.source_without))
+        if self.source_without and self.source is None:
+            raise InputError("`source_without=` leaves domains out of another task. Name that with `source=`.")
+        if self.target is not None and self.is_folded:
+            raise InputError(f"`target=` and the setting {self.name} each choose the test rows. Give only one.")
+        if (self.name != "full" and self.target is None) + (self.shots is not None) + (self.fraction is not None) > 1:
+            raise InputError("`setting=`, `shots=` and `fraction=` each choose the training rows. Give only one.")
+        if self.shots is not None and self.shots < (not self.is_transfer):
+            raise InputError(f"`shots=` must be 1 or more, or 0 with `target=` or `source=`, not {self.shots}.")
+        if self.fraction is not None and not 0 < self.fraction <= 1:
+            raise InputError(f"`fraction=` must be above 0 and at most 1 (0.1 is a tenth), not {self.fraction}.")
+        if self.target is not None and not self.is_sampled:
+            object.__setattr__(self, "shots", 0)
+        if self.source is not None:
+            object.__setattr__(self, "source", os.fspath(self.source))
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.shots is not None or self.fraction is not None
+
+    @property
+    def is_folded(self) -> bool:
+        """Whether the seed picks a published fold, and so the test rows too."""
+        return self.name in REGIMES
+
+    @property
+    def is_transfer(self) -> bool:
+        return self.target is not None or self.source is not None
+
+    @property
+    def budget(self) -> str:
+        """The rows of the task itself, or of its target domain."""
+        if self.shots is not None:
+            return f"shots-{self.shots}"
+        return self.name if self.fraction is None else f"fraction-{self.fraction:g}"
+
+    @property
+    def origin(self) -> str:
+        """What is trained on first, if anything."""
+        parts = [] if self.source is None else ["source", source_name(self.source)]
+        parts += without_in_words(self.source_without)
+        if self.target is not None:
+            parts += [*{self.name} - {"full"}, "target", self.target]
+        return "-".join(parts)
+
+    def __str__(self) -> str:
+        return f"{self.origin}-{self.budget}".removeprefix("-")
+
+
+def _names(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    expect(Iterable, "a name or a list of names", source_without=given)
+    texts = [given] if isinstance(given, str) else list(given or ())
+    names = {name.strip() for text in texts for name in (text.split(",") if isinstance(text, str) else [""])}
+    if "" in names:
+        raise InputError(f"`source_without=` takes the names of domains, not {', '.join(map(repr, texts)):.60}.")
+    return tuple(sorted(names))
+
+
+def without_in_words(domains: Sequence[str]) -> list[str]:
+    """As parts of a folder's name."""
+    return ["without", *(domains if len(domains) <= _MOST_NAMED else [str(len(domains))])] if domains else []
+
+
+class DescribedSetting(Result):
+    """A setting as it came out on a task, which is how results record it."""
+
+    optional_keys = ("source_without",)
+
+    name: str
+    shots: int | None
+    unit: str | None
+    fraction: float | None
+    target: str | None = None
+    source: str | None = None
+    source_without: tuple[str, ...] | None = None
+
+
+def as_setting(setting: Setting | str) -> Setting:
+    return setting if isinstance(setting, Setting) else Setting(setting)

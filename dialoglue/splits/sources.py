@@ -1,0 +1,212 @@
+"""What `source=` names: another task, less any domains that are left out, or a stored model."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from dialoglue.kinds import KINDS, Kind
+from dialoglue.leakage.screening import is_published
+from dialoglue.registry.finding import load_task
+from dialoglue.registry.tasks import TASK_PACKAGE, Task
+from dialoglue.splits.setting import Setting
+from dialoglue.splits.stored_models import model_folder, stored_model, stored_schema
+from dialoglue.support.documents import shipped
+from dialoglue.support.errors import InputError, first_few, unknown
+from dialoglue.types import Example, Schema
+from dialoglue.types.states import NO_INTENT, FramedState, domain_of, part_of
+
+
+def _touched(kind: Kind, row: Example) -> set[str]:
+    """A turn about two services has one as its `domain`, and may show the other only in a slot's name."""
+    intents = row.target.intents if isinstance(row.target, FramedState) else {}
+    active = (service for service, intent in intents.items() if intent != NO_INTENT)
+    slots = (*kind.labels(row.target), *row.context.get("requested", ()))
+    return {row.domain or "", *active, *map(domain_of, slots)} - {""}
+
+
+def domains_in(rows: Sequence[Example], schema: Schema) -> list[str]:
+    kind = KINDS[schema.kind]
+    of_slots = set(kind.slot_domains(schema))
+    touched = {domain for row in rows for domain in _touched(kind, row)} if of_slots else set()
+    return sorted({row.domain for row in rows if row.domain} | (touched & of_slots))
+
+
+def family_of(domain: str) -> str:
+    """Restaurants_1 and Restaurants_2 are services of one family."""
+    return re.sub(r"_\d+$", "", domain).casefold()
+
+
+def named_by(name: str, domains: Iterable[str]) -> list[str]:
+    """A name stands for the domain that has it, or for all the services of its family."""
+    return [domain for domain in domains if name.casefold() in (domain.casefold(), family_of(domain))]
+
+
+def state_part(row: Example, is_kept: Callable[[str], bool]) -> Example:
+    services = {"services": tuple(filter(is_kept, row.context["services"]))} if "services" in row.context else {}
+    return replace(row, target=part_of(row.target, is_kept), context={**row.context, **services})
+
+
+def rows_without(rows: Sequence[Example], schema: Schema, domains: Collection[str]) -> list[Example]:
+    """A dialogue that touches one of the domains goes whole. The others lose their empty frames for it."""
+    kind = KINDS[schema.kind]
+    dropped = {kind.unit(row) for row in rows if not _touched(kind, row).isdisjoint(domains)}
+    kept = [row for row in rows if kind.unit(row) not in dropped]
+    return [state_part(row, lambda domain: domain not in domains) for row in kept] if kind.is_sequential else kept
+
+
+class Source(ABC):
+    """A source from outside the task."""
+
+    name: str
+    is_published = False
+
+    def __init__(self, task: Task, asked: Collection[str]) -> None:
+        self._task, self._asked = task, asked
+
+    @abstractmethod
+    def rows(self, split: str) -> list[Example]: ...
+
+    @property
+    @abstractmethod
+    def schema(self) -> Schema: ...
+
+    @property
+    @abstractmethod
+    def domains(self) -> list[str]:
+        """Those that it teaches."""
+
+    @property
+    @abstractmethod
+    def without(self) -> tuple[str, ...]:
+        """The domains that it has been kept from."""
+
+    @abstractmethod
+    def check(self, target: str | None) -> None:
+        """Refuse one that cannot serve the task, or its held-out domain."""
+
+    def _named(self, domains: Collection[str]) -> set[str]:
+        """Those that the caller or the task's card leaves out. Only the caller's have to be there."""
+        for name in self._asked:
+            if not domains:
+                raise InputError(f"The source {self.name} has no domains. Leave out `source_without=`.")
+            if not named_by(name, domains):
+                raise unknown(f"domain of the source {self.name}:", name, domains)
+        names = (*self._asked, *self._task.card.transfer.source_without)
+        return {domain for name in names for domain in named_by(name, domains)}
+
+    def _check_kind(self, what: str, kind: str) -> None:
+        if kind != self._task.kind.name:
+            raise InputError(
+                f"The source {what} of kind {kind}, and {self._task.name} of kind {self._task.kind.name}. "
+                "Choose a source of the same kind."
+            )
+
+
+class SourceTask(Source):
+    def __init__(self, task: Task, asked: Collection[str], given: str) -> None:
+        super().__init__(task, asked)
+        self.name, self._other = Path(given).stem, load_task(given)
+        self.is_published, self._is_checked = is_published(self._other), False
+        self._rows: dict[str, list[Example]] = {}
+
+    def check(self, target: str | None) -> None:
+        task, other = self._task, self._other
+        self._check_kind(f"{other.name} is a task", other.kind.name)
+        if other.card.diagnostic:
+            raise InputError(f"The source {other.name} has no training rows. Choose a task that has.")
+        if other.location == task.location:
+            raise InputError(
+                f"{task.name} cannot be its own source. Choose another, or use `target=` alone for its domains."
+            )
+        if self.without and not self.rows("train"):
+            raise InputError(f"Without {first_few(self.without)}, the source {other.name} has no training rows.")
+        if not self._is_checked:  # Every call for a split's rows comes here.
+            other.refuse_conflicts("train")
+            self._is_checked = True
+
+    def rows(self, split: str) -> list[Example]:
+        if not self.without:
+            return self._other.split(split)
+        if split not in self._rows:
+            self._rows[split] = rows_without(self._other.split(split), self._other.schema, self.without)
+        return list(self._rows[split])
+
+    @cached_property
+    def schema(self) -> Schema:
+        kind, whole = self._other.kind, self._other.schema
+        if not self.without:
+            return whole
+        if kind.slot_domains(whole):
+            return whole.narrowed((), [slot for slot in whole.slots if domain_of(slot) not in self.without])
+        found = kind.schema(self.rows("train"))
+        return whole.narrowed(found.labels, found.slots)
+
+    @cached_property
+    def domains(self) -> list[str]:
+        return domains_in(self.rows("train"), self.schema)
+
+    @cached_property
+    def without(self) -> tuple[str, ...]:
+        if not self._asked and not self._task.card.transfer.source_without:
+            return ()
+        other = self._other
+        of_rows = (row.domain for split in ("train", "validation") for row in other.split(split) if row.domain)
+        return tuple(sorted(self._named({*other.kind.slot_domains(other.schema), *of_rows})))
+
+
+class SourceModel(Source):
+    """It has trained already, so nothing more can be left out of it."""
+
+    def __init__(self, task: Task, asked: Collection[str], folder: Path) -> None:
+        super().__init__(task, asked)
+        self.folder, self.stored = folder, stored_model(folder)
+        self.name = self.stored.name
+
+    def check(self, target: str | None) -> None:
+        task, stages = self._task, self.stored.trained_on or ()
+        self._check_kind(f"{self.folder} is a model", self.schema.kind)
+        if seen := sorted(self._named({*self.domains, *self.without}).intersection(self.domains)):
+            cause = "`source_without=` names" if any(named_by(n, seen) for n in self._asked) else f"{task.name} is from"
+            raise InputError(
+                f"The source {self.folder} has trained on {', '.join(seen)}, which {cause}. "
+                "Give its task as the source instead, and they are left out before it trains."
+            )
+        if any(stage.task == task.name and target in stage.domains for stage in stages):
+            raise InputError(
+                f"The source {self.folder} has trained on the domain {target} of {task.name}, so that is not held out. "
+                "Choose another `source=` or `target=`."
+            )
+
+    def rows(self, split: str) -> list[Example]:
+        raise InputError(f"The source {self.folder} is a stored model, and has no rows. For those, give its task.")
+
+    @cached_property
+    def schema(self) -> Schema:
+        return stored_schema(self.folder)
+
+    @cached_property
+    def domains(self) -> list[str]:
+        """Where its training is not on record, its slots' names tell."""
+        if self.stored.trained_on is None:
+            return sorted(set(map(domain_of, self.schema.slots)) - {""})
+        return sorted({domain for stage in self.stored.trained_on for domain in stage.domains})
+
+    @cached_property
+    def without(self) -> tuple[str, ...]:
+        left_out = {domain for stage in self.stored.trained_on or () for domain in stage.without}
+        return tuple(sorted(left_out.difference(self.domains)))
+
+
+_shipped_source = lru_cache(maxsize=1)(SourceTask)
+"""All the seeds and budgets of a run share its rows. A user's files may change, and are read again."""
+
+
+def source_of(task: Task, setting: Setting) -> Source | None:
+    if (given := setting.source) is None:
+        return None
+    if (folder := model_folder(given)) is not None:
+        return SourceModel(task, setting.source_without, folder)
+    return (_shipped_source if given in shipped(TASK_PACKAGE) else SourceTask)(task, setting.source_without, given)

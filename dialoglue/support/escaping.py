@@ -1,0 +1,39 @@
+"""Keeping users' text as text in a terminal and in LaTeX."""
+
+import json
+import re
+
+from dialoglue.support.files import plain_value
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u206f\ud800-\udfff]")
+
+
+def without_controls(text: object) -> str:
+    """Write each control as Python does. Tabs and line feeds stay."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+
+
+def json_line(value: object) -> str:
+    """Write JSON in which letters stay readable and controls are escaped, so that it reads back as it was."""
+    line = json.dumps(value, ensure_ascii=False, default=plain_value)
+    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+_ESCAPES = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+}
+
+
+def escaped(text: str) -> str:
+    """On one line. Two hyphens would be set as one dash."""
+    return re.sub("-(?=-)", "-{}", " ".join(text.split()).translate(str.maketrans(_ESCAPES)))

@@ -1,0 +1,138 @@
+"""An example and the schema of its task."""
+
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from dialoglue.types.spans import Span
+from dialoglue.types.states import Service, domain_of
+
+Record = dict[str, Any]
+"""An example or a prediction as it stands in a JSON Lines file."""
+Canonical = str | int | float | bool
+"""The one form in which an assistant's code gets a slot's value, however it was said."""
+ANY_SLOT = ""
+
+
+def plain_words(text: str) -> str:
+    """Put words in lower case, with single spaces and composed accents. `text_key` says if two texts are the same."""
+    return " ".join(unicodedata.normalize("NFC", text.lower()).split())
+
+
+def is_blank(text: str) -> bool:
+    """Whether nothing in it can be seen, zero-width characters included."""
+    return all(character.isspace() or unicodedata.category(character) in ("Cc", "Cf") for character in text)
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One row of a task.
+
+    Args:
+        id: Its name within the split.
+        text: What the user said.
+        context: The rest of the input, which depends on the kind, such as the system's turn.
+        domain: What it is about. A model never gets this.
+        target: A label, a frame with `spans` and `label` or `labels`, a tree or a state. None in the rows to predict.
+        span_values: The canonical value, or None, for each of the target's spans. It is empty if none has one.
+        conversation: The name of the logged conversation that it is from, which only serves to tell copies.
+
+    Examples:
+        >>> dialoglue.Example("0", "Where can I park?", target="find_dock").without_answers().target is None
+        True
+    """
+
+    id: str
+    text: str
+    context: Mapping[str, Any] = field(default_factory=dict)
+    domain: str | None = None
+    target: Any = None
+    span_values: tuple[Canonical | None, ...] = field(default=(), kw_only=True, repr=False)
+    conversation: str | None = field(default=None, kw_only=True, repr=False, compare=False)
+
+    def without_domain(self) -> "Example":
+        """As a model trains on it: the domain often gives the answer away."""
+        return replace(self, domain=None)
+
+    def without_answers(self) -> "Example":
+        """As a model is tested on it."""
+        return replace(self, domain=None, target=None, span_values=())
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model may know of a task besides its rows.
+
+    Args:
+        kind: The shape of its targets, such as `intent`.
+        labels: The intents or classes.
+        slots: Each slot's description by its name.
+        out_of_scope: The label, if any, that means "none of the others".
+        values: The choices of each categorical slot of a dialogue state.
+        spoken: By slot and value, the words for a value that people do not say as it is written.
+        variants: The other values or labels that count as right for a gold one.
+        metrics: The task's official metrics, with the main one first, where they are not the kind's.
+        positive: The label whose F1 is the metric `f1` of a classification task.
+        descriptions: The wording of any label that has one.
+        synonyms: By slot, the canonical value of each phrase in lower case. Those under `""` hold for every slot.
+        lookups: By slot, values to train on besides those in the rows.
+        services: Of a schema-guided task, each with its `description` and those of its `intents`.
+        is_user_task: Whether the task is a user's and not built in. Its metrics then charge for the false or
+            unreadable predictions that a benchmark's published ones ignore.
+
+    Examples:
+        >>> "find_dock" in dialoglue.load_task("demo-intents").schema.labels
+        True
+    """
+
+    kind: str
+    labels: tuple[str, ...] = ()
+    slots: Mapping[str, str] = field(default_factory=dict)
+    out_of_scope: str | None = None
+    values: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    spoken: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    metrics: tuple[str, ...] = ()
+    positive: str | None = None
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    synonyms: Mapping[str, Mapping[str, Canonical]] = field(default_factory=dict, kw_only=True)
+    lookups: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
+    services: Mapping[str, Service] = field(default_factory=dict, kw_only=True)
+    is_user_task: bool = field(default=False, kw_only=True)
+
+    def to_json(self) -> Record:
+        """As models and runs store it."""
+        optional = ("synonyms", "lookups", "services", "is_user_task")
+        return {key: value for key, value in asdict(self).items() if value or key not in optional}
+
+    def label_for(self, answer: object) -> str | None:
+        """The label that an answer is, or counts as."""
+        own = (label for label in self.labels if label == answer)
+        return next(own, None) or next((label for label, others in self.variants.items() if answer in others), None)
+
+    def narrowed(self, labels: Collection[str], slots: Collection[str]) -> "Schema":
+        """The part that a domain has."""
+        domains = set(map(domain_of, slots))
+        return replace(
+            self,
+            services={name: replace(one, is_seen=None) for name, one in self.services.items() if name in domains},
+            labels=tuple(sorted(labels)),
+            slots={slot: self.slots.get(slot, "") for slot in sorted(slots)},
+            out_of_scope=self.out_of_scope if self.out_of_scope in labels else None,
+            values={slot: values for slot, values in self.values.items() if slot in slots},
+            synonyms={slot: table for slot, table in self.synonyms.items() if slot in slots or slot == ANY_SLOT},
+            lookups={slot: values for slot, values in self.lookups.items() if slot in slots},
+            spoken={slot: words for slot, words in self.spoken.items() if slot in slots},
+            descriptions={label: words for label, words in self.descriptions.items() if label in labels},
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class LabelSet:
+    """Any number of distinct labels, and the spans where the data has slots."""
+
+    labels: tuple[str, ...]
+    spans: tuple[Span, ...] = ()
+    lists_spans: bool = field(default=False, compare=False)
+    """Whether its record has the field, even as an empty list."""

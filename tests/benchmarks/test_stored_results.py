@@ -1,0 +1,90 @@
+"""The committed results are what their predictions score, and the docs show them."""
+
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+import dialoglue
+from benchmarks import stored, tables
+from benchmarks.tables.scores import headline_runs
+from data_scripts.audit_official_labels import audit
+from dialoglue.models.recipes import Recipe, resolve_recipe
+from dialoglue.runs.result import RunResult
+from dialoglue.scoring.evaluator import Evaluator
+from dialoglue.splits import Selection
+from dialoglue.support.files import read_json
+from helpers.asserts import assert_holds
+
+load_task = cache(dialoglue.load_task)
+each_result = pytest.mark.parametrize(
+    "path",
+    stored.result_files() + stored.result_files(stored.VALIDATION_RESULTS),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+
+
+@pytest.fixture(scope="module")
+def with_rows(unpacked_glue):
+    """Gives a task, which for GLUE and SuperGLUE reads the unpacked files."""
+    for suite in ("glue", "superglue"):
+        for task in map(load_task, dialoglue.describe(suite)["tasks"] + dialoglue.describe(suite)["diagnostics"]):
+            task.sources = replace(task.sources, downloaded_to=unpacked_glue / suite)
+    return load_task
+
+
+@pytest.fixture(scope="module")
+def evaluator_of(with_rows):
+    """Budgets and seeds share their scored rows, unless the seed picks a fold. The fingerprint shows that they do."""
+    made = {}
+
+    def evaluator(result):
+        setting = stored.rows_of(result)
+        key = result.task, setting.name, setting.target, result.split, setting.is_folded and result.seed
+        if key not in made:
+            made[key] = Evaluator(Selection(with_rows(result.task), setting, result.seed, result.split))
+        return made[key]
+
+    return evaluator
+
+
+@each_result
+def test_a_result_is_what_its_predictions_score(evaluator_of, path):
+    result = RunResult.read(path)
+    evaluator = evaluator_of(result)
+    again = evaluator.assess(stored.predictions_of(path, evaluator.gold)).score
+    # Which labels were seen depends on the source, and a stored model is not at hand.
+    apart = ("seen_", "unseen_") if result.setting.source else ()
+    found, stated = ({k: v for k, v in one.metrics.items() if not k.startswith(apart)} for one in (again, result))
+    assert found == pytest.approx(stated)
+    assert again.interval == pytest.approx(result.interval)
+    assert evaluator.fingerprint == result.data["scored"].sha256
+
+
+@each_result
+def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
+    result, written = RunResult.read(path), read_json(path)
+    selection = Selection(load_task(result.task), stored.setting_of(result), result.seed)
+    kind = selection.task.kind.name
+    changes = dict(change.split("=") for change in result.changes)
+    todays = resolve_recipe(result.model, kind, overrides=changes, transfer=selection.meets_new_labels)
+    assert Recipe.from_stored(result.recipe, kind) == todays
+    assert_holds(result.to_json(), written, path.name)
+
+
+@pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
+def test_the_docs_tables_are_current(page):
+    content = page.read_text(encoding="utf-8")
+    assert "<!-- table:" in content
+    assert tables.regenerated(page) == content, "run: python -m benchmarks.tables"
+
+
+def test_the_readmes_table_is_of_the_one_commit_that_it_names():
+    commits = {run.measured.commit for cells in headline_runs().values() for runs in cells for run in runs}
+    assert len(commits) == 1
+    assert f"at commit {commits.pop()}" in (tables.ROOT / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("task", "expected"), [("restaurant8k", (3477, 863, 81.3)), ("dstc8", (628, 377, 45.3))])
+def test_the_audit_finds_the_damage_that_the_docs_state(mirror, task, expected):
+    assert audit(task) == pytest.approx(expected, abs=0.05)

@@ -1,0 +1,72 @@
+"""The manual's commands and snippets run as written."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+import dialoglue
+from dialoglue.cli.verbs import GROUPS
+from dialoglue.models.family import installed_plugins
+
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = sorted(
+    page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md") if "```sh" in page.read_text(encoding="utf-8")
+)
+
+
+def wording(output, page):
+    """The scores of a fine-tuned encoder differ between machines, and so do bold and the columns' widths."""
+    if page == "tutorials/transfer.md":
+        output = re.sub(r"\\textbf{(.*?)}", r"\1", re.sub(r"\d+", "0", output))
+    return " ".join(output.split())
+
+
+def is_excerpt(shown, printed):
+    return re.fullmatch(".*".join(re.escape(part.strip()) for part in shown.split("...")), printed)
+
+
+@pytest.mark.parametrize("page", [*PAGES, "api.md"])
+def test_a_pages_examples_run(cli, page, monkeypatch):
+    """A block with a title is a file that later blocks use, and in a tutorial a text block is the last output."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    content = (DOCS / page).read_text(encoding="utf-8")
+    for language, name, code in re.findall(r'```(\w+)(?: title="(.+?)")?\n(.*?)```', content, re.DOTALL):
+        if name:
+            Path(name).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, {})
+        elif language == "sh":
+            for line in code.splitlines():
+                outcome = cli(*shlex.split(line)[1:])
+                assert outcome.code == 0, outcome.err
+        elif language in ("text", "latex") and page.startswith("tutorials/"):
+            printed = outcome.err + outcome.out
+            assert is_excerpt(wording(code, page), wording(printed, page)), printed
+
+
+def test_the_citation_has_the_current_version():
+    citation = yaml.safe_load((DOCS.parent / "CITATION.cff").read_text(encoding="utf-8"))
+    assert citation["version"] == dialoglue.__version__
+
+
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"(?m)^::: dialoglue\.(\w+)$", (DOCS / "api.md").read_text(encoding="utf-8"))
+    assert sorted([*listed, "__version__"]) == sorted(dialoglue.__all__)
+
+
+def test_help_shows_each_verb_in_its_group_with_a_whole_sentence(cli):
+    sections = cli("--help").out.split("\n\n")
+    for title, verbs in GROUPS.items():
+        (section,) = [section for section in sections if section.startswith(f"{title}:")]
+        assert re.findall(r"(?m)^  (\w+)", section) == list(verbs)
+        assert "..." not in section
+
+
+def test_every_recipe_key_is_documented():
+    shapes = [shape for plugin in installed_plugins() for shape in plugin.family.options.values()]
+    keys = {key for shape in shapes for key in (*shape.model_fields, *shape.former_names.values())}
+    assert keys <= set(re.findall(r"`(\w+)`", (DOCS / "recipes.md").read_text(encoding="utf-8")))
