@@ -8,7 +8,7 @@ from typing import Any
 from dialoglue.kinds import Kind
 from dialoglue.kinds.forms.base import Field
 from dialoglue.kinds.forms.label import named_in
-from dialoglue.kinds.forms.text import structure_in, unwrapped
+from dialoglue.kinds.replies import structure_in, unwrapped
 from dialoglue.metrics.measures import finite_number
 from dialoglue.predictions.column_names import is_predicted, key_of
 from dialoglue.predictions.spans import has_marks, is_marked_text, is_tags, spans_from_markup, spans_from_tags, tags_in

@@ -15,8 +15,7 @@ from dialoglue.kinds import Kind
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.forms.base import Field
 from dialoglue.kinds.forms.label import LabelField
-from dialoglue.kinds.forms.spelling import folded
-from dialoglue.kinds.forms.text import structure_in
+from dialoglue.kinds.replies import folded, structure_in
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.metrics.measures import finite_number
 from dialoglue.predictions import column_names

@@ -11,7 +11,7 @@ from typing import Any
 from dialoglue.data.formats import arrow, delimited, excel
 from dialoglue.data.formats.columns import HEADER_WITHIN, Line, Shown, cell_text, filled_part, lines_under
 from dialoglue.data.formats.unread import is_unread, refuse_unread, suffix_of
-from dialoglue.kinds.forms.text import structure_in
+from dialoglue.kinds.replies import structure_in
 from dialoglue.predictions.spans import conll_table, is_conll, is_tags
 from dialoglue.predictions.table import Table, Wanted, distinct_names, from_document, table_of, without_nulls
 from dialoglue.support.errors import InputError, counted, first_few, located

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue.kinds.forms.base import Located
-from dialoglue.kinds.forms.text import structure_in, unwrapped
+from dialoglue.kinds.replies import structure_in, unwrapped
 from dialoglue.predictions.column import Column
 from dialoglue.predictions.column_names import key_of
 from dialoglue.predictions.files import read_file

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from dialoglue.kinds.base import label_text
-from dialoglue.kinds.forms.text import structure_in
+from dialoglue.kinds.replies import structure_in
 from dialoglue.predictions import column_names
 from dialoglue.predictions.column_names import key_of
 from dialoglue.predictions.row_order import OrderInDoubt, OutOfOrder

@@ -9,7 +9,7 @@ from dialoglue.data.formats import tagged
 from dialoglue.data.formats.markup import has_markup, read_markup
 from dialoglue.data.formats.tagged import TAG, as_iob2, is_iob1, read_tags, scheme_of
 from dialoglue.kinds.forms.base import Field, Flaw
-from dialoglue.kinds.forms.text import structure_in
+from dialoglue.kinds.replies import structure_in
 from dialoglue.predictions.table import Table, Wanted, distinct_names
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import numbered_lines

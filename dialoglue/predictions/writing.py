@@ -9,7 +9,7 @@ from dialoglue.data.formats.columns import USUAL_NAMES, Shown
 from dialoglue.data.row import plain_name
 from dialoglue.data.unlabelled import Cells
 from dialoglue.kinds import Kind
-from dialoglue.kinds.forms.text import structure_in
+from dialoglue.kinds.replies import structure_in
 from dialoglue.predictions.column_names import is_predicted
 from dialoglue.types import Example, Record
 

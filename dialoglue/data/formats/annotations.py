@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dialoglue.data.formats.marks import VERDICTS, settle_flags
 from dialoglue.data.formats.offsets import as_spans, settle_offsets
 from dialoglue.data.row import Fault, Row, card_to_keep, plain_name
-from dialoglue.kinds.forms.text import structure_in
+from dialoglue.kinds.replies import structure_in
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import warn
 from dialoglue.types import Record

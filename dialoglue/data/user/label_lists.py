@@ -10,8 +10,8 @@ from dialoglue.data.formats.columns import USUAL_NAMES, Columns
 from dialoglue.data.row import Row
 from dialoglue.kinds import Kind
 from dialoglue.kinds.base import label_text
-from dialoglue.kinds.forms.text import structure_in
 from dialoglue.kinds.passage import SECOND_TEXT
+from dialoglue.kinds.replies import structure_in
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform
 from dialoglue.types.spellings import label_key

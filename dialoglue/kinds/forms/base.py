@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from dialoglue.kinds.base import percent
 from dialoglue.kinds.forms.official_slots import Pieces
-from dialoglue.kinds.forms.spelling import folded
+from dialoglue.kinds.replies import folded
 from dialoglue.types import Example, Record, Schema
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from typing import Any
 
 from dialoglue.kinds.choice import chosen
 from dialoglue.kinds.forms.base import Field, Form
-from dialoglue.kinds.forms.text import unwrapped
+from dialoglue.kinds.replies import unwrapped
 from dialoglue.types import Example, Schema, plain_words
 
 

@@ -5,8 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from dialoglue.kinds.forms.base import Field, is_strings
-from dialoglue.kinds.forms.spelling import folded
-from dialoglue.kinds.forms.text import structure_in, unquoted, unwrapped
+from dialoglue.kinds.replies import folded, structure_in, unquoted, unwrapped
 from dialoglue.types import Example, Schema
 from dialoglue.types.states import NO_INTENT, FramedState
 

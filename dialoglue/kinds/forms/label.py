@@ -7,8 +7,7 @@ from typing import Any
 
 from dialoglue.kinds.base import label_text
 from dialoglue.kinds.forms.base import Field, Form
-from dialoglue.kinds.forms.spelling import Names
-from dialoglue.kinds.forms.text import structure_in, unquoted, unwrapped
+from dialoglue.kinds.replies import Names, structure_in, unquoted, unwrapped
 from dialoglue.types import Example, Schema
 
 

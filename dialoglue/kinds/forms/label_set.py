@@ -7,7 +7,7 @@ from typing import Any
 from dialoglue.kinds.forms.base import Form
 from dialoglue.kinds.forms.label import LabelField, named_in
 from dialoglue.kinds.forms.spans import SpansField
-from dialoglue.kinds.forms.text import NOTHING, structure_in, unwrapped
+from dialoglue.kinds.replies import NOTHING, structure_in, unwrapped
 from dialoglue.types import Example
 
 _SEPARATORS = (r"[,;|\n]", ";", r"\|", r"\n", "#", r"\+", "/", "&", r"\s")

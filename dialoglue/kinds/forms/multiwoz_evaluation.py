@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dialoglue.kinds.forms.spelling import Names, written_form
+from dialoglue.kinds.replies import Names, written_form
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema

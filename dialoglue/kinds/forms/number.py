@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from dialoglue.kinds.forms.base import Field, Form
-from dialoglue.kinds.forms.text import unwrapped
+from dialoglue.kinds.replies import unwrapped
 from dialoglue.metrics.measures import finite_number
 from dialoglue.types import Example, Schema
 

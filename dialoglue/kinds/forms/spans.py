@@ -9,8 +9,7 @@ from dialoglue.kinds.base import label_text, whole_number
 from dialoglue.kinds.forms.base import Field, Flaw, Form, Leaderboard, is_strings
 from dialoglue.kinds.forms.label import LabelField
 from dialoglue.kinds.forms.official_slots import official_f1, official_spans
-from dialoglue.kinds.forms.spelling import Names
-from dialoglue.kinds.forms.text import NOTHING, structure_in, unquoted, unwrapped
+from dialoglue.kinds.replies import NOTHING, Names, structure_in, unquoted, unwrapped
 from dialoglue.kinds.slots import predicted_spans
 from dialoglue.types import Example, Record
 from dialoglue.types.spans import Offsets

@@ -10,8 +10,7 @@ from dialoglue.kinds.forms.base import Field, Form, Leaderboard, Located, is_str
 from dialoglue.kinds.forms.frames import IntentsField, RequestedField, has_intents
 from dialoglue.kinds.forms.multiwoz_evaluation import is_by_dialogue, read_dialogues
 from dialoglue.kinds.forms.official_states import official_joint_accuracy, official_states
-from dialoglue.kinds.forms.spelling import Names, folded, written_form
-from dialoglue.kinds.forms.text import structure_in, unquoted, unwrapped
+from dialoglue.kinds.replies import Names, folded, structure_in, unquoted, unwrapped, written_form
 from dialoglue.kinds.state_scores import accepts
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import DIGITS, NO_VALUE, State, Variants, clock_times, domain_of, spaced, variants_of

@@ -6,8 +6,8 @@ from typing import Any
 
 from dialoglue.kinds.forms.base import Field, Form, Leaderboard, is_strings
 from dialoglue.kinds.forms.official_top import official_tags
-from dialoglue.kinds.forms.text import unwrapped
 from dialoglue.kinds.parse import predicted_tree
+from dialoglue.kinds.replies import unwrapped
 from dialoglue.types import Example, Record
 from dialoglue.types.trees import Tree
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from dialoglue.kinds.forms.spelling import written_form
+from dialoglue.kinds.replies import written_form
 from dialoglue.kinds.state import dialogues_of, with_one_variant
 from dialoglue.models.prompted.names import Names
 from dialoglue.models.prompted.reading import NOTHING, Pair, Unreadable, field, pairs_of, read_line, write_line

@@ -1,12 +1,15 @@
-"""Values that were written as text: by a data frame into a cell, or by a language model into its reply."""
+"""The reader of replies: values written as text, and other spellings of a task's labels, slots and values."""
 
 import ast
 import json
 import re
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
+
+from dialoglue.types import Schema
+from dialoglue.types.states import DONTCARE, DONTCARE_SPELLINGS, domain_of
 
 NOTHING = ("", "none", "null", "n/a")
 """What a reply says when it finds nothing."""
@@ -15,6 +18,8 @@ _FENCE = re.compile(r"(```|~~~)(?:[\w+-]*[ \t]*\r?\n|json\b)?(.+?)(?:\1|\Z)", re
 _NUMPY_SCALAR = re.compile(r"""np\.\w+\(('[^']*'|"[^"]*"|[^()]*)\)""")
 _NUMPY_GAP = re.compile(r"""(?<=['"}])\s+(?=['"{])|(?<=[\d.])\s+(?=-?\d[\d.\s-]*\]$)""")
 _QUOTES = ('""', "''", "``", "**", "\u201c\u201d", "\u2018\u2019", "\u00ab\u00bb")
+_MULTIWOZ_NAMES = {"leave": "leaveAt", "arrive": "arriveBy"}
+_TRUTH = {"true": ["yes"], "false": ["no"]}
 
 
 def structure_in(given: Any) -> Any:
@@ -69,3 +74,44 @@ def _bare(reply: str, names: Collection[str]) -> Any:
         text = decoded if isinstance(decoded, str) else text  # JSON that was encoded twice.
     heading, colon, rest = text.partition(":")
     return structure_in(unquoted(rest if colon and heading.casefold() in names else text))
+
+
+def folded(name: str) -> str:
+    """Without case and separators, except where those make another number: -1 is not 1, nor 1-2 12."""
+    name = re.sub(r"(?<=\d)[\s_-]+(?=\d)|^-(?=\d)", "\0", name.strip())
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+class Names:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._spellings: dict[str, set[str]] = {}
+        for name in names:
+            self._spellings.setdefault(folded(name), set()).add(name)
+
+    def respelt(self, given: Any) -> Any:
+        """The one name that differs from this only in case and separators, or else this."""
+        matches = self._spellings.get(folded(given), ()) if isinstance(given, str) else ()
+        return next(iter(matches)) if len(matches) == 1 else given
+
+    def slot_values(self, state: Mapping[str, Any]) -> Iterator[tuple[str | None, str, Any]]:
+        """Each value of a flat or nested state, after the key that it had (None if nested) and its slot."""
+        for key, content in state.items():
+            if isinstance(content, Mapping):
+                yield from ((None, self._slot(f"{key}-{name}"), value) for name, value in content.items())
+            else:
+                yield key, self._slot(str(key)), content
+
+    def _slot(self, given: str) -> str:
+        if folded(given) in self._spellings:
+            return self.respelt(given)
+        domain, name = domain_of(given), given.partition("-")[2]
+        forms = (f"{domain}-{_MULTIWOZ_NAMES.get(name, name)}", f"{domain}-book_{name}")
+        return next((self.respelt(form) for form in forms if len(self._spellings.get(folded(form), ())) == 1), given)
+
+
+def written_form(slot: str, value: str, schema: Schema) -> str:
+    """The value as the task writes it, if it is one of the words for a categorical value or for dontcare."""
+    if value in DONTCARE_SPELLINGS:
+        return DONTCARE
+    spoken = schema.spoken.get(slot, _TRUTH if set(schema.values.get(slot, ())) == set(_TRUTH) else {})
+    return next((written for written, words in spoken.items() if value in words), value)
