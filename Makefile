@@ -45,7 +45,7 @@ peers:
 	.peers/onnx/bin/python -m pip install --quiet "$$(grep ^torch constraints.txt)" 'sentence-transformers[onnx]==5.7.*' 'transformers==4.57.*'
 
 gpu-check: install
-	$(BIN)/python -m benchmarks.gpu_check
+	$(BIN)/python -m benchmarks gpu_check
 
 wheel-check: install
 	bash .ci/check-wheel

@@ -1,1 +1,1 @@
-"""Measurements behind docs/results.md. Run them from the checkout: python -m benchmarks.NAME"""
+"""The measurements behind docs/results.md."""

@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 from resource import struct_rusage
 
+ROOT = Path(__file__).parents[1]
+
 
 def gigabytes(usage: struct_rusage) -> float:
     """A process's peak memory."""
@@ -21,7 +23,7 @@ def describe_machine() -> str:
 
 
 def _git(*arguments: str) -> str:
-    return subprocess.check_output(["git", *arguments], cwd=Path(__file__).parents[1], text=True).strip()
+    return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True).strip()
 
 
 def _changes() -> str:

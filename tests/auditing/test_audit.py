@@ -316,7 +316,7 @@ def test_a_table_may_stand_beside_files_that_name_their_splits(cli):
 
 def test_the_manual_states_the_measured_figures():
     root = Path(__file__).parents[2]
-    runs = json.loads((root / "benchmarks" / "label_swaps.json").read_text())["runs"]
+    runs = json.loads((root / "benchmarks" / "results" / "label-swaps.json").read_text())["runs"]
     page = (root / "docs" / "audit.md").read_text(encoding="utf-8")
     for system in runs[0]["systems"]:
         shares = [100 * run["systems"][system]["among_top"] / run["swaps"] for run in runs]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.prompted import OPTIONS, PREDICTIONS, ROWS, SCORES
+from benchmarks.studies.prompted import OPTIONS, PREDICTIONS, ROWS, SCORES
 from dialoglue.models.family import Scored
 from dialoglue.models.prompted.cascade_table import accuracy_by_share_sent
 from dialoglue.models.recipes import resolve_recipe

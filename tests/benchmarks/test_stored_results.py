@@ -6,8 +6,8 @@ from functools import cache
 import pytest
 
 import dialoglue
-from benchmarks import stored, tables
-from benchmarks.tables.scores import headline_runs
+from benchmarks.results import stored, tables
+from benchmarks.results.tables.scores import headline_runs
 from data_scripts.audit_official_labels import audit
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.runs.result import RunResult
@@ -76,7 +76,7 @@ def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
 def test_the_docs_tables_are_current(page):
     content = page.read_text(encoding="utf-8")
     assert "<!-- table:" in content
-    assert tables.regenerated(page) == content, "run: python -m benchmarks.tables"
+    assert tables.regenerated(page) == content, "run: python -m benchmarks tables"
 
 
 def test_the_readmes_table_is_of_the_one_commit_that_it_names():

@@ -8,8 +8,8 @@ from scipy.stats import binomtest, pearsonr, spearmanr
 from sklearn.metrics import f1_score
 
 import dialoglue
-from benchmarks import interval_coverage
-from benchmarks.stored import RESULTS
+from benchmarks.results.stored import RESULTS
+from benchmarks.studies import interval_coverage
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts, single_label
 from dialoglue.metrics.measures import Correlation, Share

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import matthews_corrcoef, roc_auc_score
 
 import dialoglue
-from benchmarks import hint3_platforms
-from benchmarks.stored import RESULTS
+from benchmarks.results.stored import RESULTS
+from benchmarks.studies import hint3_platforms
 from dialoglue.kinds import KINDS
 from dialoglue.models import in_scope
 from dialoglue.models.confidence import Calibration, apply_threshold, choose_threshold

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import dialoglue
-from benchmarks import gpu_repeats
+from benchmarks.speed import gpu_repeats
 from dialoglue.models.encoder import backbone, hardware
 from dialoglue.models.encoder.heads import spans
 from helpers.tiny_encoders import THOROUGH

@@ -1,0 +1,98 @@
+"""How many of the labels that are swapped at random `audit` finds, and how many cleanlab does.
+
+python -m benchmarks label_swaps writes results/label-swaps.json. It needs `pip install cleanlab`.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Collection, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.machine import describe_origin
+from dialoglue import Example, audit, load_task
+from dialoglue.models.shared_encoders import sharing_encoders
+from dialoglue.support.files import write_json_lines
+from dialoglue.types import Record
+
+FIGURES = RESULTS / "label-swaps.json"
+SEEDS = range(100, 110)
+"""Of the swaps. Nothing was tuned on these draws."""
+SWAPPED_SHARE = 0.05
+_PENALTIES = 30, 1
+"""The inverse ones of `probe`, and of scikit-learn by default."""
+
+
+def with_swaps(rows: Sequence[Example], seed: int) -> tuple[list[str], set[int]]:
+    """Each row's label, and the places of those that got another, all of which are equally likely."""
+    generator, labels = random.Random(seed), [row.target for row in rows]
+    known, swapped = sorted(set(labels)), generator.sample(range(len(rows)), round(SWAPPED_SHARE * len(rows)))
+    for place in swapped:
+        labels[place] = generator.choice([label for label in known if label != labels[place]])
+    return labels, set(swapped)
+
+
+def found(ranked: Sequence[int], listed: Collection[int], swapped: set[int]) -> Record:
+    return {
+        "among_top": len(swapped.intersection(ranked[: len(swapped)])),
+        "listed": len(listed),
+        "among_listed": len(swapped.intersection(listed)),
+    }
+
+
+def by_audit(path: Path, rows: Sequence[Example], swapped: set[int]) -> Record:
+    suspects = {int(suspect["id"]): suspect for suspect in audit(path)["suspects"]}
+    restored = sum(suspects[at]["suggested"] == rows[at].target for at in swapped.intersection(suspects))
+    return found(list(suspects), suspects, swapped) | {"restored": restored}
+
+
+def by_cleanlab(vectors: NDArray[np.float32], labels: Sequence[str], swapped: set[int], penalty: float) -> Record:
+    """Its default ranking and filter, on the probabilities of five folds of logistic regression."""
+    from cleanlab.filter import find_label_issues  # type: ignore[import-not-found, unused-ignore]
+    from cleanlab.rank import get_label_quality_scores  # type: ignore[import-not-found, unused-ignore]
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+    numbers = np.unique(labels, return_inverse=True)[1]
+    model, folds = LogisticRegression(C=penalty, max_iter=1000), StratifiedKFold(5, shuffle=True, random_state=0)
+    chances = cross_val_predict(model, vectors, numbers, cv=folds, method="predict_proba")
+    ranked = np.argsort(get_label_quality_scores(numbers, chances), kind="stable").tolist()
+    return found(ranked, np.flatnonzero(find_label_issues(numbers, chances, n_jobs=1)).tolist(), swapped)
+
+
+def cpu_seconds(path: Path) -> float:
+    """Of the whole command, from the start of Python."""
+    before = os.times()
+    subprocess.run([sys.executable, "-m", "dialoglue", "audit", str(path)], check=True, capture_output=True)
+    after = os.times()
+    return round(after.children_user + after.children_system - before.children_user - before.children_system, 1)
+
+
+def main() -> None:
+    rows, runs = load_task("hwu").split("validation"), []
+    with tempfile.TemporaryDirectory() as folder, sharing_encoders() as encoders:
+        path = Path(folder, "rows.jsonl")
+        for seed in SEEDS:
+            labels, swapped = with_swaps(rows, seed)
+            write_json_lines(path, ({"id": at, "text": row.text, "label": labels[at]} for at, row in enumerate(rows)))
+            systems = {"audit": by_audit(path, rows, swapped)}
+            (encoder,) = encoders.values()
+            vectors = np.stack([encoder.by_text[row.text] for row in rows])
+            for penalty in _PENALTIES:
+                systems[f"cleanlab, C = {penalty}"] = by_cleanlab(vectors, labels, swapped, penalty)
+            runs.append({"seed": seed, "swaps": len(swapped), "systems": systems})
+            print(runs[-1], flush=True)
+        timing = {**describe_origin(), "cpu_seconds": cpu_seconds(path)}
+    result = {"rows": len(rows), "cleanlab": version("cleanlab"), **timing, "runs": runs}
+    FIGURES.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
