@@ -7,9 +7,9 @@ from dialoglue.models.family import ModelFamily
 from dialoglue.models.options import Options
 from dialoglue.models.trained import load
 from dialoglue.packaging.package import package
-from dialoglue.registry.checking import check
-from dialoglue.registry.finding import load_task
-from dialoglue.registry.preparing import prepare
+from dialoglue.registry.check import check
+from dialoglue.registry.names import load_task
+from dialoglue.registry.prepare import prepare
 from dialoglue.registry.tasks import Task
 from dialoglue.report.catalogue import describe
 from dialoglue.report.writing import write_report

@@ -27,7 +27,7 @@ def _task(name: str) -> dialoglue.Task:
     task = dialoglue.load_task(name)
     for suite in ("glue", "superglue") if (unpacked := os.environ.get("DIALOGLUE_GLUE", "")) else ():
         if name in dialoglue.describe(suite)["tasks"]:
-            task.sources = replace(task.sources, downloaded_to=Path(unpacked, suite))
+            task.loader = replace(task.loader, downloaded_to=Path(unpacked, suite))
     return task
 
 

@@ -11,7 +11,7 @@ from dialoglue.data.row import Fault
 from dialoglue.models.choosing import ModelChoice
 from dialoglue.models.recipes import find_recipe
 from dialoglue.registry.cards import SPLITS
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.audit_result import Audit
 from dialoglue.runs.job import Job
@@ -32,9 +32,9 @@ class Place(NamedTuple):
 def places_of(task: Task) -> list[Place]:
     """In the order of `all_rows`."""
     # As in `check`, the rows of a release that `prepare` has converted are known by their ids.
-    read = task.sources.unchecked_rows(task.card.own_splits) if task.own_copy is None else {}
+    read = task.loader.unchecked_rows(task.card.main_splits) if task.user_copy is None else {}
     places = []
-    for split in task.card.own_splits:
+    for split in task.card.main_splits:
         if not task.card.hides(split):
             examples, rows = task.split(split), read.get(split, [])
             wheres = [row.where for row in rows] if len(rows) == len(examples) else [row.id for row in examples]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from dialoglue.data.table_writing import LONGEST_CELL, write_records, write_workbook
 from dialoglue.registry.destinations import check_file
 from dialoglue.registry.tasks import Task
 from dialoglue.report.page import PAGE_FORMATS, audit_page
@@ -12,7 +13,6 @@ from dialoglue.support.errors import counted
 from dialoglue.support.escaping import without_controls
 from dialoglue.support.notices import warn
 from dialoglue.support.outputs import format_of, write_output, writing
-from dialoglue.support.table_writing import LONGEST_CELL, write_records, write_workbook
 from dialoglue.types import Record
 
 _FORMATS = (".csv", ".tsv", ".xlsx", *PAGE_FORMATS)

@@ -10,7 +10,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_json
 from dialoglue.cli.terminal import plain, table
 from dialoglue.models.choosing import ModelChoice
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.names import load_task
 from dialoglue.runs.audit_result import Audit, Suspect
 from dialoglue.splits import ALL
 from dialoglue.support.errors import counted

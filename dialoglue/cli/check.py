@@ -7,8 +7,8 @@ from rich.console import RenderableType
 from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_json
 from dialoglue.cli.terminal import plain
-from dialoglue.registry.checking import CheckReport, check_files
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.check import CheckReport, check_files
+from dialoglue.registry.names import load_task
 from dialoglue.support.errors import counted
 
 _SHOWN_OF_EACH = 20

@@ -5,13 +5,13 @@ from typer import Option
 
 from dialoglue.cli import flags
 from dialoglue.cli.output import show_records
+from dialoglue.data.table_writing import RECORD_FORMATS, SPREADSHEET_FORMATS, write_records
 from dialoglue.registry.destinations import check_file
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.names import load_task
 from dialoglue.splits import Setting
 from dialoglue.splits.export import export
 from dialoglue.support.errors import InputError
 from dialoglue.support.outputs import format_of, writing
-from dialoglue.support.table_writing import RECORD_FORMATS, SPREADSHEET_FORMATS, write_records
 from dialoglue.types import Record
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, TypeVar
 from typer import Argument, Option
 
 from dialoglue.models.custom.keywords import Untyped
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.support.errors import InputError, unknown
 

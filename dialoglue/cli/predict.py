@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from dialoglue.cli import flags
 from dialoglue.cli.output import show_records
+from dialoglue.data.table_writing import JSON_FORMATS, RECORD_FORMATS, write_records
 from dialoglue.data.unlabelled import read_inputs, read_labelled, read_with_columns
 from dialoglue.kinds import KINDS
 from dialoglue.leakage.seen_rows import SEEN_KEY, trained_or_read
@@ -13,7 +14,6 @@ from dialoglue.predictions.writing import as_records, as_table
 from dialoglue.registry.destinations import check_file
 from dialoglue.support.errors import InputError
 from dialoglue.support.outputs import format_of, writing
-from dialoglue.support.table_writing import JSON_FORMATS, RECORD_FORMATS, write_records
 from dialoglue.types import Example
 
 

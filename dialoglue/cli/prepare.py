@@ -6,7 +6,7 @@ from typer import Option
 from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_json
 from dialoglue.cli.terminal import table
-from dialoglue.registry.preparing import prepare
+from dialoglue.registry.prepare import prepare
 
 
 def command(

@@ -4,10 +4,38 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from dialoglue.types import Record
 from dialoglue.types.example import Canonical
+
+Line = tuple[str, Sequence[str]]
+"""A row of cells, after its place for messages."""
+
+
+class Shown(str):
+    """A number as a sheet shows it."""
+
+    exact: str
+    """Without the sheet's rounding and decoration, for a column whose numbers are to be computed with."""
+
+    @classmethod
+    def of(cls, shown: str, exact: str) -> Self:
+        cell = cls(shown)
+        cell.exact = exact
+        return cell
+
+
+class Unreadable(str):
+    """A cell whose value is not known. It is an error only in a column that is used."""
+
+    cause: str
+
+    @classmethod
+    def of(cls, stored: str, cause: str) -> Self:
+        cell = cls(stored)
+        cell.cause = cause
+        return cell
 
 
 @dataclass(eq=False)

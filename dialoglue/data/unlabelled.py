@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue.data.assistants.conforming import conform
+from dialoglue.data.files import read_file
 from dialoglue.data.formats.columns import Columns
-from dialoglue.data.formats.detection import read_file
+from dialoglue.data.formats.label_lists import settle_label_lists
 from dialoglue.data.formats.markup import is_marked, settle_markup
 from dialoglue.data.formats.objects import read_objects
 from dialoglue.data.formats.unread import refuse_unread, suffix_of
 from dialoglue.data.row import Row
-from dialoglue.data.user.label_lists import settle_label_lists
 from dialoglue.kinds import Kind
 from dialoglue.support.errors import InputError, counted, located
 from dialoglue.support.files import digest, numbered_lines, parse_json_lines, read_text, stream_lines

@@ -8,7 +8,7 @@ from pathlib import Path
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.base import percent
 from dialoglue.models.trained import TrainedModel
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE
 from dialoglue.report.formats import as_markdown, markdown_text
 from dialoglue.runs.result import RunResult

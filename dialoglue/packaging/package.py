@@ -15,7 +15,7 @@ from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_sa
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.packaging.card import CARD_FILE, REQUIREMENTS_FILE, Check, check_package, model_card, requirements
 from dialoglue.registry.destinations import check_folder
-from dialoglue.registry.finding import load_task, widened_for
+from dialoglue.registry.names import load_task, widened_for
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels
 from dialoglue.runs.folder import RunFolder, rows_to_keep

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from dialoglue.data.formats.columns import USUAL_NAMES, Shown
-from dialoglue.data.row import plain_name
+from dialoglue.data.formats.columns import USUAL_NAMES
+from dialoglue.data.row import Shown, plain_name
 from dialoglue.data.unlabelled import Cells
 from dialoglue.kinds import Kind
 from dialoglue.kinds.replies import structure_in

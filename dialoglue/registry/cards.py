@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from dialoglue.data.datasets import READERS, RELEASES
-from dialoglue.data.datasets.splits import RULES
+from dialoglue.data.datasets.split_rules import RULES
 from dialoglue.kinds import KINDS
 from dialoglue.support.documents import Document
 from dialoglue.support.errors import InputError, unknown
@@ -26,7 +26,7 @@ References = Annotated[list[str], BeforeValidator(_as_list), Field(exclude=True)
 """BibTeX entries, or keys in references.bib. They are no part of the digest by which a card's rows are cached."""
 
 
-class Source(Document):
+class SplitFiles(Document):
     """The files of one split."""
 
     files: list[str] = Field(min_length=1)
@@ -111,7 +111,7 @@ class Card(Document):
     options: dict[str, Any] = {}
     data: str | None = None
     """A file, folder or Hub id whose format, kind and splits are recognised, in place of `reader` and `splits`."""
-    splits: dict[str, Source] = {}
+    splits: dict[str, SplitFiles] = {}
     rule: SplitRule | None = None
     diagnostic: bool = False
     """Whether it has test rows alone, for a model that was trained on another task."""
@@ -152,7 +152,7 @@ class Card(Document):
     """Where a download is in a folder that `prepare` gets, if not under its own name."""
 
     @property
-    def own_splits(self) -> tuple[str, ...]:
+    def main_splits(self) -> tuple[str, ...]:
         return ("test",) if self.diagnostic else SPLITS
 
     @property
@@ -195,7 +195,7 @@ class Card(Document):
                 raise unknown(what, name, choices)
         if self.data is not None and (self.splits or self.rule or "reader" in self.model_fields_set):
             raise InputError("data finds the reader and the splits by itself. Remove it, or reader, splits and rule.")
-        needed = RULES[self.rule.name].needs if self.rule else self.own_splits if self.data is None else ()
+        needed = RULES[self.rule.name].needs if self.rule else self.main_splits if self.data is None else ()
         for split in SPLITS:
             if split in needed and split not in self.splits:
                 raise InputError(f"splits.{split} is missing. Add it, with the files of that split.")

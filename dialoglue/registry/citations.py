@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 
 from dialoglue.registry.cards import Suite
-from dialoglue.registry.finding import load_tasks, open_entry
+from dialoglue.registry.names import load_tasks, open_entry
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
 from dialoglue.support import escaping
 from dialoglue.support.errors import InputError, first_few, located, unknown

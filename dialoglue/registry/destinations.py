@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dialoglue.data.assistants.detection import is_project
-from dialoglue.data.formats.detection import SUFFIXES
+from dialoglue.data.files import SUFFIXES
+from dialoglue.data.folders import data_entries, split_files, splits_in_name, task_folders
 from dialoglue.data.formats.unread import is_unread, suffix_of
 from dialoglue.data.row import split_named
 from dialoglue.data.user import schema_guided
-from dialoglue.data.user.locations import data_entries, split_files, splits_in_name, task_folders
 from dialoglue.registry.tasks import Task
 from dialoglue.support import outputs
 from dialoglue.support.errors import InputError

@@ -9,13 +9,12 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from dialoglue.data.datasets.splits import RULES
+from dialoglue.data.datasets.split_rules import RULES
 from dialoglue.data.row import Fault, Row, Vocabulary
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import FEW, SPLITS, Card
-from dialoglue.registry.mending import Spellings, empty_rows, refuse_conflicts
-from dialoglue.registry.rows import Sources
-from dialoglue.registry.schemas import declared_schema
+from dialoglue.registry.loader import TaskLoader, declared_schema
+from dialoglue.registry.repairs import Spellings, empty_rows, refuse_conflicts
 from dialoglue.support.documents import shipped
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import (
@@ -37,7 +36,7 @@ from dialoglue.types.spellings import respelt, speller
 _ORIGIN_FILE = "origin.json"
 
 
-class OwnCopy:
+class UserCopy:
     def __init__(self, task: str) -> None:
         self.folder = cache_home() / "own" / task
 
@@ -93,8 +92,8 @@ class Task:
         self.schema_split = FEW if FEW in card.splits else "train"
         """Few-shot rows with files of their own spare scoring the download of the training set."""
         self.vocabulary = Vocabulary()
-        self.sources = Sources(card, path, given=rows, is_shipped=self.is_shipped)
-        self.kept = self.sources.kept
+        self.loader = TaskLoader(card, path, given=rows, is_shipped=self.is_shipped)
+        self.kept = self.loader.kept
         self.forget_rows()
 
     def forget_rows(self, *, pinned: bool = False) -> None:
@@ -105,7 +104,7 @@ class Task:
         self._accepted: dict[str, list[Example]] = {}
         self.left_out: set[str] = set()
         """The ids of the rows without a text, in the splits that have been read."""
-        self.own_copy: Record | None = OwnCopy(self.name).origin() if self.can_be_replaced and not pinned else None
+        self.user_copy: Record | None = UserCopy(self.name).origin() if self.can_be_replaced and not pinned else None
 
     @property
     def can_be_replaced(self) -> bool:
@@ -147,7 +146,7 @@ class Task:
 
     def _place(self, splits: Sequence[str], example: Example) -> str:
         """Find the file and line of a row of these splits, or else give its id."""
-        for split, rows in self.sources.unchecked_rows(own for own in splits if own in self.card.own_splits).items():
+        for split, rows in self.loader.unchecked_rows(own for own in splits if own in self.card.main_splits).items():
             for row, record in zip(rows, self.kind.numbered((row.record for row in rows), f"{split}-"), strict=True):
                 if (str(record.get("id")), record.get("text")) == (example.id, example.text):
                     return row.where
@@ -181,7 +180,7 @@ class Task:
         if name not in self._respelt:
             is_first = name == self.schema_split or not self.schema_needs_rows
             earlier = self.kind.schema([] if is_first else self._in_one_spelling(self.schema_split))
-            settled = declared_schema(self.sources, earlier)
+            settled = declared_schema(self.loader, earlier)
             labels = (*settled.labels, *filter(None, [self.card.out_of_scope]))
             if found := Spellings.of(self.kind, rows, replace(settled, labels=labels)):
                 if self._spellings | found != self._spellings:
@@ -196,13 +195,13 @@ class Task:
         if name not in (*SPLITS, *self.subsets, *self.card.splits):
             raise unknown(f"split of {self.name}", name, (*SPLITS, *self.subsets))
         if name not in self._loaded:
-            if self.own_copy is not None and OwnCopy(self.name).has(name):
+            if self.user_copy is not None and UserCopy(self.name).has(name):
                 if not self._loaded:
                     warn(
-                        f"{self.name} is your own copy, and may differ from the benchmark's: {self.own_copy['from']}. "
+                        f"{self.name} is your own copy, and may differ from the benchmark's: {self.user_copy['from']}. "
                         f"`prepare` with `reset=True` goes back to the pinned files."
                     )
-                self._load(name, OwnCopy(self.name).path(name))
+                self._load(name, UserCopy(self.name).path(name))
             elif self._is_cacheable and self._cached(name).exists():
                 self._load(name, self._cached(name))
             else:
@@ -229,7 +228,7 @@ class Task:
         )
         if outside not in (None, *found.labels) and all(outside not in {*self.kind.labels(one)} for one in held_out):
             raise InputError(
-                f"{self.sources.card_path}: no training or validation row has the out_of_scope label {outside!r}, "
+                f"{self.loader.card_path}: no training or validation row has the out_of_scope label {outside!r}, "
                 "and no test row either. Check its spelling, or add such rows."
             )
         if found.slots:
@@ -241,7 +240,7 @@ class Task:
             for slot, values in self.vocabulary.lookups.items():
                 lookups.setdefault(self._spellings.slots.get(slot, slot), []).extend(values)
             found = replace(found, synonyms=synonyms, lookups=lookups)
-        return replace(declared_schema(self.sources, found), is_user_task=not self.is_shipped)
+        return replace(declared_schema(self.loader, found), is_user_task=not self.is_shipped)
 
     def fingerprint(self, examples: Sequence[Example]) -> str:
         """Canonical values change no score, and are no part of it."""
@@ -250,10 +249,10 @@ class Task:
         )
 
     def _load(self, name: str, path: Path) -> None:
-        self._loaded[name] = [self.sources.read(name, record) for _, record in read_json_lines(path)]
+        self._loaded[name] = [self.loader.read(name, record) for _, record in read_json_lines(path)]
 
     def _convert(self, name: str) -> None:
-        for built, examples in self.sources.build(name).items():
+        for built, examples in self.loader.build(name).items():
             self._loaded[built] = examples
             if self._is_cacheable:
                 write_json_lines(self._cached(built), map(self.kind.write, examples))

@@ -6,7 +6,7 @@ from dialoglue.models.family import Plugin, family_names, installed_plugins, plu
 from dialoglue.models.options import Options
 from dialoglue.models.recipes import find_recipe, recipe_names, resolve_recipe
 from dialoglue.registry.cards import SPLITS, Suite
-from dialoglue.registry.finding import open_entry
+from dialoglue.registry.names import open_entry
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
 from dialoglue.support.documents import read_toml, shipped
 from dialoglue.support.errors import InputError, unknown

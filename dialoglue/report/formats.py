@@ -5,12 +5,12 @@ import io
 import re
 from collections.abc import Callable, Sequence
 
+from dialoglue.data.table_writing import with_formula_guard
 from dialoglue.report.wording import setting_name
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.summary import SuiteAverage, Summary
 from dialoglue.support import escaping
 from dialoglue.support.escaping import without_controls
-from dialoglue.support.table_writing import with_formula_guard
 
 Cells = Sequence[object]
 HEADER = ("task", "split", "setting", "model", "metric", "mean", "std", "seeds", "seconds", "notes")

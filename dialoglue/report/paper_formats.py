@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from dialoglue.data.datasets.splits import REGIMES
+from dialoglue.data.datasets.split_rules import REGIMES
 from dialoglue.report.formats import latex_text, markdown_text
 from dialoglue.report.paper_tables import AVERAGE, TARGET_ONLY, Cell, PaperTable, column_of, grouped
 from dialoglue.support.errors import counted

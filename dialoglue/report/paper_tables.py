@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import NamedTuple, TypeVar
 
-from dialoglue.registry.finding import suites_among
+from dialoglue.registry.names import suites_among
 from dialoglue.registry.tasks import Task
 from dialoglue.report.sweeps import sweeps_among
 from dialoglue.report.systems import System

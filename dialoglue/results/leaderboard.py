@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from os import PathLike
 from statistics import fmean
 
-from dialoglue.registry.finding import suites_among
+from dialoglue.registry.names import suites_among
 from dialoglue.runs.groups import Group, data_of, earlier_metrics, groups_under, mean_metrics
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.summary import SuiteAverage, Summary, TransferMean, suite_averages, summarise, transfer_means

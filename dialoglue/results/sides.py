@@ -12,7 +12,7 @@ from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_sa
 from dialoglue.models.trained import TrainedModel
 from dialoglue.predictions.matching import PREDICTIONS_FILE, Predictions
 from dialoglue.predictions.reading import OWN, Reading
-from dialoglue.registry.finding import may_be_widened, widened_for
+from dialoglue.registry.names import may_be_widened, widened_for
 from dialoglue.registry.tasks import Task
 from dialoglue.results.systems import SHARED_ROWS_ADVICE, GivenPredictions, PlacedRun, StoredModels, StoredRuns, System
 from dialoglue.runs.groups import Group, groups_under

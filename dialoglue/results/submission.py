@@ -5,12 +5,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from dialoglue.data.table_writing import opened_for_text
 from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import load
 from dialoglue.predictions.matching import Predictions
 from dialoglue.predictions.reading import stored_predictions
 from dialoglue.registry.destinations import check_file
-from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.folder import TEST_PREDICTIONS_FILE, finished_runs
 from dialoglue.runs.groups import notes_of
@@ -25,7 +26,6 @@ from dialoglue.support.escaping import json_line
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import inform, warn
 from dialoglue.support.outputs import format_of, writing
-from dialoglue.support.table_writing import opened_for_text
 from dialoglue.types import Record
 
 _RUNS_NEEDED = {"full": 1, "few": FEW_SHOT_RUNS}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dialoglue.models.recipes import resolve_recipe
-from dialoglue.registry.checking import check_examples
+from dialoglue.registry.check import check_examples
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job
 from dialoglue.splits import ALL, Setting, Stage

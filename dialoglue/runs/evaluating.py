@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.models.trained import TrainedModel, load
-from dialoglue.registry.finding import widened_for
+from dialoglue.registry.names import widened_for
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.readability import check_reads
 from dialoglue.runs.seen_by_run import rebuilt

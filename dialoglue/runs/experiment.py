@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue.models.choosing import ModelChoice
-from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.checks import check_job, check_trainable
 from dialoglue.runs.job import Job, Logs, logs_for

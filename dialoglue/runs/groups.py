@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from dialoglue.data.datasets.splits import REGIMES
+from dialoglue.data.datasets.split_rules import REGIMES
 from dialoglue.metrics.frames import BY_TURN
 from dialoglue.registry.tasks import TASK_PACKAGE
 from dialoglue.runs.folder import finished_runs

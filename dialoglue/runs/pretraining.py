@@ -14,7 +14,7 @@ from dialoglue.leakage.screening import line_screen
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import in_one_suite
 from dialoglue.models.encoder.options import PretrainingOptions
-from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.folder import SCRATCH_FOLDER, claim_exactly
 from dialoglue.runs.identity import versions

@@ -6,7 +6,7 @@ from typing import Any
 
 from dialoglue.models.choosing import ModelChoice
 from dialoglue.models.trained import TrainedModel
-from dialoglue.registry.finding import listed
+from dialoglue.registry.names import listed
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.runs.checks import check_effects, check_job, check_trainable, warn_of_idle_keys, warn_of_single_examples
 from dialoglue.runs.experiment import Experiment

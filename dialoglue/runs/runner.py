@@ -12,7 +12,7 @@ from pydantic import Field
 
 from dialoglue.metrics.intervals import FEWEST_TRUSTED
 from dialoglue.models.families import ENCODER
-from dialoglue.registry.finding import suites_among
+from dialoglue.registry.names import suites_among
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.checks import check_data, check_effects, refuse_idle_sweep, warn_of_idle_keys
 from dialoglue.runs.diagnostics import diagnose, is_run_folder

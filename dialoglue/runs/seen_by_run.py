@@ -14,7 +14,7 @@ from dialoglue.support.model_folders import MODEL_FOLDER, RESULT_FILE
 
 def rows_of_run(run: RunResult, task: Task, split: str) -> SeenTexts | None:
     """Hash the task's split, if that is just what the run was given."""
-    if split not in run.data or split not in task.card.own_splits:
+    if split not in run.data or split not in task.card.main_splits:
         return None
     with suppress(InputError):
         for rows in (task.split(split), Selection(task).for_training(split)):

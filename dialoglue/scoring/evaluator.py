@@ -155,7 +155,7 @@ class Evaluator:
         return Signature(
             task=task.name,
             version=task.card.version,
-            own_copy=task.own_copy["sha256"][:8] if task.own_copy else None,
+            own_copy=task.user_copy["sha256"][:8] if task.user_copy else None,
             split=selection.split,
             data=self.fingerprint[:8],
             limit=selection.limit,

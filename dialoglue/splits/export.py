@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dialoglue.registry.cards import SPLITS
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.splits import Selection, Setting
 from dialoglue.splits.handout import handout_of

@@ -43,7 +43,7 @@ class _Group(NamedTuple):
 def all_rows(task: Task) -> list[Example]:
     """If splits share an id, each id gets its split's name in front."""
     kind = task.kind
-    splits = {split: task.split(split) for split in task.card.own_splits if not task.card.hides(split)}
+    splits = {split: task.split(split) for split in task.card.main_splits if not task.card.hides(split)}
     names = [{name for row in rows for name in (row.id, kind.unit(row))} for rows in splits.values()]
     if len(set().union(*names)) == sum(map(len, names)):
         return [row for rows in splits.values() for row in rows]

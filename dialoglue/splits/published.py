@@ -1,6 +1,6 @@
 """A task as a published setting divides it: into folds, a few-shot subset, or inner rows to choose options on."""
 
-from dialoglue.data.datasets.splits import REGIMES, fold_of
+from dialoglue.data.datasets.split_rules import REGIMES, fold_of
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.tasks import Task
 from dialoglue.splits.sampling import limited

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
-from dialoglue.data.datasets.splits import REGIMES
+from dialoglue.data.datasets.split_rules import REGIMES
 from dialoglue.leakage.hashes import dialogue_trace, units_of
 from dialoglue.leakage.screening import CHANCE_OVERLAP, HeldOut, Leak, is_published
 from dialoglue.leakage.seen import Seen
 from dialoglue.leakage.seen_rows import SeenRows, Splits, find_seen_rows
 from dialoglue.registry.cards import SPLITS
-from dialoglue.registry.finding import load_task
-from dialoglue.registry.schemas import declared_schema
+from dialoglue.registry.loader import declared_schema
+from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.splits.folds import ALL, Fold, all_rows, folds_of
 from dialoglue.splits.published import (
@@ -441,7 +441,7 @@ class Selection:
     def _schema_of(self, rows: list[Example]) -> Schema:
         """For other training rows than the task's own."""
         found, own = self.task.kind.schema(rows), self.task.schema
-        declared = declared_schema(self.task.sources, found)
+        declared = declared_schema(self.task.loader, found)
         descriptions = {**declared.descriptions, **own.descriptions}
         return replace(own, labels=declared.labels, descriptions=descriptions, slots={**found.slots, **own.slots})
 

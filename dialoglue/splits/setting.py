@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
-from dialoglue.data.datasets.splits import REGIMES
+from dialoglue.data.datasets.split_rules import REGIMES
 from dialoglue.splits.stored_models import source_name
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, expect, unknown

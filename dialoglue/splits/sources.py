@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dialoglue.kinds import KINDS, Kind
 from dialoglue.leakage.screening import is_published
-from dialoglue.registry.finding import load_task
+from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
 from dialoglue.splits.setting import Setting
 from dialoglue.splits.stored_models import model_folder, stored_model, stored_schema

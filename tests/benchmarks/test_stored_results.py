@@ -29,7 +29,7 @@ def with_rows(unpacked_glue):
     """Gives a task, which for GLUE and SuperGLUE reads the unpacked files."""
     for suite in ("glue", "superglue"):
         for task in map(load_task, dialoglue.describe(suite)["tasks"] + dialoglue.describe(suite)["diagnostics"]):
-            task.sources = replace(task.sources, downloaded_to=unpacked_glue / suite)
+            task.loader = replace(task.loader, downloaded_to=unpacked_glue / suite)
     return load_task
 
 

@@ -56,7 +56,7 @@ def test_slots_agree_with_the_original_scorer(leaderboard_gold, submission, name
 
 def test_top_gives_the_official_tags(leaderboard_gold):
     task = dialoglue.load_task("top")
-    known = set(read_text(task.sources.path(task.card.official.tags_file)).split())
+    known = set(read_text(task.loader.path(task.card.official.tags_file)).split())
     assert [official_tags(row.target, bert_pieces(), known) for row in task.split("test")] == leaderboard_gold["top"]
 
 

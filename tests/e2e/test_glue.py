@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import dialoglue
-from dialoglue.registry import rows as sources
+from dialoglue.registry import loader
 from helpers.glue_folder import FIRSTS, write_glue, write_superglue
 from helpers.pages import overview_of
 from helpers.tiny_encoders import QUICK
@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DIALOGLUE_HOME", str(root / "home"))
-        patch.setattr(sources, "fetch", fetch)
+        patch.setattr(loader, "fetch", fetch)
         dialoglue.prepare(["glue", "superglue"], from_folder=root / "unpacked")
         yield root / "unpacked"
 
@@ -173,7 +173,7 @@ def test_a_number_has_no_confidence_to_abstain_on(cli, runs):
 def test_the_archive_gives_the_same_rows_as_its_unpacked_files(folder, tmp_path, monkeypatch):
     unpacked = dialoglue.export("cola", "train")
     monkeypatch.setenv("DIALOGLUE_HOME", str(tmp_path))
-    monkeypatch.setattr(sources, "fetch", lambda *_: Path(shutil.make_archive(tmp_path / "a", "zip", folder, "CoLA")))
+    monkeypatch.setattr(loader, "fetch", lambda *_: Path(shutil.make_archive(tmp_path / "a", "zip", folder, "CoLA")))
     assert dialoglue.export("cola", "train") == unpacked
 
 

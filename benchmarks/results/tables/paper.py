@@ -9,7 +9,7 @@ from benchmarks.results.tables.cells import (
     metric_cell,
     time_cell,
 )
-from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.official.entries import leaderboard_metrics
 

@@ -17,7 +17,7 @@ from benchmarks.results.tables.cells import (
     recipe_cell,
     time_cell,
 )
-from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.names import load_tasks
 from dialoglue.support.files import read_json
 
 _SETTINGS = ("few5", "few", "full")

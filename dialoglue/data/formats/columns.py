@@ -3,17 +3,15 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from dialoglue.data.formats.annotations import settled
 from dialoglue.data.formats.marks import FLAG, count_marks, holds_verdicts, split_columns
 from dialoglue.data.formats.record_cells import decoded, record_places
-from dialoglue.data.row import Fault, Row, plain_name
+from dialoglue.data.row import Fault, Line, Row, Shown, Unreadable, plain_name
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import inform
 
-Line = tuple[str, Sequence[str]]
-"""A row of cells, after its place for messages."""
 Places = dict[str, list[int]]
 HEADER_WITHIN = 20
 _PAIRS = (("sentence1", "sentence2"), ("premise", "hypothesis"), ("question1", "question2"))
@@ -34,31 +32,6 @@ _NUMBERS = ("score", "confidence")
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
 Values = Callable[[int], Iterable[object]]
 """All that stands in the column at a place."""
-
-
-class Shown(str):
-    """A number as a sheet shows it."""
-
-    exact: str
-    """Without the sheet's rounding and decoration, for a column whose numbers are to be computed with."""
-
-    @classmethod
-    def of(cls, shown: str, exact: str) -> Self:
-        cell = cls(shown)
-        cell.exact = exact
-        return cell
-
-
-class Unreadable(str):
-    """A cell whose value is not known. It is an error only in a column that is used."""
-
-    cause: str
-
-    @classmethod
-    def of(cls, stored: str, cause: str) -> Self:
-        cell = cls(stored)
-        cell.cause = cause
-        return cell
 
 
 class NoColumns(InputError):

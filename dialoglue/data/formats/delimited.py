@@ -12,11 +12,11 @@ from typing import Literal, NamedTuple
 
 from dialoglue.data.formats.columns import HEADER_WITHIN, Columns, Line
 from dialoglue.data.row import Fault, Row, card_to_keep
+from dialoglue.data.table_writing import without_formula_guard
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_text
 from dialoglue.support.limits import LONGEST_TEXT
 from dialoglue.support.notices import inform, warn
-from dialoglue.support.table_writing import without_formula_guard
 
 _DELIMITERS = ",;\t|"
 _RULE = re.compile(r"[|: ]*---[-|: ]*")

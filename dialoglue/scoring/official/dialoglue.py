@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from dialoglue.kinds.forms.base import Form
-from dialoglue.registry.finding import load_tasks
+from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.official.entries import official_score
 from dialoglue.support.errors import InputError, counted, first_few, located

@@ -65,6 +65,6 @@ def _leaderboard(task: Task) -> Leaderboard:
     @cache
     def known_tags() -> set[str]:
         name = task.card.official and task.card.official.tags_file
-        return set(read_text(task.sources.path(name)).split()) if name else set()
+        return set(read_text(task.loader.path(name)).split()) if name else set()
 
     return Leaderboard(task.schema, bert_pieces, known_tags)

@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from dialoglue.data.user.locations import task_folders
+from dialoglue.data.folders import task_folders
 from dialoglue.registry.destinations import check_folder
-from dialoglue.registry.finding import load_tasks, suites_among
+from dialoglue.registry.names import load_tasks, suites_among
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.official.entries import leaderboard_score
 from dialoglue.scoring.score import Interval

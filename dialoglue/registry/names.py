@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue.data.assistants.conforming import complete
+from dialoglue.data.folders import is_hub_id, task_folders
 from dialoglue.data.formats.columns import Columns
+from dialoglue.data.formats.hub import without_revision
+from dialoglue.data.recognition import recognise
 from dialoglue.data.row import Fault, Row, plain_name
 from dialoglue.data.user import schema_guided
-from dialoglue.data.user.hub import without_revision
-from dialoglue.data.user.locations import is_hub_id, task_folders
-from dialoglue.data.user.recognition import recognise
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import Card, Suite
 from dialoglue.registry.destinations import note_files
@@ -145,12 +145,12 @@ def _own_task(values: Mapping[str, Any], path: Path) -> Task:
 
 
 def may_be_widened(task: Task) -> bool:
-    return task.sources.given is not None and task.location.suffix.lower() != ".toml"
+    return task.loader.given is not None and task.location.suffix.lower() != ".toml"
 
 
 def widened_for(task: Task, model: Schema) -> Task:
     """With the same splits. It is the task itself if that has a card, or is no part of the model's kind."""
-    kind, given = KINDS[model.kind], task.sources.given or {}
+    kind, given = KINDS[model.kind], task.loader.given or {}
     if kind is task.kind or not may_be_widened(task):
         return task
     every_row = task.kind.schema([row for split in given for row in task.as_written(split)])
@@ -163,7 +163,7 @@ def widened_for(task: Task, model: Schema) -> Task:
             splits[split].append(replace(row, record=record))
     outside = found.out_of_scope if "out_of_scope" in kind.card_keys else None
     card = task.card.model_copy(update={"kind": kind.name, "out_of_scope": outside})
-    wider = Task(card, task.sources.card_path, splits)
+    wider = Task(card, task.loader.card_path, splits)
     wider.name, wider.vocabulary = task.name, task.vocabulary
     inform(f"Reading {task.name} as {kind.name}, which is the model's kind.")
     return wider

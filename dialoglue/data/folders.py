@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dialoglue.data.assistants import detection as exports
+from dialoglue.data.automatic_split import with_split
+from dialoglue.data.files import SUFFIXES, read_file
 from dialoglue.data.formats import tagged
 from dialoglue.data.formats.columns import Columns, NoColumns
-from dialoglue.data.formats.detection import SUFFIXES, read_file
+from dialoglue.data.formats.hub import HUB_ID, read_hub, read_saved
 from dialoglue.data.formats.unread import is_unread, refuse_unread, suffix_of
 from dialoglue.data.row import Row, split_named
 from dialoglue.data.user import schema_guided
-from dialoglue.data.user.hub import HUB_ID, read_hub, read_saved
-from dialoglue.data.user.splits import with_split
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import read_text
 from dialoglue.support.model_folders import holds_runs

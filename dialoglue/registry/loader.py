@@ -1,4 +1,4 @@
-"""Turning a card's files into validated examples."""
+"""What a card's files hold: its rows as validated examples, and the schema that it declares."""
 
 import inspect
 from collections import Counter
@@ -9,20 +9,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from dialoglue.data.datasets import READERS
-from dialoglue.data.datasets.sgd import LISTED_SERVICES, service_names
-from dialoglue.data.datasets.splits import RULES, Carving
+from dialoglue.data.datasets.sgd import LISTED_SERVICES, read_schema, service_names
+from dialoglue.data.datasets.split_rules import RULES, Carving
 from dialoglue.data.downloads import fetch, unpack
 from dialoglue.data.formats.markup import settle_markup
 from dialoglue.data.formats.unread import refuse_unread
 from dialoglue.data.row import FAULTS, Fault, Row, split_marked
 from dialoglue.kinds import KINDS
-from dialoglue.registry.cards import SPLITS, Card, SplitRule
-from dialoglue.support.documents import Document, validate
+from dialoglue.registry.cards import SPLITS, Card, Slot, SlotFile, SplitRule
+from dialoglue.support.documents import Document, read_toml, validate
 from dialoglue.support.errors import InputError, counted, located, unknown
 from dialoglue.support.files import read_json
 from dialoglue.support.notices import track, warn
-from dialoglue.types import Example, Record
+from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import domain_of, spaced
 
 _OF_PUBLISHED_ROWS: tuple[Fault, ...] = ("conflicts", "empty_texts", "spellings")
 
@@ -32,7 +35,7 @@ class _Kept(Document):
 
 
 @dataclass(frozen=True)
-class Sources:
+class TaskLoader:
     card: Card
     card_path: Path
     downloaded_to: Path | None = None
@@ -245,3 +248,63 @@ def _distinct(examples: list[Example]) -> Iterator[Example]:
     for example in examples:
         seen[example.id] += 1
         yield example if seen[example.id] == 1 else replace(example, id=f"{example.id}.{seen[example.id]}")
+
+
+class _VariantsFile(BaseModel):
+    label_maps: dict[str, list[str]]
+
+
+class _Described(BaseModel):
+    description: str
+
+
+class _Ontology(BaseModel):
+    intents: dict[str, _Described] = {}
+    slots: dict[str, _Described] = {}
+
+
+def declared_schema(loader: TaskLoader, found: Schema) -> Schema:
+    """`found` with the card's descriptions, values and variants."""
+    card = loader.card
+    found = _with_services(loader, found)
+    given = {
+        name: Slot(description=words, values=list(found.values.get(name, ()))) for name, words in found.slots.items()
+    }
+    descriptions = dict(found.descriptions)
+    if card.ontology_file is not None:
+        path = loader.path(card.ontology_file)
+        ontology = validate(_Ontology, read_json(path), str(path))
+        given |= {name: Slot(description=slot.description) for name, slot in ontology.slots.items() if name in given}
+        descriptions = {name: intent.description for name, intent in ontology.intents.items() if name in found.labels}
+    if card.slots_file is not None:
+        path = loader.path(card.slots_file)
+        given |= validate(SlotFile, read_toml(path), str(path)).slots
+    slots = dict(sorted((given | card.slots).items()))
+    return replace(
+        found,
+        labels=tuple(sorted(card.labels)) or tuple(sorted({*found.labels, *card.descriptions})),
+        descriptions=dict(sorted((descriptions | card.descriptions).items())),
+        metrics=tuple(card.metrics),
+        positive=card.positive,
+        slots={name: slot.description for name, slot in slots.items()},
+        values={name: slot.values for name, slot in slots.items() if slot.values},
+        spoken={name: slot.spoken for name, slot in slots.items() if slot.spoken},
+        variants=_variants(loader),
+        out_of_scope=card.out_of_scope,
+    )
+
+
+def _with_services(loader: TaskLoader, found: Schema) -> Schema:
+    if (files := loader.card.services) is None:
+        return found
+    seen = service_names(map(loader.path, files.seen_files)) or set(map(domain_of, found.slots))
+    declared = read_schema(map(loader.path, loader.card.service_files), found.kind, seen)
+    return KINDS[found.kind].with_services(found, declared)
+
+
+def _variants(loader: TaskLoader) -> Mapping[str, list[str]]:
+    if loader.card.variants_file is None:
+        return loader.card.variants
+    path = loader.path(loader.card.variants_file)
+    table = validate(_VariantsFile, read_json(path), str(path)).label_maps
+    return {spaced(value): list(map(spaced, variants)) for value, variants in table.items()}

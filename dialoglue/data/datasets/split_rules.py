@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from numpy.random import RandomState
 
+from dialoglue.data.automatic_split import carve
 from dialoglue.data.row import Row
-from dialoglue.data.user.splits import carve
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.files import digest, read_json
 from dialoglue.types.states import dialogue_name

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dialoglue.data.datasets import RELEASES
 from dialoglue.registry.cards import SPLITS
-from dialoglue.registry.finding import load_tasks
-from dialoglue.registry.tasks import OwnCopy, Task, TaskLike
+from dialoglue.registry.names import load_tasks
+from dialoglue.registry.tasks import Task, TaskLike, UserCopy
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import StrPath
 from dialoglue.types import Record
@@ -39,7 +39,7 @@ def prepare(
     loaded = load_tasks(tasks, with_diagnostics=True)
     for task in loaded:
         if reset:
-            OwnCopy(task.name).remove()
+            UserCopy(task.name).remove()
             task.forget_rows()
         if from_folder is not None:
             try:
@@ -49,14 +49,14 @@ def prepare(
                 failures.append(str(error))
                 continue
         rows = {}
-        for name in [split] if split else (*task.card.own_splits, *task.subsets):
+        for name in [split] if split else (*task.card.main_splits, *task.subsets):
             try:
                 rows[name] = len(task.as_written(name))
             except InputError as error:
                 failures.append(str(error))
         for name in task.card.other_files:
             try:
-                task.sources.path(name)
+                task.loader.path(name)
             except InputError as error:
                 failures.append(str(error))
         prepared.append({"task": task.name, "rows": rows})
@@ -70,7 +70,7 @@ def prepare(
 
 def _check_folder(folder: str, tasks: list[Task], *, is_used: bool) -> None:
     """Tasks that are in the cache are ready without a look at the folder, whatever it holds."""
-    files = [path for task in tasks for path in task.sources.files_at_hand()]
+    files = [path for task in tasks for path in task.loader.files_at_hand()]
     if not files and not is_used:
         wanted = [name.rpartition("/")[2] if "://" in name else name for task in tasks for name in task.card.checksums]
         names = first_few([task.name for task in tasks])
@@ -81,22 +81,22 @@ def _check_folder(folder: str, tasks: list[Task], *, is_used: bool) -> None:
 def _take_from(task: Task, folder: Path) -> bool:
     """Whether the folder's rows took the place of the pinned ones."""
     rows = RELEASES[task.card.release](folder) if task.card.release else None
-    task.sources = own = replace(task.sources, downloaded_to=folder)
+    task.loader = own = replace(task.loader, downloaded_to=folder)
     if rows is not None:
         own, found = replace(own, given=rows), list(SPLITS)
     else:
         found = [split for split in task.card.splits if task.can_be_replaced and own.is_unpacked(split)]
-    if not found and task.own_copy is not None:
+    if not found and task.user_copy is not None:
         raise InputError(
-            f"{folder} is no release of {task.name}, and the one from {task.own_copy['from']} is in use. "
+            f"{folder} is no release of {task.name}, and the one from {task.user_copy['from']} is in use. "
             "Give another folder, or add `reset=True` to go back to the pinned files."
         )
     if found:
-        earlier = [split for split in task.card.splits if split not in found and OwnCopy(task.name).has(split)]
+        earlier = [split for split in task.card.splits if split not in found and UserCopy(task.name).has(split)]
         splits = {split: task.as_written(split) for split in earlier}
         splits |= {name: examples for split in found for name, examples in own.build(split).items()}
         for name in task.card.other_files:
             own.path(name)
-        OwnCopy(task.name).store(folder, {name: map(task.kind.write, examples) for name, examples in splits.items()})
+        UserCopy(task.name).store(folder, {name: map(task.kind.write, examples) for name, examples in splits.items()})
         task.forget_rows()
     return bool(found)

@@ -9,8 +9,9 @@ from dialoglue.data.row import Fault, Row
 from dialoglue.data.scripts import LATIN, encoder_advice, main_scripts, sampled, script_of
 from dialoglue.kinds.frames import outside_schema
 from dialoglue.registry.cards import COACH_SPLIT, FEW, SPLITS
-from dialoglue.registry.finding import load_task
-from dialoglue.registry.mending import (
+from dialoglue.registry.loader import declared_schema
+from dialoglue.registry.names import load_task
+from dialoglue.registry.repairs import (
     conflict_key,
     conflicts_beyond_noise,
     empty_fields,
@@ -18,7 +19,6 @@ from dialoglue.registry.mending import (
     labelling,
     whole_units,
 )
-from dialoglue.registry.schemas import declared_schema
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted
@@ -93,11 +93,11 @@ def check(task: TaskLike) -> Record:
 
 
 def check_files(task: Task) -> CheckReport:
-    if task.own_copy is not None:
-        splits = {split: ((row.id, row) for row in task.split(split)) for split in task.card.own_splits}
+    if task.user_copy is not None:
+        splits = {split: ((row.id, row) for row in task.split(split)) for split in task.card.main_splits}
         return _Checker(task, checks_scripts=True).report(splits)
     checker, card = _Checker(task, checks_scripts=True), task.card
-    files = task.sources.unchecked_rows([*card.own_splits, *(split for split in card.splits if split not in SPLITS)])
+    files = task.loader.unchecked_rows([*card.main_splits, *(split for split in card.splits if split not in SPLITS)])
     return checker.report({split: checker.valid(split, rows) for split, rows in files.items()})
 
 
@@ -119,7 +119,7 @@ class _Checker:
         self._found: dict[str, list[Problem]] = {name: [] for name in PROBLEMS}
         self._texts: _Firsts = {}
         self._punctuated_texts: _Firsts = {}
-        self._declared = declared_schema(task.sources, Schema(task.kind.name)) if task.card.services else None
+        self._declared = declared_schema(task.loader, Schema(task.kind.name)) if task.card.services else None
         self._undeclared: set[str] = set()
         self._intents: set[str] = set()
         """Of a slot task, where one may be spelt like a slot."""
@@ -136,7 +136,7 @@ class _Checker:
             if isinstance(label := record.get("label"), str) and label.strip() not in ("", label):
                 self._note("label_spaces", row.where, f"{label!r} is read as {label.strip()!r}")
             try:
-                yield row.where, self._task.sources.read_once(split, record, ids)
+                yield row.where, self._task.loader.read_once(split, record, ids)
             except InputError as error:
                 self._note("invalid", row.where, str(error))
                 self._rows[split] += 1

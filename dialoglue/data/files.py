@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dialoglue.data.assistants import detection as exports
+from dialoglue.data.automatic_split import named_parts
 from dialoglue.data.datasets import intents_and_slots, multiwoz, sgd
 from dialoglue.data.formats import arrow, delimited, excel, objects, tagged
 from dialoglue.data.formats.columns import Columns
@@ -15,7 +16,6 @@ from dialoglue.data.formats.json_shapes import read_document
 from dialoglue.data.formats.tagged import TAG
 from dialoglue.data.formats.unread import refuse_unread, suffix_of
 from dialoglue.data.row import Row
-from dialoglue.data.user.splits import named_parts
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.files import numbered_lines, parse_json, parse_json_lines, read_text, without_repeated_keys
 from dialoglue.support.limits import LONGEST_TEXT

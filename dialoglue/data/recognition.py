@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dialoglue.data.assistants.conforming import conform
+from dialoglue.data.automatic_split import HELD_OUT_SHARE, by_split, carve
+from dialoglue.data.folders import read_location
 from dialoglue.data.formats.columns import USUAL_NAMES, Columns
+from dialoglue.data.formats.label_lists import LIST_FIELD, label_columns, settle_label_lists
 from dialoglue.data.formats.markup import is_marked, settle_markup
 from dialoglue.data.formats.tagged import TAG, tagged_rows
 from dialoglue.data.row import Row, card_to_keep, split_marked
-from dialoglue.data.user.label_lists import LIST_FIELD, label_columns, settle_label_lists
-from dialoglue.data.user.locations import read_location
-from dialoglue.data.user.splits import HELD_OUT_SHARE, by_split, carve
 from dialoglue.kinds import KINDS, Kind
 from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.support.errors import InputError, located

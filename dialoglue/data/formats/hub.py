@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dialoglue.data.automatic_split import named_parts
 from dialoglue.data.formats.arrow import read_dataset
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.row import Row, split_named
-from dialoglue.data.user.splits import named_parts
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import inform
 
