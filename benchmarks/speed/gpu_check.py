@@ -16,7 +16,6 @@ from benchmarks.speed import gpu_repeats, prediction_speed, training_speed
 from benchmarks.speed.racing import OURS, Racer, race
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.support.files import write_json
-from dialoglue.support.notices import silenced
 
 _STEPS_TIMED = 50
 TRAINING: dict[str, Racer] = {
@@ -36,7 +35,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("torch finds no CUDA device, so nothing was checked.")
     encoder, outcomes = str(resolve_recipe("fast", "intent").encoder), {}
-    with TemporaryDirectory() as scratch, silenced():
+    with TemporaryDirectory() as scratch:
         for number, case in enumerate(gpu_repeats.cases(Path(scratch))):
             name = f"{Path(case.task).stem}, {case.head}"
             outcomes[name] = gpu_repeats.check(case, encoder, Path(scratch, str(number)))

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.machine import describe_origin
+from benchmarks.results.stored import RESULTS
 from dialoglue import Example, audit, load_task
 from dialoglue.models.shared_encoders import sharing_encoders
 from dialoglue.support.files import write_json_lines
