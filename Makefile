@@ -3,8 +3,9 @@ TESTS ?= tests
 VENV_OPTIONS ?=
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: install demo docs test test-oldest test-latest format wheel-check gpu-check peers
+.PHONY: install demo docs quick test results-check test-oldest test-latest format wheel-check gpu-check peers
 
 install: $(INSTALLED)
 
@@ -19,12 +20,19 @@ demo: install
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
+quick: install
+	$(BIN)/ruff check .
+	$(PYTEST) --quiet -m 'not slow'
+
 test: install docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m 'not exhaustive'
+
+results-check: install
+	DIALOGLUE_REQUIRE_DATA=1 $(BIN)/pytest tests/benchmarks
 
 # Each has an environment of its own, which is made anew so that no earlier version stays in it.
 test-oldest: CONSTRAINTS := --constraint constraints-oldest.txt

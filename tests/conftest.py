@@ -15,6 +15,19 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 # With torch and whole data sets alive, the default spends a fifth of the suite on looking for cycles.
 gc.set_threshold(100_000, 20, 20)
+_SLOW_FIXTURES = {"mirror", "tiny_encoder"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: trains an encoder, reads real data or starts processes")
+    config.addinivalue_line("markers", "exhaustive: rescores a stored result beyond the sample")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -17,11 +17,13 @@ from dialoglue.support.files import read_json
 from helpers.asserts import assert_holds
 
 load_task = cache(dialoglue.load_task)
-each_result = pytest.mark.parametrize(
-    "path",
-    stored.result_files() + stored.result_files(stored.VALIDATION_RESULTS),
-    ids=lambda path: f"{path.parent.name}-{path.stem}",
-)
+RESULT_FILES = stored.result_files() + stored.result_files(stored.VALIDATION_RESULTS)
+SAMPLE = {path.parent.name: path for path in reversed(RESULT_FILES)}.values()
+"""One run of each task."""
+
+
+def name_of(path):
+    return f"{path.parent.name}-{path.stem}"
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +50,11 @@ def evaluator_of(with_rows):
     return evaluator
 
 
-@each_result
+@pytest.mark.parametrize(
+    "path",
+    [pytest.param(path, marks=[] if path in SAMPLE else pytest.mark.exhaustive) for path in RESULT_FILES],
+    ids=name_of,
+)
 def test_a_result_is_what_its_predictions_score(evaluator_of, path):
     result = RunResult.read(path)
     evaluator = evaluator_of(result)
@@ -61,7 +67,7 @@ def test_a_result_is_what_its_predictions_score(evaluator_of, path):
     assert evaluator.fingerprint == result.data["scored"].sha256
 
 
-@each_result
+@pytest.mark.parametrize("path", RESULT_FILES, ids=name_of)
 def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
     result, written = RunResult.read(path), read_json(path)
     selection = Selection(load_task(result.task), stored.setting_of(result), result.seed)

@@ -1,7 +1,6 @@
 """Several intents in one text: users' files, scores and models."""
 
 import json
-from itertools import combinations
 
 import numpy as np
 import pytest
@@ -9,17 +8,9 @@ from sklearn.metrics import f1_score
 
 import dialoglue
 from dialoglue import InputError, Setting
+from helpers.label_sets import PHRASES, ROWS, SETS, WITH_SPANS
 from helpers.pages import blocks_of
-from helpers.toy_tasks import slot_row, write_card, write_lines
-
-PHRASES = {"repair": "fix the wheel", "billing": "refund my money", "dock": "find a station"}
-SETS = [list(labels) for size in range(3) for labels in combinations(PHRASES, size)]
-ROWS = [
-    {"text": " and ".join([opening, *map(PHRASES.get, labels)]), "labels": labels}
-    for opening in ("hello", "please", "now", "today")
-    for labels in SETS
-]
-WITH_SPANS = [slot_row(f"{row['text']} at noon", ("time", "noon"), labels=row["labels"]) for row in ROWS]
+from helpers.toy_tasks import write_card, write_lines
 
 
 def sets_in(data):

@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from test_multilabel import PHRASES, ROWS, WITH_SPANS
 
 import dialoglue
 from dialoglue import InputError, Setting
+from helpers.label_sets import PHRASES, ROWS, WITH_SPANS
 from helpers.toy_tasks import write_card, write_lines
 
 BRIEF = {"epochs": 1, "min_steps": 0}
