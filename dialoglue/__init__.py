@@ -16,10 +16,10 @@ from dialoglue.report.writing import write_report
 from dialoglue.results.compare import compare
 from dialoglue.results.leaderboard import leaderboard
 from dialoglue.results.submission import write_submission
-from dialoglue.runs.evaluating import evaluate
-from dialoglue.runs.outside import score, store_score
+from dialoglue.runs.evaluation import evaluate
 from dialoglue.runs.pretraining import pretrain
-from dialoglue.runs.run import fit, run
+from dialoglue.runs.runner import fit, run
+from dialoglue.runs.score import score, store_score
 from dialoglue.scoring.official.dialoglue import score_submission
 from dialoglue.splits import Setting, Stage
 from dialoglue.splits.export import export, to_datasets

@@ -6,7 +6,7 @@ from typer import Argument, Option
 from dialoglue.cli import flags
 from dialoglue.cli.gating import FailUnder, enforce, gates_of
 from dialoglue.cli.output import show_score
-from dialoglue.runs.evaluating import evaluation_of
+from dialoglue.runs.evaluation import evaluation_of
 from dialoglue.splits import Selection, Setting
 
 

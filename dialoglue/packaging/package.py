@@ -17,7 +17,7 @@ from dialoglue.packaging.card import CARD_FILE, REQUIREMENTS_FILE, Check, check_
 from dialoglue.registry.destinations import check_folder
 from dialoglue.registry.names import load_task, widened_for
 from dialoglue.registry.tasks import TaskLike
-from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels
+from dialoglue.runs.evaluation import check_kind, unknown_labels, warn_of_unknown_labels
 from dialoglue.runs.folder import RunFolder, rows_to_keep
 from dialoglue.runs.result import RunResult
 from dialoglue.support.documents import Result

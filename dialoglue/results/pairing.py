@@ -12,9 +12,8 @@ from dialoglue.predictions.reading import Reading
 from dialoglue.results.differences import ScoredSystem
 from dialoglue.results.sides import Side
 from dialoglue.results.systems import System
-from dialoglue.runs.evaluating import has_no_slots, say_if_carved
+from dialoglue.runs.evaluation import has_no_slots, say_if_test_rows_only, warn_of_no_spans
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.warnings import warn_of_no_spans
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError, counted, first_few
@@ -146,7 +145,7 @@ def _seen_rows(
         if not keep_seen:
             selection.check_can_be_new(rows)
         rows.report(len(selection.chosen), keep_seen=keep_seen)
-    say_if_carved(selection)
+    say_if_test_rows_only(selection)
     return set().union(*(rows.ids for rows in met))
 
 

@@ -16,12 +16,19 @@ from dialoglue.models.saved import MODEL_FOLDER, SavedModel
 from dialoglue.models.trained import TrainedModel, load, seen_by_model
 from dialoglue.predictions.matching import PREDICTIONS_FILE, Predictions
 from dialoglue.predictions.reading import OWN, Reading, SeenInTraining, read_predictions
-from dialoglue.runs.evaluating import check_kind, unknown_labels, warn_of_unknown_labels, with_new_services
+from dialoglue.runs.evaluation import (
+    check_kind,
+    flattered,
+    rebuilt,
+    rows_of_run,
+    unknown_labels,
+    warn_of_seen_services,
+    warn_of_unknown_labels,
+    with_new_services,
+)
 from dialoglue.runs.readability import check_reads
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.seen_by_run import rebuilt, rows_of_run
 from dialoglue.runs.training import predictions_of
-from dialoglue.runs.warnings import flattered, warn_of_seen_services
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.other_rows import fits
 from dialoglue.splits import ALL, Selection

@@ -17,9 +17,8 @@ from dialoglue.models.trained import TrainedModel
 from dialoglue.predictions.matching import PREDICTIONS_FILE
 from dialoglue.registry.destinations import check_folder
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.identity import Identity
 from dialoglue.runs.job import Job
-from dialoglue.runs.result import RunResult
+from dialoglue.runs.result import Identity, RunResult
 from dialoglue.scoring.analysis import Analysis
 from dialoglue.splits import UNLABELLED, Setting, Stage
 from dialoglue.splits.sampling import about_so_many
@@ -144,7 +143,7 @@ def finished_runs(root: Path, *, skip_damaged: bool = False) -> list[RunResult]:
 
 
 def claim(out: Path, job: Job, identity: Identity) -> AbstractContextManager[RunFolder]:
-    return claim_run(out, job.task.name, _group(job), job.selection.seed, identity.key)
+    return lock_run_folder(out, job.task.name, _group(job), job.selection.seed, identity.key)
 
 
 def usual_folder(out: Path, job: Job) -> Path:
@@ -158,7 +157,9 @@ def find_folder(out: Path, job: Job, identity: Identity) -> RunFolder | None:
     return None if path is None else RunFolder(path)
 
 
-def claim_source(out: Path, job: Job, stage: Stage, key: str, *, is_outside: bool) -> AbstractContextManager[RunFolder]:
+def lock_source_folder(
+    out: Path, job: Job, stage: Stage, key: str, *, is_outside: bool
+) -> AbstractContextManager[RunFolder]:
     """Another task's model lies under that task's name, where every task that starts from it finds it."""
     setting = job.selection.setting
     if is_outside:
@@ -168,11 +169,11 @@ def claim_source(out: Path, job: Job, stage: Stage, key: str, *, is_outside: boo
     else:
         origin = [setting.origin]
     group = [job.recipe.name, *origin, *[UNLABELLED] * bool(stage.unlabelled), "source"]
-    return claim_run(out, stage.task or job.task.name, group, stage.seed, key)
+    return lock_run_folder(out, stage.task or job.task.name, group, stage.seed, key)
 
 
 @contextmanager
-def claim_run(out: Path, task: str, group: Sequence[str], seed: int, key: str) -> Iterator[RunFolder]:
+def lock_run_folder(out: Path, task: str, group: Sequence[str], seed: int, key: str) -> Iterator[RunFolder]:
     """The folder of the work with this key, held against other jobs' processes."""
     parent = _parent(out, task, group)
     check_folder(out, "out")
@@ -183,7 +184,7 @@ def claim_run(out: Path, task: str, group: Sequence[str], seed: int, key: str) -
 
 
 @contextmanager
-def claim_exactly(folder: Path, key: str) -> Iterator[None]:
+def lock_named_folder(folder: Path, key: str) -> Iterator[None]:
     """The folder that the user named, unless other work is in it."""
 
     def take() -> Path:

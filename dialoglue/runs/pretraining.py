@@ -16,10 +16,10 @@ from dialoglue.leakage.seen_rows import in_one_suite
 from dialoglue.models.encoder.options import PretrainingOptions
 from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
-from dialoglue.runs.folder import SCRATCH_FOLDER, claim_exactly
-from dialoglue.runs.identity import versions
+from dialoglue.runs.folder import SCRATCH_FOLDER, lock_named_folder
 from dialoglue.runs.leaks import pretraining_rows
 from dialoglue.runs.readability import with_readable_encoder
+from dialoglue.runs.result import versions
 from dialoglue.splits import SOURCE_VALIDATION, Selection, Setting, as_setting
 from dialoglue.support import processes
 from dialoglue.support.documents import validate
@@ -103,7 +103,7 @@ def pretrain(
             "seen": (read_pretraining(Path(keys.encoder)) or {}).get("seen", []) + seen,
             "versions": versions(),
         }
-        with claim_exactly(folder, digest(identity | {"options": keys.identity()})):
+        with lock_named_folder(folder, digest(identity | {"options": keys.identity()})):
             if processes.from_main((folder / _LAST_FILE).exists):
                 inform(f"{folder} is already finished.")
             else:

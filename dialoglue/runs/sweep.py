@@ -13,9 +13,8 @@ from dialoglue.models.recipes import Recipe
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.experiment import Case, Cell, Experiment, Trial, as_team, own_share
 from dialoglue.runs.folder import find_folder, usual_folder
-from dialoglue.runs.identity import identify
 from dialoglue.runs.job import Job
-from dialoglue.runs.result import RunResult
+from dialoglue.runs.result import RunResult, identify
 from dialoglue.runs.training import Fitter, predictions_of
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.splits import DescribedSetting, Setting

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.models.trained import TrainedModel, load
-from dialoglue.runs.folder import claim_source
-from dialoglue.runs.identity import identify
+from dialoglue.runs.folder import lock_source_folder
 from dialoglue.runs.job import Job
+from dialoglue.runs.result import identify
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.splits import Stage
 from dialoglue.splits.sampling import covering
@@ -104,7 +104,7 @@ class Fitter:
             model.estimator = deepcopy(model.estimator)
             return model
         is_outside = job.selection.setting.target is None or len(stages) < len(job.source_stages)
-        with claim_source(self._out, job, source, keys[-1], is_outside=is_outside) as folder:
+        with lock_source_folder(self._out, job, source, keys[-1], is_outside=is_outside) as folder:
             if not folder.has_model():
                 folder.begin()
                 folder.store_model(fitted(folder.scratch))

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 import dialoglue
-from dialoglue.runs.outside import store_as_run
+from dialoglue.runs.score import store_as_run
 from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError
 from helpers.toy_tasks import dialogue, parse_row, slot_row, write_lines

@@ -11,8 +11,8 @@ from dialoglue import Setting
 from dialoglue.models.majority import Majority
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.runs.folder import claim
-from dialoglue.runs.identity import identify
 from dialoglue.runs.job import Job
+from dialoglue.runs.result import identify
 from dialoglue.scoring.official import entries
 from dialoglue.splits import Selection
 from helpers.toy_tasks import slot_row

@@ -1,24 +1,35 @@
 """Scoring a stored model on any data of its kind."""
 
+import os
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from dialoglue.leakage.history import Lineage
+from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.models.family import Scored
+from dialoglue.models.recipes import Recipe, recipe_names
+from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.registry.names import widened_for
 from dialoglue.registry.tasks import Task, TaskLike
+from dialoglue.runs.folder import finished_runs
+from dialoglue.runs.groups import Group
 from dialoglue.runs.readability import check_reads
-from dialoglue.runs.seen_by_run import rebuilt
+from dialoglue.runs.result import RunResult
+from dialoglue.runs.score import store_as_run
 from dialoglue.runs.training import predictions_of
-from dialoglue.runs.warnings import warn_of_no_spans, warn_of_seen_services, with_family_tables
-from dialoglue.scoring.evaluator import Evaluator
+from dialoglue.scoring.evaluator import Assessment, Evaluator
 from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.scoring.score import Score
 from dialoglue.splits import ALL, Selection, Setting, Stage
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
+from dialoglue.support.model_folders import MODEL_FOLDER, RESULT_FILE
 from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.spellings import label_key
@@ -99,7 +110,7 @@ def evaluation_of(
         evaluator.count_seen_services(model.lineage)
         warn_of_seen_services(name, model.lineage, evaluator)
         score = with_family_tables(model.recipe, evaluator, evaluator.assess(predictions_of(model, selection.chosen)))
-    say_if_carved(selection)
+    say_if_test_rows_only(selection)
     count = len(seen.trained) if seen.is_known else None
     kept = (len(seen.ids) or None) if keep_seen else None
     marks = {"model": model.recipe.name, "recipe": model.recipe.key[:8], "seen": kept if seen.is_known else "unknown"}
@@ -114,7 +125,7 @@ def evaluation_of(
     return Evaluation.model_validate(dict(score) | own)
 
 
-def say_if_carved(selection: Selection) -> None:
+def say_if_test_rows_only(selection: Selection) -> None:
     """Say that these are only the test rows. Whoever gives a model a file of new rows may expect all to be scored."""
     if selection.split == "test" and not selection.task.card.splits:
         inform(f"These are the test rows of {selection.task.name}. `split={ALL!r}` takes all of its rows.")
@@ -166,3 +177,105 @@ def warn_of_unknown_labels(name: str, lacking: UnknownLabels) -> None:
             f"{name} lacks {counted(len(lacking.labels), 'label')}, which it gets wrong in "
             f"{counted(lacking.rows, 'row')}: {first_few(lacking.labels, 20)}."
         )
+
+
+def rows_of_run(run: RunResult, task: Task, split: str) -> SeenTexts | None:
+    """Hash the task's split, if that is just what the run was given."""
+    if split not in run.data or split not in task.card.main_splits:
+        return None
+    with suppress(InputError):
+        for rows in (task.split(split), Selection(task).for_training(split)):
+            if task.fingerprint(rows) == run.data[split].sha256:
+                return SeenTexts.of(task.kind, rows)
+    return None
+
+
+def rebuilt(seen: Seen, folder: Path, task: Task) -> Seen:
+    """Complete the record of a stored model that does not know its training rows, from the run that it is in."""
+    path = (folder.parent if folder.name == MODEL_FOLDER else folder) / RESULT_FILE
+    if seen.trained is not None or not path.is_file():
+        return seen
+    run = RunResult.read(path)
+    # Then it has trained on other rows too, which no fingerprint tells.
+    if run.refit or run.setting.source or run.signature.seen:
+        return seen
+    validated = rows_of_run(run, task, "validation") or seen.validated
+    return replace(seen, trained=rows_of_run(run, task, "train"), validated=validated)
+
+
+def flattered(name: str) -> str:
+    return f"{name} won a sweep on the very rows that it is scored on, which flatters it."
+
+
+def warn_of_no_spans(name: str, task: Task) -> None:
+    """For a model of intents alone."""
+    if task.kind.intent_metric and task.schema.slots:
+        warn(f"{name} predicts intents and no spans, so its F1 for slots is 0. Judge it by {task.kind.intent_metric}.")
+
+
+def warn_of_seen_services(name: str, lineage: Lineage | None, evaluator: Evaluator) -> None:
+    """The official metrics call a service seen by the task's schema, whatever the model has trained on."""
+    if lineage is None:
+        return
+    met = {domain for stage in lineage for domain in stage.domains}
+    seen = {service: one.is_seen for service, one in evaluator.seen_or_unseen_services().items()}
+    for is_seen, prefix, relation in ((True, "seen_", "has not trained"), (False, "unseen_", "has trained")):
+        if odd := [service for service in seen if seen[service] is is_seen and (service in met) != is_seen]:
+            warn(
+                f"{name} {relation} on {first_few(odd)}, which the {prefix} metrics count. They go by the training "
+                f"set of {evaluator.task.name}, and not by the model's."
+            )
+
+
+def with_family_tables(recipe: Recipe, evaluator: Evaluator, assessment: Assessment) -> Score:
+    """They come first, and cannot replace one of the scorer's."""
+    score, tables = assessment.score, recipe.family.tables
+    if tables is None:
+        return score
+    predictions = [prediction or {} for prediction in assessment.predictions]
+    own = tables(Scored(gold=evaluator.gold, predictions=predictions, schema=evaluator.schema, options=recipe.options))
+    return score.model_copy(update={"tables": {**own, **score.tables}})
+
+
+def is_run_folder(model: object) -> bool:
+    return isinstance(model, str | os.PathLike) and Path(model).is_dir() and model not in recipe_names()
+
+
+def diagnose(tasks: Sequence[Task], folder: Path, out: Path, limit: int | None) -> list[Group]:
+    """Each model under the folder on each task, stored as a run that is named after the model and its training."""
+    if others := [task.name for task in tasks if not task.card.diagnostic]:
+        raise InputError(
+            f"A run's folder is a `model=` only for diagnostics such as ax, and not for {first_few(others)}. "
+            "Give a recipe, or apply the stored model with `dialoglue predict`."
+        )
+    groups: dict[tuple[Task, str], Group] = defaultdict(list)
+    trained = [run for run in finished_runs(folder) if (run.folder / MODEL_FOLDER).is_dir()]
+    for run in trained:
+        model, name = load(run.folder), _name(run)
+        for task in tasks:
+            if not _fits(model, task):
+                inform(f"{run.dir} has other labels than {task.name}, and is left out.")
+                continue
+            selection = Selection(task, seed=run.seed, limit=limit)
+            seen = selection.seen_by(str(run.dir), [model.seen])
+            if len(seen.ids) == len(selection.chosen):
+                raise InputError(f"{run.dir} has trained on every row of {task.name}. Give a run that has not.")
+            seen.report(len(selection.chosen))
+            selection = replace(selection, excluded=seen.ids)
+            groups[task, name].append(store_as_run(selection, predictions_of(model, selection.chosen), name, out))
+    if unanswered := [task for task in tasks if all(task is not answered for answered, _ in groups)]:
+        raise InputError(
+            f"No run in {folder} has a stored model that predicts {', '.join(unanswered[0].schema.labels)}, as "
+            f"{unanswered[0].name} needs. Use one of mnli or cb, or for ax-b and ax-g also one of rte."
+        )
+    return list(groups.values())
+
+
+def _fits(model: TrainedModel, task: Task) -> bool:
+    """It has to know every label of the task, or others that count as it, and no more."""
+    return set(map(task.schema.label_for, model.schema.labels)) == set(task.schema.labels)
+
+
+def _name(run: RunResult) -> str:
+    details = [run.signature.setting, *run.changes, *run.signature.caveats(without=["own_copy"])]
+    return " ".join([run.model, "on", run.task, *filter(None, details), *["refit"] * bool(run.refit)])

@@ -6,9 +6,8 @@ from pathlib import Path
 from dialoglue.predictions.matching import Predictions
 from dialoglue.predictions.reading import Reading
 from dialoglue.registry.tasks import TaskLike
-from dialoglue.runs.folder import claim_run
-from dialoglue.runs.identity import identify_outside
-from dialoglue.runs.result import RunResult
+from dialoglue.runs.folder import lock_run_folder
+from dialoglue.runs.result import RunResult, identify_other_system
 from dialoglue.scoring.analysis import analyse
 from dialoglue.scoring.other_rows import assessed
 from dialoglue.splits import Selection, Setting
@@ -104,10 +103,10 @@ def store_as_run(
     evaluator, assessment = assessed(selection, predictions, reading)
     selection = evaluator.selection
     records = list(filter(None, assessment.predictions))
-    result = RunResult.of(assessment.score, identify_outside(selection, name))
+    result = RunResult.of(assessment.score, identify_other_system(selection, name))
     key = digest([str(result.signature), list_digest(map(str, records))])
     group = [name, str(selection.setting), *{selection.split} - {"test"}]
-    with claim_run(out, result.task, group, result.seed, key) as folder:
+    with lock_run_folder(out, result.task, group, result.seed, key) as folder:
         if folder.result() is None:
             folder.store_predictions(records)
             folder.store_analysis(analyse(evaluator, assessment))
