@@ -12,6 +12,8 @@ import dialoglue
 from dialoglue.cli.verbs import GROUPS
 from dialoglue.models.family import installed_plugins
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = sorted(
     page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md") if "```sh" in page.read_text(encoding="utf-8")
