@@ -13,6 +13,8 @@ from helpers.asserts import assert_holds
 from helpers.hosting import Board
 from helpers.pages import blocks_of
 
+pytestmark = pytest.mark.slow
+
 RELEASES = sorted(path.stem for path in freezing.RELEASED.glob("*.json"))
 REMOVED = {"--served-ids-only"}
 """What is gone on purpose. docs/upgrading.md has a step for each."""
