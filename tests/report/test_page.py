@@ -14,6 +14,8 @@ from helpers.pages import chromium, overview_of
 from helpers.schema_guided import write_release
 from helpers.toy_tasks import parse_row, slot_row, write_card
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "</script><img src=x onerror=\"document.title='owned'\"> & $x$ \x1b[31m"
 LONG_LABEL = "balance_not_updated_after_cheque_or_cash_deposit"
 CHECKS = (Path(__file__).parent / "page_checks.js").read_text()
