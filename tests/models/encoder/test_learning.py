@@ -1,6 +1,10 @@
 """The real MiniLM learns, which tiny random encoders cannot show."""
 
+import pytest
+
 import dialoglue
+
+pytestmark = pytest.mark.slow
 
 
 def test_fast_learns_intents(mirror, tmp_path):
