@@ -13,6 +13,8 @@ from safetensors.torch import load_file
 
 import dialoglue
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_NOISE = {
     **dict.fromkeys(("dropout", "attention_dropout", "word_dropout", "min_steps"), 0),
     "epochs": 3,
