@@ -9,6 +9,8 @@ import pytest
 
 from dialoglue.support import processes
 
+pytestmark = pytest.mark.slow
+
 LAUNCHERS = {
     "Open MPI": ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"),
     "MPICH": ("PMI_SIZE", "PMI_RANK", "MPI_LOCALRANKID"),
