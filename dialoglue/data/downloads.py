@@ -9,9 +9,7 @@ import shutil
 import stat
 import zipfile
 import zlib
-from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from time import sleep, time
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
@@ -21,10 +19,9 @@ from dialoglue.support.errors import InputError
 from dialoglue.support.files import atomic, cache_home, digest, file_digest
 from dialoglue.support.limits import check_size
 from dialoglue.support.notices import inform
+from dialoglue.support.retries import with_retries
 
 TIMEOUT_SECONDS = 30
-ATTEMPTS = 5
-LONGEST_WAIT_SECONDS = 120
 MIRROR_HELP = "Without access to it, set DIALOGLUE_MIRROR to a folder or URL that holds the file as <host>/<path>."
 
 
@@ -86,27 +83,10 @@ def _copy(source: str, destination: str, _: object) -> None:
 def _download(url: str, destination: str, _: object) -> None:
     import pooch
 
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, destination, None)
-            return
-        except OSError as error:
-            response = getattr(error, "response", None)
-            if response is None or not (response.status_code == 429 or response.status_code >= 500):
-                raise
-            wait = _retry_after(response.headers.get("Retry-After", ""), 2 ** (attempt - 1))
-            if attempt == ATTEMPTS or wait > LONGEST_WAIT_SECONDS:
-                raise
-            inform(f"{url}: {_cause(error)}. Trying again in {wait:.0f} s.")
-            sleep(wait)
+    def announce(error: OSError, seconds: float) -> None:
+        inform(f"{url}: {_cause(error)}. Trying again in {seconds:.0f} s.")
 
-
-def _retry_after(header: str, default: float) -> float:
-    """It gives seconds or a date (RFC 9110, 10.2.3)."""
-    if header.strip().isdecimal():
-        return int(header)
-    moment = parsedate_tz(header)
-    return default if moment is None else max(mktime_tz(moment) - time(), 0)
+    with_retries(lambda: pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, destination, None), announce)
 
 
 def _cause(error: OSError) -> str:

@@ -1,16 +1,16 @@
 """The files of Hugging Face models. What is in the local cache is used without any request."""
 
-import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import digest, file_digest, read_json
+from dialoglue.support.files import cache_home, digest, file_digest, read_json, write_text
 from dialoglue.support.notices import inform
+from dialoglue.support.retries import with_retries
 
 T = TypeVar("T")
 MODULES_FILE, PROMPTS_FILE, POOLING_FILE = "modules.json", "config_sentence_transformers.json", "1_Pooling/config.json"
@@ -28,7 +28,6 @@ _VOCABULARIES = (
 )
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 """In the order in which transformers prefers them."""
-_PAUSES = (1, 2, 4, 8)
 
 
 def hub_file(model: str, name: str, revision: str | None = None) -> Path:
@@ -75,9 +74,18 @@ def whole_folder(encoder: str) -> Path:
     return folder
 
 
-def may_lack_modules(snapshot: Path) -> bool:
-    """Whether another library cached it, so that nothing says if the Hub has sentence-transformers files for it."""
-    return not (snapshot / MODULES_FILE).exists() and not _absence_mark(snapshot).exists()
+def is_absent(model: str, name: str, revision: str) -> bool:
+    """Tell, without a request, whether this revision of the model is known not to have the file."""
+    from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache  # Both are in its documented interface.
+
+    if try_to_load_from_cache(model, name, revision=revision) is _CACHED_NO_EXIST:
+        return True
+    return _absence_note(model, name, revision).exists()
+
+
+def may_lack_modules(model: str, snapshot: Path) -> bool:
+    """Tell whether nothing says if the Hub has sentence-transformers files for it, as another library cached it."""
+    return not (snapshot / MODULES_FILE).exists() and not is_absent(model, MODULES_FILE, snapshot.name)
 
 
 def fetch_modules(model: str, snapshot: Path) -> None:
@@ -106,9 +114,19 @@ def module_file(encoder: str, folder: Path, module: str, names: Sequence[str]) -
     return hub_file(encoder, paths[-1], folder.name)
 
 
-def _absence_mark(snapshot: Path) -> Path:
-    """Where huggingface_hub's cache notes a file that the revision does not have."""
-    return snapshot.parent.parent / ".no_exist" / snapshot.name / MODULES_FILE
+def _note_absence(model: str, name: str, revision: str) -> None:
+    """Record that the revision lacks a file, by asking for it: huggingface_hub caches the refusal.
+
+    It does so only if the refusal names its commit. A mirror's may not, and then the note goes in dialoglue's cache.
+    """
+    with suppress(InputError):
+        hub_file(model, name, revision)
+    if not is_absent(model, name, revision):
+        write_text(_absence_note(model, name, revision), f"{model} has no {name} at {revision}.\n")
+
+
+def _absence_note(model: str, name: str, revision: str) -> Path:
+    return cache_home() / "hub" / f"{digest([model, name, revision])[:32]}.absent"
 
 
 def _is_whole(folder: Path) -> bool:
@@ -145,8 +163,7 @@ def _download_settings(model: str, snapshot: Path, names: Sequence[str]) -> None
         if name in _SETTINGS or name == POOLING_FILE:
             hub_file(model, name, snapshot.name)
     if MODULES_FILE not in names:
-        _absence_mark(snapshot).parent.mkdir(parents=True, exist_ok=True)
-        _absence_mark(snapshot).touch()
+        _note_absence(model, MODULES_FILE, snapshot.name)
 
 
 def _listing(model: str, revision: str) -> list[str]:
@@ -165,15 +182,19 @@ def _listing(model: str, revision: str) -> list[str]:
 
 
 def _from_hub(what: str, request: Callable[[], T]) -> T:
-    """huggingface_hub repeats its look-up of a file, but neither a listing nor a download that is met by a 5xx."""
-    pauses = iter(_PAUSES)
-    while True:
-        try:
-            return request()
-        except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
-            status = getattr(getattr(error, "response", None), "status_code", 0)
-            if (status != 429 and status < 500) or (pause := next(pauses, None)) is None:
-                cause = str(error).strip().split("\n")[0]
-                raise InputError(f"Cannot get {what} from the Hugging Face Hub ({cause})") from None
-            inform(f"The Hugging Face Hub gave status {status} for {what}. Trying again in {pause} s.")
-            time.sleep(pause)
+    """Make a request with retries, and word its failure.
+
+    huggingface_hub repeats its look-up of a file, but neither a listing nor a download that is met by a 5xx.
+    """
+
+    def announce(error: Any, seconds: float) -> None:
+        status = error.response.status_code
+        inform(f"The Hugging Face Hub gave status {status} for {what}. Trying again in {seconds:.0f} s.")
+
+    try:
+        return with_retries(request, announce)
+    except ModuleNotFoundError:
+        raise
+    except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
+        cause = str(error).strip().split("\n")[0]
+        raise InputError(f"Cannot get {what} from the Hugging Face Hub ({cause})") from None

@@ -14,6 +14,7 @@ from test_download import CONTENT, card_for
 import dialoglue
 from dialoglue import InputError
 from dialoglue.data import downloads
+from dialoglue.support import retries
 
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
 
@@ -38,7 +39,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.delenv("DIALOGLUE_MIRROR", raising=False)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.failures, server.waits, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(downloads, "sleep", server.waits.append)
+        monkeypatch.setattr(retries, "sleep", server.waits.append)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -46,7 +47,7 @@ def server(tmp_path, monkeypatch):
 
 def test_a_busy_server_is_asked_again_when_it_says(server, monkeypatch):
     now = int(time.time())
-    monkeypatch.setattr(downloads, "time", lambda: now)
+    monkeypatch.setattr(retries, "time", lambda: now)
     server.failures += [(429, "7"), (503, formatdate(now + 30, usegmt=True)), (500, None), (502, "soon")]
     assert downloads.fetch(f"{server.url}/a.csv", SHA256).read_bytes() == CONTENT
     assert server.waits == [7, 30, 4, 8]

@@ -19,6 +19,7 @@ import dialoglue
 from dialoglue import InputError
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.scoring.official import entries
+from dialoglue.support import retries
 
 NAME, COMMIT = "someone/tiny", "c" * 40
 
@@ -35,7 +36,12 @@ class Handler(BaseHTTPRequestHandler):
         body = body if status == 200 else b""
         self.send_response(status)
         headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest(), "Content-Length": len(body)}
-        for key, value in (headers | ({"X-Error-Code": "EntryNotFound"} if status == 404 else {})).items():
+        if status == 404:
+            headers["X-Error-Code"] = "EntryNotFound"
+            headers = {key: value for key, value in headers.items() if key not in hub.unsaid}
+        if status == 429:
+            headers["Retry-After"] = 7
+        for key, value in headers.items():
             self.send_header(key, str(value))
         self.end_headers()
         self.wfile.write(body if self.command == "GET" else b"")
@@ -58,6 +64,9 @@ def hub(tiny_encoder, tmp_path, monkeypatch):
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr("time.sleep", lambda seconds: None)
+        server.waits, server.unsaid = [], ()
+        monkeypatch.setattr(retries, "sleep", server.waits.append)
+        monkeypatch.setenv("DIALOGLUE_HOME", str(tmp_path / "home"))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -88,6 +97,20 @@ def test_a_cached_encoder_trains_without_any_request(hub, unplug, tmp_path, has_
     keys = {"max_steps": 1, "min_steps": 0, "validations": 1, "pre": True, "pre_epochs": 1, "mlm_head_steps": 1}
     (run,) = dialoglue.run("demo-intents", encoder=NAME, options=keys, out=tmp_path / "runs")["runs"]
     assert attempts == [] and run["encoder_revision"] == COMMIT
+
+
+@pytest.mark.parametrize("unsaid", [["X-Repo-Commit"], ["X-Repo-Commit", "X-Error-Code"]])
+def test_an_encoder_from_a_mirror_with_bare_refusals_opens_without_any_request(hub, unplug, unsaid):
+    hub.unsaid = unsaid
+    Backbone.open(NAME, 64)
+    attempts = unplug()
+    assert Backbone.open(NAME, 64).width == 32 and attempts == []
+
+
+def test_it_waits_as_long_as_the_hub_asks(hub):
+    hub.failures = {("GET", "listing"): iter([429, 503])}
+    Backbone.open(NAME, 64)
+    assert hub.waits == [7, 2]
 
 
 def test_berts_cached_vocabulary_needs_no_request(hub, unplug, monkeypatch):

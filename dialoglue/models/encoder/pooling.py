@@ -95,7 +95,12 @@ class Pooling:
     def read(cls, folder: Path, name: str, architecture: str) -> Self:
         """`name` is the Hub id or the folder that the user gave."""
         is_sentence_encoder = name.startswith("sentence-transformers/") or architecture.endswith("Model")
-        if Path(name) != folder and is_sentence_encoder and may_lack_modules(folder) and not _KNOWN_MEAN.match(name):
+        if (
+            Path(name) != folder
+            and is_sentence_encoder
+            and may_lack_modules(name, folder)
+            and not _KNOWN_MEAN.match(name)
+        ):
             fetch_modules(name, folder)
         try:
             pooling = _pooling_file(folder, name)

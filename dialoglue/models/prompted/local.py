@@ -17,7 +17,7 @@ from dialoglue.models.prompted.exchange import Received, Reply, Request
 from dialoglue.models.prompted.failures import SHORTER_PROMPT
 from dialoglue.models.prompted.options import PromptOptions
 from dialoglue.support.errors import InputError, first_few
-from dialoglue.support.hub import hub_file, whole_folder
+from dialoglue.support.hub import hub_file, is_absent, whole_folder
 from dialoglue.types import Record
 
 Ids = list[int]
@@ -134,7 +134,7 @@ class LocalModel:
         name = self._options.name
         folder = self._opened(lambda: whole_folder(name))
         for file in () if Path(name).is_dir() else _CHAT_FILES:
-            if not (folder.parent.parent / ".no_exist" / folder.name / file).exists():
+            if not is_absent(name, file, folder.name):
                 with suppress(InputError):  # Not every model has them.
                     hub_file(name, file, folder.name)
         return folder
