@@ -17,7 +17,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("DIALOGLUE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
-    monkeypatch.setattr("dialoglue.models.prompted.server.FIRST_WAIT", 0.002)
+    monkeypatch.setattr("dialoglue.support.retries.FIRST_WAIT", 0.002)
     with MockServer(lambda body: "find_dock") as mock:
         yield mock
 

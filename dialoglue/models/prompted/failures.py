@@ -2,16 +2,14 @@
 
 import os
 import re
-import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from dialoglue.models.prompted.exchange import Request, estimate_tokens
 from dialoglue.models.prompted.options import KEY_VARIABLE, PromptOptions
 from dialoglue.support.errors import counted
+from dialoglue.support.retries import retry_after
 
 SHORTER_PROMPT = (
     "Lower `options['examples']` or `options['reply_tokens']`, or choose a model with a longer context. "
@@ -78,7 +76,7 @@ def failure_of(error: Any, without_key: Callable[[str], str]) -> Failure:
     body = error.body
     said = (body.get("message") or body.get("detail") or body) if isinstance(body, Mapping) else body or ""
     cause = _cause(error.status_code, f"{error.code} {error.type} {said}")
-    return Failure(cause, error.status_code, without_key(str(said)), _retry_after(error.response.headers))
+    return Failure(cause, error.status_code, without_key(str(said)), retry_after(error.response.headers))
 
 
 def _cause(status: int, said: str) -> Cause:
@@ -101,16 +99,6 @@ def _cause(status: int, said: str) -> Cause:
     if re.search(r"api.key", said, re.IGNORECASE):
         return Cause.KEY
     return Cause.TEMPERATURE if "temperature" in said else Cause.REFUSED
-
-
-def _retry_after(headers: Mapping[str, str]) -> float:
-    """In seconds. The header has those or a date."""
-    given = headers.get("retry-after", "")
-    with suppress(ValueError):
-        return max(0.0, float(headers["retry-after-ms"]) / 1000 if "retry-after-ms" in headers else float(given))
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(given).timestamp() - time.time())
-    return 0
 
 
 def explained(failure: Failure, options: PromptOptions, request: Request, tries: int, offered: str) -> str:

@@ -1,13 +1,13 @@
 """A server that speaks OpenAI's Chat Completions API."""
 
 import os
-import random
 import re
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import dataclass
 from functools import cached_property
 from threading import Event
 from typing import Any
@@ -17,10 +17,9 @@ from dialoglue.models.prompted.failures import Cause, Failure, explained, failur
 from dialoglue.models.prompted.options import KEY_VARIABLE, PromptOptions
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import inform, warn
+from dialoglue.support.retries import with_retries
 from dialoglue.types import Record
 
-FIRST_WAIT, LONGEST_OWN_WAIT, LONGEST_WAIT = 1.0, 30.0, 300.0
-"""In seconds. The last is the most that a server may ask for."""
 _WORTH_A_NOTE = 10
 
 
@@ -28,34 +27,48 @@ class Stopped(Exception):
     """Another request has failed, or the user has interrupted."""
 
 
+class _Failed(Exception):
+    """An attempt that got no reply."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
 class Backoff:
-    """All workers share one."""
+    """What all workers share: a rate limit pauses them all, and a lasting failure stops them all."""
 
     def __init__(self) -> None:
-        self._stopped, self._paused_until, self._random = Event(), 0.0, random.Random()
+        self._stopped, self._paused_until = Event(), 0.0
 
     def wait(self) -> None:
-        """Until a request may go."""
-        self._sleep(0)
+        """Wait until a request may go."""
+        self.sleep(0)
         while (left := self._paused_until - time.monotonic()) > 0:
-            self._sleep(left)
+            self.sleep(left)
 
-    def after(self, retries: int, asked: float, *, for_all: bool) -> None:
-        """The wait doubles, and is spread so that workers do not all come back at once."""
-        seconds = max(asked, min(FIRST_WAIT * 2 ** min(retries, 20), LONGEST_OWN_WAIT) * self._random.uniform(0.5, 1))
+    def announce(self, error: _Failed, seconds: float) -> None:
+        """Tell the user of a long wait, and hold the other workers back for as long if it is for a rate limit."""
         now = time.monotonic()
         if seconds >= _WORTH_A_NOTE and self._paused_until < now:
             inform(f"The server did not take a request. Trying again in {seconds:.0f} s.")
-        if for_all:
+        if error.failure.cause is Cause.RATE_LIMIT:
             self._paused_until = max(self._paused_until, now + seconds)
-        self._sleep(seconds)
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def _sleep(self, seconds: float) -> None:
+    def sleep(self, seconds: float) -> None:
         if self._stopped.wait(seconds):
             raise Stopped
+
+
+@dataclass
+class _Asking:
+    """How far the attempts at one request have come."""
+
+    is_structured: bool
+    was_refused: bool = False
+    tries: int = 0
 
 
 _NO_KEY = "no-key"
@@ -124,33 +137,52 @@ class Server:
         return ""
 
     def _reply(self, request: Request, backoff: Backoff) -> Reply:
-        """The client's own retries would neither slow the other workers nor end when one of those fails."""
-        is_structured, retries = request.json_schema is not None and not self._lacks_structure, 0
-        was_refused = False
+        """Get the reply to a request, with retries.
+
+        The client's own retries would neither slow the other workers nor end when one of those fails.
+        """
+        asking = _Asking(is_structured=request.json_schema is not None and not self._lacks_structure)
+        try:
+            reply = with_retries(
+                lambda: self._negotiate(request, asking, backoff),
+                backoff.announce,
+                asked_wait=self._asked_wait,
+                retries=self._options.retries,
+                spread=True,
+                pause=backoff.sleep,
+            )
+        except _Failed as error:
+            offered = self.offered() if error.failure.cause is Cause.UNKNOWN_MODEL else ""
+            raise InputError(explained(error.failure, self._options, request, asking.tries, offered)) from None
+        self._has_answered = True
+        if request.json_schema is not None and not asking.is_structured and not self._lacks_structure:
+            self._lacks_structure = True
+            warn("The server refuses structured output, so its replies are read as free text.")
+        return reply
+
+    def _asked_wait(self, error: BaseException) -> float | None:
+        if isinstance(error, _Failed) and error.failure.may_pass(has_answered=self._has_answered):
+            return error.failure.retry_after
+        return None
+
+    def _negotiate(self, request: Request, asking: _Asking, backoff: Backoff) -> Reply:
+        """Send the request, and send it again at once in another form for as long as the server refuses its form."""
+        asking.tries += 1
         while True:
             backoff.wait()
             limit_key = self._limit_key
-            outcome = self._attempt(request, limit_key, is_structured=is_structured)
+            outcome = self._attempt(request, limit_key, is_structured=asking.is_structured)
             if isinstance(outcome, Reply):
-                self._has_answered = True
-                if request.json_schema is not None and not is_structured and not self._lacks_structure:
-                    self._lacks_structure = True
-                    warn("The server refuses structured output, so its replies are read as free text.")
                 return outcome
-            is_passing = outcome.may_pass(has_answered=self._has_answered)
             if outcome.cause is Cause.LIMIT_KEY and limit_key == "max_tokens":
                 self._limit_key = "max_completion_tokens"
-            elif outcome.cause is Cause.NO_STRUCTURE and is_structured:
-                is_structured = False
-            elif outcome.cause is Cause.REFUSED and is_structured and not self._has_answered:
+            elif outcome.cause is Cause.NO_STRUCTURE and asking.is_structured:
+                asking.is_structured = False
+            elif outcome.cause is Cause.REFUSED and asking.is_structured and not self._has_answered:
                 # It names no cause. One stray refusal must not change how all rows are asked, but a second does.
-                is_structured, was_refused = not was_refused, True
-            elif is_passing and retries < self._options.retries and outcome.retry_after <= LONGEST_WAIT:
-                backoff.after(retries, outcome.retry_after, for_all=outcome.cause is Cause.RATE_LIMIT)
-                retries += 1
+                asking.is_structured, asking.was_refused = not asking.was_refused, True
             else:
-                offered = self.offered() if outcome.cause is Cause.UNKNOWN_MODEL else ""
-                raise InputError(explained(outcome, self._options, request, retries + 1, offered))
+                raise _Failed(outcome)
 
     def _attempt(self, request: Request, limit_key: str, *, is_structured: bool) -> Reply | Failure:
         client, body = self._client, self._body(request) | {limit_key: self._options.reply_tokens}
