@@ -6,7 +6,7 @@ from typer import Argument, Option
 from dialoglue.cli import flags
 from dialoglue.registry.destinations import check_folder
 from dialoglue.support.errors import InputError
-from dialoglue.support.importing import require_extra
+from dialoglue.support.imports import require_extra
 from dialoglue.support.limits import MEGABYTE
 from dialoglue.support.notices import inform
 

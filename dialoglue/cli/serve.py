@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from dialoglue.cli import flags
 from dialoglue.models.trained import load
-from dialoglue.support.importing import require_extra
+from dialoglue.support.imports import require_extra
 
 
 def command(

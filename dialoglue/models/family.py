@@ -13,7 +13,7 @@ from dialoglue.models.estimator import Estimator
 from dialoglue.models.options import Options
 from dialoglue.support.errors import InputError, located, unknown
 from dialoglue.support.files import digest
-from dialoglue.support.importing import local_sources
+from dialoglue.support.imports import code_digests
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema
 
@@ -171,4 +171,4 @@ def _revision(point: EntryPoint, family: ModelFamily) -> str:
     """A package that is installed for editing changes without a new version."""
     estimator = family.estimator
     module = estimator.partition(":")[0] if isinstance(estimator, str) else estimator.__module__
-    return digest([point.dist and point.dist.version, local_sources(point.module) | local_sources(module)])
+    return digest([point.dist and point.dist.version, code_digests(point.module) | code_digests(module)])

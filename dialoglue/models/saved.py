@@ -13,12 +13,11 @@ from dialoglue.models.confidence import Calibration
 from dialoglue.models.recipes import StoredRecipe
 from dialoglue.registry.destinations import check_folder
 from dialoglue.support.errors import InputError, located
-from dialoglue.support.files import naming_errors, read_json, write_json
+from dialoglue.support.files import naming_errors, read_json, scratch_folder, write_json
 from dialoglue.support.model_folders import MODEL_FILE as MODEL_FILE
 from dialoglue.support.model_folders import MODEL_FOLDER as MODEL_FOLDER
 from dialoglue.support.model_folders import find_saved as find_saved
 from dialoglue.support.outputs import check_files, move_files, names_in
-from dialoglue.support.scratch import scratch_folder
 from dialoglue.types import Record, Schema
 
 MODEL_FORMAT = 2

@@ -21,7 +21,7 @@ from dialoglue.models.saved import SavedModel, find_saved, opening, saving
 from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.files import StrPath, filling
-from dialoglue.support.importing import require_extra
+from dialoglue.support.imports import require_extra
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.example import is_blank
 from dialoglue.types.states import State

@@ -22,7 +22,7 @@ from dialoglue.models.trained import TrainedModel
 from dialoglue.packaging.int8 import quantised
 from dialoglue.packaging.probes import Call, check_same, probe
 from dialoglue.support.errors import InputError
-from dialoglue.support.scratch import scratch_folder
+from dialoglue.support.files import scratch_folder
 
 _OPSET = 20
 _LARGEST_GRAPH = 2**31

@@ -22,11 +22,10 @@ from dialoglue.runs.folder import RunFolder, rows_to_keep
 from dialoglue.runs.result import RunResult
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted, expect, located
-from dialoglue.support.files import StrPath, write_text
-from dialoglue.support.importing import require_extra
+from dialoglue.support.files import StrPath, remove_abandoned, scratch_folder, write_text
+from dialoglue.support.imports import require_extra
 from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.support.outputs import check_files, is_users, move_files, names_in, written
-from dialoglue.support.scratch import remove_abandoned, scratch_folder
 from dialoglue.types import Example, Record
 
 _NOTABLE_LOSS = 1.0

@@ -26,10 +26,9 @@ from dialoglue.splits.setting import without_in_words
 from dialoglue.support import processes
 from dialoglue.support.documents import validate
 from dialoglue.support.errors import InputError, located
-from dialoglue.support.files import atomic, read_json, read_json_lines, write_json, write_json_lines
+from dialoglue.support.files import atomic, read_json, read_json_lines, remove_abandoned, write_json, write_json_lines
 from dialoglue.support.model_folders import KEY_FILE, RESULT_FILE
 from dialoglue.support.notices import inform, warn
-from dialoglue.support.scratch import remove_abandoned
 from dialoglue.types import Example, Record
 
 SCRATCH_FOLDER = "unfinished"

@@ -1,4 +1,4 @@
-"""Reading text and JSON with errors that name the place, writing atomically, and digests."""
+"""Reading text and JSON with errors that name the place, scratch folders, writing atomically, and digests."""
 
 import errno
 import gzip
@@ -6,7 +6,10 @@ import hashlib
 import json
 import os
 import re
+import secrets
+import shutil
 import stat
+import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -15,12 +18,13 @@ from pathlib import Path
 from typing import IO, Any
 
 import platformdirs
+from filelock import FileLock
 
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import LARGEST_FILE, check_size
-from dialoglue.support.scratch import scratch_folder
 
 StrPath = str | os.PathLike[str]
+_SCRATCH_NAME = ".dialoglue-{}.partial"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -83,11 +87,11 @@ def read_json(path: Path) -> Any:
     return parse_json(read_text(path), str(path))
 
 
-def parse_json(text: str, source: str) -> Any:
+def parse_json(text: str, file_name: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"{source}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
+        raise InputError(f"{file_name}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
 
 
 def without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -104,11 +108,11 @@ def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def parse_json_lines(
-    text: str, source: str, loads: Callable[[str], Any] = json.loads
+    text: str, file_name: str, loads: Callable[[str], Any] = json.loads
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     remedy = "JSON Lines has one complete {...} object on each line."
     for number, line in numbered_lines(text):
-        where = f"{source}, line {number}"
+        where = f"{file_name}, line {number}"
         try:
             record = loads(line)
         except InputError as error:
@@ -118,6 +122,42 @@ def parse_json_lines(
         if not isinstance(record, dict):
             raise InputError(f"{where}: this is not a JSON object. {remedy}")
         yield where, record
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Give a new private folder in `parent`, or among the system's temporary files, and remove it afterwards.
+
+    A lock tells whether its process lives. A process id would not, on a disk that several machines share.
+    """
+    parent = parent or Path(tempfile.gettempdir())
+    parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(parent)
+    folder = parent / _SCRATCH_NAME.format(secrets.token_hex(8))
+    with _held(folder):
+        folder.mkdir(mode=0o700)
+        yield folder
+
+
+def remove_abandoned(parent: Path | None = None) -> None:
+    """Remove the scratch folders that killed processes have left in `parent`, or among the temporary files."""
+    for folder in list((parent or Path(tempfile.gettempdir())).glob(_SCRATCH_NAME.format("*"))):
+        with suppress(OSError), _held(folder):  # It may be a live process's, or another user's.
+            pass
+
+
+@contextmanager
+def _held(folder: Path) -> Iterator[None]:
+    """Hold the folder's lock, or raise an OSError at once. Then remove both."""
+    path = folder.with_suffix(".lock")
+    lock = FileLock(path, thread_local=False)
+    lock.acquire(blocking=False)
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
+        path.unlink(missing_ok=True)
 
 
 class DiskFull(OSError):
@@ -151,7 +191,7 @@ def _new_mode(path: Path) -> int:
         path.unlink()
 
 
-def _settle(file: Path, mode: int) -> None:
+def _sync(file: Path, mode: int) -> None:
     """Put it on the disk, with a new file's mode. safetensors writes through a temporary file, whose mode is 0600."""
     with suppress(PermissionError):  # Some file systems have no modes.
         file.chmod(mode)
@@ -166,7 +206,7 @@ def atomic(path: Path) -> Iterator[Path]:
         partial = scratch / path.name
         mode = _new_mode(partial)
         yield partial
-        _settle(partial, mode)
+        _sync(partial, mode)
         partial.replace(path)
 
 
@@ -183,7 +223,7 @@ def filling(folder: Path) -> Iterator[None]:
         before = files()
         yield
         for file, *_ in files() - before:
-            _settle(file, mode)
+            _sync(file, mode)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import atomic, cache_home, digest, file_digest
-from dialoglue.support.scratch import scratch_folder
+from dialoglue.support.files import atomic, cache_home, digest, file_digest, scratch_folder
 
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 _SUFFIX = re.compile(r"\.[a-z\d]{1,8}(\.gz)?$")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import dialoglue
 from dialoglue.data.downloads import fetch
-from dialoglue.support.scratch import remove_abandoned
+from dialoglue.support.files import remove_abandoned
 
 WRITER = """
 import sys, pathlib

@@ -20,7 +20,7 @@ from dialoglue.splits import Stage
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import digest
-from dialoglue.support.importing import imported
+from dialoglue.support.imports import imported
 from dialoglue.types import Example, Record, Schema
 
 OUTSIDE = "outside"

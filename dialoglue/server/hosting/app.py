@@ -26,9 +26,9 @@ from dialoglue.server.hosting.store import LimitReached, Submission
 from dialoglue.server.running import LONGEST_MESSAGE, new_app
 from dialoglue.support.errors import InputError, counted, unknown
 from dialoglue.support.escaping import without_controls
+from dialoglue.support.files import remove_abandoned, scratch_folder
 from dialoglue.support.limits import MEGABYTE
 from dialoglue.support.notices import inform
-from dialoglue.support.scratch import remove_abandoned, scratch_folder
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 _TEMPLATES = Environment(

@@ -16,8 +16,7 @@ from typing import NamedTuple
 from dialoglue.scoring.score import Interval
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, unknown
-from dialoglue.support.files import atomic, plain_value
-from dialoglue.support.scratch import remove_abandoned
+from dialoglue.support.files import atomic, plain_value, remove_abandoned
 from dialoglue.types import Record
 from dialoglue.types.example import is_blank
 

@@ -21,9 +21,8 @@ from dialoglue.models.encoder.training.phase import TASK, Phase
 from dialoglue.models.encoder.training.plan import derive_seed
 from dialoglue.support import processes
 from dialoglue.support.errors import Diverged, InputError
-from dialoglue.support.files import atomic
+from dialoglue.support.files import atomic, remove_abandoned
 from dialoglue.support.notices import inform, track, warn
-from dialoglue.support.scratch import remove_abandoned
 from dialoglue.types import Record
 
 CHECKPOINT_FILE = "checkpoint.safetensors"

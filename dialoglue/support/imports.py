@@ -20,10 +20,10 @@ from dialoglue.support.notices import inform
 _IMPORTERS = ("import_module", "__import__")
 
 
-def local_sources(module: str) -> dict[str, str]:
+def code_digests(module: str) -> dict[str, str]:
     """The digest of the module, and of each one that it leads to which is not part of Python or an installed library.
 
-    Imports are read from the source, so those inside functions count before they have run.
+    Imports are read from the code, so those inside functions count before they have run.
     """
     digests: dict[str, str] = {}
     seen: set[str] = set()
@@ -87,7 +87,7 @@ def _imports(file: Path, package: str) -> Iterator[str]:
 
 
 _as_imported: dict[str, tuple[object, str]] = {}
-"""Each module that is known to run its source, with that source's digest."""
+"""Each module that is known to run the code in its file, with that code's digest."""
 
 
 def imported(name: str) -> tuple[Any, dict[str, str] | None]:
@@ -95,12 +95,12 @@ def imported(name: str) -> tuple[Any, dict[str, str] | None]:
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     invalidate_caches()
-    sources = local_sources(name.partition(":")[0])
-    if any(_as_imported[module][1] != source for module, source in sources.items() if _is_known(module)):
+    digests = code_digests(name.partition(":")[0])
+    if any(_as_imported[module][1] != digest for module, digest in digests.items() if _is_known(module)):
         # With their packages, which keep a hold on them.
-        for stale in {part for module in sources for part in with_parents(module)} - {"__main__"}:
+        for stale in {part for module in digests for part in with_parents(module)} - {"__main__"}:
             sys.modules.pop(stale, None)
-    doubtful = [module for module in sources if not _is_known(module) and _may_be_outdated(module)]
+    doubtful = [module for module in digests if not _is_known(module) and _may_be_outdated(module)]
     try:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -111,8 +111,8 @@ def imported(name: str) -> tuple[Any, dict[str, str] | None]:
     if doubtful:
         inform(f"{doubtful[0]} may have changed since you imported it, so no run of {name} is reused.")
         return found, None
-    _as_imported.update({module: (sys.modules.get(module), source) for module, source in sources.items()})
-    return found, sources
+    _as_imported.update({module: (sys.modules.get(module), digest) for module, digest in digests.items()})
+    return found, digests
 
 
 def _is_known(module: str) -> bool:
