@@ -10,7 +10,7 @@ from dialoglue.report.page import PAGE_FORMATS, audit_page
 from dialoglue.runs.audit_result import Audit, Suspect
 from dialoglue.support import processes
 from dialoglue.support.errors import counted
-from dialoglue.support.escaping import without_controls
+from dialoglue.support.escapes import without_controls
 from dialoglue.support.notices import warn
 from dialoglue.support.outputs import format_of, write_output, writing
 from dialoglue.types import Record

@@ -9,7 +9,7 @@ import typer
 from dialoglue.cli.output import dry_run_shown, show_error, showing_progress, write_utf8
 from dialoglue.cli.verbs import GROUPS, GroupedVerbs
 from dialoglue.support.errors import InputError
-from dialoglue.support.escaping import without_controls
+from dialoglue.support.escapes import without_controls
 from dialoglue.support.version import VERSION
 
 BAD_INPUT = 2

@@ -19,7 +19,7 @@ from dialoglue.scoring.score import Score
 from dialoglue.support import notices, processes
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import DryRun
-from dialoglue.support.escaping import json_line, without_controls
+from dialoglue.support.escapes import json_line, without_controls
 from dialoglue.support.notices import inform, logger
 from dialoglue.types import Record
 

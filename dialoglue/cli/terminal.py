@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from dialoglue.support.escaping import without_controls
+from dialoglue.support.escapes import without_controls
 
 
 def plain(text: object, style: str = "") -> Text:

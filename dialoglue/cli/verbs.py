@@ -24,7 +24,7 @@ from dialoglue.cli import (
     serve,
     submission,
 )
-from dialoglue.support.escaping import without_controls
+from dialoglue.support.escapes import without_controls
 
 GROUPS: dict[str, dict[str, Callable[..., None]]] = {
     "Find and check data": {

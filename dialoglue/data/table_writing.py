@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from dialoglue.support.errors import InputError
-from dialoglue.support.escaping import json_line
+from dialoglue.support.escapes import json_line
 from dialoglue.support.files import plain_value
 
 Records = Sequence[Mapping[str, Any]]

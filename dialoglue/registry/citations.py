@@ -8,7 +8,7 @@ from importlib.resources import files
 from dialoglue.registry.cards import Suite
 from dialoglue.registry.names import load_tasks, open_entry
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
-from dialoglue.support import escaping
+from dialoglue.support import escapes
 from dialoglue.support.errors import InputError, first_few, located, unknown
 from dialoglue.support.notices import warn
 
@@ -44,7 +44,7 @@ def _cited_by(task: Task) -> list[str]:
     if _START.match(card.citation.strip()):
         return [card.citation]
     key = re.sub(r"[^\w.-]+", "-", task.name)
-    title, note = (escaping.escaped(_CONTROL.sub(" ", re.sub("[{}]", "", text))) for text in (task.name, card.citation))
+    title, note = (escapes.escaped(_CONTROL.sub(" ", re.sub("[{}]", "", text))) for text in (task.name, card.citation))
     return [f"@misc{{{key},\n  key = {{{title}}},\n  title = {{{{{title}}}}},\n  note = {{{note}}},\n}}"]
 
 

@@ -12,7 +12,7 @@ from dialoglue.report.transfer import TransferTable, transfer_tables
 from dialoglue.report.wording import budget_name, source_name, title_of
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.support.errors import counted
-from dialoglue.support.escaping import without_controls
+from dialoglue.support.escapes import without_controls
 
 COLOURS = ("#3b6fe0", "#dd6b14", "#12976a", "#c9479f", "#8763e0", "#a38500", "#1597a8", "#7a8194")
 """Each stands out from a white ground and from a dark one."""

@@ -9,8 +9,8 @@ from dialoglue.data.table_writing import with_formula_guard
 from dialoglue.report.wording import setting_name
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.summary import SuiteAverage, Summary
-from dialoglue.support import escaping
-from dialoglue.support.escaping import without_controls
+from dialoglue.support import escapes
+from dialoglue.support.escapes import without_controls
 
 Cells = Sequence[object]
 HEADER = ("task", "split", "setting", "model", "metric", "mean", "std", "seeds", "seconds", "notes")
@@ -66,7 +66,7 @@ def as_csv(rows: Sequence[Cells]) -> str:
 
 
 def latex_text(text: str) -> str:
-    return escaping.escaped(without_controls(text))
+    return escapes.escaped(without_controls(text))
 
 
 def as_latex(rows: Sequence[Cells]) -> str:

@@ -10,7 +10,7 @@ from dialoglue.report.wording import setting_name
 from dialoglue.results.leaderboard import Leaderboard, LeaderboardRow
 from dialoglue.runs.groups import Group, data_of, notes_of
 from dialoglue.runs.result import RunResult
-from dialoglue.support.escaping import without_controls
+from dialoglue.support.escapes import without_controls
 from dialoglue.support.files import digest
 
 _CONDITIONS = ("limit", "normalize", "multitask", "extra_text", "folds")

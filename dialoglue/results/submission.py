@@ -22,7 +22,7 @@ from dialoglue.scoring.official.dialoglue import FEW_SHOT_RUNS, SUITES, leaderbo
 from dialoglue.scoring.official.entries import official_entries
 from dialoglue.scoring.official.glue import ZIPPED, write_zip
 from dialoglue.support.errors import InputError, counted, first_few, unknown
-from dialoglue.support.escaping import json_line
+from dialoglue.support.escapes import json_line
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import inform, warn
 from dialoglue.support.outputs import format_of, writing

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
-from dialoglue.support.escaping import without_controls
+from dialoglue.support.escapes import without_controls
 
 logger = logging.getLogger("dialoglue")
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())

@@ -25,7 +25,7 @@ from dialoglue.server.hosting.private_task import PrivateTask
 from dialoglue.server.hosting.store import LimitReached, Submission
 from dialoglue.server.running import LONGEST_MESSAGE, new_app
 from dialoglue.support.errors import InputError, counted, unknown
-from dialoglue.support.escaping import without_controls
+from dialoglue.support.escapes import without_controls
 from dialoglue.support.files import remove_abandoned, scratch_folder
 from dialoglue.support.limits import MEGABYTE
 from dialoglue.support.notices import inform
