@@ -15,7 +15,7 @@ import dialoglue
 from benchmarks.results.stored import predictions_of, result_files, setting_of
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.measures import Share
-from dialoglue.predictions.reading import OWN
+from dialoglue.predictions.records import OWN
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.splits import Selection

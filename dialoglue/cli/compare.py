@@ -9,7 +9,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.gating import FAILED_GATE
 from dialoglue.cli.output import show, show_failure, show_json, show_text
 from dialoglue.cli.terminal import plain, table, with_flags
-from dialoglue.predictions.reading import Reading
+from dialoglue.predictions.records import Reading
 from dialoglue.report.summaries import (
     change_sections,
     comparison_in_markdown,

@@ -10,7 +10,7 @@ from dialoglue.data.unlabelled import read_inputs, read_labelled, read_with_colu
 from dialoglue.kinds import KINDS
 from dialoglue.leakage.seen_rows import SEEN_KEY, trained_or_read
 from dialoglue.models.trained import DEFAULT_RANKING, load
-from dialoglue.predictions.writing import as_records, as_table
+from dialoglue.predictions.outputs import as_records, as_table
 from dialoglue.registry.destinations import check_file
 from dialoglue.support.errors import InputError
 from dialoglue.support.outputs import format_of, writing

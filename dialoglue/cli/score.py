@@ -7,7 +7,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.gating import FailUnder, enforce, gates_of
 from dialoglue.cli.output import show, show_json, show_score
 from dialoglue.cli.score_views import submission_view
-from dialoglue.predictions.reading import Reading
+from dialoglue.predictions.records import Reading
 from dialoglue.runs.score import store_as_run
 from dialoglue.scoring.gates import check_gates
 from dialoglue.scoring.official.dialoglue import score_submission

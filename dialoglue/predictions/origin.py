@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from dialoglue.predictions.matching import PREDICTIONS_FILE, Predictions
+from dialoglue.predictions.rows import PREDICTIONS_FILE, Predictions
 from dialoglue.splits import DescribedSetting, Selection, Setting
 from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError

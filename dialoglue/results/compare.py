@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import fsum
 
 from dialoglue.metrics.paired import ROUNDING
-from dialoglue.predictions.reading import Reading
+from dialoglue.predictions.records import Reading
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.results.differences import (
     Difference,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from dialoglue.leakage.seen_rows import SeenRows
 from dialoglue.metrics.intervals import FEWEST_TRUSTED
-from dialoglue.predictions.matching import PREDICTIONS_FILE
-from dialoglue.predictions.reading import Reading
+from dialoglue.predictions.records import Reading
+from dialoglue.predictions.rows import PREDICTIONS_FILE
 from dialoglue.results.differences import ScoredSystem
 from dialoglue.results.sides import Side
 from dialoglue.results.systems import System

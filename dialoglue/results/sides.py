@@ -10,8 +10,8 @@ from pathlib import Path
 
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
 from dialoglue.models.trained import TrainedModel
-from dialoglue.predictions.matching import PREDICTIONS_FILE, Predictions
-from dialoglue.predictions.reading import OWN, Reading
+from dialoglue.predictions.records import OWN, Reading
+from dialoglue.predictions.rows import PREDICTIONS_FILE, Predictions
 from dialoglue.registry.names import may_be_widened, widened_for
 from dialoglue.registry.tasks import Task
 from dialoglue.results.systems import SHARED_ROWS_ADVICE, GivenPredictions, PlacedRun, StoredModels, StoredRuns, System

@@ -8,8 +8,8 @@ from typing import Any
 from dialoglue.data.table_writing import opened_for_text
 from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import load
-from dialoglue.predictions.matching import Predictions
-from dialoglue.predictions.reading import stored_predictions
+from dialoglue.predictions.records import stored_predictions
+from dialoglue.predictions.rows import Predictions
 from dialoglue.registry.destinations import check_file
 from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task

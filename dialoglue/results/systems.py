@@ -14,8 +14,8 @@ from dialoglue.leakage.seen_rows import SeenRows, lineage_of_run
 from dialoglue.models.family import ModelFamily, plugin_named
 from dialoglue.models.saved import MODEL_FOLDER, SavedModel
 from dialoglue.models.trained import TrainedModel, load, seen_by_model
-from dialoglue.predictions.matching import PREDICTIONS_FILE, Predictions
-from dialoglue.predictions.reading import OWN, Reading, SeenInTraining, read_predictions
+from dialoglue.predictions.records import OWN, Reading, SeenInTraining, read_predictions
+from dialoglue.predictions.rows import PREDICTIONS_FILE, Predictions
 from dialoglue.runs.evaluation import (
     check_kind,
     flattered,

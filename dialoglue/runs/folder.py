@@ -14,7 +14,7 @@ from dialoglue.leakage.encoders import name_run
 from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import TrainedModel
-from dialoglue.predictions.matching import PREDICTIONS_FILE
+from dialoglue.predictions.rows import PREDICTIONS_FILE
 from dialoglue.registry.destinations import check_folder
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dialoglue.predictions.matching import Predictions
-from dialoglue.predictions.reading import Reading
+from dialoglue.predictions.records import Reading
+from dialoglue.predictions.rows import Predictions
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.runs.folder import lock_run_folder
 from dialoglue.runs.result import RunResult, identify_other_system

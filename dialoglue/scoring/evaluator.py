@@ -11,9 +11,9 @@ from dialoglue.leakage.history import Lineage
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.metrics.measures import Measure
-from dialoglue.predictions.matching import Predictions
 from dialoglue.predictions.origin import check_origin, is_run_folder
-from dialoglue.predictions.reading import OWN, Reading, ReadPredictions, read_predictions
+from dialoglue.predictions.records import OWN, Reading, ReadPredictions, read_predictions
+from dialoglue.predictions.rows import Predictions
 from dialoglue.scoring.official.entries import official_metrics
 from dialoglue.scoring.score import METRICS_VERSION, Score, Signature
 from dialoglue.splits import TARGET_VALIDATION, UNLABELLED, Selection, Setting

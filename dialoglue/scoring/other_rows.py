@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from dialoglue.leakage.seen_rows import left_out_by_run, lineage_of_run
-from dialoglue.predictions.matching import Predictions
-from dialoglue.predictions.reading import OWN, Reading, SeenInTraining
+from dialoglue.predictions.records import OWN, Reading, SeenInTraining
+from dialoglue.predictions.rows import Predictions
 from dialoglue.scoring.evaluator import Assessment, Evaluator
 from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError

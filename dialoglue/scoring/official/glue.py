@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.predictions.matching import Predictions
-from dialoglue.predictions.reading import stored_predictions
+from dialoglue.predictions.records import stored_predictions
+from dialoglue.predictions.rows import Predictions
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import atomic

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 
 from dialoglue.kinds.base import UNREADABLE
-from dialoglue.predictions.matching import WrongIds
-from dialoglue.predictions.reading import Reading, read_predictions
+from dialoglue.predictions.records import Reading, read_predictions
+from dialoglue.predictions.rows import WrongIds
 from dialoglue.registry.cards import Card
 from dialoglue.registry.tasks import Task
 from dialoglue.server.hosting.uploads import limits_for, unpacked

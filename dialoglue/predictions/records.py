@@ -17,10 +17,8 @@ from dialoglue.metrics.measures import finite_number
 from dialoglue.predictions.column import Column, is_blank
 from dialoglue.predictions.column_choice import Choice, Chooser, check_not_a_ranking, gathering_advice
 from dialoglue.predictions.column_names import gold_among, is_index, key_of
-from dialoglue.predictions.matching import Predictions, aligned, columns_of
 from dialoglue.predictions.origin import easing_of, is_run_folder
-from dialoglue.predictions.row_ids import missing_field
-from dialoglue.predictions.row_order import OrderInDoubt, plain_order
+from dialoglue.predictions.rows import OrderInDoubt, Predictions, aligned, columns_of, missing_field, plain_order
 from dialoglue.predictions.table import Table, Wanted
 from dialoglue.registry.tasks import Task
 from dialoglue.splits import Selection
