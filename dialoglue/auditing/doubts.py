@@ -14,11 +14,11 @@ from dialoglue.auditing.neighbours import Neighbours
 from dialoglue.auditing.out_of_fold import RANKED, OutOfFold
 from dialoglue.kinds import Kind
 from dialoglue.kinds.corrections import corrections_of
-from dialoglue.leakage.hashes import row_hashes, units_of
 from dialoglue.metrics.measures import finite_number
 from dialoglue.models.shared_encoders import Embeddings
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.row_hashes import row_hashes, units_of
 
 Floats = NDArray[np.float64]
 LEAST_PROBABILITY = 5e-7

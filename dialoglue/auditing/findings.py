@@ -9,9 +9,9 @@ from dialoglue.auditing.neighbours import Neighbours
 from dialoglue.auditing.out_of_fold import OutOfFold
 from dialoglue.kinds import Kind
 from dialoglue.kinds.corrections import predicted_target
-from dialoglue.leakage.hashes import text_hash
 from dialoglue.runs.audit_result import ConfusablePair, Neighbour, PlacedRow, ScarceLabel, Suspect
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.row_hashes import text_hash
 
 
 class Findings:

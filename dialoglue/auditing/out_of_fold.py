@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import units_of
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.models.shared_encoders import Embeddings, sharing_encoders
 from dialoglue.models.trained import TrainedModel
@@ -13,6 +12,7 @@ from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record
+from dialoglue.types.row_hashes import units_of
 
 RANKED = 10
 """How many of a ranking's labels are kept, besides the row's own."""

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from dialoglue.cli import flags
 from dialoglue.cli.output import resumable, show, show_json
 from dialoglue.cli.terminal import plain, table
-from dialoglue.leakage.encoders import TextSource
+from dialoglue.leakage.encoders import TextOrigin
 from dialoglue.runs.pretraining import pretrain
 from dialoglue.splits import Setting
 from dialoglue.support.errors import InputError, counted
@@ -62,7 +62,7 @@ def command(
 
 
 def pretraining_view(record: Record) -> Iterator[RenderableType]:
-    yield table(["text", "rows"], [[one.name, one.rows] for one in map(TextSource.model_validate, record["seen"])])
+    yield table(["text", "rows"], [[one.name, one.rows] for one in map(TextOrigin.model_validate, record["seen"])])
     perplexity = record["perplexity"]
     if perplexity["after"] is not None:
         yield plain(

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from dialoglue.leakage.history import Lineage, read_lineage
 from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.splits.history import History, read_history
 from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json, write_json
@@ -17,7 +17,7 @@ PRETRAINING_FILE = "pretraining.json"
 PRETRAINING_FORMAT = 1
 
 
-class TextSource(Result):
+class TextOrigin(Result):
     """One entry of the file's `seen`: a task's rows, a file, or a run's training."""
 
     task: str | None = None
@@ -37,7 +37,7 @@ class TextSource(Result):
 
 class _Sources(Result):
     format: Literal[1]
-    seen: list[TextSource]
+    seen: list[TextOrigin]
 
 
 def read_pretraining(folder: Path) -> Record | None:
@@ -51,7 +51,7 @@ def read_pretraining(folder: Path) -> Record | None:
     return record
 
 
-def text_sources(encoder: Path | None) -> list[TextSource]:
+def text_origins(encoder: Path | None) -> list[TextOrigin]:
     record = encoder and read_pretraining(encoder)
     return _Sources.model_validate(record).seen if record else []
 
@@ -68,18 +68,18 @@ def name_run(encoder: Path, title: str) -> None:
         write_json(encoder / PRETRAINING_FILE, {"format": PRETRAINING_FORMAT, "seen": [{"run": title}]})
 
 
-def lineage_of(encoder: Path | None) -> Lineage | None:
+def history_of_encoder(encoder: Path | None) -> History | None:
     """Give None if it is fine-tuned, and its model is not there to say on what."""
     if encoder is not None and (encoder.parent / MODEL_FILE).is_file():
-        return read_lineage(encoder.parent)
-    return None if any(source.run for source in text_sources(encoder)) else ()
+        return read_history(encoder.parent)
+    return None if any(source.run for source in text_origins(encoder)) else ()
 
 
 def seen_by_encoder(encoder: Path | None) -> Seen:
     """Read what a local encoder has seen. Nothing is known of any other, or of a folder that dialoglue did not make."""
     if encoder is None:
         return Seen()
-    sources = text_sources(encoder)
+    sources = text_origins(encoder)
     if (encoder.parent / MODEL_FILE).is_file():
         seen = Seen.read(encoder.parent, encoder)
     elif any(source.run for source in sources):
@@ -90,7 +90,7 @@ def seen_by_encoder(encoder: Path | None) -> Seen:
     return seen | Seen.of_text(seen.trained or SeenTexts())  # Its next task may be of another kind.
 
 
-def benchmarks_in(sources: list[TextSource]) -> frozenset[str] | None:
+def benchmarks_in(sources: list[TextOrigin]) -> frozenset[str] | None:
     """Name the built-in tasks that gave an encoder its text, or give None if anything else gave it some."""
     names = [source.task for source in sources if source.task and source.registered]
     return frozenset(names) if len(names) == len(sources) else None

@@ -5,22 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import copy_hashes, dialogue_trace, passages_of, text_hash
 from dialoglue.leakage.seen import SeenTexts
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, text_key
 from dialoglue.types.example import is_blank
+from dialoglue.types.row_hashes import copy_hashes, dialogue_trace, passages_of, text_hash
 from dialoglue.types.same_rows import Trace, copied, is_telling
 
 CHANCE_OVERLAP = 0.5
 """Data sets share short texts such as "yes" by chance, but never this share of them."""
-
-
-def is_published(task: Task) -> bool:
-    """Tell whether its splits are a benchmark's. Those stay as they are, and what they repeat is no leak."""
-    return task.is_shipped or task.card.published
 
 
 class Leak(NamedTuple):

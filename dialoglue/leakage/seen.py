@@ -14,9 +14,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import copy_hashes, dialogue_trace, passages_of, version_1_hash, version_1_row_hashes
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, text_key
+from dialoglue.types.row_hashes import copy_hashes, dialogue_trace, passages_of, version_1_hash, version_1_row_hashes
 from dialoglue.types.same_rows import Trace, copied, distinctive_turns, hash_of, is_telling
 
 SEEN_FILE = "seen-texts.safetensors"

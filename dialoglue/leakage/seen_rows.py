@@ -7,17 +7,16 @@ from functools import cache
 from pathlib import Path
 
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import passages_of
-from dialoglue.leakage.history import Lineage, read_lineage
-from dialoglue.leakage.screening import is_published
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
+from dialoglue.splits.history import History, read_history
 from dialoglue.support.documents import Result, read_toml, shipped, validate
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import KEY_FILE, MODEL_FOLDER, RESULT_FILE
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, text_key
+from dialoglue.types.row_hashes import passages_of
 from dialoglue.types.same_rows import Trace
 
 Splits = Sequence[Sequence[Example]]
@@ -79,11 +78,11 @@ def find_seen_rows(
     validated = set[str]().union(*(among(seen.validated) for seen in records))
     readers = (seen for seen in records if not (_is_one_benchmark(task, seen.benchmarks) and allowed()))
     read = set[str]().union(*(among(seen.unlabelled, in_any_form=True) for seen in readers))
-    if read or ((trained or validated) and is_published(task)):
+    if read or ((trained or validated) and task.is_published):
         repeats = _repeats(task, rows, allowed(), records)
         read -= repeats
         # A model that has met other scored rows too did not keep to the splits, as one that was refitted did not.
-        if is_published(task) and repeats >= trained | validated:
+        if task.is_published and repeats >= trained | validated:
             trained, validated = set(), set()
     is_known = all(seen.trained is not None for seen in records)
     return SeenRows(name, frozenset(trained | read), frozenset(validated - trained - read), is_known)
@@ -143,7 +142,7 @@ def left_out_by_run(predictions: Path) -> frozenset[str]:
     return frozenset(_run_of(predictions)[1].left_out_ids or ())
 
 
-def lineage_of_run(predictions: Path) -> Lineage | None:
+def history_of_run(predictions: Path) -> History | None:
     """Read what the model that made a run's predictions was trained on. After a refit, another one is stored."""
     folder, run = _run_of(predictions)
-    return None if run.refit else read_lineage(folder / MODEL_FOLDER)
+    return None if run.refit else read_history(folder / MODEL_FOLDER)

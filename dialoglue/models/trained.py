@@ -10,8 +10,7 @@ from typing import Any, Self
 
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.state import PREVIOUS_STATE
-from dialoglue.leakage.encoders import lineage_of, mark_fine_tuned, seen_by_encoder
-from dialoglue.leakage.history import Lineage, extended, read_lineage, write_lineage
+from dialoglue.leakage.encoders import history_of_encoder, mark_fine_tuned, seen_by_encoder
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.models.confidence import Calibration, abstaining, apply_threshold, calibrate
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
@@ -19,6 +18,7 @@ from dialoglue.models.options import Options
 from dialoglue.models.recipes import Recipe, find_recipe
 from dialoglue.models.saved import SavedModel, find_saved, opening, saving
 from dialoglue.splits import Stage
+from dialoglue.splits.history import History, extended, read_history, write_history
 from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.files import StrPath, filling
 from dialoglue.support.imports import require_extra
@@ -48,7 +48,7 @@ class TrainedModel:
         self.calibration: Calibration | None = None
         self.seen = Seen()
         """The rows that it has trained or validated on, and those of its source or encoder."""
-        self.lineage: Lineage | None = None
+        self.lineage: History | None = None
         """The tasks and domains that it has trained on, if those are known."""
         self._memory: Any = None
         """Of the live dialogue. It is replaced and never changed, so a shallow copy follows a dialogue of its own."""
@@ -59,7 +59,9 @@ class TrainedModel:
         if not stage.train and not recipe.is_zero_shot:
             raise InputError("There are no training rows.")
         estimator = recipe.family.create(recipe.options, scratch) if start is None else start.estimator
-        lineage = extended(lineage_of(recipe.encoder_folder) if start is None else start.lineage, stage.trained_on)
+        lineage = extended(
+            history_of_encoder(recipe.encoder_folder) if start is None else start.lineage, stage.trained_on
+        )
         stage = stage.without_domains()
         estimator.options, estimator.scratch = recipe.options, scratch
         estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
@@ -81,7 +83,9 @@ class TrainedModel:
         models = []
         for (recipe, _), (estimator, stage) in zip(members, parts, strict=True):
             model = cls(recipe.with_options(estimator.options), estimator)
-            model.lineage = extended(lineage_of(recipe.encoder_folder), *(other.trained_on for _, other in members))
+            model.lineage = extended(
+                history_of_encoder(recipe.encoder_folder), *(other.trained_on for _, other in members)
+            )
             model.seen = seen_by_encoder(recipe.encoder_folder)
             model._calibrate(stage)
             for _, other in members:
@@ -215,7 +219,7 @@ class TrainedModel:
             with filling(draft):
                 state = self.estimator.save(draft) or {}
             self.seen.write(draft)
-            write_lineage(draft, self.lineage)
+            write_history(draft, self.lineage)
             mark_fine_tuned(draft / ENCODER_FOLDER, self.seen)
             SavedModel(
                 self.recipe.stored(), self.schema, self.threshold, state, self.calibration, self.estimator.is_packaged
@@ -293,7 +297,7 @@ def load(folder: StrPath) -> TrainedModel:
         estimator = opener(recipe.options, saved.schema, path, saved.state)
     model = TrainedModel(recipe, estimator, saved.threshold)
     model.calibration, model.seen = saved.calibration, seen_by_model(path)
-    model.lineage = read_lineage(path)
+    model.lineage = read_history(path)
     return model
 
 

@@ -5,7 +5,6 @@ from os import PathLike
 from pathlib import Path
 
 from dialoglue.kinds import KINDS
-from dialoglue.leakage.history import LINEAGE_FILE
 from dialoglue.leakage.seen import SEEN_FILE
 from dialoglue.leakage.seen_rows import trained_or_read
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND
@@ -20,6 +19,7 @@ from dialoglue.registry.tasks import TaskLike
 from dialoglue.runs.evaluation import check_kind, unknown_labels, warn_of_unknown_labels
 from dialoglue.runs.folder import RunFolder, rows_to_keep
 from dialoglue.runs.result import RunResult
+from dialoglue.splits.history import HISTORY_FILE
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted, expect, located
 from dialoglue.support.files import StrPath, remove_abandoned, scratch_folder, write_text
@@ -159,7 +159,7 @@ def _move(draft: Path, out: Path) -> None:
         check_files(out, set(names_in(draft)) - _BESIDE.keys(), "package", "path")
         move_files(draft, out, "package", last=MODEL_FILE)
     else:  # A package from elsewhere has no record here, and its files must not mix with the new model's.
-        move_files(draft, out, "package", last=MODEL_FILE, stale=(SCOPE_FILE, SEEN_FILE, LINEAGE_FILE))
+        move_files(draft, out, "package", last=MODEL_FILE, stale=(SCOPE_FILE, SEEN_FILE, HISTORY_FILE))
 
 
 def _warn_of(check: Check | None, *, int8: bool) -> None:

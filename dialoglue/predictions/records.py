@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.forms.base import Field, Flaw
-from dialoglue.leakage.screening import CHANCE_OVERLAP, is_published
+from dialoglue.leakage.screening import CHANCE_OVERLAP
 from dialoglue.leakage.seen_rows import SEEN_KEY
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.metrics.measures import finite_number
@@ -81,7 +81,7 @@ def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
         return table
     marks = zip(rows, table.values(SEEN_KEY), strict=True)
     ids = frozenset(row.id for row, mark in marks if str(mark).lower() in ("true", "1", "1.0"))
-    if len(ids) > (CHANCE_OVERLAP * len(rows) if is_published(task) else 0):
+    if len(ids) > (CHANCE_OVERLAP * len(rows) if task.is_published else 0):
         error = SeenInTraining(f"{table.source}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}.")
         error.ids = ids
         raise error

@@ -117,6 +117,11 @@ class Task:
         """A user's file can have the name of a task in the registry."""
         return self.name in (known := shipped(TASK_PACKAGE)) and known[self.name].resolve() == self.location
 
+    @property
+    def is_published(self) -> bool:
+        """Tell whether its splits are a benchmark's. Those stay as they are, and what they repeat is no leak."""
+        return self.is_shipped or self.card.published
+
     def __repr__(self) -> str:
         return f"<Task {self.name}: {self.kind.name}>"
 

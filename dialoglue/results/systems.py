@@ -8,9 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.leakage.history import Lineage, read_lineage
 from dialoglue.leakage.seen import Seen, SeenTexts
-from dialoglue.leakage.seen_rows import SeenRows, lineage_of_run
+from dialoglue.leakage.seen_rows import SeenRows, history_of_run
 from dialoglue.models.family import ModelFamily, plugin_named
 from dialoglue.models.saved import MODEL_FOLDER, SavedModel
 from dialoglue.models.trained import TrainedModel, load, seen_by_model
@@ -32,6 +31,7 @@ from dialoglue.runs.training import predictions_of
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.other_rows import fits
 from dialoglue.splits import ALL, Selection
+from dialoglue.splits.history import History, read_history
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.model_folders import RESULT_FILE
 from dialoglue.support.notices import inform, silenced, warn
@@ -49,7 +49,7 @@ class System(ABC):
     """The ids of the rows that its runs left out of their own scores, and have no predictions for."""
     leaked = 0
     """How many of its scored rows a run of an earlier release had met in training."""
-    lineages: Sequence[Lineage | None] = ()
+    lineages: Sequence[History | None] = ()
     """What each seed was trained on."""
 
     def __init__(self, name: str, selection: Selection) -> None:
@@ -72,7 +72,7 @@ class System(ABC):
         self.intents_only = bool(runs) and all(run.leads_with_intents for run in runs)
         if any(run.best_of for run in runs):
             warn(flattered(self.name))
-        self.lineages = [lineage_of_run(run.folder) for run in runs]
+        self.lineages = [history_of_run(run.folder) for run in runs]
         self.leaked = max((run.signature.leaked or 0 for run in runs), default=0)
 
 
@@ -172,7 +172,7 @@ class StoredModels(System):
         for model in opened:
             check_kind(model.schema, name, selection.task)
         self.intents_only = all(_family_of(model).intents_only for model in opened)
-        self.lineages = [read_lineage(one) if isinstance(one, Path) else one.lineage for one in models]
+        self.lineages = [read_history(one) if isinstance(one, Path) else one.lineage for one in models]
 
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:
         task, seeds = self._selection.task, []

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.leakage.history import Lineage
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.models.family import Scored
 from dialoglue.models.recipes import Recipe, recipe_names
@@ -27,6 +26,7 @@ from dialoglue.scoring.evaluator import Assessment, Evaluator
 from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.scoring.score import Score
 from dialoglue.splits import ALL, Selection, Setting, Stage
+from dialoglue.splits.history import History
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
 from dialoglue.support.model_folders import MODEL_FOLDER, RESULT_FILE
@@ -213,7 +213,7 @@ def warn_of_no_spans(name: str, task: Task) -> None:
         warn(f"{name} predicts intents and no spans, so its F1 for slots is 0. Judge it by {task.kind.intent_metric}.")
 
 
-def warn_of_seen_services(name: str, lineage: Lineage | None, evaluator: Evaluator) -> None:
+def warn_of_seen_services(name: str, lineage: History | None, evaluator: Evaluator) -> None:
     """The official metrics call a service seen by the task's schema, whatever the model has trained on."""
     if lineage is None:
         return

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.leakage.encoders import TextSource, lineage_of, text_sources
+from dialoglue.leakage.encoders import TextOrigin, history_of_encoder, text_origins
 from dialoglue.leakage.screening import CHANCE_OVERLAP, HeldOut, Leak, said
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job, report
@@ -93,7 +93,7 @@ def _has_learnt_held_back_rows(job: Job) -> bool:
     if (trained is not None and not trained) or not (pool := selection.held_back()):
         return False
     history = selection.source_model.stored.trained_on if selection.source_model else None
-    own = [one for one in history or lineage_of(job.recipe.encoder_folder) or () if one.task == job.task.name]
+    own = [one for one in history or history_of_encoder(job.recipe.encoder_folder) or () if one.task == job.task.name]
     if own and setting.target:  # A tracker's source has the target's dialogues, without their values.
         allowed = len(job.source_stage.train) if job.source_stage else 0
         return any(setting.target in one.domains or (setting.name != "full" and one.rows > allowed) for one in own)
@@ -135,7 +135,7 @@ def pretraining_rows(task: Task, setting: Setting, seed: int, *, unlabelled: boo
 def _seen_beyond(encoder: Path, job: Job) -> list[str]:
     """Name whatever gave the encoder any text besides that of the job's training rows."""
     task, scored, names = job.task, job.selection.chosen, []
-    for entry in text_sources(encoder):
+    for entry in text_origins(encoder):
         if (rows := _rows_again(entry, task)) is None:
             names.append(entry.name)
             continue
@@ -154,7 +154,7 @@ def _texts(task: Task, rows: Iterable[Example]) -> set[int]:
     return {said(task.kind, row) for row in rows}
 
 
-def _rows_again(entry: TextSource, task: Task) -> Sequence[Example] | None:
+def _rows_again(entry: TextOrigin, task: Task) -> Sequence[Example] | None:
     """Give None unless the entry is of this very task, and not of another with its name."""
     if entry.task == task.name:
         with suppress(InputError):

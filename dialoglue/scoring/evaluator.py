@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.kinds.base import Comparison
-from dialoglue.leakage.history import Lineage
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.metrics.measures import Measure
@@ -17,6 +16,7 @@ from dialoglue.predictions.rows import Predictions
 from dialoglue.scoring.official.entries import official_metrics
 from dialoglue.scoring.score import METRICS_VERSION, Score, Signature
 from dialoglue.splits import TARGET_VALIDATION, UNLABELLED, Selection, Setting
+from dialoglue.splits.history import History
 from dialoglue.splits.published import INNER_ADVICE
 from dialoglue.splits.selection import OUTSIDE_SPLITS
 from dialoglue.support.errors import InputError
@@ -75,7 +75,7 @@ class Evaluator:
         scored = {name for row in rows for name in row.context.get("services", ())}
         return {name: one for name, one in self.schema.services.items() if name in scored and one.is_seen is not None}
 
-    def count_seen_services(self, lineage: Lineage | None) -> None:
+    def count_seen_services(self, lineage: History | None) -> None:
         """On a user's task, let a service be seen just if the model has trained on it. A benchmark says which are."""
         if lineage is None or not self.schema.is_user_task or not self.schema.services:
             return

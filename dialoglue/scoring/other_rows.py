@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from dialoglue.leakage.seen_rows import left_out_by_run, lineage_of_run
+from dialoglue.leakage.seen_rows import history_of_run, left_out_by_run
 from dialoglue.predictions.records import OWN, Reading, SeenInTraining
 from dialoglue.predictions.rows import Predictions
 from dialoglue.scoring.evaluator import Assessment, Evaluator
@@ -19,7 +19,7 @@ def assessed(selection: Selection, predictions: Predictions, reading: Reading | 
     predictions = list(predictions) if isinstance(predictions, Iterator) else predictions
     selection.check_is_scorable()
     selection = as_drawn_for(selection, predictions, reading or OWN)
-    lineage = lineage_of_run(Path(predictions)) if isinstance(predictions, str | os.PathLike) else None
+    lineage = history_of_run(Path(predictions)) if isinstance(predictions, str | os.PathLike) else None
 
     def on(rows: Selection) -> tuple[Evaluator, Assessment]:
         evaluator = Evaluator(rows)

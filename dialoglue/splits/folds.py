@@ -8,11 +8,10 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import copy_hashes, dialogue_trace, row_hashes, units_of, version_1_row_hashes
-from dialoglue.leakage.screening import is_published
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError, counted
 from dialoglue.types import Example
+from dialoglue.types.row_hashes import copy_hashes, dialogue_trace, row_hashes, units_of, version_1_row_hashes
 from dialoglue.types.same_rows import copy_marks
 
 ALL = "all"
@@ -111,7 +110,7 @@ def _joining_marks(
 ) -> Sequence[Sequence[Hashable]]:
     """Mark each unit so that copies share a mark. A benchmark's folds go by the histories of its turns."""
     kind = task.kind
-    if is_published(task):
+    if task.is_published:
         return [_marks(kind, row_hashes(kind, unit, with_requested=False)) for unit in units]
     if kind.is_sequential:
         traces = list(map(dialogue_trace, units))

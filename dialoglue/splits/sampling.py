@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from dialoglue.kinds import Kind
-from dialoglue.leakage.hashes import units_of
 from dialoglue.registry.tasks import Task
 from dialoglue.splits.setting import Setting
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
 from dialoglue.types import Example
+from dialoglue.types.row_hashes import units_of
 
 Unit = list[Example]
 """Rows that are sampled together: one row, or the turns of a dialogue."""

@@ -6,8 +6,7 @@ from functools import cached_property, partial
 from typing import Self
 
 from dialoglue.data.datasets.split_rules import REGIMES
-from dialoglue.leakage.hashes import dialogue_trace, units_of
-from dialoglue.leakage.screening import CHANCE_OVERLAP, HeldOut, Leak, is_published
+from dialoglue.leakage.screening import CHANCE_OVERLAP, HeldOut, Leak
 from dialoglue.leakage.seen import Seen
 from dialoglue.leakage.seen_rows import SeenRows, Splits, find_seen_rows
 from dialoglue.registry.cards import SPLITS
@@ -32,6 +31,7 @@ from dialoglue.splits.transfer import ByDomain, Transfer, by_domain, transfer_of
 from dialoglue.support.errors import InputError, counted, unknown
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Schema
+from dialoglue.types.row_hashes import dialogue_trace, units_of
 
 UNLABELLED = "unlabelled"
 TRANSFER_SPLITS = SOURCE, SOURCE_VALIDATION, TARGET_VALIDATION = "source", "source-validation", "target-validation"
@@ -199,7 +199,7 @@ class Selection:
         """Find the ids of the validation rows that are not chosen, since they copy training or test rows."""
         if self.split not in _VALIDATION_SPLITS or self._stands_in_for_test:
             return frozenset()
-        if self.outside is None and is_published(self.task):
+        if self.outside is None and self.task.is_published:
             return frozenset()
         rows = self._unscreened(self.split)
         kept = self._screened(
@@ -213,7 +213,7 @@ class Selection:
         if self.folds and self.fold is None:
             folds = (replace(self, fold=fold) for fold in range(self.folds))
             found += [leak for fold in folds for leak in fold.leaks(with_outside=False)]
-        elif not is_published(self.task):
+        elif not self.task.is_published:
             training, validation = self._own_splits()
             found += self._kept_from_training.leaks_in(f"the training rows of {name}", training)
             found += self._leaks_in_validation(validation) if not self._withholds_validation else []
@@ -278,7 +278,7 @@ class Selection:
         if self.split in INNER_SPLITS:  # Where there are validation rows, they stand in for hidden test rows.
             splits.append(self._split("validation"))
         kind = self.task.kind
-        dialogues = units_of(kind, self._split("train")) if kind.is_sequential and not is_published(self.task) else []
+        dialogues = units_of(kind, self._split("train")) if kind.is_sequential and not self.task.is_published else []
         return HeldOut(kind, splits, set(map(dialogue_trace, dialogues)))
 
     @property
@@ -312,7 +312,7 @@ class Selection:
         kind, pool = self.task.kind, self.held_back()
         if self.folds:  # All folds share the source model.
             return HeldOut(kind, [all_rows(self.task)])
-        if pool and self.outside and is_published(self.task):
+        if pool and self.outside and self.task.is_published:
             leaks = HeldOut(kind, [pool]).leaks_in("", [self.outside.rows("train")])
             if sum(len(leak.originals) for leak in leaks) <= CHANCE_OVERLAP * len(pool):
                 return self.held_out
@@ -324,7 +324,7 @@ class Selection:
     def _screened(self, split: str, rows: list[Example]) -> list[Example]:
         if self._is_outside(split):
             return self._screened_outside(split, rows)
-        if not rows or is_published(self.task):
+        if not rows or self.task.is_published:
             return rows
         if split in _VALIDATION_SPLITS:
             return self._trained.removed_from(self._test.removed_from(rows))
@@ -357,7 +357,7 @@ class Selection:
             return []
         training, validation = self._own_splits()
         splits = [*training, *validation] if self.split == "test" else training
-        return splits if is_published(self.task) else list(map(self._kept_from_training.removed_from, splits))
+        return splits if self.task.is_published else list(map(self._kept_from_training.removed_from, splits))
 
     def _unscreened(self, split: str) -> list[Example]:
         self.check()

@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from dialoglue.kinds import KINDS, Kind
-from dialoglue.leakage.screening import is_published
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
 from dialoglue.splits.setting import Setting
@@ -109,7 +108,7 @@ class SourceTask(Source):
     def __init__(self, task: Task, asked: Collection[str], given: str) -> None:
         super().__init__(task, asked)
         self.name, self._other = Path(given).stem, load_task(given)
-        self.is_published, self._is_checked = is_published(self._other), False
+        self.is_published, self._is_checked = self._other.is_published, False
         self._rows: dict[str, list[Example]] = {}
 
     def check(self, target: str | None) -> None:

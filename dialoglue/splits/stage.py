@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from dialoglue.leakage.history import TrainedOn
+from dialoglue.splits.history import TrainedOn
 from dialoglue.splits.sources import domains_in
 from dialoglue.types import Example, Schema
 

@@ -4,8 +4,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from dialoglue.leakage.history import Lineage, read_lineage
 from dialoglue.registry.tasks import TASK_PACKAGE
+from dialoglue.splits.history import History, read_history
 from dialoglue.support.documents import Result, shipped, validate
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import digest, file_digest, read_json
@@ -21,7 +21,7 @@ class StoredModel(Result):
     """As a run's identity has it."""
 
     sha256: str
-    trained_on: Lineage | None
+    trained_on: History | None
 
     @property
     def name(self) -> str:
@@ -52,7 +52,7 @@ def stored_model(folder: Path) -> StoredModel:
     files = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
     stats = ((file.relative_to(folder).as_posix(), file.stat()) for file in files)
     stamps = tuple((name, stat.st_size, stat.st_mtime_ns, stat.st_ino) for name, stat in stats)
-    return StoredModel(sha256=_digest(folder.resolve(), stamps), trained_on=read_lineage(folder))
+    return StoredModel(sha256=_digest(folder.resolve(), stamps), trained_on=read_history(folder))
 
 
 @lru_cache(maxsize=8)

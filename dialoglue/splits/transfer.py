@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from dialoglue.leakage.hashes import text_hash, units_of
 from dialoglue.registry.cards import COACH_SPLIT
 from dialoglue.registry.tasks import Task
 from dialoglue.splits.published import SubsetTask
@@ -15,6 +14,7 @@ from dialoglue.splits.setting import Setting
 from dialoglue.splits.sources import Source, source_of, state_part
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.row_hashes import text_hash, units_of
 from dialoglue.types.states import domain_of
 
 _COACH_HELD_ROWS = 500

@@ -1,11 +1,11 @@
-"""The tasks and domains that a model has trained on, stage by stage. It goes with the model when that is a source."""
+"""A model's training history: its tasks and domains, stage by stage. It goes with the model when that is a source."""
 
 from pathlib import Path
 
 from dialoglue.support.documents import Result, validate
 from dialoglue.support.files import read_json, write_json
 
-LINEAGE_FILE = "trained-on.json"
+HISTORY_FILE = "trained-on.json"
 
 
 class TrainedOn(Result):
@@ -16,24 +16,24 @@ class TrainedOn(Result):
     unlabelled: int = 0
 
 
-Lineage = tuple[TrainedOn, ...]
+History = tuple[TrainedOn, ...]
 
 
 class _File(Result):
-    stages: Lineage
+    stages: History
 
 
-def extended(earlier: Lineage | None, *stages: TrainedOn) -> Lineage | None:
+def extended(earlier: History | None, *stages: TrainedOn) -> History | None:
     """Add the stages that had any rows. What goes on from an unknown past stays unknown."""
     return None if earlier is None else (*earlier, *(stage for stage in stages if stage.rows or stage.unlabelled))
 
 
-def read_lineage(folder: Path) -> Lineage | None:
+def read_history(folder: Path) -> History | None:
     """Give None if the model's folder does not record it."""
-    path = folder / LINEAGE_FILE
+    path = folder / HISTORY_FILE
     return validate(_File, read_json(path), f"{path} is damaged").stages if path.is_file() else None
 
 
-def write_lineage(folder: Path, lineage: Lineage | None) -> None:
-    if lineage is not None:
-        write_json(folder / LINEAGE_FILE, _File(stages=lineage).to_json())
+def write_history(folder: Path, history: History | None) -> None:
+    if history is not None:
+        write_json(folder / HISTORY_FILE, _File(stages=history).to_json())

@@ -2,17 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
-from dialoglue.kinds import Kind
 from dialoglue.types import Example, plain_words, text_key
 from dialoglue.types.same_rows import Trace, hash_of, is_telling, trace_of
+
+
+class RowKind(Protocol):
+    """What the hashes need to know of a task's kind."""
+
+    @property
+    def is_sequential(self) -> bool: ...
+
+    def unit(self, example: Example, /) -> str: ...
+
+    def utterances(self, example: Example, /) -> Sequence[str]: ...
 
 
 def text_hash(*texts: str) -> int:
     return hash_of(*map(text_key, texts))
 
 
-def units_of(kind: Kind, rows: Iterable[Example]) -> list[list[Example]]:
+def units_of(kind: RowKind, rows: Iterable[Example]) -> list[list[Example]]:
     """Gather each dialogue in the order of its turns, or each row by itself."""
     units = defaultdict(list)
     for row in rows:
@@ -20,12 +31,12 @@ def units_of(kind: Kind, rows: Iterable[Example]) -> list[list[Example]]:
     return [sorted(unit, key=lambda row: row.context.get("turn", 0)) for unit in units.values()]
 
 
-def passages_of(kind: Kind, rows: Iterable[Example]) -> list[list[Example]]:
+def passages_of(kind: RowKind, rows: Iterable[Example]) -> list[list[Example]]:
     """Gather the rows that are copies or new together: a dialogue's turns, or else each row alone."""
     return units_of(kind, rows) if kind.is_sequential else [[row] for row in rows]
 
 
-def row_hashes(kind: Kind, unit: Sequence[Example], *, with_requested: bool = True) -> list[int]:
+def row_hashes(kind: RowKind, unit: Sequence[Example], *, with_requested: bool = True) -> list[int]:
     """Hash each row with its context: a turn with its dialogue so far, and a reply with the slots that it answers."""
     hashes: list[int] = []
     for row in unit:
@@ -36,14 +47,14 @@ def row_hashes(kind: Kind, unit: Sequence[Example], *, with_requested: bool = Tr
     return hashes
 
 
-def _keys(kind: Kind, row: Example) -> list[str]:
+def _keys(kind: RowKind, row: Example) -> list[str]:
     keys = list(map(text_key, kind.utterances(row)))
     if choices := len(row.context.get("choices", ())):  # They come last, and their order makes no new question.
         keys[-choices:] = sorted(keys[-choices:])
     return keys
 
 
-def copy_hashes(kind: Kind, rows: Sequence[Example], *, with_requested: bool = True) -> list[int]:
+def copy_hashes(kind: RowKind, rows: Sequence[Example], *, with_requested: bool = True) -> list[int]:
     """Hash rows that are scored one by one, so that copies are equal. Context tells only short replies apart."""
     places, hashes = _places_in_conversations(rows), []
     for row in rows:
@@ -83,7 +94,7 @@ def version_1_hash(*texts: str) -> int:
     return hash_of(*("".join(plain_words(text).split()) for text in texts))
 
 
-def version_1_row_hashes(kind: Kind, unit: Sequence[Example], retyped: Callable[[str], str] = str) -> list[int]:
+def version_1_row_hashes(kind: RowKind, unit: Sequence[Example], retyped: Callable[[str], str] = str) -> list[int]:
     hashes: list[int] = []
     for row in unit:
         earlier = [str(hashes[-1])] if kind.is_sequential and hashes else []
