@@ -10,8 +10,9 @@ from typer import Exit, Option
 from dialoglue.cli.output import show_failure
 from dialoglue.registry.tasks import Task
 from dialoglue.report.wording import setting_name
-from dialoglue.runs.groups import Group, mean_metrics
+from dialoglue.runs.comparability import Group
 from dialoglue.runs.runner import Outcome
+from dialoglue.runs.summary import mean_metrics
 from dialoglue.scoring.gates import Gate, metric_names
 from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError

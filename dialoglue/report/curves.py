@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dialoglue.report.systems import System, alike
+from dialoglue.report.systems import System
 from dialoglue.report.transfer import TransferTable, transfer_tables
 from dialoglue.report.wording import budget_name, source_name, title_of
 from dialoglue.results.leaderboard import Leaderboard
+from dialoglue.runs.comparability import grouped, scoring_of
 from dialoglue.support.errors import counted
 from dialoglue.support.escapes import without_controls
 
@@ -115,7 +116,7 @@ def few_shot_charts(systems: Sequence[System]) -> Iterator[Chart]:
     sized = [system for system in systems if system.training_rows is not None and not system.row.setting.target]
     # A model looks the same in every chart.
     styles = {name: style for style, (name, _) in enumerate(Counter(map(_line_name, sized)).most_common())}
-    for members in alike(sized, lambda one: (one.row.task, one.row.split, one.row.main_metric, one.row.data)):
+    for members in grouped(sized, lambda system: scoring_of(system.first)).values():
         lines, ticks = defaultdict(list), {}
         for system in members:
             row, size = system.row, system.training_rows or 0

@@ -6,12 +6,12 @@ from statistics import fmean
 
 from dialoglue.report.curves import COLOURS, few_shot_charts, transfer_charts
 from dialoglue.report.sweeps import StoredSweep, sweeps_among
-from dialoglue.report.systems import System, alike, best_of_each_contest
+from dialoglue.report.systems import System, best_of_each_contest
 from dialoglue.report.transfer import TransferTable, transfer_tables
-from dialoglue.report.wording import NOTES, THRESHOLD_TABLES, meaning_of, setting_name, title_of
+from dialoglue.report.wording import THRESHOLD_TABLES, meaning_of, setting_name, title_of
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.audit_result import Audit
-from dialoglue.runs.groups import notes_of
+from dialoglue.runs.comparability import NOTES, grouped, notes_of, scoring_of
 from dialoglue.runs.summary import Mean, SuiteAverage
 from dialoglue.scoring.gates import LOWER_IS_BETTER
 from dialoglue.support.files import digest
@@ -33,7 +33,7 @@ def overview_of(systems: Sequence[System], board: Leaderboard, audits: Sequence[
         },
         "notes": NOTES,
         "captions": THRESHOLD_TABLES,
-        "tasks": list(map(_task, alike(systems, lambda system: system.row.task))),
+        "tasks": list(map(_task, grouped(systems, lambda system: system.row.task).values())),
         "systems": [_system(system, leaders.get(system), is_trial=system in trials) for system in systems],
         "suites": [_suite(suite, systems) for suite in board.suites],
         "curves": [asdict(chart) for chart in few_shot_charts(systems)],
@@ -112,7 +112,7 @@ def _sweep(sweep: StoredSweep) -> Record:
 def _diagnostics(systems: Sequence[System]) -> Iterator[Record]:
     """Categories by models, for each set of rows that has any."""
     diagnosed = (system for system in systems if system.first.tables.get("categories"))
-    for members in alike(diagnosed, lambda system: (system.row.task, system.row.split, system.row.data)):
+    for members in grouped(diagnosed, lambda system: scoring_of(system.first)).values():
         columns = [[run.tables["categories"] for run in system.runs] for system in members]
         yield {
             "task": members[0].row.task,

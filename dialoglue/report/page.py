@@ -18,8 +18,8 @@ from dialoglue.report.systems import System, systems_of
 from dialoglue.report.wording import title_of
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.audit_result import Audit
+from dialoglue.runs.comparability import Group
 from dialoglue.runs.folder import ANALYSIS_FILE, RunFolder
-from dialoglue.runs.groups import Group
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.analysis import Analysis, Error
 from dialoglue.support.documents import validate

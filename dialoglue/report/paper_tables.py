@@ -1,21 +1,19 @@
 """Runs as papers print them: models down and tasks across. Only scores that compare are averaged or called best."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from dialoglue.registry.names import suites_among
 from dialoglue.registry.tasks import Task
 from dialoglue.report.sweeps import sweeps_among
 from dialoglue.report.systems import System
 from dialoglue.report.wording import budget_name, setting_name, source_name
-from dialoglue.runs.groups import DataDigests, data_of, notes_of
+from dialoglue.runs.comparability import caveats_of, data_notes, grouped, model_of, notes_of
 from dialoglue.runs.summary import controls_of, suite_averages
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 AVERAGE = "Average"
 TARGET_ONLY = "target only"
 _OF_THE_SOURCE = "source-seed:"
@@ -72,13 +70,6 @@ def paper_tables(systems: Sequence[System]) -> list[PaperTable]:
     return [_table(members, suites, losers) for members in tables.values()]
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
-
-
 def _subject(entry: System) -> Hashable:
     """A task's target domains have a table of their own."""
     return entry.first.split, entry.first.setting.target and entry.first.task
@@ -130,7 +121,7 @@ def _rows(
     losers: Collection[System],
 ) -> list[Row]:
     columns = {name: _Column(own, metrics[name], losers) for name, own in grouped(entries, column_of).items()}
-    systems = grouped(entries, lambda entry: (entry.first.model, str(entry.first.recipe.options.get("encoder"))))
+    systems = grouped(entries, lambda entry: model_of(entry.first))
     lines = [line for system in systems.values() for line in _one_for_each_column(system)]
     rows = []
     for line in lines:
@@ -191,9 +182,8 @@ class _Column:
     """The entries of one block on one task."""
 
     def __init__(self, entries: Sequence[System], metric: str, losers: Collection[System]) -> None:
-        self._losers = losers
-        self._metric, digests = metric, [data_of(entry.first)._asdict() for entry in entries]
-        self._differing = [name for name in DataDigests._fields if len({own[name] for own in digests} - {None}) > 1]
+        self._metric, self._losers = metric, losers
+        self._runs = [entry.first for entry in entries]
         self._common = set.intersection(*(set(self._caveats(entry)) for entry in entries))
 
     def cell(self, entry: System, named: Sequence[str]) -> Cell:
@@ -204,14 +194,14 @@ class _Column:
         return Cell(summary.mean, summary.std, tuple(dict.fromkeys(notes)), tuple(summary.seeds), compares)
 
     def _caveats(self, entry: System) -> list[str]:
-        """A sweep's losers must not be bold for want of its winner."""
-        first, digests = entry.first, data_of(entry.first)._asdict()
-        return [
-            *[f"metric:{first.main_metric}"] * (first.main_metric != self._metric),
-            *(f"{name}:{digests[name][:8]}" for name in self._differing if digests[name]),
-            *["lost its sweep"] * (entry in self._losers),
-            *entry.caveats,
-        ]
+        """List what may keep an entry's score from comparing with the rest of the column."""
+        caveats = []
+        if entry.first.main_metric != self._metric:
+            caveats.append(f"metric:{entry.first.main_metric}")
+        caveats += data_notes(entry.first, self._runs)
+        if entry in self._losers:  # They must not be bold for want of their winner.
+            caveats.append("lost its sweep")
+        return caveats + caveats_of(entry.runs)
 
 
 def _means(

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from dialoglue.report.systems import System, alike
-from dialoglue.runs.groups import Group
+from dialoglue.report.systems import System
+from dialoglue.runs.comparability import Group, grouped, scoring_of
 from dialoglue.types import Record
 
 
@@ -39,11 +39,11 @@ class StoredSweep(NamedTuple):
 
 
 def sweeps_among(systems: Sequence[System]) -> Iterator[StoredSweep]:
-    for kin in alike(systems, lambda system: (system.row.task, system.row.model, system.row.setting)):
+    for kin in grouped(systems, lambda system: (system.row.task, system.row.model, system.row.setting)).values():
         # Where test labels are hidden, the winner predicts them and is scored on the validation rows.
         tests = [system for system in kin if system.row.split == "test" or "predicted" in system.first.data]
         others = (system for system in kin if system not in tests)
-        for tried in alike(others, lambda system: (system.row.split, system.row.data)):
+        for tried in grouped(others, lambda system: scoring_of(system.first)).values():
             by_fold: dict[int | None, dict[System, Group]] = defaultdict(lambda: defaultdict(list))
             for system in tried:
                 for run in system.runs:

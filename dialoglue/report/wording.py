@@ -66,30 +66,6 @@ _PREFIXES = {
     "unseen_": "Only for what the training or source rows lacked.",
 }
 _TITLES = {"floor": "Trivial baseline", "matthews": "Matthews correlation", "pearson": "Pearson correlation"}
-NOTES = {
-    "v": "It was run on this version of the task, which had other rows or descriptions than today's.",
-    "data": "Other runs of this task were scored on other rows. This is the fingerprint of its own.",
-    "train": "Other runs in this setting had other training rows.",
-    "validation": "Other runs in this setting had other validation rows.",
-    "source": "Other runs in this setting had other source rows.",
-    "copy": "The data is a local copy that differs from the published files.",
-    "limit": "Only a sample of this size was scored.",
-    "missing": "So many rows had no prediction, and count as wrong.",
-    "normalize": "How a prediction was written, such as its case, was forgiven.",
-    "matched-to-gold": "So many spans were given by a value that recurs in the text, and were put at the gold's place.",
-    "source-seed": "Every seed started from the source model of this one.",
-    "multitask": "The model was trained on these tasks together.",
-    "extra-text": "The model also read this unlabelled text.",
-    "leaked": "The encoder or the source had so many of the scored rows.",
-    "folds": "Cross-validation: each row was predicted by the one of these models that had not seen it.",
-    "fold": "Only these of the published folds were run.",
-    "best-of": "It is the best of so many trials on these same rows, which flatters it.",
-    "swept": "Each fold chose among so many trials, without the rows that it is scored on.",
-    "metrics": "It was scored by earlier rules, which let some false or unreadable predictions go free.",
-    "left-out": "So many rows are not scored, since a stored model or encoder had seen them.",
-    "seen": "The model had trained on so many of the scored rows.",
-}
-"""By the key before a note's colon."""
 
 
 def title_of(name: str) -> str:

@@ -12,7 +12,7 @@ from dialoglue.report.paper_formats import PAPER_FORMATS, for_a_paper
 from dialoglue.report.paper_tables import paper_tables
 from dialoglue.report.systems import systems_of
 from dialoglue.results.leaderboard import Leaderboard, leaderboard_of, ranked_groups
-from dialoglue.runs.groups import Group
+from dialoglue.runs.comparability import Group
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath
 from dialoglue.support.outputs import format_of, write_output

@@ -2,16 +2,28 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
+from pathlib import Path
 from statistics import fmean
 
 from dialoglue.registry.names import suites_among
-from dialoglue.runs.groups import Group, data_of, earlier_metrics, groups_under, mean_metrics
+from dialoglue.runs.comparability import Group, data_notes, data_of, earlier_metrics, grouped, seeds_key, training_notes
+from dialoglue.runs.folder import finished_runs
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.summary import SuiteAverage, Summary, TransferMean, suite_averages, summarise, transfer_means
+from dialoglue.runs.summary import (
+    SuiteAverage,
+    Summary,
+    TransferMean,
+    mean_metrics,
+    suite_averages,
+    summarise,
+    transfer_means,
+)
 from dialoglue.support.documents import Result
+from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath
+from dialoglue.support.model_folders import RESULT_FILE
 from dialoglue.types import Record
 
 
@@ -45,25 +57,48 @@ def leaderboard(runs: StrPath | Iterable[StrPath]) -> Record:
     return leaderboard_of(ranked_groups(runs)).to_json()
 
 
+def groups_under(folders: Iterable[StrPath], *, skip_damaged: bool = False) -> list[Group]:
+    """Gather the finished runs that differ only in their seed.
+
+    A seed counts once in a group. If it recurs with another score, that starts another group.
+    """
+    groups: dict[tuple[str, int], dict[int, RunResult]] = defaultdict(dict)
+    for folder in map(Path, folders):
+        runs = finished_runs(folder, skip_damaged=skip_damaged)
+        if not runs and not (skip_damaged and any(folder.rglob(RESULT_FILE))):
+            raise InputError(f"{folder} holds no finished run. Give the `out=` folder of `run`.")
+        for run in runs:
+            key, variant = seeds_key(run), 0
+            while groups[key, variant].setdefault(run.seed, run).metrics != run.metrics:
+                variant += 1
+    if not groups:
+        raise InputError("No result can be read. Repeat the commands that made them.")
+    return [[group[seed] for seed in sorted(group)] for group in groups.values()]
+
+
 def ranked_groups(runs: StrPath | Iterable[StrPath]) -> list[Group]:
     """Sort by task and setting, with the best first. Scores of another metric, or of its earlier rules, follow."""
+    folders = [runs] if isinstance(runs, str | PathLike) else runs
+    return sorted(groups_under(folders, skip_damaged=True), key=_place)
 
-    def place(group: Group) -> tuple[object, ...]:
-        first, setting = group[0], group[0].setting
-        trained = first.data["train"].rows if "train" in first.data else 0
-        rows = trained if setting.name != "full" or setting.target else math.inf
-        source = setting.source or "", setting.source_without or ()
-        where = first.task, first.split, source, setting.target or "", data_of(first).data
-        metric = first.leads_with_intents, earlier_metrics(group), first.main_metric
-        return *where, rows, metric, -summarise(group).mean
 
-    return sorted(groups_under([runs] if isinstance(runs, str | PathLike) else runs, skip_damaged=True), key=place)
+def _place(group: Group) -> tuple[object, ...]:
+    first, setting = group[0], group[0].setting
+    training_rows: float = first.data["train"].rows if "train" in first.data else 0
+    if setting.name == "full" and not setting.target:
+        training_rows = math.inf
+    source = setting.source or "", setting.source_without or ()
+    where = first.task, first.split, source, setting.target or "", data_of(first).data
+    metric = first.leads_with_intents, earlier_metrics(group), first.main_metric
+    return *where, training_rows, metric, -summarise(group).mean
 
 
 def leaderboard_of(groups: Sequence[Group]) -> Leaderboard:
+    """Make a row of each group, and the means over suites and target domains."""
     rows = list(map(_row, groups))
-    _tell_apart(groups, rows)
-    return Leaderboard(rows=rows, suites=suite_averages(groups, suites_among([])), transfer=transfer_means(rows))
+    _tell_apart([group[0] for group in groups], rows)
+    suites = suite_averages(groups, suites_among([]))
+    return Leaderboard(rows=rows, suites=suites, transfer=transfer_means(groups, rows))
 
 
 def _row(group: Group) -> LeaderboardRow:
@@ -77,33 +112,24 @@ def _row(group: Group) -> LeaderboardRow:
     )
 
 
-def _tell_apart(groups: Sequence[Group], rows: Sequence[LeaderboardRow]) -> None:
-    """Note whatever differs between rows that would otherwise look comparable."""
+def _tell_apart(runs: Sequence[RunResult], rows: Sequence[LeaderboardRow]) -> None:
+    """Note whatever differs between rows that would otherwise look comparable. `runs` has one of each row."""
+    by_task = grouped(runs, lambda run: (run.task, run.split, run.setting.target))
+    for run, row in zip(runs, rows, strict=True):
+        others = by_task[run.task, run.split, run.setting.target]
+        notes = [*data_notes(run, others, ["data"]), *training_notes(run, others), *_option_notes(run, others)]
+        row.notes.extend([note for note in notes if note not in row.notes])
+    for twins in grouped(rows, lambda row: (row.task, row.split, row.setting, row.model, *row.notes)).values():
+        if len(twins) > 1:
+            for row in twins:
+                row.notes.append(row.dirs[0])
 
-    def note(alike: Callable[[RunResult], Hashable], facts: Callable[[RunResult], Record]) -> None:
-        kin = defaultdict(list)
-        for group, row in zip(groups, rows, strict=True):
-            kin[alike(group[0])].append((facts(group[0]), row))
-        for members in kin.values():
-            for own, row in members:
-                differing = [key for key in own if any(other.get(key, own[key]) != own[key] for other, _ in members)]
-                row.notes.extend([text for key in differing if (text := f"{key}{own[key]}") not in row.notes])
 
-    def hashes(result: RunResult, *names: str) -> Record:
-        return {f"{name}:": value[:8] for name in names if (value := getattr(data_of(result), name))}
-
-    def setting(result: RunResult) -> Hashable:
-        return result.task, result.split, result.setting
-
-    note(lambda run: (run.task, run.split, run.setting.target), lambda run: hashes(run, "data"))
-    note(setting, lambda run: hashes(run, "train", "validation", "source"))
-    note(
-        lambda run: (setting(run), run.model),
-        lambda run: {f"{key}=": value for key, value in run.recipe.options.items()},
-    )
-    twins = defaultdict(list)
-    for group, row in zip(groups, rows, strict=True):
-        twins[setting(group[0]), row.model, *row.notes].append(row)
-    for members in twins.values():
-        for row in members if len(members) > 1 else ():
-            row.notes.append(row.dirs[0])
+def _option_notes(run: RunResult, others: Sequence[RunResult]) -> list[str]:
+    """Note each option that the same recipe had another value for in the same setting."""
+    namesakes = [other.recipe.options for other in others if (other.setting, other.model) == (run.setting, run.model)]
+    return [
+        f"{key}={value}"
+        for key, value in run.recipe.options.items()
+        if any(options.get(key, value) != value for options in namesakes)
+    ]

@@ -12,6 +12,7 @@ from dialoglue.predictions.rows import PREDICTIONS_FILE
 from dialoglue.results.differences import ScoredSystem
 from dialoglue.results.sides import Side
 from dialoglue.results.systems import System
+from dialoglue.runs.comparability import folds_key
 from dialoglue.runs.evaluation import has_no_slots, say_if_test_rows_only, warn_of_no_spans
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.evaluator import Evaluator
@@ -73,7 +74,7 @@ def _runs_by_fold(side: Side, selection: Selection) -> dict[int, RunResult]:
     if not runs:
         found = dict.fromkeys(f"{run.task} {run.split} in the setting {run.setting.name}" for run in side.runs)
         raise InputError(f"No run in {side.name} is on these rows. It has {first_few(list(found))}.")
-    if len({run.seed for run in runs}) < len(runs) or len({run.model for run in runs}) > 1:
+    if len({run.seed for run in runs}) < len(runs) or len(set(map(folds_key, runs))) > 1:
         raise InputError(f"{side.name} holds runs of several systems. Give a folder with the seeds of one.")
     return {run.seed: run for run in runs}
 

@@ -14,8 +14,9 @@ from dialoglue.predictions.records import OWN, Reading
 from dialoglue.predictions.rows import PREDICTIONS_FILE, Predictions
 from dialoglue.registry.names import may_be_widened, widened_for
 from dialoglue.registry.tasks import Task
+from dialoglue.results.leaderboard import groups_under
 from dialoglue.results.systems import SHARED_ROWS_ADVICE, GivenPredictions, PlacedRun, StoredModels, StoredRuns, System
-from dialoglue.runs.groups import Group, groups_under
+from dialoglue.runs.comparability import Group, attempt_key
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.other_rows import as_drawn_for, fits
@@ -121,8 +122,8 @@ class Side:
             )
         if not groups:
             return []
-        used, system = {run.seed for run in groups[0]}, _system(groups[0][0])
-        others = [str(run.dir) for run in self.runs if _system(run) == system and run.seed not in used]
+        used, attempt = {run.seed for run in groups[0]}, attempt_key(groups[0][0])
+        others = [str(run.dir) for run in self.runs if attempt_key(run) == attempt and run.seed not in used]
         if others and not selection.setting.is_folded:
             warn(f"Left out {counted(len(others), 'seed')} of {self.name}, run on other rows: {first_few(others)}.")
         return groups[0]
@@ -180,10 +181,6 @@ def _fingerprint(selection: Selection) -> str | None:
 
 def _has_model(run: RunResult) -> bool:
     return (run.folder / MODEL_FOLDER / MODEL_FILE).is_file()
-
-
-def _system(run: RunResult) -> tuple[object, ...]:
-    return run.task, run.split, run.setting, run.model, run.recipe_key, run.limit, run.fold_count
 
 
 def _scored_on(runs: Sequence[RunResult]) -> list[str]:

@@ -13,8 +13,8 @@ from dialoglue.predictions.rows import Predictions
 from dialoglue.registry.destinations import check_file
 from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task
+from dialoglue.runs.comparability import notes_of, seeds_key
 from dialoglue.runs.folder import TEST_PREDICTIONS_FILE, finished_runs
-from dialoglue.runs.groups import notes_of
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.summary import mean_leaderboard_score
 from dialoglue.runs.training import predictions_of
@@ -77,8 +77,9 @@ def write_submission(
         )
     _only([result.model for result in found], "model")
     setting = _only([result.setting.name for result in found], "setting")
-    chosen = {task: _choose(task, found, _RUNS_NEEDED[setting]) for task in tasks}
-    _check_are_fair([run for runs in chosen.values() for run in runs])
+    needed = _RUNS_NEEDED[setting]
+    _check_are_fair([run for task in tasks for run in _by_seed(task, found)[:needed]])
+    chosen = {task: _choose(task, found, needed) for task in tasks}
     if suite in ZIPPED:
         return _write_zipped(suite, {task: run for task, (run,) in chosen.items()}, everything, Path(path))
     lists = {task.name: [_entries(task, result) for result in chosen[task]] for task in tasks}
@@ -153,10 +154,15 @@ def _only(values: Sequence[str], argument: str) -> str:
     return values[0]
 
 
+def _by_seed(task: Task, found: Sequence[RunResult]) -> list[RunResult]:
+    return sorted((run for run in found if run.task == task.name), key=lambda run: run.seed)
+
+
 def _choose(task: Task, found: Sequence[RunResult], needed: int) -> list[RunResult]:
     """By seed and never by score, which would be choosing on the test set."""
-    runs = sorted((result for result in found if result.task == task.name), key=lambda result: result.seed)
-    if len({result.seed for result in runs}) < len(runs) or any(run.recipe != runs[0].recipe for run in runs):
+    runs = _by_seed(task, found)
+    are_alike = all(seeds_key(run) == seeds_key(runs[0]) and run.recipe == runs[0].recipe for run in runs)
+    if not are_alike or len({run.seed for run in runs}) < len(runs):
         raise InputError(
             f"The runs of {task.name} differ in options, data or versions: "
             f"{first_few([str(run.dir) for run in runs])}. Move away those that do not belong in the submission."

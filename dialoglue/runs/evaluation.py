@@ -16,8 +16,8 @@ from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.registry.names import widened_for
 from dialoglue.registry.tasks import Task, TaskLike
+from dialoglue.runs.comparability import Group, signature_notes
 from dialoglue.runs.folder import finished_runs
-from dialoglue.runs.groups import Group
 from dialoglue.runs.readability import check_reads
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.score import store_as_run
@@ -277,5 +277,5 @@ def _fits(model: TrainedModel, task: Task) -> bool:
 
 
 def _name(run: RunResult) -> str:
-    details = [run.signature.setting, *run.changes, *run.signature.caveats(without=["own_copy"])]
+    details = [run.signature.setting, *run.changes, *signature_notes(run, without=["own_copy"])]
     return " ".join([run.model, "on", run.task, *filter(None, details), *["refit"] * bool(run.refit)])

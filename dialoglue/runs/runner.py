@@ -25,6 +25,7 @@ from dialoglue.runs.checks import (
     warn_of_idle_keys,
     warn_of_single_examples,
 )
+from dialoglue.runs.comparability import Group
 from dialoglue.runs.evaluation import (
     diagnose,
     flattered,
@@ -35,7 +36,6 @@ from dialoglue.runs.evaluation import (
 )
 from dialoglue.runs.experiment import Case, Cell, Experiment, own_share
 from dialoglue.runs.folder import TARGET_ONLY_FILE, TEST_PREDICTIONS_FILE, RunFolder, claim
-from dialoglue.runs.groups import Group
 from dialoglue.runs.job import Files, Job, log_paths, logs_for
 from dialoglue.runs.leaks import report_leaks
 from dialoglue.runs.readability import EncoderChoice
@@ -412,5 +412,5 @@ def _outcome(groups: Sequence[Group], suites: Mapping[str, Sequence[Task]], *, i
         runs=[result for group in groups for result in group],
         summary=summary,
         suites=suite_averages(groups, suites),
-        transfer=transfer_means(summary) if is_whole else [],
+        transfer=transfer_means(groups, summary) if is_whole else [],
     )

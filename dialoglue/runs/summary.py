@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean, stdev
 
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.groups import Group, notes_of
+from dialoglue.runs.comparability import Group, average_key, grouped, notes_of
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.official.entries import leaderboard_score
 from dialoglue.splits import DescribedSetting
@@ -50,9 +50,22 @@ class SuiteAverage(Result):
     notes: list[str]
 
 
-def controls_of(results: Group) -> list[float]:
-    """Each run's score without the source, if it is a transfer."""
-    return [run.target_only.metrics[run.main_metric] for run in results if run.target_only]
+def mean_metrics(group: Group) -> dict[str, float]:
+    """Average each metric that all the runs have."""
+    shared = [name for name in group[0].metrics if all(name in run.metrics for run in group)]
+    return {name: fmean(run.metrics[name] for run in group) for name in shared}
+
+
+def controls_of(group: Group) -> list[float]:
+    """List each run's score without the source, if it is a transfer."""
+    return [run.target_only.metrics[run.main_metric] for run in group if run.target_only]
+
+
+def has_trained_control(run: RunResult) -> bool:
+    """Tell whether a run has a control other than the trivial baseline, which most models are at zero shots."""
+    if run.target_only is None:
+        return False
+    return run.setting.shots != 0 or run.target_only.steps is not None
 
 
 def summarise(results: Group) -> Summary:
@@ -73,46 +86,51 @@ def summarise(results: Group) -> Summary:
     )
 
 
-def transfer_means(summary: Sequence[Summary]) -> list[TransferMean]:
-    """For each budget that has several target domains."""
-    groups = defaultdict(list)
-    for row in summary:
+def transfer_means(groups: Sequence[Group], summaries: Sequence[Summary]) -> list[TransferMean]:
+    """Average over target domains, for each model and budget that has several, each once and with the same notes.
+
+    `summaries` has one for each group.
+    """
+    alike: dict[Hashable, list[Summary]] = defaultdict(list)
+    for group, row in zip(groups, summaries, strict=True):
         if row.setting.target is not None and row.target_only is not None:
-            budget = row.setting.model_copy(update={"target": None})
-            groups[budget, row.task, row.model, row.split, tuple(row.notes)].append(row)
-    return [
-        TransferMean(
-            task=task,
-            model=model,
-            setting=budget,
-            split=split,
-            main_metric=rows[0].main_metric,
-            targets=[str(row.setting.target) for row in rows],
-            mean=fmean(row.mean for row in rows),
-            floor=fmean(row.floor or 0 for row in rows),
-            target_only=fmean(row.target_only or 0 for row in rows),
-            notes=list(notes),
-        )
-        for (budget, task, model, split, notes), rows in groups.items()
-        if len(rows) > 1
-    ]
+            alike[average_key(group[0]), row.task, row.main_metric, tuple(row.notes)].append(row)
+    means = []
+    for rows in alike.values():
+        targets = {row.setting.target for row in rows}
+        if len(targets) == len(rows) > 1:
+            means.append(_mean_over_targets(rows))
+    return means
+
+
+def _mean_over_targets(rows: Sequence[Summary]) -> TransferMean:
+    first = rows[0]
+    return TransferMean(
+        task=first.task,
+        model=first.model,
+        setting=first.setting.model_copy(update={"target": None}),
+        split=first.split,
+        main_metric=first.main_metric,
+        targets=[str(row.setting.target) for row in rows],
+        mean=fmean(row.mean for row in rows),
+        floor=fmean(row.floor or 0 for row in rows),
+        target_only=fmean(row.target_only or 0 for row in rows),
+        notes=list(first.notes),
+    )
 
 
 def suite_averages(groups: Sequence[Group], suites: Mapping[str, Sequence[Task]]) -> list[SuiteAverage]:
-    """The unweighted mean of the official scores, for each system with exactly one group on each of a suite's tasks."""
-    systems: dict[Hashable, dict[tuple[str, bool], list[Group]]] = defaultdict(lambda: defaultdict(list))
-    for group in groups:
-        first = group[0]
-        if not first.setting.target and not first.setting.source:
-            marks = tuple(first.signature.parts(["limit", "extra_text", "multitask", "folds"]))
-            encoder, setting = first.recipe.options.get("encoder"), first.setting.model_copy(update={"unit": None})
-            systems[first.model, first.split, setting, str(encoder), marks][first.task, first.registered].append(group)
-    return [
-        average
-        for suite, tasks in suites.items()
-        for by_task in systems.values()
-        if (average := _average(suite, {task: by_task[task.name, task.is_shipped] for task in tasks}))
-    ]
+    """Average the official scores, unweighted, for each model with exactly one group on each of a suite's tasks."""
+    plain = [group for group in groups if not group[0].setting.target and not group[0].setting.source]
+    models = grouped(plain, lambda group: average_key(group[0]))
+    averages = []
+    for suite, tasks in suites.items():
+        for members in models.values():
+            by_task = grouped(members, lambda group: (group[0].task, group[0].registered))
+            found = {task: by_task.get((task.name, task.is_shipped), []) for task in tasks}
+            if average := _average(suite, found):
+                averages.append(average)
+    return averages
 
 
 def _average(suite: str, found: Mapping[Task, Sequence[Group]]) -> SuiteAverage | None:

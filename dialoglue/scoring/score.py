@@ -8,27 +8,12 @@ from pydantic import FiniteFloat, computed_field, field_serializer, model_valida
 from dialoglue.support.documents import Result
 from dialoglue.types import Record
 
-_CAVEATS = (
-    "own_copy",
-    "limit",
-    "missing",
-    "normalize",
-    "matched_to_gold",
-    "source_seed",
-    "multitask",
-    "extra_text",
-    "leaked",
-    "folds",
-    "swept",
-    "best_of",
-    "left_out",
-    "seen",
-)
-"""The fields that keep a score from being the benchmark's plain one."""
-
 
 class Signature(Result):
-    """It is printed from its fields, in their order and without the empty ones, and is never parsed."""
+    """It is printed from its fields, in their order and without the empty ones, and is never parsed.
+
+    A field that keeps a score from being the benchmark's plain one is also listed in `runs/comparability.py`.
+    """
 
     task: str
     version: int
@@ -68,10 +53,7 @@ class Signature(Result):
     def parts(self, fields: Collection[str]) -> list[str]:
         """Each as `key:value`."""
         shown = ((name, _in_text(value)) for name, value in self if name in fields)
-        return [f"{KEYS.get(name, name.replace('_', '-'))}:{text}" for name, text in shown if text]
-
-    def caveats(self, *, without: Collection[str] = ()) -> list[str]:
-        return self.parts([name for name in _CAVEATS if name not in without])
+        return [f"{key_in_signature(name)}:{text}" for name, text in shown if text]
 
     def adding(self, **fields: object) -> Self:
         return self.model_validate(dict(self) | fields)
@@ -79,6 +61,11 @@ class Signature(Result):
 
 KEYS = {"version": "v", "own_copy": "copy"}
 """Where the text's key is not the field's name."""
+
+
+def key_in_signature(field: str) -> str:
+    """Give the key under which a signature prints a field."""
+    return KEYS.get(field, field.replace("_", "-"))
 
 
 def _in_text(value: object) -> str:

@@ -11,7 +11,7 @@ from dialoglue.models import pseudo_labels
 from dialoglue.models.encoder.model import EncoderModel
 from dialoglue.models.encoder.training import self_training
 from dialoglue.models.encoder.training.loop import Training
-from dialoglue.runs.groups import groups_under
+from dialoglue.results.leaderboard import groups_under
 from helpers.toy_tasks import slot_row, write_card
 
 BRIEF = {"max_steps": 3, "validations": 1, "least_in_scope": 0, "span_threshold": 0.01}
