@@ -18,8 +18,7 @@ from dialoglue.report.summaries import (
     scores_section,
     verdict,
 )
-from dialoglue.results.compare import SystemComparison, comparison_of
-from dialoglue.results.pairing import Rules
+from dialoglue.results.compare import Rules, SystemComparison, comparison_of
 from dialoglue.splits import Selection, Setting
 from dialoglue.support.notices import inform
 

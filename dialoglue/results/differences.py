@@ -11,7 +11,7 @@ import numpy as np
 from dialoglue.kinds.base import Comparison
 from dialoglue.metrics.measures import Measure
 from dialoglue.metrics.paired import ROUNDING, across_folds, paired_test
-from dialoglue.results.systems import System
+from dialoglue.results.sides import System
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.gates import LOWER_IS_BETTER
 from dialoglue.scoring.score import Interval
