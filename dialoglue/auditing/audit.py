@@ -4,23 +4,26 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dialoglue.auditing.evidence import predict_out_of_fold
 from dialoglue.auditing.findings import Findings, confusable_pairs, scarce_labels
-from dialoglue.auditing.out_of_fold import predict_out_of_fold
-from dialoglue.auditing.table import check_destination, is_page, write_page, write_table
 from dialoglue.data.row import Fault
 from dialoglue.models.choosing import ModelChoice
 from dialoglue.models.recipes import find_recipe
 from dialoglue.registry.cards import SPLITS
+from dialoglue.registry.destinations import check_file
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import Task, TaskLike
-from dialoglue.runs.audit_result import Audit
+from dialoglue.report.audits import TABLE_FORMATS, Audit, write_table
+from dialoglue.report.page import PAGE_FORMATS, audit_page
 from dialoglue.runs.job import Job
 from dialoglue.runs.readability import EncoderChoice
 from dialoglue.splits import ALL, Selection
+from dialoglue.support import processes
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import StrPath
 from dialoglue.support.limits import MOST_AUDITED_ROWS
 from dialoglue.support.notices import collect_warnings, warn
+from dialoglue.support.outputs import format_of, write_output
 from dialoglue.types import Record
 
 
@@ -44,6 +47,7 @@ def places_of(task: Task) -> list[Place]:
 
 _FOLDS, _FINE_TUNED_FOLDS = 5, 3
 _LEAST_AGREEMENT = 60
+_FORMATS = (*TABLE_FORMATS, *PAGE_FORMATS)
 _AUDITED_FAULTS: tuple[Fault, ...] = ("conflicts", "empty_texts")
 """Other verbs refuse or mend these."""
 
@@ -106,7 +110,8 @@ def audit_of(
         folds = _FINE_TUNED_FOLDS if recipe.family.carries_over else _FOLDS
     with collect_warnings() as warnings:
         if path is not None:
-            check_destination(Path(path), task)
+            format_of(Path(path), _FORMATS)
+            check_file(Path(path), "audit", tasks=[task])
         places = places_of(task)
         if len(places) > MOST_AUDITED_ROWS:
             raise InputError(
@@ -130,7 +135,7 @@ def audit_of(
             )
         suspected = findings.suspected(audited)
         suspects = list(findings.described(suspected[:top]))
-        if path is not None and not is_page(Path(path)):
+        if path is not None and not _is_page(Path(path)):
             write_table(suspects, Path(path))
     result = Audit(
         task=task.name,
@@ -148,8 +153,8 @@ def audit_of(
         ),
         warnings=list(dict.fromkeys(warnings)),
     )
-    if path is not None and is_page(Path(path)):
-        write_page(result, Path(path))
+    if path is not None and _is_page(Path(path)):
+        _write_page(result, Path(path))
     return result
 
 
@@ -163,3 +168,12 @@ def _unlearnt(job: Job, audited: set[int]) -> set[int]:
     if learnt:
         warn(f"Left {len(learnt):,} of {len(audited):,} rows out of the audit, whose labels {name} has learnt.")
     return audited - learnt
+
+
+def _is_page(path: Path) -> bool:
+    return format_of(path, _FORMATS) in PAGE_FORMATS
+
+
+@processes.main_only
+def _write_page(result: Audit, path: Path) -> None:
+    write_output(path, audit_page(result), "audit")

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dialoglue.auditing.neighbours import Neighbours
-from dialoglue.auditing.out_of_fold import RANKED, OutOfFold
+from dialoglue.auditing.evidence import RANKED, Neighbours, OutOfFold
 from dialoglue.kinds import Kind
 from dialoglue.kinds.corrections import corrections_of
 from dialoglue.metrics.measures import finite_number

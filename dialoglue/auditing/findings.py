@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dialoglue.auditing.doubts import HEAD_START, Doubt, conflicts, label_verdicts, model_doubts
-from dialoglue.auditing.neighbours import Neighbours
-from dialoglue.auditing.out_of_fold import OutOfFold
+from dialoglue.auditing.evidence import Neighbours, OutOfFold
 from dialoglue.kinds import Kind
 from dialoglue.kinds.corrections import predicted_target
-from dialoglue.runs.audit_result import ConfusablePair, Neighbour, PlacedRow, ScarceLabel, Suspect
+from dialoglue.report.audits import ConfusablePair, Neighbour, PlacedRow, ScarceLabel, Suspect
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.row_hashes import text_hash
 

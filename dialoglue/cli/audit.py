@@ -11,7 +11,7 @@ from dialoglue.cli.output import show, show_json
 from dialoglue.cli.terminal import plain, table
 from dialoglue.models.choosing import ModelChoice
 from dialoglue.registry.names import load_task
-from dialoglue.runs.audit_result import Audit, Suspect
+from dialoglue.report.audits import Audit, Suspect
 from dialoglue.splits import ALL
 from dialoglue.support.errors import counted
 from dialoglue.support.notices import inform

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
+from dialoglue.report.audits import Audit
 from dialoglue.report.curves import COLOURS, few_shot_charts, transfer_charts
 from dialoglue.report.sweeps import StoredSweep, sweeps_among
 from dialoglue.report.systems import System, best_of_each_contest
 from dialoglue.report.transfer import TransferTable, transfer_tables
 from dialoglue.report.wording import THRESHOLD_TABLES, meaning_of, setting_name, title_of
 from dialoglue.results.leaderboard import Leaderboard
-from dialoglue.runs.audit_result import Audit
 from dialoglue.runs.comparability import NOTES, grouped, notes_of, scoring_of
 from dialoglue.runs.summary import Mean, SuiteAverage
 from dialoglue.scoring.gates import LOWER_IS_BETTER

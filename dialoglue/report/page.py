@@ -7,24 +7,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from importlib.resources import files
 from itertools import zip_longest
-from os import PathLike
-from pathlib import Path
 
 from dialoglue.kinds import KINDS, Kind, kind_of
 from dialoglue.kinds.explanation import Fault, Line, Piece
+from dialoglue.report.audits import Audit
 from dialoglue.report.curves import coverage_charts, training_charts
 from dialoglue.report.overview import overview_of
 from dialoglue.report.systems import System, systems_of
 from dialoglue.report.wording import title_of
 from dialoglue.results.leaderboard import Leaderboard
-from dialoglue.runs.audit_result import Audit
 from dialoglue.runs.comparability import Group
 from dialoglue.runs.folder import ANALYSIS_FILE, RunFolder
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.analysis import Analysis, Error
-from dialoglue.support.documents import validate
-from dialoglue.support.errors import InputError
-from dialoglue.support.files import plain_value, read_json
+from dialoglue.support.files import plain_value
 from dialoglue.support.notices import warn
 from dialoglue.types import Record
 
@@ -109,18 +105,6 @@ def _compact(entries: Sequence[Fault] | Sequence[Piece]) -> list[Record]:
 
 PAGE_FORMATS = (".html", ".htm")
 _SCRIPTS = ("elements", "table", "chart", "leaderboard", "studies", "errors", "model", "compare", "audit", "router")
-
-
-def read_audit(given: object) -> Audit:
-    remedy = "Give the JSON that `dialoglue audit` prints."
-    if not isinstance(given, str | PathLike):
-        return validate(Audit, given, "One of the `audits=` is no result of an audit")
-    if (path := Path(given)).suffix.lower() in (".xlsx", ".csv", ".tsv", ".html"):
-        raise InputError(f"{path} has only a part of an audit. {remedy}")
-    try:
-        return validate(Audit, read_json(path), f"{path} holds no audit")
-    except InputError as error:
-        raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
 
 
 def page_of(

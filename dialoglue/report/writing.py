@@ -6,8 +6,9 @@ from os import PathLike
 from pathlib import Path
 
 from dialoglue.registry.destinations import check_file
+from dialoglue.report.audits import read_audit
 from dialoglue.report.formats import FORMATS, leaderboard_cells
-from dialoglue.report.page import PAGE_FORMATS, page_of, read_audit
+from dialoglue.report.page import PAGE_FORMATS, page_of
 from dialoglue.report.paper_formats import PAPER_FORMATS, for_a_paper
 from dialoglue.report.paper_tables import paper_tables
 from dialoglue.report.systems import systems_of
