@@ -37,13 +37,7 @@ def command(
         inform("Give this token to the team. Only its hash is stored, so it cannot be shown again.")
         return
     require_extra("serve", "A server", "fastapi", "httptools", "uvicorn", "python_multipart")
-    from dialoglue.server.hosting.app import leaderboard_app
-    from dialoglue.server.hosting.competition import Competition, Rules
-    from dialoglue.server.running import listen, run
+    from dialoglue.server.hosting import app
+    from dialoglue.server.hosting.competition import Rules
 
-    rules = Rules(per_day, max_upload * MEGABYTE, split)
-    with listen(host, port) as listener:
-        competition = Competition(tasks, store, rules)
-        if not competition.store.teams():
-            inform("There are no teams yet. Add each with --add-team NAME and this --store, while the server runs.")
-        run(leaderboard_app(competition), listener)
+    app.host(tasks, store, Rules(per_day, max_upload * MEGABYTE, split), host, port)

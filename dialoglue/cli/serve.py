@@ -4,7 +4,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dialoglue.cli import flags
-from dialoglue.models.trained import load
 from dialoglue.support.imports import require_extra
 
 
@@ -18,8 +17,6 @@ def command(
 ) -> None:
     """Answer HTTP requests with a trained model's predictions."""
     require_extra("serve", "A server", "fastapi", "httptools", "uvicorn")
-    from dialoglue.server.predicting.app import prediction_app
-    from dialoglue.server.running import listen, run
+    from dialoglue.server.serve import serve
 
-    with listen(host, port) as listener:
-        run(prediction_app(load(model_dir), roles=not no_roles), listener)
+    serve(model_dir, host, port, roles=not no_roles)

@@ -1,23 +1,20 @@
-"""A package's model card."""
+"""A package's model card and its requirements."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from importlib.metadata import requires, version
 from pathlib import Path
 
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.base import percent
 from dialoglue.models.trained import TrainedModel
+from dialoglue.packaging.check import Check
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE
 from dialoglue.report.formats import as_markdown, markdown_text
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.training import predictions_of
-from dialoglue.support.documents import Result, shipped
+from dialoglue.support.documents import shipped
 from dialoglue.support.errors import counted, first_few
-from dialoglue.support.notices import silenced
 from dialoglue.support.version import VERSION
-from dialoglue.types import Example
 
 REQUIREMENTS_FILE = "requirements.txt"
 _NEEDS = {
@@ -45,47 +42,6 @@ def requirements() -> str:
     for purpose, names in _NEEDS.items():
         lines += [f"# {purpose}", *(bounds[name] for name in names)]
     return "\n".join(lines) + "\n"
-
-
-class Check(Result):
-    data: str | None
-    """The task whose validation rows they were, if not the run's own."""
-    rows: int
-    agreement: float
-    """The percentage of rows with the same labels, spans, tree or state."""
-    metric: str
-    before: float | None
-    after: float | None
-    """Both are of the rows that the model was not trained on, and None if there are none."""
-    seen_rows: int | None = None
-
-    optional_keys = ("seen_rows",)
-
-
-def check_package(
-    original: TrainedModel, packaged: TrainedModel, rows: Sequence[Example], data: str | None, seen: Collection[str]
-) -> Check:
-    """Compare the two on all rows, and score them on those whose ids are not among the `seen`."""
-    schema = original.schema
-    kind = KINDS[schema.kind]
-    metric = kind.leading_metric(schema)
-    with silenced():
-        both = [predictions_of(model, rows) for model in (original, packaged)]
-    said = [[kind.phrases(one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]
-    same = sum(one == other for one, other in zip(*said, strict=True))
-    before = after = None
-    if unseen := [place for place, row in enumerate(rows) if row.id not in seen]:
-        gold = [rows[place] for place in unseen]
-        before, after = (kind.compare(gold, [own[place] for place in unseen], schema).metrics[metric] for own in both)
-    return Check(
-        data=data,
-        rows=len(rows),
-        agreement=percent(same, len(rows)),
-        metric=metric,
-        before=before,
-        after=after,
-        seen_rows=len(rows) - len(unseen) or None,
-    )
 
 
 CARD_FILE = "README.md"
@@ -144,7 +100,7 @@ def _behaviour(model: TrainedModel) -> Iterator[str]:
 
 def _data(model: TrainedModel) -> Iterator[str]:
     for stage in model.lineage or ():
-        unlabelled = f" and {counted(stage.unlabelled, 'unlabelled text')}" * bool(stage.unlabelled)
+        unlabelled = f" and {counted(stage.unlabelled, 'unlabelled text')}" if stage.unlabelled else ""
         yield f"- Trained on {counted(stage.rows, 'row')}{unlabelled} of {markdown_text(stage.task or 'a task')}."
     if model.lineage is None:
         yield "- The model keeps no record of its training data."
@@ -162,12 +118,13 @@ def _scores(run: RunResult | None) -> Iterator[str]:
         yield "The model came without a run, so no score is known from before packaging."
         return
     low, high = run.interval
-    yield (
+    text = (
         f"Before packaging, on {counted(run.rows, 'row')} of the split `{run.split}`. "
         f"The 95% interval of `{run.main_metric}` is {low:.2f} to {high:.2f}."
-        + " These are of the run's held-out rows, and the packaged model then trained on those too."
-        * bool(run.refit)
     )
+    if run.refit:
+        text += " These are of the run's held-out rows, and the packaged model then trained on those too."
+    yield text
     yield as_markdown([[name, f"{value:.2f}"] for name, value in run.metrics.items()], ["Metric", "Score"]).strip()
     yield f"Signature:\n\n    {run.signature}"
 

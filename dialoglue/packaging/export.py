@@ -1,32 +1,120 @@
-"""Tracing a network's encoder and head into ONNX graphs."""
+"""Tracing a network's encoder and head into ONNX graphs, and probing with made-up texts that they answer the same."""
 
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
 import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from dialoglue.models.encoder.decoding.base import Outputs
+from dialoglue.kinds import KINDS
+from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
 from dialoglue.models.encoder.graphs import EMBEDDINGS, IDS, OWN_INPUT, PLACES, STATES
 from dialoglue.models.encoder.heads.portable import PortableNetwork, TorchEngine
 from dialoglue.models.encoder.packaged import PackagedModel, named_inputs
-from dialoglue.models.encoder.passages import Windows
+from dialoglue.models.encoder.packing import SLACK
+from dialoglue.models.encoder.passages import Passage, Windows
 from dialoglue.models.encoder.reading import Reading
+from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.trained import TrainedModel
 from dialoglue.packaging.int8 import quantised
-from dialoglue.packaging.probes import Call, check_same, probe
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import scratch_folder
+from dialoglue.support.notices import silenced
+from dialoglue.types import Schema
 
 _OPSET = 20
 _LARGEST_GRAPH = 2**31
 """Protocol Buffers' limit."""
+_TOLERANCE = 2e-3
+"""As a share of an output's largest value, or of 1. Rounding stays well below it."""
+
+
+def converted(model: TrainedModel, *, int8: bool) -> TrainedModel:
+    """Only the encoder is quantised. It has nearly all the weights and the work."""
+    network: PortableNetwork[Any] = model.estimator.network  # type: ignore[attr-defined]
+    device, predictor = network.backbone.device, network.predictor
+    try:
+        calls = probe(predictor, TorchEngine(network.cpu()), model.schema)
+        encoder, head = encoder_graph(network), head_graph(network, calls[0]).SerializeToString()
+    finally:
+        network.to(device)
+    estimator = PackagedModel(predictor, model.schema, encoder.SerializeToString(), head)
+    check_same(estimator.engine, calls)
+    if int8:
+        estimator = PackagedModel(predictor, model.schema, quantised(encoder).SerializeToString(), head)
+        probe(predictor, estimator.engine, model.schema)  # Its outputs differ by design, but it has to run.
+    packaged = copy(model)
+    packaged.estimator = estimator
+    return packaged
+
+
+class Call(NamedTuple):
+    """A call to an engine, for a sequence or for a passage."""
+
+    sequence: Ids
+    passage: Passage | None
+    inputs: Inputs
+    outputs: Outputs
+
+
+class _Recorder:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.calls: list[Call] = []
+
+    def batches(self, lengths: Sequence[int], slack: float = SLACK) -> list[list[int]]:
+        return [[position] for position in range(len(lengths))]
+
+    def classify(self, sequences: Sequence[Ids]) -> Outputs:
+        self.calls.append(Call(sequences[0], None, None, self._engine.classify(sequences)))
+        return self.calls[-1].outputs
+
+    def read(self, passages: Sequence[Passage], *, middle: bool) -> Callable[[Inputs], Outputs]:
+        head = self._engine.read(passages, middle=middle)
+
+        def recorded(inputs: Inputs) -> Outputs:
+            self.calls.append(Call([], passages[0], inputs, head(inputs)))
+            return self.calls[-1].outputs
+
+        return recorded
+
+
+def probe(predictor: Predictor[Any], engine: Engine, schema: Schema) -> list[Call]:
+    """The first is of a usual text. The others are of one word, of none, and of more than a window."""
+    kind, recorder = KINDS[schema.kind], _Recorder(engine)
+    values = (value for choices in schema.values.values() for value in choices)
+    words = " ".join(map(in_words, [*values, *schema.slots, *schema.labels])).split() or ["please"]
+    long = " ".join((words * predictor.tokenizer.window)[: predictor.tokenizer.window + 9])
+    texts = ["i would like to know more about it", "yes", "", long, "no thanks"]
+    rows = [kind.read(record, labelled=False) for record in kind.numbered({"text": text} for text in texts)]
+    with silenced():
+        predictor.predict(recorder, predictor.items(rows), 1)
+    return recorder.calls
+
+
+def check_same(engine: Engine, calls: Sequence[Call]) -> None:
+    """A trace can keep its sample's sizes or branches without saying so."""
+    remedy = "Try a newer torch, or an encoder such as BERT."
+    for sequence, passage, inputs, expected in calls:
+        try:
+            found = engine.classify([sequence]) if passage is None else engine.read([passage], middle=True)(inputs)
+        except Exception as error:  # ONNX Runtime's errors have no narrower base.
+            raise InputError(f"Its export fails on a trial text ({error!s:.200}). {remedy}") from error
+        for name, own, theirs in zip(Outputs._fields, found, expected, strict=True):
+            if theirs is not None and not _are_close(own, theirs):
+                raise InputError(f"Its export gives other outputs ({name}) than it does itself. {remedy}")
+
+
+def _are_close(found: Any, expected: Any) -> bool:
+    allowed = _TOLERANCE * np.abs(expected).max(initial=1)
+    return found.shape == expected.shape and bool((np.abs(found - expected) <= allowed).all())
 
 
 class _Traced(nn.Module):
@@ -122,10 +210,8 @@ def _export(module: _Traced, sample: Mapping[str, Tensor], outputs: Sequence[str
 def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
     """Constants are folded and idle nodes dropped. At this level the graph stays fit for any machine."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level, options.log_severity_level = (
-        onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC,
-        3,
-    )
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.log_severity_level = 3
     with scratch_folder() as folder:
         options.optimized_model_filepath = str(folder / "graph.onnx")
         # A product and its bias would become a Gemm between two reshapes, which is no faster and hides the product.
@@ -165,22 +251,3 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(before)
-
-
-def converted(model: TrainedModel, *, int8: bool) -> TrainedModel:
-    """Only the encoder is quantised. It has nearly all the weights and the work."""
-    network: PortableNetwork[Any] = model.estimator.network  # type: ignore[attr-defined]
-    device, predictor = network.backbone.device, network.predictor
-    try:
-        calls = probe(predictor, TorchEngine(network.cpu()), model.schema)
-        encoder, head = encoder_graph(network), head_graph(network, calls[0]).SerializeToString()
-    finally:
-        network.to(device)
-    estimator = PackagedModel(predictor, model.schema, encoder.SerializeToString(), head)
-    check_same(estimator.engine, calls)
-    if int8:
-        estimator = PackagedModel(predictor, model.schema, quantised(encoder).SerializeToString(), head)
-        probe(predictor, estimator.engine, model.schema)  # Its outputs differ by design, but it has to run.
-    packaged = copy(model)
-    packaged.estimator = estimator
-    return packaged

@@ -1,34 +1,29 @@
-"""The function `package`."""
+"""`package`: what can be packaged, its steps, and the folder that it may replace."""
 
 import filecmp
 from os import PathLike
 from pathlib import Path
 
-from dialoglue.kinds import KINDS
 from dialoglue.leakage.seen import SEEN_FILE
-from dialoglue.leakage.seen_rows import trained_or_read
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND
 from dialoglue.models.families import ENCODER
 from dialoglue.models.in_scope import SCOPE_FILE
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
-from dialoglue.models.trained import TrainedModel, load
-from dialoglue.packaging.card import CARD_FILE, REQUIREMENTS_FILE, Check, check_package, model_card, requirements
+from dialoglue.models.trained import load
+from dialoglue.packaging.card import CARD_FILE, REQUIREMENTS_FILE, model_card, requirements
+from dialoglue.packaging.check import Check, check_package, rows_to_check, seen_ids, warn_of_loss
 from dialoglue.registry.destinations import check_folder
-from dialoglue.registry.names import load_task, widened_for
 from dialoglue.registry.tasks import TaskLike
-from dialoglue.runs.evaluation import check_kind, unknown_labels, warn_of_unknown_labels
-from dialoglue.runs.folder import RunFolder, rows_to_keep
-from dialoglue.runs.result import RunResult
+from dialoglue.runs.folder import RunFolder
 from dialoglue.splits.history import HISTORY_FILE
 from dialoglue.support.documents import Result
-from dialoglue.support.errors import InputError, counted, expect, located
+from dialoglue.support.errors import InputError, expect, located
 from dialoglue.support.files import StrPath, remove_abandoned, scratch_folder, write_text
 from dialoglue.support.imports import require_extra
 from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.support.outputs import check_files, is_users, move_files, names_in, written
-from dialoglue.types import Example, Record
+from dialoglue.types import Record
 
-_NOTABLE_LOSS = 1.0
 _BESIDE = {CARD_FILE: "README.new.md", REQUIREMENTS_FILE: "requirements.new.txt"}
 """The files that users edit, and the name of a new one beside an edited one."""
 
@@ -73,8 +68,8 @@ def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None) -
     with collect_warnings() as warnings:
         original, run = load(folder), RunFolder(folder.parent)
         result = run.result() if folder.name == MODEL_FOLDER else None
-        rows, name = _rows_to_check(original, run, result, data)
-        seen = _seen_ids(original, rows, is_refitted=result is not None and bool(result.refit) and data is None)
+        rows, name = rows_to_check(original, run, result, data)
+        seen = seen_ids(original, rows, is_refitted=result is not None and bool(result.refit) and data is None)
         inform("Exporting to ONNX.")
         with located(f"{given} cannot be packaged"):
             packaged = converted(original, int8=int8)
@@ -86,7 +81,7 @@ def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None) -
             write_text(draft / REQUIREMENTS_FILE, requirements())
             size = sum(file.stat().st_size for file in draft.iterdir())
             _move(draft, out)
-        _warn_of(check, int8=int8)
+        warn_of_loss(check, int8=int8)
     return Package(dir=str(out), kind=original.schema.kind, int8=int8, bytes=size, check=check, warnings=warnings)
 
 
@@ -121,34 +116,6 @@ def _check_is_free(out: Path) -> None:
     check_files(out, [*(earlier.keys() - _BESIDE.keys()), *_BESIDE.values()], "package", "path")
 
 
-def _rows_to_check(
-    model: TrainedModel, run: RunFolder, result: RunResult | None, data: TaskLike | None
-) -> tuple[list[Example], str | None]:
-    """With their task's name, unless they are those that the run kept."""
-    if data is None and result is not None:
-        if (rows := run.validation_rows(KINDS[model.schema.kind])) is not None:
-            return rows, None
-        is_whole_task = result.setting.target is None
-        data = result.task if result.registered and is_whole_task else None  # Version 0.1.0 kept no rows.
-    if data is None:
-        return [], None
-    task = widened_for(load_task(data), model.schema)
-    check_kind(model.schema, model.recipe.name, task)
-    if not (rows := rows_to_keep(task, task.split("validation"))):
-        raise InputError(
-            f"{task.name} has no validation rows. Give `data=` a task with some, or `evaluate` the package."
-        )
-    warn_of_unknown_labels(model.recipe.name, unknown_labels(model, task, rows))
-    return rows, task.name
-
-
-def _seen_ids(model: TrainedModel, rows: list[Example], *, is_refitted: bool) -> set[str]:
-    """Find the rows that the model was trained on, whose score would flatter it."""
-    if is_refitted:
-        return {row.id for row in rows}
-    return {row.id for row in trained_or_read(KINDS[model.schema.kind], rows, model.seen)}
-
-
 def _move(draft: Path, out: Path) -> None:
     """Replace an earlier package. The user's files stay, and where one is a text of ours, the new text goes beside."""
     for name, beside in _BESIDE.items():
@@ -160,12 +127,3 @@ def _move(draft: Path, out: Path) -> None:
         move_files(draft, out, "package", last=MODEL_FILE)
     else:  # A package from elsewhere has no record here, and its files must not mix with the new model's.
         move_files(draft, out, "package", last=MODEL_FILE, stale=(SCOPE_FILE, SEEN_FILE, HISTORY_FILE))
-
-
-def _warn_of(check: Check | None, *, int8: bool) -> None:
-    if check is None:
-        warn("The model came with no validation rows, so the package is not scored. Name a task with `data=`.")
-    elif check.before is not None and check.after is not None and check.before - check.after > _NOTABLE_LOSS:
-        remedy = " Without `int8=True` it should lose none." * int8
-        rows = counted(check.rows - (check.seen_rows or 0), "row")
-        warn(f"The package loses {check.before - check.after:.2f} points on {rows}.{remedy}")

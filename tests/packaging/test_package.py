@@ -167,7 +167,7 @@ def test_an_int8_prediction_does_not_depend_on_its_neighbours(converted, tiny_en
 def test_a_package_is_used_without_torch(shipped):
     folder, _, _ = shipped
     program = (
-        "import sys, dialoglue, dialoglue.cli, dialoglue.server.predicting.app\n"
+        "import sys, dialoglue, dialoglue.cli, dialoglue.server.serve\n"
         "print(dialoglue.evaluate('package', 'moved.jsonl', split='all', keep_seen=True)['metrics']['f1'])\n"
         "print({'torch', 'transformers', 'onnx', 'sklearn'} & sys.modules.keys())"
     )

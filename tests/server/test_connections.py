@@ -12,9 +12,8 @@ import pytest
 import uvicorn
 
 import dialoglue
-from dialoglue.server import running
-from dialoglue.server.predicting import app
-from dialoglue.server.running import listen, run
+from dialoglue.server import connections, serve
+from dialoglue.server.connections import listen, run
 
 
 class Service:
@@ -48,14 +47,14 @@ class Service:
 @pytest.fixture
 def service(monkeypatch):
     model, made = dialoglue.fit("demo-intents", "majority"), queue.Queue()
-    for owner, name in ((uvicorn, "Server"), (app, "_Routes")):
+    for owner, name in ((uvicorn, "Server"), (serve, "_Routes")):
         make = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given, make=make: (made.put(one := make(*given)), one)[1])
-    monkeypatch.setattr(running, "PATIENCE", 0.5)
+    monkeypatch.setattr(connections, "PATIENCE", 0.5)
     with listen("127.0.0.1", 0) as listener:
         service = Service(listener.getsockname()[1])
         monkeypatch.setattr(model, "predict", service.predict)
-        thread = threading.Thread(target=run, args=(app.prediction_app(model), listener))
+        thread = threading.Thread(target=run, args=(serve.prediction_app(model), listener))
         thread.start()
         service.waiting, server = made.get()._waiting, made.get(timeout=60)
         service.open = server.server_state.connections
@@ -102,13 +101,13 @@ def test_a_client_that_does_not_read_its_reply_is_dropped(service):
 
 def test_a_client_may_wait_for_the_model_for_longer(service):
     connection = service.ask("wait")
-    time.sleep(3 * running.PATIENCE)
+    time.sleep(3 * connections.PATIENCE)
     service.may_go_on.set()
     assert connection.getresponse().status == 200
 
 
 def test_the_queue_is_bounded_and_forgets_clients_that_have_left(service, monkeypatch):
-    monkeypatch.setattr(app, "MOST_WAITING", 3)
+    monkeypatch.setattr(serve, "MOST_WAITING", 3)
     first = service.ask("wait")
     assert service.texts.get(timeout=60) == "wait"
     leavers = [service.ask("left") for _ in range(3)]

@@ -16,7 +16,7 @@ import pytest
 from openpyxl import Workbook
 
 from dialoglue.server.hosting import app
-from dialoglue.server.hosting.private_task import PrivateTask
+from dialoglue.server.hosting.competition import PrivateTask
 from dialoglue.server.hosting.worker import TooCostly, call_within
 from helpers.hosting import Board, as_lines
 from helpers.toy_tasks import slot_row, write_card

@@ -20,7 +20,7 @@ import pandas
 import pytest
 
 from dialoglue.server.hosting import store
-from dialoglue.server.hosting.private_task import PrivateTask
+from dialoglue.server.hosting.competition import PrivateTask
 from dialoglue.support import importing
 from helpers.hosting import Board, as_lines
 from helpers.toy_tasks import write_card, write_lines

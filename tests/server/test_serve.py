@@ -12,8 +12,7 @@ from fastapi.testclient import TestClient
 
 import dialoglue
 from dialoglue.kinds import KINDS
-from dialoglue.server.predicting.app import prediction_app
-from dialoglue.server.predicting.messages import of_frame
+from dialoglue.server.serve import of_frame, prediction_app
 from helpers.schema_guided import write_release
 from helpers.tiny_encoders import THOROUGH
 

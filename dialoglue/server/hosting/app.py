@@ -1,4 +1,4 @@
-"""The leaderboard's routes. Scoring and the store run in threads, so the page answers meanwhile."""
+"""`host`: the leaderboard's routes and page. Scoring and the store run in threads, so the page answers meanwhile."""
 
 import asyncio
 import logging
@@ -6,7 +6,7 @@ import math
 import shutil
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -19,11 +19,10 @@ from starlette.datastructures import FormData, ImmutableMultiDict, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
+from dialoglue.server.connections import LONGEST_MESSAGE, listen, new_app, run
 from dialoglue.server.hosting import store as storage
-from dialoglue.server.hosting.competition import LONGEST_NOTE, Competition, Upload
-from dialoglue.server.hosting.private_task import PrivateTask
+from dialoglue.server.hosting.competition import LONGEST_NOTE, Competition, PrivateTask, Rules, Upload
 from dialoglue.server.hosting.store import LimitReached, Submission
-from dialoglue.server.running import LONGEST_MESSAGE, new_app
 from dialoglue.support.errors import InputError, counted, unknown
 from dialoglue.support.escapes import without_controls
 from dialoglue.support.files import remove_abandoned, scratch_folder
@@ -69,6 +68,15 @@ _MOST_AT_ONCE = 32
 MOST_REFUSALS = 30
 """For each team within an hour. They cost no submission, and still cost the server its time."""
 _HOUR = 3600
+
+
+def host(tasks: Sequence[str], store: Path, rules: Rules, address: str, port: int) -> None:
+    """Run a leaderboard for the tasks, until the process is interrupted."""
+    with listen(address, port) as listener:
+        competition = Competition(tasks, store, rules)
+        if not competition.store.teams():
+            inform("There are no teams yet. Add each with `add_team=NAME` and this `store=`, while the server runs.")
+        run(leaderboard_app(competition), listener)
 
 
 def leaderboard_app(competition: Competition) -> FastAPI:

@@ -1,5 +1,6 @@
-"""The hosted tasks, their store and their rules, apart from HTTP."""
+"""The hosted tasks, which alone hold the labels, and their standings and rules, apart from HTTP."""
 
+import json
 import secrets
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,17 +10,72 @@ from statistics import fmean
 from typing import NamedTuple
 
 from dialoglue.data.folders import task_folders
+from dialoglue.metrics.intervals import FEWEST_TRUSTED
+from dialoglue.metrics.measures import Share
 from dialoglue.registry.destinations import check_folder
 from dialoglue.registry.names import load_tasks, suites_among
 from dialoglue.registry.tasks import Task
+from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.official.entries import leaderboard_score
 from dialoglue.scoring.score import Interval
 from dialoglue.server.hosting import store as storage
-from dialoglue.server.hosting.private_task import PrivateTask
-from dialoglue.server.hosting.store import LimitReached, Store, Submission
+from dialoglue.server.hosting.store import LimitReached, PublicScore, Store, Submission
+from dialoglue.server.hosting.uploads import BlindRows
+from dialoglue.splits import Selection
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.notices import inform, warn
+from dialoglue.support.files import digest
+from dialoglue.support.notices import inform, silenced, warn
+from dialoglue.support.version import VERSION
+from dialoglue.types import Record
+
+_DECIMALS = 2
+_SCORING_RULES = 2
+"""Raise it when a metric comes to give another value under its name, so that stored submissions are scored again."""
+
+
+class PrivateTask:
+    """A hosted task: the one place that holds its labels, and decides what is told of a score."""
+
+    def __init__(self, task: Task, split: str, secret: bytes, largest_upload: int) -> None:
+        """A task that cannot be scored fails here, and all that scoring loads is loaded before any thread needs it."""
+        self.task, self._evaluator = task, Evaluator(Selection(task, split=split))
+        self.rows = BlindRows(task, self._evaluator.gold, secret, largest_upload)
+        self.download = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in self.rows.records).encode()
+        official = [task.card.official.metric] if task.card.official else []
+        self._shown = dict.fromkeys([task.main_metric, *task.card.metrics, *official, *task.kind.also_compared])
+        trial = self._score(self._evaluator.trivial_predictions(self.rows.schema))
+        rules = [list(trial.metrics), _SCORING_RULES, VERSION]
+        self.scoring = digest([self._evaluator.fingerprint, task.schema.to_json(), rules])
+        if official and official[0] not in trial.metrics:
+            warn(f"{task.name} has no {official[0]}, which needs BERT's vocabulary, so its suites have no average.")
+        self._warn_if_labels_are_known()
+
+    def score(self, records: Mapping[str, Record]) -> PublicScore:
+        try:
+            return self._score([records[row.id] for row in self._evaluator.gold])
+        except ValueError as error:  # An InputError would reach the team, and this one has seen the labels.
+            raise RuntimeError(f"An upload for {self.task.name} was read, but could not be scored.") from error
+
+    def _score(self, records: Sequence[Record]) -> PublicScore:
+        """A count of right rows is exact. The last digits of any other figure could spell out many labels at once."""
+        with silenced():
+            score, _, comparison = self._evaluator.assess(records)
+
+        def told(value: float, metric: str) -> float:
+            measure = comparison.measures.get(metric)
+            return value if isinstance(measure, Share) and measure.is_binomial else round(value, _DECIMALS)
+
+        low, high = (told(limit, score.main_metric) for limit in score.interval)
+        metrics = {name: told(score.metrics[name], name) for name in self._shown if name in score.metrics}
+        return PublicScore(metrics=metrics, interval=(low, high))
+
+    def _warn_if_labels_are_known(self) -> None:
+        name, gold = self.task.name, self._evaluator.gold
+        if self.task.is_shipped:
+            warn(f"The labels of {name} are published, so any team can look them up.")
+        elif len(gold) < FEWEST_TRUSTED:
+            warn(f"{name} has only {counted(len(gold), 'row')} to score, so a few scores reveal much of its labels.")
 
 
 class TaskStanding(Result):

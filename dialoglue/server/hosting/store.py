@@ -55,7 +55,7 @@ class Submission(NamedTuple):
     scoring: str
     """The digest of the labels and rules that gave its score."""
     has_own_ids: bool
-    """Whether version 0.2.0 took it under the task's own ids, which a team could guess and which may hint at labels."""
+    """Whether it came under the task's own ids, which a team could guess and which may hint at labels."""
     score: PublicScore
 
 

@@ -16,7 +16,7 @@ import psutil
 
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import MEGABYTE
-from dialoglue.support.notices import silenced
+from dialoglue.support.notices import logger
 
 T = TypeVar("T")
 _SECONDS_BETWEEN_LOOKS = 0.01
@@ -98,7 +98,8 @@ def _free_worker() -> _Worker:
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the server, which first finishes its uploads.
     pipe.send("ready")
-    with silenced(), suppress(EOFError, OSError):
+    logger.disabled = True  # Its notices would be about a team's file, and would reach only the server's log.
+    with suppress(EOFError, OSError):
         while True:
             pipe.send(_outcome(pipe.recv()))
 

@@ -90,8 +90,9 @@ def follow(model: TrainedModel, inputs: Sequence[Record], threshold: float | Non
 
 def _previous(record: Record, schema: Schema) -> Previous:
     exchange = validate(_Exchange, record, "its previous turn")
-    for slot in exchange.previous_state.keys() - schema.slots.keys():
-        raise unknown("slot", slot, schema.slots)
+    for slot in exchange.previous_state:
+        if slot not in schema.slots:
+            raise unknown("slot", slot, schema.slots)
     for service, intent in exchange.previous_intents.items():
         if service not in schema.services:
             raise unknown("service", service, schema.services)

@@ -1,4 +1,4 @@
-"""Making an application, and running it on an address."""
+"""What `serve` and `host` share: the address, and the limits on a request's size and time."""
 
 import asyncio
 import ipaddress

@@ -1,0 +1,257 @@
+"""`serve`: the bodies of its requests and replies, its routes, and predictions in Rasa's form.
+
+The model works in one thread of its own, so /health answers meanwhile.
+"""
+
+import asyncio
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from fastapi import FastAPI, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import RedirectResponse, Response
+
+from dialoglue.kinds import KINDS
+from dialoglue.metrics.confidence import label_confidence
+from dialoglue.models.trained import DEFAULT_RANKING, TrainedModel, load
+from dialoglue.server import turns
+from dialoglue.server.connections import LONGEST_MESSAGE, listen, new_app, run
+from dialoglue.support.errors import InputError, first_few
+from dialoglue.support.notices import collect_warnings, inform, warn
+from dialoglue.support.version import VERSION
+from dialoglue.types import Record
+
+LARGEST_BODY = 1_000_000
+MOST_INPUTS = 1_000
+
+
+class PredictRequest(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, json_schema_extra={"examples": [{"inputs": ["Where can I park?"]}]}
+    )
+
+    inputs: Annotated[
+        list[Any],
+        Field(
+            max_length=MOST_INPUTS,
+            description="Texts, or records with `text`. A tracker takes a dialogue's turns, or a `previous_state`.",
+        ),
+    ]
+    top: Annotated[int, Field(ge=1, description="The length of each ranking of labels.")] = DEFAULT_RANKING
+    threshold: Annotated[float | None, Field(ge=0, le=1, description="Abstain below this confidence.")] = None
+
+
+class PredictReply(BaseModel):
+    predictions: list[dict[str, Any]]
+    warnings: Annotated[list[str], Field(description="Only if there are any, as of an unknown script.")] = []
+
+
+class ParseRequest(BaseModel):
+    """Rasa's clients also send `message_id` and `token`, which are not used."""
+
+    model_config = ConfigDict(strict=True)
+
+    text: Annotated[str, Field(examples=["Where can I park?"])]
+
+
+class Intent(BaseModel):
+    name: str | None
+    confidence: float
+
+
+class Entity(BaseModel):
+    entity: str
+    start: int
+    end: int
+    value: Any
+    role: str | None = None
+    confidence_entity: float | None = None
+    extractor: str
+
+
+class ParseReply(BaseModel):
+    text: str
+    intent: Intent
+    entities: list[Entity]
+    intent_ranking: list[Intent]
+    warnings: list[str] = []
+
+
+class Health(BaseModel):
+    status: str
+    kind: str
+    model: str
+    packaged: bool
+    version: str
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+Body = TypeVar("Body", bound=BaseModel)
+Work = Callable[[], PredictReply | ParseReply]
+MOST_WAITING = 64
+
+
+def serve(model_dir: Path, host: str, port: int, *, roles: bool = True) -> None:
+    """Answer requests with a stored model's predictions, until the process is interrupted."""
+    with listen(host, port) as listener:
+        run(prediction_app(load(model_dir), roles=roles), listener)
+
+
+def prediction_app(model: TrainedModel, *, roles: bool = True) -> FastAPI:
+    app, routes = new_app(LARGEST_BODY, title=f"dialoglue: {model.recipe.name}"), _Routes(model, roles)
+    app.post("/predict", summary="Predict", **_documented(PredictRequest, PredictReply))(routes.predict)
+    app.post("/model/parse", summary="Answer as Rasa does", **_documented(ParseRequest, ParseReply))(routes.parse)
+    app.get("/health")(routes.health)
+    app.get("/", include_in_schema=False)(lambda: RedirectResponse("docs"))
+    dotted = [slot for slot in model.schema.slots if "." in slot.strip(".")]
+    if roles and dotted:
+        inform(
+            f"/model/parse takes what follows the last dot of {first_few(dotted, 3)} as a role. `roles=False` does not."
+        )
+    return app
+
+
+def _documented(request: type[BaseModel], reply: type[BaseModel]) -> dict[str, Any]:
+    """The routes read their own bodies: FastAPI wants a content type, which Rasa's examples leave out."""
+    body = {"required": True, "content": {"application/json": {"schema": request.model_json_schema()}}}
+    responses = {200: {"model": reply}, "4XX": {"model": Refusal}, 503: {"model": Refusal}}
+    return {"openapi_extra": {"requestBody": body}, "responses": responses}
+
+
+class _Routes:
+    def __init__(self, model: TrainedModel, roles: bool) -> None:
+        self._model, self._roles, self._kind = model, roles, KINDS[model.schema.kind]
+        self._worker = ThreadPoolExecutor(1)
+        self._waiting: dict[object, Work] = {}
+        """By ticket. The worker's own queue has only the tickets, since nothing can be taken out of it."""
+
+    async def health(self) -> Health:
+        recipe, packaged = self._model.recipe, self._model.estimator.is_packaged
+        return Health(status="ok", kind=self._kind.name, model=recipe.name, packaged=packaged, version=VERSION)
+
+    async def predict(self, request: Request) -> Response:
+        return await self._answer(request, partial(self._predict, _read(PredictRequest, await request.body())))
+
+    async def parse(self, request: Request) -> Response:
+        if "emulation_mode" in request.query_params:
+            raise HTTPException(400, "This server answers in Rasa's own form only. Leave out emulation_mode.")
+        return await self._answer(request, partial(self._parse, _read(ParseRequest, await request.body())))
+
+    async def _answer(self, request: Request, work: Work) -> Response:
+        """Wait for the model, unless the client leaves first. Its work is then dropped, if it has not begun."""
+        if len(self._waiting) >= MOST_WAITING:
+            cause = f"The server is busy: {MOST_WAITING} requests wait for the model. Try again, or send fewer at once."
+            raise HTTPException(503, cause, {"Retry-After": "1"})
+        ticket = object()
+        self._waiting[ticket] = work
+        answer = asyncio.get_running_loop().run_in_executor(self._worker, self._do, ticket)
+        leaving = asyncio.ensure_future(request.receive())  # After the body, the only message is that of its leaving.
+        either: list[asyncio.Future[Any]] = [answer, leaving]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not answer.done():
+                raise ClientDisconnect
+            return Response(answer.result(), media_type="application/json")
+        except InputError as error:
+            raise HTTPException(422, str(error)[:LONGEST_MESSAGE]) from None
+        finally:
+            self._waiting.pop(ticket, None)
+            answer.cancel()
+            leaving.cancel()
+
+    def _do(self, ticket: object) -> str | None:
+        if (work := self._waiting.pop(ticket, None)) is None:
+            return None
+        with collect_warnings() as warnings:
+            reply = work()
+        if warnings:
+            reply.warnings = warnings
+        return reply.model_dump_json(exclude_unset=True)
+
+    def _predict(self, body: PredictRequest) -> PredictReply:
+        if self._kind.is_sequential:
+            turns.check_turns(body.inputs)
+        if turns.bring_states(body.inputs):
+            return PredictReply(predictions=turns.follow(self._model, body.inputs, body.threshold))
+        return PredictReply(predictions=self._model.predict(body.inputs, top=body.top, threshold=body.threshold))
+
+    def _parse(self, body: ParseRequest) -> ParseReply:
+        if not self._kind.has_frames:
+            raise InputError(f"A model for {self._kind.name} has no intents or entities to give. Use /predict.")
+        if reply := of_payload(body.text):
+            return reply
+        (prediction,) = self._model.predict([body.text], top=RANKED)
+        return of_frame(body.text, self._kind.as_frame(prediction), roles=self._roles)
+
+
+def _read(shape: type[Body], content: bytes) -> Body:
+    try:
+        return shape.model_validate_json(content)
+    except ValidationError as error:
+        fault, example = error.errors()[0], '{"text": "..."}' if shape is ParseRequest else '{"inputs": ["..."]}'
+        place = ".".join(map(str, fault["loc"])) or "The body"
+        status = 400 if fault["type"] == "json_invalid" else 422
+        raise HTTPException(status, f"{place:.100}: {fault['msg']}. Send JSON such as {example}.") from None
+
+
+RANKED = 10
+"""As many intents as Rasa's classifiers rank."""
+_PAYLOAD = re.compile(
+    r"\s*/(?P<intent>[^\s{@]+)(?:@(?P<confidence>[01](?:\.\d+)?))?\s*(?P<entities>\{.*\}\s*)?", re.DOTALL
+)
+
+
+def of_payload(text: str) -> ParseReply | None:
+    """A button sends its intent and entities outright, as in /inform{"city": "Oslo"}, and no model reads that."""
+    if not (match := _PAYLOAD.fullmatch(text)):
+        return None
+    given: Record = {}
+    try:
+        given = from_json(match["entities"] or "{}", allow_inf_nan=False)
+    except ValueError as error:  # As in Rasa, the intent stands without them.
+        warn(f"The payload's entities are not JSON ({error}), so they are left out.")
+    start, end = match.span("entities")
+    entities = [
+        Entity(entity=name, start=start, end=end, value=value, extractor="dialoglue")
+        for name, values in given.items()
+        for value in (values if isinstance(values, list) else [values])
+    ]
+    intent = Intent(name=match["intent"], confidence=min(float(match["confidence"] or 1), 1))
+    return ParseReply(text=text, intent=intent, entities=entities, intent_ranking=[intent])
+
+
+def of_frame(text: str, frame: Record, *, roles: bool) -> ParseReply:
+    """`frame` is a prediction as `Kind.as_frame` gives it."""
+    name, confidence = frame.get("label"), label_confidence(frame)
+    if name is None:
+        confidence = 0.0
+    elif confidence is None:
+        confidence = 1.0
+    intent = Intent(name=name, confidence=confidence)
+    ranking = [
+        Intent(name=one["label"], confidence=one["score"]) for one in frame.get("ranking", ()) if one["label"] != name
+    ]
+    return ParseReply(
+        text=text,
+        intent=intent,
+        entities=[_entity(text, span, roles) for span in frame.get("spans") or () if span.get("start") is not None],
+        intent_ranking=([] if name is None else [intent, *ranking])[:RANKED],
+    )
+
+
+def _entity(text: str, span: Record, roles: bool) -> Entity:
+    entity, _, role = span["slot"].rpartition(".")
+    names = {"entity": entity, "role": role} if roles and entity and role else {"entity": span["slot"]}
+    sureness = {"confidence_entity": span["confidence"]} if "confidence" in span else {}
+    value = span.get("value", text[span["start"] : span["end"]])
+    return Entity(start=span["start"], end=span["end"], value=value, extractor="dialoglue", **names, **sureness)
