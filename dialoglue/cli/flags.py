@@ -69,7 +69,7 @@ def output_format(form: str | None, as_json: bool, known: Sequence[str] = ("tabl
 
 
 def numbers(flag: str, given: str | None, number: Callable[[str], N]) -> list[N | None]:
-    """The values of a flag that takes several between commas."""
+    """Parse the values of a flag that takes several between commas."""
     try:
         return [None] if given is None else [number(part) for part in given.split(",")]
     except ValueError:
@@ -77,13 +77,13 @@ def numbers(flag: str, given: str | None, number: Callable[[str], N]) -> list[N 
 
 
 def assigned(assignments: list[str] | None) -> dict[str, str]:
-    """The keys and values of `--set`. A later one replaces an earlier."""
+    """Parse the keys and values of `--set`. A later one replaces an earlier."""
     pairs = (_key_and_value(text, "--set takes KEY=VALUE, such as --set epochs=3") for text in assignments or [])
     return {key: Untyped(value) for key, value in pairs}
 
 
 def swept(sweeps: list[str] | None) -> dict[str, list[str]]:
-    """The keys and values of `--sweep`. A key that is repeated gets the values of both."""
+    """Parse the keys and values of `--sweep`. A key that is repeated gets the values of both."""
     usage = "--sweep takes KEY=V1,V2, such as --sweep epochs=3,6"
     grid: dict[str, list[str]] = defaultdict(list)
     for text in sweeps or []:

@@ -29,7 +29,10 @@ _stderr = Console(stderr=True)
 
 
 def write_utf8() -> None:
-    """On Windows, a redirected stream would be in the system's code page, which lacks most scripts."""
+    """Make the streams write UTF-8.
+
+    On Windows, a redirected stream would be in the system's code page, which lacks most scripts.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -90,7 +93,7 @@ def resumable() -> Iterator[None]:
 
 @contextmanager
 def dry_run_shown(*, as_json: bool = False) -> Iterator[None]:
-    """A dry run ends the command, and is no error."""
+    """Show a dry run's account and end the command, since it is no error."""
     try:
         yield
     except DryRun as account:
@@ -125,7 +128,7 @@ def _bar(description: str, total: int) -> Iterator[notices.Update]:
 
 @contextmanager
 def _log_lines(description: str, total: int) -> Iterator[notices.Update]:
-    """For a log file, where a bar would be noise and silence would look like a hang."""
+    """Show progress as a line now and then. In a log file, a bar would be noise and silence would look like a hang."""
     last = time.monotonic()
 
     def update(done: int, status: str) -> None:

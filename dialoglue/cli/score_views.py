@@ -136,7 +136,7 @@ def submission_view(scores: Record) -> Iterator[RenderableType]:
 
 
 def _average(suite: str, tasks: Mapping[str, float], average: float, split: str | None, notes: Sequence[str]) -> Text:
-    """With whatever keeps it from being the benchmark's own figure."""
+    """Show a suite's average, with whatever keeps it from being the benchmark's own figure."""
     caveats = [*["split:validation"] * (split == "validation"), *notes]
     title = f"{suite}, average of {counted(len(tasks), 'task')}"
     return plain(f"{title}: {average:.2f}" + (f" ({', '.join(caveats)})" if caveats else ""), "bold")

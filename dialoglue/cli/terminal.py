@@ -15,7 +15,10 @@ def plain(text: object, style: str = "") -> Text:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """Numbers go to the right, scores with two decimals. A narrow terminal folds cells and never cuts them."""
+    """Make a table with numbers to the right, and scores with two decimals.
+
+    A narrow terminal folds cells and never cuts them.
+    """
     rows = list(rows)
     result = Table(box=None, pad_edge=False, show_header=any(header))
     for position, title in enumerate(header):

@@ -35,7 +35,7 @@ _NEEDS = {
 
 
 def requirements() -> str:
-    """With the bounds that dialoglue itself has."""
+    """List the libraries that a package needs, with the bounds that dialoglue itself has."""
     declared = [line.partition(";")[0].strip() for line in requires("dialoglue") or ()]
     bounds = {re.split(r"[^\w.-]", line)[0]: line for line in declared}
     lines = ["# Install dialoglue itself with --no-deps, or it brings torch."]
@@ -149,10 +149,11 @@ def _check(check: Check | None) -> str:
 
 
 def _licences(model: TrainedModel, run: RunResult | None) -> Iterator[str]:
-    """A user's own task may have the name of one in the registry."""
-    for name in dict.fromkeys(
-        [*(stage.task for stage in model.lineage or () if stage.task), *([run.task] if run else [])]
-    ):
+    """Yield a line on the licence of each task's data. A user's own task may have the name of one in the registry."""
+    names = [stage.task for stage in model.lineage or () if stage.task]
+    if run:
+        names.append(run.task)
+    for name in dict.fromkeys(names):
         is_own = name not in shipped(TASK_PACKAGE) or (run is not None and name == run.task and not run.registered)
         card = None if is_own else load_task(name).card
         terms = f"{card.licence}. {card.citation}".rstrip(". ") if card and card.licence else "ask its owner"

@@ -38,7 +38,7 @@ class Check(Result):
 def rows_to_check(
     model: TrainedModel, run: RunFolder, result: RunResult | None, data: TaskLike | None
 ) -> tuple[list[Example], str | None]:
-    """With their task's name, unless they are those that the run kept."""
+    """Choose the validation rows, and give their task's name unless they are those that the run kept."""
     if data is None and result is not None:
         if (rows := run.validation_rows(KINDS[model.schema.kind])) is not None:
             return rows, None

@@ -37,7 +37,10 @@ _TOLERANCE = 2e-3
 
 
 def converted(model: TrainedModel, *, int8: bool) -> TrainedModel:
-    """Only the encoder is quantised. It has nearly all the weights and the work."""
+    """Copy the model with ONNX graphs in place of its network.
+
+    Only the encoder is quantised, since it has nearly all the weights and the work.
+    """
     network: PortableNetwork[Any] = model.estimator.network  # type: ignore[attr-defined]
     device, predictor = network.backbone.device, network.predictor
     try:
@@ -87,7 +90,10 @@ class _Recorder:
 
 
 def probe(predictor: Predictor[Any], engine: Engine, schema: Schema) -> list[Call]:
-    """The first is of a usual text. The others are of one word, of none, and of more than a window."""
+    """Record what the predictor asks of the engine for made-up texts.
+
+    The first is a usual text. The others have one word, none, and more than a window.
+    """
     kind, recorder = KINDS[schema.kind], _Recorder(engine)
     values = (value for choices in schema.values.values() for value in choices)
     words = " ".join(map(in_words, [*values, *schema.slots, *schema.labels])).split() or ["please"]
@@ -100,7 +106,10 @@ def probe(predictor: Predictor[Any], engine: Engine, schema: Schema) -> list[Cal
 
 
 def check_same(engine: Engine, calls: Sequence[Call]) -> None:
-    """A trace can keep its sample's sizes or branches without saying so."""
+    """Refuse an export that answers the calls differently.
+
+    A trace can keep its sample's sizes or branches without saying so.
+    """
     remedy = "Try a newer torch, or an encoder such as BERT."
     for sequence, passage, inputs, expected in calls:
         try:
@@ -142,7 +151,7 @@ def encoder_graph(network: PortableNetwork[Any]) -> onnx.ModelProto:
 
 @torch.no_grad()
 def head_graph(network: PortableNetwork[Any], call: Call) -> onnx.ModelProto:
-    """`call` is a sample of what its predictor asks of it."""
+    """Trace the head into a graph. `call` is a sample of what its predictor asks of it."""
     backbone, constants = network.backbone, network.constants()
     sample: dict[str, Tensor]
 
@@ -179,7 +188,10 @@ def _chosen(outputs: Outputs, names: Sequence[str]) -> list[Tensor]:
 
 @torch.no_grad()
 def _export(module: _Traced, sample: Mapping[str, Tensor], outputs: Sequence[str]) -> onnx.ModelProto:
-    """An axis may have any size, unless the network fixes it or it is that of the one text."""
+    """Trace a module into ONNX.
+
+    An axis may have any size, unless the network fixes it or it is that of the one text.
+    """
     free = torch.export.Dim.AUTO
     axes = [
         {axis: free for axis, size in enumerate(one.shape[: 1 if name in (STATES, EMBEDDINGS) else None]) if size > 1}
@@ -208,7 +220,7 @@ def _export(module: _Traced, sample: Mapping[str, Tensor], outputs: Sequence[str
 
 
 def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Constants are folded and idle nodes dropped. At this level the graph stays fit for any machine."""
+    """Fold constants and drop unused nodes. At this level the graph stays fit for any machine."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.log_severity_level = 3
@@ -225,7 +237,7 @@ def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _without_origins(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The exporter notes each node's stack trace, with the paths of this machine."""
+    """Remove the stack trace that the exporter notes for each node, which has the user's paths."""
     graph = model.graph
     parts: tuple[Any, ...] = (
         model,
@@ -243,7 +255,7 @@ def _without_origins(model: onnx.ModelProto) -> onnx.ModelProto:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter warns of its own deprecations, and of libraries that it does not need here."""
+    """Hide the exporter's warnings of its own deprecations, and of libraries that it does not need here."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

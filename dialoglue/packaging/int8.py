@@ -58,7 +58,7 @@ class _Rewriter:
         return name in self.arrays and self.arrays[name].ndim == 2 and self.arrays[name].dtype == np.float32
 
     def _weights(self, name: str, axis: int, largest: int) -> tuple[str, str]:
-        """The names of its integers, and of a scale for each row or column."""
+        """Quantise a matrix, and give the names of its integers and of a scale for each row or column."""
         if f"{name}_int8" not in self.arrays:
             scales = np.maximum(np.abs(self.arrays[name]).max(axis, keepdims=True) / largest, _CONSTANTS[_LEAST])
             self.arrays[f"{name}_int8"] = np.round(self.arrays[name] / scales).astype(np.int8)

@@ -118,7 +118,10 @@ _SECONDS_TO_FINISH = 10
 
 
 def new_app(body_limit: int, *, title: str | None = None) -> FastAPI:
-    """Only one with a title has an OpenAPI page, for which a browser loads Swagger UI from another host."""
+    """Make an application with a limit on bodies.
+
+    Only one with a title has an OpenAPI page, for which a browser loads Swagger UI from another host.
+    """
     app = FastAPI(title=title, version=VERSION, redoc_url=None) if title else FastAPI(openapi_url=None)
     app.add_middleware(BodyLimit, limit=body_limit)
     app.add_exception_handler(ClientDisconnect, lambda request, error: Response(status_code=400))
@@ -126,7 +129,10 @@ def new_app(body_limit: int, *, title: str | None = None) -> FastAPI:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Call this before any slow loading, so that a port in use is told at once. Port 0 is any free one."""
+    """Open the address, where port 0 is any free one.
+
+    Call this before any slow loading, so that a port in use is told at once.
+    """
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -138,7 +144,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(app: FastAPI, listener: socket.socket) -> None:
-    """Until it is interrupted."""
+    """Serve the application until the process is interrupted."""
     host, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(host).is_loopback:
         warn("Other machines can reach this server, and its traffic is not encrypted. Put it behind an HTTPS proxy.")

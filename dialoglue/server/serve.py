@@ -122,7 +122,10 @@ def prediction_app(model: TrainedModel, *, roles: bool = True) -> FastAPI:
 
 
 def _documented(request: type[BaseModel], reply: type[BaseModel]) -> dict[str, Any]:
-    """The routes read their own bodies: FastAPI wants a content type, which Rasa's examples leave out."""
+    """Describe a route's bodies for the OpenAPI page.
+
+    The routes read their own bodies: FastAPI wants a content type, which Rasa's examples leave out.
+    """
     body = {"required": True, "content": {"application/json": {"schema": request.model_json_schema()}}}
     responses = {200: {"model": reply}, "4XX": {"model": Refusal}, 503: {"model": Refusal}}
     return {"openapi_extra": {"requestBody": body}, "responses": responses}
@@ -212,7 +215,10 @@ _PAYLOAD = re.compile(
 
 
 def of_payload(text: str) -> ParseReply | None:
-    """A button sends its intent and entities outright, as in /inform{"city": "Oslo"}, and no model reads that."""
+    """Answer a button's payload, such as /inform{"city": "Oslo"}, or give None for any other text.
+
+    It states its intent and entities outright, so no model reads it.
+    """
     if not (match := _PAYLOAD.fullmatch(text)):
         return None
     given: Record = {}
@@ -231,7 +237,7 @@ def of_payload(text: str) -> ParseReply | None:
 
 
 def of_frame(text: str, frame: Record, *, roles: bool) -> ParseReply:
-    """`frame` is a prediction as `Kind.as_frame` gives it."""
+    """Put a prediction's intent and spans, given as a frame, in Rasa's form."""
     name, confidence = frame.get("label"), label_confidence(frame)
     if name is None:
         confidence = 0.0

@@ -31,7 +31,10 @@ class _Exchange(BaseModel):
 
 
 def check_turns(inputs: Sequence[Any]) -> None:
-    """A slip here would start a dialogue from an empty state, or from another's, and look like any other reply."""
+    """Refuse turns with a misspelt key, or without their dialogue or its start.
+
+    A slip here would start a dialogue from an empty state, or from another's, and look like any other reply.
+    """
     records = [one if isinstance(one, Mapping) else {} for one in inputs]
     if strange := sorted({key for record in records for key in record}.difference(_KEYS)):
         _refuse_misspelt(strange, records)
@@ -75,7 +78,7 @@ def bring_states(inputs: Sequence[Any]) -> bool:
 
 
 def follow(model: TrainedModel, inputs: Sequence[Record], threshold: float | None) -> list[Record]:
-    """Each input is one exchange of a dialogue of its own."""
+    """Predict each input from the previous state that it brings, as one exchange of a dialogue of its own."""
     kind, predictions = KINDS[model.schema.kind], []
     if not kind.is_sequential:
         raise InputError(f"{PREVIOUS_STATE} is for a tracker, and this is a model for {kind.name}. Leave it out.")

@@ -43,7 +43,7 @@ class Document(BaseModel):
 D = TypeVar("D", bound=BaseModel)
 
 
-def validate(shape: type[D], values: object, source: str) -> D:
+def validate(shape: type[D], values: object, where: str) -> D:
     try:
         return shape.model_validate(values)
     except ValidationError as error:
@@ -51,7 +51,7 @@ def validate(shape: type[D], values: object, source: str) -> D:
         key, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
         if problem["type"] not in ("value_error", "missing"):
             message += f", not {concealed(key, problem['input'])!r:.60}."
-        raise InputError(": ".join(part for part in (source, key, message) if part)) from None
+        raise InputError(": ".join(part for part in (where, key, message) if part)) from None
 
 
 def shipped(package: str) -> dict[str, Path]:
@@ -72,7 +72,10 @@ class Result(BaseModel):
     """Those that the JSON has only where they apply, and never as null."""
 
     def to_json(self) -> dict[str, Any]:
-        """Users' models may put NumPy's or torch's numbers in a record, which pydantic would refuse."""
+        """Give the result as JSON values.
+
+        Users' models may put NumPy's or torch's numbers in a record, which pydantic would refuse.
+        """
         return json.loads(json.dumps(self.model_dump(by_alias=True), default=plain_value))
 
     @model_serializer(mode="wrap")

@@ -49,7 +49,7 @@ def expect(shape: type | UnionType, in_words: str, **arguments: object) -> None:
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
-    """An error for a name that is not among the choices, suggesting the nearest."""
+    """Make an error for a name that is not among the choices, suggesting the nearest."""
     names = sorted(choices)
     nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
@@ -57,7 +57,10 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
 
 
 def first_few(items: Sequence[str], shown: int = 5) -> str:
-    """A long one loses its middle, since a place ends in its file's name and line."""
+    """List the first items, and count the rest.
+
+    A long one loses its middle, since a place ends in its file's name and line.
+    """
     listed = ", ".join(item if len(item) <= 80 else f"{item[:37]}...{item[-40:]}" for item in items[:shown])
     return listed if len(items) <= shown else f"{listed} and {len(items) - shown:,} more"
 

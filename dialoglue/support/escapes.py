@@ -35,5 +35,5 @@ _ESCAPES = {
 
 
 def escaped(text: str) -> str:
-    """On one line. Two hyphens would be set as one dash."""
+    """Escape a text for LaTeX, on one line. Two hyphens would be set as one dash."""
     return re.sub("-(?=-)", "-{}", " ".join(text.split()).translate(str.maketrans(_ESCAPES)))

@@ -48,7 +48,7 @@ def _not_utf8(path: Path, error: UnicodeDecodeError, lines_read: int = 0) -> Inp
 
 
 def _unpacked_size(path: Path) -> int:
-    """A gzip file's own figure wraps around at 4 GiB, so its bytes are counted, up to the limit."""
+    """Count a file's bytes once unpacked, up to the limit. A gzip file's own figure wraps around at 4 GiB."""
     if path.suffix.lower() != ".gz":
         return path.stat().st_size
     with gzip.open(path) as file:
@@ -65,7 +65,7 @@ def read_text(path: Path) -> str:
 
 
 def stream_lines(path: Path, longest: int) -> Iterator[tuple[int, str]]:
-    """As `numbered_lines`, for a file of any size."""
+    """Yield the lines that are not blank, with their numbers, from a file of any size."""
     number = 0
     try:
         with _opened(path) as file:
@@ -79,7 +79,10 @@ def stream_lines(path: Path, longest: int) -> Iterator[tuple[int, str]]:
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank. `splitlines` would also break at characters that JSON strings may hold."""
+    """Yield the lines that are not blank, with their numbers.
+
+    `splitlines` would also break at characters that JSON strings may hold.
+    """
     return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
 
 
@@ -95,7 +98,7 @@ def parse_json(text: str, file_name: str) -> Any:
 
 
 def without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """For a decoder's `object_pairs_hook`."""
+    """Make an object of the pairs, and refuse a repeated key. It is a decoder's `object_pairs_hook`."""
     if len(record := dict(pairs)) < len(pairs):
         (key, _), *_ = Counter(key for key, _ in pairs).most_common(1)
         raise InputError(f"the key {key!r} is twice in one object, so its first value would be lost. Merge the two.")
@@ -103,7 +106,7 @@ def without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object of a JSON Lines file, after its place for error messages."""
+    """Yield each object of a JSON Lines file, after its place for error messages."""
     return parse_json_lines(read_text(path), str(path))
 
 
@@ -183,7 +186,7 @@ def naming_errors(path: Path) -> Iterator[None]:
 
 
 def _new_mode(path: Path) -> int:
-    """The mode that the umask and the folder give a new file here. Asking for the umask would change it."""
+    """Find the mode that the umask and the folder give a new file here. Asking for the umask would change it."""
     path.touch()
     try:
         return stat.S_IMODE(path.stat().st_mode)
@@ -201,7 +204,7 @@ def _sync(file: Path, mode: int) -> None:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` once the block ends, so a reader never sees half a file."""
+    """Give a temporary path that becomes `path` once the block ends, so a reader never sees half a file."""
     with naming_errors(path), scratch_folder(path.parent) as scratch:
         partial = scratch / path.name
         mode = _new_mode(partial)
@@ -212,7 +215,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def filling(folder: Path) -> Iterator[None]:
-    """For a block in which other libraries write files into the folder. They end on the disk, under the umask."""
+    """Put on the disk, under the umask, the files that other libraries write into the folder during the block."""
 
     def files() -> set[tuple[Path, int, int]]:
         return {(file, file.stat().st_ino, file.stat().st_mtime_ns) for file in folder.iterdir() if file.is_file()}
@@ -238,20 +241,22 @@ def write_json_lines(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
 
 
 def plain_value(value: Any) -> Any:
-    """Users' models predict with NumPy's and torch's numbers."""
+    """Turn a value that JSON lacks into one that it has. Users' models predict with NumPy's and torch's numbers."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def digest(value: Any) -> str:
-    """The SHA-256 of a JSON value."""
+    """Compute the SHA-256 of a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def list_digest(values: Iterable[Any]) -> str:
-    """`digest` of a list that is never in memory whole."""
+    """Compute the `digest` of a list that is never in memory whole."""
     running, encode = hashlib.sha256(b"["), json.JSONEncoder(sort_keys=True).encode
     for position, value in enumerate(values):
-        running.update((", " * bool(position) + encode(value)).encode())
+        if position:
+            running.update(b", ")
+        running.update(encode(value).encode())
     running.update(b"]")
     return running.hexdigest()
 

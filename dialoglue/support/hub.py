@@ -31,7 +31,10 @@ _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.
 
 
 def hub_file(model: str, name: str, revision: str | None = None) -> Path:
-    """A model's file. A cached copy wins, so that finished work needs no network and keeps its revision."""
+    """Find or download a model's file.
+
+    A cached copy wins, so that finished work needs no network and keeps its revision.
+    """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     def find() -> Path:
@@ -42,7 +45,7 @@ def hub_file(model: str, name: str, revision: str | None = None) -> Path:
 
 
 def encoder_revision(encoder: str) -> str:
-    """What pins an encoder's weights: a Hub commit, or the digest of a folder's files."""
+    """Give what pins an encoder's weights: a Hub commit, or the digest of a folder's files."""
     folder = configured_folder(encoder)
     if not Path(encoder).is_dir():
         return folder.name
@@ -52,7 +55,7 @@ def encoder_revision(encoder: str) -> str:
 
 
 def configured_folder(encoder: str) -> Path:
-    """The encoder's own folder, or its snapshot in the cache, which may hold no more than config.json."""
+    """Find the encoder's own folder, or its snapshot in the cache, which may hold no more than config.json."""
     folder = Path(encoder)
     if folder.is_dir():
         if not (folder / "config.json").is_file():
@@ -67,7 +70,10 @@ def configured_folder(encoder: str) -> Path:
 
 
 def whole_folder(encoder: str) -> Path:
-    """A folder with the tokenizer and the weights too. Given a Hub id, transformers would ask the Hub every time."""
+    """Give a folder with the tokenizer and the weights too.
+
+    Given a Hub id, transformers would ask the Hub every time.
+    """
     folder = configured_folder(encoder)
     if not Path(encoder).is_dir() and not _is_whole(folder):
         _download(encoder, folder)
@@ -144,7 +150,10 @@ def _shards(weights: Path) -> list[str]:
 
 
 def _download(model: str, snapshot: Path) -> None:
-    """The weights come last, so a download that was cut short never counts as whole."""
+    """Download a model's settings, tokenizer and weights.
+
+    The weights come last, so a download that was cut short never counts as whole.
+    """
     names = _from_hub(f"the files of {model!r}", partial(_listing, model, snapshot.name))
     weights = next((name for name in _WEIGHTS if name in names), None)
     if weights is None or not _vocabulary(names):
@@ -158,7 +167,10 @@ def _download(model: str, snapshot: Path) -> None:
 
 
 def _download_settings(model: str, snapshot: Path, names: Sequence[str]) -> None:
-    """The list of modules comes last, since it shows that the others are there."""
+    """Download the small files beside the weights.
+
+    The list of modules comes last, since it shows that the others are there.
+    """
     for name in sorted(names, key=lambda name: name == MODULES_FILE):
         if name in _SETTINGS or name == POOLING_FILE:
             hub_file(model, name, snapshot.name)

@@ -21,7 +21,7 @@ _IMPORTERS = ("import_module", "__import__")
 
 
 def code_digests(module: str) -> dict[str, str]:
-    """The digest of the module, and of each one that it leads to which is not part of Python or an installed library.
+    """Digest the module, and each one that it leads to which is not part of Python or an installed library.
 
     Imports are read from the code, so those inside functions count before they have run.
     """
@@ -48,7 +48,7 @@ def with_parents(name: str) -> Iterator[str]:
 
 
 def _spec(name: str) -> ModuleSpec | None:
-    """Without importing its parents, as `find_spec` would."""
+    """Find a module's spec without importing its parents, which `find_spec` would do."""
     parent, _, _ = name.rpartition(".")
     if parent:
         folders = getattr(_spec(parent), "submodule_search_locations", None)
@@ -91,7 +91,10 @@ _as_imported: dict[str, tuple[object, str]] = {}
 
 
 def imported(name: str) -> tuple[Any, dict[str, str] | None]:
-    """The object and the digests of its code, or None if they cannot be known. Edited modules are imported afresh."""
+    """Import the object, and give it with the digests of its code, or with None if they cannot be known.
+
+    Edited modules are imported afresh.
+    """
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     invalidate_caches()
@@ -116,7 +119,10 @@ def imported(name: str) -> tuple[Any, dict[str, str] | None]:
 
 
 def _is_known(module: str) -> bool:
-    """One that is imported inside a function is recorded before it has run."""
+    """Tell whether the digest of the code that a module runs is recorded.
+
+    One that is imported inside a function is recorded before it has run.
+    """
     return module in _as_imported and _as_imported[module][0] in (None, sys.modules.get(module))
 
 
@@ -129,6 +135,6 @@ def _may_be_outdated(module: str) -> bool:
 
 
 def require_extra(extra: str, user: str, *modules: str) -> None:
-    """`user` is what needs them, as a sentence starts with it."""
+    """Refuse to go on without these modules of an extra. `user` is what needs them, as a sentence starts with it."""
     if missing := [name for name in modules if find_spec(name) is None]:
         raise InputError(f"{user} needs {', '.join(missing)}. Install with: pip install 'dialoglue[{extra}]'")

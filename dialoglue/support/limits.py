@@ -12,10 +12,12 @@ LARGEST_FILE = 2 * 2**30
 MEGABYTE = 1_000_000
 
 
-def check_size(source: object, size: int) -> None:
-    """`size` is in bytes, after unpacking."""
+def check_size(file_name: object, size: int) -> None:
+    """Refuse a file that is over the limit. `size` is in bytes, after unpacking."""
     if size > LARGEST_FILE:
-        raise InputError(f"{source} holds over 2 GiB, the limit for a file or an unpacked archive. Use a sample of it.")
+        raise InputError(
+            f"{file_name} holds over 2 GiB, the limit for a file or an unpacked archive. Use a sample of it."
+        )
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,16 @@ class TableLimits:
     """In bytes, after unpacking."""
     remedy: str = "Use a sample of it."
 
-    def check(self, source: object, *, rows: int = 0, columns: int = 0, values: int = 0, size: int = 0) -> None:
+    def check(self, file_name: object, *, rows: int = 0, columns: int = 0, values: int = 0, size: int = 0) -> None:
         """Refuse a table of which this much has been seen, if that is too much."""
         counts = {"rows": (rows, self.rows), "columns": (columns, self.columns), "values": (values, self.values)}
         for noun, (count, most) in counts.items():
             if count > most:
-                raise InputError(f"{source} has more {noun} than the limit of {most:,}. {self.remedy}")
-        check_size(source, size)
+                raise InputError(f"{file_name} has more {noun} than the limit of {most:,}. {self.remedy}")
+        check_size(file_name, size)
         if size > self.size:
             megabytes = round(self.size / MEGABYTE, 2)
-            raise InputError(f"{source} is over the limit of {megabytes:g} MB once unpacked. {self.remedy}")
+            raise InputError(f"{file_name} is over the limit of {megabytes:g} MB once unpacked. {self.remedy}")
 
 
 ANY_TABLE = TableLimits()

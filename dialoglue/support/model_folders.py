@@ -12,7 +12,10 @@ MODEL_FILE = "model.json"
 
 
 def find_saved(given: Path) -> Path:
-    """The folder may be the model's, its run's, or one with a single finished run's model at any depth."""
+    """Find the stored model in a folder.
+
+    That may be the model's, its run's, or one with a single finished run's model at any depth.
+    """
     for path in (given, given / MODEL_FOLDER):
         if (path / MODEL_FILE).is_file():
             return path

@@ -38,7 +38,7 @@ def collect_warnings() -> Iterator[list[str]]:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """For a trial or a second pass, whose messages would be repeats or would not hold."""
+    """Drop the messages of a trial or a second pass, which would be repeats or would not hold."""
     token = _is_silenced.set(True)
     try:
         yield

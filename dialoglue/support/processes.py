@@ -23,7 +23,7 @@ _VARIABLES = {
 
 
 def _launched(variable: str, default: int) -> int:
-    """Asking accelerate would import torch."""
+    """Read a number that the launcher has set. Asking accelerate would import torch."""
     return next((int(os.environ[name]) for name in (variable, *_VARIABLES[variable]) if os.environ.get(name)), default)
 
 
@@ -40,7 +40,7 @@ def is_main() -> bool:
 
 
 def main_only(function: Callable[P, None]) -> Callable[P, None]:
-    """For what writes files."""
+    """Make a function do nothing outside the main process, as is right for one that writes files."""
 
     @wraps(function)
     def guarded(*arguments: P.args, **keywords: P.kwargs) -> None:
@@ -51,7 +51,10 @@ def main_only(function: Callable[P, None]) -> Callable[P, None]:
 
 
 def _complete_launch() -> None:
-    """MPI does not say where the processes meet, and without torch's variables accelerate would not join GPUs."""
+    """Set torch's variables from an MPI launcher's.
+
+    MPI does not say where the processes meet, and without those variables accelerate would not join GPUs.
+    """
     if not os.environ.get("MASTER_ADDR"):
         raise InputError(
             f"This is one of {count()} processes, and MASTER_ADDR is not set, so they cannot meet. Set it to "
@@ -77,7 +80,7 @@ def _join() -> None:
 
 
 def gather(value: T) -> list[T]:
-    """Each process's value. It returns once they have all come this far."""
+    """Collect each process's value. It returns once they have all come this far."""
     if count() == 1:
         return [value]
     _join()
@@ -87,13 +90,13 @@ def gather(value: T) -> list[T]:
 
 
 def from_main(function: Callable[[], T]) -> T:
-    """What the function returns in the main process, which alone calls it."""
+    """Call the function in the main process alone, and give its result to all."""
     return gather([function()] if is_main() else [])[0][0]
 
 
 @contextmanager
 def in_step() -> Iterator[None]:
-    """Every process makes the same calls inside, so they can share the work out."""
+    """Mark a block in which every process makes the same calls, so that they can share the work out."""
     token = _in_step.set(True)
     try:
         yield
@@ -102,7 +105,7 @@ def in_step() -> Iterator[None]:
 
 
 def share_out(work: Callable[[Sequence[T]], list[R]], items: Sequence[T], units: Sequence[str]) -> list[R]:
-    """A result for each item, made by exactly one process. Items of one unit stay together."""
+    """Give a result for each item, made by exactly one process. Items of one unit stay together."""
     if count() == 1 or not _in_step.get():
         return work(items)
     owners = {unit: number % count() for number, unit in enumerate(dict.fromkeys(units))}

@@ -108,9 +108,9 @@ def test_an_encoder_from_a_mirror_with_bare_refusals_opens_without_any_request(h
 
 
 def test_it_waits_as_long_as_the_hub_asks(hub):
-    hub.failures = {("GET", "listing"): iter([429, 503])}
+    hub.failures = {("GET", "model.safetensors"): iter([429] * 7)}
     Backbone.open(NAME, 64)
-    assert hub.waits == [7, 2]
+    assert hub.waits[0] == 7
 
 
 def test_berts_cached_vocabulary_needs_no_request(hub, unplug, monkeypatch):

@@ -43,7 +43,7 @@ _TEMPLATES.filters |= {"score": "{:z.2f}".format, "visible": without_controls}
 def page(
     competition: Competition, address: str, *, receipt: str = "", error: str = "", status: int = 200
 ) -> HTMLResponse:
-    """A `receipt` is the name of an upload, whose score is then shown."""
+    """Render the leaderboard's page. A `receipt` is the name of an upload, whose score is then shown."""
     accepted = next((one for one in competition.submissions() if one.upload == receipt), None) if receipt else None
     content = _TEMPLATES.get_template("page.html").render(
         tasks=competition.tasks,
@@ -111,7 +111,7 @@ class _Routes:
         return Response(self._task(task).download, headers=headers, media_type="application/jsonl")
 
     async def submit(self, task: str, request: Request) -> Response:
-        """A token, a task or a team that is at a limit is refused before the body is read."""
+        """Score an upload. A token, a task or a team that is at a limit is refused before the body is read."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         team = await run_in_threadpool(self._admitted, token if scheme.lower() == "bearer" else "", task)
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -123,7 +123,7 @@ class _Routes:
         return JSONResponse(submission.score.to_json(), headers={"X-Submissions-Left": str(left)})
 
     async def submit_form(self, request: Request) -> Response:
-        """It redirects, since reloading the answer to a form would cost another submission."""
+        """Score the page's form, and redirect, since reloading the answer to a form would cost another submission."""
         try:
             async with request.form(max_files=1, max_fields=_MOST_FIELDS) as form:
                 task = str(form.get("task", ""))

@@ -38,7 +38,10 @@ class PrivateTask:
     """A hosted task: the one place that holds its labels, and decides what is told of a score."""
 
     def __init__(self, task: Task, split: str, secret: bytes, largest_upload: int) -> None:
-        """A task that cannot be scored fails here, and all that scoring loads is loaded before any thread needs it."""
+        """Load the task and score a trial.
+
+        A task that cannot be scored fails here, and all that scoring loads is loaded before any thread needs it.
+        """
         self.task, self._evaluator = task, Evaluator(Selection(task, split=split))
         self.rows = BlindRows(task, self._evaluator.gold, secret, largest_upload)
         self.download = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in self.rows.records).encode()
@@ -58,7 +61,10 @@ class PrivateTask:
             raise RuntimeError(f"An upload for {self.task.name} was read, but could not be scored.") from error
 
     def _score(self, records: Sequence[Record]) -> PublicScore:
-        """A count of right rows is exact. The last digits of any other figure could spell out many labels at once."""
+        """Score the records, and round all but counts of right rows.
+
+        The last digits of any other figure could spell out many labels at once.
+        """
         with silenced():
             score, _, comparison = self._evaluator.assess(records)
 
@@ -117,7 +123,7 @@ def standings_of(
 
 
 def _on_task(task: Task, submissions: Sequence[Submission]) -> list[TaskStanding]:
-    """Of equal scores, the earlier comes first."""
+    """Rank the teams on a task by their best scores. Of equal scores, the earlier comes first."""
     by_team: dict[str, list[Submission]] = {}
     for submission in sorted(submissions, key=lambda one: -one.score.metrics[task.main_metric]):
         by_team.setdefault(submission.team, []).append(submission)
@@ -141,7 +147,7 @@ def _on_task(task: Task, submissions: Sequence[Submission]) -> list[TaskStanding
 
 
 def _on_suite(suite: str, tasks: Sequence[Task], rows: Sequence[TaskStanding]) -> list[SuiteStanding]:
-    """Only teams with a score on every task have an average."""
+    """Rank the teams by their averages. Only teams with a score on every task have one."""
     shares: dict[str, dict[str, float]] = {}
     marked = set()
     for task in tasks:
@@ -210,7 +216,7 @@ class Competition:
         return max(self.rules.per_day - self.store.used_today(team, task), 0)
 
     def submit(self, team: str, task: str, upload: Upload) -> Submission:
-        """Nobody sees a score that the store has not counted."""
+        """Score an upload and store it. Nobody sees a score that the store has not counted."""
         hosted, note = self.tasks[task], " ".join(upload.note.split())
         if not self.left_today(team, task):
             raise LimitReached
@@ -233,7 +239,7 @@ class Competition:
         return submission
 
     def submissions(self) -> list[Submission]:
-        """Those whose scores compare."""
+        """List the submissions whose scores compare."""
         scorings = {name: hosted.scoring for name, hosted in self.tasks.items()}
         return [one for one in self.store.submissions() if one.scoring == scorings.get(one.task)]
 
@@ -257,7 +263,7 @@ class Competition:
 
 
 def _whole_suites(names: Sequence[str], tasks: Sequence[Task]) -> dict[str, list[Task]]:
-    """Those of which every task is hosted. A folder of tasks is one too."""
+    """Find the suites of which every task is hosted. A folder of tasks is one too."""
     hosted = {task.location: task for task in tasks}
     folders = {Path(name).resolve().name: load_tasks(name) for name in names if len(task_folders(Path(name))) > 1}
     return {

@@ -99,7 +99,10 @@ class Store:
 
     @contextmanager
     def _transaction(self, *, writes: bool = False) -> Iterator[sqlite3.Connection]:
-        """One that writes has the lock from its start, so what it counts still holds when it commits."""
+        """Open a transaction.
+
+        One that writes has the lock from its start, so what it counts still holds when it commits.
+        """
         with closing(sqlite3.connect(self._path, _SECONDS_TO_WAIT, isolation_level=None)) as database:
             database.execute("PRAGMA synchronous = EXTRA")
             database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
@@ -107,7 +110,7 @@ class Store:
                 yield database
 
     def add_team(self, name: str) -> str:
-        """Its token, of which only a hash is kept."""
+        """Add a team and give its token, of which only a hash is kept."""
         name, token = _tidy(name), secrets.token_hex()
         if is_blank(name) or len(name) > LONGEST_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
             raise InputError(f"A team's name has 1 to {LONGEST_NAME} characters and no control codes: {name!r:.120}.")
@@ -140,7 +143,9 @@ class Store:
             return _used(database, team, task, now().isoformat())
 
     def add(self, submission: Submission, file: Path, predictions: Mapping[str, Record], per_day: int) -> None:
-        """The file is on the disk before its row, and both are before this returns.
+        """Store a submission within the day's limit.
+
+        The file is on the disk before its row, and both are before this returns.
 
         The predictions are kept as they were read, so that a later version need not read the file the same way.
         """
@@ -167,7 +172,7 @@ class Store:
             database.execute("UPDATE submissions SET scoring = ?, score = ? WHERE upload = ?", values)
 
     def submissions(self) -> list[Submission]:
-        """The oldest first."""
+        """List all submissions, the oldest first."""
         with self._transaction() as database:
             rows = database.execute(f"SELECT {_COLUMNS} FROM submissions ORDER BY id").fetchall()
         return [Submission._make([*row[:-2], bool(row[-2]), PublicScore.model_validate_json(row[-1])]) for row in rows]
@@ -183,7 +188,7 @@ def _tidy(name: str) -> str:
 
 
 def _hashed(token: str) -> str:
-    """A token is 256 random bits, so it needs neither a salt nor a slow hash."""
+    """Hash a token. It is 256 random bits, so it needs neither a salt nor a slow hash."""
     return hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()
 
 

@@ -35,12 +35,12 @@ _OTHER_ARGUMENT = re.compile(r"`(?!prediction_column=)[a-z_]+=")
 
 class BlindRows:
     def __init__(self, task: Task, rows: Sequence[Example], secret: bytes, largest_upload: int) -> None:
-        """Ids and order may follow the labels, so the rows get aliases, in whose order they are served."""
+        """Give the rows aliases, in whose order they are served, since ids and order may follow the labels."""
         kind, inputs = task.kind, [row.without_answers() for row in rows]
         self.digest = task.fingerprint(inputs)
 
         def alias(name: str) -> str:
-            """Its first letter keeps a spreadsheet from taking it for a number."""
+            """Make an id's alias. Its first letter keeps a spreadsheet from taking it for a number."""
             return "r" + hmac.new(secret, f"{self.digest}{name}".encode(), "sha256").hexdigest()[:ALIAS_LENGTH]
 
         own, served = zip(*disguised(kind, inputs, alias), strict=True)
