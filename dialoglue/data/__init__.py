@@ -1,1 +1,1 @@
-"""From published files to examples: download, read, split."""
+"""From files to rows: downloading, reading tables and other formats, and splitting a user's data."""

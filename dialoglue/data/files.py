@@ -1,4 +1,4 @@
-"""Choosing the reader for one file, by its name and its first lines."""
+"""The rows of one file of a user's, whose format its name and its first lines tell. `_READERS` lists the formats."""
 
 import json
 import re
@@ -8,23 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dialoglue.data.assistants import detection as exports
-from dialoglue.data.automatic_split import named_parts
 from dialoglue.data.datasets import intents_and_slots, multiwoz, sgd
-from dialoglue.data.formats import arrow, delimited, excel, objects, tagged
+from dialoglue.data.formats import objects, table_rows, tagged
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.json_shapes import read_document
 from dialoglue.data.formats.tagged import TAG
-from dialoglue.data.formats.unread import refuse_unread, suffix_of
+from dialoglue.data.formats.unread import refuse_unread
 from dialoglue.data.row import Row
+from dialoglue.data.tables import TABLE_SUFFIXES, is_binary_table, suffix_of
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.files import numbered_lines, parse_json, parse_json_lines, read_text, without_repeated_keys
 from dialoglue.support.limits import LONGEST_TEXT
 
-SUFFIXES = (
-    *(".jsonl", ".tsv", ".csv", ".json", ".parquet", ".xlsx", ".yml", ".yaml", ".conll", ".iob", ".bio", ".txt"),
-    *(".ndjson", ".xlsm", ".tab", ".conllu", ".iob2"),
-)
-"""Of two files for one split, the one with the earlier suffix is read."""
 _LINES_SAMPLED = 30
 _FENCE = re.compile(r"\s*```\w* *\n")
 _JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
@@ -38,30 +33,37 @@ class _Layout(NamedTuple):
 
 
 def read_file(path: Path, columns: Columns) -> Iterable[Row]:
-    """A row's record has a `split` if the file says which one it is in."""
+    """Read a file in any format. A row's record has a `split` if the file says which one it is in."""
     if path.suffix.lower() == ".zip":
         return exports.read_archive(path, columns)
     refuse_unread(path)
-    match suffix_of(path):
-        case ".jsonl" | ".ndjson":
-            text = _read_unfenced(path)
-            return (_read_json if text.lstrip().startswith("[") else _read_json_lines)(path, text, columns)
-        case ".json":
-            return _read_json(path, _read_unfenced(path), columns)
-        case ".parquet":
-            return arrow.read_parquet(path, columns)
-        case ".xlsx" | ".xlsm":
-            return named_parts(path, "sheet", excel.read_sheets(path, columns))
-        case ".yml" | ".yaml":
-            columns.refuse_named(path, "an assistant's YAML")
-            return exports.read_yaml(path)
-        case ".md" if (rows := exports.read_markdown(path)) is not None:
-            columns.refuse_named(path, "Rasa's Markdown")
-            return rows
-        case ".conll" | ".conllu" | ".iob" | ".iob2" | ".bio":
-            columns.refuse_named(path, "a CoNLL file")
-            return tagged.read_conll(path)
-    return _read_lines(path, columns)
+    if is_binary_table(path):
+        return table_rows.read_table(path, columns)
+    if suffix_of(path) == ".md" and (rows := exports.read_markdown(path)) is not None:
+        columns.refuse_named(path, "Rasa's Markdown")
+        return rows
+    return _READERS.get(suffix_of(path), _read_lines)(path, columns)
+
+
+def _read_yaml(path: Path, columns: Columns) -> Iterable[Row]:
+    columns.refuse_named(path, "an assistant's YAML")
+    return exports.read_yaml(path)
+
+
+def _read_conll(path: Path, columns: Columns) -> Iterable[Row]:
+    columns.refuse_named(path, "a CoNLL file")
+    return tagged.read_conll(path)
+
+
+def _read_json_lines(path: Path, columns: Columns) -> Iterable[Row]:
+    text = _read_unfenced(path)
+    if text.lstrip().startswith("["):
+        return _parse_json(path, text, columns)
+    return _parse_json_lines(path, text, columns)
+
+
+def _read_json(path: Path, columns: Columns) -> Iterable[Row]:
+    return _parse_json(path, _read_unfenced(path), columns)
 
 
 def _read_unfenced(path: Path) -> str:
@@ -70,15 +72,15 @@ def _read_unfenced(path: Path) -> str:
     return text
 
 
-def _read_json_lines(path: Path, text: str, columns: Columns) -> Iterable[Row]:
+def _parse_json_lines(path: Path, text: str, columns: Columns) -> Iterable[Row]:
     strict = json.JSONDecoder(object_pairs_hook=without_repeated_keys)
     rows, records = exports.read_records(path, parse_json_lines(text, str(path), strict.decode), columns)
     return objects.read_objects(path, records, columns) if rows is None else rows
 
 
-def _read_json(path: Path, text: str, columns: Columns) -> Iterable[Row]:
+def _parse_json(path: Path, text: str, columns: Columns) -> Iterable[Row]:
     if _JSON_LINES.match(text):
-        return _read_json_lines(path, text, columns)
+        return _parse_json_lines(path, text, columns)
     content = parse_json(text, str(path))
     if published := _published_json(content):
         columns.refuse_named(path, published.name)
@@ -107,6 +109,7 @@ def _has(entries: Iterable[Any], key: str) -> bool:
 
 
 def _read_lines(path: Path, columns: Columns) -> Iterable[Row]:
+    """Read an annotation tool's table, a layout that the first lines show, or else delimited text."""
     content = _read_unfenced(path)
     if (rows := exports.read_table(path, content, columns)) is not None:
         return rows
@@ -114,7 +117,7 @@ def _read_lines(path: Path, columns: Columns) -> Iterable[Row]:
     if lines and suffix_of(path) != ".csv" and (layout := _layout_of(lines)):
         columns.refuse_named(path, layout.name)
         return layout.read(path)
-    return delimited.read_table(path, content, columns)
+    return table_rows.parse_table(path, content, columns)
 
 
 def _layout_of(lines: list[str]) -> _Layout | None:
@@ -131,3 +134,25 @@ def _layout_of(lines: list[str]) -> _Layout | None:
         is_inline = any("\t" in line and " " in line.rpartition("\t")[2] and line[0] != "#" for line in lines)
         return _Layout("words with their tags", tagged.read if is_inline else tagged.read_conll)
     return None
+
+
+_READERS: dict[str, Callable[[Path, Columns], Iterable[Row]]] = {
+    ".jsonl": _read_json_lines,
+    ".ndjson": _read_json_lines,
+    ".json": _read_json,
+    ".yml": _read_yaml,
+    ".yaml": _read_yaml,
+    ".conll": _read_conll,
+    ".conllu": _read_conll,
+    ".iob": _read_conll,
+    ".iob2": _read_conll,
+    ".bio": _read_conll,
+    ".txt": _read_lines,
+}
+"""The formats besides those of tables, which `tables.FORMATS` lists."""
+_PREFERRED = (
+    *(".jsonl", ".tsv", ".csv", ".json", ".parquet", ".xlsx", ".yml", ".yaml", ".conll", ".iob", ".bio", ".txt"),
+    *(".ndjson", ".xlsm", ".tab"),
+)
+SUFFIXES = tuple(dict.fromkeys([*_PREFERRED, *_READERS, *TABLE_SUFFIXES]))
+"""All that count as data in a folder. Of two files for one split, the one with the earlier suffix is read."""

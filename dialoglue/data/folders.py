@@ -1,4 +1,4 @@
-"""The rows behind a path or a Hub id."""
+"""The rows behind a path or a Hub id, and which files of a user's folder hold which split."""
 
 import re
 from collections import defaultdict
@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dialoglue.data.assistants import detection as exports
-from dialoglue.data.automatic_split import with_split
+from dialoglue.data.datasets import sgd
 from dialoglue.data.files import SUFFIXES, read_file
 from dialoglue.data.formats import tagged
 from dialoglue.data.formats.columns import Columns, NoColumns
 from dialoglue.data.formats.hub import HUB_ID, read_hub, read_saved
-from dialoglue.data.formats.unread import is_unread, refuse_unread, suffix_of
+from dialoglue.data.formats.marks import with_split
+from dialoglue.data.formats.unread import is_unread, refuse_unread
 from dialoglue.data.row import Row, split_named
-from dialoglue.data.user import schema_guided
+from dialoglue.data.tables import format_of, suffix_of
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import read_text
 from dialoglue.support.model_folders import holds_runs
@@ -39,8 +40,8 @@ def read_location(path: Path, columns: Columns) -> Iterable[Row]:
     if (path / tagged.WORDS_FILE).is_file():
         columns.refuse_named(path, f"a folder with {tagged.WORDS_FILE}")
         return tagged.read_folder(path)
-    if schema_guided.is_folder(path):
-        return schema_guided.read_folder(path)
+    if sgd.is_folder(path):
+        return sgd.read_folder(path)
     if any((path / name).is_file() for name in _SAVED_DATASET):
         return read_saved(path, columns)
     inner = task_folders(path)
@@ -88,7 +89,7 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
         return
     if inner:
         raise InputError(f"{folder} holds several tasks. Name one: {first_few(list(map(str, inner)), 10)}.")
-    entries, splits = schema_guided.without_schema(data_entries(folder)), split_files(folder)
+    entries, splits = sgd.without_schema(data_entries(folder)), split_files(folder)
     _check_unread(folder, splits, columns)
     files = splits or {"": [entry for entry in entries if entry.is_file()]}
     for group in files.values():
@@ -119,7 +120,7 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
 def _are_shards(files: Sequence[Path]) -> bool:
     """Parquet files whose names differ only in hashes and one number, which is padded or counts from 0 or 1."""
     names = [re.split(r"(\d+)", _HASH.sub("", file.name.lower())) for file in files]
-    if {suffix_of(file) for file in files} != {".parquet"} or len({tuple(name[::2]) for name in names}) > 1:
+    if not all(map(_has_records, files)) or len({tuple(name[::2]) for name in names}) > 1:
         return False
     match [place for place, parts in enumerate(zip(*names, strict=True)) if len(set(parts)) > 1]:
         case []:
@@ -129,6 +130,11 @@ def _are_shards(files: Sequence[Path]) -> bool:
             is_padded = all(len(name[place]) > 2 and name[place][0] == "0" for name in names)
             return is_padded or (numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(files))))
     return False
+
+
+def _has_records(file: Path) -> bool:
+    form = format_of(file)
+    return form is not None and form.read_records is not None
 
 
 def _check_unread(folder: Path, splits: Collection[str], columns: Columns) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from dialoglue.data.assistants.conforming import conform
+from dialoglue.data.assistants.vocabulary import conform
 from dialoglue.data.automatic_split import HELD_OUT_SHARE, by_split, carve
 from dialoglue.data.folders import read_location
 from dialoglue.data.formats.columns import USUAL_NAMES, Columns

@@ -1,7 +1,7 @@
-"""What readers give: rows with their place and split, a vocabulary, and the faults that a card can vouch for."""
+"""What readers give: cells, rows with their place and split, a vocabulary, and faults that a card can vouch for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, Self, get_args
@@ -11,6 +11,10 @@ from dialoglue.types.example import Canonical
 
 Line = tuple[str, Sequence[str]]
 """A row of cells, after its place for messages."""
+Located = tuple[str, Any]
+"""A record, after its place for messages."""
+NO_LABEL = "(no label)"
+"""Stands for a class number of -1, in a column that declares its classes."""
 
 
 class Shown(str):
@@ -68,6 +72,11 @@ class Row:
     """That of its export, if it comes from an assistant or an annotation tool."""
     columns: Sequence[tuple[str, Any]] = ()
     """Of a row to predict, every column of its table with its name."""
+
+
+def numbered(source: object, records: Iterable[Any]) -> Iterator[Located]:
+    """Give each record its place, as a row of its file."""
+    return ((f"{source}, row {number}", record) for number, record in enumerate(records, 1))
 
 
 _SPLITS = {

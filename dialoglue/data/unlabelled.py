@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.assistants.conforming import conform
+from dialoglue.data.assistants.vocabulary import conform
 from dialoglue.data.files import read_file
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.label_lists import settle_label_lists
 from dialoglue.data.formats.markup import is_marked, settle_markup
 from dialoglue.data.formats.objects import read_objects
-from dialoglue.data.formats.unread import refuse_unread, suffix_of
+from dialoglue.data.formats.unread import refuse_unread
 from dialoglue.data.row import Row
+from dialoglue.data.tables import TABLE_SUFFIXES, suffix_of
 from dialoglue.kinds import Kind
 from dialoglue.support.errors import InputError, counted, located
 from dialoglue.support.files import digest, numbered_lines, parse_json_lines, read_text, stream_lines
@@ -23,7 +24,9 @@ from dialoglue.types import Example, Record, text_key
 
 Cells = Sequence[tuple[str, Any]]
 """A row of the user's, with the name of each column."""
-_TABLES = {".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".json", ".yml", ".yaml", ".zip"}
+_STRUCTURED = {*TABLE_SUFFIXES, ".json", ".yml", ".yaml", ".zip"}
+"""Files that are read like a task's data, and never as one text a line."""
+_JSON_LINES = {".jsonl", ".ndjson"}
 
 
 def read_inputs(path: Path, kind: Kind, text_column: str | None = None) -> list[Example]:
@@ -33,7 +36,7 @@ def read_inputs(path: Path, kind: Kind, text_column: str | None = None) -> list[
 
 def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) -> tuple[list[Example], list[Cells]]:
     """Read the inputs, and also all the columns of each."""
-    if suffix_of(path) in _TABLES or text_column:
+    if suffix_of(path) in _STRUCTURED or text_column:
         rows = list(read_file(path, Columns(text_column or "", labelled=False)))
         if is_marked(rows):
             settle_markup(rows, kind, wanted=True)
@@ -41,7 +44,7 @@ def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) ->
         return _examples(path, rows, kind, labelled=False), columns
     refuse_unread(path)
     content = read_text(path)
-    if suffix_of(path) == ".jsonl" or content.lstrip().startswith('{"'):
+    if suffix_of(path) in _JSON_LINES or content.lstrip().startswith('{"'):
         rows = [Row(*located_record) for located_record in parse_json_lines(content, str(path))]
     else:
         rows = [Row(f"{path}, line {number}", {"text": line.strip()}) for number, line in numbered_lines(content)]
@@ -66,7 +69,6 @@ def _examples(path: Path, rows: list[Row], kind: Kind, *, labelled: bool) -> lis
     return examples
 
 
-_LOG_TABLES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet", ".json", ".jsonl", ".ndjson"}
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')
 _DELIMITER = re.compile(r"[,;\t|]")
 _COLUMN_ARGUMENTS = re.compile(r"(the columns |them )?with `text_column=` and `label_column=`")
@@ -95,7 +97,7 @@ def read_logs(path: Path, kind: Kind, column: str = "") -> list[Example]:
 
 
 def _rows(path: Path, columns: Columns) -> Iterable[Row]:
-    if suffix_of(path) in _LOG_TABLES:
+    if suffix_of(path) in _STRUCTURED | _JSON_LINES:
         return read_file(path, columns)
     refuse_unread(path)
     content = read_text(path)
@@ -113,7 +115,7 @@ def _rows(path: Path, columns: Columns) -> Iterable[Row]:
     return [Row(f"{path}, line {number}", {"text": line}) for number, line in lines]
 
 
-_NOT_PLAIN = {".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".toml", ".yml", ".yaml"}
+_NOT_PLAIN = {*_STRUCTURED, *_JSON_LINES, ".toml"}
 _MOST_HELD_OUT_SHARE = 0.05
 
 

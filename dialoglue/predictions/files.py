@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.formats import arrow, delimited, excel
-from dialoglue.data.formats.columns import HEADER_WITHIN, Line, Shown, cell_text, filled_part, lines_under
-from dialoglue.data.formats.unread import is_unread, refuse_unread, suffix_of
+from dialoglue.data import tables
+from dialoglue.data.formats.unread import is_unread, refuse_unread
+from dialoglue.data.row import Shown
+from dialoglue.data.tables import cell_text, suffix_of
 from dialoglue.kinds.replies import structure_in
 from dialoglue.predictions.spans import conll_table, is_conll, is_tags
 from dialoglue.predictions.table import Table, Wanted, distinct_names, from_document, table_of, without_nulls
@@ -19,60 +20,52 @@ from dialoglue.support.files import numbered_lines, parse_json, parse_json_lines
 from dialoglue.support.notices import inform
 
 
-def delimited_table(path: Path, content: str, wanted: Wanted) -> Table:
-    delimiter = delimited.find_delimiter(path, content, partial(_header_among, wanted=wanted))
-    lines = list(delimited.table_lines(path, content, delimiter, with_empty=True))
-    return _table(str(path), lines, wanted, delimited.quoting_remedy(delimiter))
+def _delimited_table(path: Path, content: str, wanted: Wanted) -> Table:
+    table = tables.parse_table(path, content, partial(_rate_header, wanted=wanted), with_empty=True)
+    if not table.header:
+        raise _no_header(str(path), table.first_row)
+    return _from_cells(table, wanted)
 
 
-def sheet_table(path: Path, wanted: Wanted) -> Table:
-    sheets = {name: lines for name, lines in excel.sheet_lines(path, with_empty=True).items() if _filled(lines)}
-    headers = {name: header for name, lines in sheets.items() if (header := _header_among(_filled(lines), wanted)[1])}
-    if not headers:
-        raise _no_header(str(path), _filled(next(iter(sheets.values()), [])))
-    names = [name for name, header in headers.items() if any(map(wanted.is_heading, header))] or list(headers)
-    if len(names) > 1:
-        raise InputError(f"{path} has predictions on several sheets: {first_few(names)}. Save one of them by itself.")
+def _sheet_table(path: Path, wanted: Wanted) -> Table:
+    sheets = tables.read_tables(path, partial(_rate_header, wanted=wanted), with_empty=True)
+    headed = [table for table in sheets if table.header]
+    if not headed:
+        raise _no_header(str(path), sheets[0].first_row if sheets else [])
+    found = [table for table in headed if any(map(wanted.is_heading, distinct_names(table.header)))] or headed
+    if len(found) > 1:
+        names = first_few([table.sheet for table in found])
+        raise InputError(f"{path} has predictions on several sheets: {names}. Save one of them by itself.")
     if len(sheets) > 1:
-        inform(f"{path}: reading the sheet {names[0]}.")
-    return _table(f"{path}, sheet {names[0]}", sheets[names[0]], wanted, excel.NAMING_REMEDY)
+        inform(f"{path}: reading the sheet {found[0].sheet}.")
+    return _from_cells(found[0], wanted)
 
 
-def _filled(lines: Sequence[Line]) -> list[Line]:
-    return [line for line in lines if any(map(str.strip, line[1]))]
-
-
-def _table(source: str, lines: Sequence[Line], wanted: Wanted, remedy: str) -> Table:
-    filled = _filled(lines)
-    position, names = _header_among(filled, wanted)
-    if not names:
-        raise _no_header(source, filled)
+def _from_cells(table: tables.Table, wanted: Wanted) -> Table:
+    names = distinct_names(table.header)
     # In a table of one column an empty row is an empty prediction, where that gives each row one.
-    if len(names) == 1 and len(body := lines[lines.index(filled[position]) + 1 :]) == len(wanted.gold):
-        filled = [*filled[: position + 1], *body]
-    rows = [
-        (
-            where,
-            {
-                name: cell_text(where, name, _meant(cell, wanted)).strip()
-                for name, cell in zip(names, cells, strict=True)
-            },
-        )
-        for where, cells in lines_under(source, filled, position, len(names), remedy)
-    ]
-    return Table(source, rows)
+    if len(names) > 1 or len(table.body) != len(wanted.gold):
+        table = table.without_blank_rows()
+    rows = []
+    for where, cells in table.rows(len(names)):
+        texts = [cell_text(where, name, _meant(cell, wanted)).strip() for name, cell in zip(names, cells, strict=True)]
+        rows.append((where, dict(zip(names, texts, strict=True))))
+    return Table(table.file_name, rows)
 
 
-def _header_among(lines: Sequence[Line], wanted: Wanted) -> tuple[int, list[str]]:
-    """The row with the most names of columns, and those names. A title above it has fewer cells."""
-    rows = [[cell.strip() for cell in cells if cell.strip()] for _, cells in lines[:HEADER_WITHIN]]
-    merits = {
-        place: (sum(map(wanted.is_heading, cells)), len(cells))
-        for place, cells in enumerate(rows)
-        if all(len(above) < len(cells) for above in rows[:place]) and not _is_data(cells, wanted)
-    }
-    best = max((place for place in merits if not place or merits[place][0]), key=merits.__getitem__, default=None)
-    return (0, []) if best is None else (best, distinct_names(filled_part(lines[best][1])))
+def _rate_header(row: Sequence[str], above: Sequence[Sequence[str]], wanted: Wanted) -> tables.Rating:
+    """Rate a row by its names of columns. One under a title needs such a name, and more cells than the title."""
+    cells = _filled(row)
+    if any(len(_filled(title)) >= len(cells) for title in above) or _is_data(cells, wanted):
+        return ()
+    headings = sum(map(wanted.is_heading, cells))
+    if above and not headings:
+        return ()
+    return headings, len(cells)
+
+
+def _filled(cells: Sequence[str]) -> list[str]:
+    return [cell.strip() for cell in cells if cell.strip()]
 
 
 def _is_data(cells: Sequence[str], wanted: Wanted) -> bool:
@@ -89,8 +82,8 @@ def _meant(cell: str, wanted: Wanted) -> str:
     return cell.exact if wanted.fields[0].is_number or not wanted.is_content(cell) else cell
 
 
-def _no_header(source: str, lines: Sequence[Line]) -> InputError:
-    shown = first_few([repr(str(cell)) for cell in lines[0][1]], 12) if lines else "missing"
+def _no_header(source: str, first_row: Sequence[str]) -> InputError:
+    shown = first_few([repr(str(cell)) for cell in first_row], 12) if first_row else "missing"
     return InputError(f"{source} has no header: its first row is {shown}. Add one, such as id,prediction.")
 
 
@@ -102,11 +95,10 @@ def read_file(path: Path, wanted: Wanted) -> Table:
     source, suffix = str(path), suffix_of(path)
     if is_unread(path):
         refuse_unread(path)
-    if suffix in (".xlsx", ".xlsm"):
-        return sheet_table(path, wanted)
-    if suffix in (".parquet", ".pq"):
-        rows = arrow.parquet_records(path)
+    if (rows := tables.read_records(path)) is not None:
         return table_of(source, ((where, {key: without_nulls(row[key]) for key in row}) for where, row in rows))
+    if tables.is_binary_table(path):
+        return _sheet_table(path, wanted)
     content = _unfenced(path, read_text(path))
     decode = json.JSONDecoder(object_pairs_hook=_with_one_value_a_key).decode
     if isinstance(_as_json(content), list | dict):
@@ -122,14 +114,16 @@ def read_file(path: Path, wanted: Wanted) -> Table:
         return conll_table(path, content, wanted)
     if wanted.fields[0].may_be_blank and (table := _lines_with_blanks(path, content, wanted)):
         return table
-    if _has_header(content, wanted, is_table=suffix in (".csv", ".tsv")):
-        return delimited_table(path, content, wanted)
+    if _has_header(content, wanted, is_table=suffix in tables.DELIMITED.suffixes):
+        return _delimited_table(path, content, wanted)
     return _bare_lines(path, content, wanted)
 
 
 def _unfenced(path: Path, content: str) -> str:
     """A chat's reply, saved whole. A table's cells may have fences of their own."""
-    if "```" not in content or (suffix_of(path) in (".csv", ".tsv") and not content.lstrip().startswith("```")):
+    if "```" not in content or (
+        suffix_of(path) in tables.DELIMITED.suffixes and not content.lstrip().startswith("```")
+    ):
         return content
     blocks = list(_FENCED.finditer(content))
     if len(blocks) == 1:

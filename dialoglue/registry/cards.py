@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from dialoglue.data.datasets import READERS, RELEASES
 from dialoglue.data.datasets.split_rules import RULES
+from dialoglue.data.readers import READERS, RELEASES
 from dialoglue.kinds import KINDS
 from dialoglue.support.documents import Document
 from dialoglue.support.errors import InputError, unknown

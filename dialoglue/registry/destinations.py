@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dialoglue.data.assistants.detection import is_project
+from dialoglue.data.datasets import sgd
 from dialoglue.data.files import SUFFIXES
 from dialoglue.data.folders import data_entries, split_files, splits_in_name, task_folders
-from dialoglue.data.formats.unread import is_unread, suffix_of
+from dialoglue.data.formats.unread import is_unread
 from dialoglue.data.row import split_named
-from dialoglue.data.user import schema_guided
+from dialoglue.data.tables import suffix_of
 from dialoglue.registry.tasks import Task
 from dialoglue.support import outputs
 from dialoglue.support.errors import InputError
@@ -67,8 +68,8 @@ def _files_under(path: Path) -> Iterator[Path]:
         yield path
     elif is_project(path):
         yield from (file for name in _PROJECT_FOLDERS for file in (path / name).rglob("*") if file.is_file())
-    elif schema_guided.is_folder(path):
-        yield from schema_guided.dialogue_files(path)
+    elif sgd.is_folder(path):
+        yield from sgd.dialogue_files(path)
     else:
         splits = [entry for group in split_files(path).values() for entry in group]
         for entry in splits or task_folders(path) or filter(Path.is_file, data_entries(path)):
@@ -111,7 +112,7 @@ def _would_be_read(folder: Path, parts: Sequence[str], *, is_folder: bool) -> bo
         return False
     if is_project(folder):
         return entry.name in _PROJECT_FOLDERS and not is_folder and suffix_of(Path(*parts)) == ".json"
-    if schema_guided.is_folder(folder):
+    if sgd.is_folder(folder):
         return is_file and entry.name.lower().startswith(("dialogues", "schema.")) and suffix_of(entry) == ".json"
     splits, tasks = split_files(folder), task_folders(folder)
     if entry in tasks or any(entry in group for group in splits.values()):

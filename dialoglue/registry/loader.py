@@ -11,12 +11,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dialoglue.data.datasets import READERS
 from dialoglue.data.datasets.sgd import LISTED_SERVICES, read_schema, service_names
 from dialoglue.data.datasets.split_rules import RULES, Carving
 from dialoglue.data.downloads import fetch, unpack
 from dialoglue.data.formats.markup import settle_markup
 from dialoglue.data.formats.unread import refuse_unread
+from dialoglue.data.readers import READERS
 from dialoglue.data.row import FAULTS, Fault, Row, split_marked
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import SPLITS, Card, Slot, SlotFile, SplitRule

@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.assistants.conforming import complete
+from dialoglue.data.assistants.vocabulary import complete
+from dialoglue.data.datasets import sgd
 from dialoglue.data.folders import is_hub_id, task_folders
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.hub import without_revision
 from dialoglue.data.recognition import recognise
 from dialoglue.data.row import Fault, Row, plain_name
-from dialoglue.data.user import schema_guided
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import Card, Suite
 from dialoglue.registry.destinations import note_files
@@ -136,7 +136,7 @@ def _own_task(values: Mapping[str, Any], path: Path) -> Task:
     if vocabulary.fallback and "out_of_scope" in KINDS[kind].card_keys and "out_of_scope" not in values:
         inform(f"{data}: taking the intent {vocabulary.fallback!r} as the out-of-scope label.")
         values = {**values, "out_of_scope": vocabulary.fallback}
-    found = {} if "services" in values else schema_guided.card_keys(data, rows)
+    found = {} if "services" in values else sgd.card_keys(data, rows)
     task = Task(validate(Card, {**found, **values, "kind": kind}, str(path)), path, rows)
     task.vocabulary = vocabulary
     if not path.exists():  # A revision such as refs/pr/1 would be taken for the file's name.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from dialoglue.data.datasets import RELEASES
+from dialoglue.data.readers import RELEASES
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task, TaskLike, UserCopy

@@ -1,18 +1,19 @@
 """Telling exports from other data. Each function gives None for what is no export."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from dialoglue.data.assistants import dialogflow, doccano, label_studio, luis, prodigy, rasa, snips, tables
-from dialoglue.data.assistants.export import Located
+from dialoglue.data import tables
+from dialoglue.data.assistants import dialogflow, doccano, label_studio, luis, prodigy, rasa, snips
 from dialoglue.data.assistants.files import Files
 from dialoglue.data.assistants.rasa import JSON_KEY, MARKDOWN_SECTION, RasaData, fits_examples
 from dialoglue.data.downloads import open_archive
 from dialoglue.data.formats.columns import Columns
-from dialoglue.data.row import Row, split_named
+from dialoglue.data.row import Located, Row, numbered, split_named
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import parse_json_lines, read_text
 
@@ -55,7 +56,7 @@ def _read_only_member(files: Files, columns: Columns) -> list[Row] | None:
         rows = read_json(where, files.json(name), columns)
     elif name.suffix == ".jsonl":
         rows = read_records(where, _records(files, name), columns)[0]
-    elif name.suffix in (".csv", ".tsv"):
+    elif name.suffix in tables.DELIMITED.suffixes:
         rows = read_table(where, files.text(name), columns)
     return _read_annotators(files, columns, least=1) if rows is None else rows
 
@@ -78,11 +79,11 @@ def read_markdown(path: Path) -> list[Row] | None:
 
 def read_table(source: object, content: str, columns: Columns) -> list[Row] | None:
     """Label Studio's CSV and TSV hold the same as its JSON-MIN."""
-    header = tables.header(content, lambda names: set(names) >= {*label_studio.FLAT_KEYS, "lead_time"}, any_case=True)
-    if header and (records := tables.records(source, content, header)):
+    if records := _table_records(source, content, label_studio.fits_table, label_studio.column_as_exported):
         return label_studio.read(source, records, columns)
-    if columns.labelled and not columns.label and (header := tables.header(content, doccano.fits_table)):
-        records = tables.records(source, content, header)
+    if not columns.labelled or columns.label:
+        return None
+    if (records := _table_records(source, content, doccano.fits_table)) is not None:
         return doccano.read(source, [[(where, doccano.from_table(record)) for where, record in records]], columns)
     return None
 
@@ -91,7 +92,7 @@ def read_json(source: str, content: Any, columns: Columns) -> list[Row] | None:
     if isinstance(content, dict) and isinstance(content.get("data"), dict) and "annotations" in content:
         content = [content]
     if isinstance(content, list):
-        return read_records(source, _numbered(source, content), columns)[0]
+        return read_records(source, numbered(source, content), columns)[0]
     if not isinstance(content, dict):
         return None
     if JSON_KEY in content or luis.fits(content) or snips.fits(content):
@@ -173,17 +174,34 @@ def _names_split(name: PurePosixPath) -> bool:
 
 def _records(files: Files, name: PurePosixPath) -> Iterable[Located]:
     if name.suffix == ".csv":
-        content, is_zipped = files.text(name), files.source.is_file()
-        header = tables.header(content, lambda names: doccano.fits_table(names, alone=not is_zipped))
-        records = tables.records(files.where(name), content, header) if header else []
+        fits = partial(doccano.fits_table, alone=not files.source.is_file())
+        records = _table_records(files.where(name), files.text(name), fits) or []
         return [(where, doccano.from_table(record)) for where, record in records]
-    if name.suffix == ".jsonl" or not files.text(name).lstrip().startswith("["):
-        return parse_json_lines(files.text(name), files.where(name)) if name.suffix == ".jsonl" else []
-    return _numbered(files.where(name), files.json(name))
+    if name.suffix == ".jsonl":
+        return parse_json_lines(files.text(name), files.where(name))
+    if not files.text(name).lstrip().startswith("["):
+        return []
+    return numbered(files.where(name), files.json(name))
 
 
-def _numbered(source: str, records: list[Any]) -> Iterator[Located]:
-    return ((f"{source}, row {number}", record) for number, record in enumerate(records, 1))
+def _table_records(
+    source: object, content: str, fits: Callable[[Sequence[str]], bool], respell: Callable[[str], str] = str
+) -> list[Located] | None:
+    """Read a table whose header `fits` a tool's, or give None. A spreadsheet may have saved it again."""
+
+    def names(cells: Sequence[str]) -> list[str]:
+        return [respell(cell.strip().strip('"').strip()) for cell in cells]
+
+    def rate(cells: Sequence[str], _above: object) -> tables.Rating:
+        return (1,) if fits([name for name in names(cells) if name]) else ()
+
+    if (table := tables.parse_exported_table(source, content, rate)) is None:
+        return None
+    header = names(table.header)
+    return [
+        (where, {name: cell for name, cell in zip(header, cells, strict=True) if name})
+        for where, cells in table.rows(len(header))
+    ]
 
 
 def _sampled(records: Iterable[Located]) -> tuple[list[Any], Iterator[Located]]:

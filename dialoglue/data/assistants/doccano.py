@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from dialoglue.data.assistants.export import AnnotatedText, Annotation, Export, Located, Part, add_agreed, text_of
+from dialoglue.data.assistants.export import AnnotatedText, Annotation, Export, Part, add_agreed, text_of
 from dialoglue.data.formats.columns import USUAL_NAMES, Columns
-from dialoglue.data.row import Row
+from dialoglue.data.row import Located, Row
 from dialoglue.support.errors import InputError
 from dialoglue.types import Record
 

@@ -208,7 +208,6 @@ def _neatness(text: str, start: int, end: int) -> int:
     return 4 - sum(cuts) - text[start].isspace() - text[end - 1].isspace()
 
 
-Located = tuple[str, Any]
 Vote = TypeVar("Vote", bound=Hashable)
 
 

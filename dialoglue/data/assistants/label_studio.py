@@ -1,22 +1,23 @@
 """Label Studio's exports of a text project: JSON, and the flat JSON-MIN and CSV."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from dialoglue.data.assistants.export import Annotation, Export, Located, Part, add_agreed, text_of
+from dialoglue.data.assistants.export import Annotation, Export, Part, add_agreed, text_of
 from dialoglue.data.formats.columns import USUAL_NAMES, Columns
-from dialoglue.data.row import Row, plain_name
+from dialoglue.data.row import Located, Row, plain_name
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.notices import inform
 from dialoglue.types import Record
 
-FLAT_KEYS = {"annotation_id", "annotator"}
+_FLAT_KEYS = {"annotation_id", "annotator"}
 _BOOKKEEPING = {
-    *FLAT_KEYS,
+    *_FLAT_KEYS,
     "id",
     "created_at",
     "updated_at",
@@ -66,10 +67,21 @@ def fits(sample: Sequence[Record]) -> bool:
     )
 
 
+def fits_table(names: Sequence[str]) -> bool:
+    return set(names) >= {*_FLAT_KEYS, "lead_time"}
+
+
+def column_as_exported(name: str) -> str:
+    """Spell one of Label Studio's columns as it does, whatever its case is now."""
+    plain = re.sub(r"[\s_]+", "_", name.lower())
+    usual = ("id", "text", "annotator", "annotation_id", "lead_time", "created_at", "updated_at")
+    return plain if plain in usual else name
+
+
 def _is_flat(row: Record) -> bool:
     """Older versions name no annotator, but no other tool gives a span a list of labels."""
     firsts = (cell[0] for cell in row.values() if isinstance(cell, list) and cell and isinstance(cell[0], dict))
-    return row.keys() >= FLAT_KEYS or any(first.keys() >= {"start", "end", "labels"} for first in firsts)
+    return row.keys() >= _FLAT_KEYS or any(first.keys() >= {"start", "end", "labels"} for first in firsts)
 
 
 def read(source: object, records: Iterable[Located], columns: Columns) -> list[Row]:

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from dialoglue.data.assistants.export import AnnotatedText, Annotation, Export, Located, Part, add_agreed, text_of
+from dialoglue.data.assistants.export import AnnotatedText, Annotation, Export, Part, add_agreed, text_of
 from dialoglue.data.formats.columns import Columns
-from dialoglue.data.row import Row
+from dialoglue.data.row import Located, Row
 from dialoglue.types import Record
 
 _ANSWERS = ("accept", "reject", "ignore")

@@ -10,6 +10,7 @@ from dialoglue.data.assistants.files import Files, parsing_yaml
 from dialoglue.data.formats.markup import RASA_MARKUP, read_entities, slot_name
 from dialoglue.data.formats.offsets import settle_offsets
 from dialoglue.data.row import Fault, Row, split_named
+from dialoglue.data.tables import TABLE_SUFFIXES
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.files import numbered_lines
 from dialoglue.types import Record, plain_words
@@ -226,7 +227,7 @@ def _place(where: str, node: Any) -> str:
 
 
 _DOMAINS, _CONFIGURATIONS = ("domain.yml", "domain.yaml"), ("config.yml", "config.yaml")
-_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".conll", ".gz", ".in")
+_OTHER_DATA = (*TABLE_SUFFIXES, ".jsonl", ".ndjson", ".conll", ".gz", ".in")
 _YAML = (".yml", ".yaml")
 _TOP_KEY = re.compile(r"""^["']?(\w+)["']?[ \t]*:""", re.MULTILINE)
 _OTHER_YAML = {"stories", "rules", "responses", "intents", "flows", "test_cases", "pipeline", "policies"}
@@ -249,7 +250,7 @@ def is_project(files: Files) -> bool:
 
 def _is_other_data(files: Files, name: PurePosixPath) -> bool:
     is_for_split = any(split_named(word) for word in _words(str(name)))
-    if name.suffix.lower() in _TABLES:
+    if name.suffix.lower() in _OTHER_DATA:
         return is_for_split or len(name.parts) == 1
     return is_for_split and name.suffix.lower() == ".json" and not _holds_nlu(files, name)
 

@@ -5,14 +5,12 @@ from collections.abc import Collection, Iterable
 
 from dialoglue.data.formats.marks import VERDICTS, settle_flags
 from dialoglue.data.formats.offsets import as_spans, settle_offsets
-from dialoglue.data.row import Fault, Row, card_to_keep, plain_name
+from dialoglue.data.row import NO_LABEL, Fault, Row, card_to_keep, plain_name
 from dialoglue.kinds.replies import structure_in
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import warn
 from dialoglue.types import Record
 
-NO_LABEL = "(no label)"
-"""Stands for a class number of -1, in a column that declares its classes."""
 _NO_NAME = ("", "_1", "_", "none", "unlabeled", "unlabelled", "unknown")
 _SPREADSHEET_ERROR = re.compile(
     r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!"

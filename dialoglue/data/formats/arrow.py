@@ -3,46 +3,18 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.formats.annotations import NO_LABEL
-from dialoglue.data.formats.columns import Columns
-from dialoglue.data.formats.objects import numbered, read_objects
-from dialoglue.data.row import Row
+from dialoglue.data.row import NO_LABEL, numbered
 from dialoglue.support.errors import InputError
-from dialoglue.support.limits import ANY_TABLE, LONGEST_TEXT, TableLimits
+from dialoglue.support.limits import ANY_TABLE, TableLimits
 from dialoglue.types import Record
 
 _MOST_ROWS_AT_ONCE = 2**16
 _BYTES_AT_ONCE = 2**23
 _SHARED_PREFIXES = "DELTA_BYTE_ARRAY"
 """An encoding of strings that Arrow can only write out in full."""
-
-
-def read_dataset(source: object, dataset: Any, columns: Columns) -> Iterator[Row]:
-    ANY_TABLE.check(source, rows=dataset.num_rows, size=dataset.data.nbytes)
-    return read_objects(source, _with_names(source, dataset.to_list(), dataset.features.to_dict()), columns)
-
-
-def read_parquet(path: Path, columns: Columns) -> Iterator[Row]:
-    with _opened(path) as file:
-        names = file.schema_arrow.names
-    records = parquet_records(path)
-    if not (places := columns.places(names)):
-        return read_objects(path, islice(records, 1), columns)  # One row is enough for its refusal.
-    return read_objects(path, _with_short_texts(records, names[places["text"][0]]), columns)
-
-
-def _with_short_texts(records: Iterable[tuple[str, Record]], key: str) -> Iterator[tuple[str, Record]]:
-    """Stop at the first text that is too long. The file may store it once, and repeat it in every row."""
-    for where, record in records:
-        if isinstance(text := record[key], str) and len(text) > LONGEST_TEXT:
-            raise InputError(
-                f"{where}: the text has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Split it."
-            )
-        yield where, record
 
 
 def parquet_records(path: Path) -> Iterator[tuple[str, Record]]:
@@ -56,7 +28,7 @@ def parquet_records(path: Path) -> Iterator[tuple[str, Record]]:
         with suppress(KeyError, TypeError, ValueError):  # Only `datasets` writes them.
             features = dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"] or {})
         batches = _batches(file, _BYTES_AT_ONCE * file.metadata.num_rows // max(size, 1))
-        yield from _with_names(path, (record for batch in batches for record in batch.to_pylist()), features)
+        yield from with_class_names(path, (record for batch in batches for record in batch.to_pylist()), features)
 
 
 def measure_parquet(path: Path, limits: TableLimits) -> int:
@@ -124,7 +96,10 @@ def _decoded_size(array: Any) -> int:
     return array.nbytes
 
 
-def _with_names(source: object, records: Iterable[Record], features: Mapping[str, Any]) -> Iterator[tuple[str, Record]]:
+def with_class_names(
+    source: object, records: Iterable[Record], features: Mapping[str, Any]
+) -> Iterator[tuple[str, Record]]:
+    """Yield each record after its place, with names for the classes that the `features` declare."""
     names = {key: found for key, feature in features.items() if (found := _class_names(feature))}
     for where, record in numbered(source, records):
         yield where, record | {key: _named(where, record[key], names[key]) for key in names if key in record}

@@ -1,19 +1,16 @@
 """Finding the fields of a record among the columns of a user's table."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from dialoglue.data.formats.annotations import settled
 from dialoglue.data.formats.marks import FLAG, count_marks, holds_verdicts, split_columns
-from dialoglue.data.formats.record_cells import decoded, record_places
-from dialoglue.data.row import Fault, Line, Row, Shown, Unreadable, plain_name
+from dialoglue.data.row import Fault, plain_name
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import inform
 
 Places = dict[str, list[int]]
-HEADER_WITHIN = 20
 _PAIRS = (("sentence1", "sentence2"), ("premise", "hypothesis"), ("question1", "question2"))
 """Either name alone may mean anything, such as a speech recogniser's hypothesis."""
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
@@ -28,7 +25,6 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
 _LABEL_NAMES = ("label_text", "label_name", "intent_text", "intent_str")
 _TARGETS = ("label", "parse", "score", "split")
 _OTHER_TARGETS = ("label", "parse", "score", "state", "spans", "tags", "ner_tags", "slots", "slot_tags", "entities")
-_NUMBERS = ("score", "confidence")
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
 Values = Callable[[int], Iterable[object]]
 """All that stands in the column at a place."""
@@ -153,57 +149,7 @@ class Columns:
             "Add a header, or name the columns with `text_column=` and `label_column=`."
         )
 
-    def header_among(self, lines: Sequence[Line]) -> tuple[int, Places]:
-        """The row that names the most fields. A title may be above it."""
-        found = [self.places(cells) for _, cells in lines]
-        return max(enumerate(found), key=lambda entry: len(entry[1]), default=(0, {}))
-
-    def rows(self, source: object, lines: Iterable[Line], remedy: str) -> Iterator[Row]:
-        rows = self._rows(source, list(lines), remedy)
-        yield from settled(source, rows, self.keep) if self.labelled else rows
-
-    def _rows(self, source: object, lines: list[Line], remedy: str) -> Iterator[Row]:
-        top = lines[:HEADER_WITHIN]
-        position, places = self.header_among(top)
-        if not places:
-            raise self.not_found(source, top[0][1] if top else [])
-        header, body = filled_part(top[position][1]), lines[position + 1 :]
-
-        def values(place: int) -> Iterator[str]:
-            return (cells[place] for _, cells in body if place < len(cells))
-
-        places |= record_places(header, places, values, with_frames=self.frames or not self.labelled)
-        places = self.by_content(source, header, places, values)
-        self.announce(source, header, places)
-        needed = 1 + max(max(group) for key, group in places.items() if not key.startswith(("verdict", FLAG)))
-        for where, cells in lines_under(source, lines, position, needed, remedy):
-            record = {key: "_".join([cell_text(where, key, cells[at]) for at in ats]) for key, ats in places.items()}
-            yield Row(where, decoded(record), columns=() if self.labelled else list(zip(header, cells, strict=True)))
-
-
-def filled_part(header: Sequence[str]) -> list[str]:
-    """Without the empty cells at its end."""
-    return list(header[: max((place + 1 for place, cell in enumerate(header) if cell.strip()), default=0)])
-
-
-def lines_under(source: object, lines: Sequence[Line], position: int, needed: int, remedy: str) -> Iterator[Line]:
-    """Those after the header at this position, each as wide as that. They must have their first `needed` cells."""
-    place, header = lines[position]
-    if position:
-        inform(f"{source}: taking what is above the header ({place.rpartition(', ')[2]}) as a title.")
-    names = [name.strip().casefold() for name in filled_part(header)]
-    widths = set()
-    for where, cells in lines[position + 1 :]:
-        # Empty cells past the header are a habit if every row has them, and otherwise an unquoted separator.
-        widths.add(max(len(cells), len(header)))
-        if len(cells) < needed or len(widths) > 1 or any(cell.strip() for cell in cells[len(names) :]):
-            raise InputError(f"{where}: {len(cells)} cells under a header of {len(names)}. {remedy}")
-        if all(cell.strip().casefold() == name for cell, name in zip(cells, names, strict=False)):
-            raise InputError(f"{where}: this row repeats the header. Remove it.")
-        yield where, [*cells[: len(names)], *[""] * (len(names) - len(cells))]
-
-
-def cell_text(where: str, key: str, cell: str) -> str:
-    if isinstance(cell, Unreadable):
-        raise InputError(f"{where}: {cell.cause}")
-    return cell.exact if isinstance(cell, Shown) and key in _NUMBERS else cell
+    def rate_header(self, cells: Sequence[str], _above: object) -> tuple[int, ...]:
+        """Rate a row by the number of fields that it names, whatever is above it."""
+        places = self.places(cells)
+        return (len(places),) if places else ()

@@ -1,24 +1,21 @@
-"""A table in text, with a header."""
+"""The cells of CSV and its kin, and telling stray quotes from those around a text of several lines."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from dialoglue.data.formats.columns import HEADER_WITHIN, Columns, Line
-from dialoglue.data.row import Fault, Row, card_to_keep
+from dialoglue.data.row import Line, card_to_keep
 from dialoglue.data.table_writing import without_formula_guard
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import read_text
 from dialoglue.support.limits import LONGEST_TEXT
 from dialoglue.support.notices import inform, warn
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _RULE = re.compile(r"[|: ]*---[-|: ]*")
 _QUOTING_HELP = 'Check the quotes: a text that holds one goes in quotes, with its own doubled, as in "a 26"" tyre".'
 
@@ -29,38 +26,20 @@ class _Record(NamedTuple):
     cells: list[str]
 
 
-def read(
-    path: Path,
-    *,
-    text: str = "",
-    label: str | Sequence[str] = "",
-    domain: str = "",
-    unused: Collection[str] = (),
-    keep: Collection[Fault] = (),
-) -> Iterator[Row]:
-    return read_table(path, read_text(path), Columns(text, label, domain, unused=unused, keep=keep))
+def first_rows(content: str, delimiter: str, count: int) -> list[list[str]]:
+    """Read up to so many rows, as far as they parse. Quotes do not under the wrong delimiter."""
+    rows: list[list[str]] = []
+    with suppress(InputError):
+        for record in islice(_typed_records("", content, delimiter), count):
+            rows.append(record.cells)
+    return rows
 
 
-def read_table(path: Path, content: str, columns: Columns) -> Iterator[Row]:
-    delimiter = find_delimiter(path, content, columns.header_among)
-    lines = table_lines(path, content, delimiter, trusts_quotes="quotes" in columns.keep)
-    return columns.rows(path, lines, quoting_remedy(delimiter))
-
-
-def quoting_remedy(delimiter: str) -> str:
-    return f"Quote any text that holds {delimiter!r}."
-
-
-def find_delimiter(path: Path, content: str, header_among: Callable[[Sequence[Line]], tuple[int, Sized]]) -> str:
-    """The one under which a header names the most fields."""
-    merits, opening = {}, content[: 2 * HEADER_WITHIN * LONGEST_TEXT]
-    for delimiter in _DELIMITERS:
-        top: list[Line] = []
-        with suppress(InputError):  # Quotes do not parse under the wrong delimiter.
-            top.extend(("", record.cells) for record in islice(_records(path, opening, delimiter), HEADER_WITHIN))
-        position, places = header_among(top)
-        merits[delimiter] = len(places), len(top[position][1]) if top else 0
-    return max(merits, key=merits.__getitem__)
+def exact_lines(source: object, content: str, delimiter: str) -> Iterator[Line]:
+    """Yield the rows that are not blank, exactly as they are quoted."""
+    for record in _records(source, content, delimiter=delimiter):
+        if any(map(str.strip, record.cells)):
+            yield f"{source}, line {record.last_line}", record.cells
 
 
 def _has_bare_quotes(content: str) -> bool:
@@ -72,39 +51,48 @@ def _has_bare_quotes(content: str) -> bool:
         return True
 
 
-def _records(path: Path, content: str, delimiter: str, *, with_empty: bool = False) -> Iterator[_Record]:
-    quoting: Literal[0, 3] = csv.QUOTE_NONE if delimiter == "\t" and _has_bare_quotes(content) else csv.QUOTE_MINIMAL
+def _typed_records(source: object, content: str, delimiter: str, *, with_empty: bool = False) -> Iterator[_Record]:
+    """Yield the rows that are not blank, allowing for what people and spreadsheets do to quotes and formulas."""
+    quoting = csv.QUOTE_NONE if delimiter == "\t" and _has_bare_quotes(content) else csv.QUOTE_MINIMAL
     # A quote opens a cell only at its start, which a space typed after each delimiter would hide.
     is_spaced = f"{delimiter} " in content.lstrip().partition("\n")[0] and f'{delimiter} "' in content
-    table = csv.reader(
-        io.StringIO(content), delimiter=delimiter, strict=True, quoting=quoting, skipinitialspace=is_spaced
-    )
+    for first, last, cells in _records(
+        source, content, delimiter=delimiter, quoting=quoting, skipinitialspace=is_spaced
+    ):
+        if any(map(str.strip, cells)) or (with_empty and cells == [""]):
+            yield _Record(first, last, list(map(without_formula_guard, cells)))
+
+
+def _records(source: object, content: str, **dialect: Any) -> Iterator[_Record]:
+    table = csv.reader(io.StringIO(content), strict=True, **dialect)
     ended = 0
     try:
         for cells in table:
-            if any(map(str.strip, cells)) or (with_empty and cells == [""]):
-                yield _Record(ended + 1, table.line_num, list(map(without_formula_guard, cells)))
+            yield _Record(ended + 1, table.line_num, cells)
             ended = table.line_num
     except csv.Error as error:
-        span = f"a quote opens here, and in line {table.line_num}: " * (table.line_num > ended + 1)
-        remedy = f"A text may have {LONGEST_TEXT:,} characters. " * ("limit" in str(error)) + _QUOTING_HELP
-        raise InputError(f"{path}, line {ended + 1}: {span}{error}. {remedy}") from None
+        fault, remedy = str(error), _QUOTING_HELP
+        if "limit" in fault:
+            remedy = f"A text may have {LONGEST_TEXT:,} characters. {remedy}"
+        if table.line_num > ended + 1:
+            fault = f"a quote opens here, and in line {table.line_num}: {fault}"
+        raise InputError(f"{source}, line {ended + 1}: {fault}. {remedy}") from None
 
 
-def table_lines(
-    path: Path, content: str, delimiter: str, *, with_empty: bool = False, trusts_quotes: bool = False
+def typed_lines(
+    source: object, content: str, delimiter: str, *, with_empty: bool = False, trusts_quotes: bool = False
 ) -> Iterator[Line]:
     """The rows that are not blank; `with_empty`, also those that are one pair of quotes.
 
     Two stray quotes make one cell of all the rows between them, and still leave a valid table.
     """
-    records = list(_records(path, content, delimiter, with_empty=with_empty))
+    records = list(_typed_records(source, content, delimiter, with_empty=with_empty))
     if delimiter == "|":  # Markdown has a rule under its header.
         records = [record for record in records if not _RULE.fullmatch("|".join(record.cells))]
     if delimiter == "\t" and '\t"' in content.replace("\n", "\t") and _has_bare_quotes(content):
-        inform(f"{path}: its quotes do not pair up within cells, so all are read as part of the text.")
+        inform(f"{source}: its quotes do not pair up within cells, so all are read as part of the text.")
     if trusts_quotes or all(record.first_line == record.last_line for record in records):
-        yield from ((f"{path}, line {record.last_line}", record.cells) for record in records)
+        yield from ((f"{source}, line {record.last_line}", record.cells) for record in records)
         return
     lines = content.split("\n")
     ((width, _),) = Counter(len(record.cells) for record in records).most_common(1)
@@ -114,11 +102,13 @@ def table_lines(
     has_choices = any(2 * size <= len(plain) for size in sizes.values())
     for first, last, cells in records:
         apart = {n: lines[n - 1].split(delimiter) for n in range(first, last + 1) if lines[n - 1].strip()}
-        if first < last and _are_rows(f"{path}, line {first}", cells, list(apart.values()), width, known, has_choices):
-            warn(f"{path}, line {first}: a stray quote would join {len(apart)} rows into one, so it is read as text.")
-            yield from ((f"{path}, line {number}", row) for number, row in apart.items())
+        if first < last and _are_rows(
+            f"{source}, line {first}", cells, list(apart.values()), width, known, has_choices
+        ):
+            warn(f"{source}, line {first}: a stray quote would join {len(apart)} rows into one, so it is read as text.")
+            yield from ((f"{source}, line {number}", row) for number, row in apart.items())
         else:
-            yield f"{path}, line {last}", cells
+            yield f"{source}, line {last}", cells
 
 
 def _placed(cells: Sequence[str]) -> set[tuple[int, str]]:

@@ -5,18 +5,14 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.formats.columns import HEADER_WITHIN, Columns, Line, Shown, Unreadable
 from dialoglue.data.formats.number_formats import UnknownFormatError, general, shown_moment, shown_number
-from dialoglue.data.row import Row, split_named
+from dialoglue.data.row import Line, Shown, Unreadable
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import ANY_TABLE, TableLimits
-from dialoglue.support.notices import inform
 
-NAMING_REMEDY = "Give every column a name."
 _WORKBOOK = "xl/workbook.xml"
 _LAST_ROW = 1_048_576
 """No sheet has more, and openpyxl would count its way to any number."""
@@ -26,7 +22,7 @@ _UNCOMPUTED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 """Libraries that write formulas ask for this. XlsxWriter stores 0 as each one's result."""
 
 
-def sheet_lines(path: Path, *, with_empty: bool = False, limits: TableLimits = ANY_TABLE) -> dict[str, list[Line]]:
+def sheet_lines(path: Path, limits: TableLimits = ANY_TABLE, *, with_empty: bool = False) -> dict[str, list[Line]]:
     """Read each sheet's cells as it shows them, without its blank rows and columns.
 
     `with_empty` keeps the blank rows of a sheet that has one column, where each may stand for an empty value.
@@ -53,21 +49,6 @@ def sheet_lines(path: Path, *, with_empty: bool = False, limits: TableLimits = A
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (LookupError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error):  # XML's ParseError is a SyntaxError.
         raise InputError(f"{path} is not an Excel workbook. Save it as .xlsx or as CSV.") from None
-
-
-def read_sheets(path: Path, columns: Columns) -> dict[str, list[Row]]:
-    """The rows of each sheet that has a header."""
-    sheets = sheet_lines(path)
-    tables = {
-        name: lines for name, lines in sheets.items() if columns.header_among(list(islice(lines, HEADER_WITHIN)))[1]
-    }
-    if not tables:
-        raise columns.not_found(path, next((lines[0][1] for lines in sheets.values() if lines), []))
-    if others := [name for name, lines in sheets.items() if lines and name not in tables]:
-        for name in filter(split_named, others):
-            raise columns.not_found(f"{path}, sheet {name}", sheets[name][0][1])
-        inform(f"{path}: not using the sheets without the columns: {', '.join(others)}.")
-    return {name: list(columns.rows(f"{path}, sheet {name}", lines, NAMING_REMEDY)) for name, lines in tables.items()}
 
 
 def _filled_cells(results: Any, formulas: Any, *, is_uncomputed: bool) -> Iterator[dict[int, str]]:

@@ -6,11 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.automatic_split import named_parts
-from dialoglue.data.formats.arrow import read_dataset
+from dialoglue.data.formats.arrow import with_class_names
 from dialoglue.data.formats.columns import Columns
+from dialoglue.data.formats.marks import named_parts
+from dialoglue.data.formats.objects import read_objects
 from dialoglue.data.row import Row, split_named
 from dialoglue.support.errors import InputError, first_few
+from dialoglue.support.limits import ANY_TABLE
 from dialoglue.support.notices import inform
 
 HUB_ID = re.compile(
@@ -93,12 +95,17 @@ def _check_revision(repository: str, revision: str, loaded: Any) -> None:
 
 def _rows(source: object, loaded: Any, columns: Columns) -> Iterator[Row]:
     if not isinstance(loaded, dict):
-        yield from read_dataset(source, loaded, columns)
+        yield from _read_dataset(source, loaded, columns)
         return
     names = list(map(str, loaded))
     used = list(filter(split_named, names)) or names
     if others := [name for name in names if name not in used]:
         inform(f"{source}: not using the splits {', '.join(others)}.")
     yield from named_parts(
-        source, "split", {name: list(read_dataset(f"{source}, {name}", loaded[name], columns)) for name in used}
+        source, "split", {name: list(_read_dataset(f"{source}, {name}", loaded[name], columns)) for name in used}
     )
+
+
+def _read_dataset(source: object, dataset: Any, columns: Columns) -> Iterator[Row]:
+    ANY_TABLE.check(source, rows=dataset.num_rows, size=dataset.data.nbytes)
+    return read_objects(source, with_class_names(source, dataset.to_list(), dataset.features.to_dict()), columns)

@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from dialoglue.data.automatic_split import named_parts
 from dialoglue.data.formats.columns import Columns
-from dialoglue.data.formats.marks import is_split_flag
+from dialoglue.data.formats.marks import is_split_flag, named_parts
 from dialoglue.data.formats.objects import read_list
 from dialoglue.data.row import Row, plain_name, split_named
 from dialoglue.support.errors import InputError, counted, first_few

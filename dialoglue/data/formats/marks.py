@@ -1,11 +1,11 @@
-"""Columns that mark rows as held out or rejected, which only their values give away."""
+"""What marks rows as held out or rejected: the values in a column, or the name of their file, sheet or list."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from dialoglue.data.row import Row, plain_name, split_marked
-from dialoglue.support.errors import InputError, counted
+from dialoglue.data.row import Row, plain_name, split_marked, split_named
+from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 
 VERDICTS = dict.fromkeys(("accept", "accepted"), True) | dict.fromkeys(
@@ -170,3 +170,39 @@ def settle_flags(source: object, rows: Sequence[Row]) -> None:
 
 def _listed(fields: Iterable[str]) -> str:
     return " and ".join(repr(field.removeprefix(FLAG)) for field in fields)
+
+
+def named_parts(source: object, what: str, parts: Mapping[str, list[Row]]) -> list[Row]:
+    """The rows of a file's sheets or lists, which have to be named as splits if there are several."""
+    if len(parts) == 1 and split_named(*parts) in (None, "train"):
+        return next(iter(parts.values()))
+    if not all(map(split_named, parts)):
+        raise InputError(
+            f"{source} has rows in more than one {what}: {first_few(list(parts), 12)}. "
+            "Keep one, or name them train, validation and test."
+        )
+    return [row for name, rows in parts.items() for row in with_split(rows, name, parts)]
+
+
+def with_split(rows: Iterable[Row], name: str, beside: Collection[str] = ()) -> list[Row]:
+    """The rows of a file, sheet or list that has a split's name. Those `beside` it have theirs.
+
+    A row that names another split goes there. If that split has rows of its own, either could be out of date.
+    """
+    rows, own, others = list(rows), split_named(name), set(map(split_named, beside))
+    stated = {row: value for row in rows if (value := str(row.record.get("split", "")).strip())}
+    splits = set(map(split_marked, stated.values()))
+    # Held-out rows often keep the name of the split that they were taken from.
+    is_stale = splits == {None} or (own != "train" and own not in splits and len(stated) == len(rows))
+    if stated and is_stale and own not in ("few", "few5"):
+        row, value = next(iter(stated.items()))
+        warn(f"{row.where}: its `split` is {value!r}. That column is not used here, and the rows are taken as {own}.")
+    for row in rows:
+        split = split_marked(stated.get(row, name))
+        if not is_stale and split not in (own, None) and split in others:
+            raise InputError(
+                f"{row.where}: this row is among the {own} rows, but its `split` is {stated[row]!r}, which has rows of "
+                "its own. Move the row there, or remove the column that names the split."
+            )
+        row.record["split"] = name if is_stale else stated.get(row, name)
+    return rows

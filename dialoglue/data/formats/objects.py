@@ -1,6 +1,8 @@
 """Records under a user's own keys, as JSON and the `datasets` library hold them."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -8,18 +10,23 @@ from typing import Any
 from dialoglue.data.formats.annotations import settled
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.offsets import as_spans
-from dialoglue.data.formats.record_cells import decoded
 from dialoglue.data.formats.tagged import TAG, tagged_rows
-from dialoglue.data.row import Row, plain_name
+from dialoglue.data.row import Row, numbered, plain_name
 from dialoglue.kinds.base import label_text
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import inform
+from dialoglue.types import Record
 
 _OUR_FIELDS = ("spans", "requested", "state", "dialogue", "turn", "system")
 _FRAME_FIELDS = ("services", "intents", "wording")
 _CHOICE_FIELDS = ("choices", "question", "answer", "other_answers")
 _TAG_FIELDS = ("tags", "ner_tags", "slots", "slot_tags")
 _MOST_ANNOUNCED = 5
+JSON_FIELDS: dict[str, type] = {
+    **dict.fromkeys(("spans", "requested", "choices", "other_answers", "services"), list),
+    **dict.fromkeys(("state", "intents"), dict),
+}
+"""The fields of our own records that a cell may hold as JSON."""
 
 
 def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
@@ -110,10 +117,6 @@ def _keys_by_field(
     return {field: keys[place] for field, (place, *_) in places.items()}
 
 
-def numbered(source: object, records: Iterable[Any]) -> Iterator[tuple[str, Any]]:
-    return ((f"{source}, row {number}", record) for number, record in enumerate(records, 1))
-
-
 def read_list(source: object, entries: list[Any], columns: Columns) -> Iterator[Row]:
     """Objects, [text, label] pairs, or lists under a header. Inputs may be bare texts."""
     header: list[Any] = ["text", "label"]
@@ -131,3 +134,21 @@ def read_list(source: object, entries: list[Any], columns: Columns) -> Iterator[
 def _is_header(cells: list[Any], columns: Columns) -> bool:
     found = replace(columns, labelled=True).places(cells)
     return len(found) > 1 or bool(found and (len(cells) != 2 or columns.text))
+
+
+def decoded(record: Mapping[str, Any]) -> Record:
+    """Turn the cells of `JSON_FIELDS` into their values. An empty one is no value."""
+    fields = {key: decoded_cell(key, value) if key in JSON_FIELDS else value for key, value in record.items()}
+    if isinstance(turn := fields.get("turn"), str) and turn.strip().isdecimal():
+        fields["turn"] = int(turn)
+    optional = (*JSON_FIELDS, "turn", "wording", "question")
+    return {key: value for key, value in fields.items() if key not in optional or value != ""}
+
+
+def decoded_cell(name: str, cell: Any) -> Any:
+    """Give the list or object in a cell of one of the `JSON_FIELDS`, or else the cell as it is."""
+    if isinstance(cell, str):
+        with suppress(ValueError, RecursionError):
+            if isinstance(value := json.loads(cell), JSON_FIELDS[name]):
+                return value
+    return cell

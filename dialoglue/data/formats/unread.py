@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from dialoglue.data.tables import format_beginning, format_of, suffix_of
 from dialoglue.support.errors import InputError
 
 _SAVE_SHEET = "Save it as .xlsx or CSV."
@@ -45,11 +46,6 @@ _FORMATS = (
     ("", b"PAR1\x15", "a Parquet file", "Give it the ending .parquet, and name it as data."),
 )
 _BY_SUFFIX = {suffix: (name, remedy) for suffixes, _, name, remedy in _FORMATS for suffix in suffixes.split()}
-_OWN_BEGINNINGS = {".xlsx": b"PK", ".xlsm": b"PK", ".parquet": b"PAR1"}
-
-
-def suffix_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def is_unread(path: Path) -> bool:
@@ -57,14 +53,17 @@ def is_unread(path: Path) -> bool:
 
 
 def refuse_unread(path: Path) -> None:
-    """By its name, or by its first bytes if it was renamed."""
-    found, beginning = _BY_SUFFIX.get(suffix_of(path)), b""
-    if not found and path.is_file():  # A pipe can be read only once.
+    """Refuse a file in such a format: by its name, or by its first bytes if it was renamed."""
+    if found := _BY_SUFFIX.get(suffix_of(path)) or _by_beginning(path):
+        name, remedy = found
+        raise InputError(f"{path} cannot be read as it is: it is {name}. {remedy}")
+
+
+def _by_beginning(path: Path) -> tuple[str, str] | None:
+    beginning = b""
+    if path.is_file():  # A pipe can be read only once.
         with suppress(OSError), path.open("rb") as file:
             beginning = file.read(32)
-    if not found and not beginning.startswith(_OWN_BEGINNINGS.get(suffix_of(path), ())):
-        found = next(
-            ((name, remedy) for _, mark, name, remedy in _FORMATS if mark and beginning.startswith(mark)), None
-        )
-    if found:
-        raise InputError(f"{path} cannot be read as it is: it is {found[0]}. {found[1]}")
+    if (form := format_beginning(beginning)) and form is format_of(path):
+        return None
+    return next(((name, remedy) for _, mark, name, remedy in _FORMATS if mark and beginning.startswith(mark)), None)

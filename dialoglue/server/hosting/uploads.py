@@ -17,8 +17,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.formats.arrow import measure_parquet
-from dialoglue.data.formats.excel import sheet_lines
+from dialoglue.data.formats.delimited import DELIMITERS
+from dialoglue.data.tables import DELIMITED, format_beginning, suffix_of
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.predictions.records import Reading, read_predictions
 from dialoglue.predictions.rows import WrongIds
@@ -125,16 +125,13 @@ def _for_teams(refusal: str, upload: Path) -> str:
     return " ".join(kept).replace("`export`", "the downloaded rows")
 
 
-_BY_BEGINNING = {b"PK\x03\x04": ".xlsx", b"PAR1": ".parquet"}
-_TABLE_SUFFIXES = (".csv", ".tsv")
-_TEXT_SUFFIXES = (*_TABLE_SUFFIXES, ".json", ".jsonl", ".txt")
+_TEXT_SUFFIXES = (*DELIMITED.suffixes, ".json", ".jsonl", ".txt")
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{`]")
 _JSON_LINE = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)
 _QUOTED = re.compile(r'"[^"]*"')
 _FILLED_LINE = re.compile(r"[^\s,;|].*")
 _UNINDENTED_LINE = re.compile(r"^\S", re.MULTILINE)
 _NOT_SPACE = re.compile(r"\S")
-_DELIMITERS = ",;\t|"
 _SPARE_ROWS = 1_000
 _SPARE_COLUMNS = 2_000
 _SPARE_BYTES = 32_000
@@ -169,23 +166,18 @@ def unpacked(path: Path, given_name: str, limits: TableLimits, *, words: int) ->
     if not (beginning := _beginning(path)):
         raise InputError("The file is empty. Send the predictions as the request's body.")
     limits.check(path, size=path.stat().st_size)
-    suffix = _format_of(beginning, given_name)
-    path = path.rename(path.with_suffix(suffix))
-    if suffix == ".parquet":
-        measure_parquet(path, limits)
-    elif suffix == ".xlsx":
-        sheet_lines(path, limits=limits)
+    form = format_beginning(beginning)
+    path = path.rename(path.with_suffix(form.suffixes[0] if form else _text_suffix(beginning, given_name)))
+    if form and form.check:
+        form.check(path, limits)
     else:
         _check_text(path, limits, words)
     return path
 
 
-def _format_of(beginning: bytes, given_name: str) -> str:
-    """Choose a suffix by the file's first bytes, and by its name if it has one. A request's body has none."""
-    for mark, suffix in _BY_BEGINNING.items():
-        if beginning.startswith(mark):
-            return suffix
-    stated = Path(given_name.lower().removesuffix(".gz")).suffix
+def _text_suffix(beginning: bytes, given_name: str) -> str:
+    """Choose a suffix by the file's name if it has one, or else by its first bytes. A request's body has no name."""
+    stated = suffix_of(Path(given_name))
     if stated in _TEXT_SUFFIXES:
         return stated
     return ".txt" if _JSON.match(beginning) else ".csv"
@@ -199,12 +191,12 @@ def _beginning(path: Path) -> bytes:
 def _check_text(path: Path, limits: TableLimits, words: int) -> None:
     """Count what the text holds, more cheaply than by reading it. Any other fault is the reader's to name."""
     content = path.read_text(encoding="utf-8-sig", errors="replace")
-    limits.check(path, values=max(sum(map(content.count, marks)) for marks in (_DELIMITERS, "\n", "[{")))
-    if path.suffix not in _TABLE_SUFFIXES and (opening := _JSON_LINE.search(content)):
+    limits.check(path, values=max(sum(map(content.count, marks)) for marks in (DELIMITERS, "\n", "[{")))
+    if path.suffix not in DELIMITED.suffixes and (opening := _JSON_LINE.search(content)):
         _check_json(path, content[opening.start() :], limits, words)
         return
     lines = [line[0] for line in islice(_FILLED_LINE.finditer(_QUOTED.sub('"', content)), limits.rows + words + 1)]
-    limits.check(path, rows=len(lines) - words, columns=1 + max(map(lines[0].count, _DELIMITERS)) if lines else 0)
+    limits.check(path, rows=len(lines) - words, columns=1 + max(map(lines[0].count, DELIMITERS)) if lines else 0)
 
 
 def _check_json(path: Path, content: str, limits: TableLimits, words: int) -> None:

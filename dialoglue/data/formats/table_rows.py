@@ -1,0 +1,106 @@
+"""The rows of a user's table, from the columns that `Columns` finds in it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+
+from dialoglue.data import tables
+from dialoglue.data.formats.annotations import settled
+from dialoglue.data.formats.columns import Columns
+from dialoglue.data.formats.marks import FLAG, named_parts
+from dialoglue.data.formats.objects import JSON_FIELDS, decoded, decoded_cell, read_objects
+from dialoglue.data.row import Located, Row, plain_name, split_named
+from dialoglue.data.tables import Table, cell_text
+from dialoglue.support.errors import InputError
+from dialoglue.support.files import read_text
+from dialoglue.support.limits import LONGEST_TEXT
+from dialoglue.support.notices import inform
+from dialoglue.types import Record
+
+
+def read_table(path: Path, columns: Columns) -> Iterable[Row]:
+    """Read a table in any format. A file whose name says none is taken for delimited text."""
+    if not tables.is_binary_table(path):
+        return parse_table(path, read_text(path), columns)
+    if (records := tables.read_records(path)) is not None:
+        return _from_records(path, records, columns)
+    return _from_sheets(path, tables.read_tables(path, columns.rate_header), columns)
+
+
+def parse_table(path: Path, content: str, columns: Columns) -> list[Row]:
+    """Read delimited text."""
+    table = tables.parse_table(path, content, columns.rate_header, trusts_quotes="quotes" in columns.keep)
+    if not table.header:
+        raise columns.not_found(path, table.first_row)
+    return _from_cells(table, columns)
+
+
+def _from_sheets(path: Path, sheets: list[Table], columns: Columns) -> list[Row]:
+    """Read each sheet that has a header. One that is named as a split must have one."""
+    used = [table for table in sheets if table.header]
+    others = [table for table in sheets if not table.header]
+    if not used:
+        raise columns.not_found(path, others[0].first_row if others else [])
+    for table in others:
+        if split_named(table.sheet):
+            raise columns.not_found(table.file_name, table.first_row)
+    if others:
+        inform(f"{path}: not using the sheets without the columns: {', '.join(table.sheet for table in others)}.")
+    return named_parts(path, "sheet", {table.sheet: _from_cells(table, columns) for table in used})
+
+
+def _from_cells(table: Table, columns: Columns) -> list[Row]:
+    header = table.header
+    places = columns.places(header)
+    places |= _record_places(table, places, with_frames=columns.frames or not columns.labelled)
+    places = columns.by_content(table.file_name, header, places, table.column)
+    columns.announce(table.file_name, header, places)
+    needed = 1 + max(max(group) for key, group in places.items() if not key.startswith(("verdict", FLAG)))
+    rows = []
+    for where, cells in table.rows(needed):
+        record = {key: "_".join([cell_text(where, key, cells[at]) for at in group]) for key, group in places.items()}
+        every_column = () if columns.labelled else list(zip(header, cells, strict=True))
+        rows.append(Row(where, decoded(record), columns=every_column))
+    return settled(table.file_name, rows, columns.keep) if columns.labelled else rows
+
+
+def _record_places(table: Table, places: Mapping[str, Sequence[int]], *, with_frames: bool) -> dict[str, list[int]]:
+    """Find the columns that hold fields of our own records. A name is not enough: a ticket has a `state` too."""
+    used = {place for group in places.values() for place in group}
+    free = {name: place for place, name in enumerate(map(plain_name, table.header)) if place not in used}
+
+    def has_shape(name: str) -> bool:
+        cells = (cell for cell in table.column(free[name]) if str(cell).strip())
+        return isinstance(decoded_cell(name, next(cells, "")), JSON_FIELDS[name])
+
+    found = [name for name in JSON_FIELDS if name in free and has_shape(name)]
+    if "dialogue" in places and ("state" in found or "label" not in places):
+        found += ["turn", "system"]
+    if "choices" in found and not places.keys() & {"label", "parse"}:
+        found += ["question", "answer"]
+    else:
+        found = [name for name in found if name not in ("choices", "other_answers")]
+    if with_frames and "services" in found:
+        found.append("wording")
+    else:
+        found = [name for name in found if name not in ("services", "intents")]
+    return {name: [free[name]] for name in found if name in free}
+
+
+def _from_records(path: Path, records: Iterator[Located], columns: Columns) -> Iterable[Row]:
+    if (first := next(records, None)) is None:
+        return []
+    names = list(first[1])
+    if not (places := columns.places(names)):
+        return read_objects(path, [first], columns)  # One row is enough for its refusal.
+    return read_objects(path, _with_short_texts(chain([first], records), names[places["text"][0]]), columns)
+
+
+def _with_short_texts(records: Iterable[tuple[str, Record]], key: str) -> Iterator[tuple[str, Record]]:
+    """Stop at the first text that is too long. The file may store it once, and repeat it in every row."""
+    for where, record in records:
+        if isinstance(text := record[key], str) and len(text) > LONGEST_TEXT:
+            raise InputError(
+                f"{where}: the text has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Split it."
+            )
+        yield where, record

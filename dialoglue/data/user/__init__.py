@@ -1,1 +1,0 @@
-"""Users' data as they have it: recognise its format and kind, and split it."""
