@@ -9,7 +9,6 @@ from dialoglue.cli import flags
 from dialoglue.cli.gating import FAILED_GATE
 from dialoglue.cli.output import show, show_failure, show_json, show_text
 from dialoglue.cli.terminal import plain, table, with_flags
-from dialoglue.predictions.records import Reading
 from dialoglue.report.summaries import (
     change_sections,
     comparison_in_markdown,
@@ -18,8 +17,8 @@ from dialoglue.report.summaries import (
     scores_section,
     verdict,
 )
-from dialoglue.results.compare import Rules, SystemComparison, comparison_of
-from dialoglue.splits import Selection, Setting
+from dialoglue.results.compare import SystemComparison, comparison_of
+from dialoglue.splits import Setting
 from dialoglue.support.notices import inform
 
 
@@ -54,15 +53,21 @@ def command(
 ) -> None:
     """Test whether two systems differ, and list the rows where they do."""
     form, named = flags.output_format(form, as_json), flags.with_columns(task, text_column, label_column)
-    selection = Selection.of(
+    result = comparison_of(
         named,
-        Setting(setting, shots, fraction, target, source, source_without=source_without or ()),
-        seed,
-        split or "test",
-        limit,
+        a,
+        b,
+        split=split,
+        setting=Setting(setting, shots, fraction, target, source, source_without=source_without or ()),
+        seed=seed,
+        limit=limit,
+        allow_missing=allow_missing,
+        metric=metric,
+        normalize=normalize,
+        prediction_column=prediction_column,
+        shared_rows=shared_rows,
+        keep_seen=keep_seen,
     )
-    rules = Rules(Reading(allow_missing, normalize, prediction_column), shared_rows, keep_seen)
-    result = comparison_of(selection, a, b, rules, metric=metric, any_split=split is None)
     if form == "json":
         show_json(result)
     elif form == "markdown":

@@ -35,11 +35,14 @@ from dialoglue.types import Record
 
 @dataclass(frozen=True)
 class Rules:
+    """How the predictions are read, and which rows are left out."""
+
     reading: Reading
     shared_rows: bool = False
     keep_seen: bool = False
 
     def check(self, sides: Sequence[Side]) -> None:
+        """Refuse arguments that contradict each other, or have no effect on these sides."""
         reading = self.reading
         if self.shared_rows and reading.allow_missing:
             raise InputError(
@@ -50,11 +53,13 @@ class Rules:
                 "`prediction_column=` is for files of predictions, and neither system is one. Leave it out."
             )
         if (self.shared_rows or reading.allow_missing) and all(side.model for side in sides):
-            idle = "`shared_rows=True`" if self.shared_rows else "`allow_missing=True`"
-            raise InputError(f"{idle} has no effect, since a model predicts every row. Leave it out.")
+            unused = "`shared_rows=True`" if self.shared_rows else "`allow_missing=True`"
+            raise InputError(f"{unused} has no effect, since a model predicts every row. Leave it out.")
 
 
 class Pair(NamedTuple):
+    """Both systems, scored on the rows that both can be judged on."""
+
     evaluator: Evaluator
     a: ScoredSystem
     b: ScoredSystem
@@ -93,7 +98,7 @@ class SystemComparison(Difference):
 
     @property
     def breaks_more_rows(self) -> bool:
-        """Whether B has fewer rows wholly right than A, on average over their seeds."""
+        """Tell whether B has fewer rows wholly right than A, on average over their seeds."""
         return fsum(row.a_right - row.b_right for row in self.differing) > ROUNDING
 
 
@@ -113,7 +118,7 @@ def compare(
     shared_rows: bool = False,
     keep_seen: bool = False,
 ) -> Record:
-    """A's score less B's, with its interval and a paired test, and what B broke and mended.
+    """Give A's score less B's, with its interval and a paired test, and what B broke and mended.
 
     Args:
         task: A task's name, the path of its card or its data, or a `Task`.
@@ -138,29 +143,71 @@ def compare(
         >>> dialoglue.compare("demo-intents", gold, gold)["difference"]
         0.0
     """
-    selection = Selection.of(task, setting, seed, split, limit)
-    rules = Rules(Reading(allow_missing, normalize, prediction_column), shared_rows, keep_seen)
-    return comparison_of(selection, a, b, rules, metric=metric, any_split=split == "test").to_json()
+    return comparison_of(
+        task,
+        a,
+        b,
+        split=None if split == "test" else split,
+        setting=setting,
+        seed=seed,
+        limit=limit,
+        allow_missing=allow_missing,
+        metric=metric,
+        normalize=normalize,
+        prediction_column=prediction_column,
+        shared_rows=shared_rows,
+        keep_seen=keep_seen,
+    ).to_json()
 
 
 def comparison_of(
-    selection: Selection, a: Given, b: Given, rules: Rules, *, metric: str | None = None, any_split: bool = False
+    task: TaskLike,
+    a: Given,
+    b: Given,
+    *,
+    split: str | None,
+    setting: Setting | str,
+    seed: int,
+    limit: int | None,
+    allow_missing: bool,
+    metric: str | None,
+    normalize: bool,
+    prediction_column: str | Sequence[str] | None,
+    shared_rows: bool,
+    keep_seen: bool,
 ) -> SystemComparison:
-    """`any_split` says that the selection's split is only the default."""
+    """Do what `compare` does, with a typed result.
+
+    Without a `split`, the rows are the test's, or all for runs with `folds`.
+    """
+    selection = Selection.of(task, setting, seed, "test" if split is None else split, limit)
+    rules = Rules(Reading(allow_missing, normalize, prediction_column), shared_rows, keep_seen)
     sides = Side(a, "A"), Side(b, "B")
     rules.check(sides)
     with collect_warnings() as warnings:
         for side in sides:
             selection = replace(selection, task=side.task_for(selection.task))
-        selection = rows_asked_for(selection, sides, rules.reading, any_split=any_split)
-        pairs = pairs_of(selection, sides, rules)
+        selection = rows_asked_for(selection, sides, rules.reading, any_split=split is None)
+        pairs = _pairs(selection, sides, rules)
         if lost := _lost_metrics(pairs):
             warn(
                 f"{sides[1].name} lacks a part that {sides[0].name} predicts, and so has no {' or '.join(lost)}. "
                 "Its rows count as wrong where the gold has that part."
             )
+    return _result(selection, [side.name for side in sides], pairs, metric, normalize=normalize, warnings=warnings)
+
+
+def _result(
+    selection: Selection,
+    names: Sequence[str],
+    pairs: Sequence[Pair],
+    metric: str | None,
+    *,
+    normalize: bool,
+    warnings: Sequence[str],
+) -> SystemComparison:
+    """Test the differences between the scored systems, and list the labels and rows behind them."""
     scored = [(pair.a, pair.b.with_empty(_parts_of_only(pair.a, pair.b))) for pair in pairs]
-    names = [side.name for side in sides]
     first, *further = (difference_in(name, names, scored) for name in _metrics(metric, pairs))
     if metric is None:
         further += _hidden_loss(first, names, scored)
@@ -175,9 +222,9 @@ def comparison_of(
         seen_rows=None if None in seen else len(set().union(*filter(None, seen))),
         folds=[pair.evaluator.selection.seed for pair in pairs] if len(pairs) > 1 else None,
         main_metric=pairs[0].evaluator.main_metric,
-        normalize=rules.reading.normalize,
+        normalize=normalize,
         also=further,
-        b_lacks=lost,
+        b_lacks=_lost_metrics(pairs),
         by_label=label_changes(alike),
         differing=differing_rows(alike),
         warnings=list(dict.fromkeys(warnings)),
@@ -204,7 +251,7 @@ def _parts_of_only(one: ScoredSystem, other: ScoredSystem) -> dict[str, str]:
 
 
 def _metrics(asked: str | None, pairs: Sequence[Pair]) -> list[str]:
-    """The one to compare in, and those that go beside it."""
+    """List the metric to compare in, and those that go beside it."""
     evaluator, systems = pairs[0].evaluator, [system for pair in pairs for system in (pair.a, pair.b)]
     task, known = evaluator.task, list(dict.fromkeys(name for system in systems for name in system.metrics))
     shared = [name for name in known if all(name in system.metrics for system in systems)]
@@ -221,7 +268,8 @@ def _metrics(asked: str | None, pairs: Sequence[Pair]) -> list[str]:
     raise unknown("metric", wanted, shared)
 
 
-def pairs_of(selection: Selection, sides: Sequence[Side], rules: Rules) -> list[Pair]:
+def _pairs(selection: Selection, sides: Sequence[Side], rules: Rules) -> list[Pair]:
+    """Pair the sides once, or for each published fold that two folders of seeds share."""
     if not selection.setting.is_folded or not all(side.holds_seeds for side in sides):
         return [_pair(selection, sides, rules)]
     if selection.seed:
@@ -239,7 +287,7 @@ def pairs_of(selection: Selection, sides: Sequence[Side], rules: Rules) -> list[
 
 
 def _runs_by_fold(side: Side, selection: Selection) -> dict[int, RunResult]:
-    """A sweep may have given each fold its own options."""
+    """Find a side's run on each published fold, and refuse a folder that has several models'."""
     wanted = selection.task.name, selection.split, selection.described_setting
     runs = [run for run in side.runs if (run.task, run.split, run.setting) == wanted]
     if not runs:
@@ -251,6 +299,7 @@ def _runs_by_fold(side: Side, selection: Selection) -> dict[int, RunResult]:
 
 
 def _pair(selection: Selection, sides: Sequence[Side], rules: Rules) -> Pair:
+    """Score both sides, without the rows that either lacks or has seen."""
     evaluator = Evaluator(selection)
     systems = [side.system(selection, rules.reading, shared_rows=rules.shared_rows) for side in sides]
     absent = _absent_rows(selection, systems) if rules.shared_rows else set()
@@ -258,7 +307,10 @@ def _pair(selection: Selection, sides: Sequence[Side], rules: Rules) -> Pair:
     met = [system.seen() for system in systems] if has_model else []
     seen = _seen_rows(selection, systems, met, keep_seen=rules.keep_seen)
     unscored = _unscored_rows(selection, systems)
-    if left_out := absent | unscored if rules.keep_seen else absent | unscored | seen:
+    left_out = absent | unscored
+    if not rules.keep_seen:
+        left_out |= seen
+    if left_out:
         if len(left_out) == len(evaluator.gold):
             raise InputError(_nothing_left(selection, absent))
         selection = replace(selection, excluded=selection.excluded | left_out)

@@ -95,7 +95,7 @@ class ScoredSystem:
 
     @property
     def metrics(self) -> list[str]:
-        """Those that all its seeds have."""
+        """List the metrics that all its seeds have."""
         first, *others = self.comparisons
         return [name for name in first.measures if all(name in other.measures for other in others)]
 
@@ -103,12 +103,12 @@ class ScoredSystem:
         return [comparison.measures[metric] for comparison in self.comparisons]
 
     def prediction(self, position: int) -> Record | None:
-        """A wrong one, if any seed's is."""
+        """Give its prediction for a row: a wrong one, if any seed's is."""
         record = self._seeds[np.argmin([comparison.right[position] for comparison in self.comparisons])][position]
         return record and self.kind.predicted_part(record)
 
     def errors(self, position: int) -> dict[str, float]:
-        """For each label, the share of its seeds that err on it in this row."""
+        """Give, for each label, the share of its seeds that err on it in this row."""
         counts = Counter(label for seed in self.comparisons for label in self._wrong_labels(seed, position))
         return {label: count / len(self.comparisons) for label, count in counts.items()}
 
@@ -131,7 +131,7 @@ def difference_in(metric: str, names: Sequence[str], folds: Sequence[Scored]) ->
 
 
 def label_changes(folds: Iterable[Scored]) -> list[LabelChange]:
-    """The greatest net loss first."""
+    """Count the rows that B broke and mended for each label, with the greatest net loss first."""
     broke: Counter[str] = Counter()
     mended: Counter[str] = Counter()
     for a, b in folds:

@@ -41,7 +41,7 @@ class Leaderboard(Result):
 
 
 def leaderboard(runs: StrPath | Iterable[StrPath]) -> Record:
-    """The mean and spread over seeds of finished runs. A damaged one is left out, with a warning.
+    """Give the mean and spread over seeds of finished runs. A damaged one is left out, with a warning.
 
     Args:
         runs: One folder or several, which hold runs at any depth.

@@ -1,4 +1,4 @@
-"""Writing a leaderboard's file from finished runs."""
+"""A leaderboard's file from finished runs."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -58,7 +58,23 @@ def write_submission(
     settings = ["full"] if suite in ZIPPED else list(_RUNS_NEEDED)
     if setting not in (None, *settings):
         raise unknown("setting of the leaderboard", str(setting), settings)
-    tasks, everything = load_tasks(suite) if suite in ZIPPED else leaderboard_tasks(suite), finished_runs(Path(runs))
+    tasks = load_tasks(suite) if suite in ZIPPED else leaderboard_tasks(suite)
+    everything = finished_runs(Path(runs))
+    found = _fitting_runs(runs, everything, tasks, model, [setting] if setting else settings)
+    _only([result.model for result in found], "model")
+    setting = _only([result.setting.name for result in found], "setting")
+    needed = _RUNS_NEEDED[setting]
+    _check_are_fair([run for task in tasks for run in _by_seed(task, found)[:needed]])
+    chosen = {task: _choose(task, found, needed) for task in tasks}
+    if suite in ZIPPED:
+        return _write_zipped(suite, {task: run for task, (run,) in chosen.items()}, everything, Path(path))
+    return _write_json(suite, chosen, setting, Path(path), form)
+
+
+def _fitting_runs(
+    runs: StrPath, everything: Sequence[RunResult], tasks: Sequence[Task], model: str | None, settings: Sequence[str]
+) -> list[RunResult]:
+    """Keep the runs that predicted a task's whole test set, and refuse if some task has none."""
     names = {task.name for task in tasks}
     found = [
         result
@@ -66,7 +82,7 @@ def write_submission(
         if result.task in names
         and ("predicted" in result.data or result.split == "test")
         and result.limit is None
-        and result.setting.name in ([setting] if setting else settings)
+        and result.setting.name in settings
         and not result.setting.target
         and model in (None, result.model)
     ]
@@ -75,27 +91,7 @@ def write_submission(
             f"{runs} has no fitting run on the whole test set of {', '.join(missing)}. "
             "Run these first, without `split=` or `limit=`."
         )
-    _only([result.model for result in found], "model")
-    setting = _only([result.setting.name for result in found], "setting")
-    needed = _RUNS_NEEDED[setting]
-    _check_are_fair([run for task in tasks for run in _by_seed(task, found)[:needed]])
-    chosen = {task: _choose(task, found, needed) for task in tasks}
-    if suite in ZIPPED:
-        return _write_zipped(suite, {task: run for task, (run,) in chosen.items()}, everything, Path(path))
-    lists = {task.name: [_entries(task, result) for result in chosen[task]] for task in tasks}
-    content = lists if setting == "few" else {name: entries for name, (entries,) in lists.items()}
-    scores = score_content(content)
-    for task in tasks:
-        _check_against_runs(task, chosen[task], scores["tasks"][task.name])
-    if notes := _notes([run for runs in chosen.values() for run in runs]):
-        warn(f"The file does not show these facts of its runs, so report them with it: {', '.join(notes)}.")
-    with writing(Path(path), "submission") as draft, opened_for_text(draft, form) as file:
-        file.write(f"{json_line(content)}\n")
-    if form.endswith(".gz"):
-        warn(f"DialoGLUE's own scorer reads only plain JSON. Unpack {path} before you submit it.")
-    if suite != SUITES[0]:
-        inform("This file can be scored here, but the leaderboard takes multiwoz and not multiwoz-trade.")
-    return scores
+    return found
 
 
 def _check_are_fair(runs: Sequence[RunResult]) -> None:
@@ -105,10 +101,10 @@ def _check_are_fair(runs: Sequence[RunResult]) -> None:
             "A leaderboard takes predictions as they are, and these were scored with `normalize=True`: "
             f"{first_few(eased)}. Score them again without it."
         )
-    if exposed := [str(run.dir) for run in runs if run.signature.left_out or run.signature.leaked]:
+    if leaking := [str(run.dir) for run in runs if run.signature.left_out or run.signature.leaked]:
         raise InputError(
             "A leaderboard takes a fair prediction of every row, and the encoder or source of these runs had seen "
-            f"some: {first_few(exposed)}. Start from one that has not read the task's held-out rows."
+            f"some: {first_few(leaking)}. Start from one that has not read the task's held-out rows."
         )
     tested = [run for run in runs if run.split == "test"]
     if helped := [str(run.dir) for run in tested if run.signature.best_of or run.signature.matched_to_gold]:
@@ -116,6 +112,24 @@ def _check_are_fair(runs: Sequence[RunResult]) -> None:
             f"The test labels chose the options of these runs, or placed their spans: {first_few(helped)}. "
             "Make them again in a new `out=`."
         )
+
+
+def _write_json(suite: str, chosen: Mapping[Task, Sequence[RunResult]], setting: str, path: Path, form: str) -> Record:
+    """Write DialoGLUE's file, once it is known to score what its runs did."""
+    lists = {task.name: [_entries(task, result) for result in chosen[task]] for task in chosen}
+    content = lists if setting == "few" else {name: entries for name, (entries,) in lists.items()}
+    scores = score_content(content)
+    for task in chosen:
+        _check_against_runs(task, chosen[task], scores["tasks"][task.name])
+    if notes := _notes([run for runs in chosen.values() for run in runs]):
+        warn(f"The file does not show these facts of its runs, so report them with it: {', '.join(notes)}.")
+    with writing(path, "submission") as draft, opened_for_text(draft, form) as file:
+        file.write(f"{json_line(content)}\n")
+    if form.endswith(".gz"):
+        warn(f"DialoGLUE's own scorer reads only plain JSON. Unpack {path} before you submit it.")
+    if suite != SUITES[0]:
+        inform("This file can be scored here, but the leaderboard takes multiwoz and not multiwoz-trade.")
+    return scores
 
 
 def _write_zipped(suite: str, chosen: Mapping[Task, RunResult], everything: Sequence[RunResult], path: Path) -> Record:
@@ -136,7 +150,10 @@ def _notes(runs: Sequence[RunResult]) -> list[str]:
 
 
 def _diagnostic_predictions(task: Task, inference: RunResult, everything: Sequence[RunResult]) -> Predictions:
-    """From the inference run's model. A user's own is not stored, so its predictions have to be."""
+    """Predict a diagnostic task with the inference run's model.
+
+    A user's model is not stored, so its predictions have to be.
+    """
     if (inference.folder / MODEL_FOLDER).is_dir():
         return predictions_of(load(inference.folder), task.split("test"))
     own = [run for run in everything if (run.task, run.model, run.limit) == (task.name, inference.model, None)]
@@ -159,7 +176,10 @@ def _by_seed(task: Task, found: Sequence[RunResult]) -> list[RunResult]:
 
 
 def _choose(task: Task, found: Sequence[RunResult], needed: int) -> list[RunResult]:
-    """By seed and never by score, which would be choosing on the test set."""
+    """Take the lowest seeds of a task's runs, which must differ in nothing else.
+
+    Taking them by score would be choosing on the test set.
+    """
     runs = _by_seed(task, found)
     are_alike = all(seeds_key(run) == seeds_key(runs[0]) and run.recipe == runs[0].recipe for run in runs)
     if not are_alike or len({run.seed for run in runs}) < len(runs):

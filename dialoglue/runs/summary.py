@@ -69,6 +69,7 @@ def has_trained_control(run: RunResult) -> bool:
 
 
 def summarise(results: Group) -> Summary:
+    """Give the mean and spread of a group's seeds, with its controls and notes."""
     first, values = results[0], [result.value for result in results]
     controls = controls_of(results)
     return Summary(
@@ -154,5 +155,6 @@ def _average(suite: str, found: Mapping[Task, Sequence[Group]]) -> SuiteAverage 
 
 
 def mean_leaderboard_score(task: Task, runs: Sequence[RunResult]) -> float | None:
+    """Average the score that the task's leaderboard ranks by, if all the runs have it."""
     scores = [score for run in runs if (score := leaderboard_score(task, run.metrics)) is not None]
     return fmean(scores) if len(scores) == len(runs) else None
