@@ -52,6 +52,8 @@ SHARED_ROWS_ADVICE = "`shared_rows=True` compares on the rows that both systems 
 
 
 class System(ABC):
+    """What a side is judged by."""
+
     is_model = False
     """Whether it predicts the rows now, which it may have trained on."""
     intents_only = False
@@ -67,18 +69,18 @@ class System(ABC):
 
     @abstractmethod
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:
-        """Each seed's, for at least these of the selection's rows. A row that one lacks is wrong."""
+        """Give each seed's predictions, for at least these of the selection's rows. A row that one lacks is wrong."""
 
     def lacking(self) -> set[str]:
-        """The ids of the rows for which some seed has no prediction."""
+        """Find the ids of the rows for which some seed has no prediction."""
         rows = self._selection.chosen
         return {row.id for seed in self.predictions(rows) for row in rows if row.id not in seed} - self.unscored
 
     def seen(self) -> SeenRows:
         return SeenRows(self.name)
 
-    def _take_over_caveats(self, runs: Sequence[RunResult]) -> None:
-        """Of the runs that made its predictions."""
+    def _take_over(self, runs: Sequence[RunResult]) -> None:
+        """Take over what is known of the runs that made its predictions."""
         self.intents_only = bool(runs) and all(run.leads_with_intents for run in runs)
         if any(run.best_of for run in runs):
             warn(flattered(self.name))
@@ -91,7 +93,8 @@ class GivenPredictions(System):
         self, name: str, selection: Selection, given: Predictions, reading: Reading, *, shared_rows: bool
     ) -> None:
         super().__init__(name, selection)
-        self._take_over_caveats(runs := _run_beside(given))
+        runs = _run_beside(given)
+        self._take_over(runs)
         self.unscored = frozenset(name for run in runs for name in run.left_out_ids)
         selection = replace(selection, excluded=selection.excluded | self.unscored)
         lenient = replace(reading, allow_missing=True)
@@ -119,13 +122,13 @@ class GivenPredictions(System):
         return [self._records]
 
 
-class PlacedRun(NamedTuple):
+class RunOnRows(NamedTuple):
     run: RunResult
     rows: Selection
     """Those that it was scored on."""
 
     def names_for(self, selection: Selection) -> dict[str, str]:
-        """The run's id for each of the selection's rows that it has. Among all rows, an id may name its split."""
+        """Give the run's id for each of the selection's rows that it has. Among all rows, an id may name its split."""
         own = {*(row.id for row in self.rows.chosen), *self.run.left_out_ids}
         ids = [row.id for row in selection.chosen]
         in_front = f"{selection.split}-"
@@ -136,18 +139,16 @@ class PlacedRun(NamedTuple):
 
 class StoredRuns(System):
     def __init__(
-        self, name: str, selection: Selection, runs: Sequence[PlacedRun], reading: Reading, *, shared_rows: bool
+        self, name: str, selection: Selection, runs: Sequence[RunOnRows], reading: Reading, *, shared_rows: bool
     ) -> None:
         super().__init__(name, selection)
-        self._runs, self._seeds = [placed.run for placed in runs], []
-        for placed in runs:
-            own, _ = _by_id(
-                placed.rows, placed.run.folder, replace(reading, prediction_column=None), shared_rows=shared_rows
-            )
-            names, left_out = placed.names_for(selection), set(placed.run.left_out_ids)
+        self._runs, self._seeds = [one.run for one in runs], []
+        for one in runs:
+            own, _ = _by_id(one.rows, one.run.folder, replace(reading, prediction_column=None), shared_rows=shared_rows)
+            names, left_out = one.names_for(selection), set(one.run.left_out_ids)
             self._seeds.append({name: own[its] for name, its in names.items() if its in own})
             self.unscored |= {name for name, its in names.items() if its in left_out}
-        self._take_over_caveats(self._runs)
+        self._take_over(self._runs)
         if any(run.refit for run in self._runs):
             inform(f"{name} is judged by its stored predictions, which were made before its refit.")
 
@@ -218,25 +219,25 @@ def _family_of(model: SavedModel | TrainedModel) -> ModelFamily:
 
 
 def _run_beside(given: Predictions) -> list[RunResult]:
-    """The run whose own file of predictions this is, if any. The file is of use even if that result is damaged."""
+    """Read the run whose file of predictions this is, if any. The file is of use even if that result is damaged."""
     if isinstance(given, str | os.PathLike) and Path(given).name == PREDICTIONS_FILE:
         with suppress(InputError):
             return [RunResult.read(path) for path in Path(given).parent.glob(RESULT_FILE)]
     return []
 
 
-def _by_id(selection: Selection, source: Predictions, reading: Reading, *, shared_rows: bool) -> tuple[ById, bool]:
-    """Also whether they are a joint task's intents alone."""
+def _by_id(selection: Selection, given: Predictions, reading: Reading, *, shared_rows: bool) -> tuple[ById, bool]:
+    """Read predictions by their rows' ids, and tell whether they are a joint task's intents alone."""
     evaluator, lenient = Evaluator(selection), replace(reading, allow_missing=True)
     if not shared_rows:
-        read = evaluator.read(source, reading, in_any_setting=True)
+        read = evaluator.read(given, reading, in_any_setting=True)
         return _keyed(evaluator.gold, read.records), read.intents_only
     with silenced():
-        read = evaluator.read(source, lenient, in_any_setting=True)
+        read = evaluator.read(given, lenient, in_any_setting=True)
     listed = {*_keyed(evaluator.gold, read.records), *read.unanswered}
     rows = [row for row in evaluator.gold if row.id in listed]
     # Read again on its own rows, so that no warning calls the others wrong.
-    records = read_predictions(evaluator.task, rows, source, lenient, selection).records if rows else []
+    records = read_predictions(evaluator.task, rows, given, lenient, selection).records if rows else []
     return _keyed(rows, records), read.intents_only
 
 
@@ -248,7 +249,7 @@ Given = Predictions | TrainedModel
 
 
 class Side:
-    """Just one of `predictions`, `model` and `groups` is filled."""
+    """What a caller gave as A or B. Just one of `predictions`, `model` and `groups` is filled."""
 
     def __init__(self, given: Given, role: str) -> None:
         self.name = os.fspath(given) if isinstance(given, str | os.PathLike) else role
@@ -278,7 +279,7 @@ class Side:
         return bool(self.groups) and not Path(self.name, RESULT_FILE).exists()
 
     def task_for(self, task: Task) -> Task:
-        """As the kind of its models, if the data has no card and may be read so."""
+        """Read the task as the kind of this side's models, if its data has no card and may be read so."""
         if not may_be_widened(task) or any(run.kind in (None, task.kind.name) for run in self.runs):
             return task
         model = self.model or next((run.folder / MODEL_FOLDER for run in self.runs if _has_model(run)), None)
@@ -287,8 +288,11 @@ class Side:
         return widened_for(task, (SavedModel.read(model) if isinstance(model, Path) else model).schema)
 
     def is_relabelled(self, selection: Selection) -> bool:
-        """Whether it is one run on these very texts, of which some labels have been corrected since."""
-        if len(self.runs) != 1 or _rows_of(run := self.runs[0], selection) or run.rows != len(selection.chosen):
+        """Tell whether it is one run on these very texts, of which some labels have been corrected since."""
+        if len(self.runs) != 1:
+            return False
+        (run,) = self.runs
+        if _rows_of(run, selection) or run.rows != len(selection.chosen):
             return False
         if not (path := run.folder / PREDICTIONS_FILE).is_file():
             return False
@@ -296,7 +300,7 @@ class Side:
         return texts == Counter(row.text for row in selection.chosen) and fits(selection, path, OWN)
 
     def system(self, selection: Selection, reading: Reading, *, shared_rows: bool) -> System:
-        """A run is judged by its stored predictions if they are for these rows, and else by its model."""
+        """Make the system to judge: a run's stored predictions if they are for these rows, and else its model."""
         if self.predictions is not None:
             return GivenPredictions(self.name, selection, self.predictions, reading, shared_rows=shared_rows)
         if self.is_relabelled(selection):
@@ -306,24 +310,26 @@ class Side:
         if self.model is not None:
             return StoredModels(self.name, selection, [self.model], reading)
         whole = Evaluator(selection)
-        placed = {run.dir: PlacedRun(run, rows) for run in self.runs if (rows := _rows_of(run, selection))}
-        shares = {folder: len(one.names_for(selection)) / len(whole.gold) for folder, one in placed.items()}
+        on_rows = {run.dir: RunOnRows(run, rows) for run in self.runs if (rows := _rows_of(run, selection))}
+        shares = {folder: len(one.names_for(selection)) / len(whole.gold) for folder, one in on_rows.items()}
         group = (
             self._group(selection, lambda run: run.data["scored"].sha256 == _fingerprint(_as_run(selection, run)))
             or self._group(selection, lambda run: shares.get(run.dir) == 1)
-            or self._group(selection, lambda run: shared_rows and run.dir in placed)
+            or self._group(selection, lambda run: shared_rows and run.dir in on_rows)
         )
         if group:
-            runs = [placed[run.dir] for run in group]
+            runs = [on_rows[run.dir] for run in group]
             return StoredRuns(self.name, selection, runs, reading, shared_rows=shared_rows)
         scored = f"No run in {self.name} is on these rows. It has {first_few(_scored_on(self.runs))}. Give that"
-        if placed:
+        if on_rows:
             raise InputError(f"{scored}, or else {SHARED_ROWS_ADVICE}")
         if self.holds_seeds and selection.setting.is_folded:
             raise InputError(f"{scored} `setting=`.")
         kind = selection.task.kind.name
         group = self._group(selection, lambda run: _has_model(run) and run.kind in (None, kind))
-        if not (group := group or [run for run in self.runs if _has_model(run)]):
+        if not group:
+            group = [run for run in self.runs if _has_model(run)]
+        if not group:
             raise InputError(
                 f"{scored}, with its `target=` or `source=`. It has no stored model to predict other rows than those: "
                 f"a run with `folds=` stores one only with `refit=True`. If only labels were corrected since, name "
@@ -332,6 +338,7 @@ class Side:
         return StoredModels(self.name, selection, [run.folder / MODEL_FOLDER for run in group], reading)
 
     def _group(self, selection: Selection, is_wanted: Callable[[RunResult], bool]) -> Group:
+        """Find the one group that has wanted runs, and keep only those. Several groups are refused."""
         groups = [own for group in self.groups if (own := list(filter(is_wanted, group)))]
         if len(groups) > 1:
             raise InputError(
@@ -348,7 +355,10 @@ class Side:
 
 
 def rows_asked_for(selection: Selection, sides: Sequence[Side], reading: Reading, *, any_split: bool) -> Selection:
-    """With `any_split`, all rows are taken if a side was cross-validated on them and the other can follow."""
+    """Choose the rows to compare on, as the sides' predictions were drawn.
+
+    With `any_split`, all rows are taken if a side was cross-validated on them and the other can follow.
+    """
     if any_split and selection.setting.target is None and any(run.fold_count for one in sides for run in one.runs):
         every = replace(selection, split=ALL)
         has_all = [
@@ -368,14 +378,14 @@ def rows_asked_for(selection: Selection, sides: Sequence[Side], reading: Reading
 
 
 def _is_tied_to(selection: Selection, side: Side, reading: Reading) -> bool:
-    """Whether it has predictions for these rows, and not for all."""
+    """Tell whether a side has predictions for these rows, and not for all."""
     if side.predictions is None:
         return any(_rows_of(run, selection) for run in side.runs)
     return not fits(replace(selection, split=ALL), side.predictions, reading)
 
 
 def _rows_of(run: RunResult, selection: Selection) -> Selection | None:
-    """The rows that the run was scored on, if they are the selection's but for a limit, or all of its task's."""
+    """Find the rows that a run was scored on, if they are the selection's but for a limit, or all of its task's."""
     selection = _as_run(selection, run)
     if _fingerprint(selection) == run.data["scored"].sha256:
         return selection
@@ -402,8 +412,14 @@ def _has_model(run: RunResult) -> bool:
 
 
 def _scored_on(runs: Sequence[RunResult]) -> list[str]:
-    def in_words(run: RunResult) -> str:
-        setting = f" in the setting {run.setting.name}" * (run.signature.fold is not None)
-        return f"{run.task}{setting} with `split={run.split!r}`" + f" and `limit={run.limit}`" * bool(run.limit)
-
-    return list(dict.fromkeys(map(in_words, runs)))
+    """Say which rows the runs were scored on, in the arguments that would ask for them."""
+    found = []
+    for run in runs:
+        words = run.task
+        if run.signature.fold is not None:
+            words += f" in the setting {run.setting.name}"
+        words += f" with `split={run.split!r}`"
+        if run.limit:
+            words += f" and `limit={run.limit}`"
+        found.append(words)
+    return list(dict.fromkeys(found))
