@@ -1,14 +1,20 @@
 """A task's rows for other programs."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dialoglue.data.table_writing import RECORD_FORMATS, SPREADSHEET_FORMATS, write_records
 from dialoglue.registry.cards import SPLITS
+from dialoglue.registry.destinations import check_file
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.splits import Selection, Setting
 from dialoglue.splits.handout import handout_of
 from dialoglue.splits.published import INNER_ADVICE
+from dialoglue.support.errors import InputError
 from dialoglue.support.notices import warn
+from dialoglue.support.outputs import format_of, writing
 from dialoglue.types import Record
 from dialoglue.types.synonyms import make_values_one_type
 
@@ -53,6 +59,31 @@ def export(
         chosen = {row.id for row in rows}
         return [kind.write(public) for own, public in handout.items() if own in chosen]
     return [kind.write(row.without_answers()) for row in rows]
+
+
+def write_export(
+    task: TaskLike, path: Path, split: str, *, setting: Setting | str, seed: int, limit: int | None, labels: bool
+) -> None:
+    """Write what `export` gives to a file, in the format that its name asks for."""
+    task = load_task(task)
+    form = format_of(path, RECORD_FORMATS)
+    check_file(path, "export", tasks=[task])
+    records = export(task, split, setting=setting, seed=seed, limit=limit, labels=labels)
+    check_file(path, "export")  # A source has been opened by now.
+    if form in SPREADSHEET_FORMATS:
+        _check_offsets_last(records)
+    with writing(path, "export") as draft:
+        write_records(records, draft, form, columns=["id", "text"])
+
+
+def _check_offsets_last(records: Sequence[Record]) -> None:
+    """Refuse rows whose spans would move in a spreadsheet."""
+    for record in records:
+        if "\r" in record["text"] and "spans" in record:
+            raise InputError(
+                f"The text of {record['id']} has a carriage return, which a spreadsheet does not keep, so its spans "
+                "would move. Give `path=` a name that ends in .jsonl or .parquet."
+            )
 
 
 def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 0) -> "DatasetDict":
