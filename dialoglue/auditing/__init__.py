@@ -1,1 +1,1 @@
-"""Finding the rows whose labels are probably wrong."""
+"""The audit, which finds the rows whose labels are probably wrong."""

@@ -26,25 +26,6 @@ from dialoglue.support.notices import collect_warnings, warn
 from dialoglue.support.outputs import format_of, write_output
 from dialoglue.types import Record
 
-
-class Place(NamedTuple):
-    split: str
-    where: str
-
-
-def places_of(task: Task) -> list[Place]:
-    """In the order of `all_rows`."""
-    # As in `check`, the rows of a release that `prepare` has converted are known by their ids.
-    read = task.loader.unchecked_rows(task.card.main_splits) if task.user_copy is None else {}
-    places = []
-    for split in task.card.main_splits:
-        if not task.card.hides(split):
-            examples, rows = task.split(split), read.get(split, [])
-            wheres = [row.where for row in rows] if len(rows) == len(examples) else [row.id for row in examples]
-            places += [Place(split, where) for where in wheres]
-    return places
-
-
 _FOLDS, _FINE_TUNED_FOLDS = 5, 3
 _LEAST_AGREEMENT = 60
 _FORMATS = (*TABLE_FORMATS, *PAGE_FORMATS)
@@ -84,20 +65,26 @@ def audit(
         >>> dialoglue.audit("demo-intents", model="tfidf")["rows"]
         144
     """
-    task = load_task(task)
-    choice = ModelChoice(default_model(task) if model is None else model, encoder, options)
-    return audit_of(task, choice, split=split, folds=folds, seed=seed, top=top, path=path).to_json()
-
-
-def default_model(task: Task) -> str:
-    """A frozen encoder embeds each text once for all folds, but finds no spans."""
-    is_served = task.kind.name in find_recipe("probe").file.served
-    return "probe" if is_served and not task.keeping(*_AUDITED_FAULTS).schema.slots else "fast"
+    return audit_of(
+        task, model=model, split=split, folds=folds, seed=seed, encoder=encoder, options=options, top=top, path=path
+    ).to_json()
 
 
 def audit_of(
-    task: Task, choice: ModelChoice, *, split: str, folds: int | None, seed: int, top: int | None, path: StrPath | None
+    task: TaskLike,
+    *,
+    model: Any,
+    split: str,
+    folds: int | None,
+    seed: int,
+    encoder: StrPath | None,
+    options: Mapping[str, Any] | None,
+    top: int | None,
+    path: StrPath | None,
 ) -> Audit:
+    """Do what `audit` does, with a typed result."""
+    task = load_task(task)
+    choice = ModelChoice(_default_model(task) if model is None else model, encoder, options)
     task = task.keeping(*_AUDITED_FAULTS)
     if split not in (*SPLITS, ALL):
         raise unknown("split", split, (*SPLITS, ALL))
@@ -112,7 +99,7 @@ def audit_of(
         if path is not None:
             format_of(Path(path), _FORMATS)
             check_file(Path(path), "audit", tasks=[task])
-        places = places_of(task)
+        places = _places_of(task)
         if len(places) > MOST_AUDITED_ROWS:
             raise InputError(
                 f"{task.name} has {len(places):,} labelled rows, and an audit's limit is {MOST_AUDITED_ROWS:,}. "
@@ -156,6 +143,33 @@ def audit_of(
     if path is not None and _is_page(Path(path)):
         _write_page(result, Path(path))
     return result
+
+
+def _default_model(task: Task) -> str:
+    """Choose `probe` for labels without spans, and otherwise `fast`.
+
+    A frozen encoder embeds each text once for all folds, but finds no spans.
+    """
+    is_served = task.kind.name in find_recipe("probe").file.served
+    return "probe" if is_served and not task.keeping(*_AUDITED_FAULTS).schema.slots else "fast"
+
+
+class Place(NamedTuple):
+    split: str
+    where: str
+
+
+def _places_of(task: Task) -> list[Place]:
+    """Give each labelled row's split and its place in its file, in the order of `all_rows`."""
+    # As in `check`, the rows of a release that `prepare` has converted are known by their ids.
+    read = task.loader.unchecked_rows(task.card.main_splits) if task.user_copy is None else {}
+    places = []
+    for split in task.card.main_splits:
+        if not task.card.hides(split):
+            examples, rows = task.split(split), read.get(split, [])
+            wheres = [row.where for row in rows] if len(rows) == len(examples) else [row.id for row in examples]
+            places += [Place(split, where) for where in wheres]
+    return places
 
 
 def _unlearnt(job: Job, audited: set[int]) -> set[int]:

@@ -32,7 +32,7 @@ _NOISE_BOUNDS = 0.02, 0.15
 def fit_weights(
     features: Floats, offsets: Floats, outcomes: int, prior: Sequence[tuple[float, float]], *, least: Sequence[float]
 ) -> Floats:
-    """Those of a softmax over each row's candidates, under which its first one is likeliest.
+    """Fit the weights of a softmax over each row's candidates, under which its first one is likeliest.
 
     `features` is rows x candidates x weights, and `offsets` is added to the logits. A share of the rows is taken to
     have any other of the `outcomes` by chance. `prior` has each weight's mean and deviation, which decide on few rows.
@@ -62,7 +62,7 @@ def odds_of(probability: float) -> float:
 
 
 def calibrated_odds(confidences: Sequence[float], right: Sequence[bool]) -> Callable[[float], float]:
-    """From a confidence to the odds that such a prediction is right."""
+    """Fit a function from a confidence to the odds that such a prediction is right."""
     own = np.column_stack([np.log([odds_of(confidence) for confidence in confidences]), np.ones(len(confidences))])
     features = np.stack([own * np.where(right, 1, -1)[:, None], np.zeros_like(own)], axis=1)
     slope, shift = fit_weights(features, np.zeros(features.shape[:2]), 2, [(1, 0.5), (0, 2)], least=[0, -np.inf])
@@ -94,7 +94,10 @@ class LabelVerdict(NamedTuple):
 def label_verdicts(
     found: OutOfFold, given: Mapping[int, str], neighbours: Neighbours, out_of_scope: str | None
 ) -> dict[int, LabelVerdict]:
-    """`given` has the label of each row that has one, by its place."""
+    """Find each row's likeliest label, by the model and the neighbours together.
+
+    `given` has the label of each row that has one, by its place.
+    """
     from scipy.special import softmax
 
     labels = sorted(set(given.values()))
@@ -135,7 +138,7 @@ def label_verdicts(
 
 
 def _candidates(own: int, prediction: Record, similarities: Embeddings, numbers: Mapping[str, int]) -> Floats:
-    """The number, log probability and similarity of the row's own label, and then of its likeliest rivals."""
+    """Tabulate the number, log probability and similarity of a row's label, and then of its likeliest rivals."""
     ranked = {numbers[label]: score for label, score in _ranking(prediction) if label in numbers}
     rest = (1 - sum(ranked.values())) / max(len(numbers) - len(ranked), 1)
     similar = np.argsort(-similarities, kind="stable")[: RANKED + 1].tolist()
@@ -145,7 +148,7 @@ def _candidates(own: int, prediction: Record, similarities: Embeddings, numbers:
 
 
 def _ranking(prediction: Record) -> Sequence[tuple[str, float]]:
-    """A user's own model may give only its best label."""
+    """List a prediction's labels with their scores. A user's model may give only its best label."""
     if prediction.get("ranking"):
         return [(str(entry["label"]), finite_number(entry["score"]) or 0.0) for entry in prediction["ranking"]]
     return [(str(prediction.get("label")), finite_number(prediction.get("confidence")) or _ASSUMED_CONFIDENCE)]
@@ -182,7 +185,10 @@ def model_doubts(
     predictions: Sequence[Record],
     verdicts: Mapping[int, LabelVerdict],
 ) -> dict[int, Doubt]:
-    """By place, for each row that the model disputes, however weakly. A suggestion has only the changes that count."""
+    """Make a doubt for each row that the model disputes, however weakly, by its place.
+
+    A suggestion has only the changes that count.
+    """
     targets = [kind.write_target(row.target) for row in rows]
     # The verdicts weigh a row's label, so the kind is asked about the rest.
     rest = [
@@ -218,7 +224,10 @@ def _calibration(predictions: Sequence[Record], right: Sequence[bool]) -> Callab
 
 
 def conflicts(kind: Kind, rows: Sequence[Example], doubts: Mapping[int, Doubt]) -> dict[int, Doubt]:
-    """Of a text's targets, the one wins that the model prefers, with each repeat counting as one head start."""
+    """Doubt the rows whose text is labelled in two ways.
+
+    Of a text's targets, the one wins that the model prefers, with each repeat counting as one head start.
+    """
     found = {}
     for group in _repeats(kind, rows):
         meanings = {place: kind.meaning(rows[place]) for place in group}

@@ -1,4 +1,4 @@
-"""What an audit knows of each row: a prediction from a model that saw neither it nor its repeats, and its neighbours."""
+"""What an audit knows of each row: its neighbours, and a prediction by a model that never saw it or its repeats."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -53,18 +53,20 @@ def predict_out_of_fold(selection: Selection, recipe: Recipe) -> OutOfFold:
                     predictions[row.id], folds[row.id] = _shortened(kind, row, prediction), fold
     given = {field for prediction in predictions.values() for field in prediction}
     if recipe.family.intents_only and kind.intent_metric:  # Its empty lists are no verdict on the rows' spans.
-        given.remove(field := kind.target_field)
+        field = kind.target_field
+        given.remove(field)
         for row in rows:
             predictions[row.id][field] = kind.write_target(row.target)[field]
     used = {field for row in rows for field, value in kind.write_target(row.target).items() if value}
-    for name in (unjudged := [part for part in kind.target_parts if part in used - given]):
+    unjudged = [part for part in kind.target_parts if part in used - given]
+    for name in unjudged:
         warn(f"{recipe.name} predicts no {name}, so the audit judges only the rest of each row. Try `model='fast'`.")
     vectors = next((encoder.by_text for encoder in encoders.values()), {})
     return OutOfFold(rows, [predictions[row.id] for row in rows], [folds[row.id] for row in rows], vectors, unjudged)
 
 
 def _fitted(selection: Selection, recipe: Recipe) -> TrainedModel:
-    """The audit calibrates by itself, so the rows that a fold spares for validation train as well."""
+    """Train a fold's model, on its validation rows as well, since the audit calibrates by itself."""
     kind, stage = selection.task.kind, selection.stage()
     train = [*stage.train, *stage.validation]
     # All other labels are in this fold, and a classifier needs two.
@@ -74,7 +76,7 @@ def _fitted(selection: Selection, recipe: Recipe) -> TrainedModel:
 
 
 def _batches(kind: Kind, rows: Sequence[Example]) -> Iterator[list[Example]]:
-    """Whole rankings of all rows would fill the memory."""
+    """Divide the rows into batches, since whole rankings of all would fill the memory."""
     units = units_of(kind, rows)
     for start in range(0, len(units), _AT_ONCE):
         yield [row for unit in units[start : start + _AT_ONCE] for row in unit]
@@ -94,7 +96,10 @@ _MOST_CELLS = 10_000_000
 
 
 class Neighbours:
-    """Rows are known by their places."""
+    """How alike rows are, by their spelling and, if the model has a frozen encoder, by their meaning.
+
+    Rows are known by their places.
+    """
 
     def __init__(self, kind: Kind, rows: Sequence[Example], meanings: Mapping[str, Embeddings]) -> None:
         texts = [" ".join(kind.utterances(row)) for row in rows]
@@ -105,10 +110,9 @@ class Neighbours:
             self._vectors = np.hstack([parts[0] * (1 - _SPELLING_SHARE) ** 0.5, parts[1] * _SPELLING_SHARE**0.5])
 
     def nearest(self, places: Sequence[int], labels: Sequence[str]) -> Iterator[list[tuple[int, float]]]:
-        """For each, the other rows that are most like it, and how much. Repeats that are labelled alike count once."""
-        pool = list(
-            {pair: place for place, pair in reversed(list(enumerate(zip(self._texts, labels, strict=True))))}.values()
-        )
+        """Find the rows that are most like each of these, and how much. Repeats that are labelled alike count once."""
+        first_places = {(self._texts[place], labels[place]): place for place in reversed(range(len(labels)))}
+        pool = list(first_places.values())
         rows = (row for block in self._similarities(places, pool) for row in block)
         for place, similarities in zip(places, rows, strict=True):
             best = np.argsort(-similarities, kind="stable")[: _NEAREST + 1]
@@ -117,7 +121,7 @@ class Neighbours:
             yield [pair for pair in found if (self._texts[pair[0]], labels[pair[0]]) != own][:_NEAREST]
 
     def by_label(self, places: Sequence[int], labelled: Mapping[int, int], count: int) -> Iterator[Embeddings]:
-        """For each, its mean similarity to the nearest few `labelled` rows of each label. NaN where there are none."""
+        """Give each row's mean similarity to the nearest few `labelled` rows of each label, or NaN without any."""
         distinct = {(label, self._texts[place]): place for place, label in labelled.items()}
         keys = sorted(distinct)
         edges = np.searchsorted([label for label, _ in keys], np.arange(count + 1))
@@ -135,7 +139,10 @@ class Neighbours:
 
 
 def _spellings(texts: Sequence[str]) -> Embeddings:
-    """TF-IDF weights of character n-grams. They are projected, since sparse products of all pairs are slow."""
+    """Embed texts by the TF-IDF weights of their character n-grams.
+
+    These are projected, since sparse products of all pairs are slow.
+    """
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.preprocessing import normalize
     from sklearn.random_projection import SparseRandomProjection

@@ -34,7 +34,7 @@ class Findings:
         self._doubts = doubts | conflicts(kind, found.rows, doubts)
 
     def suspected(self, among: Collection[int]) -> list[int]:
-        """The likeliest first."""
+        """List the places of the suspects, the likeliest first."""
         doubts = {place: doubt for place, doubt in self._doubts.items() if place in among and doubt.odds >= HEAD_START}
         return sorted(doubts, key=lambda place: (-doubts[place].score, -doubts[place].odds, place))
 
@@ -64,7 +64,10 @@ class Findings:
         return PlacedRow(id=row.id, text=row.text, label=self._in_words[place], where=self._wheres[place])
 
     def _fits(self, doubt: Doubt, place: int) -> bool:
-        """A repeat may differ in case and spaces, and so in its offsets or its tree's words."""
+        """Tell whether a suggestion's fields fit the row.
+
+        They may be a repeat's, which may differ in case and spaces, and so in its offsets or its tree's words.
+        """
         if doubt.source is None:
             return True
         row, kind = self._rows[place], self._kind
@@ -99,7 +102,7 @@ def confusable_pairs(
 
 
 def scarce_labels(kind: Kind, rows: Sequence[Example], predictions: Sequence[Record]) -> list[ScarceLabel]:
-    """The lowest recall first."""
+    """List the labels that need more examples, with the lowest recall first."""
     hits, texts = defaultdict(list), defaultdict(set)
     for row, prediction in zip(rows, predictions, strict=True):
         target = predicted_target(kind, row, prediction)

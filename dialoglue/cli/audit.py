@@ -5,12 +5,10 @@ from typing import Annotated
 from rich.console import RenderableType
 from typer import Option
 
-from dialoglue.auditing.audit import audit_of, default_model
+from dialoglue.auditing.audit import audit_of
 from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_json
 from dialoglue.cli.terminal import plain, table
-from dialoglue.models.choosing import ModelChoice
-from dialoglue.registry.names import load_task
 from dialoglue.report.audits import Audit, Suspect
 from dialoglue.splits import ALL
 from dialoglue.support.errors import counted
@@ -49,9 +47,17 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """List the rows whose label or spans are probably wrong, and the labels that need work. It changes no data."""
-    loaded = load_task(flags.with_columns(task, text_column, label_column))
-    choice = ModelChoice(model or default_model(loaded), encoder, flags.assigned(assignments))
-    result = audit_of(loaded, choice, split=split, folds=folds, seed=seed, top=top, path=output)
+    result = audit_of(
+        flags.with_columns(task, text_column, label_column),
+        model=model or None,
+        split=split,
+        folds=folds,
+        seed=seed,
+        encoder=encoder,
+        options=flags.assigned(assignments),
+        top=top,
+        path=output,
+    )
     if as_json:
         show_json(result)
     else:
