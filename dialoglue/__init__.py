@@ -12,7 +12,7 @@ from dialoglue.registry.names import load_task
 from dialoglue.registry.prepare import prepare
 from dialoglue.registry.tasks import Task
 from dialoglue.report.catalogue import describe
-from dialoglue.report.writing import write_report
+from dialoglue.report.report import write_report
 from dialoglue.results.compare import compare
 from dialoglue.results.leaderboard import leaderboard
 from dialoglue.results.submission import write_submission

@@ -9,13 +9,12 @@ from dialoglue.cli.score_views import leaderboard_view
 from dialoglue.cli.terminal import with_flags
 from dialoglue.registry.destinations import check_file
 from dialoglue.report.audits import read_audit
-from dialoglue.report.curves import every_chart
-from dialoglue.report.figures import figure_files, write_figures
-from dialoglue.report.formats import FORMATS
+from dialoglue.report.curves import every_chart, figure_files, write_figures
 from dialoglue.report.page import PAGE_FORMATS, page_of
 from dialoglue.report.paper_formats import PAPER_FORMATS
+from dialoglue.report.report import report_text
 from dialoglue.report.systems import systems_of
-from dialoglue.report.writing import report_text
+from dialoglue.report.tables import FORMATS
 from dialoglue.results.leaderboard import leaderboard_of, ranked_groups
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform

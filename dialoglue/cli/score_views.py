@@ -9,8 +9,7 @@ from rich.text import Text
 
 from dialoglue.cli.terminal import plain, table
 from dialoglue.kinds import KINDS
-from dialoglue.report.formats import HEADER, leaderboard_cells
-from dialoglue.report.transfer import TransferTable, transfer_tables
+from dialoglue.report.tables import HEADER, TransferTable, leaderboard_cells, transfer_tables
 from dialoglue.report.wording import THRESHOLD_TABLES, setting_name
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.folder import TEST_PREDICTIONS_FILE

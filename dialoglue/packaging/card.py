@@ -10,7 +10,7 @@ from dialoglue.models.trained import TrainedModel
 from dialoglue.packaging.check import Check
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE
-from dialoglue.report.formats import as_markdown, markdown_text
+from dialoglue.report.tables import as_markdown, markdown_text
 from dialoglue.runs.result import RunResult
 from dialoglue.support.documents import shipped
 from dialoglue.support.errors import counted, first_few

@@ -1,31 +1,84 @@
-"""The report as one HTML file that needs no network."""
+"""The report as one HTML file that needs no network.
+
+Its overview has the leaderboard and all that is made of several systems. Each system's details are packed apart.
+"""
 
 import base64
 import gzip
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from importlib.resources import files
 from itertools import zip_longest
+from statistics import fmean
 
 from dialoglue.kinds import KINDS, Kind, kind_of
 from dialoglue.kinds.explanation import Fault, Line, Piece
 from dialoglue.report.audits import Audit
-from dialoglue.report.curves import coverage_charts, training_charts
-from dialoglue.report.overview import overview_of
-from dialoglue.report.systems import System, systems_of
-from dialoglue.report.wording import title_of
+from dialoglue.report.curves import COLOURS, coverage_charts, few_shot_charts, training_charts, transfer_charts
+from dialoglue.report.systems import StoredSweep, System, best_of_each_contest, sweeps_among, systems_of
+from dialoglue.report.tables import TransferTable, transfer_tables
+from dialoglue.report.wording import THRESHOLD_TABLES, meaning_of, setting_name, title_of
 from dialoglue.results.leaderboard import Leaderboard
-from dialoglue.runs.comparability import Group
+from dialoglue.runs.comparability import NOTES, Group, grouped, notes_of, scoring_of
 from dialoglue.runs.folder import ANALYSIS_FILE, RunFolder
 from dialoglue.runs.result import RunResult
+from dialoglue.runs.summary import Mean, SuiteAverage
 from dialoglue.scoring.analysis import Analysis, Error
-from dialoglue.support.files import plain_value
+from dialoglue.scoring.gates import LOWER_IS_BETTER
+from dialoglue.support.files import digest, plain_value
 from dialoglue.support.notices import warn
+from dialoglue.support.version import VERSION
 from dialoglue.types import Record
+
+PAGE_FORMATS = (".html", ".htm")
+
+
+_SCRIPTS = ("elements", "table", "chart", "leaderboard", "studies", "errors", "model", "compare", "audit", "router")
+
 
 _OF_LABELS = ("labels", "slots")
 """The score's tables that stand among those of the analysis."""
+
+
+def page_of(
+    groups: Sequence[Group], board: Leaderboard, audits: Sequence[Audit] = (), reword: Callable[[str], str] = str
+) -> str:
+    """Give the page, which the browser draws from its data. `reword` puts a warning in the reader's terms."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    systems = systems_of(groups, board)
+    blocks = {system.id: _packed(details_of(system, reword)) for system in systems}
+    for number, audit in enumerate(audits):
+        blocks[f"audit-{number}"] = _packed(audit.to_json() | {"warnings": list(map(reword, audit.warnings))})
+    templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    return templates.get_template("page.html").render(
+        # No text can then end the element that holds it.
+        overview=_json(overview_of(systems, board, audits)).replace("<", "\\u003c"),
+        blocks=blocks,
+        style=_source("page.css"),
+        script="\n".join(_source(f"{name}.js") for name in _SCRIPTS),
+    )
+
+
+def audit_page(audit: Audit) -> str:
+    return page_of([], Leaderboard(rows=[], suites=[], transfer=[]), [audit])
+
+
+def _json(value: Record) -> str:
+    text = json.dumps(value, separators=(",", ":"), default=plain_value)
+    if "NaN" in text or "Infinity" in text:  # A model's options may hold these, which a browser would refuse.
+        return json.dumps(json.loads(text, parse_constant=str), separators=(",", ":"))
+    return text
+
+
+def _packed(value: Record) -> str:
+    """So that the file stays small, and a system costs nothing until it is opened."""
+    return base64.b64encode(gzip.compress(_json(value).encode(), compresslevel=6, mtime=0)).decode()
+
+
+def _source(name: str) -> str:
+    return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
 
 
 def details_of(system: System, reword: Callable[[str], str]) -> Record:
@@ -103,45 +156,106 @@ def _compact(entries: Sequence[Fault] | Sequence[Piece]) -> list[Record]:
     return [{key: value for key, value in entry._asdict().items() if value not in (None, False)} for entry in entries]
 
 
-PAGE_FORMATS = (".html", ".htm")
-_SCRIPTS = ("elements", "table", "chart", "leaderboard", "studies", "errors", "model", "compare", "audit", "router")
+def overview_of(systems: Sequence[System], board: Leaderboard, audits: Sequence[Audit]) -> Record:
+    sweeps = list(sweeps_among(systems))
+    trials = {system for sweep in sweeps for system in sweep.stepping_stones}
+    leaders = best_of_each_contest(system for system in systems if system not in trials)
+    metrics = dict.fromkeys(name for system in systems for run in system.runs for name in run.metrics)
+    return {
+        "version": VERSION,
+        "colours": COLOURS,
+        "metrics": {
+            name: {"title": title_of(name), "meaning": meaning_of(name), "lower_is_better": name in LOWER_IS_BETTER}
+            for name in metrics
+        },
+        "notes": NOTES,
+        "captions": THRESHOLD_TABLES,
+        "tasks": list(map(_task, grouped(systems, lambda system: system.row.task).values())),
+        "systems": [_system(system, leaders.get(system), is_trial=system in trials) for system in systems],
+        "suites": [_suite(suite, systems) for suite in board.suites],
+        "curves": [asdict(chart) for chart in few_shot_charts(systems)],
+        "transfer": [_transfer(table, systems) for table in transfer_tables(board.rows, board.transfer)],
+        "sweeps": list(map(_sweep, sweeps)),
+        "diagnostics": list(_diagnostics(systems)),
+        "audits": [{"task": audit.task, "model": audit.model, "split": audit.split} for audit in audits],
+    }
 
 
-def page_of(
-    groups: Sequence[Group], board: Leaderboard, audits: Sequence[Audit] = (), reword: Callable[[str], str] = str
-) -> str:
-    """Give the page, which the browser draws from its data. `reword` puts a warning in the reader's terms."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    systems = systems_of(groups, board)
-    blocks = {system.id: _packed(details_of(system, reword)) for system in systems}
-    for number, audit in enumerate(audits):
-        blocks[f"audit-{number}"] = _packed(audit.to_json() | {"warnings": list(map(reword, audit.warnings))})
-    templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    return templates.get_template("page.html").render(
-        # No text can then end the element that holds it.
-        overview=_json(overview_of(systems, board, audits)).replace("<", "\\u003c"),
-        blocks=blocks,
-        style=_source("page.css"),
-        script="\n".join(_source(f"{name}.js") for name in _SCRIPTS),
-    )
+def _task(systems: Sequence[System]) -> Record:
+    lowest = min(system.interval[0] for system in systems)
+    return {"name": systems[0].row.task, "ticks": list(range(-100, 101, 50) if lowest < 0 else range(0, 101, 25))}
 
 
-def audit_page(audit: Audit) -> str:
-    return page_of([], Leaderboard(rows=[], suites=[], transfer=[]), [audit])
+def _system(system: System, leader: System | None, *, is_trial: bool) -> Record:
+    row = system.row
+    return {
+        **row.model_dump(include={"task", "split", "model", "notes", "mean", "std", "seconds", "target_only"}),
+        "id": system.id,
+        "setting": system.setting,
+        "target": row.setting.target,
+        "metric": row.main_metric,
+        "interval": system.interval,
+        "training_rows": system.training_rows,
+        "contest": system.contest[:10],
+        "leader": leader and leader.id,
+        "is_trial": is_trial,
+        "repeat": system.repeat,
+        "runs": [
+            {"seed": run.seed, "score": run.value, "rows": run.rows, "data": run.data["scored"].sha256[:16]}
+            for run in system.runs
+        ],
+    }
 
 
-def _json(value: Record) -> str:
-    text = json.dumps(value, separators=(",", ":"), default=plain_value)
-    if "NaN" in text or "Infinity" in text:  # A model's options may hold these, which a browser would refuse.
-        return json.dumps(json.loads(text, parse_constant=str), separators=(",", ":"))
-    return text
+def _suite(suite: SuiteAverage, systems: Sequence[System]) -> Record:
+    """Two averages compare if their scores do on every task."""
+    setting = setting_name(suite.setting)
+    contests = {
+        one.contest
+        for one in systems
+        if (one.row.model, one.row.split, one.setting) == (suite.model, suite.split, setting)
+        and one.row.task in suite.tasks
+        and set(notes_of(one.runs)) <= set(suite.notes)
+    }
+    return suite.to_json() | {"setting": setting, "contest": digest([suite.suite, sorted(contests)])[:10]}
 
 
-def _packed(value: Record) -> str:
-    """So that the file stays small, and a system costs nothing until it is opened."""
-    return base64.b64encode(gzip.compress(_json(value).encode(), compresslevel=6, mtime=0)).decode()
+def _transfer(table: TransferTable, systems: Sequence[System]) -> Record:
+    ids = {id(system.row): system.id for system in systems}
+
+    def cell(mean: Mean) -> Record:
+        return mean.model_dump(include={"mean", "std", "target_only", "floor"}) | {"system": ids.get(id(mean))}
+
+    return {
+        "task": next(mean.task for means in table.rows.values() for mean in means if mean),
+        "title": table.title,
+        "budgets": table.budgets,
+        "rows": [{"target": name, "cells": [mean and cell(mean) for mean in row]} for name, row in table.rows.items()],
+        "charts": [asdict(chart) for chart in transfer_charts(table, systems)],
+    }
 
 
-def _source(name: str) -> str:
-    return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
+def _sweep(sweep: StoredSweep) -> Record:
+    return {
+        "task": sweep.trials[0].system.row.task,
+        "fold": sweep.fold,
+        "trials": [
+            trial._asdict() | {"system": trial.system.id, "tested": trial.tested and trial.tested.id}
+            for trial in sweep.trials
+        ],
+    }
+
+
+def _diagnostics(systems: Sequence[System]) -> Iterator[Record]:
+    """Categories by models, for each set of rows that has any."""
+    diagnosed = (system for system in systems if system.first.tables.get("categories"))
+    for members in grouped(diagnosed, lambda system: scoring_of(system.first)).values():
+        columns = [[run.tables["categories"] for run in system.runs] for system in members]
+        yield {
+            "task": members[0].row.task,
+            "systems": [system.id for system in members],
+            "rows": [
+                entry | {"scores": [fmean(table[place]["matthews"] for table in tables) for tables in columns]}
+                for place, entry in enumerate(columns[0][0])
+            ],
+        }

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from dialoglue.data.datasets.split_rules import REGIMES
-from dialoglue.report.formats import latex_text, markdown_text
 from dialoglue.report.paper_tables import AVERAGE, TARGET_ONLY, Cell, PaperTable, column_of
+from dialoglue.report.tables import latex_text, markdown_text
 from dialoglue.runs.comparability import grouped
 from dialoglue.support.errors import counted
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from dialoglue.registry.names import suites_among
 from dialoglue.registry.tasks import Task
-from dialoglue.report.sweeps import sweeps_among
-from dialoglue.report.systems import System
+from dialoglue.report.systems import System, sweeps_among
 from dialoglue.report.wording import budget_name, setting_name, source_name
 from dialoglue.runs.comparability import caveats_of, data_notes, grouped, model_of, notes_of
 from dialoglue.runs.summary import controls_of, suite_averages

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dialoglue.kinds import kind_of
 from dialoglue.metrics.paired import ROUNDING
-from dialoglue.report.formats import Cells, as_markdown, markdown_text
+from dialoglue.report.tables import Cells, as_markdown, markdown_text
 from dialoglue.results.compare import SystemComparison
 from dialoglue.results.differences import Difference, DifferingRow
 from dialoglue.scoring.score import Score

@@ -1,4 +1,4 @@
-"""The report in each of its formats, and as a file."""
+"""The report in each of its formats, and as files."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,11 +7,11 @@ from pathlib import Path
 
 from dialoglue.registry.destinations import check_file
 from dialoglue.report.audits import read_audit
-from dialoglue.report.formats import FORMATS, leaderboard_cells
 from dialoglue.report.page import PAGE_FORMATS, page_of
 from dialoglue.report.paper_formats import PAPER_FORMATS, for_a_paper
 from dialoglue.report.paper_tables import paper_tables
 from dialoglue.report.systems import systems_of
+from dialoglue.report.tables import FORMATS, leaderboard_cells
 from dialoglue.results.leaderboard import Leaderboard, leaderboard_of, ranked_groups
 from dialoglue.runs.comparability import Group
 from dialoglue.support.errors import InputError
