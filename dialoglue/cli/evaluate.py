@@ -7,7 +7,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.gating import FailUnder, enforce, gates_of
 from dialoglue.cli.output import show_score
 from dialoglue.runs.evaluation import evaluation_of
-from dialoglue.splits import Selection, Setting
+from dialoglue.splits import Setting
 
 
 def command(
@@ -30,7 +30,9 @@ def command(
     """Score a stored model on any data of its kind, without the rows that it has trained or validated on."""
     form, gates = flags.output_format(form, as_json), gates_of(fail_under)
     named = flags.with_columns(task, text_column, label_column)
-    selection = Selection.of(named, Setting(setting, shots, fraction, target), seed, split, limit)
-    evaluation = evaluation_of(model_dir, selection, keep_seen=keep_seen, gates=gates)
+    chosen = Setting(setting, shots, fraction, target)
+    evaluation = evaluation_of(
+        model_dir, named, split=split, setting=chosen, seed=seed, limit=limit, keep_seen=keep_seen, gates=gates
+    )
     show_score(evaluation, form)
     enforce(gates, {evaluation.task: evaluation.metrics})

@@ -8,11 +8,9 @@ from dialoglue.cli.gating import FailUnder, enforce, gates_of
 from dialoglue.cli.output import show, show_json, show_score
 from dialoglue.cli.score_views import submission_view
 from dialoglue.predictions.records import Reading
-from dialoglue.runs.score import store_as_run
-from dialoglue.scoring.gates import check_gates
+from dialoglue.runs.score import score_of
 from dialoglue.scoring.official.dialoglue import score_submission
-from dialoglue.scoring.other_rows import assessed
-from dialoglue.splits import Selection, Setting
+from dialoglue.splits import Setting
 from dialoglue.support.errors import InputError
 
 
@@ -51,27 +49,34 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Score any model's predictions, matched to the rows by id."""
-    chosen, gates = (
-        Setting(setting, shots, fraction, target, source, source_without=source_without or ()),
-        gates_of(fail_under),
-    )
+    chosen = Setting(setting, shots, fraction, target, source, source_without=source_without or ())
+    gates = gates_of(fail_under)
     form = flags.output_format(form, as_json)
     if submission is not None:
         given = task, name, out, allow_missing, normalize, seed, text_column, label_column, gates, form == "markdown"
         if any(given) or prediction_column or (split, chosen, limit) != ("test", Setting(), None):
             raise InputError("--submission scores every task as the leaderboard does. Give it no task and only --json.")
         scores = score_submission(submission)
-        return show_json(scores) if form == "json" else show(submission_view(scores))
+        if form == "json":
+            show_json(scores)
+        else:
+            show(submission_view(scores))
+        return
     if task is None or predictions is None:
         raise InputError("Give a TASK and its PREDICTIONS, or --submission FILE.")
     if out is not None and name is None:
         raise InputError("--out stores the score under a system's name. Add --name NAME.")
-    selection = Selection.of(flags.with_columns(task, text_column, label_column), chosen, seed, split, limit)
-    reading = Reading(allow_missing, normalize, prediction_column)
-    check_gates(gates, [selection])
-    if name is None:
-        score = assessed(selection, predictions, reading)[1].score
-    else:
-        score = store_as_run(selection, predictions, name, out or Path("runs"), reading)
-    show_score(score, form)
-    return enforce(gates, {score.task: score.metrics})
+    result = score_of(
+        flags.with_columns(task, text_column, label_column),
+        predictions,
+        Reading(allow_missing, normalize, prediction_column),
+        split=split,
+        setting=chosen,
+        seed=seed,
+        limit=limit,
+        name=name,
+        out=out or "runs",
+        gates=gates,
+    )
+    show_score(result, form)
+    enforce(gates, {result.task: result.metrics})

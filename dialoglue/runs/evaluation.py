@@ -73,13 +73,27 @@ def evaluate(
         >>> result["seen_rows"] == len(dialoglue.export("demo-intents", "train"))
         True
     """
-    return evaluation_of(model, Selection.of(task, setting, seed, split, limit), keep_seen=keep_seen).to_json()
+    return evaluation_of(
+        model, task, split=split, setting=setting, seed=seed, limit=limit, keep_seen=keep_seen
+    ).to_json()
 
 
 def evaluation_of(
-    given: StrPath | TrainedModel, selection: Selection, *, keep_seen: bool = False, gates: Sequence[Gate] = ()
+    given: StrPath | TrainedModel,
+    task: TaskLike,
+    *,
+    split: str,
+    setting: Setting | str,
+    seed: int,
+    limit: int | None,
+    keep_seen: bool,
+    gates: Sequence[Gate] = (),
 ) -> Evaluation:
-    """The gates are checked to be of metrics that there will be, and are left to the caller to apply."""
+    """Do what `evaluate` does, and give the typed result.
+
+    The gates are checked to be of metrics that there will be, and are left to the caller to apply.
+    """
+    selection = Selection.of(task, setting, seed, split, limit)
     with collect_warnings() as of_loading:
         model, name = (given, given.recipe.name) if isinstance(given, TrainedModel) else (load(given), str(given))
     selection = replace(selection, task=(task := widened_for(selection.task, model.schema)))

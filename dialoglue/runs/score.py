@@ -9,7 +9,9 @@ from dialoglue.registry.tasks import TaskLike
 from dialoglue.runs.folder import lock_run_folder
 from dialoglue.runs.result import RunResult, identify_other_system
 from dialoglue.scoring.analysis import analyse
+from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.scoring.other_rows import assessed
+from dialoglue.scoring.score import Score
 from dialoglue.splits import Selection, Setting
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest, list_digest
@@ -50,8 +52,7 @@ def score(
         'accuracy'
     """
     reading = Reading(allow_missing, normalize, prediction_column)
-    _, assessment = assessed(Selection.of(task, setting, seed, split, limit), predictions, reading)
-    return assessment.score.to_json()
+    return score_of(task, predictions, reading, split=split, setting=setting, seed=seed, limit=limit).to_json()
 
 
 def store_score(
@@ -93,6 +94,31 @@ def store_score(
     selection = Selection.of(task, setting, seed, split, limit)
     reading = Reading(allow_missing, normalize, prediction_column)
     return store_as_run(selection, predictions, name, Path(out), reading).to_json()
+
+
+def score_of(
+    task: TaskLike,
+    predictions: Predictions,
+    reading: Reading,
+    *,
+    split: str,
+    setting: Setting | str,
+    seed: int,
+    limit: int | None,
+    name: str | None = None,
+    out: StrPath = "runs",
+    gates: Sequence[Gate] = (),
+) -> Score:
+    """Do what `score` does, or with a name what `store_score` does, and give the typed result.
+
+    The gates are checked to be of metrics that there will be, and are left to the caller to apply.
+    """
+    selection = Selection.of(task, setting, seed, split, limit)
+    check_gates(gates, [selection])
+    if name is not None:
+        return store_as_run(selection, predictions, name, Path(out), reading)
+    _, assessment = assessed(selection, predictions, reading)
+    return assessment.score
 
 
 def store_as_run(
