@@ -1,170 +1,415 @@
-"""What the values of one column say of whose it is."""
+"""Which column is the model's. A file that keeps the gold beside it must never score 100 by a guess.
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import compress
-from typing import Any
+1. A column that the user names wins.
+2. Ids, inputs, our own record keys, constant columns, bookkeeping and columns named for the gold are set aside.
+3. Of the rest, the one that is marked as a prediction is taken; or else the one that is left; or else `label` or
+   `output`, if all the others copy the gold.
+4. Anything else is refused. So is an unmarked column that equals the gold while another, unexplained one varies.
+"""
 
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from dialoglue.data.formats.columns import USUAL_NAMES
 from dialoglue.kinds import Kind
+from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.forms.base import Field
-from dialoglue.kinds.forms.label import named_in
-from dialoglue.kinds.replies import structure_in, unwrapped
-from dialoglue.metrics.measures import finite_number
-from dialoglue.predictions.column_names import is_predicted, key_of
-from dialoglue.predictions.spans import has_marks, is_marked_text, is_tags, spans_from_markup, spans_from_tags, tags_in
-from dialoglue.types import Example, Schema, plain_words
+from dialoglue.metrics.confidence import LABEL_CONFIDENCE
+from dialoglue.predictions.values import Column
+from dialoglue.support.errors import InputError, first_few
+from dialoglue.support.notices import warn
 
-_ROWS_TO_TELL_BY = 300
-_DEEPEST = 5
-_MOST_KEYS = 30
-_NEVER_INPUT = ("pred", "preds", "predicted", "prediction", "predictions")
+# Each of these matches one word of a name.
+_PREDICTED = re.compile(r".*pred(?!icate|ecessor).*|y?hat|hyps?|hypothes[ie]s|guess(ed)?|inferred|detected|estimated?")
+_PLAIN = re.compile(r"y|model|final|name|text|str")
+_GOLD = re.compile(
+    r"gold.*|y?true|truth|groundtruth|gt|expected|refs?|references?|actual|correct|targets?|annotat.*|human|real"
+)
+_REPLY = re.compile(r"responses?|repl(y|ies)|outputs?|generat.*|completions?|answers?|results?|raw|llm|extracted")
+_BOOKKEEPING = re.compile(
+    r"conf|confidences?|loss|entropy|margin|threshold|scope|latency|time|timestamp|seconds|ms|duration|elapsed|cost|"
+    r"tokens|words|len|length|count|n|num|temperature|rank|attempts?|retries|correct|ok|match|hit|errors?|valid|"
+    r"cached|abstain.*|scores?|probs?|probas?|probabilit.*|logits?|logprobs?|fold|seed|epoch|step|run|is"
+)
+_SAYS_RIGHT = re.compile(r"correct|match")
+_SAYS_WRONG = re.compile(r"incorrect|wrong|mismatch|misclassified")
+
+# Each of these matches a whole name.
+_INDEX = re.compile(r"(unnamed(_\d+)?|index|level_0|index_level_\d+)?")
+_NOTE = re.compile(
+    r"reason.*|explanations?|rationale|thoughts?|notes?|comments?|prompts?|inputs?(_.*)?|instructions?|context|"
+    r"confidence|split|source|meta|metadata|usage|date|time|timestamp|(created|updated)(_at)?|channel|lang|language|"
+    r"locale|finish_reason|status|errors?|(choice|option|ending)_?[\da-e]"
+)
+_RANKINGS = ("ranking", "intent_ranking")
+_RECORD_KEYS = ("id", "domain", "other_answers", "history", "response_selector", UNREADABLE)
+"""Those of our records, and of Rasa's, that never hold the prediction."""
+_CASCADE_KEYS = ("first.label", "first.confidence")
+"""The answer that a cascade's language model was asked to overrule."""
+
+_LEAST_LIKENESS = 0.3
+"""The share of its values that have to look like predictions for a column to be taken for them."""
+_NEARLY_GOLD = 0.95
+"""A copy of the gold may be stale, or have lost something on its way into the file."""
 
 
-class Column:
+@lru_cache(maxsize=2**12)
+def key_of(name: str) -> str:
+    """Spell `predIntent`, `Pred Intent` and `pred-intent` alike, as pred_intent."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)", "_", name).casefold()))
+
+
+def is_predicted(name: str) -> bool:
+    return _has(name, _PREDICTED) and "correct" not in _words(name)
+
+
+def is_gold(name: str) -> bool:
+    """Tell whether it is a name for the gold. `actual` is that to some, but `actual_output` is what a model said."""
+    is_actual_reply = "actual" in _words(name) and _has(name, _REPLY)
+    return _has(name, _GOLD) and not is_predicted(name) and not is_actual_reply
+
+
+def is_text(name: str) -> bool:
+    return key_of(name) in USUAL_NAMES["text"]
+
+
+def is_index(name: str) -> bool:
+    """Tell whether it is a name that pandas gives to the row numbers that it writes."""
+    return bool(_INDEX.fullmatch(key_of(name)))
+
+
+def may_be_id(name: str) -> bool:
+    return _words(name)[-1] in ("id", "ids", "idx", "uid", "uuid", "guid") and not is_predicted(name)
+
+
+def gold_among(names: Collection[str]) -> list[str]:
+    """List the names for the gold. Beside `expected`, `actual` is what the model said."""
+    has_expected = any("expected" in _words(name) for name in names)
+    return [name for name in names if is_gold(name) and not (has_expected and "actual" in _words(name))]
+
+
+def _words(name: str) -> list[str]:
+    return key_of(name).split("_")
+
+
+def _has(name: str, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.fullmatch(word) or pattern.fullmatch(word.rstrip("0123456789")) for word in _words(name))
+
+
+def _speaks_of(name: str, usual_names: Collection[str]) -> bool:
+    """Tell whether it has one of the names in it, as `pred_tag` has `tags`."""
+    return key_of(name) in usual_names or any(w in usual_names or f"{w}s" in usual_names for w in _words(name))
+
+
+class Choice(NamedTuple):
+    chosen: dict[str, Column]
+    """By the name of the field."""
+    extras: list[Column]
+    """Those that hold no target, such as a confidence."""
+    unused: Sequence[Column] = ()
+    """Those that are not scored, and are more than ids, inputs and bookkeeping."""
+
+    def only(self, kept: Sequence[bool]) -> "Choice":
+        chosen = {name: column.only(kept) for name, column in self.chosen.items()}
+        return Choice(chosen, [c.only(kept) for c in self.extras], [c.only(kept) for c in self.unused])
+
+
+class Chooser:
+    """The rule, for the columns of one file."""
+
     def __init__(
-        self, name: str, rows: Sequence[Example], values: Sequence[Any], *, holder: str = "", unwrappings: int = 0
+        self, source: str, columns: Sequence[Column], kind: Kind, fields: Sequence[Field], *, has_gold: bool
     ) -> None:
-        """`values` has one for each of the gold `rows`."""
-        self.name, self.rows, self.values = name, rows, values
-        self.holder = holder or name
-        """The table's own column, if this is one key of the records in that."""
-        self.unwrappings = unwrappings
-        """How many of those records were taken out of a code fence or quotes."""
+        """Take the fields that the gold has, with the needed one first. Values are only tried out on them."""
+        self._source, self._columns, self._kind, self._fields = source, columns, kind, fields
+        self._usual = {name for field in fields for name in field.column_names}
+        self._inputs = {*_RECORD_KEYS, *kind.write_context(fields[0].gold[0])}
+        self._is_cascade = set(_CASCADE_KEYS) <= {column.name for column in columns}
+        self._likeness = cache(Column.likeness)
+        self._agreement = cache(lambda column, field: column.agreement(field, kind) if has_gold else 0.0)
 
-    def inner(self, depth: int = _DEEPEST) -> Iterator["Column"]:
-        """One for each place within its objects, such as `choices.0.message.content`."""
-        parts = [_by_key(structure_in(value)) for value in self.values] if depth else []
-        for key in dict.fromkeys(key for part in parts[:_ROWS_TO_TELL_BY] for key in part):
-            column = Column(f"{self.name}.{key}", self.rows, [part.get(key) for part in parts], holder=self.holder)
-            yield column
-            yield from column.inner(depth - 1)
+    def choose(self, names: Sequence[str], *, customary: str, is_for_handout: bool) -> Choice:
+        """Find a column for each field that has one. `customary` is the model's by custom, beside the gold."""
+        named = self._named(names)
 
-    def only(self, kept: Sequence[bool]) -> "Column":
-        rows, values = list(compress(self.rows, kept)), list(compress(self.values, kept))
-        return Column(self.name, rows, values, holder=self.holder, unwrappings=self.unwrappings)
+        rest = [column for column in self._columns if column not in named.values()]
+        extras = [column for column in rest if self._is_extra(column)]
+        others = [column for column in rest if column not in extras]
+        gold = gold_among([column.name for column in others])
+        left = [column for column in others if column.name not in gold]
 
-    @cached_property
-    def _sample(self) -> list[tuple[Example, Any]]:
-        filled = [(row, value) for row, value in zip(self.rows, self.values, strict=True) if not is_blank(value)]
-        return filled[:: len(filled) // _ROWS_TO_TELL_BY + 1]
+        chosen = dict(named)
+        for field in self._fields:
+            own = [c for c in left if c not in chosen.values() and self._field_of(c) in (field, None)]
+            if field not in named and (column := self._column_for(field, own, customary)):
+                chosen[field] = column
 
-    @property
-    def is_blank(self) -> bool:
-        return all(value is None or value == "" for value in self.values)
+        if named or any(key_of(column.name) not in self._usual for column in chosen.values()):
+            chosen = self._without_gold_parts(chosen, named, left)
+        elif not is_for_handout:
+            self._check_no_part_was_kept(chosen)
+        unchosen = [column for column in rest if column not in chosen.values()]
+        for field, column in chosen.items():
+            if field not in named and not self._is_marked(column) and not self._leads_ranking(column, field):
+                self._check_unmarked(field, chosen, unchosen, left)
+        unused = [column for column in others if column in unchosen]
+        return Choice({field.name: column for field, column in chosen.items()}, extras, unused)
 
-    @property
-    def is_empty(self) -> bool:
-        """It has only [] or {}, which is what a model predicts that finds nothing."""
-        return not self._sample and not self.is_blank
+    # 1. The columns that the user names.
 
-    @property
-    def is_constant(self) -> bool:
-        return len(self.values) > 1 and all(value == self.values[0] for value in self.values)
+    def _named(self, names: Sequence[str]) -> dict[Field, Column]:
+        named: dict[Field, Column] = {}
+        for name in names:
+            parts = [c for c in self._columns if c.holder != c.name and key_of(c.holder) == key_of(name)]
+            if parts:  # A column of whole records gives every field that it has.
+                for part in parts:
+                    key = key_of(part.name.removeprefix(part.holder))
+                    named |= {field: part for field in self._fields if key in field.column_names}
+                continue
+            column = self._column_called(name)
+            field = self._field_of(column) or self._fields[0]
+            if field in named:
+                raise InputError(
+                    f"`prediction_column=` names {named[field].name!r} and {name!r} for the {field.name}. Give one."
+                )
+            named[field] = column
+        return named
 
-    @property
-    def is_numeric(self) -> bool:
-        """Numbers, truth values, or lists of them with their labels."""
-        return all(_is_numeric(structure_in(value)) for _, value in self._sample)
-
-    @property
-    def has_class_scores(self) -> bool:
-        """Whether each value is a list of numbers, as logits are."""
-        lists = [structure_in(value) for _, value in self._sample]
-        return bool(lists) and all(
-            isinstance(own, list) and len(own) > 1 and all(map(_is_numeric, own)) for own in lists
+    def _column_called(self, name: str) -> Column:
+        found = (
+            [column for column in self._columns if column.name == name]
+            or [column for column in self._columns if key_of(column.name) == key_of(name)]
+            or [part for column in self._columns for part in column.inner() if part.name.casefold() == name.casefold()]
+        )
+        if len(found) == 1:
+            return found[0]
+        parts = [column.name for column in self._columns if column.name.casefold().startswith(f"{name.casefold()}.")]
+        if not found and (advice := gathering_advice(parts, self._fields[0])):
+            raise InputError(f"{self._source} has no column {name!r}.{advice}")
+        raise InputError(
+            f"{self._source} has {'several columns like' if found else 'no column'} {name!r}. Give "
+            f"`prediction_column=` one of {first_few([repr(column.name) for column in self._columns], 20)}."
         )
 
-    @cached_property
-    def is_ranking(self) -> bool:
-        is_named = "ranking" in key_of(self.name).split("_") and not is_predicted(self.name)
-        return is_named and any(isinstance(structure_in(value), list | dict) for _, value in self._sample)
+    # 2. The columns that are set aside.
 
-    @cached_property
-    def has_markup(self) -> bool:
-        return any(map(is_marked_text, self.values, self.rows))
-
-    @cached_property
-    def is_input(self) -> bool:
-        """It repeats the rows' ids, texts or context. A model that marks spans in the text repeats most texts too."""
-        repeats = sum(isinstance(value, str) and _is_given(value.strip(), row) for row, value in self._sample)
-        if 2 * repeats <= len(self._sample) or key_of(self.name) in _NEVER_INPUT:
+    def _is_extra(self, column: Column) -> bool:
+        name, key = column.name, key_of(column.name)
+        if key in self._usual:
             return False
-        return not any(map(has_marks, self.values, self.rows))
+        if self._is_input(column) or is_text(name) or _NOTE.fullmatch(key) or self._is_ranking(column):
+            return True
+        if may_be_id(name) and not _speaks_of(name, self._usual):
+            return True
+        is_bookkeeping = any(_BOOKKEEPING.fullmatch(word) for word in _words(name) if word not in self._usual)
+        return is_bookkeeping and column.is_numeric and not self._has_spans(column)
 
-    def likeness(self, field: Field) -> float:
-        """The share of its values that could be predictions, however loosely written. [] and {} tell nothing."""
-        # Under another name it may be the raw reply behind the predictions, and is tested against those.
-        if field.takes_tags and is_predicted(self.name) and self.has_markup:
-            return 1.0
-        return sum(_is_like(field, value, row) for row, value in self._sample) / max(len(self._sample), 1)
+    def _is_input(self, column: Column) -> bool:
+        """Tell whether it is a part of what the model was given, or a key of ours that is no prediction."""
+        name = column.name
+        if key_of(name) in self._inputs or is_index(name) or (self._is_cascade and name in _CASCADE_KEYS):
+            return True
+        if key_of(name) in ("pred", "preds", "predicted", "prediction", "predictions"):
+            return False
+        return column.repeats_input and not any(self._likeness(column, field) > 0.5 for field in self._fields)
 
-    def mentions(self, field: Field) -> float:
-        """The share of its values that name a label or slot."""
-        return sum(field.is_mentioned(value) for _, value in self._sample) / max(len(self._sample), 1)
+    def _is_ranking(self, column: Column) -> bool:
+        return key_of(column.name) in _RANKINGS and column.best_entries is not None
 
-    def read(self, field: Field, *, normalize: bool) -> list[Any]:
-        """Give its values as the kind compares them."""
-        values = self.values
-        field.changes += self.unwrappings
-        if field.takes_tags:
-            bare = [unwrapped(value, field.column_names) if normalize else value for value in values]
-            if any(map(is_marked_text, bare, self.rows)):
-                spans = list(map(spans_from_markup, bare, self.rows))
-            else:
-                spans = spans_from_tags(self.rows, bare, field)
-            values = [given if new is old else new for given, old, new in zip(values, bare, spans, strict=True)]
-            values = _with_empty_cells_as_lists(values)
-        read = [field.resolved(field.read(value, row), row) for row, value in zip(self.rows, values, strict=True)]
-        return list(map(field.normalised, read, self.rows)) if normalize else read
+    def _has_spans(self, column: Column) -> bool:
+        """Tell whether its numbers are the offsets of spans."""
+        return any(field.takes_tags and self._likeness(column, field) for field in self._fields)
 
-    def agreement(self, field: Field, kind: Kind, schema: Schema) -> float:
-        """The share of the rows in which it has the gold."""
-        values = dict(zip((row.id for row in self.rows), self.read(field, normalize=True), strict=True))
-        records = [
-            kind.right_prediction(row.target) | {field.name: values[row.id]} if row.id in values else None
-            for row in field.gold
-        ]
-        return sum(kind.compare(field.gold, records, schema).right) / len(values)
+    # 3. The column that is taken.
 
+    def _column_for(self, field: Field, columns: Sequence[Column], customary: str) -> Column | None:
+        alike = [column for column in columns if self._could_hold(column, field)]
+        predicted = [column for column in columns if is_predicted(column.name) and self._may_be_for(column, field)]
+        if marked := list(filter(self._is_marked, predicted)):
+            return self._only([column for column in marked if column in alike] or marked)
+        plain = [column for column in columns if key_of(column.name) == field.name]
+        if plain and not predicted and self._leads_ranking(plain[0], field):
+            return self._only(plain)
 
-def _with_empty_cells_as_lists(values: Sequence[Any]) -> Sequence[Any]:
-    """Where some rows say [], an empty cell is something else, such as a call that failed."""
-    if "" not in values:
-        return values
-    lists = [value for value in map(structure_in, values) if isinstance(value, list)]
-    return [[] if value == "" else value for value in values] if lists and all(lists) else values
+        left = [column for column in columns if column in (*alike, *predicted, *plain)]
+        if not left:  # None can be read, and the message about that should show the likeliest.
+            names = {*field.column_names, key_of(customary)} if self._is_needed(field) else self._usual
+            left = [column for column in columns if key_of(column.name) in names]
+        if len(left) < 2:
+            return next(iter(left), None)
 
+        spellings = [column.read(field, normalize=True) for column in left]
+        if plain and all(values == spellings[0] for values in spellings):  # As raw replies beside their labels.
+            return plain[0]
+        own = [column for column in left if self._agreement(column, field) < 1]
+        if (
+            len(own) == 1
+            and own[0] in alike
+            and (own[0] in (*predicted, *plain) or key_of(own[0].name) == key_of(customary))
+        ):
+            return own[0]
+        return self._only(left)
 
-def _is_given(value: str, row: Example) -> bool:
-    is_id = value == row.id and not value.isdigit()  # A number may be a class.
-    return is_id or value in (row.domain, *row.context.values()) or plain_words(value) == plain_words(row.text)
+    def _is_marked(self, column: Column) -> bool:
+        """Tell whether its name says only that it is the model's, unlike `baseline_pred` and `label_to_predict`."""
+        words = _words(column.name)
+        is_plain = all(_PREDICTED.fullmatch(w) or _PLAIN.fullmatch(w) or _speaks_of(w, self._usual) for w in words)
+        return is_predicted(column.name) and (is_plain or words[0].startswith("pred"))
 
-
-def _by_key(value: Any) -> Mapping[Any, Any]:
-    if isinstance(value, list) and value and isinstance(value[0], Mapping):
-        return {0: value[0]}
-    return value if isinstance(value, Mapping) and len(value) <= _MOST_KEYS else {}
-
-
-def is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str | list | dict) and value in ("", "[]", "{}", [], {}))
-
-
-def _is_numeric(value: Any) -> bool:
-    if isinstance(value, Mapping | list):
-        return any(map(_is_numeric, value.values() if isinstance(value, Mapping) else value))
-    return (
-        str(value).lower() in ("true", "false", "yes", "no") or finite_number(str(value).replace(",", ".")) is not None
-    )
-
-
-def _is_like(field: Field, given: Any, row: Example) -> bool:
-    if field.takes_tags and named_in(given) is not given:  # An intent, and no values of slots.
-        return False
-    if field.takes_tags and is_tags(bare := unwrapped(given, field.column_names)):
-        slots = {tag[2:] for tag in tags_in(bare) or ()} - {""}
-        return not slots or not slots.isdisjoint(field.slots)  # A chunker's tags are no slots.
-    if field.fits(value := field.read(given, row), row):
+    def _leads_ranking(self, column: Column, field: Field) -> bool:
+        """Tell whether each row's ranking starts with its label, which marks the records of `predict` and Rasa."""
+        ranking = next(filter(self._is_ranking, self._columns), None)
+        if ranking is None or field.name not in ("label", "labels"):
+            return False
+        overruled = [c.values for c in self._columns if self._is_cascade and c.name == _CASCADE_KEYS[0]]
+        for place, (best, row) in enumerate(zip(ranking.best_entries or (), column.rows, strict=True)):
+            given = field.read(column.values[place], row)
+            is_rejected = not given or not field.fits(given, row) or given == field.schema.out_of_scope
+            if best is None or is_rejected or (overruled and overruled[0][place]):
+                continue
+            if best not in (given if isinstance(given, list) else [given]):
+                return False
         return True
-    is_telling = not isinstance(structure_in(given), Mapping) or field.is_mentioned(given)
-    return is_telling and field.fits(field.normalised(value, row), row)
+
+    def _could_hold(self, column: Column, field: Field) -> bool:
+        """Tell whether its values look like predictions. Only [] or {} is what a model gives that finds nothing."""
+        if column.is_empty:
+            return any(field.fits(field.read(value, column.rows[0]), column.rows[0]) for value in column.values)
+        return self._likeness(column, field) >= _LEAST_LIKENESS
+
+    def _field_of(self, column: Column) -> Field | None:
+        """Go by its values, or else by its name. In one joint file `labels` are tags, and in another intents."""
+        likest = max(self._fields, key=lambda field: self._likeness(column, field))
+        if self._likeness(column, likest) >= _LEAST_LIKENESS:
+            return likest
+        return next((field for field in self._fields if _speaks_of(column.name, field.column_names)), None)
+
+    def _may_be_for(self, column: Column, field: Field) -> bool:
+        """Rule out a name that speaks only of a part that is not scored, as `pred_intent` does without intents."""
+        if self._field_of(column) is field:
+            return True
+        speaks_of_a_part = any(_speaks_of(column.name, part.column_names) for part in self._kind.form.fields)
+        return field is self._fields[0] and not speaks_of_a_part
+
+    def _is_needed(self, field: Field) -> bool:
+        """Tell whether every file needs it. In a joint task, either part may come without the other."""
+        is_joint = self._kind.intent_metric is not None and len(self._fields) > 1
+        return field is self._fields[0] and not is_joint
+
+    # 4. The refusals.
+
+    def _only(self, rivals: Sequence[Column]) -> Column:
+        if any(column.values != rivals[0].values for column in rivals[1:]):
+            raise self._undecided(rivals)
+        return rivals[0]
+
+    def _undecided(self, rivals: Sequence[Column], reason: str = "") -> InputError:
+        names = [repr(column.name) for column in rivals]
+        return InputError(
+            f"{self._source}: are the predictions in {first_few(names[:-1], 12)} or {names[-1]}?{reason} "
+            "Name the model's column with `prediction_column=`."
+        )
+
+    def _check_unmarked(
+        self, field: Field, chosen: Mapping[Field, Column], unchosen: Sequence[Column], left: Sequence[Column]
+    ) -> None:
+        """Refuse a column beside a model's raw replies, and one that equals the gold beside anything unexplained."""
+        column = chosen[field]
+        beside = [c for c in unchosen if not self._is_input(c) and self._field_of(c) in (field, None)]
+        if beside and self._agreement(column, field) >= _NEARLY_GOLD:
+            is_perfect = all(self._agreement(part, its_field) == 1 for its_field, part in chosen.items())
+            if is_perfect and (verdicts := next(filter(_calls_some_wrong, beside), None)):
+                raise InputError(
+                    f"{self._source}: {column.name!r} equals the gold in every row, but {verdicts.name!r} says that "
+                    "some predictions are wrong. Add the model's own, and name their column with `prediction_column=`."
+                )
+            if rivals := [rival for other in beside if (rival := self._unexplained(other, column, field))]:
+                advice = gathering_advice((other.name for other in beside), field)
+                raise self._undecided([column, *rivals], f" {column.name!r} looks like a copy of the gold.{advice}")
+        rankings = [c for c in beside if self._is_ranking(c) and field.name in ("label", "labels")]
+        if replies := [c for c in beside if c in left and self._is_raw_reply(c, field)] + rankings:
+            raise self._undecided([column, *replies])
+
+    def _is_raw_reply(self, column: Column, field: Field) -> bool:
+        """Tell whether it is named as a reply, or mostly names labels or slots, and cannot be read as it is."""
+        if column.is_blank or self._could_hold(column, field):
+            return False
+        return _has(column.name, _REPLY) or column.mentions(field) > 0.5
+
+    def _unexplained(self, other: Column, chosen: Column, field: Field) -> Column | None:
+        """Find worse predictions in it, under any name; or else give it back, if it varies for no known reason."""
+        agreement = self._agreement(chosen, field)
+        if self._agreement(other, field) >= agreement or self._is_ranking(other):
+            return None
+        for part in (other, *other.inner()):
+            is_figure = part.is_numeric and _has(part.name, _BOOKKEEPING) and not self._has_spans(part)
+            is_alike = self._could_hold(part, field) or (field.takes_tags and part.has_markup)
+            is_setting = part.is_numeric and part.is_constant and not part.is_empty and not _has(part.name, _REPLY)
+            if is_alike and not is_figure and not is_setting and self._agreement(part, field) < agreement:
+                return part
+        if other.has_class_scores or (other.is_numeric and field.is_mentioned(other.name)):  # As `logits`, `prob_rent`.
+            return other
+        return None if other.is_constant or self._is_extra(other) or is_gold(other.name) else other
+
+    def _without_gold_parts(
+        self, chosen: Mapping[Field, Column], named: Mapping[Field, Column], left: Sequence[Column]
+    ) -> dict[Field, Column]:
+        """Leave out or refuse a part such as `tags` that equals the gold, beside one such as `pred_intent`."""
+        models = {f: c for f, c in chosen.items() if f in named or key_of(c.name) not in self._usual}
+        keeps_gold = any(key_of(column.name) in self._usual and column not in chosen.values() for column in left)
+        kept = dict(chosen)
+        for field, column in chosen.items():
+            if field in models or self._agreement(column, field) < _NEARLY_GOLD:
+                continue
+            if not keeps_gold and (column.is_empty or all(self._agreement(c, f) == 1 for f, c in models.items())):
+                continue
+            marked = next(iter(models.values()))
+            doubt = f"{column.name!r} looks like the gold, beside the predictions in {marked.name!r}"
+            remedy = f"If it has the predicted {field.name}, name both with `prediction_column=`."
+            if self._is_needed(field) or not (keeps_gold or named):
+                raise InputError(f"{self._source}: {doubt}. {remedy} If not, remove it.")
+            warn(f"{doubt}, so it is not scored. {remedy}")
+            del kept[field]
+        return kept
+
+    def _check_no_part_was_kept(self, chosen: Mapping[Field, Column]) -> None:
+        """Refuse an export in which only some parts were overwritten.
+
+        A file without the texts is no export, and confidences come from a model.
+        """
+        if len(chosen) < 2:
+            return
+        perfect = [column for field, column in chosen.items() if self._agreement(column, field) == 1]
+        others = [column for column in chosen.values() if column not in perfect]
+        copied = next((column for column in perfect if not column.is_empty), None)
+        keys = {key_of(column.name) for column in self._columns}
+        if copied is None or not others or keys & {LABEL_CONFIDENCE, UNREADABLE}:
+            return
+        has_texts = any(is_text(column.name) and None not in column.values for column in self._columns)
+        if "confidence" in keys or not has_texts:
+            warn(f"{copied.name!r} is scored, and equals the gold in every row. Check that it is the model's.")
+            return
+        raise InputError(
+            f"{self._source}: {copied.name!r} equals the gold in every row and {others[0].name!r} does not, as "
+            "in an export that kept a part of its gold. Name the model's columns with `prediction_column=`, or "
+            f"remove {copied.name!r}."
+        )
+
+
+def _calls_some_wrong(column: Column) -> bool:
+    """Tell whether it is a verdict on each row and some are against the model, as False is in `correct`."""
+    values = {str(value).lower() for value in column.values}
+    if _has(column.name, _SAYS_WRONG):
+        return not values.isdisjoint(("true", "yes", "1", "1.0"))
+    return _has(column.name, _SAYS_RIGHT) and not values.isdisjoint(("false", "no", "0", "0.0"))
+
+
+def gathering_advice(names: Iterable[str], field: Field) -> str:
+    """Say what to do with a column for each slot, such as `state.hotel-area`. A lone `time` is about the run."""
+    ends = tuple(f"_{key_of(slot)}" for slot in field.slots)
+    found = [repr(name) for name in names if f"_{key_of(name)}".endswith(ends)]
+    if not found or len(found) < min(2, len(ends)):
+        return ""
+    return f" A column for each slot ({first_few(found)}) is not read: gather them in one, as {field.expected_form}."

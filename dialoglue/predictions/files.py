@@ -2,22 +2,25 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from dialoglue.data import tables
+from dialoglue.data.formats import tagged
 from dialoglue.data.formats.unread import is_unread, refuse_unread
 from dialoglue.data.row import Shown
 from dialoglue.data.tables import cell_text, suffix_of
 from dialoglue.kinds.replies import structure_in
-from dialoglue.predictions.spans import conll_table, is_conll, is_tags
 from dialoglue.predictions.table import Table, Wanted, distinct_names, from_document, table_of, without_nulls
+from dialoglue.predictions.values import is_tags
 from dialoglue.support.errors import InputError, counted, first_few, located
 from dialoglue.support.files import numbered_lines, parse_json, parse_json_lines, read_text, without_repeated_keys
 from dialoglue.support.notices import inform
+from dialoglue.types import Record
 
 
 def _delimited_table(path: Path, content: str, wanted: Wanted) -> Table:
@@ -87,6 +90,7 @@ def _no_header(source: str, first_row: Sequence[str]) -> InputError:
     return InputError(f"{source} has no header: its first row is {shown}. Add one, such as id,prediction.")
 
 
+_LINES_TO_TELL_BY = 30
 _FENCED = re.compile(r"^```[\w+-]*[ \t]*\n(.*?)^```[ \t]*$", re.DOTALL | re.MULTILINE)
 _SEPARATOR = re.compile("[,;\t|]")
 
@@ -189,3 +193,35 @@ def _lines_with_blanks(path: Path, content: str, wanted: Wanted) -> Table | None
 def _unquoted(line: str) -> str:
     is_one_cell = len(line) > 1 and line[0] == line[-1] == '"' and '"' not in line[1:-1].replace('""', "")
     return line[1:-1].replace('""', '"') if is_one_cell else line
+
+
+def _cells(content: str) -> Iterator[list[str]]:
+    lines = (line.strip() for _, line in numbered_lines(content) if not tagged.is_conll_comment(line))
+    return (line.split("\t") if "\t" in line else line.split() for line in lines)
+
+
+def is_conll(content: str) -> bool:
+    """Its lines start with words and end with one tag. Those of tag sequences start with tags."""
+    top = list(islice(_cells(content), _LINES_TO_TELL_BY))
+    if not all(len(cells) > 1 and len(cells[-1].split()) == 1 for cells in top):
+        return False
+    return 2 * sum(not is_tags(cells[0]) and is_tags(cells[-1]) for cells in top) > len(top)
+
+
+def conll_table(path: Path, content: str, wanted: Wanted) -> Table:
+    """Columns have the names of a header line, or else their numbers from 1."""
+    header, width = next(_cells(content)), min(map(len, _cells(content)))
+    if has_header := not any(map(is_tags, header)) and any(map(wanted.is_heading, header)):
+        content = content.replace(next(line for _, line in numbered_lines(content) if header[-1] in line), "", 1)
+    names = distinct_names(header) if has_header else [str(number + 1) for number in range(width)]
+    sentences = tagged.conll_sentences(path, content)
+    records: list[Record] = [dict(row.record) for row, _ in sentences]
+    for back in range(min(width, len(names)) - 1, 1, -1):
+        if 2 * sum(is_tags(cells[-back]) for cells in _cells(content)) > sum(len(tags) for _, tags in sentences):
+            column = (cells[-back] for cells in _cells(content))
+            for record, (_, tags) in zip(records, sentences, strict=True):
+                record[names[-back]] = list(islice(column, len(tags)))
+    is_alone = not (has_header or wanted.named or any(record.keys() & names[:-1] for record in records))
+    last = wanted.fields[0].name if is_alone else names[-1]
+    rows = [(row.where, record | {last: tags}) for (row, tags), record in zip(sentences, records, strict=True)]
+    return Table(str(path), rows, customary=names[-1])  # conlleval reads the word, the gold and the prediction.

@@ -10,7 +10,7 @@ from dialoglue.data.row import Shown, plain_name
 from dialoglue.data.unlabelled import Cells
 from dialoglue.kinds import Kind
 from dialoglue.kinds.replies import structure_in
-from dialoglue.predictions.column_names import is_predicted
+from dialoglue.predictions.column import is_predicted
 from dialoglue.types import Example, Record
 
 _TARGETS = ("label", "labels", "spans", "parse", "state", "intents", "score", "answer")
@@ -29,7 +29,7 @@ def as_records(predictions: Sequence[Record], inputs: Sequence[Cells]) -> list[R
             names[name] = name
         elif key in _TARGETS or not all(_repeats(row.get(name), record.get(key)) for record, row in pairs):
             names[name] = _free(f"input_{name}", taken)
-    copied = [key for key in ours.values() if _has_rival(key, names.values())]
+    copied = _to_be_marked(predictions, rows, names)
     marked = {key: _free(f"predicted_{key}", taken) for key in copied}
     return [
         record
@@ -39,11 +39,19 @@ def as_records(predictions: Sequence[Record], inputs: Sequence[Cells]) -> list[R
     ]
 
 
-def _has_rival(key: str, names: Collection[str]) -> bool:
-    """Tell whether `score` could take one of the user's columns for this target, unless it is marked as predicted."""
-    if key == "score":  # Any column of numbers looks like it.
-        return bool(names)
-    return key in _TARGETS and any(map(is_predicted, names))
+def _to_be_marked(predictions: Sequence[Record], rows: Sequence[Record], columns: Collection[str]) -> list[str]:
+    """List the targets that need `predicted_` before them, for `score` to tell them from these columns of the user's.
+
+    Labels need it only beside another model's, if their ranking marks them.
+    """
+    keys = _names(predictions)
+    targets = [key for key in keys if key in _TARGETS or (key == "requested" and "state" in keys)]
+    texts = [record.get("text") for record in predictions]
+    others = [name for name in columns if [row.get(name) for row in rows] != texts]
+    is_ranked = set(targets) <= {"label", "labels"} and any(record.get("ranking") for record in predictions)
+    if is_ranked:
+        others = list(filter(is_predicted, others))
+    return targets if others else []
 
 
 def _repeats(given: object, read: object) -> bool:
@@ -63,11 +71,13 @@ def as_table(
     leading = {"id": "id"} if "id" not in theirs else {}
     if not has_text:
         leading["text"] = "plain_text" if "text" in theirs else "text"
+    beside = [name for name in _names(rows) if plain_name(name) not in context]
+    marked = _to_be_marked(predictions, rows, beside)
     own = {}
     for key in _names(predictions):
         if key not in context:
             has_gold = key in _TARGETS and not theirs.isdisjoint(_GOLD)
-            is_marked = key in theirs or has_gold or _has_rival(key, theirs - context)
+            is_marked = key in theirs or has_gold or key in marked
             own[key] = _free(f"predicted_{key}", theirs) if is_marked else key
     return [
         {_free(name, theirs): record[key] for key, name in leading.items()}

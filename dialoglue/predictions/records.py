@@ -10,16 +10,23 @@ from typing import Any, NamedTuple
 
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.forms.base import Field, Flaw
+from dialoglue.kinds.replies import structure_in
 from dialoglue.leakage.screening import CHANCE_OVERLAP
 from dialoglue.leakage.seen_rows import SEEN_KEY
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.metrics.measures import finite_number
-from dialoglue.predictions.column import Column, is_blank
-from dialoglue.predictions.column_choice import Choice, Chooser, check_not_a_ranking, gathering_advice
-from dialoglue.predictions.column_names import gold_among, is_index, key_of
+from dialoglue.predictions.column import (
+    Choice,
+    Chooser,
+    gathering_advice,
+    gold_among,
+    is_index,
+    key_of,
+)
 from dialoglue.predictions.origin import easing_of, is_run_folder
-from dialoglue.predictions.rows import OrderInDoubt, Predictions, aligned, columns_of, missing_field, plain_order
-from dialoglue.predictions.table import Table, Wanted
+from dialoglue.predictions.rows import OrderInDoubt, Predictions, aligned, missing_field, plain_order
+from dialoglue.predictions.table import Table, Wanted, columns_of
+from dialoglue.predictions.values import Column, is_blank
 from dialoglue.registry.tasks import Task
 from dialoglue.splits import Selection
 from dialoglue.splits.handout import handout_of
@@ -159,7 +166,7 @@ def _read(
         choice, rows = choice.only(kept), list(compress(rows, kept))
     intents_only = bool(rows) and fields[0].name not in choice.chosen
     records: dict[str, Record] = {row.id: {"id": row.id} for row in rows}
-    for column in choice.asides:
+    for column in choice.extras:
         _keep(column, records)
     other = _confidence_by_another_name(choice) if task.kind.has_intents else None
     _announce(table.source, choice, wanted, confidence=other)
@@ -180,7 +187,7 @@ def _read(
         if (is_file or is_void) if is_needed else (is_file and not column.is_empty):
             _check_readable(table.source, column, values, field, " ".join(warnings), normalize=reading.normalize)
         if task.kind.has_label_lists and field is fields[0] and not is_own and not named:
-            check_not_a_ranking(table.source, column, values, [*choice.asides, *choice.unused])
+            _check_not_a_ranking(table.source, column, values, [*choice.extras, *choice.unused])
         for message in warnings:
             warn(message)
         for record, given, value in zip(records.values(), column.values, values, strict=True):
@@ -216,7 +223,9 @@ def _choose(table: Table, rows: Sequence[Example], task: Task, wanted: Wanted, *
             {f.name: columns.pop(f.name) for f in wanted.form.fields if f.name in columns}, [*columns.values()]
         )
     else:
-        choice = Chooser(table, columns_of(table, rows, wanted), task.kind, wanted).choose()
+        found = columns_of(table, rows, wanted)
+        chooser = Chooser(table.source, found, task.kind, wanted.fields, has_gold=not wanted.is_blind)
+        choice = chooser.choose(wanted.named, customary=table.customary, is_for_handout=table.is_for_handout)
     if needed not in choice.chosen and not (choice.chosen and task.kind.intent_metric and not is_own):
         gold = next(iter(gold_among(table.columns)), None)
         remedy = f" By its name, {gold!r} holds the gold." * bool(gold) + " Or give `prediction_column=`."
@@ -272,11 +281,11 @@ def _numbers(column: Column) -> list[float | None]:
 
 def _confidence_by_another_name(choice: Choice) -> Column | None:
     """A bare `score` may be a judge's verdict, so it has to be named after the predicted label's column."""
-    if "label" not in choice.chosen or any(key_of(c.name) in ("confidence", LABEL_CONFIDENCE) for c in choice.asides):
+    if "label" not in choice.chosen or any(key_of(c.name) in ("confidence", LABEL_CONFIDENCE) for c in choice.extras):
         return None
     own = key_of(choice.chosen["label"].name)
     name = re.compile(rf"((pred|predicted|intent|{own})_)?(conf|confidence|prob|proba|probability)|{own}_score")
-    beside = (*choice.asides, *choice.chosen["label"].inner(1))  # Rasa has it within the intent.
+    beside = (*choice.extras, *choice.chosen["label"].inner(1))  # Rasa has it within the intent.
     found = [column for column in beside if name.fullmatch(key_of(column.name))]
     return found[0] if len(found) == 1 else None
 
@@ -312,3 +321,20 @@ def _check_readable(
         f"{source}: no prediction can be read from {column.name!r}. Each must be {field.expected_form}, "
         f"but {found}. {warnings or remedy}"
     )
+
+
+def _check_not_a_ranking(source: str, chosen: Column, labels: Sequence[Any], beside: Sequence[Column]) -> None:
+    """Refuse lists of labels with low scores beside them. A zero-shot pipeline lists all that it was offered."""
+    lists = {place: own for place, own in enumerate(labels) if isinstance(own, list)}
+    for column in beside if any(len(own) > 1 for own in lists.values()) else ():
+        scores = [structure_in(column.values[place]) for place in lists]
+        if all(map(_are_scores_of, scores, lists.values())) and any(score < 0.5 for own in scores for score in own):
+            raise InputError(
+                f"{source}: every label in {chosen.name!r} would count as predicted, however low it is in "
+                f"{column.name!r}. Keep only the labels above your threshold. If they all are, name their column with "
+                "`prediction_column=`."
+            )
+
+
+def _are_scores_of(scores: Any, labels: Sequence[Any]) -> bool:
+    return isinstance(scores, list) and len(scores) == len(labels) and all(isinstance(x, int | float) for x in scores)

@@ -11,13 +11,11 @@ from typing import Any, TypeVar
 
 from dialoglue.kinds.base import label_text
 from dialoglue.kinds.forms.base import Located
-from dialoglue.kinds.replies import structure_in, unwrapped
-from dialoglue.predictions import column_names
-from dialoglue.predictions.column import Column
-from dialoglue.predictions.column_names import key_of
+from dialoglue.kinds.replies import structure_in
+from dialoglue.predictions.column import is_index, is_predicted, is_text, key_of, may_be_id
 from dialoglue.predictions.files import read_file
-from dialoglue.predictions.spans import has_marks, is_tags, tags_in
 from dialoglue.predictions.table import Table, Wanted, from_python
+from dialoglue.predictions.values import has_marks, is_tags, tags_in
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import inform, silenced, warn
@@ -26,7 +24,6 @@ from dialoglue.types import Example, Record, text_key
 Predictions = StrPath | Iterable[Mapping[str, Any]]
 """At run time also a data frame, or a dict of columns."""
 PREDICTIONS_FILE = "predictions.jsonl"
-_RECORDS_TO_TELL_BY = 50
 T = TypeVar("T")
 _ROWS_TO_TELL_BY = 40
 _SHORTEST_TELLING_PART = 10
@@ -125,39 +122,6 @@ def _with_own_names(located: Located, row: Example, public: Example) -> Located:
     return where, {key: names.get(value, value) if isinstance(value, str) else value for key, value in record.items()}
 
 
-def columns_of(table: Table, rows: Sequence[Example], wanted: Wanted) -> list[Column]:
-    """A column of whole records, such as {"intent": ..., "slots": ...}, gives one for each of their keys."""
-    columns = []
-    for name in table.columns:
-        values = table.values(name)
-        parsed = list(map(structure_in, values))
-        bare = [unwrapped(value, ()) for value in parsed] if wanted.normalize else parsed
-        objects = [value for value in bare if isinstance(value, Mapping | list) and value][:_RECORDS_TO_TELL_BY]
-        if 2 * sum(_is_whole_record(value, rows[0], wanted) for value in objects) <= len(objects):
-            columns.append(Column(name, rows, values))
-            continue
-        records = [{key_of(str(k)): v for k, v in own.items()} if isinstance(own, Mapping) else own for own in bare]
-        unwrappings = sum(isinstance(new, Mapping) and new != old for new, old in zip(bare, parsed, strict=True))
-        usual = {key for field in wanted.fields for key in field.column_names}
-        for key in dict.fromkeys(key for record in records if isinstance(record, dict) for key in record):
-            parts = [_part(record, key, usual) for record in records]
-            columns.append(Column(f"{name}.{key}", rows, parts, holder=name, unwrappings=unwrappings * (key in usual)))
-    return columns
-
-
-def _part(record: Any, key: str, usual: Container[str]) -> Any:
-    """A reply that is no such record stays as it is. As None it would be right wherever the gold is empty."""
-    if isinstance(record, dict) and any(own in usual for own in record):
-        return record.get(key)
-    return record if key in usual else None
-
-
-def _is_whole_record(value: Any, row: Example, wanted: Wanted) -> bool:
-    if not isinstance(value, Mapping) or wanted.fields[0].fits(value, row):
-        return False
-    return any(key_of(str(key)) in field.column_names for key in value for field in wanted.fields)
-
-
 def row_ids(table: Table, wanted: Wanted) -> list[str]:
     """From the column `id`, or another that has the ids, or else from the rows' texts or their order."""
     if not table.rows:
@@ -197,7 +161,7 @@ def _id_column(table: Table, wanted: Wanted) -> str | None:
     found = {}
     for name in input_columns(table, wanted):
         ids = _as_ids(table.values(name), wanted)
-        if _known(ids, wanted) == len(ids) and (column_names.may_be_id(name) or not all(map(str.isdigit, ids))):
+        if _known(ids, wanted) == len(ids) and (may_be_id(name) or not all(map(str.isdigit, ids))):
             found[name] = tuple(wanted.own_ids.get(given, given) for given in ids)
     if len(set(found.values())) > 1:
         raise InputError(
@@ -277,10 +241,10 @@ def _is_out_of_order(name: str, values: Sequence[Any], wanted: Wanted, *, texts_
         numbers = list(map(int, ids))
         if numbers == list(range(numbers[0], numbers[0] + len(ids))):  # It only counts the file's rows.
             return False
-        if column_names.is_index(name) and not texts_in:
+        if is_index(name) and not texts_in:
             return ids != own and numbers != sorted(numbers)
         # In a short file, classes and counts are ids by chance.
-        are_ids = are_ids and (column_names.may_be_id(name) or _known(ids, wanted) == len(ids))
+        are_ids = are_ids and (may_be_id(name) or _known(ids, wanted) == len(ids))
     if are_ids:
         return _has_strays([wanted.own_ids.get(given, given) for given in ids], own)
     return not texts_in and quotes_other_rows(values, wanted)
@@ -353,7 +317,7 @@ def input_columns(table: Table, wanted: Wanted) -> list[str]:
     """Those that are named neither for a target nor for a row's context, which may have other rows' texts."""
     usual = {name for field in wanted.fields for name in field.column_names}
     others = {*usual, *map(key_of, wanted.named), *wanted.gold[0].context, *_OF_OTHER_ROWS}
-    return [name for name in table.columns if key_of(name) not in others and not column_names.is_predicted(name)]
+    return [name for name in table.columns if key_of(name) not in others and not is_predicted(name)]
 
 
 def text_column(table: Table, wanted: Wanted) -> str | None:
@@ -365,20 +329,20 @@ def text_column(table: Table, wanted: Wanted) -> str | None:
     texts = [letters(row.text) for row in wanted.gold]
     known, expected = set(texts), min(len(set(_sample(texts))), len(rows))
     found = {name: len(known.intersection(map(letters, own))) for name, own in samples.items()}
-    best = max(found, key=lambda name: (found[name], column_names.is_text(name)))
+    best = max(found, key=lambda name: (found[name], is_text(name)))
     return best if 2 * found[best] > expected else None
 
 
 def named_text_column(table: Table, wanted: Wanted) -> str | None:
     """Find the one that by its name has the texts. A `message` may be an error's or a model's."""
-    names = [name for name in input_columns(table, wanted) if column_names.is_text(name)]
+    names = [name for name in input_columns(table, wanted) if is_text(name)]
     return next((name for name in names if key_of(name) not in ("message", "tokens")), None)
 
 
 def check_texts(table: Table, rows: Sequence[Example], texts_in: str | None) -> None:
     """Refuse predictions that repeat another input than that of their row."""
     # Marks show that the model wrote the column, and it may have changed the text.
-    is_input = texts_in and (column_names.is_text(texts_in) or not any(map(has_marks, table.values(texts_in), rows)))
+    is_input = texts_in and (is_text(texts_in) or not any(map(has_marks, table.values(texts_in), rows)))
     inputs = {texts_in: [row.text for row in rows]} if texts_in and is_input else {}
     for key in _SECOND_TEXTS:
         if (name := table.column(key)) and any(key in row.context for row in rows):

@@ -1,18 +1,20 @@
 """Predictions as rows under their writer's own column names, from JSON's and Python's containers."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from dialoglue.kinds.forms.base import Field, Form, Located
-from dialoglue.predictions import column_names
-from dialoglue.predictions.column_names import key_of
+from dialoglue.kinds.replies import structure_in, unwrapped
+from dialoglue.predictions.column import is_gold, is_predicted, is_text, key_of, may_be_id
+from dialoglue.predictions.values import Column
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
 
 INDEX = "index"
+_RECORDS_TO_TELL_BY = 50
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Wanted:
             return True
         if len(cell.split()) > 4 or any(sign in cell for sign in '"[{,;|\t') or self.is_content(cell):
             return False
-        tests = column_names.is_predicted, column_names.is_gold, column_names.is_text, column_names.may_be_id
+        tests = is_predicted, is_gold, is_text, may_be_id
         is_usual = key_of(cell) == "output" or any(key_of(cell) in part.column_names for part in self.fields)
         return is_usual or any(test(cell) for test in tests)
 
@@ -195,3 +197,36 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     """As pandas names blank and repeated columns."""
     names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
     return [f"{name}.{seen}" if (seen := names[:place].count(name)) else name for place, name in enumerate(names)]
+
+
+def columns_of(table: Table, rows: Sequence[Example], wanted: Wanted) -> list[Column]:
+    """A column of whole records, such as {"intent": ..., "slots": ...}, gives one for each of their keys."""
+    columns = []
+    for name in table.columns:
+        values = table.values(name)
+        parsed = list(map(structure_in, values))
+        bare = [unwrapped(value, ()) for value in parsed] if wanted.normalize else parsed
+        objects = [value for value in bare if isinstance(value, Mapping | list) and value][:_RECORDS_TO_TELL_BY]
+        if 2 * sum(_is_whole_record(value, rows[0], wanted) for value in objects) <= len(objects):
+            columns.append(Column(name, rows, values))
+            continue
+        records = [{key_of(str(k)): v for k, v in own.items()} if isinstance(own, Mapping) else own for own in bare]
+        unwrappings = sum(isinstance(new, Mapping) and new != old for new, old in zip(bare, parsed, strict=True))
+        usual = {key for field in wanted.fields for key in field.column_names}
+        for key in dict.fromkeys(key for record in records if isinstance(record, dict) for key in record):
+            parts = [_part(record, key, usual) for record in records]
+            columns.append(Column(f"{name}.{key}", rows, parts, holder=name, unwrappings=unwrappings * (key in usual)))
+    return columns
+
+
+def _part(record: Any, key: str, usual: Container[str]) -> Any:
+    """A reply that is no such record stays as it is. As None it would be right wherever the gold is empty."""
+    if isinstance(record, dict) and any(own in usual for own in record):
+        return record.get(key)
+    return record if key in usual else None
+
+
+def _is_whole_record(value: Any, row: Example, wanted: Wanted) -> bool:
+    if not isinstance(value, Mapping) or wanted.fields[0].fits(value, row):
+        return False
+    return any(key_of(str(key)) in field.column_names for key in value for field in wanted.fields)
