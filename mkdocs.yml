@@ -4,6 +4,7 @@ strict: true
 hooks: [docs/hooks.py]
 exclude_docs: |
   hooks.py
+  recipe_keys.py
   __pycache__/
 watch: [README.md, CONTRIBUTING.md, dialoglue]
 # So that site/index.html and its links work without a server.

@@ -1,8 +1,17 @@
-"""Every old key and stored format, turned into today's as it is read."""
+"""Every old key and stored format, turned into today's as it is read.
+
+Each function takes a file's content before it is validated, and passes on what is damaged for the reader to refuse.
+"""
 
 import re
 from typing import Any
 
+RENAMED_OPTIONS = {
+    "stranger_rate": "domain_dropout",
+    "source_stranger_rate": "source_domain_dropout",
+    "stranger_threshold": "unseen_slot_threshold",
+}
+"""The encoder family's keys in version 0.1.0, with today's names. Version 0.2.0 stored both."""
 _SIGNATURE_0_1 = re.compile(
     r"task:(?P<task>.*)\|v:(?P<version>\d+)(\|copy:(?P<own_copy>\w+))?\|split:(?P<split>[\w-]+)\|data:(?P<data>\w+)"
     r"(\|limit:(?P<limit>\d+))?(\|setting:(?P<setting>.*?))?(\|sample:(?P<sample>-?\d+))?(\|missing:(?P<missing>\d+))?"
@@ -13,8 +22,64 @@ _SIGNATURE_0_1 = re.compile(
 )
 
 
-def signature_fields(text: object) -> dict[str, Any]:
-    """Version 0.1.0 stored a signature only as text, and two of its facts nowhere else."""
+def recipe_file(values: Any) -> Any:
+    """Rename the options in each table of a user's recipe file."""
+    if not _is_of_encoder(values):
+        return values
+    migrated = dict(values)
+    if "options" in values:
+        migrated["options"] = _renamed(values["options"])
+    for table in ("kinds", "transfer"):
+        if isinstance(values.get(table), dict):
+            migrated[table] = {kind: _renamed(options) for kind, options in values[table].items()}
+    return migrated
+
+
+def stored_recipe(values: Any) -> Any:
+    """Rename the options of the recipe in a stored model or result."""
+    if _is_of_encoder(values) and "options" in values:
+        return values | {"options": _renamed(values["options"])}
+    return values
+
+
+def saved_model(stored: Any) -> Any:
+    """Turn a model.json of format 1, from version 0.1.0, into format 2.
+
+    Such a model has no calibration and gives no `in_scope`, so its threshold applies to its confidence.
+    """
+    if isinstance(stored, dict) and stored.get("format") == 1:
+        return {"calibration": None, "packaged": False} | stored | {"format": 2}
+    return stored
+
+
+def run_result(stored: dict[str, Any]) -> dict[str, Any]:
+    """Give a result.json of version 0.1.0 its `signature_fields`, and today's keys in its `changes`."""
+    migrated = dict(stored)
+    if "signature" in stored and not stored.get("signature_fields"):
+        migrated["signature_fields"] = _signature_fields(stored["signature"])
+    if _is_of_encoder(stored.get("recipe")) and isinstance(stored.get("changes"), list):
+        migrated["changes"] = [_renamed_change(change) for change in stored["changes"]]
+    return migrated
+
+
+def _is_of_encoder(recipe: Any) -> bool:
+    """Tell whether a recipe is of the encoder family. Another package's may have the same keys for other things."""
+    return isinstance(recipe, dict) and recipe.get("model") == "encoder"
+
+
+def _renamed(options: Any) -> Any:
+    if not isinstance(options, dict):
+        return options
+    return {RENAMED_OPTIONS.get(key, key): value for key, value in options.items()}
+
+
+def _renamed_change(change: Any) -> Any:
+    key, equals, value = str(change).partition("=")
+    return RENAMED_OPTIONS[key] + equals + value if key in RENAMED_OPTIONS else change
+
+
+def _signature_fields(text: object) -> dict[str, Any]:
+    """Parse a signature, which version 0.1.0 stored only as text, with two of its facts nowhere else."""
     match = _SIGNATURE_0_1.fullmatch(str(text))
     fields: dict[str, Any] = {
         key: value for key, value in (match.groupdict() if match else {}).items() if value is not None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import dialoglue
-from dialoglue.models.encoder.options import OPTIONS_BY_KIND
+from dialoglue.models.encoder.heads.table import trainable_heads
 from dialoglue.support import notices
 from dialoglue.support.files import write_json_lines
 from dialoglue.types import Record
@@ -63,7 +63,7 @@ def cases(folder: Path) -> list[Case]:
     for kind, records in rows.items():
         write_json_lines(path := folder / f"{kind}.jsonl", records)
         tasks[kind] = str(path)
-    return [Case(task, head) for kind, task in tasks.items() for head in OPTIONS_BY_KIND[kind].heads]
+    return [Case(task, head) for kind, task in tasks.items() for head in trainable_heads(kind)]
 
 
 def check(case: Case, encoder: str, folder: Path) -> Outcome:

@@ -33,11 +33,13 @@ def continuing(recipe: Recipe, folder: Path, given: dict[str, Any]) -> Recipe:
             f"The source {folder} is a model of the family {stored.family.name}, and {recipe.name} cannot go on from "
             f"it. Give `model={stored.name!r}`, or the source's task in place of its model."
         )
+    stored.check_trainable(f"The source {folder}")
     shape = type(recipe.options)
     settled = {key: getattr(stored.options, key) for key in shape.settled_by_training}
     settled |= {key: True for key in shape.settled_if_on if getattr(stored.options, key)}
     differing = {key: value for key, value in settled.items() if getattr(recipe.options, key) != value}
-    for key in differing.keys() & shape.renamed(given).keys():
+    if conflicts := [key for key in differing if key in given]:
+        key = conflicts[0]
         raise InputError(
             f"The source {folder} was trained with {key}={settled[key]}, which cannot change afterwards. "
             f"Leave out {key}={getattr(recipe.options, key)}, or train the source with it."

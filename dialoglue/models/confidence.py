@@ -101,7 +101,7 @@ _ROWS_PER_RANK = 30
 
 
 def _score(prediction: Record) -> float:
-    """What the threshold applies to. Some families, and all models of version 0.1.0, have only a confidence."""
+    """What the threshold applies to. Some models have only a confidence."""
     return prediction["in_scope"] if "in_scope" in prediction else label_confidence(prediction)
 
 

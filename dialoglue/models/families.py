@@ -5,6 +5,7 @@ from typing import ClassVar
 from pydantic import PositiveFloat
 
 from dialoglue.kinds import KINDS
+from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND, AdaptiveOptions, Share
 from dialoglue.models.family import ModelFamily
 from dialoglue.models.options import Options
@@ -14,6 +15,7 @@ class LinearOptions(Options):
     is_one_vs_rest: ClassVar[bool] = False
 
     inverse_penalty: PositiveFloat = 30.0
+    """The inverse of the regression's penalty, which scikit-learn calls `C`."""
 
 
 class ProbeOptions(LinearOptions, AdaptiveOptions):
@@ -24,6 +26,7 @@ class OneVsRestOptions(LinearOptions):
     is_one_vs_rest = True
 
     label_threshold: Share = 0.5
+    """The least probability that a label needs."""
 
 
 class OneVsRestProbeOptions(OneVsRestOptions, AdaptiveOptions):
@@ -60,7 +63,7 @@ ENCODER = ModelFamily(
     description="A fine-tuned encoder with a head for the kind of task",
     estimator="dialoglue.models.encoder.model:EncoderModel",
     options=OPTIONS_BY_KIND,
-    zero_shot=lambda options: options.is_zero_shot,
+    zero_shot=lambda options: head_of(options).is_zero_shot,
     reads_unlabelled=lambda options: options.pre or options.multi or options.self_trains,
     self_trains=lambda options: options.self_trains,
     carries_over=True,

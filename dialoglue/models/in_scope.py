@@ -141,7 +141,7 @@ class Scope:
 
     @classmethod
     def load(cls, folder: Path, state: Record, out_of_scope: str | None) -> Self | None:
-        """Takes its part out of the state. A model without intents has none, and nor has one of version 0.1.0."""
+        """Takes its part out of the state. A model without intents has none, and nor has one of format 1."""
         if (own := state.pop(_KEY, None)) is None:
             return None
         labels = [label for label, count in own["rows"].items() for _ in range(count)]

@@ -1,13 +1,17 @@
 """The keys that a recipe gives to a family's models."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from pydantic import model_validator
+from pydantic import ConfigDict
 
 from dialoglue.support.credentials import without_secrets
 from dialoglue.support.documents import Document
 from dialoglue.types import Record
+
+CHANGES_NO_OUTPUT = "changes no output"
+"""In a field's `Annotated` type, it keeps the key out of a run's identity."""
+STORED = "stored"
+"""The context in which a stored model's options are validated, which may name what can no longer be trained."""
 
 
 class Options(Document):
@@ -22,55 +26,35 @@ class Options(Document):
         5
     """
 
-    former_names: ClassVar[Mapping[str, str]] = {}
-    """Each renamed key's earlier name, which stays accepted and stays in JSON."""
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     settled_by_training: ClassVar[tuple[str, ...]] = ()
     """The keys that shape the weights. A run that goes on from a stored model takes them from it."""
     settled_if_on: ClassVar[tuple[str, ...]] = ()
     """Those that add weights, which a later run can turn on but not off."""
 
     def identity(self) -> Record:
-        """What decides a model's output. A finished run is reused only if this is the same."""
-        return {self.former_names.get(key, key): value for key, value in self.model_dump(mode="json").items()}
+        """Give what decides a model's output. A finished run is reused only if this is the same."""
+        ignored = {key for key, field in type(self).model_fields.items() if CHANGES_NO_OUTPUT in field.metadata}
+        return self.model_dump(mode="json", exclude=ignored)
 
     def for_source(self) -> Self:
-        """In the source stage of a transfer."""
+        """Give the options for the source stage of a transfer."""
         return self
 
     def for_control(self, steps: int) -> Self:
-        """Without the source, where the transferred model took this many steps on the target."""
+        """Give the options for training without the source, where the transfer took this many steps on the target."""
         return self
 
     def for_refit(self, training: Record) -> Self:
-        """On all rows, so with none to validate on. `training` is that of the model which was scored."""
+        """Give the options for training on all rows, with none to validate on. `training` is the scored model's."""
         return self
 
     @property
     def chooses_by_validation(self) -> bool:
-        """If not, a source stage saves itself the time of validating."""
+        """Tell whether validation chooses the weights. If not, a source stage saves itself the time."""
         return True
-
-    def idle_keys(self, *, rows: int, is_transfer: bool, has_slots: bool) -> dict[str, str]:
-        """Those that the other keys leave without effect on so many training rows, each with the reason."""
-        return {}
 
     def to_json(self) -> Record:
         """Give the keys as they are stored and shown, with a digest in place of each secret."""
-        return self.with_former_names(without_secrets(self.model_dump(mode="json")))
-
-    @classmethod
-    def with_former_names(cls, values: Mapping[str, Any]) -> Record:
-        """Under both names, for programs that read the earlier ones."""
-        named = cls.renamed(values)
-        return named | {former: named[key] for key, former in cls.former_names.items() if key in named}
-
-    @classmethod
-    def renamed(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Under today's names."""
-        names = {former: key for key, former in cls.former_names.items()}
-        return {names.get(key, key): value for key, value in values.items()}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        return cls.refuse_unknown(cls.renamed(values) if isinstance(values, Mapping) else values)
+        return without_secrets(self.model_dump(mode="json"))

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import model_validator
 
+from dialoglue import migrations
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.intent import INTENTS_ALONE, IntentKind
 from dialoglue.leakage.seen import Seen
 from dialoglue.models.family import Ability, ModelFamily, family_names, plugin_named
-from dialoglue.models.options import Options
+from dialoglue.models.options import STORED, Options
 from dialoglue.support.credentials import concealed, is_concealed
 from dialoglue.support.documents import Document, Result, read_toml, shipped, validate
 from dialoglue.support.errors import InputError, unknown
@@ -36,6 +37,11 @@ class RecipeFile(Document):
     transfer: dict[str, Keys] = {}
     """By kind, the options that differ with a target or a source."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, values: Any) -> Any:
+        return migrations.recipe_file(values)
+
     @model_validator(mode="after")
     def _known_names(self) -> Self:
         served = self.family.kinds
@@ -53,9 +59,10 @@ class RecipeFile(Document):
         return list(self.kinds) or self.family.kinds
 
     def keys_for(self, kind: str, *, transfer: bool = False) -> Keys:
-        layers = self.options, self.kinds.get(kind, {}), self.transfer.get(kind, {}) if transfer else {}
-        renamed = self.family.options[kind].renamed
-        return {key: value for layer in layers for key, value in renamed(layer).items()}
+        keys = self.options | self.kinds.get(kind, {})
+        if transfer:
+            keys |= self.transfer.get(kind, {})
+        return keys
 
 
 class FoundRecipe(NamedTuple):
@@ -115,6 +122,11 @@ class StoredRecipe(Result):
     revision: str | None = None
     """Of another package's code."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, values: Any) -> Any:
+        return migrations.stored_recipe(values)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -160,6 +172,10 @@ class Recipe:
     def with_options(self, options: Options) -> Self:
         return replace(self, options=options)
 
+    def check_trainable(self, name: str) -> None:
+        """Refuse a stored model's options if they name what can no longer be trained."""
+        validate(type(self.options), dict(self.options), name)
+
     def stored(self) -> StoredRecipe:
         revision = self.revision if self.family.saves else None
         return StoredRecipe(name=self.name, model=self.family.name, options=self.options.to_json(), revision=revision)
@@ -170,7 +186,7 @@ class Recipe:
         if stored.revision not in (None, revision):
             warn(f"The code of {package} has changed since this model was trained, so it may not predict as it did.")
         shape = family.options[kind]
-        options = validate(shape, _with_secrets(shape, stored.options), "The stored recipe")
+        options = validate(shape, _with_secrets(shape, stored.options), "The stored recipe", STORED)
         return cls(stored.name, family, options, revision)
 
     def _can(self, ability: Ability) -> bool:
@@ -211,7 +227,7 @@ def resolve_recipe(
     given_name = name
     name, file = find_recipe(given_name)
     if kind not in file.served:
-        alone = f" {INTENTS_ALONE}" * bool(KINDS[kind].intent_metric and IntentKind.name in file.served)
+        alone = f" {INTENTS_ALONE}" if KINDS[kind].intent_metric and IntentKind.name in file.served else ""
         raise InputError(
             f"The recipe {name} serves {', '.join(file.served)} tasks, not {kind}. Try `model='fast'`.{alone}"
         )
@@ -222,7 +238,12 @@ def resolve_recipe(
     if overrides and not shape.model_fields:
         raise InputError(f"The recipe {name} has no keys to set. Leave out `options=` and `sweep=`.")
     own = file.keys_for(kind, transfer=transfer)
-    given = shape.renamed(overrides or {}) | ({} if encoder is None else {"encoder": str(encoder)})
+    given = dict(overrides or {})
+    if encoder is not None:
+        given["encoder"] = str(encoder)
+    for key in given:
+        if key not in shape.model_fields and migrations.RENAMED_OPTIONS.get(key) in shape.model_fields:
+            raise InputError(f"Unknown key {key!r}. It is called {migrations.RENAMED_OPTIONS[key]}.")
     options = validate(shape, own | given, f"Recipe {name} for {kind} tasks")
     changes = tuple(describe_change(options, key) for key in given if getattr(options, key) != own.get(key))
     is_named = "encoder" in given or names_encoder(given_name, kind)

@@ -9,6 +9,7 @@ from typing import Self
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
+from dialoglue import migrations
 from dialoglue.models.confidence import Calibration
 from dialoglue.models.recipes import StoredRecipe
 from dialoglue.registry.destinations import check_folder
@@ -21,7 +22,6 @@ from dialoglue.support.outputs import check_files, move_files, names_in
 from dialoglue.types import Record, Schema
 
 MODEL_FORMAT = 2
-"""Format 1 has neither `in_scope` nor a calibration, and its threshold is a confidence."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class SavedModel:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        stored = read_json(folder / MODEL_FILE)
-        if not isinstance(stored, dict) or stored.get("format") not in (1, MODEL_FORMAT):
+        stored = migrations.saved_model(read_json(folder / MODEL_FILE))
+        if not isinstance(stored, dict) or stored.get("format") != MODEL_FORMAT:
             raise InputError(
                 f"{folder / MODEL_FILE} is not in model format 1 or {MODEL_FORMAT}. A newer dialoglue may open it."
             )

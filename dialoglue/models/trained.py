@@ -118,6 +118,7 @@ class TrainedModel:
         seed: int = 0,
     ) -> None:
         """Train again, as the `Model` protocol has it. A fine-tuned encoder goes on from its weights."""
+        self.recipe.check_trainable("This model")
         start = self if self.recipe.family.carries_over else None
         again = self.fitted(self.recipe, Stage(train, validation, unlabelled, schema, seed), start=start)
         self.__dict__ = again.__dict__

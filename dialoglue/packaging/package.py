@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from dialoglue.leakage.seen import SEEN_FILE
-from dialoglue.models.encoder.options import OPTIONS_BY_KIND
+from dialoglue.models.encoder.heads.table import HEADS
 from dialoglue.models.families import ENCODER
 from dialoglue.models.in_scope import SCOPE_FILE
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
@@ -93,9 +93,7 @@ def _check_can_be_packaged(given: Path, saved: SavedModel) -> None:
             f"{given} is a {saved.recipe.name} model, and only a fine-tuned encoder can be packaged. "
             "Train one with `model='fast'`, or give this one to `serve` as it is."
         )
-    kinds = [
-        kind for kind, options in OPTIONS_BY_KIND.items() if all(head.predictor for head in options.heads.values())
-    ]
+    kinds = [kind for kind, heads in HEADS.items() if all(head.predictor for head in heads.values())]
     if saved.schema.kind not in kinds:
         raise InputError(
             f"{given} is a model of the kind {saved.schema.kind}, and packages are for {', '.join(kinds)}. "

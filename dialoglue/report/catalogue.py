@@ -112,10 +112,7 @@ def _recipe(given: StrPath, *, detailed: bool) -> Record:
     shapes = {kind: file.family.options[kind] for kind in file.served}
     return brief | {
         "options": {kind: _options(given, kind, shape, file.keys_for(kind)) for kind, shape in shapes.items()},
-        "transfer": {
-            kind: shapes[kind].with_former_names(keys) for kind, keys in file.transfer.items() if kind in shapes
-        },
-        "renamed": {former: key for shape in shapes.values() for key, former in shape.former_names.items()},
+        "transfer": {kind: keys for kind, keys in file.transfer.items() if kind in shapes},
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dialoglue.models.recipes import resolve_recipe
+from dialoglue.models.unused_options import unused_options
 from dialoglue.registry.check import check_examples
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job
@@ -162,14 +163,14 @@ def _idle_in_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> di
         return {}
     if keys is None:
         keys = dict.fromkeys(change.partition("=")[0] for job in jobs for change in job.recipe.changes)
-    idle = dict.fromkeys(jobs[0].recipe.options.renamed(dict.fromkeys(keys)), "")
+    idle = dict.fromkeys(keys, "")
     for job in jobs:
         if not idle:
             break
         # A label's name may be trained on as one more row, and tasks that train together share their epochs.
         rows = max(len(stage.train) + len(stage.schema.labels) for stage in map(_stage, job.team or [job]))
         is_transfer, has_slots = job.selection.setting.is_transfer, bool(_stage(job).schema.slots)
-        own = job.recipe.options.idle_keys(rows=rows, is_transfer=is_transfer, has_slots=has_slots)
+        own = unused_options(job.recipe.options, rows=rows, is_transfer=is_transfer, has_slots=has_slots)
         if job.selection.setting.shots == 0:
             replaced = (key for key in idle if getattr(job.recipe.options, f"source_{key}", None))
             own |= {key: f"at zero shots only the source is trained, with source_{key}" for key in replaced}

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, FiniteFloat, TypeAdapter, field_validator, model_validator
 
+from dialoglue import migrations
 from dialoglue.kinds import KINDS
-from dialoglue.migrations import signature_fields
 from dialoglue.models.custom.model import OUTSIDE
 from dialoglue.models.recipes import StoredRecipe
 from dialoglue.predictions.origin import Fingerprint
@@ -250,8 +250,9 @@ class RunResult(Identity, Score):
             raise InputError(f"{path} is damaged: it holds no result.")
         if stored.get("format") != RESULT_FORMAT:
             raise InputError(f"{path} is not in result format {RESULT_FORMAT}. Move it, or try a newer dialoglue.")
-        if "signature" in stored:
-            stored["signature"] = stored.pop("signature_fields", None) or signature_fields(stored["signature"])
+        stored = migrations.run_result(stored)
+        if "signature_fields" in stored:
+            stored["signature"] = stored.pop("signature_fields")
         return validate(cls, stored | {"dir": str(path.parent)}, f"{path} is damaged")._without_secrets()
 
     def _without_secrets(self) -> Self:

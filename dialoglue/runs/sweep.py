@@ -158,7 +158,7 @@ class Sweep:
 
     def _changes_tried(self, job: Job, recipes: Sequence[Recipe]) -> tuple[str, ...]:
         """Name all the values of each swept key, since the score is of the search and not of one value."""
-        swept = job.recipe.options.renamed(self._experiment.sweep)
+        swept = self._experiment.sweep
         changes = [change for change in job.recipe.changes if change.partition("=")[0] not in swept]
         for key in swept:
             values = dict.fromkeys(str(recipe.options.to_json()[key]) for recipe in recipes)

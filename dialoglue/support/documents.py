@@ -43,9 +43,9 @@ class Document(BaseModel):
 D = TypeVar("D", bound=BaseModel)
 
 
-def validate(shape: type[D], values: object, where: str) -> D:
+def validate(shape: type[D], values: object, where: str, context: object = None) -> D:
     try:
-        return shape.model_validate(values)
+        return shape.model_validate(values, context=context)
     except ValidationError as error:
         problem = error.errors()[0]
         key, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import dialoglue
+from dialoglue.migrations import RENAMED_OPTIONS
 from helpers import release_freezing as freezing
 from helpers.asserts import assert_holds
 from helpers.hosting import Board
@@ -16,7 +17,7 @@ from helpers.pages import blocks_of
 pytestmark = pytest.mark.slow
 
 RELEASES = sorted(path.stem for path in freezing.RELEASED.glob("*.json"))
-REMOVED = {"--served-ids-only"}
+REMOVED = {"renamed", *RENAMED_OPTIONS, "--served-ids-only"}
 """What is gone on purpose. docs/upgrading.md has a step for each."""
 first_release = pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
 later_releases = pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
@@ -67,7 +68,8 @@ def test_every_command_prints_the_keys_that_it_printed(surface, tmp_path):
     with chdir(tmp_path):
         freezing.write_inputs()
         for command, released in surface["keys"].items():
-            assert set(released) - freezing.key_paths(freezing.printed(command)) == set(), command
+            kept = {path for path in released if REMOVED.isdisjoint(path.split("."))}
+            assert kept - freezing.key_paths(freezing.printed(command)) == set(), command
 
 
 def test_saved_models_predict_as_they_did(expected):
@@ -132,7 +134,9 @@ def test_cards_and_recipes_mean_what_they_meant(expected):
         if released["type"] == "recipe":  # Its family may have come to serve more kinds.
             assert set(released.pop("kinds")) <= set(today["kinds"])
             if "state" in released["options"]:  # It names no head, and so gets today's tracker.
-                released["options"]["state"]["head"] = "described"
+                state = released["options"]["state"] | {"head": "described"}
+                released["options"]["state"] = {RENAMED_OPTIONS.get(key, key): value for key, value in state.items()}
+            released.pop("renamed", None)
         assert_holds(today, released, document)
     (run,) = dialoglue.run("demo-state", "recipes/every-key.toml")["runs"]
     assert run["training"]["steps"] == 4

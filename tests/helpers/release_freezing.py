@@ -65,7 +65,7 @@ HEADS = {
     "demo-intents": ["cosine", "linear", "examples"],
     "demo-slots": ["spans", "described", "linear"],
     "cards/toy.toml": ["spans", "linear"],
-    "demo-state": ["described", "tracker"],
+    "demo-state": ["described"],
     "cards/topics.toml": ["tokens", "linear"],
     "cards/pairs.toml": ["contrast", "linear"],
     "cards/scores.toml": ["contrast", "linear"],
@@ -77,7 +77,6 @@ PACKAGED = [
     "parse-fast-spans",
     "multilabel-fast-tokens",
     "state-fast-described",
-    "state-fast-tracker",
 ]
 HOSTED = ["demo-intents", "cards/spans.toml"]
 CARDS = {
@@ -153,7 +152,7 @@ source_max_steps = 2
 intent = { head = "examples", observers = 2, label_names = true, scale = 10, margin = 0.2 }
 slots = { head = "described", value_swap = 0.1, span_threshold = 0.3, example_weight = 2 }
 parse = { head = "linear" }
-state = { stranger_rate = 0.1, source_stranger_rate = 0.2, stranger_threshold = 0.3, change_threshold = 0.6 }
+state = { domain_dropout = 0.1, source_domain_dropout = 0.2, unseen_slot_threshold = 0.3, change_threshold = 0.6 }
 classification = { head = "contrast", mark_shared = true }
 
 [transfer.intent]

@@ -72,7 +72,6 @@ def tasks(tmp_path_factory, parse_card):
         ("sets-with-spans", "bert", {}),
         ("parse", "bert", {}),
         ("parse", "bert", {"head": "linear"}),
-        ("demo-state", "bert", {"head": "tracker"}),
         ("demo-state", "bert", {"letter_case": True}),
         ("services", "bert", {}),
     ],

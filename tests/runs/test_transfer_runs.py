@@ -244,15 +244,14 @@ def test_a_descriptions_examples_are_values_of_its_slot(tiny_encoder, make_card)
     assert "helmet" in found[30] and "helmet" not in found[0]
 
 
-@pytest.mark.parametrize("head", ["described", "tracker"])
-def test_a_new_domains_slot_is_filled_where_no_known_domain_is(tiny_encoder, make_card, tmp_path, head):
+def test_a_new_domains_slot_is_filled_where_no_known_domain_is(tiny_encoder, make_card, tmp_path):
     days, rows = ["monday", "friday", "sunday"], []
     for (one, other), (day, later) in product(permutations(["ride", "bike", "lock"], 2), permutations(days, 2)):
         state = {f"{one}-day": day}
         rows.append({"dialogue": str(len(rows)), "turn": 0, "text": f"a {one} on {day}", "state": state})
         rows.append(rows[-1] | {"turn": 1, "text": f"a {other} on {later}", "state": state | {f"{other}-day": later}})
     slots = "".join(f"slots.{domain}-day.values = {days}\n" for domain in ("ride", "bike", "lock"))
-    options = THOROUGH | {"epochs": 25, "head_learning_rate": 1e-3, "word_dropout": 0, "head": head}
+    options = THOROUGH | {"epochs": 25, "head_learning_rate": 1e-3, "word_dropout": 0}
     chosen = {"setting": Setting(target="lock"), "encoder": tiny_encoder(), "options": options}
     (run,) = dialoglue.run(make_card("state", rows, extra=slots), out=tmp_path, **chosen)["runs"]
     assert run["floor"] == run["target_only"]["metrics"]["joint_goal_accuracy"] == 25

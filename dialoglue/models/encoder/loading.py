@@ -23,7 +23,7 @@ _BIDIRECTIONAL = {"bert-generation", "xlnet"}
 def opening(source: str | Path, *, is_stored: bool = False) -> Iterator[Path]:
     """The folder with the checkpoint's files. A failure inside names the encoder.
 
-    A stored model is opened whatever its architecture, since release 0.1.0 trained on decoders too.
+    A stored model is opened whatever its architecture, since some stored ones are decoders.
     """
     folder = configured_folder(str(source))
     try:

@@ -14,6 +14,7 @@ from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads.base import Network
+from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.encoder.training.language import texts_of, with_language
 from dialoglue.models.encoder.training.loop import Training
@@ -89,7 +90,7 @@ class EncoderModel(Estimator):
     def start(self, backbone: Backbone, stage: Stage, seed: int) -> Phase:
         """Put a head on the encoder, which goes on from any earlier one. Returns the training that it needs."""
         options, earlier = self.options, getattr(self, "network", None)
-        head, train = options.network, stage.train
+        head, train = head_of(options).network_class(), stage.train
         inventory = head.inventory_of(train, self.schema)
         if earlier is not None:
             train, inventory = earlier.hand_over(train, inventory, self.schema)
@@ -158,7 +159,7 @@ class EncoderModel(Estimator):
         stored = load_file(folder / HEAD_FILE)
         backbone = Backbone.open(folder / ENCODER_FOLDER, options.max_tokens, is_stored=True)
         scope = Scope.load(folder, state, self.schema.out_of_scope)
-        self.network = options.network(backbone, options, state)
+        self.network = head_of(options).network_class()(backbone, options, state)
         self.network.scope = scope
         self.network.load_head(stored)
         self.network.to(choose_device()).eval()

@@ -1,81 +1,83 @@
-"""The keys of the models that have an encoder, and the heads that they can name. docs/recipes.md explains them."""
+"""The options of the models that have an encoder.
 
-import math
-from collections.abc import Mapping
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
+Each field's docstring is its line in the manual's table of keys, which `python docs/recipe_keys.py` writes.
+"""
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from typing import Annotated, ClassVar, Literal, Self
 
-from dialoglue.kinds.intent import INTENTS_ALONE
-from dialoglue.models.options import Options
-from dialoglue.support.errors import InputError, unknown
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
+
+from dialoglue.models.encoder.heads.table import check_head
+from dialoglue.models.options import CHANGES_NO_OUTPUT, STORED, Options
 from dialoglue.types import Record
-
-if TYPE_CHECKING:
-    from dialoglue.models.encoder.decoding.base import Predictor
-    from dialoglue.models.encoder.heads.base import Network
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 Share = Annotated[float, Field(ge=0, lt=1)]
-Window = Annotated[int, Field(ge=16)]
-_SIGNED_IF_ON = (
-    "frozen_layers",
-    "max_validation_rows",
-    "service_dropout",
-    "misspelling_rate",
-    "neighbour_swap",
-    "source_learning_rate",
-    "letter_case",
-)
-"""While they are 0, a recipe keeps the signature that it had without them."""
-
-
-class Head(NamedTuple):
-    """Each is a "module:Class", which is imported only to train or predict."""
-
-    network: str
-    predictor: str | None = None
-    """Its part that needs no torch. Without one, it cannot be packaged."""
 
 
 class BackboneOptions(Options):
     """An encoder, and how masked language modelling treats it."""
 
     encoder: str
-    max_tokens: Window = 128
+    """The encoder: a Hugging Face id or a folder."""
+    max_tokens: Annotated[int, Field(ge=16)] = 128
+    """The length of [a window](#long-texts-and-token-edges) in tokens, at most the encoder's own."""
     mask_rate: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    """The share of tokens to predict in masked language modelling (MLM)."""
     mlm_head_steps: PositiveInt = 100
+    """The steps that a new head for MLM trains alone."""
 
 
 class TrainingOptions(BackboneOptions):
     """What the training loop takes."""
 
     precision: Literal["auto", "bf16", "fp32"] = "auto"
+    """The arithmetic of training: `auto`, `bf16` or `fp32`."""
     freeze_embeddings: bool = False
+    """Keep the word embeddings as they are."""
     frozen_layers: NonNegativeInt = 0
+    """Keep all embeddings and this many of the lowest layers (never the top one), which saves their backward pass."""
     dropout: Share = 0.1
+    """Dropout on states."""
     attention_dropout: Share = 0.1
+    """Dropout on attention weights."""
 
     batch_size: PositiveInt = 32
+    """Rows in a step."""
     epochs: PositiveInt = 5
+    """Train for this many epochs, or for more to reach `min_steps`. For exactly so many, set `min_steps=0` too."""
     min_steps: NonNegativeInt = 0
+    """Add epochs, up to `max_epochs`, until training has this many steps."""
     max_epochs: PositiveInt = 30
+    """The most epochs that `min_steps` may ask for."""
     max_steps: NonNegativeInt = 0
+    """Stop after this many steps, if the epochs have more (0 for no cap)."""
     learning_rate: PositiveFloat = 1e-4
+    """AdamW's peak rate for the encoder's top layer."""
     head_learning_rate: PositiveFloat | None = None
+    """The peak rate for the head (by default `learning_rate`)."""
     layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Each layer's rate as a share of the rate of the layer above."""
     weight_decay: NonNegativeFloat = 0.0
+    """AdamW's decay."""
     schedule: Literal["linear", "constant"] = "linear"
+    """The rate after the warm-up: `linear` decay or `constant`."""
     warmup: Share = 0.0
+    """The share of the steps in which the rate rises to its peak."""
     clip_norm: NonNegativeFloat = 0.0
+    """The largest gradient norm (0 for no clipping)."""
     validations: NonNegativeInt = 0
-    checkpoint_seconds: NonNegativeFloat = 120.0
-
-    def identity(self) -> Record:
-        """How often checkpoints are written changes nothing in the output."""
-        unsigned = {"checkpoint_seconds", *(key for key in _SIGNED_IF_ON if not getattr(self, key, 0))}
-        return {key: value for key, value in super().identity().items() if key not in unsigned}
+    """Validate this many times, evenly spaced (0 for every epoch). Fine-tuning keeps the best weights."""
+    checkpoint_seconds: Annotated[NonNegativeFloat, CHANGES_NO_OUTPUT] = 120.0
+    """Time between checkpoints."""
 
 
 class PretrainingOptions(TrainingOptions):
@@ -89,54 +91,48 @@ class PretrainingOptions(TrainingOptions):
 
 
 class AdaptiveOptions(BackboneOptions):
-    """Masked language modelling on a task's own text."""
+    """Masked language modelling on a task's text."""
 
     pre: bool = False
+    """Train by [MLM](pretraining.md) before the task."""
     pre_epochs: PositiveInt = 3
+    """The epochs of MLM before the task."""
     mlm_learning_rate: PositiveFloat = 6e-5
+    """The peak rate of MLM."""
 
     @property
     def models_language(self) -> bool:
         return self.pre
 
-    def idle_keys(self, *, rows: int, is_transfer: bool, has_slots: bool) -> dict[str, str]:
-        idle = [] if self.models_language else ["mask_rate", "mlm_head_steps", "mlm_learning_rate"]
-        return dict.fromkeys(idle + ([] if self.pre else ["pre_epochs"]), "it needs `options={'pre': True}`")
-
     def for_language(self, epochs: int) -> PretrainingOptions:
-        own = self.model_dump(include=set(PretrainingOptions.model_fields) - {"min_steps", "max_steps"})
+        """Derive the options of so many epochs of masked language modelling."""
+        shared = self.model_dump(include=set(PretrainingOptions.model_fields) - {"min_steps", "max_steps"})
         rates = {"learning_rate": self.mlm_learning_rate, "head_learning_rate": None}
-        return PretrainingOptions.model_validate(own | rates | {"epochs": epochs})
+        return PretrainingOptions.model_validate(shared | rates | {"epochs": epochs})
 
 
 class EncoderOptions(AdaptiveOptions, TrainingOptions):
     """What fine-tuning takes for every kind of task."""
 
-    heads: ClassVar[Mapping[str, Head]]
-    zero_shot_heads: ClassVar[tuple[str, ...]] = ()
-    read_only_by: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """The keys that not every head reads, with the heads that do."""
+    kind: ClassVar[str]
     settled_by_training = ("encoder", "head", "max_tokens", "pre")
 
     multi: bool = False
+    """Train by [MLM](pretraining.md) between the task's epochs."""
     word_dropout: Share = 0.0
+    """The share of training tokens that are removed (intents) or masked (other kinds)."""
     patience: NonNegativeInt = 0
+    """Stop after this many validations without a gain (0 for never), once the score is above 0 and `min_steps` are
+    done."""
     max_validation_rows: NonNegativeInt = 0
+    """During training, validate on a fixed sample of about this many rows (0 for all). `--split validation` still
+    scores them all."""
     source_max_steps: NonNegativeInt = 0
+    """In transfer, `max_steps` for the source stage, unless it is 0."""
     source_learning_rate: NonNegativeFloat = 0.0
+    """In transfer, `learning_rate` for the source stage, unless it is 0."""
     head: str
-
-    @property
-    def network(self) -> "type[Network[Any]]":
-        return resolve_name(f"dialoglue.models.encoder.{self.heads[self.head].network}")
-
-    @property
-    def predictor(self) -> "type[Predictor[Any]]":
-        return resolve_name(f"dialoglue.models.encoder.{self.heads[self.head].predictor}")
-
-    @property
-    def is_zero_shot(self) -> bool:
-        return self.head in self.zero_shot_heads
+    """One of the kind's [heads](#heads)."""
 
     @property
     def self_trains(self) -> bool:
@@ -150,39 +146,25 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
     def models_language(self) -> bool:
         return self.pre or self.multi
 
-    def idle_keys(self, *, rows: int, is_transfer: bool, has_slots: bool) -> dict[str, str]:
-        idle = super().idle_keys(rows=rows, is_transfer=is_transfer, has_slots=has_slots)
-        idle |= {
-            key: f"the head {self.head} ignores it"
-            for key, heads in self.read_only_by.items()
-            if self.head not in heads
-        }
-        if is_transfer:
-            return idle
-        least = min(self.min_steps // max(math.ceil(rows / self.batch_size), 1), self.max_epochs)
-        if self.epochs < least:
-            idle["epochs"] = f"{self.min_steps:,} steps take more epochs here. Add `options={{'min_steps': 0}}`"
-        return idle | {key: "it is for transfer" for key, _ in self if key.startswith("source_")}
-
     def for_source(self) -> Self:
-        """A `source_` key replaces the key that it is named after."""
+        """Put each `source_` key in place of the key that it is named after."""
         changes = {key.removeprefix("source_"): value for key, value in self if key.startswith("source_") and value}
         return self.model_copy(update=changes)
 
     def for_control(self, steps: int) -> Self:
-        """Early stopping waits for as many steps."""
+        """Make early stopping wait for as many steps."""
         return self.model_copy(update={"min_steps": max(self.min_steps, steps)}) if self.patience else self
 
     def for_refit(self, training: Record) -> Self:
-        """It takes the number of epochs that early stopping chose."""
-        epochs = self.patience and training.get("best_epoch")
-        return self.model_copy(update={"epochs": epochs}) if epochs else self
+        """Take the number of epochs that early stopping chose."""
+        if self.patience and training.get("best_epoch"):
+            return self.model_copy(update={"epochs": training["best_epoch"]})
+        return self
 
     @field_validator("head")
     @classmethod
-    def _known_head(cls, head: str) -> str:
-        if head not in cls.heads:
-            raise unknown("head", head, cls.heads)
+    def _known_head(cls, head: str, info: ValidationInfo) -> str:
+        check_head(cls.kind, head, is_stored=info.context == STORED)
         return head
 
 
@@ -190,170 +172,148 @@ class SelfTrainingOptions(EncoderOptions):
     """For the kinds whose rows are single texts, which a model can label for itself."""
 
     self_training_rounds: NonNegativeInt = 0
+    """How often the model labels the unlabelled text, in [self-training](self-training.md) (0 for never)."""
     self_training_epochs: PositiveFloat = 1.0
+    """The passes over the text in each round of self-training."""
     pseudo_label_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share of each label's texts that self-training keeps, surest first."""
     least_in_scope: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The `in_scope` that a text needs for self-training (by default from the validation rows)."""
     max_unlabelled: PositiveInt = 20_000
+    """The most texts that self-training takes."""
 
     @property
     def self_trains(self) -> bool:
         return self.self_training_rounds > 0
 
-    def idle_keys(self, *, rows: int, is_transfer: bool, has_slots: bool) -> dict[str, str]:
-        idle = super().idle_keys(rows=rows, is_transfer=is_transfer, has_slots=has_slots)
-        own = (
-            ()
-            if self.self_trains
-            else ("self_training_epochs", "pseudo_label_share", "least_in_scope", "max_unlabelled")
-        )
-        return idle | dict.fromkeys(own, "it needs `options={'self_training_rounds': 1}`")
-
     def for_source(self) -> Self:
-        """The unlabelled text is the target's, which the source's labels do not fit."""
+        """Turn self-training off, since the unlabelled text is the target's, which the source's labels do not fit."""
         return super().for_source().model_copy(update={"self_training_rounds": 0})
 
     def for_refit(self, training: Record) -> Self:
-        """It takes the rounds that validation kept, and its bound on what is off topic."""
-        if (own := training.get("self_training")) is None:
+        """Take the rounds that validation kept, and its bound on what is off topic."""
+        record = training.get("self_training")
+        if record is None:
             return super().for_refit(training)
-        kept = sum(entry["kept"] for entry in own["rounds"])
-        chosen = {"self_training_rounds": kept, "least_in_scope": own["rounds"][0]["least_in_scope"]}
-        return super().for_refit(own["before"]).model_copy(update=chosen)
+        kept = sum(entry["kept"] for entry in record["rounds"])
+        chosen = {"self_training_rounds": kept, "least_in_scope": record["rounds"][0]["least_in_scope"]}
+        return super().for_refit(record["before"]).model_copy(update=chosen)
 
 
 class IntentOptions(SelfTrainingOptions):
-    heads = {
-        "cosine": Head("heads.intent:CosineClassifier", "decoding.intents:IntentPredictor"),
-        "linear": Head("heads.intent:LinearClassifier", "decoding.intents:IntentPredictor"),
-        "examples": Head("heads.intent:ExampleClassifier", "decoding.intents:ExamplePredictor"),
-    }
-    zero_shot_heads = ("cosine", "examples")
-    read_only_by = dict.fromkeys(("scale", "margin"), ("cosine", "linear"))
+    kind = "intent"
 
     head: str = "cosine"
     observers: NonNegativeInt = 0
+    """Take a text's vector from this many extra tokens, and not from its own."""
     label_names: bool = False
+    """Train on each label's name too."""
     scale: PositiveFloat = 20.0
+    """What cosines are multiplied by."""
     margin: Share = 0.0
+    """How far the right label must lead, as a cosine."""
 
 
 class MarkingOptions(SelfTrainingOptions):
+    """For the kinds that label spans of a text."""
+
     head: str = "spans"
     value_swap: Share = 0.0
+    """The chance of replacing a value by another training value of its slot, or one from its
+    [lookup list](assistants.md#lookup-lists)."""
     misspelling_rate: Share = 0.0
+    """The share of training words in Latin letters that get one wrong letter."""
     neighbour_swap: Share = 0.0
+    """The share of tokens that are replaced by one of their 20 nearest, which in a multilingual encoder are often
+    translations."""
 
 
 class ParseOptions(MarkingOptions):
-    heads = {
-        "spans": Head("heads.spans:TreeParser", "decoding.trees:TreePredictor"),
-        "linear": Head("heads.taggers:TreeTagger", "decoding.tags:TreeTagPredictor"),
-    }
-
-
-_OF_SPAN_SCORERS = ("span_threshold", "whole_words", "shuffle_rate")
+    kind = "parse"
 
 
 class SpanOptions(MarkingOptions):
+    """For the kinds that fill slots."""
+
     span_threshold: Share = 0.5
+    """The least probability of being a value that a span needs."""
     whole_words: bool = False
+    """Widen a predicted span to the edges of its words. Text without spaces between words, such as Chinese, is left
+    alone."""
     shuffle_rate: Share = 0.0
+    """The share of training texts that are cut into up to four parts, between values, and put in a random order."""
 
 
 class SlotOptions(SpanOptions):
-    heads = {
-        "spans": Head("heads.spans:SlotFiller", "decoding.spans:SlotPredictor"),
-        "described": Head("heads.described:DescribedSlotFiller", "decoding.spans:SlotPredictor"),
-        "linear": Head("heads.taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
-    }
-    zero_shot_heads = ("described",)
-    read_only_by = {"example_weight": ("described",)} | dict.fromkeys(_OF_SPAN_SCORERS, ("spans", "described"))
+    kind = "slots"
 
     example_weight: NonNegativeFloat = 14.0
-
-    @field_validator("head", mode="before")
-    @classmethod
-    def _finds_spans(cls, head: object) -> object:
-        if isinstance(head, str) and head in IntentOptions.heads.keys() - cls.heads.keys():
-            raise InputError(f"The head {head} finds no spans. Choose from: {', '.join(cls.heads)}. {INTENTS_ALONE}")
-        return head
+    """With the head `described`, the bonus for words that are like a description's examples."""
 
 
 class MultilabelOptions(SpanOptions):
-    heads = {
-        "tokens": Head("heads.multilabel:TokenMatcher", "decoding.label_sets:LabelsAndSpans"),
-        "linear": Head("heads.multilabel:LinearLabeller", "decoding.label_sets:LabelsAndTags"),
-    }
-    zero_shot_heads = ("tokens",)
-    read_only_by = dict.fromkeys(_OF_SPAN_SCORERS, ("tokens",))
+    kind = "multilabel"
 
     head: str = "tokens"
     label_names: bool = False
+    """Train on each label's name too."""
     label_threshold: Share = 0.5
+    """The least probability that a label needs."""
     slot_weight: PositiveFloat = 1.0
-
-    def idle_keys(self, *, rows: int, is_transfer: bool, has_slots: bool) -> dict[str, str]:
-        idle = super().idle_keys(rows=rows, is_transfer=is_transfer, has_slots=has_slots)
-        if has_slots or is_transfer:  # A source may have some.
-            return idle
-        return idle | dict.fromkeys(
-            ("slot_weight", "span_threshold", "whole_words", "value_swap"), "the task has no slots"
-        )
+    """What the slots' loss is multiplied by."""
 
 
 class StateOptions(EncoderOptions):
-    heads = {
-        "described": Head("tracker.head:DescribedTracker", "tracker.predictor:DescribedPredictor"),
-        "tracker": Head("first_tracker.tracker:Tracker", "first_tracker.predictor:ReleasedPredictor"),
-    }
-    zero_shot_heads = ("described", "tracker")
+    kind = "state"
     settled_if_on = ("letter_case",)
-    read_only_by = dict.fromkeys(("value_swap", "service_dropout", "letter_case"), ("described",))
-    former_names = {
-        "domain_dropout": "stranger_rate",
-        "source_domain_dropout": "source_stranger_rate",
-        "unseen_slot_threshold": "stranger_threshold",
-    }
 
     head: str = "described"
     value_swap: Share = 0.0
+    """The chance of replacing a new value by another of its slot, or by an invented name."""
     change_threshold: Share = 0.5
+    """The share that a new value needs of its own and the current value's probability."""
     domain_dropout: Share = 0.0
+    """How often training hides a domain, to [prepare for new slots](transfer.md#slots-without-training-values)."""
     source_domain_dropout: Share = 0.0
+    """In transfer, `domain_dropout` for the source stage, unless it is 0."""
     service_dropout: Share = 0.0
+    """As `domain_dropout`, in a task with services."""
     unseen_slot_threshold: Share = 0.4
+    """`change_threshold` for slots without training values."""
     letter_case: bool = False
-
-    def identity(self) -> Record:
-        """Runs of the head `tracker` keep the identity that they had in release 0.1.0."""
-        idle = self.read_only_by if self.head == "tracker" else ()
-        return {key: value for key, value in super().identity().items() if key not in idle}
+    """[Tell the head which words have a capital](dialogue-state.md#new-names)."""
 
 
 class PairOptions(EncoderOptions):
+    """For the kinds that read two texts as one sequence."""
+
     head: str = "contrast"
     mark_shared: bool = False
+    """Add a learnt vector to each token, for whether the other text has it too."""
 
 
 class ClassificationOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), Head("heads.pairs:PairClassifier"))
+    kind = "classification"
 
 
 class RegressionOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), Head("heads.pairs:Regressor"))
+    kind = "regression"
 
 
 class ChoiceOptions(PairOptions):
-    heads = dict.fromkeys(("contrast", "linear"), Head("heads.pairs:Chooser"))
+    kind = "choice"
 
 
 OPTIONS_BY_KIND: dict[str, type[EncoderOptions]] = {
-    "intent": IntentOptions,
-    "slots": SlotOptions,
-    "parse": ParseOptions,
-    "state": StateOptions,
-    "classification": ClassificationOptions,
-    "regression": RegressionOptions,
-    "choice": ChoiceOptions,
-    "multilabel": MultilabelOptions,
+    shape.kind: shape
+    for shape in (
+        IntentOptions,
+        SlotOptions,
+        ParseOptions,
+        StateOptions,
+        ClassificationOptions,
+        RegressionOptions,
+        ChoiceOptions,
+        MultilabelOptions,
+    )
 }

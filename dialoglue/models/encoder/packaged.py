@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.decoding.base import Array, Inputs, Outputs, Predictor
 from dialoglue.models.encoder.graphs import EMBEDDINGS, ENCODER_FILE, HEAD_FILE, IDS, OWN_INPUT, PLACES, STATES
+from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.encoder.packing import SLACK, group_by_length
 from dialoglue.models.encoder.passages import Passage, Window, Windows
 from dialoglue.models.encoder.tokenizer import Ids, SpecialIds, Tokenizer
@@ -132,7 +133,7 @@ class PackagedModel(Estimator):
             settings.prompt,
             reads_whole=settings.reads_whole,
         )
-        predictor = options.predictor(tokenizer, options, state)
+        predictor = head_of(options).predictor_class()(tokenizer, options, state)
         stored = load_file(folder / ARRAYS_FILE)
         predictor.scope, predictor.arrays = scope, {name: stored[name] for name in predictor.arrays}
         return cls(predictor, schema, encoder, head)

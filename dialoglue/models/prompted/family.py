@@ -1,5 +1,6 @@
 """The two families, as pyproject.toml registers them."""
 
+from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.family import ModelFamily
 from dialoglue.models.prompted.cascade_table import accuracy_by_share_sent
 from dialoglue.models.prompted.options import (
@@ -29,7 +30,7 @@ CASCADE = ModelFamily(
     description="A fine-tuned encoder, and a language model for the intents that it is unsure of",
     estimator="dialoglue.models.prompted.cascade:Cascade",
     options={"intent": IntentCascadeOptions, "slots": JointCascadeOptions},
-    zero_shot=lambda options: options.is_zero_shot,
+    zero_shot=lambda options: head_of(options).is_zero_shot,
     reads_unlabelled=lambda options: options.models_language,
     carries_over=True,
     tables=accuracy_by_share_sent,

@@ -55,7 +55,6 @@ class Template:
 
 URL_VARIABLE, KEY_VARIABLE = "OPENAI_BASE_URL", "OPENAI_API_KEY"
 _WITHOUT_EFFECT_ON_REPLIES = ("workers", "timeout", "retries")
-_FOR_A_SERVER = ("timeout", "retries", "temperature")
 
 
 def default_url() -> str:
@@ -122,12 +121,6 @@ class PromptOptions(Options):
     def to_json(self) -> Record:
         """With a template's text in place of its path, so that a stored model does not need the file."""
         return super().to_json() | ({"template": self.template_source} if self.template else {})
-
-    def idle_keys(self, *, rows: int, is_transfer: bool, has_slots: bool) -> dict[str, str]:
-        idle = super().idle_keys(rows=rows, is_transfer=is_transfer, has_slots=has_slots)
-        if self.is_local:
-            return idle | dict.fromkeys(_FOR_A_SERVER, "it is for a server")
-        return idle | {"context_tokens": "it is for a local model"}
 
     @field_validator("url")
     @classmethod

@@ -7,7 +7,7 @@ import dialoglue
 from dialoglue import Schema
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.first_tracker.choices import Choices
+from dialoglue.models.encoder.first_tracker.predictor import Choices
 from dialoglue.models.encoder.tracker.inventory import with_respellings
 from dialoglue.models.encoder.tracker.lexicon import Lexicon, collect_slots
 from dialoglue.models.encoder.tracker.turns import tokenise_turns
@@ -33,7 +33,7 @@ def offered(tiny_encoder):
         slots = slots if as_released else with_respellings(slots, train)
         lexicon = Lexicon(list(slots.values()), WORDS.__contains__)
         turns = tokenise_turns(tokenizer, [row(0, f"make it {text} please")])
-        choices = Choices(turns, ["x"], lexicon, np.zeros((1, 1, 3), dtype=bool), None)
+        choices = Choices(turns, ["x"], lexicon, np.zeros((1, 1, 3), dtype=bool))
         mentioned = {mention.entry for mention in choices._said[0].found}
         listed = [at for at, value in enumerate(lexicon.choices[0]) if lexicon.entry_of(value) in mentioned]
         places = [choices._listed_at + at for at in listed] + [
@@ -92,7 +92,7 @@ def test_two_known_values_each_give_themselves(offered, pair, is_declared):
         ([("pixel", "pixel phone"), "iphone 11"], "iphone 12", "iphone 12"),
     ],
 )
-def test_a_slot_takes_the_liberties_that_its_training_labels_took(offered, training, text, value):
+def test_a_slot_allows_the_edits_that_its_training_labels_made(offered, training, text, value):
     assert offered(training, text) == {value}
 
 

@@ -1,19 +1,13 @@
 import copy
 import itertools
 from dataclasses import replace
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 import dialoglue
 from dialoglue import InputError, Schema
 from dialoglue.kinds import KINDS
-from dialoglue.models.encoder.first_tracker.decoding import Decoder
-from dialoglue.models.encoder.first_tracker.unseen import UnseenSlots
-from dialoglue.models.encoder.options import StateOptions
 from dialoglue.models.encoder.tracker.lexicon import Lexicon, Match, collect_slots
-from dialoglue.models.encoder.tracker.turns import Memory
 from dialoglue.models.encoder.tracker.words import find_words, word_key
 from helpers.tiny_encoders import ARCHITECTURES, QUICK
 from helpers.tiny_encoders import THOROUGH as FOR_SMALL_HEADS
@@ -133,29 +127,6 @@ def test_update_is_for_state_models_only():
     assert dialoglue.fit("demo-state", "majority").update("", "hello") == {}
     with pytest.raises(InputError, match="Use predict"):
         dialoglue.fit("demo-intents", "majority").update("", "hello")
-
-
-def slot(seen=(), **entry):
-    return {"description": "", "values": [], "spoken": {}, "seen": dict(seen)} | entry
-
-
-def test_a_new_slot_leaves_another_domain_its_usual_names_only():
-    slots = {"taxi-destination": slot({"the museum": 9, "ely": 1}), "train-destination": slot(), "destination": slot()}
-    unseen = UnseenSlots(slots, 0, are_expected=True)
-    assert [unseen.may_take(1, value) for value in ("the museum", "ely")] == [False, True]
-    assert unseen.may_take(2, "the museum")
-    assert unseen.held_back(np.array([[0.0, 1.0, 1.0]])).tolist() == [[False, True, False]]
-
-
-@pytest.mark.parametrize(("value", "takers"), [("monday", ["b"]), ("dontcare", ["a", "b"]), ("true", ["a", "b"])])
-def test_only_the_surest_new_slot_takes_a_word_of_the_text(value, takers):
-    slots = dict.fromkeys("ab", slot(spoken={"true": ["yes"]}))
-    decoder = Decoder(slots, UnseenSlots(slots, 0, are_expected=True), StateOptions(encoder=""))
-    choices = SimpleNamespace(allowed=np.ones((1, 2, 2)), value=lambda row, slot, choice: [None, value][choice])
-    (prediction,) = decoder.predictions(
-        [SimpleNamespace(memory=Memory())], choices, np.array([[[0.2, 0.8], [0.1, 0.9]]])
-    )
-    assert prediction["state"] == dict.fromkeys(takers, value)
 
 
 def test_a_slot_of_both_tasks_keeps_the_values_of_its_source(tiny_encoder, make_card):

@@ -1,1 +1,1 @@
-"""The head `tracker`, which the models and recipes of release 0.1.0 have."""
+"""The head `tracker`, which only stored models have. It predicts and does not train, and nothing else imports it."""

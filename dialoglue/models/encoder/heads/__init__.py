@@ -1,1 +1,1 @@
-"""The heads that a recipe can put on an encoder. Each kind's options name its own."""
+"""The heads that a recipe can put on an encoder. `table` lists them."""

@@ -9,6 +9,7 @@ from torch import Tensor
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Inputs, Item, Outputs, Predictor
 from dialoglue.models.encoder.heads.base import Network
+from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.packing import SLACK
 from dialoglue.models.encoder.passages import Passage
@@ -26,7 +27,7 @@ class PortableNetwork(Network[Item]):
         super().__init__(backbone, options, inventory)
         if self.observers:
             backbone.leave_room_for(self.observers)
-        self.predictor: Predictor[Item] = options.predictor(backbone.tokenizer, options, inventory)
+        self.predictor: Predictor[Item] = head_of(options).predictor_class()(backbone.tokenizer, options, inventory)
 
     @property
     def observers(self) -> int:

@@ -31,7 +31,7 @@ from dialoglue.types.states import State, domain_of
 
 
 class StateTracker(PortableNetwork[Turn]):
-    def with_own_slots(self, inventory: Record, kept: Collection[str]) -> Record:
+    def with_earlier_slots(self, inventory: Record, kept: Collection[str]) -> Record:
         """The `kept` ones are tracked silently: they claim other domains' values, and new slots copy from them."""
         own: dict[str, Record] = self.inventory["slots"]
         slots = dict(sorted(({name: own[name] for name in kept} | inventory["slots"]).items()))
@@ -40,21 +40,6 @@ class StateTracker(PortableNetwork[Turn]):
             respellings = own[name].get("respellings", {}) | slots[name]["respellings"]
             slots[name] = slots[name] | {"seen": dict(seen.most_common()), "respellings": respellings}
         return inventory | {"slots": slots, "silent": sorted(kept)}
-
-    def with_own_values(self, train: Sequence[Example], kept: Collection[str]) -> Sequence[Example]:
-        """New rows have no labels for the `kept` slots, so they get this tracker's predictions."""
-        if not kept:
-            return train
-        states: list[State] = [prediction["state"] for prediction in self.predict(self.items(train), 1)]
-        return [
-            replace(row, target={name: value for name, value in state.items() if name in kept} | row.target)
-            for row, state in zip(train, states, strict=True)
-        ]
-
-
-def check_has_values(train: Sequence[Example]) -> None:
-    if train and not any(example.target for example in train):
-        raise InputError("No training turn has a value in its state, so there is nothing to learn.")
 
 
 _OFFER_WEIGHT = 0.5
@@ -75,7 +60,8 @@ class DescribedTracker(StateTracker):
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
-        check_has_values(train)
+        if train and not any(example.target for example in train):
+            raise InputError("No training turn has a value in its state, so there is nothing to learn.")
         return take_inventory(train, schema)
 
     def hand_over(
@@ -85,7 +71,7 @@ class DescribedTracker(StateTracker):
         own, has_services = self.inventory, bool(inventory["services"])
         others = own["slots"].keys() - inventory["slots"].keys() if has_services == bool(own["services"]) else set()
         kept = set(filter(domain_of, others))
-        merged = self.with_own_slots(inventory, kept) | {"reader": own["reader"]}
+        merged = self.with_earlier_slots(inventory, kept) | {"reader": own["reader"]}
         for name in own["slots"].keys() & inventory["slots"].keys():
             merged["slots"][name]["implied"] = sorted(
                 {*own["slots"][name]["implied"], *merged["slots"][name]["implied"]}
@@ -94,7 +80,17 @@ class DescribedTracker(StateTracker):
             name: own["services"][name] for name in sorted(set(map(domain_of, kept)) & set(own["services"]))
         } | inventory["services"]
         merged["is_verbatim"] = inventory["is_verbatim"] or (own["is_verbatim"] and inventory["is_said"])
-        return train if has_services else self.with_own_values(train, kept), merged
+        return train if has_services else self._with_predicted_values(train, kept), merged
+
+    def _with_predicted_values(self, train: Sequence[Example], kept: Collection[str]) -> Sequence[Example]:
+        """New rows have no labels for the `kept` slots, so they get this tracker's predictions."""
+        if not kept:
+            return train
+        states: list[State] = [prediction["state"] for prediction in self.predict(self.items(train), 1)]
+        return [
+            replace(row, target={name: value for name, value in state.items() if name in kept} | row.target)
+            for row, state in zip(train, states, strict=True)
+        ]
 
     def training_items(self, examples: Sequence[Example]) -> list[Turn]:
         catalogue = self._catalogue

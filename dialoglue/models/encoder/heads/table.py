@@ -1,0 +1,141 @@
+"""The heads that a recipe can name, by kind of task. It imports none of them, so reading a recipe needs no torch."""
+
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from dialoglue.kinds.intent import INTENTS_ALONE
+from dialoglue.support.errors import InputError, unknown
+
+
+class Head(NamedTuple):
+    description: str
+    """Its line in the manual."""
+    network: str
+    """Its `Network`, as "module:Class" under `dialoglue.models.encoder`."""
+    predictor: str | None = None
+    """Its `Predictor`, the part that needs no torch. Without one, it cannot be packaged."""
+    is_zero_shot: bool = False
+    """Whether it predicts labels that it knows only from the schema."""
+    reads: tuple[str, ...] = ()
+    """The options that it reads and that some other head of its kind ignores."""
+    is_trainable: bool = True
+    """If not, only stored models have it."""
+
+    def network_class(self) -> Any:
+        return resolve_name(f"dialoglue.models.encoder.{self.network}")
+
+    def predictor_class(self) -> Any:
+        return resolve_name(f"dialoglue.models.encoder.{self.predictor}")
+
+
+_SPAN_OPTIONS = ("span_threshold", "whole_words", "shuffle_rate")
+
+
+def _pair_heads(network: str) -> dict[str, Head]:
+    return {
+        "contrast": Head("A linear layer on the mean state and the contrast of the two texts", network),
+        "linear": Head("A linear layer on the pair's pooled output", network),
+    }
+
+
+HEADS: dict[str, dict[str, Head]] = {
+    "intent": {
+        "cosine": Head(
+            "Cosines with a vector for each label",
+            "heads.intent:CosineClassifier",
+            "decoding.intents:IntentPredictor",
+            is_zero_shot=True,
+            reads=("scale", "margin"),
+        ),
+        "linear": Head(
+            "The paper's linear layer on the pooled output",
+            "heads.intent:LinearClassifier",
+            "decoding.intents:IntentPredictor",
+            reads=("scale", "margin"),
+        ),
+        "examples": Head(
+            "[Likeness to the training examples](pretraining.md#example-driven-intents)",
+            "heads.intent:ExampleClassifier",
+            "decoding.intents:ExamplePredictor",
+            is_zero_shot=True,
+        ),
+    },
+    "slots": {
+        "spans": Head(
+            "A class for every span of tokens",
+            "heads.spans:SlotFiller",
+            "decoding.spans:SlotPredictor",
+            reads=_SPAN_OPTIONS,
+        ),
+        "described": Head(
+            "Spans, scored by [the slots' descriptions](transfer.md#what-the-recipes-do)",
+            "heads.described:DescribedSlotFiller",
+            "decoding.spans:SlotPredictor",
+            is_zero_shot=True,
+            reads=("example_weight", *_SPAN_OPTIONS),
+        ),
+        "linear": Head("The paper's tag for each token", "heads.taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
+    },
+    "parse": {
+        "spans": Head("The best tree of scored spans", "heads.spans:TreeParser", "decoding.trees:TreePredictor"),
+        "linear": Head(
+            "The paper's flattened path for each token", "heads.taggers:TreeTagger", "decoding.tags:TreeTagPredictor"
+        ),
+    },
+    "state": {
+        "described": Head(
+            "[The tracker](dialogue-state.md#the-tracker)",
+            "tracker.head:DescribedTracker",
+            "tracker.predictor:DescribedPredictor",
+            is_zero_shot=True,
+        ),
+        "tracker": Head(
+            "The first tracker",
+            "first_tracker.network:FirstTracker",
+            "first_tracker.predictor:FirstPredictor",
+            is_zero_shot=True,
+            is_trainable=False,
+        ),
+    },
+    "classification": _pair_heads("heads.pairs:PairClassifier"),
+    "regression": _pair_heads("heads.pairs:Regressor"),
+    "choice": _pair_heads("heads.pairs:Chooser"),
+    "multilabel": {
+        "tokens": Head(
+            "For each label, the token that matches it best",
+            "heads.multilabel:TokenMatcher",
+            "decoding.label_sets:LabelsAndSpans",
+            is_zero_shot=True,
+            reads=_SPAN_OPTIONS,
+        ),
+        "linear": Head(
+            "A linear layer on the pooled output, and a tagger",
+            "heads.multilabel:LinearLabeller",
+            "decoding.label_sets:LabelsAndTags",
+        ),
+    },
+}
+
+
+def head_of(options: Any) -> Head:
+    """Look up the head that some `EncoderOptions` name."""
+    return HEADS[options.kind][options.head]
+
+
+def trainable_heads(kind: str) -> list[str]:
+    return [name for name, head in HEADS[kind].items() if head.is_trainable]
+
+
+def check_head(kind: str, name: str, *, is_stored: bool) -> None:
+    """Refuse a head that the kind lacks, or one that only stored models have."""
+    choices = trainable_heads(kind)
+    if name in choices or (is_stored and name in HEADS[kind]):
+        return
+    if name in HEADS[kind]:
+        raise InputError(
+            f"The head {name} can no longer be trained, though its stored models still predict. "
+            f"Train a new model without `options['head']`, which then is {choices[0]}."
+        )
+    if kind == "slots" and name in HEADS["intent"]:
+        raise InputError(f"The head {name} finds no spans. Choose from: {', '.join(choices)}. {INTENTS_ALONE}")
+    raise unknown("head", name, choices)

@@ -1,0 +1,56 @@
+"""The options that the others leave without effect, which get a warning under `--set` and are refused in a sweep."""
+
+import math
+
+from dialoglue.models.encoder.heads.table import HEADS, head_of
+from dialoglue.models.encoder.options import AdaptiveOptions, EncoderOptions, MultilabelOptions, SelfTrainingOptions
+from dialoglue.models.options import Options
+from dialoglue.models.prompted.options import PromptOptions
+
+
+def unused_options(options: Options, *, rows: int, is_transfer: bool, has_slots: bool) -> dict[str, str]:
+    """List the keys that have no effect on so many training rows, each with the reason."""
+    unused: dict[str, str] = {}
+    if isinstance(options, AdaptiveOptions):
+        unused |= _without_pretraining(options)
+    if isinstance(options, EncoderOptions):
+        unused |= _of_other_heads(options)
+        if not is_transfer:
+            unused |= _without_transfer(options, rows)
+    if isinstance(options, SelfTrainingOptions) and not options.self_trains:
+        keys = ["self_training_epochs", "pseudo_label_share", "least_in_scope", "max_unlabelled"]
+        unused |= dict.fromkeys(keys, "it needs `options={'self_training_rounds': 1}`")
+    if isinstance(options, MultilabelOptions) and not has_slots and not is_transfer:  # A source may have slots.
+        keys = ["slot_weight", "span_threshold", "whole_words", "value_swap"]
+        unused |= dict.fromkeys(keys, "the task has no slots")
+    if isinstance(options, PromptOptions):
+        unused |= _of_other_language_models(options)
+    return unused
+
+
+def _without_pretraining(options: AdaptiveOptions) -> dict[str, str]:
+    keys = []
+    if not options.models_language:
+        keys += ["mask_rate", "mlm_head_steps", "mlm_learning_rate"]
+    if not options.pre:
+        keys.append("pre_epochs")
+    return dict.fromkeys(keys, "it needs `options={'pre': True}`")
+
+
+def _of_other_heads(options: EncoderOptions) -> dict[str, str]:
+    keys = [key for head in HEADS[options.kind].values() for key in head.reads if key not in head_of(options).reads]
+    return dict.fromkeys(keys, f"the head {options.head} ignores it")
+
+
+def _without_transfer(options: EncoderOptions, rows: int) -> dict[str, str]:
+    unused = {key: "it is for transfer" for key, _ in options if key.startswith("source_")}
+    epoch_steps = max(math.ceil(rows / options.batch_size), 1)
+    if options.epochs < min(options.min_steps // epoch_steps, options.max_epochs):
+        unused["epochs"] = f"{options.min_steps:,} steps take more epochs here. Add `options={{'min_steps': 0}}`"
+    return unused
+
+
+def _of_other_language_models(options: PromptOptions) -> dict[str, str]:
+    if options.is_local:
+        return dict.fromkeys(["timeout", "retries", "temperature"], "it is for a server")
+    return {"context_tokens": "it is for a local model"}

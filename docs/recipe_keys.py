@@ -1,0 +1,53 @@
+"""Writes the tables of heads and keys into recipes.md. Run it after changing either: python docs/recipe_keys.py"""
+
+from collections import defaultdict
+from pathlib import Path
+
+from dialoglue.models.encoder.heads.table import HEADS, trainable_heads
+from dialoglue.models.families import ENCODER, PROBE, TFIDF
+
+PAGE = Path(__file__).parent / "recipes.md"
+FAMILIES = ENCODER, PROBE, TFIDF
+
+
+def heads_table() -> list[str]:
+    kinds = defaultdict(list)
+    for kind, heads in HEADS.items():
+        for name in trainable_heads(kind):
+            kinds[name, heads[name].description, heads[name].is_zero_shot].append(kind)
+    lines = ["| Kinds | `head` | Is | At zero shots |", "| --- | --- | --- | --- |"]
+    for (name, description, is_zero_shot), served in kinds.items():
+        lines.append(f"| {', '.join(served)} | `{name}` | {description} | {'yes' if is_zero_shot else ''} |")
+    return lines
+
+
+def keys_table() -> list[str]:
+    """Give each key a row for each of its meanings, with the encoder's kinds and the other families that take it."""
+    takers: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for family in FAMILIES:
+        for kind, shape in family.options.items():
+            for key in shape.model_fields:
+                # A field that only gives another default has no description.
+                inherited = [getattr(base, "model_fields", {}).get(key) for base in shape.__mro__]
+                description = next((one.description for one in inherited if one and one.description), "")
+                meaning = " ".join(description.split()).removesuffix(".")
+                takers[key, meaning].append(kind if family is ENCODER else f"`{family.name}`")
+    lines = ["| Key | For | Meaning |", "| --- | --- | --- |"]
+    for (key, meaning), names in takers.items():
+        if set(names) >= set(ENCODER.kinds):
+            names = ["all kinds", *(name for name in names if name not in ENCODER.kinds)]
+        lines.append(f"| `{key}` | {', '.join(dict.fromkeys(names))} | {meaning} |")
+    return lines
+
+
+def with_tables(page: str) -> str:
+    """Replace what stands between each table's markers."""
+    for name, lines in {"heads": heads_table(), "keys": keys_table()}.items():
+        before, start, rest = page.partition(f"<!-- {name} -->\n")
+        _, end, after = rest.partition(f"<!-- end of {name} -->")
+        page = before + start + "\n".join(lines) + "\n" + end + after
+    return page
+
+
+if __name__ == "__main__":
+    PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
