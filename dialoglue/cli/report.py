@@ -7,18 +7,11 @@ from dialoglue.cli import flags
 from dialoglue.cli.output import show, show_text
 from dialoglue.cli.score_views import leaderboard_view
 from dialoglue.cli.terminal import with_flags
-from dialoglue.registry.destinations import check_file
-from dialoglue.report.audits import read_audit
-from dialoglue.report.curves import every_chart, figure_files, write_figures
-from dialoglue.report.page import PAGE_FORMATS, page_of
 from dialoglue.report.paper_formats import PAPER_FORMATS
-from dialoglue.report.report import report_text
-from dialoglue.report.systems import systems_of
+from dialoglue.report.report import report_of
 from dialoglue.report.tables import FORMATS
-from dialoglue.results.leaderboard import leaderboard_of, ranked_groups
-from dialoglue.support.errors import InputError, counted
+from dialoglue.support.errors import InputError
 from dialoglue.support.notices import inform
-from dialoglue.support.outputs import format_of, write_output
 
 
 def command(
@@ -44,24 +37,10 @@ def command(
         raise InputError(f"--long has no effect on the format {form}. Add --format markdown or --format latex.")
     if audits and html is None:
         raise InputError("--audit adds to the page. Give --html FILE too.")
-    if html is not None:
-        check_file(html, "report", inputs=audits or (), argument="html")
-        format_of(html, PAGE_FORMATS, "html")
-    groups = ranked_groups(runs)
-    board = leaderboard_of(groups)
-    folders = {suffix: folder for suffix, folder in (("svg", svg), ("pdf", pdf)) if folder is not None}
-    figures = {
-        suffix: figure_files(every_chart(systems_of(groups, board), board), folder, suffix)
-        for suffix, folder in folders.items()
-    }
-    if html is not None:
-        write_output(html, page_of(groups, board, list(map(read_audit, audits or ())), with_flags), "report", "html")
-    for suffix, files in figures.items():
-        write_figures(files, suffix)
-        inform(f"Wrote {counted(len(files), 'curve')} to {folders[suffix]}.")
+    report = report_of(runs, page=html, audits=audits or (), svg=svg, pdf=pdf, argument="html", reword=with_flags)
     if form == "table":
-        show(leaderboard_view(board))
+        show(leaderboard_view(report.board))
     else:
-        show_text(report_text(groups, board, form, long=long))
+        show_text(report.text(form, long=long))
     if html is not None:
         inform(f"Wrote {html}.")

@@ -76,13 +76,14 @@ def line_chart(
     caption: str,
     ticks: Mapping[float, Sequence[str]] | None = None,
 ) -> Chart:
-    """Without `ticks`, the horizontal axis gets round numbers."""
+    """Lay out a chart of lines. Without `ticks`, the horizontal axis gets round numbers."""
     points = [point for line in series for point in line.points]
     if ticks is None:
         ticks = {x: [f"{x:g}"] for x in _round_numbers([point.x for point in points], least_step=1)}
+    title = without_controls(title)
     return Chart(
         task,
-        title := without_controls(title),
+        title,
         re.sub(r"[^\w=+]+", "-", title).strip("-").lower()[:_LONGEST_NAME],
         caption,
         *axes,
@@ -97,7 +98,7 @@ def _place(point: Point) -> float:
 
 
 def _round_numbers(values: Sequence[float], least_step: float = 0) -> list[float]:
-    """Evenly spaced, from below the least value to above the greatest."""
+    """Choose evenly spaced ticks, from below the least value to above the greatest."""
     low, high = min(values), max(values)
     least_step = max((high - low or 1) / (_MOST_TICKS - 1), least_step)
     power = 10.0 ** math.floor(math.log10(least_step))
@@ -127,7 +128,8 @@ def few_shot_charts(systems: Sequence[System]) -> Iterator[Chart]:
         for system in members:
             row, size = system.row, system.training_rows or 0
             budget = budget_name(row.setting)
-            ticks[x := math.log1p(size)] = [budget, f"{size:,}"]
+            x = math.log1p(size)
+            ticks[x] = [budget, f"{size:,}"]
             at = f"{budget}, {counted(size, 'row')}"
             lines[_line_name(system)].append(Point(x, row.mean, at, system.interval, system.id))
         if any(len({point.x for point in points}) > 1 for points in lines.values()):
@@ -146,25 +148,31 @@ def _line_name(system: System) -> str:
 
 
 def transfer_charts(table: TransferTable, systems: Sequence[System]) -> Iterator[Chart]:
-    """Of its last row, which is the mean where there are several targets."""
+    """Chart a table's last row, which is the mean where there are several targets."""
     *_, (target, cells) = table.rows.items()
     found = [(place, table.budgets[place], cell) for place, cell in enumerate(cells) if cell]
     if len(found) < 2:
         return
     own = {id(system.row): system for system in systems}
-    carried = [
-        Point(place, cell.mean, budget, *((system.interval, system.id) if (system := own.get(id(cell))) else ()))
-        for place, budget, cell in found
-    ]
+    carried = []
+    for place, budget, cell in found:
+        if system := own.get(id(cell)):
+            carried.append(Point(place, cell.mean, budget, system.interval, system.id))
+        else:
+            carried.append(Point(place, cell.mean, budget))
+    first = found[0][2]
+    caption = "The gap between the lines is the gain from the source."
+    if id(first) in own:
+        caption += f" {_BARS}"
     yield line_chart(
-        (first := found[0][2]).task,
+        first.task,
         f"{table.title}, {target}",
         [
             Series("with the source", carried, 0),
             Series("target only", [Point(x, cell.target_only or 0, at) for x, at, cell in found], 1, is_control=True),
         ],
         axes=("Training rows of the target", title_of(first.main_metric)),
-        caption="The gap between the lines is the gain from the source." + f" {_BARS}" * (id(first) in own),
+        caption=caption,
         ticks={place: [budget] for place, budget, _ in found},
     )
 
@@ -174,7 +182,8 @@ def coverage_charts(system: System) -> Iterator[Chart]:
     for run in system.runs:
         steps = {step["coverage"]: step for step in run.tables.get("coverage", ()) if step["accuracy"] is not None}
         points = [Point(x, step["accuracy"], f"confidence {step['threshold']} or more") for x, step in steps.items()]
-        lines += [Series(f"{system.repeat} {run.seed}", points, len(lines))] * (len(points) > 1)
+        if len(points) > 1:
+            lines.append(Series(f"{system.repeat} {run.seed}", points, len(lines)))
     if lines:
         yield line_chart(
             system.row.task,
@@ -192,13 +201,15 @@ def training_charts(system: System) -> Iterator[Chart]:
         for run in system.runs:
             values = ((point.epoch, getattr(point, key)) for point in run.curve)
             points = [Point(x, y, f"epoch {x}") for x, y in values if y is not None and math.isfinite(y)]
-            lines += [Series(f"{system.repeat} {run.seed}", points, len(lines))] * bool(points)
+            if points:
+                lines.append(Series(f"{system.repeat} {run.seed}", points, len(lines)))
         if lines:
             yield line_chart(system.row.task, f"{title}: {_in_full(system)}", lines, axes=("Epoch", axis), caption="")
 
 
 def _in_full(system: System) -> str:
-    return ", ".join([system.row.task, *{system.row.split} - {"test"}, system.setting, system.name])
+    split = [] if system.row.split == "test" else [system.row.split]
+    return ", ".join([system.row.task, *split, system.setting, system.name])
 
 
 _MARKERS = "os^D"
@@ -241,7 +252,8 @@ def _draw(chart: Chart, path: Path, form: str) -> None:
     with rc_context(
         {"text.parse_math": False, "svg.fonttype": "none", "pdf.fonttype": 42, "font.size": 9, "svg.hashsalt": "0"}
     ):
-        axes = (figure := Figure(figsize=(5, 3))).subplots()
+        figure = Figure(figsize=(5, 3))
+        axes = figure.subplots()
         handles = []
         for line in chart.series:
             number = line.style
@@ -270,5 +282,6 @@ def _draw(chart: Chart, path: Path, form: str) -> None:
 def _spaced(ticks: list[Tick]) -> list[Tick]:
     kept, gap = ticks[:1], _LEAST_TICK_GAP * (ticks[-1].x - ticks[0].x)
     for tick in ticks[1:]:
-        kept += [tick] * (tick.x - kept[-1].x >= gap)
+        if tick.x - kept[-1].x >= gap:
+            kept.append(tick)
     return kept

@@ -73,7 +73,7 @@ def _json(value: Record) -> str:
 
 
 def _packed(value: Record) -> str:
-    """So that the file stays small, and a system costs nothing until it is opened."""
+    """Compress a block of data, so that the file stays small and a system costs nothing until it is opened."""
     return base64.b64encode(gzip.compress(_json(value).encode(), compresslevel=6, mtime=0)).decode()
 
 
@@ -82,7 +82,7 @@ def _source(name: str) -> str:
 
 
 def details_of(system: System, reword: Callable[[str], str]) -> Record:
-    """`reword` puts a warning in the reader's terms."""
+    """Gather a system's curves, tables and errors. `reword` puts a warning in the reader's terms."""
     return {
         "coverage": [asdict(chart) for chart in coverage_charts(system)],
         "training": [asdict(chart) for chart in training_charts(system)],
@@ -129,7 +129,7 @@ def _analysis(run: RunResult, analysis: Analysis) -> Record:
 
 
 def _error(kind: Kind, error: Error) -> Record:
-    """Each turn of a dialogue has only the faults that begin in it."""
+    """Describe a wrong row or dialogue. Each turn has only the faults that begin in it."""
     turns, labels, known = [], set[str](), set[Fault]()
     for row in (error, *error.later):
         found = kind.explain(row.gold, row.predicted, row.wrong)
@@ -157,6 +157,7 @@ def _compact(entries: Sequence[Fault] | Sequence[Piece]) -> list[Record]:
 
 
 def overview_of(systems: Sequence[System], board: Leaderboard, audits: Sequence[Audit]) -> Record:
+    """Gather what the page needs at once."""
     sweeps = list(sweeps_among(systems))
     trials = {system for sweep in sweeps for system in sweep.stepping_stones}
     leaders = best_of_each_contest(system for system in systems if system not in trials)
@@ -208,7 +209,7 @@ def _system(system: System, leader: System | None, *, is_trial: bool) -> Record:
 
 
 def _suite(suite: SuiteAverage, systems: Sequence[System]) -> Record:
-    """Two averages compare if their scores do on every task."""
+    """Describe a suite's average, with its contest. Two averages compare if their scores do on every task."""
     setting = setting_name(suite.setting)
     contests = {
         one.contest
@@ -247,7 +248,7 @@ def _sweep(sweep: StoredSweep) -> Record:
 
 
 def _diagnostics(systems: Sequence[System]) -> Iterator[Record]:
-    """Categories by models, for each set of rows that has any."""
+    """Tabulate categories by models, for each set of rows that has any."""
     diagnosed = (system for system in systems if system.first.tables.get("categories"))
     for members in grouped(diagnosed, lambda system: scoring_of(system.first)).values():
         columns = [[run.tables["categories"] for run in system.runs] for system in members]

@@ -1,7 +1,7 @@
 """A paper's tables in LaTeX that needs no package, and in Markdown."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from dialoglue.data.datasets.split_rules import REGIMES
@@ -12,6 +12,8 @@ from dialoglue.support.errors import counted
 
 
 class Caption:
+    """What a table's reader must know of its scores, in sentences and footnotes."""
+
     def __init__(self, table: PaperTable) -> None:
         self._table = table
         self._rows = [row for block in table.blocks for row in block.rows]
@@ -32,57 +34,72 @@ class Caption:
 
     def _note(self, cell: Cell) -> str:
         seeds = [_seeds_in_words(cell.seeds)] if cell.seeds not in ((), self._usual_seeds) else []
-        return ", ".join([*seeds, *cell.notes]) + ", not comparable with the rest of its column" * (not cell.compares)
+        note = ", ".join([*seeds, *cell.notes])
+        return note if cell.compares else f"{note}, not comparable with the rest of its column"
 
     def _scores(self) -> str:
         first, metrics = self._table.entries[0].first, self._table.metrics
-        by_metric = grouped(metrics, metrics.__getitem__)
-        named = (metric + f" for {_listed(columns)}" * (len(by_metric) > 1) for metric, columns in by_metric.items())
         rows = "all labelled rows" if first.split == "all" else f"the {first.split} split"
-        domains = f" of {first.task}, with each column held out as the target" * bool(first.setting.target)
-        return f"Scores on {rows}{domains}: {'; '.join(named)}."
+        if first.setting.target:
+            rows += f" of {first.task}, with each column held out as the target"
+        return f"Scores on {rows}: {_each_for(grouped(metrics, metrics.__getitem__))}."
 
     def _settings(self) -> str:
         blocks, entries = self._table.blocks, self._table.entries
-        text = f"Setting{'s' * (len(blocks) > 1)}: {'; '.join(block.name for block in blocks)}."
-        units = grouped((entry for entry in entries if entry.first.setting.shots), lambda e: str(e.first.setting.unit))
-        counts = [
-            unit.replace("per ", "rows per ") + f" for {_listed(map(column_of, own))}" * (len(units) > 1)
-            for unit, own in units.items()
-        ]
-        text += f" Shots are {'; '.join(counts)}." * bool(counts)
-        folded = [entry.first.setting.name for entry in entries if entry.first.setting.name in REGIMES]
-        return f"{text} Under {_listed(folded)}, each seed is a published fold." if folded else text
+        heading = "Settings" if len(blocks) > 1 else "Setting"
+        text = f"{heading}: {'; '.join(block.name for block in blocks)}."
+        units = defaultdict(list)
+        for entry in entries:
+            if entry.first.setting.shots:
+                units[str(entry.first.setting.unit).replace("per ", "rows per ")].append(column_of(entry))
+        if units:
+            text += f" Shots are {_each_for(units)}."
+        if folded := [entry.first.setting.name for entry in entries if entry.first.setting.name in REGIMES]:
+            text += f" Under {_listed(folded)}, each seed is a published fold."
+        return text
 
     def _controls(self) -> str:
-        text = f"{TARGET_ONLY.capitalize()} is the same recipe without the source."
-        return text * any(row.is_control for row in self._rows)
+        if any(row.is_control for row in self._rows):
+            return f"{TARGET_ONLY.capitalize()} is the same recipe without the source."
+        return ""
 
     def _seeds(self) -> str:
         seeds = _seeds_in_words(self._usual_seeds)
-        seeds += ", unless marked" * any(cell.seeds != self._usual_seeds for cell in self._cells)
+        if any(cell.seeds != self._usual_seeds for cell in self._cells):
+            seeds += ", unless marked"
         if len(self._usual_seeds) > 1:
             return f"Mean ± sample standard deviation over {seeds}."
-        has_spread = any(cell.std is not None for cell in self._cells)
-        return f"Each score is from {seeds}." + " With more, it is the mean ± sample standard deviation." * has_spread
+        if any(cell.std is not None for cell in self._cells):
+            return f"Each score is from {seeds}. With more, it is the mean ± sample standard deviation."
+        return f"Each score is from {seeds}."
 
     def _means(self) -> str:
         sentences = [f"The {name} is that suite's official average." for name in self._table.means if name != AVERAGE]
         if AVERAGE in self._table.means:
             has_gaps = any(AVERAGE not in row.means for row in self._rows)
-            rule = ", and needs a comparable score in every column" * has_gaps
+            rule = ", and needs a comparable score in every column" if has_gaps else ""
             sentences.insert(0, f"The average is unweighted{rule}.")
         return " ".join(sentences)
 
     def _bold(self) -> str:
-        within = ", within each setting" * (len(self._table.blocks) > 1)
+        if not any(cell.is_best for cell in self._cells):
+            return ""
+        within = ", within each setting" if len(self._table.blocks) > 1 else ""
         which = "score" if all(cell.compares for cell in self._cells) else "comparable score"
-        return f"The highest {which} in a column is bold{within}." * any(cell.is_best for cell in self._cells)
+        return f"The highest {which} in a column is bold{within}."
+
+
+def _each_for(columns: Mapping[str, Sequence[str]]) -> str:
+    """Name each metric or unit, with the columns that it holds for if there are several."""
+    if len(columns) == 1:
+        return next(iter(columns))
+    return "; ".join(f"{name} for {_listed(names)}" for name, names in columns.items())
 
 
 def _seeds_in_words(seeds: Sequence[int]) -> str:
     is_range = len(seeds) > 3 and seeds[-1] - seeds[0] == len(seeds) - 1
-    return f"{counted(len(seeds), 'seed')} ({f'{seeds[0]} to {seeds[-1]}' if is_range else ', '.join(map(str, seeds))})"
+    which = f"{seeds[0]} to {seeds[-1]}" if is_range else ", ".join(map(str, seeds))
+    return f"{counted(len(seeds), 'seed')} ({which})"
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -91,7 +108,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _letters(place: int) -> str:
-    """a to z, and then aa."""
+    """Give a footnote's mark: a to z, and then aa."""
     return (_letters(place // 26 - 1) if place >= 26 else "") + chr(ord("a") + place % 26)
 
 
@@ -117,12 +134,13 @@ class _Written:
     def __init__(self, table: PaperTable, markup: _Markup) -> None:
         self._markup, self._caption = markup, Caption(table)
         names_settings = len(table.blocks) > 1
-        self.names, self.scores = 1 + names_settings, len(table.metrics) + len(table.means)
-        self.header = list(map(markup.text, [*["Setting"] * names_settings, "Model", *table.metrics, *table.means]))
+        names = ["Setting", "Model"] if names_settings else ["Model"]
+        self.names, self.scores = len(names), len(table.metrics) + len(table.means)
+        self.header = list(map(markup.text, [*names, *table.metrics, *table.means]))
         self.blocks = [
             [
                 [
-                    *map(markup.text, [*[block.name] * names_settings, row.model]),
+                    *map(markup.text, [block.name, row.model] if names_settings else [row.model]),
                     *(self._cell(row.cells.get(column)) for column in table.metrics),
                     *(self._cell(row.means.get(name)) for name in table.means),
                 ]

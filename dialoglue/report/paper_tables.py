@@ -58,7 +58,10 @@ class PaperTable(NamedTuple):
 
 
 def paper_tables(systems: Sequence[System]) -> list[PaperTable]:
-    """Blocks share a table if they have one split and the same columns, so that an average means one thing in it."""
+    """Arrange the systems in tables, with a block for each setting and its conditions.
+
+    Blocks share a table if they have one split and the same columns, so that an average means one thing in it.
+    """
     suites = suites_among([])
     losers = {system for sweep in sweeps_among(systems) for system in sweep.losers}
     entries = sorted(systems, key=lambda system: system.conditions)
@@ -70,15 +73,18 @@ def paper_tables(systems: Sequence[System]) -> list[PaperTable]:
 
 
 def _subject(entry: System) -> Hashable:
-    """A task's target domains have a table of their own."""
+    """Tell what an entry's table is about. A task's target domains have a table of their own."""
     return entry.first.split, entry.first.setting.target and entry.first.task
 
 
 def _block_name(entry: System) -> str:
     setting = entry.first.setting
-    of_transfer = f"{setting.name} source, " * (setting.name != "full") + budget_name(setting)
-    names = filter(None, [source_name(setting), of_transfer]) if setting.target else [setting_name(setting)]
-    return ", ".join([*names, *entry.conditions])
+    if not setting.target:
+        return ", ".join([setting_name(setting), *entry.conditions])
+    names = [source_name(setting)] if setting.source else []
+    if setting.name != "full":
+        names.append(f"{setting.name} source")
+    return ", ".join([*names, budget_name(setting), *entry.conditions])
 
 
 def column_of(entry: System) -> str:
@@ -92,12 +98,13 @@ def _table(
     metrics = {column: _usual_metric(by_column[column]) for column in _in_order(by_column, suites)}
     blocks = [Block(_block_name(entries[0]), _rows(entries, metrics, suites, losers), entries) for entries in members]
     rows = [row for block in blocks for row in block.rows]
-    means = dict.fromkeys([AVERAGE] * (len(metrics) > 1) + [name for row in rows for name in row.means])
+    names = [AVERAGE] if len(metrics) > 1 else []
+    means = dict.fromkeys(names + [name for row in rows for name in row.means])
     return PaperTable(metrics, [name for name in means if name == AVERAGE or _adds_to_average(name, rows)], blocks)
 
 
 def _in_order(columns: Iterable[str], suites: Mapping[str, Sequence[Task]]) -> list[str]:
-    """As in the suite that has most of them."""
+    """Order the columns as in the suite that has most of them."""
     names = sorted(columns)
     orders = ([task.name for task in tasks if task.name in names] for tasks in suites.values())
     return list(dict.fromkeys([*max(orders, key=len, default=[]), *names]))
@@ -126,7 +133,9 @@ def _rows(
     for line in lines:
         named = _named_changes(line, lines)
         cells = {column_of(entry): columns[column_of(entry)].cell(entry, named) for entry in line}
-        model = line[0].first.model + f" ({', '.join(named)})" * bool(named)
+        model = line[0].first.model
+        if named:
+            model += f" ({', '.join(named)})"
         rows.append(Row(model, cells, _means(line, cells, list(metrics), suites)))
         if any(entry.has_own_control for entry in line):
             rows.append(_control_of(rows[-1], line))
@@ -136,7 +145,7 @@ def _rows(
 
 
 def _control_of(row: Row, line: Sequence[System]) -> Row:
-    """Without it, a reader would credit the source with all that the model scores."""
+    """Make the row of a transfer's control, without which a reader would credit the source with the whole score."""
     scores = {column_of(entry): own for entry in line if (own := controls_of(entry.runs))}
     cells = {column: _control_cell(row.cells[column], own) for column, own in scores.items()}
     is_whole = AVERAGE in row.means and cells.keys() == row.cells.keys()
@@ -150,7 +159,10 @@ def _control_cell(cell: Cell, scores: Sequence[float]) -> Cell:
 
 
 def _one_for_each_column(system: list[System]) -> list[list[System]]:
-    """Options may differ between tasks, as a sweep's do. Where a task has several variants, each needs a row."""
+    """Divide a model's entries into rows that have one at most for each column.
+
+    Options may differ between tasks, as a sweep's do. Where a task has several variants, each needs a row.
+    """
     lines = [system]
     marks: list[Callable[[System], Hashable]] = [lambda e: e.changes, lambda e: tuple(e.row.notes), id]
     for mark in marks:
@@ -163,14 +175,15 @@ def _has_twins(line: Sequence[System]) -> bool:
 
 
 def _named_changes(line: Sequence[System], lines: Sequence[Sequence[System]]) -> list[str]:
-    """Those that hold for the whole row, and whatever else tells it from a row that would have the same name."""
+    """List the changes that hold for a whole row, and whatever else tells it from a row of the same name."""
 
     def shared(entries: Sequence[System]) -> list[str]:
         return [change for change in entries[0].changes if all(change in entry.changes for entry in entries)]
 
     def facts(entries: Sequence[System]) -> list[str]:
         encoder = entries[0].first.recipe.options.get("encoder")
-        return [*[f"encoder={encoder}"] * bool(encoder), *(note for entry in entries for note in entry.row.notes)]
+        notes = [note for entry in entries for note in entry.row.notes]
+        return [f"encoder={encoder}", *notes] if encoder else notes
 
     own = shared(line)
     namesakes = [facts(other) for other in lines if (other[0].first.model, shared(other)) == (line[0].first.model, own)]
@@ -186,7 +199,7 @@ class _Column:
         self._common = set.intersection(*(set(self._caveats(entry)) for entry in entries))
 
     def cell(self, entry: System, named: Sequence[str]) -> Cell:
-        """A caveat keeps a score from comparing, unless the whole column has it."""
+        """Make an entry's cell. A caveat keeps a score from comparing, unless the whole column has it."""
         caveats, summary = self._caveats(entry), entry.row
         notes = (note for note in (*caveats, *notes_of(entry.runs)) if note not in (*named, *entry.conditions))
         compares = set(caveats) == self._common and entry.first.main_metric == self._metric
@@ -213,9 +226,11 @@ def _means(
 
 
 def _mark_best(rows: Sequence[dict[str, Cell]]) -> None:
-    """Scores that print alike are tied, and one that has no rival is not the best."""
+    """Mark each column's best. Scores that print alike are tied, and one that has no rival is not the best."""
     for column in {column for cells in rows for column in cells}:
         rivals = [cells for cells in rows if column in cells and cells[column].compares]
-        for cells in rivals if len(rivals) > 1 else ():
+        if len(rivals) < 2:
+            continue
+        for cells in rivals:
             is_best = all(round(cells[column].mean, 2) >= round(other[column].mean, 2) for other in rivals)
             cells[column] = replace(cells[column], is_best=is_best)

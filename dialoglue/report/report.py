@@ -1,12 +1,14 @@
 """The report in each of its formats, and as files."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from dialoglue.registry.destinations import check_file
 from dialoglue.report.audits import read_audit
+from dialoglue.report.curves import every_chart, figure_files, write_figures
 from dialoglue.report.page import PAGE_FORMATS, page_of
 from dialoglue.report.paper_formats import PAPER_FORMATS, for_a_paper
 from dialoglue.report.paper_tables import paper_tables
@@ -14,12 +16,28 @@ from dialoglue.report.systems import systems_of
 from dialoglue.report.tables import FORMATS, leaderboard_cells
 from dialoglue.results.leaderboard import Leaderboard, leaderboard_of, ranked_groups
 from dialoglue.runs.comparability import Group
-from dialoglue.support.errors import InputError
+from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import StrPath
+from dialoglue.support.notices import inform
 from dialoglue.support.outputs import format_of, write_output
 from dialoglue.types import Record
 
 _TEXT_FORMATS = {".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json"}
+
+
+class Report(NamedTuple):
+    """A leaderboard, with the runs behind each of its rows."""
+
+    groups: list[Group]
+    board: Leaderboard
+
+    def text(self, form: str, *, long: bool = False) -> str:
+        """Give the leaderboard in a format. Unless it is `long`, Markdown and LaTeX have a paper's tables."""
+        if form == "json":
+            return json.dumps(self.board.to_json(), indent=2) + "\n"
+        if form in PAPER_FORMATS and not long:
+            return for_a_paper(paper_tables(systems_of(self.groups, self.board)), form)
+        return FORMATS[form](leaderboard_cells(self.board))
 
 
 def write_report(
@@ -43,23 +61,44 @@ def write_report(
     path = Path(path)
     given = [audits] if isinstance(audits, str | PathLike | Mapping) else list(audits)
     suffix = format_of(path, (*PAGE_FORMATS, *_TEXT_FORMATS))
-    if given and suffix not in PAGE_FORMATS:
+    if suffix in PAGE_FORMATS:
+        return report_of(runs, page=path, audits=given).board.to_json()
+    if given:
         raise InputError(f"`audits=` adds to the page, and {path} is none. Give `path=` a name that ends in .html.")
-    check_file(path, "report", inputs=[Path(audit) for audit in given if isinstance(audit, str | PathLike)])
+    check_file(path, "report")
+    report = report_of(runs)
+    write_output(path, report.text(_TEXT_FORMATS[suffix]), "report")
+    return report.board.to_json()
+
+
+def report_of(
+    runs: StrPath | Iterable[StrPath],
+    *,
+    page: Path | None = None,
+    audits: Sequence[Record | StrPath] = (),
+    svg: Path | None = None,
+    pdf: Path | None = None,
+    argument: str = "path",
+    reword: Callable[[str], str] = str,
+) -> Report:
+    """Make the report of finished runs, and write any `page` and folders of curves. Every place is checked first.
+
+    `argument` is the caller's name for `page`, and `reword` puts a warning on the page in the reader's terms.
+    """
+    if page is not None:
+        inputs = [Path(audit) for audit in audits if isinstance(audit, str | PathLike)]
+        check_file(page, "report", inputs=inputs, argument=argument)
+        format_of(page, PAGE_FORMATS, argument)
     groups = ranked_groups(runs)
     board = leaderboard_of(groups)
-    if suffix in PAGE_FORMATS:
-        text = page_of(groups, board, list(map(read_audit, given)))
-    else:
-        text = report_text(groups, board, _TEXT_FORMATS[suffix])
-    write_output(path, text, "report")
-    return board.to_json()
-
-
-def report_text(groups: Sequence[Group], board: Leaderboard, form: str, *, long: bool = False) -> str:
-    """Give the leaderboard in a format. Unless it is `long`, Markdown and LaTeX have a paper's tables."""
-    if form == "json":
-        return json.dumps(board.to_json(), indent=2) + "\n"
-    if form in PAPER_FORMATS and not long:
-        return for_a_paper(paper_tables(systems_of(groups, board)), form)
-    return FORMATS[form](leaderboard_cells(board))
+    figures = [
+        (form, folder, figure_files(every_chart(systems_of(groups, board), board), folder, form))
+        for form, folder in (("svg", svg), ("pdf", pdf))
+        if folder is not None
+    ]
+    if page is not None:
+        write_output(page, page_of(groups, board, list(map(read_audit, audits)), reword), "report", argument)
+    for form, folder, files in figures:
+        write_figures(files, form)
+        inform(f"Wrote {counted(len(files), 'curve')} to {folder}.")
+    return Report(groups, board)

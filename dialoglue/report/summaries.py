@@ -45,9 +45,13 @@ def in_figures(difference: Difference, rows: int) -> str:
 
 
 def scores_section(result: SystemComparison) -> Section:
-    title = f"{result.task} {result.split}" + ", normalized" * result.normalize
-    title += f", without {counted(result.left_out, 'row')}" * bool(result.left_out)
-    title += f", over {counted(len(result.folds), 'fold')}" if result.folds else ""
+    title = f"{result.task} {result.split}"
+    if result.normalize:
+        title += ", normalized"
+    if result.left_out:
+        title += f", without {counted(result.left_out, 'row')}"
+    if result.folds:
+        title += f", over {counted(len(result.folds), 'fold')}"
     differences = result.differences
     rows: list[Cells] = [
         ["A, baseline", result.a.name, len(result.a.scores), *(difference.a.mean for difference in differences)],
@@ -64,20 +68,25 @@ def change_sections(result: SystemComparison) -> list[Section]:
     by_label: list[Cells] = [[change.label, change.broke, change.mended] for change in result.by_label]
     broke = [_cells(row, of_b=True) for row in result.differing if row.a_right > row.b_right]
     mended = [_cells(row, of_b=False) for row in result.differing if row.a_right < row.b_right]
-    labels = Section(f"From A to B, errors changed for {counted(len(by_label), 'label')}", _BY_LABEL, by_label)
     sections = [
-        *[labels] * bool(by_label),
         Section(f"Broke: A is better on {counted(len(broke), 'row')}", ["id", "text", "gold", "B"], broke),
         Section(f"Mended: B is better on {counted(len(mended), 'row')}", ["id", "text", "gold", "A"], mended),
     ]
-    more = f", of which the first {_MOST_SHOWN} are here and all in the JSON"
-    return [
-        Section(title + more * (len(rows) > _MOST_SHOWN), head, rows[:_MOST_SHOWN]) for title, head, rows in sections
-    ]
+    if by_label:
+        title = f"From A to B, errors changed for {counted(len(by_label), 'label')}"
+        sections.insert(0, Section(title, _BY_LABEL, by_label))
+    return list(map(_first_rows, sections))
+
+
+def _first_rows(section: Section) -> Section:
+    if len(section.rows) <= _MOST_SHOWN:
+        return section
+    title = f"{section.title}, of which the first {_MOST_SHOWN} are here and all in the JSON"
+    return Section(title, section.header, section.rows[:_MOST_SHOWN])
 
 
 def comparison_in_markdown(result: SystemComparison, reword: Callable[[str], str]) -> str:
-    """`reword` puts a warning in the reader's terms."""
+    """Write a comparison for a pull request. `reword` puts a warning in the reader's terms."""
     verdicts = "".join(
         f"- **{markdown_text(verdict(difference))}.** {in_figures(difference, result.rows)}\n"
         for difference in result.differences
@@ -104,7 +113,7 @@ def _cells(row: DifferingRow, *, of_b: bool) -> Cells:
 
 
 def scores_in_markdown(scores: Sequence[Score], reword: Callable[[str], str]) -> str:
-    """`reword` puts a warning in the reader's terms."""
+    """Write scores for a pull request. `reword` puts a warning in the reader's terms."""
     return "\n".join(_section(score, reword) for score in scores)
 
 

@@ -42,7 +42,7 @@ class System:
 
     @property
     def name(self) -> str:
-        """What tells it from the others in its setting."""
+        """Name it by what tells it from the others in its setting."""
         return without_controls(", ".join([self.row.model, *self.row.notes]))
 
     @property
@@ -51,12 +51,12 @@ class System:
 
     @property
     def repeat(self) -> str:
-        """What its runs differ in."""
+        """Say what its runs differ in."""
         return "seed" if self.first.signature.fold is None else "fold"
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The mean of its runs' limits. That is the luck of the scored rows, and leaves out that of the seeds."""
+        """Average its runs' limits. That is the luck of the scored rows, and leaves out that of the seeds."""
         return fmean(run.interval[0] for run in self.runs), fmean(run.interval[1] for run in self.runs)
 
     @property
@@ -117,36 +117,40 @@ class Trial(NamedTuple):
 
 
 class StoredSweep(NamedTuple):
+    """One model under several options, scored on rows other than the test's."""
+
     trials: list[Trial]
     """Best first."""
     fold: int | None
 
     @property
     def stepping_stones(self) -> list[System]:
-        """The trials that only led to a result, and so are no results themselves."""
+        """List the trials that only led to a result, and so are no results themselves."""
         is_tested = any(trial.tested for trial in self.trials)
         return [trial.system for trial in self.trials] if is_tested else self.losers
 
     @property
     def losers(self) -> list[System]:
-        """Of a sweep whose winner is reported on the rows that chose it."""
+        """List the other trials of a sweep whose winner is reported on the rows that chose it."""
         trials = [trial.system for trial in self.trials]
         winners = [system for system in trials if any(run.best_of for run in system.runs)]
         return [system for system in trials if system not in winners] if winners else []
 
 
 def sweeps_among(systems: Sequence[System]) -> Iterator[StoredSweep]:
-    for kin in grouped(systems, lambda system: (system.row.task, system.row.model, system.row.setting)).values():
+    """Find the sweeps that the stored runs show, with one for each published fold."""
+    for namesakes in grouped(systems, lambda system: (system.row.task, system.row.model, system.row.setting)).values():
         # Where test labels are hidden, the winner predicts them and is scored on the validation rows.
-        tests = [system for system in kin if system.row.split == "test" or "predicted" in system.first.data]
-        others = (system for system in kin if system not in tests)
+        tests = [system for system in namesakes if system.row.split == "test" or "predicted" in system.first.data]
+        others = (system for system in namesakes if system not in tests)
         for tried in grouped(others, lambda system: scoring_of(system.first)).values():
             by_fold: dict[int | None, dict[System, Group]] = defaultdict(lambda: defaultdict(list))
             for system in tried:
                 for run in system.runs:
                     by_fold[run.signature.fold][system].append(run)
             for fold, entries in by_fold.items():
-                if trials := _trials(entries, [one for one in tests if fold in (r.signature.fold for r in one.runs)]):
+                tested = [system for system in tests if any(run.signature.fold == fold for run in system.runs)]
+                if trials := _trials(entries, tested):
                     yield StoredSweep(trials, fold)
 
 

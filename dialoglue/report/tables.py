@@ -51,7 +51,9 @@ def _written(rows: Sequence[Cells], escape: Callable[[str], str], header: Cells 
     def cell(value: object) -> str:
         if isinstance(value, str):
             return escape(" ".join(without_controls(value).split()))
-        return "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+        if isinstance(value, float):
+            return f"{value:.2f}"
+        return "" if value is None else str(value)
 
     return [list(map(cell, row)) for row in (header, *rows)]
 
@@ -94,17 +96,13 @@ class TransferTable:
 
 
 def transfer_tables(summary: Sequence[Summary], means: Sequence[TransferMean]) -> list[TransferTable]:
+    """Arrange the transfers as target domains by budgets, with a table for each model and source."""
     cells: dict[str, dict[tuple[str, str], Mean]] = defaultdict(dict)
     named: list[tuple[str, Mean]] = [(row.setting.target or row.task, row) for row in summary]
     named += [(_mean_name(row, means), row) for row in means]
     for target, row in named:
         if row.target_only is not None:
-            setting = row.setting
-            is_by_domain = setting.target is not None or isinstance(row, TransferMean)
-            domains = f"from the other domains ({setting.name})" * is_by_domain
-            origin = " and then ".join(filter(None, [source_name(setting), domains]))
-            details = [row.task, row.model, origin, *{row.split} - {"test"}, *row.notes]
-            cells[f"{', '.join(details)}: {row.main_metric}"][target, budget_name(setting)] = row
+            cells[_title(row)][target, budget_name(row.setting)] = row
     tables = []
     for title, found in cells.items():
         by_size = sorted(found.items(), key=lambda cell: _size(cell[1].setting))
@@ -114,8 +112,18 @@ def transfer_tables(summary: Sequence[Summary], means: Sequence[TransferMean]) -
     return tables
 
 
+def _title(row: Mean) -> str:
+    sources = [source_name(row.setting)]
+    if row.setting.target is not None or isinstance(row, TransferMean):
+        sources.append(f"from the other domains ({row.setting.name})")
+    details = [row.task, row.model, " and then ".join(filter(None, sources))]
+    if row.split != "test":
+        details.append(row.split)
+    return f"{', '.join([*details, *row.notes])}: {row.main_metric}"
+
+
 def _mean_name(mean: TransferMean, means: Sequence[TransferMean]) -> str:
-    """Means over different targets must not share a row."""
+    """Name a mean's row, by its targets if their count is not enough to keep other means out of it."""
     namesakes = (one for one in means if one.task == mean.task and len(one.targets) == len(mean.targets))
     is_ambiguous = any(set(one.targets) != set(mean.targets) for one in namesakes)
     return f"mean of {' + '.join(sorted(mean.targets)) if is_ambiguous else len(mean.targets)}"

@@ -1,4 +1,4 @@
-"""The words of reports: settings and users' text in short, and what the names in a result mean."""
+"""The words of reports: settings in short, and what the names in a result mean."""
 
 import re
 
@@ -20,7 +20,7 @@ def budget_name(setting: DescribedSetting) -> str:
 
 
 def source_name(setting: DescribedSetting) -> str:
-    """Empty without a source from outside the task."""
+    """Name a setting's source from outside the task, or give an empty text if it has none."""
     without = f" without {' + '.join(setting.source_without)}" if setting.source_without else ""
     return f"from {setting.source}{without}" if setting.source else ""
 
@@ -69,13 +69,13 @@ _TITLES = {"floor": "Trivial baseline", "matthews": "Matthews correlation", "pea
 
 
 def title_of(name: str) -> str:
-    """Of a metric or a table's column."""
+    """Give the title of a metric or of a table's column."""
     words = re.sub(r"\b(f1|mcc|auroc)\b", lambda match: match[0].upper(), name.replace("_", " "))
     return _TITLES.get(name, words[:1].upper() + words[1:])
 
 
 def meaning_of(metric: str) -> str:
-    """Empty for one that a card or its data named."""
+    """Explain a metric, or give an empty text for one that a card or its data named."""
     for prefix, meaning in _PREFIXES.items():
         if metric.startswith(prefix):
             return f"{meaning_of(metric.removeprefix(prefix))} {meaning}".strip()
