@@ -8,6 +8,7 @@ from dialoglue.auditing.evidence import predict_out_of_fold
 from dialoglue.auditing.findings import Findings, confusable_pairs, scarce_labels
 from dialoglue.data.row import Fault
 from dialoglue.models.choosing import ModelChoice
+from dialoglue.models.encoder_choice import EncoderChoice
 from dialoglue.models.recipes import find_recipe
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.destinations import check_file
@@ -16,7 +17,6 @@ from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.report.audits import TABLE_FORMATS, Audit, write_table
 from dialoglue.report.page import PAGE_FORMATS, audit_page
 from dialoglue.runs.job import Job
-from dialoglue.runs.readability import EncoderChoice
 from dialoglue.splits import ALL, Selection
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, unknown
@@ -110,7 +110,7 @@ def audit_of(
         selection = Selection(task, seed=seed, split=ALL, folds=folds)
         if len({kind.meaning(row) for row in selection.chosen}) == 1:
             raise InputError(f"Every row of {task.name} is labelled alike, so none stands out. Check its label column.")
-        (job,) = EncoderChoice().applied([Job(selection, recipe)])
+        job = Job(selection, EncoderChoice().applied(recipe, selection))
         recipe, audited = job.recipe, _unlearnt(job, audited)
         found = predict_out_of_fold(selection, recipe)
         findings = Findings(kind, selection.final_stage().schema, found, [place.where for place in places])

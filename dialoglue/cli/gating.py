@@ -44,11 +44,11 @@ def enforce(gates: Sequence[Gate], scores: Mapping[str, Mapping[str, float]]) ->
     _exit_on([gate.failure(title, metrics) for gate in gates for title, metrics in scores.items()])
 
 
-def enforce_on_runs(gates: Sequence[Gate], outcome: Outcome, tasks: Sequence[Task]) -> None:
+def enforce_on_runs(gates: Sequence[Gate], outcome: Outcome) -> None:
     """Apply each gate to the means over seeds, of the tasks that have its metric, or of all if none has."""
     groups, failures = _by_title(outcome), []
     for gate in gates:
-        fitting = {title: group for title, group in groups.items() if _applies(gate, group, tasks)} or groups
+        fitting = {title: group for title, group in groups.items() if _applies(gate, group, outcome.tasks)} or groups
         failures += [gate.failure(title, mean_metrics(group)) for title, group in fitting.items()]
     _exit_on(failures)
 

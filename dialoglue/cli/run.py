@@ -8,9 +8,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.gating import FailUnder, enforce_on_runs, gates_of
 from dialoglue.cli.output import dry_run_shown, resumable, show, show_json, show_markdown
 from dialoglue.cli.score_views import runs_view
-from dialoglue.runs.experiment import Experiment
-from dialoglue.runs.job import log_paths
-from dialoglue.runs.runner import conduct
+from dialoglue.runs.runner import outcome_of
 from dialoglue.splits import Setting
 from dialoglue.support.errors import InputError
 
@@ -84,34 +82,35 @@ def command(
     budgets = product(flags.numbers("--shots", shots, int), flags.numbers("--fraction", fraction, float))
     if folds is not None and split is not None:
         raise InputError("--folds scores every row, whatever its split. Leave out --split.")
-    experiment = Experiment(
-        tasks=[flags.with_columns(task, text_column, label_column) for task in tasks],
-        model=model,
-        settings=[Setting(setting, *budget, target, source, source_without=source_without or ()) for budget in budgets],
-        seed=seed,
-        seeds=seeds,
-        source_seed=source_seed,
-        split="test" if split is None else split,
-        limit=limit,
-        folds=folds,
-        unlabelled=unlabelled,
-        unlabelled_files=log_paths(unlabelled, unlabelled_files or (), unlabelled_column),
-        unlabelled_column=unlabelled_column,
-        refit=refit,
-        multitask=multitask,
-        shard=shard,
-        encoder=encoder,
-        options=flags.assigned(assignments),
-        sweep=flags.swept(sweeps),
-        track=track or [],
-        out=out,
-    )
+    settings = [Setting(setting, *budget, target, source, source_without=source_without or ()) for budget in budgets]
     with resumable(), dry_run_shown(as_json=form == "json"):
-        outcome = conduct(experiment, gates)
+        outcome = outcome_of(
+            tasks=[flags.with_columns(task, text_column, label_column) for task in tasks],
+            model=model,
+            setting=settings,
+            seed=seed,
+            seeds=seeds,
+            source_seed=source_seed,
+            split="test" if split is None else split,
+            limit=limit,
+            folds=folds,
+            unlabelled=unlabelled,
+            unlabelled_file=unlabelled_files or (),
+            unlabelled_column=unlabelled_column,
+            refit=refit,
+            multitask=multitask,
+            shard=shard,
+            encoder=encoder,
+            options=flags.assigned(assignments),
+            sweep=flags.swept(sweeps),
+            track=track or (),
+            out=out,
+            gates=gates,
+        )
     if form == "json":
         show_json(outcome)
     elif form == "markdown":
         show_markdown(outcome.runs)
     else:
         show(runs_view(outcome))
-    enforce_on_runs(gates, outcome, experiment.loaded_tasks)
+    enforce_on_runs(gates, outcome)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import SeenRows, history_of_run
+from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import ModelFamily, plugin_named
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
 from dialoglue.models.trained import TrainedModel, load, seen_by_model
@@ -34,7 +35,6 @@ from dialoglue.runs.evaluation import (
     warn_of_unknown_labels,
     with_new_services,
 )
-from dialoglue.runs.readability import check_reads
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.training import predictions_of
 from dialoglue.scoring.evaluator import Evaluator

@@ -146,36 +146,37 @@ def warn_of_single_examples(task: Task) -> None:
         )
 
 
-def warn_of_idle_keys(jobs: Sequence[Job]) -> None:
+def warn_of_unused_options(jobs: Sequence[Job]) -> None:
     """It is no error, since one list of changes is often given to several recipes."""
-    for key, reason in _idle_in_all(jobs).items():
+    for key, reason in _unused_by_all(jobs).items():
         warn(f"Changing {key} has no effect: {reason}.")
 
 
-def refuse_idle_sweep(keys: Collection[str], jobs: Sequence[Job]) -> None:
+def refuse_unused_sweep(keys: Collection[str], jobs: Sequence[Job]) -> None:
     """`jobs` are those of every trial."""
-    for key, reason in _idle_in_all(jobs, keys).items():
+    if unused := _unused_by_all(jobs, keys):
+        key, reason = next(iter(unused.items()))
         raise InputError(f"Every value of {key} in `sweep=` would train the same model: {reason}.")
 
 
-def _idle_in_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> dict[str, str]:
+def _unused_by_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> dict[str, str]:
     if not jobs:
         return {}
     if keys is None:
         keys = dict.fromkeys(change.partition("=")[0] for job in jobs for change in job.recipe.changes)
-    idle = dict.fromkeys(keys, "")
+    unused = dict.fromkeys(keys, "")
     for job in jobs:
-        if not idle:
+        if not unused:
             break
         # A label's name may be trained on as one more row, and tasks that train together share their epochs.
         rows = max(len(stage.train) + len(stage.schema.labels) for stage in map(_stage, job.team or [job]))
         is_transfer, has_slots = job.selection.setting.is_transfer, bool(_stage(job).schema.slots)
         own = unused_options(job.recipe.options, rows=rows, is_transfer=is_transfer, has_slots=has_slots)
         if job.selection.setting.shots == 0:
-            replaced = (key for key in idle if getattr(job.recipe.options, f"source_{key}", None))
+            replaced = (key for key in unused if getattr(job.recipe.options, f"source_{key}", None))
             own |= {key: f"at zero shots only the source is trained, with source_{key}" for key in replaced}
-        idle = {key: own[key] for key in idle if key in own}
-    return idle
+        unused = {key: own[key] for key in unused if key in own}
+    return unused
 
 
 def _stage(job: Job) -> Stage:

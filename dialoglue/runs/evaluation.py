@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import Scored
 from dialoglue.models.recipes import Recipe, recipe_names
-from dialoglue.models.saved import MODEL_FOLDER
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.registry.names import widened_for
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.comparability import Group, signature_notes
 from dialoglue.runs.folder import finished_runs
-from dialoglue.runs.readability import check_reads
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.score import store_as_run
 from dialoglue.runs.training import predictions_of

@@ -1,83 +1,51 @@
-"""What one call of `run` asks for, and the jobs that it comes to."""
+"""What one call of `run` asks for, and the plan of jobs that it comes to."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from dialoglue.models.choosing import ModelChoice
-from dialoglue.registry.names import load_tasks
+from dialoglue.models.encoder_choice import EncoderChoice
+from dialoglue.registry.names import listed, load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
-from dialoglue.runs.checks import check_job, check_trainable
-from dialoglue.runs.job import Job, Logs, logs_for
-from dialoglue.runs.readability import EncoderChoice
-from dialoglue.splits import ALL, SOURCE_VALIDATION, TARGET_VALIDATION, Selection, Setting, each_target
+from dialoglue.runs.checks import check_data, check_effects, check_job, check_trainable, warn_of_unused_options
+from dialoglue.runs.job import Files, Job, Logs, log_paths, logs_for
+from dialoglue.scoring.gates import Gate, check_gates
+from dialoglue.splits import ALL, SOURCE_VALIDATION, TARGET_VALIDATION, Selection, Setting, as_setting, each_target
 from dialoglue.splits.published import INNER_VALIDATION
-from dialoglue.support.errors import InputError, expect, unknown
+from dialoglue.support.errors import InputError, counted, expect, unknown
 from dialoglue.support.files import StrPath
+from dialoglue.support.notices import inform
 
+SCORED_SPLITS = ("test", "validation")
+Case = tuple[Task, Setting]
+Trial = Mapping[str, Any]
+"""One value for each key of a sweep."""
 Cell = list[Job]
 """Jobs that share a source model or an encoder, and so stay on one machine."""
 
 
-def each_setting(task: Task, settings: Sequence[Setting]) -> list[Setting]:
-    return list(dict.fromkeys(each for given in settings for each in each_target(task, given)))
+class Plan(NamedTuple):
+    """The jobs that this process is to run."""
 
-
-def scored_split(task: Task, setting: Setting, split: str) -> str:
-    if split == "test" and not task.card.hides(split):
-        return split
-    if setting.is_folded:
-        return INNER_VALIDATION
-    return TARGET_VALIDATION if setting.is_transfer else "validation"
-
-
-def grid_of(firsts: Sequence[Job], seeds: int, *, multitask: bool) -> list[Cell]:
-    """Each job with its own seed and the following ones."""
-    cells: dict[object, Cell] = defaultdict(list)
-    for first, more in product(firsts, range(seeds)):
-        setting, seed = first.selection.setting, first.selection.seed + more
-        job = replace(first, selection=replace(first.selection, seed=seed))
-        shared_seed = seed if job.source_seed is None else job.source_seed
-        origin = replace(setting, target="", shots=0, fraction=None) if job.selection.keeps_labels else setting
-        cells[None if multitask else job.task, origin.origin or setting, shared_seed].append(job)
-    return list(map(as_team, cells.values()) if multitask else cells.values())
-
-
-def as_team(jobs: Cell) -> Cell:
-    """By name, so that the order on the command line changes nothing."""
-    team = tuple(sorted(jobs, key=lambda job: job.task.name))
-    return [replace(job, team=team) for job in jobs]
-
-
-def own_share(cells: Sequence[Cell], shard: str | None) -> Sequence[Cell]:
-    """Shard 0 is shard N, so an array may count from 0 or from 1."""
-    if shard is None:
-        return cells
-    match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", shard.replace(" ", ""))
-    if match is None or int(match[1]) > int(match[2]):
-        raise InputError(f"`shard=` takes I/N with I from 1 to N, or from 0 to N-1, such as 2/8. It got {shard!r}.")
-    return cells[(int(match[1]) - 1) % int(match[2]) :: int(match[2])]
-
-
-SCORED_SPLITS = ("test", "validation")
-Trial = Mapping[str, Any]
-"""One value for each key of a sweep."""
-Case = tuple[Task, Setting]
+    jobs: list[Job]
+    is_whole: bool
+    """Whether no other shard has any of the experiment's jobs."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """`run` explains the fields."""
+    """The arguments of `run`, which explains them."""
 
     tasks: Sequence[TaskLike]
     model: Any = "fast"
-    settings: Sequence[Setting] = (Setting(),)
+    settings: tuple[Setting, ...] = (Setting(),)
     seed: int = 0
     seeds: int = 1
     source_seed: int | None = None
@@ -95,6 +63,36 @@ class Experiment:
     sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     track: Sequence[str] = ()
     out: Path = Path("runs")
+
+    @classmethod
+    def of(
+        cls,
+        tasks: TaskLike | Iterable[TaskLike],
+        *,
+        setting: Setting | str | Iterable[Setting | str] = "full",
+        unlabelled: bool = False,
+        unlabelled_file: Files = (),
+        unlabelled_column: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        sweep: Mapping[str, Sequence[Any]] | None = None,
+        track: str | Iterable[str] = (),
+        out: StrPath = "runs",
+        **others: Any,
+    ) -> Self:
+        """Parse the arguments of `run` that may come in several forms. The `others` are fields as they stand."""
+        settings = [setting] if isinstance(setting, str) or not isinstance(setting, Iterable) else setting
+        return cls(
+            tasks=listed(tasks),
+            settings=tuple(map(as_setting, settings)),
+            unlabelled=unlabelled,
+            unlabelled_files=log_paths(unlabelled, unlabelled_file, unlabelled_column),
+            unlabelled_column=unlabelled_column,
+            options=options or {},
+            sweep=sweep or {},
+            track=(track,) if isinstance(track, str) else tuple(track),
+            out=Path(out),
+            **others,
+        )
 
     def __post_init__(self) -> None:
         counts = {name: getattr(self, name) for name in ("seed", "seeds", "source_seed", "limit", "folds")}
@@ -124,59 +122,147 @@ class Experiment:
 
     @cached_property
     def cases(self) -> list[Case]:
+        """Pair each task with each setting, of which one with several targets counts once for each."""
         for task in self.loaded_tasks:
             check_trainable(task)
-        return [(task, setting) for task in self.loaded_tasks for setting in each_setting(task, self.settings)]
+        pairs = product(self.loaded_tasks, self.settings)
+        return list(dict.fromkeys((task, each) for task, given in pairs for each in each_target(task, given)))
+
+    def plan(self, gates: Sequence[Gate]) -> Plan:
+        """Lay out and check the jobs of an experiment without a sweep."""
+        grid = self.grid({case: {} for case in self.cases})
+        jobs = self.share_of(grid)
+        self.check(grid, jobs, gates)
+        warn_of_unused_options(jobs)
+        if not jobs:
+            inform(f"Shard {self.shard} has nothing to do, since the grid has {counted(len(grid), 'part')}.")
+        return Plan(jobs, is_whole=len(jobs) == len(jobs_in(grid)))
+
+    def unscored_job(self) -> Job:
+        """Lay out and check the one job of `fit`, which has one task and one setting."""
+        (task,), (setting,) = self.loaded_tasks, self.settings
+        selection = Selection(task, setting, self.seed)
+        check_trainable(task)
+        selection.drawn_from.refuse_conflicts("train")
+        (job,) = self._with_encoders([self._job(selection, {})])
+        check_job(job)
+        check_effects([job])
+        warn_of_unused_options([job])
+        return job
 
     def grid(self, trials: Mapping[Case, Trial], *, is_tuning: bool = False, among: int | None = None) -> list[Cell]:
-        """The checked jobs of these cases, each under its trial's options, which won `among` so many."""
-        firsts = [self._job(*case, trial, is_tuning) for case, trial in trials.items()]
-        firsts = [replace(job, best_of=among) if self._is_tuned_on(job) else job for job in firsts]
-        firsts = self._encoders.applied(firsts, multitask=self.multitask)
-        grid = grid_of(firsts, self.seeds, multitask=self.multitask)
-        for job in {(job.task, job.selection.setting): job for cell in grid for job in cell}.values():
+        """Lay out a job for each of these cases and each seed, and refuse any that could not be done.
+
+        Args:
+            trials: The options to add for each case.
+            is_tuning: Whether the jobs are a sweep's trials, which are scored on validation rows.
+            among: How many trials these options have won among.
+        """
+        firsts = [self._scored_job(*case, trial, is_tuning=is_tuning, among=among) for case, trial in trials.items()]
+        grid = self._cells(self._with_encoders(firsts))
+        for job in _one_for_each_case(grid):
             check_job(job)
         return grid
 
+    def share_of(self, cells: Sequence[Cell]) -> list[Job]:
+        """Take the jobs of this shard. Shard 0 is shard N, so an array may count from 0 or from 1."""
+        if self.shard is None:
+            return jobs_in(cells)
+        match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", self.shard.replace(" ", ""))
+        if match is None or int(match[1]) > int(match[2]):
+            raise InputError(
+                f"`shard=` takes I/N with I from 1 to N, or from 0 to N-1, such as 2/8. It got {self.shard!r}."
+            )
+        number, count = int(match[1]), int(match[2])
+        return jobs_in(cells[(number - 1) % count :: count])
+
+    def check(
+        self, grid: Sequence[Cell], share: Sequence[Job], gates: Sequence[Gate], trials: Sequence[Job] = ()
+    ) -> None:
+        """Check the data of this shard's jobs, and that each gate and argument bears on some job or trial."""
+        for task, drawn_from in {job.task: job.selection.drawn_from for job in share}.items():
+            settings = [job.selection.setting for job in share if job.task is task]
+            check_data(drawn_from, ALL if self.folds else self.split, settings)
+        jobs = _one_for_each_case(grid)
+        check_gates(gates, (job.selection for job in jobs))
+        check_effects([*jobs, *trials])
+
+    def _job(self, selection: Selection, trial: Trial) -> Job:
+        recipe = self._model_choice.recipe_for(selection, trial)
+        logs = self._logs[selection.task]
+        return Job(selection, recipe, reads_unlabelled=self.unlabelled, logs=logs, source_seed=self.source_seed)
+
+    def _scored_job(self, task: Task, setting: Setting, trial: Trial, *, is_tuning: bool, among: int | None) -> Job:
+        split = self._split(task, setting, is_tuning=is_tuning)
+        is_tuned_on = self.folds is None and split == self._split(task, setting, is_tuning=True)
+        return replace(
+            self._job(Selection(task, setting, self.seed, split, self.limit, self.folds), trial),
+            refit=self.refit and not is_tuning,
+            predicts_test=task.card.hides("validation" if is_tuning else self.split) and self.folds is None,
+            is_trial=is_tuning,
+            best_of=among if is_tuned_on else None,
+        )
+
     def _split(self, task: Task, setting: Setting, *, is_tuning: bool) -> str:
+        """Name the split that a job is scored on."""
         if self.folds is not None:
             return ALL
         # Nothing of a zero-shot model may be chosen by the target's labels.
         if is_tuning and setting.shots == 0:
             return SOURCE_VALIDATION
-        # Validation rows that stand in for hidden test rows are what the winner is scored on.
-        if is_tuning and self.split == "test" and task.card.hides("test"):
+        if self.split == "test":
+            if not is_tuning and not task.card.hides("test"):
+                return "test"
+            # Validation rows that stand in for hidden test rows are what the winner is scored on.
+            if is_tuning and task.card.hides("test"):
+                return INNER_VALIDATION
+        if setting.is_folded:
             return INNER_VALIDATION
-        return scored_split(task, setting, "validation" if is_tuning else self.split)
+        return TARGET_VALIDATION if setting.is_transfer else "validation"
 
-    def _is_tuned_on(self, job: Job) -> bool:
-        if self.folds is not None:
-            return False
-        return job.selection.split == self._split(job.task, job.selection.setting, is_tuning=True)
+    def _with_encoders(self, jobs: Sequence[Job]) -> list[Job]:
+        """Give all the jobs of a task one encoder, so that their scores compare, and those of a multitask group too."""
+        changed = []
+        for job in jobs:
+            alike = [other.selection for other in jobs if self.multitask or other.task is job.task]
+            changed.append(replace(job, recipe=self._encoder_choice.applied(job.recipe, job.selection, alike)))
+        return changed
+
+    def _cells(self, firsts: Sequence[Job]) -> list[Cell]:
+        """Repeat each job with the following seeds, and gather those that share a model."""
+        cells: dict[object, Cell] = defaultdict(list)
+        for first, seed in product(firsts, range(self.seed, self.seed + self.seeds)):
+            job = replace(first, selection=replace(first.selection, seed=seed))
+            setting = job.selection.setting
+            shared = replace(setting, target="", shots=0, fraction=None) if job.selection.keeps_labels else setting
+            shared_seed = seed if job.source_seed is None else job.source_seed
+            cells[None if self.multitask else job.task, shared.origin or setting, shared_seed].append(job)
+        if self.multitask:
+            return [as_multitask_group(cell) for cell in cells.values()]
+        return list(cells.values())
 
     @cached_property
-    def _choice(self) -> ModelChoice:
+    def _model_choice(self) -> ModelChoice:
         return ModelChoice(self.model, self.encoder, self.options)
 
     @cached_property
-    def _encoders(self) -> EncoderChoice:
+    def _encoder_choice(self) -> EncoderChoice:
         return EncoderChoice()
 
     @cached_property
     def _logs(self) -> dict[Task, Logs | None]:
         return {task: logs_for(task, self.unlabelled_files, self.unlabelled_column) for task in self.loaded_tasks}
 
-    def _job(self, task: Task, setting: Setting, trial: Trial, is_tuning: bool) -> Job:
-        asked = "validation" if is_tuning else self.split
-        split = self._split(task, setting, is_tuning=is_tuning)
-        selection = Selection(task, setting, self.seed, split, self.limit, self.folds)
-        return Job(
-            selection,
-            self._choice.recipe_for(selection, trial),
-            reads_unlabelled=self.unlabelled,
-            logs=self._logs[task],
-            source_seed=self.source_seed,
-            refit=self.refit and not is_tuning,
-            predicts_test=task.card.hides(asked) and self.folds is None,
-            is_trial=is_tuning,
-        )
+
+def jobs_in(cells: Iterable[Cell]) -> list[Job]:
+    return [job for cell in cells for job in cell]
+
+
+def as_multitask_group(jobs: Cell) -> Cell:
+    """Let the jobs train one model, in the order of their names, so that the command line's order changes nothing."""
+    group = tuple(sorted(jobs, key=lambda job: job.task.name))
+    return [replace(job, team=group) for job in jobs]
+
+
+def _one_for_each_case(grid: Sequence[Cell]) -> list[Job]:
+    return list({(job.task, job.selection.setting): job for job in jobs_in(grid)}.values())

@@ -141,7 +141,7 @@ def finished_runs(root: Path, *, skip_damaged: bool = False) -> list[RunResult]:
     return results
 
 
-def claim(out: Path, job: Job, identity: Identity) -> AbstractContextManager[RunFolder]:
+def lock_job_folder(out: Path, job: Job, identity: Identity) -> AbstractContextManager[RunFolder]:
     return lock_run_folder(out, job.task.name, _group(job), job.selection.seed, identity.key)
 
 

@@ -14,11 +14,11 @@ from dialoglue.leakage.screening import line_screen
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import in_one_suite
 from dialoglue.models.encoder.options import PretrainingOptions
+from dialoglue.models.encoder_choice import with_readable_encoder
 from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.folder import SCRATCH_FOLDER, lock_named_folder
 from dialoglue.runs.leaks import pretraining_rows
-from dialoglue.runs.readability import with_readable_encoder
 from dialoglue.runs.result import versions
 from dialoglue.splits import SOURCE_VALIDATION, Selection, Setting, as_setting
 from dialoglue.support import processes

@@ -1,6 +1,11 @@
-"""Choosing options on validation rows, for each task and setting."""
+"""Choosing options on validation rows, for each task and setting.
+
+`_Sweep` lays out the trials and ranks them. Its two subclasses differ in what a trial is: in `_SweepOfRuns` a stored
+run on validation rows, and in `_SweepInFolds` one score for each fold of a cross-validation.
+"""
 
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,12 +16,14 @@ from typing import Any, NamedTuple
 
 from dialoglue.models.recipes import Recipe
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.experiment import Case, Cell, Experiment, Trial, as_team, own_share
+from dialoglue.runs.checks import refuse_unused_sweep, warn_of_unused_options
+from dialoglue.runs.experiment import Case, Cell, Experiment, Plan, Trial, as_multitask_group, jobs_in
 from dialoglue.runs.folder import find_folder, usual_folder
 from dialoglue.runs.job import Job
 from dialoglue.runs.result import RunResult, identify
-from dialoglue.runs.training import Fitter, predictions_of
+from dialoglue.runs.training import Trainer, predictions_of
 from dialoglue.scoring.evaluator import Evaluator
+from dialoglue.scoring.gates import Gate
 from dialoglue.splits import DescribedSetting, Setting
 from dialoglue.support import processes
 from dialoglue.support.credentials import concealed
@@ -32,6 +39,8 @@ Contest = tuple[Task | None, Setting]
 
 
 class SweepRow(Result):
+    """What one trial scored in one contest."""
+
     optional_keys = ("fold",)
 
     options: Record
@@ -45,11 +54,50 @@ class SweepRow(Result):
     dirs: list[str]
 
 
-class Verdict(NamedTuple):
-    rows: list[SweepRow]
-    """Each contest's finished trials, best first."""
-    winners: dict[Case, Trial]
-    """Only where every trial is finished."""
+def run_sweep(
+    experiment: Experiment, gates: Sequence[Gate], run: Callable[[Job], RunResult], trainer: Trainer
+) -> tuple[Plan, list[SweepRow]]:
+    """Run this shard's trials, and give the winners' jobs and each finished trial's row.
+
+    Every trial is checked before any trains.
+    """
+    sweeps = [_SweepInFolds(part, trainer) if part.folds else _SweepOfRuns(part, run) for part in _parts(experiment)]
+    for sweep in sweeps:
+        sweep.check(gates)
+    jobs, rows, is_whole = [], [], True
+    for sweep in sweeps:
+        sweep.run_trials()
+        ranked, winners = sweep.ranking()
+        rows += ranked
+        jobs += sweep.jobs_of(winners)
+        if len(winners) < len(sweep.experiment.cases):
+            is_whole = False
+    return Plan(jobs, is_whole), rows
+
+
+def _parts(experiment: Experiment) -> list[Experiment]:
+    """Let each published fold choose its options alone, since its training rows are another's test rows."""
+    folded = tuple(setting for setting in experiment.settings if setting.is_folded)
+    others = tuple(setting for setting in experiment.settings if not setting.is_folded)
+    if not folded:
+        return [experiment]
+    parts = [replace(experiment, settings=others)] if others else []
+    for seed in range(experiment.seed, experiment.seed + experiment.seeds):
+        parts.append(replace(experiment, settings=folded, seed=seed, seeds=1))
+    return parts
+
+
+def _trials(experiment: Experiment) -> list[Trial]:
+    """List every combination of the swept values."""
+    swept: Mapping[str, Any] = experiment.sweep
+    for key, values in swept.items():
+        if isinstance(values, str) or not isinstance(values, Iterable) or not list(values):
+            raise InputError(f"`sweep=` needs a list of values for {key}, not {concealed(key, values)!r:.60}.")
+        if key in experiment.options or (key == "encoder" and experiment.encoder is not None):
+            raise InputError(f"{key} is both set and swept. Keep it in `sweep=` alone, or take it out of there.")
+    if (count := math.prod(len(list(values)) for values in swept.values())) > MOST_TRIALS:
+        raise InputError(f"`sweep=` comes to {count:,} trials, and the limit is {MOST_TRIALS:,}. Give fewer values.")
+    return [dict(zip(swept, values, strict=True)) for values in product(*swept.values())]
 
 
 class _Scored(NamedTuple):
@@ -60,210 +108,201 @@ class _Scored(NamedTuple):
     dir: str | None = None
 
 
-class Sweep:
+class _Sweep(ABC):
     def __init__(self, experiment: Experiment) -> None:
-        """Every trial is checked here, before any trains."""
-        self._experiment, self._trials, self._grids = experiment, [], []
-        distinct = set()
+        self.experiment = experiment
+        distinct: dict[tuple[str, ...], tuple[Trial, list[Cell]]] = {}
         for trial in _trials(experiment):
             grid = experiment.grid(dict.fromkeys(experiment.cases, trial), is_tuning=True)
-            if (keys := tuple(job.recipe.key for cell in grid for job in cell)) not in distinct:  # 1e-4 is 0.0001.
-                distinct.add(keys)
-                self._trials.append(trial)
-                self._grids.append(grid)
-        if experiment.folds:
-            for job in (job for cell in self._grids[0] for job in cell):
-                _check_folds_can_choose(job)
-        self.final_grid = experiment.grid(dict.fromkeys(experiment.cases, self._trials[0]))
-        """The jobs that follow the sweep, if its first trial wins."""
+            distinct.setdefault(tuple(job.recipe.key for job in jobs_in(grid)), (trial, grid))  # 1e-4 is 0.0001.
+        self._trials = list(distinct.values())
+        self._cells = [cell for _, grid in self._trials for cell in grid]
         self._done: dict[int, _Scored | None] = {}
         """By the job's id. None stands for one that diverged."""
 
-    def __len__(self) -> int:
-        return len(self._trials)
+    @abstractmethod
+    def _score(self, job: Job) -> _Scored:
+        """Train and score one job of a trial, and store that."""
 
-    def all_jobs(self) -> list[Job]:
-        return [job for grid in self._grids for cell in grid for job in cell]
+    @abstractmethod
+    def _stored_score(self, job: Job) -> _Scored | None:
+        """Read what another shard has stored of the job, if that is whole."""
 
-    def own_jobs(self) -> list[Job]:
-        cells: list[Cell] = [cell for grid in self._grids for cell in grid]
-        return [job for cell in own_share(cells, self._experiment.shard) for job in cell]
+    def check(self, gates: Sequence[Gate]) -> None:
+        """Check the trials, and the jobs that would follow if the first one won."""
+        experiment, first, jobs = self.experiment, self._trials[0][0], jobs_in(self._cells)
+        following = experiment.grid(dict.fromkeys(experiment.cases, first))
+        experiment.check(following, experiment.share_of(self._cells), gates, jobs)
+        refuse_unused_sweep(experiment.sweep, jobs)
+        warn_of_unused_options(jobs)
 
-    def run(self, jobs: Iterable[Job], run_job: Callable[[Job], RunResult], fitter: Fitter) -> None:
-        for job in jobs:
+    def run_trials(self) -> None:
+        """Score this shard's jobs. One that diverges loses, and is not tried again."""
+        for job in self.experiment.share_of(self._cells):
             try:
-                if self._has_diverged(job):
-                    self._done[id(job)] = None
-                elif job.selection.folds:
-                    self._done[id(job)] = _Scored(self._validate_in_folds(job, fitter))
-                else:
-                    result = run_job(job)
-                    self._done[id(job)] = _Scored([result.value], result.dir)
+                self._done[id(job)] = None if self._has_diverged(job) else self._score(job)
             except Diverged as error:
                 warn(f"{job}: {error}")
-                processes.main_only(write_text)(self._note(job, "diverged"), f"{error}\n")
+                processes.main_only(write_text)(self._marker(job, "diverged"), f"{error}\n")
                 self._done[id(job)] = None
 
-    def verdict(self) -> Verdict:
-        """Other shards' trials count as soon as they are stored, so the last shard to end sees them all."""
-        entries: dict[Contest, list[tuple[Trial, SweepRow | None]]] = defaultdict(list)
-        for trial, grid in zip(self._trials, self._grids, strict=True):
-            by_contest = defaultdict(list)
-            for job in (job for cell in grid for job in cell):
-                by_contest[self._contest(job.task, job.selection.setting)].append(job)
-            for contest, jobs in by_contest.items():
-                entries[contest].append((trial, self._row(trial, jobs)))
+    def ranking(self) -> tuple[list[SweepRow], dict[Case, Trial]]:
+        """Rank each contest's finished trials, and name its winner if all of them are finished.
+
+        Other shards' trials count as soon as they are stored, so the last shard to end sees them all.
+        """
         rows, winners = [], {}
-        for contest, entered in entries.items():
-            ranked = sorted(((trial, row) for trial, row in entered if row), key=lambda entry: _rank(entry[1]))
-            rows += [row for _, row in ranked]
-            if len(ranked) < len(entered):
+        for contest, entries in self._entries().items():
+            finished = [(trial, self._row(trial, jobs)) for trial, jobs in entries if all(map(self._is_done, jobs))]
+            # The sort is stable, so a tie goes to the trial that was listed first.
+            finished.sort(key=lambda entry: math.inf if entry[1].validation is None else -entry[1].validation)
+            rows += [row for _, row in finished]
+            if len(finished) < len(entries):
                 inform(
-                    f"{counted(len(entered) - len(ranked), 'trial')} of {len(entered)} unfinished. "
+                    f"{counted(len(entries) - len(finished), 'trial')} of {len(entries)} unfinished. "
                     "The shard that finishes the last one scores the winner."
                 )
-            elif ranked[0][1].validation is None:
-                raise InputError(f"Every trial diverged on {ranked[0][1].task}. Give `sweep=` lower learning rates.")
-            else:
-                winners[contest] = ranked[0][0]
-        chosen = {case: winners.get(self._contest(*case)) for case in self._experiment.cases}
-        return Verdict(rows, {case: trial for case, trial in chosen.items() if trial is not None})
+                continue
+            winners[contest], best = finished[0]
+            if best.validation is None:
+                raise InputError(f"Every trial diverged on {best.task}. Give `sweep=` lower learning rates.")
+        contests = {case: self._contest(*case) for case in self.experiment.cases}
+        return rows, {case: winners[contest] for case, contest in contests.items() if contest in winners}
 
-    def grid_of(self, winners: Mapping[Case, Trial]) -> list[Cell]:
-        """Lay out the jobs that are scored. Under folds, each fold gets the trial that won on its own validation rows.
+    def jobs_of(self, winners: Mapping[Case, Trial]) -> list[Job]:
+        """Lay out the jobs that are scored under the winning options."""
+        return jobs_in(self.experiment.grid(winners, among=len(self._trials)))
 
-        The winner over all folds would not do: one fold's validation rows are another's scored rows.
-        """
-        cells = self._experiment.grid(winners, among=len(self))
-        if not self._experiment.folds:
-            return cells
-        cells = [[self._with_fold_winners(job) for job in cell] for cell in cells]
-        return list(map(as_team, cells)) if self._experiment.multitask else cells
+    def _contest(self, task: Task, setting: Setting) -> Contest:
+        return None if self.experiment.multitask else task, setting
+
+    def _entries(self) -> dict[Contest, list[tuple[Trial, list[Job]]]]:
+        """Give each contest's trials, each with its jobs in that contest."""
+        entries = defaultdict(list)
+        for trial, grid in self._trials:
+            by_contest = defaultdict(list)
+            for job in jobs_in(grid):
+                by_contest[self._contest(job.task, job.selection.setting)].append(job)
+            for contest, jobs in by_contest.items():
+                entries[contest].append((trial, jobs))
+        return entries
+
+    def _row(self, trial: Trial, jobs: Sequence[Job]) -> SweepRow:
+        scored = self._scores_of(jobs)
+        first, parsed = jobs[0].selection, jobs[0].recipe.options.to_json()
+        return SweepRow(
+            options={key: parsed[key] for key in trial},
+            validation=fmean(fmean(one.scores) for one in scored) if len(scored) == len(jobs) else None,
+            task="+".join(dict.fromkeys(job.task.name for job in jobs)),
+            setting=first.described_setting,
+            fold=first.seed if first.setting.is_folded else None,
+            split="validation" if first.folds else first.split,
+            dirs=[one.dir for one in scored if one.dir],
+        )
+
+    def _scores_of(self, jobs: Sequence[Job]) -> list[_Scored]:
+        """Give the scores of these finished jobs, of which those that diverged have none."""
+        return [scored for job in jobs if (scored := self._done[id(job)])]
+
+    def _is_done(self, job: Job) -> bool:
+        if id(job) not in self._done:
+            scored = self._stored_score(job)
+            if scored or self._has_diverged(job):
+                self._done[id(job)] = scored
+        return id(job) in self._done
+
+    def _has_diverged(self, job: Job) -> bool:
+        group = usual_folder(self.experiment.out, job).parent
+        is_possible = processes.from_main(lambda: any(group.glob(".diverged-*")))
+        return is_possible and processes.from_main(self._marker(job, "diverged").exists)
+
+    def _marker(self, job: Job, outcome: str) -> Path:
+        """Name the file that keeps a repeated command, and other shards, from trying again."""
+        with silenced():  # GETTER
+            return usual_folder(self.experiment.out, job).with_name(f".{outcome}-{identify(job).key[:16]}")
+
+
+class _SweepOfRuns(_Sweep):
+    """Each job of a trial is a run on validation rows, stored like any other."""
+
+    def __init__(self, experiment: Experiment, run: Callable[[Job], RunResult]) -> None:
+        super().__init__(experiment)
+        self._run = run
+
+    def _score(self, job: Job) -> _Scored:
+        result = self._run(job)
+        return _Scored([result.value], result.dir)
+
+    def _stored_score(self, job: Job) -> _Scored | None:
+        folder = find_folder(self.experiment.out, job, identify(job))
+        result = folder.result() if folder else None
+        return _Scored([result.value], result.dir) if result else None
+
+
+class _SweepInFolds(_Sweep):
+    """Each fold of a cross-validation takes the trial that won on its own validation rows.
+
+    The winner over all folds would not do: one fold's validation rows are another's scored rows. A trial never meets a
+    fold's scored rows, so it is no run, and only its scores are stored.
+    """
+
+    def __init__(self, experiment: Experiment, trainer: Trainer) -> None:
+        super().__init__(experiment)
+        self._trainer, self._folds = trainer, experiment.folds or 0
+        for job, fold in product(jobs_in(self._trials[0][1]), range(self._folds)):
+            if not replace(job.selection, fold=fold, split="validation").chosen:
+                raise InputError(
+                    f"{job.task.name} has too few rows for `sweep=` under `folds=`: fold {fold + 1} has none to spare "
+                    "for choosing options. Leave out `sweep=`, or add rows."
+                )
+
+    def _score(self, job: Job) -> _Scored:
+        with silenced():  # GETTER
+            source_keys = identify(job).source_keys
+        marker, scores = self._marker(job, "validated"), self._scores_so_far(job)
+        for fold in range(len(scores), self._folds):
+            inform(f"{job}: trying it in fold {fold + 1} of {self._folds}.")
+            with silenced():  # This model is thrown away, and the winners' run gives the warnings that hold.
+                scores.append(self._score_in_fold(job.in_fold(fold), source_keys))
+            processes.main_only(write_json)(marker, scores)
+        return _Scored(scores)
+
+    def _score_in_fold(self, job: Job, source_keys: Sequence[str]) -> float:
+        evaluator = Evaluator(replace(job.selection, split="validation"), intents_only=job.recipe.family.intents_only)
+        predictions = predictions_of(self._trainer.train(job, source_keys), evaluator.gold)
+        return evaluator.compare(predictions).metrics[evaluator.main_metric]
+
+    def _scores_so_far(self, job: Job) -> list[float]:
+        marker = self._marker(job, "validated")
+        return processes.from_main(lambda: read_json(marker) if marker.exists() else [])
+
+    def _stored_score(self, job: Job) -> _Scored | None:
+        scores = self._scores_so_far(job)
+        return _Scored(scores) if len(scores) == self._folds else None
+
+    def jobs_of(self, winners: Mapping[Case, Trial]) -> list[Job]:
+        """Give each fold its own winner. The winner over all folds serves only a refit."""
+        cells = [[self._with_fold_winners(job) for job in cell] for cell in self.experiment.grid(winners)]
+        return jobs_in(map(as_multitask_group, cells) if self.experiment.multitask else cells)
 
     def _with_fold_winners(self, job: Job) -> Job:
         """Give the job, as it would be alone, with the recipe that each of its folds chose."""
-        entries = []
-        for grid in self._grids:
-            rivals = [other for cell in grid for other in cell if self._same_choice(other, job)]
-            scored = [done for other in rivals if (done := self._done[id(other)])]
-            if len(scored) == len(rivals):  # Or it diverged.
-                recipe = next(other.recipe for other in rivals if other.task is job.task)
-                entries.append((recipe, [fmean(fold) for fold in zip(*(one.scores for one in scored), strict=True)]))
-        chosen = []
-        for fold in range(job.selection.folds or 0):
-            scores = [by_fold[fold] for _, by_fold in entries]
-            chosen.append(entries[scores.index(max(scores))][0])
-        recipe = replace(job.recipe, changes=self._changes_tried(job, [recipe for recipe, _ in entries]))
-        return replace(job, recipe=recipe, team=(), fold_recipes=tuple(chosen), swept=len(self))
+        recipes, scores = [], []
+        for _, jobs in self._entries()[self._contest(job.task, job.selection.setting)]:
+            same_seed = [other for other in jobs if other.selection.seed == job.selection.seed]
+            scored = self._scores_of(same_seed)
+            if len(scored) == len(same_seed):  # Or it diverged.
+                recipes.append(next(other.recipe for other in same_seed if other.task is job.task))
+                scores.append([fmean(one.scores[fold] for one in scored) for fold in range(self._folds)])
+        chosen = tuple(recipes[in_fold.index(max(in_fold))] for in_fold in zip(*scores, strict=True))
+        recipe = replace(job.recipe, changes=self._changes_tried(job, recipes))
+        return replace(job, recipe=recipe, team=(), fold_recipes=chosen, swept=len(self._trials))
 
     def _changes_tried(self, job: Job, recipes: Sequence[Recipe]) -> tuple[str, ...]:
         """Name all the values of each swept key, since the score is of the search and not of one value."""
-        swept = self._experiment.sweep
+        swept = self.experiment.sweep
         changes = [change for change in job.recipe.changes if change.partition("=")[0] not in swept]
         for key in swept:
             values = dict.fromkeys(str(recipe.options.to_json()[key]) for recipe in recipes)
             changes.append(f"{key}={','.join(values)}")
         return tuple(changes)
-
-    def _same_choice(self, one: Job, other: Job) -> bool:
-        contests = {self._contest(job.task, job.selection.setting) for job in (one, other)}
-        return len(contests) == 1 and one.selection.seed == other.selection.seed
-
-    def _validate_in_folds(self, job: Job, fitter: Fitter) -> list[float]:
-        """Score a trial on each fold's validation rows. It never meets the fold's scored rows, so it is no run."""
-        with silenced():  # The winners' run gives the warnings.
-            source_keys, note = identify(job).source_keys, self._note(job, "validated")
-        scores, count = self._stored_scores(job), job.selection.folds or 0
-        for fold in range(len(scores), count):
-            inform(f"{job}: trying it in fold {fold + 1} of {count}.")
-            with silenced():
-                part = job.in_fold(fold)
-                validation = replace(part.selection, split="validation")
-                evaluator = Evaluator(validation, intents_only=job.recipe.family.intents_only)
-                predictions = predictions_of(fitter.fit(part, source_keys), evaluator.gold)
-                scores.append(evaluator.compare(predictions).metrics[evaluator.main_metric])
-            processes.main_only(write_json)(note, scores)
-        return scores
-
-    def _stored_scores(self, job: Job) -> list[float]:
-        note = self._note(job, "validated")
-        return processes.from_main(lambda: read_json(note) if note.exists() else [])
-
-    def _contest(self, task: Task, setting: Setting) -> Contest:
-        return None if self._experiment.multitask else task, setting
-
-    def _row(self, trial: Trial, jobs: Sequence[Job]) -> SweepRow | None:
-        if not all(map(self._is_done, jobs)):
-            return None
-        results = [result for job in jobs if (result := self._done[id(job)])]
-        scores = [fmean(result.scores) for result in results]
-        first, settled = jobs[0].selection, jobs[0].recipe.options.to_json()
-        return SweepRow(
-            options={key: settled[key] for key in trial},
-            validation=fmean(scores) if len(results) == len(jobs) else None,
-            task="+".join(dict.fromkeys(job.task.name for job in jobs)),
-            setting=first.described_setting,
-            fold=first.seed if first.setting.is_folded else None,
-            split="validation" if first.folds else first.split,
-            dirs=[result.dir for result in results if result.dir],
-        )
-
-    def _is_done(self, job: Job) -> bool:
-        if id(job) not in self._done:
-            scored = self._stored(job)
-            if scored or self._has_diverged(job):
-                self._done[id(job)] = scored
-        return id(job) in self._done
-
-    def _stored(self, job: Job) -> _Scored | None:
-        if job.selection.folds:
-            scores = self._stored_scores(job)
-            return _Scored(scores) if len(scores) == job.selection.folds else None
-        folder = find_folder(self._experiment.out, job, identify(job))
-        result = folder.result() if folder else None
-        return _Scored([result.value], result.dir) if result else None
-
-    def _has_diverged(self, job: Job) -> bool:
-        group = usual_folder(self._experiment.out, job).parent
-        is_possible = processes.from_main(lambda: any(group.glob(".diverged-*")))
-        return is_possible and processes.from_main(self._note(job, "diverged").exists)
-
-    def _note(self, job: Job, outcome: str) -> Path:
-        """Name the file that keeps a repeated command, and other shards, from trying again."""
-        with silenced():
-            return usual_folder(self._experiment.out, job).with_name(f".{outcome}-{identify(job).key[:16]}")
-
-
-def _check_folds_can_choose(job: Job) -> None:
-    for fold in range(job.selection.folds or 0):
-        if not replace(job.selection, fold=fold, split="validation").chosen:
-            raise InputError(
-                f"{job.task.name} has too few rows for `sweep=` under `folds=`: fold {fold + 1} has none to spare for "
-                "choosing options. Leave out `sweep=`, or add rows."
-            )
-
-
-def separate_sweeps(experiment: Experiment) -> list[Experiment]:
-    """One published fold's training rows are another's test rows, so each fold chooses its options alone."""
-    folded = [setting for setting in experiment.settings if setting.is_folded]
-    others = [setting for setting in experiment.settings if not setting.is_folded]
-    seeds = range(experiment.seed, experiment.seed + experiment.seeds) if folded else ()
-    by_fold = [replace(experiment, settings=folded, seed=seed, seeds=1) for seed in seeds]
-    return [replace(experiment, settings=others)] * bool(others) + by_fold if folded else [experiment]
-
-
-def _rank(row: SweepRow) -> float:
-    """The sort is stable, so a tie goes to the trial that was listed first."""
-    return math.inf if row.validation is None else -row.validation
-
-
-def _trials(experiment: Experiment) -> list[Trial]:
-    grid: Mapping[str, Any] = experiment.sweep
-    for key, values in grid.items():
-        if isinstance(values, str) or not isinstance(values, Iterable) or not list(values):
-            raise InputError(f"`sweep=` needs a list of values for {key}, not {concealed(key, values)!r:.60}.")
-        if key in experiment.options or (key == "encoder" and experiment.encoder is not None):
-            raise InputError(f"{key} is both set and swept. Keep it in `sweep=` alone, or take it out of there.")
-    if (count := math.prod(len(list(values)) for values in grid.values())) > MOST_TRIALS:
-        raise InputError(f"`sweep=` comes to {count:,} trials, and the limit is {MOST_TRIALS:,}. Give fewer values.")
-    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]

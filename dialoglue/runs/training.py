@@ -31,7 +31,7 @@ class _Team(NamedTuple):
     warnings: list[str]
 
 
-class Fitter:
+class Trainer:
     def __init__(self, out: Path | None = None) -> None:
         """Source models are stored under `out`. In memory stay the latest that cannot be, and each fold's team."""
         self._out = out
@@ -40,7 +40,7 @@ class Fitter:
         self._folders: dict[str, Path] = {}
         self._teams: list[_Team] = []
 
-    def fit(self, job: Job, source_keys: Sequence[str] = (), scratch: Path | None = None) -> TrainedModel:
+    def train(self, job: Job, source_keys: Sequence[str] = (), scratch: Path | None = None) -> TrainedModel:
         recipe = job.recipe
         if job.team:
             return self._team_model(job, scratch)
@@ -49,7 +49,7 @@ class Fitter:
         if job.keeps_source_model:
             return self._unchanged_source_model(job, source_keys)
         start = self._source_model(job, job.source_stages, source_keys) if recipe.family.carries_over else None
-        return TrainedModel.fitted(recipe, _with_reminders(job), scratch, start)
+        return TrainedModel.fitted(recipe, _with_replay_rows(job), scratch, start)
 
     def folder_of(self, model: TrainedModel) -> Path | None:
         """Where it is stored already, if it is a source model."""
@@ -115,7 +115,7 @@ class Fitter:
             return load(folder.path)
 
 
-def _with_reminders(job: Job) -> Stage:
+def _with_replay_rows(job: Job) -> Stage:
     """A few shots in another language lack most labels, and a model would lose those. So source rows bring them.
 
     A model that carries nothing over gets all of the source's rows.
@@ -128,7 +128,7 @@ def _with_reminders(job: Job) -> Stage:
     return replace(job.stage, train=[*job.stage.train, *rows])
 
 
-def fit_control(job: Job, scratch: Path | None, least_steps: int) -> TrainedModel:
+def _train_control(job: Job, scratch: Path | None, least_steps: int) -> TrainedModel:
     """Without the source stage."""
     return TrainedModel.fitted(job.recipe.with_options(job.recipe.options.for_control(least_steps)), job.stage, scratch)
 
@@ -172,27 +172,27 @@ class CrossValidated(NamedTuple):
 
 
 def train_and_predict(
-    job: Job, source_keys: Sequence[str], scratch: Path, fitter: Fitter
+    job: Job, source_keys: Sequence[str], scratch: Path, trainer: Trainer
 ) -> tuple[Predicted, TrainedModel]:
     started = time.monotonic()
-    model = fitter.fit(job, source_keys, scratch)
+    model = trainer.train(job, source_keys, scratch)
     predictions, training = predictions_of(model, job.scored.chosen), model.training
     seconds = time.monotonic() - started + training.get("resumed_seconds", 0) + training.get("shared_seconds", 0)
     return Predicted(predictions=predictions, training=training, seconds=seconds), model
 
 
-def predict_without_source(job: Job, scratch: Path, own: Predicted) -> ControlPredicted | None:
+def predict_control(job: Job, scratch: Path, own: Predicted) -> ControlPredicted | None:
     """The control of a transfer."""
     if not job.selection.setting.is_transfer or job.scores_source:
         return None
     if job.keeps_source_model or (job.recipe.family.needs_first_stage and not job.stage.train):
         return ControlPredicted(predictions=Evaluator(job.scored).trivial_predictions(), steps=None)
     inform("Now the control, on the target's rows alone.")
-    model = fit_control(job, scratch / "target-only", own.training.get("steps", 0))
+    model = _train_control(job, scratch / "target-only", own.training.get("steps", 0))
     return ControlPredicted(predictions=predictions_of(model, job.scored.chosen), steps=model.training.get("steps"))
 
 
-def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, fitter: Fitter) -> CrossValidated:
+def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, trainer: Trainer) -> CrossValidated:
     """Each fold but the last is stored as it ends. The last one's model is wanted, and resumes from its checkpoint."""
     count, folds = job.selection.folds or 0, []
     for number in range(1, count + 1):
@@ -207,8 +207,8 @@ def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, fitter: 
                 with silenced():
                     source_keys = identify(part).source_keys
             with collect_warnings() as warnings:
-                own, model = train_and_predict(part, source_keys, path.with_suffix(""), fitter)
-                control = predict_without_source(part, path.with_suffix(""), own)
+                own, model = train_and_predict(part, source_keys, path.with_suffix(""), trainer)
+                control = predict_control(part, path.with_suffix(""), own)
             fold = _FinishedFold(own=own, control=control, warnings=warnings)
             if number < count:
                 processes.main_only(_store_fold)(path, fold)

@@ -10,7 +10,7 @@ import dialoglue
 from dialoglue import Setting
 from dialoglue.models.majority import Majority
 from dialoglue.models.recipes import resolve_recipe
-from dialoglue.runs.folder import claim
+from dialoglue.runs.folder import lock_job_folder
 from dialoglue.runs.job import Job
 from dialoglue.runs.result import identify
 from dialoglue.scoring.official import entries
@@ -130,7 +130,7 @@ def test_a_waiting_process_takes_over_a_run_that_was_given_up(tmp_path, caplog):
     caplog.set_level("INFO", "dialoglue")
     job = Job(Selection(dialoglue.load_task("demo-intents")), resolve_recipe("majority", "intent"))
     with ThreadPoolExecutor(1) as pool:
-        with claim(tmp_path, job, identify(job)):
+        with lock_job_folder(tmp_path, job, identify(job)):
             waiting = pool.submit(dialoglue.run, "demo-intents", "majority", out=tmp_path)
             while "Waiting for another process" not in caplog.text and not waiting.done():
                 time.sleep(0.01)

@@ -9,8 +9,8 @@ from transformers import AutoModel, AutoTokenizer
 import dialoglue
 from dialoglue import InputError
 from dialoglue.data.scripts import MULTILINGUAL_ENCODER
+from dialoglue.models import encoder_choice
 from dialoglue.models.encoder.options import DEFAULT_ENCODER
-from dialoglue.runs import readability
 from dialoglue.support.notices import collect_warnings
 from helpers.tiny_encoders import QUICK
 from helpers.toy_tasks import write_lines
@@ -62,7 +62,7 @@ def small_multilingual(tiny_encoder, tmp_path_factory):
 
 @pytest.fixture
 def multilingual(small_multilingual, monkeypatch, tmp_path):
-    monkeypatch.setattr(readability, "MULTILINGUAL_ENCODER", small_multilingual)
+    monkeypatch.setattr(encoder_choice, "MULTILINGUAL_ENCODER", small_multilingual)
     monkeypatch.chdir(tmp_path)
     for name in ("data", "english"):
         Path(name).mkdir()

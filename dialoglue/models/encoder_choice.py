@@ -1,4 +1,4 @@
-"""Giving a run an encoder that can read its texts, or refusing it."""
+"""Choosing an encoder whose tokenizer covers a task's texts, and refusing one that does not."""
 
 import sys
 from collections.abc import Hashable, Iterable, Sequence
@@ -13,12 +13,12 @@ from dialoglue.models.encoder.coverage import HasTokenizer, unread_parts
 from dialoglue.models.encoder.options import DEFAULT_ENCODER, PretrainingOptions
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.estimator import ENCODER_FOLDER
+from dialoglue.models.recipes import Recipe
 from dialoglue.models.trained import TrainedModel
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.job import Job
 from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError
-from dialoglue.support.notices import silenced, warn
+from dialoglue.support.notices import warn
 from dialoglue.types import Example
 
 _MOST_TEXTS, _MOST_CHARACTERS = 2_000, 600_000
@@ -46,29 +46,26 @@ class EncoderChoice:
     def __init__(self) -> None:
         self._chosen: dict[Hashable, str] = {}
 
-    def applied(self, jobs: Sequence[Job], *, multitask: bool = False) -> list[Job]:
-        """Replace the default encoder where it cannot read a job's texts, and refuse any other that cannot.
+    def applied(self, recipe: Recipe, selection: Selection, alike: Sequence[Selection] = ()) -> Recipe:
+        """Replace the default encoder where it cannot read the selection's texts, and refuse any other that cannot.
 
-        All the jobs of a task get one encoder, so that their scores compare, and so do those of a multitask group.
+        `alike` are all the selections that are to get the same encoder as this one, which is among them.
         """
-        return [self._readable(job, [one for one in jobs if multitask or one.task is job.task]) for job in jobs]
-
-    def _readable(self, job: Job, group: Sequence[Job]) -> Job:
-        recipe, stored = job.recipe, job.selection.source_model
         if (encoder := recipe.encoder) is None:
-            return job
-        cases = {(one.task, one.selection.setting): one.selection for one in group}
+            return recipe
+        stored = selection.source_model
+        cases = {(one.task, one.setting): one for one in alike or [selection]}
         key = encoder, recipe.names_encoder, frozenset(cases)
         if key not in self._chosen:
-            samples = [sample for selection in cases.values() for sample in _samples(selection)]
+            samples = [sample for one in cases.values() for sample in _samples(one)]
             if stored is None:
                 self._chosen[key] = _encoder_for(samples, encoder, is_named=recipe.names_encoder)
             elif fault := _fault(str(stored.folder / ENCODER_FOLDER), samples):
                 raise InputError(f"The source {stored.folder} {fault}. Give its task as `source=`, or leave that out.")
         if (chosen := self._chosen.setdefault(key, encoder)) == encoder:
-            return job
+            return recipe
         options = recipe.options.model_copy(update={"encoder": chosen})
-        return replace(job, recipe=replace(recipe, options=options, changes=(*recipe.changes, f"encoder={chosen}")))
+        return replace(recipe, options=options, changes=(*recipe.changes, f"encoder={chosen}"))
 
 
 def with_readable_encoder(
@@ -99,14 +96,14 @@ def _samples(selection: Selection) -> list[_Sample]:
     splits += [
         name for name in task.card.splits if (task.card.language_of(name) or "?").casefold() == target.casefold()
     ]
-    with silenced():  # The run reads them again.
-        parts = [(task.name, selection.drawn_from.split(name), name.startswith("train")) for name in splits]
-        if selection.outside is not None and selection.source_model is None:
-            parts.append((selection.outside.name, selection.outside.rows("train"), True))
+    parts = [(task.name, selection.drawn_from.split(name), name.startswith("train")) for name in splits]
+    if selection.outside is not None and selection.source_model is None:
+        parts.append((selection.outside.name, selection.outside.rows("train"), True))
     return [_Sample.of(name, task.kind, rows, labelled=labelled) for name, rows, labelled in parts]
 
 
 def _encoder_for(samples: Sequence[_Sample], encoder: str, *, is_named: bool) -> str:
+    """Keep the encoder if it reads the samples. Only the default one, if nobody named it, is replaced."""
     try:
         fault = _fault(encoder, samples)
     except InputError:  # It is for the model's family to open the encoder, or to say why it cannot.
@@ -129,6 +126,7 @@ def _advice(encoder: str, samples: Sequence[_Sample]) -> str:
 
 
 def _fault(encoder: str, samples: Sequence[_Sample]) -> str | None:
+    """Say what the encoder cannot read of the samples. Every encoder reads ASCII, so none is opened for that."""
     if all(text.isascii() for sample in samples for text in sample.texts):
         return None
     from transformers import AutoTokenizer
