@@ -21,7 +21,7 @@ Group = list[Row]
 
 
 def by_split(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    """Rows are for training if none names a split."""
+    """Group the rows by the split that they name. Rows are for training if none names a split."""
     named: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         named[str(row.record.pop("split", "")).strip()].append(row)
@@ -136,7 +136,7 @@ def _listed_labels(row: Row) -> set[str]:
 
 
 def _stratum(row: Row, uses: Callable[[str], int]) -> str:
-    """The intent, which is a tree's first label or the rarest of several, or else the domain."""
+    """Give the intent, which is a tree's first label or the rarest of several, or else the domain."""
     if labels := _listed_labels(row):
         return min(labels, key=lambda label: (uses(label), label))
     record = row.record

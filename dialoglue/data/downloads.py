@@ -26,7 +26,7 @@ MIRROR_HELP = "Without access to it, set DIALOGLUE_MIRROR to a folder or URL tha
 
 
 def fetch(url: str, sha256: str, copy_of: Path | None = None) -> Path:
-    """The cached file with this checksum, taken from `copy_of`, the mirror or `url` if it is not there yet.
+    """Give the cached file with this checksum, taken from `copy_of`, the mirror or `url` if it is not there yet.
 
     A file whose checksum is empty, because it is not known, is cached by its address.
     """
@@ -90,7 +90,7 @@ def _download(url: str, destination: str, _: object) -> None:
 
 
 def _cause(error: OSError) -> str:
-    """The reason in a few words: requests wraps it in several lines about connection pools."""
+    """Give the reason in a few words: requests wraps it in several lines about connection pools."""
     response = getattr(error, "response", None)
     if response is not None:
         wait = f" with Retry-After: {response.headers['Retry-After']:.40}" if "Retry-After" in response.headers else ""
@@ -114,7 +114,7 @@ def open_archive(path: Path) -> zipfile.ZipFile:
 
 
 def member_names(path: Path, files: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
-    """The files of a user's archive. Some Windows programs write backslashes between folders."""
+    """List the files of a user's archive. Some Windows programs write backslashes between folders."""
     check_archive(path, files)
     members = {}
     for member in files.infolist():
@@ -142,7 +142,7 @@ def read_member(path: Path, files: zipfile.ZipFile, member: zipfile.ZipInfo) -> 
 
 
 def unpack(archive: Path, pattern: str) -> Path:
-    """The one member that matches, as a file in the cache. Its own path never decides where it is written."""
+    """Give the one member that matches, as a file in the cache. Its own path never decides where it is written."""
     try:
         with zipfile.ZipFile(archive) as files:
             check_archive(archive, files)

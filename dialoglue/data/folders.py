@@ -50,7 +50,7 @@ def read_location(path: Path, columns: Columns) -> Iterable[Row]:
 
 
 def task_folders(folder: Path) -> list[Path]:
-    """The folders inside that each hold a task, if this one holds none. DialoGLUE's download script makes such."""
+    """List the folders inside that each hold a task, if this one holds none. DialoGLUE's download script makes such."""
     if not folder.is_dir() or split_files(folder) or exports.is_project(folder):
         return []
     inner = [entry for entry in data_entries(folder) if entry.is_dir()]
@@ -64,7 +64,10 @@ def data_entries(folder: Path) -> list[Path]:
 
 
 def split_files(folder: Path) -> dict[str, list[Path]]:
-    """A name that is a split's wins over names that only hold one, such as train_0 or snips-train."""
+    """Find each split's files in a folder.
+
+    A name that is a split's wins over names that only hold one, such as train_0 or snips-train.
+    """
     exact, loose = defaultdict(list), defaultdict(list)
     for entry in sorted(
         data_entries(folder), key=lambda path: -1 if path.is_dir() else SUFFIXES.index(suffix_of(path))
@@ -138,7 +141,7 @@ def _has_records(file: Path) -> bool:
 
 
 def _check_unread(folder: Path, splits: Collection[str], columns: Columns) -> None:
-    """A split's file must not go unnoticed for its format."""
+    """Refuse or warn of a split's file that is not read. It must not go unnoticed for its format."""
     for entry in sorted(set(folder.iterdir()) - set(data_entries(folder))):
         if entry.name.startswith((".", "~$")) or entry.is_dir():
             continue

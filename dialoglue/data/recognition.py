@@ -64,7 +64,7 @@ def recognise(
 
 
 def _without_hidden_labels(path: Path, rows: list[Row]) -> list[Row]:
-    """A split in which every label is -1 has none. Among other labels, -1 may be one, as it is beside 0 and 1."""
+    """Leave out a split in which every label is -1. Among other labels, -1 may be one, as it is beside 0 and 1."""
     values = defaultdict(set)
     for row in rows:
         value = str(row.record.get("label", row.record.get("score"))).strip().removesuffix(".0")
@@ -86,7 +86,7 @@ def _refuse_minus_one(rows: list[Row]) -> None:
 
 
 def _labels_as_tags(rows: list[Row]) -> list[Row]:
-    """Cells such as `O O B-city` are a tag for each word, whatever their column is called."""
+    """Read cells such as `O O B-city` as a tag for each word, whatever their column is called."""
     if not all(isinstance(row.record.get("label"), str) and "spans" not in row.record for row in rows):
         return rows
     tags = [_TAG_IN_CELL.findall(row.record["label"]) for row in rows]
@@ -102,7 +102,7 @@ def _fitting_kind(fields: set[str]) -> Kind | None:
 
 
 def _kind_of(path: Path, rows: Sequence[Row], markup: bool | None) -> tuple[Kind, bool | None]:
-    """Also whether the texts have markup, if the kind hangs on that."""
+    """Find the kind that fits the rows, and whether the texts have markup, if the kind hangs on that."""
     fields = {key for row in rows for key in row.record}
     kind = _fitting_kind(fields)
     if markup is not False and (kind is None or kind.yields_to_markup):
@@ -121,7 +121,10 @@ def _kind_of(path: Path, rows: Sequence[Row], markup: bool | None) -> tuple[Kind
 
 
 def _tidy(row: Row, kind: Kind) -> None:
-    """An empty cell of an optional column is no value. Spaces around a text count only if offsets do."""
+    """Strip a row's cells.
+
+    An empty cell of an optional column is no value. Spaces around a text count only if offsets do.
+    """
     record = row.record
     for key in {"domain", "id", "dialogue", "label"} - {kind.target_field}:
         if isinstance(record.get(key), str) and (value := record.pop(key).strip()):

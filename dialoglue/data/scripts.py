@@ -17,7 +17,7 @@ _LEAST_SHARE = 0.05
 
 @cache
 def script_of(character: str) -> str | None:
-    """Of a letter or a vowel sign, whose Unicode name starts with it."""
+    """Name the script of a letter or a vowel sign, whose Unicode name starts with it."""
     plain = unicodedata.normalize("NFKC", character)[0]
     if unicodedata.category(plain) not in ("Lu", "Ll", "Lo", "Mn", "Mc"):
         return None
@@ -26,12 +26,12 @@ def script_of(character: str) -> str | None:
 
 
 def sampled(texts: Sequence[str]) -> list[str]:
-    """Evenly, and only their beginnings, so that any data is quick to look at."""
+    """Sample texts evenly, and only their beginnings, so that any data is quick to look at."""
     return [text[:_MOST_CHARACTERS] for text in texts[:: 1 + len(texts) // _MOST_TEXTS]]
 
 
 def main_scripts(texts: Sequence[str]) -> list[str]:
-    """Those that have a twentieth of the letters, or most letters of a twentieth of the texts."""
+    """Name the scripts that have a twentieth of the letters, or most letters of a twentieth of the texts."""
     counts = [Counter(filter(None, map(script_of, text))) for text in texts]
     letters: Counter[str] = Counter()
     for count in counts:

@@ -84,7 +84,7 @@ class Table:
 
     @property
     def header(self) -> list[str]:
-        """The columns' names, without the empty cells at their end. It is empty if no header was found."""
+        """List the columns' names, without the empty cells at their end. There are none if no header was found."""
         names = list(self.header_line[1]) if self.header_line else []
         while names and not names[-1].strip():
             names.pop()
@@ -92,7 +92,7 @@ class Table:
 
     @property
     def first_row(self) -> Sequence[str]:
-        """What a refusal shows of a table without a header."""
+        """Give what a refusal shows of a table without a header."""
         return self.title[0][1] if self.title else []
 
     def column(self, place: int) -> Iterator[str]:

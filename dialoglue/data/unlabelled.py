@@ -75,7 +75,7 @@ _COLUMN_ARGUMENTS = re.compile(r"(the columns |them )?with `text_column=` and `l
 
 
 def read_logs(path: Path, kind: Kind, column: str = "") -> list[Example]:
-    """One text a line, a table or JSON Lines. A row's id is its place in the file, and a missing text is blank."""
+    """Read one text a line, a table or JSON Lines. A row's id is its place in the file, and a missing text is blank."""
     try:
         rows = list(_rows(path, Columns(column, labelled=False)))
     except InputError as error:
@@ -146,7 +146,10 @@ class TextFile:
         return {"file": self._path.name, "rows": self._lines, "sha256": self._content}
 
     def texts(self, *, held_out: bool) -> Iterator[tuple[str, ...]]:
-        """The side of a line follows from its words, so that no repeat of a held-out line is trained on."""
+        """Yield the turns of each held-out line, or of each other one.
+
+        The side of a line follows from its words, so that no repeat of a held-out line is trained on.
+        """
         for _, line in stream_lines(self._path, LONGEST_TEXT):
             is_held_out = zlib.crc32(text_key(line).encode()) < self._held_out_share * 2**32
             if is_held_out == held_out and not self._has_test_text(line):

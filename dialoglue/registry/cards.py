@@ -62,7 +62,7 @@ class TransferRules(Document):
     """The domains or services that are left out of any other task that is its source."""
 
     def reads(self, split: str) -> bool:
-        """Whether a split besides the usual three is one of the protocol's."""
+        """Tell whether a split besides the usual three is one of the protocol's."""
         pattern = {
             "coach": COACH_SPLIT,
             "published-budgets": r"(train|validation)-\d+",
@@ -157,7 +157,7 @@ class Card(Document):
 
     @property
     def languages(self) -> list[str]:
-        """Those that have test rows of their own."""
+        """List the languages that have test rows of their own."""
         return sorted(split.removeprefix("test-") for split in self.splits if split.startswith("test-"))
 
     def language_of(self, split: str) -> str | None:
@@ -168,7 +168,7 @@ class Card(Document):
 
     @property
     def other_files(self) -> list[str]:
-        """What scoring needs besides the rows."""
+        """List what scoring needs besides the rows."""
         names = (self.variants_file, self.ontology_file, self.official.tags_file if self.official else None)
         return [*filter(None, names), *self.service_files]
 

@@ -112,7 +112,7 @@ def check_examples(task: Task, splits: Iterable[str] = SPLITS) -> CheckReport:
 
 class _Checker:
     def __init__(self, task: Task, *, checks_scripts: bool = False) -> None:
-        """A run leaves the scripts to its own encoder."""
+        """Start with no problems found. A run leaves the scripts to its own encoder."""
         self._checks_scripts = checks_scripts
         self._said: dict[str, list[tuple[str, str]]] = defaultdict(list)
         self._task, self._kind = task, task.kind
@@ -142,7 +142,7 @@ class _Checker:
                 self._rows[split] += 1
 
     def report(self, splits: Mapping[str, Iterable[Placed]]) -> CheckReport:
-        """The usual three splits come first."""
+        """Check the splits, and gather their problems. The usual three splits come first."""
         for split, rows in splits.items():
             placed, self._conflicts = list(rows), []
             places = {row.id: where for where, row in placed}
@@ -161,7 +161,10 @@ class _Checker:
         return CheckReport(task=self._task.name, rows=counts, errors=errors, warnings=warnings, problems=problems)
 
     def _problem(self, problem: str, where: str, detail: str, *, is_meant: bool = False) -> Problem:
-        """What a card vouches for is no error, and a benchmark's rows are as they are published."""
+        """Make a problem with its severity.
+
+        What a card vouches for is no error, and a benchmark's rows are as they are published.
+        """
         is_meant = is_meant or _KEPT_AS.get(problem) in self._task.kept
         severity = "warning" if is_meant else PROBLEMS[problem][0]
         return Problem(problem=problem, severity=severity, where=where, detail=detail)
@@ -170,7 +173,7 @@ class _Checker:
         self._found[problem].append(self._problem(problem, where, detail, is_meant=is_meant))
 
     def _check_unit(self, split: str, rows: list[Placed]) -> None:
-        """A row, or a whole dialogue: single turns such as "thanks" are bound to repeat."""
+        """Check a row, or a whole dialogue: single turns such as "thanks" are bound to repeat."""
         kind = self._kind
         self._rows[split] += len(rows)
         for where, row in rows:
@@ -209,7 +212,10 @@ class _Checker:
             earlier.setdefault(marks[trace][0], seen)
 
     def _earlier(self, firsts: _Firsts, key: str, seen: _Seen) -> _Seen | None:
-        """Where the text should not have been already. Languages may share texts, and few-shot rows repeat train's."""
+        """Find where the text should not have been already.
+
+        Languages may share texts, and few-shot rows repeat train's.
+        """
         split, language = seen.split, self._task.card.language_of(seen.split)
         if (split in SPLITS or language) and (first := firsts.setdefault((language, key), seen)) is not seen:
             return first
@@ -247,7 +253,10 @@ class _Checker:
         return not is_published and {one.split, other.split} == {"train", "test"}
 
     def _check_scripts(self) -> None:
-        """The recipes' encoders share BERT's English vocabulary, so this needs neither them nor a network."""
+        """Note a script that the default encoder cannot read.
+
+        The recipes' encoders share BERT's English vocabulary, so this needs neither them nor a network.
+        """
         parts = (main_scripts(sampled([text for _, text in said])) for said in self._said.values())
         if scripts := [script for script in dict.fromkeys(chain.from_iterable(parts)) if script != LATIN]:
             said = chain.from_iterable(self._said.values())

@@ -17,7 +17,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def bibliography(name: str) -> str:
-    """Of a task; or of a suite and its tasks, with each entry once. No rows are downloaded."""
+    """Give the entries of a task; or of a suite and its tasks, with each entry once. No rows are downloaded."""
     found = open_entry(name)
     tasks = [found] if isinstance(found, Task) else load_tasks(name, with_diagnostics=True)
     cited = [(task.name, _cited_by(task)) for task in tasks]
@@ -37,7 +37,7 @@ def bibliography(name: str) -> str:
 
 
 def _cited_by(task: Task) -> list[str]:
-    """A citation in prose becomes the note of an entry."""
+    """Give a task's entries, or their keys. A citation in prose becomes the note of an entry."""
     card = task.card
     if card.bibtex or not card.citation.strip():
         return card.bibtex
@@ -63,7 +63,7 @@ def _shipped() -> dict[str, str]:
 
 
 def _entries(text: str) -> Iterator[tuple[str, str]]:
-    """Each by its key, as it was written. BibTeX counts every brace, escaped or not."""
+    """Yield each entry after its key, as it was written. BibTeX counts every brace, escaped or not."""
     if _CONTROL.search(text):
         raise InputError("it has a control character, as a backslash gives in \"\"\". Put it between ''' and '''.")
     while text := re.sub(r"\A(\s|%.*)+", "", text):

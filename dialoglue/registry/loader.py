@@ -46,7 +46,7 @@ class TaskLoader:
 
     @cached_property
     def kept(self) -> frozenset[Fault]:
-        """The seeming faults that the card vouches for. A benchmark's rows stay as they are published."""
+        """Give the seeming faults that the card vouches for. A benchmark's rows stay as they are published."""
         if self.is_shipped:
             return frozenset(FAULTS)
         given = {"keep": self.card.options.get("keep", [])}
@@ -54,7 +54,7 @@ class TaskLoader:
         return frozenset([*kept, *_OF_PUBLISHED_ROWS] if self.card.published else kept)
 
     def build(self, split: str) -> dict[str, list[Example]]:
-        """The split, and any others that the same work yields."""
+        """Build the split, and any others that the same work yields."""
         rule = self.card.rule
         if self.card.diagnostic and split != "test":
             return {split: []}
@@ -88,12 +88,12 @@ class TaskLoader:
         return fetch(url, self.card.checksums[name], self._downloaded_by_hand(name))
 
     def is_unpacked(self, split: str) -> bool:
-        """Whether the split's files were taken out of their archive by hand, where no checksum covers them."""
+        """Tell whether the split's files were taken out of their archive by hand, where no checksum covers them."""
         members = [name.partition(".zip#")[2] for name in self.card.splits[split].files]
         return all(member and self._unpacked_by_hand(member) for member in members)
 
     def files_at_hand(self) -> list[Path]:
-        """The card's downloads that `downloaded_to` holds, verified and in the cache."""
+        """List the card's downloads that `downloaded_to` holds, verified and in the cache."""
         paths = {name: self._downloaded_by_hand(name) for name in self.card.checksums}
         return [self.path(name) for name, path in paths.items() if path and path.is_file()]
 
@@ -107,7 +107,7 @@ class TaskLoader:
         return unpack(path, member)
 
     def _unpacked_by_hand(self, member: str) -> Path | None:
-        """The folder holds the archive's own folder, or is it."""
+        """Find an archive's member in `downloaded_to`. That folder holds the archive's own folder, or is it."""
         if (folder := self.downloaded_to) is None:
             return None
         return next(
@@ -162,7 +162,7 @@ class TaskLoader:
         return rows
 
     def _of_split(self, split: str, name: str, rows: list[Row]) -> Iterator[Row]:
-        """One file may serve several splits, if its rows name theirs."""
+        """Yield a file's rows that are this split's. One file may serve several splits, if its rows name theirs."""
         listing = [other for other, source in self.card.splits.items() if _lists(source.files, name)]
         stated = [split_marked(row.record.get("split")) for row in rows]
         # Held-out rows often keep the name of the split that they were taken from.
@@ -200,7 +200,7 @@ class TaskLoader:
         return examples
 
     def read_once(self, split: str, record: Record, ids: set[str]) -> Example:
-        """Its id joins the `ids` of the split's earlier rows."""
+        """Read a record, and add its id to the `ids` of the split's earlier rows, which must not have it."""
         example = self.read(split, record)
         if example.id in ids:
             raise InputError(f"the id {example.id!r} is repeated. Give each row its own.")
@@ -243,7 +243,7 @@ def _lies_in(folder: Path, path: Path) -> bool:
 
 
 def _distinct(examples: list[Example]) -> Iterator[Example]:
-    """A row drawn again gets its id with a suffix: train-7, train-7.2."""
+    """Give a row that was drawn again its id with a suffix: train-7, train-7.2."""
     seen: Counter[str] = Counter()
     for example in examples:
         seen[example.id] += 1
@@ -264,7 +264,7 @@ class _Ontology(BaseModel):
 
 
 def declared_schema(loader: TaskLoader, found: Schema) -> Schema:
-    """`found` with the card's descriptions, values and variants."""
+    """Complete `found` with the card's descriptions, values and variants."""
     card = loader.card
     found = _with_services(loader, found)
     given = {

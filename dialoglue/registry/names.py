@@ -57,7 +57,7 @@ def load_task(name: TaskLike, *, text_column: str | None = None, label_column: s
 
 
 def load_tasks(names: TaskLike | Iterable[TaskLike], *, with_diagnostics: bool = False) -> list[Task]:
-    """The tasks behind names of tasks and suites, each once."""
+    """Open the tasks behind names of tasks and suites, each once."""
     tasks: dict[Path, Task] = {}
     for entry in map(open_entry, listed(names)):
         members = [entry] if isinstance(entry, Task) else [*entry.tasks, *entry.diagnostics * with_diagnostics]
@@ -67,7 +67,7 @@ def load_tasks(names: TaskLike | Iterable[TaskLike], *, with_diagnostics: bool =
 
 
 def suites_among(names: Sequence[TaskLike]) -> dict[str, list[Task]]:
-    """The tasks of each suite that is in the registry or among these names."""
+    """Open the tasks of each suite that is in the registry or among these names."""
     named = [Path(name) for name in names if not isinstance(name, Task) and _is_document(Path(name))]
     paths = [path for path in (*shipped(TASK_PACKAGE).values(), *named) if "tasks" in read_toml(path)]
     return {path.stem: load_tasks(path) for path in paths}
@@ -149,7 +149,10 @@ def may_be_widened(task: Task) -> bool:
 
 
 def widened_for(task: Task, model: Schema) -> Task:
-    """With the same splits. It is the task itself if that has a card, or is no part of the model's kind."""
+    """Give the task as one of the model's kind, with the same splits.
+
+    It is the task itself if that has a card, or is no part of the model's kind.
+    """
     kind, given = KINDS[model.kind], task.loader.given or {}
     if kind is task.kind or not may_be_widened(task):
         return task

@@ -69,7 +69,10 @@ def prepare(
 
 
 def _check_folder(folder: str, tasks: list[Task], *, is_used: bool) -> None:
-    """Tasks that are in the cache are ready without a look at the folder, whatever it holds."""
+    """Refuse a folder that has no effect.
+
+    Tasks that are in the cache are ready without a look at the folder, whatever it holds.
+    """
     files = [path for task in tasks for path in task.loader.files_at_hand()]
     if not files and not is_used:
         wanted = [name.rpartition("/")[2] if "://" in name else name for task in tasks for name in task.card.checksums]
@@ -79,7 +82,7 @@ def _check_folder(folder: str, tasks: list[Task], *, is_used: bool) -> None:
 
 
 def _take_from(task: Task, folder: Path) -> bool:
-    """Whether the folder's rows took the place of the pinned ones."""
+    """Take a task's files from a folder, and tell whether its rows took the place of the pinned ones."""
     rows = RELEASES[task.card.release](folder) if task.card.release else None
     task.loader = own = replace(task.loader, downloaded_to=folder)
     if rows is not None:

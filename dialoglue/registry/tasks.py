@@ -41,7 +41,7 @@ class UserCopy:
         self.folder = cache_home() / "own" / task
 
     def origin(self) -> Record | None:
-        """The folder that it came from and a fingerprint of its rows, if there is a copy."""
+        """Give the folder that it came from and a fingerprint of its rows, if there is a copy."""
         return read_json(self.folder / _ORIGIN_FILE) if (self.folder / _ORIGIN_FILE).exists() else None
 
     def path(self, split: str) -> Path:
@@ -108,13 +108,13 @@ class Task:
 
     @property
     def can_be_replaced(self) -> bool:
-        """By the makers' own release, or by the files of its archive."""
+        """Tell whether the makers' own release, or the files of its archive, can stand in for the pinned files."""
         is_archived = any(".zip#" in name for source in self.card.splits.values() for name in source.files)
         return bool(self.card.release) or (is_archived and self.is_shipped)
 
     @property
     def is_shipped(self) -> bool:
-        """A user's file can have the name of a task in the registry."""
+        """Tell whether this is a task of the registry. A user's file can have the name of one."""
         return self.name in (known := shipped(TASK_PACKAGE)) and known[self.name].resolve() == self.location
 
     @property
@@ -126,7 +126,9 @@ class Task:
         return f"<Task {self.name}: {self.kind.name}>"
 
     def split(self, name: str) -> list[Example]:
-        """The rows of a split. In your own data, a label has one spelling, and a row without a text is left out.
+        """Give the rows of a split.
+
+        In your own data, a label has one spelling, and a row without a text is left out.
 
         Args:
             name: `train`, `validation`, `test`, or a published few-shot subset such as `few`.
@@ -221,7 +223,7 @@ class Task:
 
     @cached_property
     def schema(self) -> Schema:
-        """The labels and slots of the card and of the whole training set."""
+        """Gather the labels and slots of the card and of the whole training set."""
         found = self.kind.schema(self._in_one_spelling(self.schema_split) if self.schema_needs_rows else [])
         if (labels := len(found.labels) + len(found.slots)) > MOST_LABELS:
             raise InputError(
@@ -264,7 +266,10 @@ class Task:
 
     @property
     def _is_cacheable(self) -> bool:
-        """Files beside the card may be edited at any time, so only checksummed ones are converted once."""
+        """Tell whether the converted rows may be kept.
+
+        Files beside the card may be edited at any time, so only checksummed ones are converted once.
+        """
         patterns = [pattern.partition("#")[0] for source in self.card.splits.values() for pattern in source.files]
         return bool(patterns) and all(
             any(fnmatchcase(name, pattern) for name in self.card.checksums) for pattern in patterns

@@ -24,7 +24,7 @@ _EXPORT = "an assistant's export"
 
 
 def is_project(folder: Path) -> bool:
-    """Whether the folders inside are parts of one assistant, whatever their names."""
+    """Tell whether the folders inside are parts of one assistant, whatever their names."""
     is_agent = (folder / "intents").is_dir() and (folder / dialogflow.AGENT).is_file()
     return is_agent or rasa.is_project(Files.of_folder(folder, deep=False))
 
@@ -78,7 +78,10 @@ def read_markdown(path: Path) -> list[Row] | None:
 
 
 def read_table(source: object, content: str, columns: Columns) -> list[Row] | None:
-    """Label Studio's CSV and TSV hold the same as its JSON-MIN."""
+    """Read the table of Label Studio or doccano, or give None for any other.
+
+    Label Studio's CSV and TSV hold the same as its JSON-MIN.
+    """
     if records := _table_records(source, content, label_studio.fits_table, label_studio.column_as_exported):
         return label_studio.read(source, records, columns)
     if not columns.labelled or columns.label:
@@ -109,7 +112,7 @@ def read_json(source: str, content: Any, columns: Columns) -> list[Row] | None:
 def read_records(
     source: object, records: Iterable[Located], columns: Columns
 ) -> tuple[list[Row] | None, Iterator[Located]]:
-    """The rows of an annotation tool's export; or None, and all the records for another reader."""
+    """Give the rows of an annotation tool's export; or None, and all the records for another reader."""
     sample, records = _sampled(records)
     if not columns.labelled and not (sample and isinstance(sample[0].get("data"), dict)):
         return None, records
@@ -153,7 +156,7 @@ def _read_snips(files: Files) -> list[Row] | None:
 
 
 def _read_annotators(files: Files, columns: Columns, least: int = 2) -> list[Row] | None:
-    """doccano names each file after its annotator."""
+    """Read doccano's files of one project together, or give None for other files. doccano names each file after its annotator."""
     names = [name for name in files.names if name.suffix in (".json", ".jsonl", ".csv")]
     if len(names) < least or any(len(name.parts) > 1 or _names_split(name) for name in names):
         return None

@@ -113,7 +113,7 @@ def _language(files: Files, export: Export, wanted: str) -> str:
 def _with_language(
     files: Files, export: Export, folder: str, language: str
 ) -> Iterator[tuple[PurePosixPath, PurePosixPath | None]]:
-    """Each definition, and the file of its phrases or entries in the language."""
+    """Give each definition, and the file of its phrases or entries in the language."""
     names = {name.stem: name for name in files.names if name.parts[0] == folder and name.suffix == ".json"}
     matches = {stem: _BY_LANGUAGE.fullmatch(stem) for stem in names}
     parts = {
@@ -136,7 +136,10 @@ def _add_phrases(export: Export, where: str, intent: str, phrases: Sequence[_Phr
 
 
 def _slot(export: Export, piece: _Piece) -> str | None:
-    """The alias is the parameter's name, which fulfilment code gets."""
+    """Give the slot of a piece of a phrase, if it has one.
+
+    The alias is the parameter's name, which fulfilment code gets.
+    """
     entity = (piece.meta or "").removeprefix("@")
     if entity == "sys.ignore" or not (slot := piece.alias or entity):
         return None

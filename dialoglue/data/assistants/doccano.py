@@ -27,7 +27,10 @@ class _Document(Part):
 
 
 def fits(sample: Sequence[Record], *, alone: bool = True) -> bool:
-    """A file `alone` whose every row has a label, or triples as one, is also anyone's records."""
+    """Tell whether these records are doccano's.
+
+    A file `alone` whose every row has a label, or triples as one, is also anyone's records.
+    """
     first = sample[0]
     lists = {key for key, value in first.items() if isinstance(value, list)}
     if "spans" in first or not isinstance(first.get("text", first.get("data")), str):
@@ -48,7 +51,10 @@ def fits(sample: Sequence[Record], *, alone: bool = True) -> bool:
 
 
 def fits_table(header: Sequence[str], *, alone: bool = True) -> bool:
-    """Its CSV has categories only. Older versions call the text `data`, and some leave no mark of their own."""
+    """Tell whether a header is doccano's.
+
+    Its CSV has categories only. Older versions call the text `data`, and some leave no mark of their own.
+    """
     names = set(header)
     if alone:
         return names >= {"id", "text", "label", "Comments"} or names == {"id", "data", "label"}
@@ -56,7 +62,7 @@ def fits_table(header: Sequence[str], *, alone: bool = True) -> bool:
 
 
 def from_table(record: Record) -> Record:
-    """Labels are joined by #, though C# is one."""
+    """Turn a row of its CSV into a record of its JSON. Labels are joined by #, though C# is one."""
     parts = (cell := record["label"].strip()).split("#")
     return record | {"label": parts if all(parts) else [cell] * bool(cell), "Comments": []}
 

@@ -30,7 +30,7 @@ class Part(BaseModel):
 
 class Export:
     def __init__(self, source: object, name: str) -> None:
-        """`name` is what its platform calls it, such as "LUIS app"."""
+        """Start an empty export. `name` is what its platform calls it, such as "LUIS app"."""
         self.source, self.name = source, name
         self.vocabulary = Vocabulary()
         self.unused: Counter[str] = Counter()
@@ -56,7 +56,7 @@ class Export:
         return InputError(f"{where}: this {self.name} is damaged ({cause:.200}). Mend it, or export it again.")
 
     def add(self, where: str, text: str, labels: Sequence[str] | None, spans: Sequence[Record], **fields: Any) -> None:
-        """`labels` is None if nobody chose any, and empty if someone chose none."""
+        """Add a row. `labels` is None if nobody chose any, and empty if someone chose none."""
         if not text.strip():
             self.left_out["with no text"].append(where)
             return
@@ -68,20 +68,20 @@ class Export:
         self._rows.append(Row(where, record, vocabulary=self.vocabulary))
 
     def link(self, entity: str, slot: str) -> None:
-        """The slot takes the entity's values."""
+        """Note that the slot takes the entity's values."""
         self._slots[entity][slot] = None
 
     def list_values(self, entity: str, values: Iterable[str]) -> None:
         self._lookups[entity] += filter(None, map(str.strip, values))
 
     def define(self, entity: str, value: str, phrases: Iterable[str]) -> None:
-        """Of two values that claim a phrase, the first keeps it."""
+        """Note the phrases that stand for a value. Of two values that claim a phrase, the first keeps it."""
         for phrase in filter(str.strip, phrases):
             if self._synonyms[entity].setdefault(plain_words(phrase), value.strip()) != value.strip():
                 self.unused_names["the later values of the synonyms"].append(phrase.strip())
 
     def add_entry(self, entity: str, value: str, synonyms: Sequence[str]) -> None:
-        """A value of a list, with the other ways to say it."""
+        """Add a value of a list, with the other ways to say it."""
         self.list_values(entity, [value, *synonyms])
         if value.strip():
             self.define(entity, value, [*synonyms, value])
@@ -114,7 +114,10 @@ class Export:
                     synonyms[slot] = table | synonyms.get(slot, {})
 
     def _annotated_rows(self) -> list[Row]:
-        """Where texts have intents, one with neither an intent nor a span cannot be learnt from."""
+        """Give the rows that can be learnt from.
+
+        Where texts have intents, one with neither an intent nor a span cannot be learnt from.
+        """
         records = [row.record for row in self._rows]
         if not any(record.get("labels") for record in records):
             for record in records:
@@ -132,14 +135,14 @@ _LAST_IN_ONE_UNIT = "\uffff"
 
 
 def span_at(slot: str, text: str, start: int, end: int) -> Record:
-    """Without the white space at its edges, which a selection by mouse often takes along."""
+    """Make a span without the white space at its edges, which a selection by mouse often takes along."""
     if 0 <= start < end <= len(text) and (words := text[start:end]).strip():
         start, end = start + len(words) - len(words.lstrip()), start + len(words.rstrip())
     return {"slot": slot, "start": start, "end": end}
 
 
 def joined(pieces: Iterable[tuple[str, str | None]]) -> tuple[str, list[Record]]:
-    """A text and its spans, from its pieces with the slot of each."""
+    """Put together a text and its spans, from its pieces with the slot of each."""
     text, spans = "", []
     for words, slot in pieces:
         text += words
@@ -177,7 +180,9 @@ def _as_tools_count(row: Row) -> list[Record]:
 
 
 def _in_either_unit(text: str, span: Record) -> Record:
-    """JavaScript and .NET count an emoji as two, though some versions of their tools correct for it.
+    """Place a span whose offsets may count characters or UTF-16 code units.
+
+    JavaScript and .NET count an emoji as two, though some versions of their tools correct for it.
 
     The span's own copy of its words decides if there is one, and otherwise the edges of words do.
     """
@@ -229,7 +234,7 @@ class AnnotatedText:
 
 
 def text_of(where: str, record: Record, columns: Columns, text_key: str | None = None) -> AnnotatedText:
-    """With its id, split and domain. `text_key` stands in if no key has a usual name."""
+    """Find a record's text, with its id, split and domain. `text_key` stands in if no key has a usual name."""
     keys = list(record)
     places = Columns(text=columns.text, domain=columns.domain).places(keys)
     if not places and text_key and not columns.text:
@@ -248,7 +253,10 @@ def text_of(where: str, record: Record, columns: Columns, text_key: str | None =
 
 
 def add_agreed(export: Export, texts: Collection[AnnotatedText], keep: Collection[Fault]) -> None:
-    """The labels and the spans are each voted on as a whole, and a tie leaves the text out."""
+    """Add each text with what most of its annotators chose.
+
+    The labels and the spans are each voted on as a whole, and a tie leaves the text out.
+    """
     marked = [(one, annotation) for one in texts for annotation in one.annotations if annotation.spans]
     rows = [Row(one.where, {"text": one.text, "spans": annotation.spans}) for one, annotation in marked]
     for (_, annotation), placed in zip(marked, placed_spans(export.source, rows, keep), strict=True):

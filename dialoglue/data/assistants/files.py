@@ -37,7 +37,7 @@ class Files:
         return cls(path, sorted(members), lambda name: read_member(path, archive, members[name]))
 
     def unwrapped(self) -> Self | None:
-        """The folder inside, if it is all that there is."""
+        """Give the folder inside, if it is all that there is."""
         if len({name.parts[0] for name in self.names}) != 1 or len(self.names[0].parts) == 1:
             return None
         inner = self.names[0].parts[0]
@@ -71,7 +71,7 @@ def _is_seen(name: str) -> bool:
 
 
 def _walk(folder: Path) -> Iterator[PurePosixPath]:
-    """Links to folders are followed, as Rasa does, but none twice."""
+    """Yield the names of all the files below a folder. Links to folders are followed, as Rasa does, but none twice."""
     visited = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(parent)) in visited or "pyvenv.cfg" in files:

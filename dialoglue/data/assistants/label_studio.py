@@ -79,7 +79,10 @@ def column_as_exported(name: str) -> str:
 
 
 def _is_flat(row: Record) -> bool:
-    """Older versions name no annotator, but no other tool gives a span a list of labels."""
+    """Tell whether a row is of a flat export.
+
+    Older versions name no annotator, but no other tool gives a span a list of labels.
+    """
     firsts = (cell[0] for cell in row.values() if isinstance(cell, list) and cell and isinstance(cell[0], dict))
     return row.keys() >= _FLAT_KEYS or any(first.keys() >= {"start", "end", "labels"} for first in firsts)
 
@@ -112,12 +115,12 @@ def read(source: object, records: Iterable[Located], columns: Columns) -> list[R
 
 
 def _is_choice(result: _Result) -> bool:
-    """One with offsets is about a span."""
+    """Tell whether a result is a choice about the whole text. One with offsets is about a span."""
     return bool(result.value.choices or result.value.taxonomy) and result.value.start is None
 
 
 def _question(export: Export, tasks: list[_Task], columns: Columns) -> str | None:
-    """The name of the control that gives the intents."""
+    """Find the name of the control that gives the intents."""
     results = (result for task in tasks for one in task.annotations if not one.is_skipped for result in one.result)
     names = list(dict.fromkeys(result.from_name for result in results if _is_choice(result)))
     wanted = [plain_name(columns.label)] if columns.label else USUAL_NAMES["label"]
@@ -150,7 +153,10 @@ def _annotation(export: Export, results: list[_Result], question: str | None) ->
 
 
 def _nested(rows: list[Located], columns: Columns) -> list[Located]:
-    """A flat export has a row for each annotation, with the task's data and each control's result side by side."""
+    """Turn the rows of a flat export into tasks.
+
+    A flat export has a row for each annotation, with the task's data and each control's result side by side.
+    """
     tasks: dict[object, Located] = {}
     are_numbered = any("annotation_id" in row for _, row in rows)
     for where, row in rows:

@@ -79,7 +79,7 @@ def fits(content: Record) -> bool:
 
 
 def fits_batch(sample: Sequence[Record]) -> bool:
-    """The file of a batch test is the utterances alone."""
+    """Tell whether these records are those of a batch test, whose file is the utterances alone."""
     lists = (record["entities"] for record in sample if "intent" in record and isinstance(record.get("entities"), list))
     return any(isinstance(label, dict) and "startPos" in label for labels in lists for label in labels)
 
@@ -93,7 +93,10 @@ def read(source: str, content: Record, keep: Collection[Fault]) -> list[Row]:
     namesakes = Counter(path[-1] for path in entities)
 
     def spans(text: str, labels: list[_Label] | None, above: tuple[str, ...]) -> Iterator[Record]:
-        """A child keeps its own name, unless another entity has it too."""
+        """Yield the spans of these labels and of their children.
+
+        A child keeps its own name, unless another entity has it too.
+        """
         for label in labels or ():
             if not 0 <= label.start <= label.last < len(text.encode("utf-16-le", "surrogatepass")) // 2:
                 raise InputError(
@@ -133,6 +136,6 @@ def _by_path(entities: Sequence[Any] | None, above: tuple[str, ...]) -> Iterator
 
 
 def _lists_behind(entity: _Entity | None) -> list[str]:
-    """A learnt entity can have a list as its feature."""
+    """Name the lists that give an entity its values. A learnt entity can have a list as its feature."""
     names = [] if entity is None else [entity.instance_of, *(feature.entity for feature in entity.features or ())]
     return list(filter(None, names))

@@ -77,7 +77,7 @@ def read(source: object, records: Iterable[Located], columns: Columns) -> list[R
 
 
 def _annotation(answers: list[_Answer]) -> Annotation | None:
-    """One person's. Their answers of yes add up, and a later choice or marking replaces an earlier one."""
+    """Sum up one person's answers. Those of yes add up, and a later choice or marking replaces an earlier one."""
     accepted = [answer for answer in answers if answer.answer == "accept"]
     annotation = Annotation()
     for answer in accepted:
@@ -96,7 +96,7 @@ def _annotation(answers: list[_Answer]) -> Annotation | None:
 
 
 def _is_contested(answers: list[_Answer], annotations: list[Annotation]) -> bool:
-    """Whether no label of the text has more answers of yes than of no."""
+    """Tell whether no label of the text has more answers of yes than of no."""
     labels = [label for annotation in annotations for label in annotation.labels or ()]
     refused = [answer.label for answer in answers if answer.answer == "reject"]
     return bool(labels) and all(labels.count(label) <= refused.count(label) for label in labels)

@@ -59,7 +59,10 @@ class _Data(Part):
 
 class RasaData(Export):
     def __init__(self, source: object, name: str, list_file: Callable[[str], str | None] = lambda _: None) -> None:
-        """`list_file` gives the content of a file that a lookup table names, if the project has it."""
+        """Start with no examples.
+
+        `list_file` gives the content of a file that a lookup table names, if the project has it.
+        """
         super().__init__(source, name)
         self.vocabulary.joiner = "+"
         self.fields: Record = {}
@@ -202,14 +205,14 @@ class RasaData(Export):
 
 
 def fits_examples(sample: Sequence[Record]) -> bool:
-    """The list of `common_examples` alone, with an intent and an entity in it."""
+    """Tell whether these records are the list of `common_examples` alone, with an intent and an entity in it."""
     lists = (record["entities"] for record in sample if "intent" in record and isinstance(record.get("entities"), list))
     keys = {"start", "end", "entity"}
     return any(isinstance(entity, dict) and entity.keys() >= keys for entities in lists for entity in entities)
 
 
 def _compose(where: str, content: str) -> Any:
-    """Nodes know their lines, and keep a label such as 007 or no as it was typed."""
+    """Parse YAML into nodes. Nodes know their lines, and keep a label such as 007 or no as it was typed."""
     import yaml
 
     with parsing_yaml(where):
@@ -237,7 +240,7 @@ _FILLERS = {"", "nlu", "data", "set", "examples"}
 
 
 def is_project(files: Files) -> bool:
-    """By the files at its top."""
+    """Tell whether this is a Rasa project, by the files at its top."""
     names = {str(name): name for name in files.names if len(name.parts) == 1}
     keys = {key for name in _CONFIGURATIONS if name in names for key in _TOP_KEY.findall(files.text(names[name]))}
     return (
@@ -274,7 +277,7 @@ def read(files: Files, keep: Collection[Fault]) -> list[Row] | None:
     read_too: list[PurePosixPath] = []
 
     def list_file(given: str) -> str | None:
-        """Only a file of the project, whatever the path says."""
+        """Read a lookup table's file. It can only be one of the project, whatever the path says."""
         wanted = PurePosixPath(given.replace("\\", "/")).parts
         found = [name for name in files.names if name.parts[-len(wanted) :] == wanted[-len(name.parts) :]]
         read_too.extend(found[:1])
@@ -310,7 +313,7 @@ def _holds_nlu(files: Files, name: PurePosixPath) -> bool:
 
 
 def _check_readable(files: Files, name: PurePosixPath) -> None:
-    """A file that is none of Rasa's others may be NLU data whose beginning is damaged."""
+    """Refuse damaged NLU data. A file that is none of Rasa's others may be NLU data whose beginning is damaged."""
     content = files.text(name)
     if not _OTHER_YAML.intersection(_TOP_KEY.findall(content)):
         probe = RasaData(files.source, "Rasa project")
@@ -324,7 +327,7 @@ def _words(part: str) -> set[str]:
 
 
 def _own_split(name: PurePosixPath) -> str | None:
-    """test.yml, test_data.yml and test/a.yml are for testing, but test_drive.yml may well be about test drives."""
+    """Give the split that a file's path names, if any. test.yml, test_data.yml and test/a.yml are for testing, but test_drive.yml may well be about test drives."""
     for part in (*name.parts[:-1], name.name.partition(".")[0]):
         words = _words(part)
         if split_named(part):
@@ -343,14 +346,17 @@ def _splits(names: list[PurePosixPath]) -> dict[PurePosixPath, str | None]:
 
 
 def _take_configuration(files: Files, data: RasaData) -> None:
-    """The default symbol, an underscore, also stands inside the names of single intents."""
+    """Take the symbol that joins intents from the project's configuration.
+
+    The default symbol, an underscore, also stands inside the names of single intents.
+    """
     content = "\n".join(files.text(name) for name in files.names if str(name) in _CONFIGURATIONS)
     if _SPLITS_INTENTS.search(content) and (symbol := _SPLIT_SYMBOL.search(content)) and symbol[1] != "_":
         data.vocabulary.joiner, data.vocabulary.is_multi_intent = symbol[1], True
 
 
 def _outermost(names: list[PurePosixPath], used: set[PurePosixPath]) -> list[str]:
-    """A folder stands for its files if none of them was used."""
+    """Name the files that were not used. A folder stands for its files if none of them was used."""
     busy = {folder for name in used for folder in name.parents}
     return [
         next((f"{folder}/" for folder in reversed(name.parents) if folder not in busy), str(name))

@@ -90,7 +90,10 @@ def read(source: str, content: Record) -> list[Row]:
 
 
 def read_yaml(source: object, contents: Mapping[str, str]) -> list[Row]:
-    """An intent's entities are often in other files. A slot without words takes its entity's values in turn."""
+    """Read several YAML files as one data set.
+
+    An intent's entities are often in other files. A slot without words takes its entity's values in turn.
+    """
     export = Export(source, _NAME)
     documents = [(where, one) for where, content in contents.items() for one in _documents(export, where, content)]
     utterances = [
@@ -127,7 +130,7 @@ def _documents(export: Export, where: str, content: str) -> list[_Document]:
 
 
 def _utterances(document: _Document) -> Iterator[list[_Piece]]:
-    """A slot's entity needs to be named only once in an intent."""
+    """Yield the pieces of each utterance. A slot's entity needs to be named only once in an intent."""
     named = {slot: entity for marked in document.utterances for slot, entity, _ in _SLOT.findall(marked) if entity}
     entities = named | {slot.name: slot.entity for slot in document.slots}
     for marked in document.utterances:

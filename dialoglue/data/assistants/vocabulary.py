@@ -11,7 +11,10 @@ from dialoglue.types.synonyms import Said, Synonyms, learn, with_values, words_o
 
 
 def conform(source: object, rows: Sequence[Row], kind: Kind | None, separator: str = "") -> None:
-    """A row has `spans` and `labels` only if it needs them, until any other row does. The rest is a card's."""
+    """Give all the rows of an export `spans`, or `labels`, if any row or the card's kind needs them.
+
+    `separator` is a card's.
+    """
     exported = [(row, row.vocabulary) for row in rows if row.vocabulary is not None]
     has_lists = kind.has_label_lists if kind else bool(separator)
     needs_spans = bool(kind and kind.reads_markup)
@@ -37,7 +40,7 @@ def conform(source: object, rows: Sequence[Row], kind: Kind | None, separator: s
 
 
 def _empty_fallbacks(source: object, exported: Sequence[tuple[Row, Vocabulary]]) -> None:
-    """Among sets of labels, "none of the others" is the empty one."""
+    """Take the fallback intent away. Among sets of labels, "none of the others" is the empty one."""
     if outside := [(row, known.fallback) for row, known in exported if row.record["labels"] == [known.fallback]]:
         inform(f"{source}: taking the intent {outside[0][1]!r} as no label at all, in {counted(len(outside), 'row')}.")
     for row, _ in outside:
@@ -81,7 +84,7 @@ def _give_values(rows: Iterable[Row], synonyms: Synonyms) -> None:
 
 
 def _said(rows: Iterable[Row], *, bare: bool = False) -> Iterator[Said]:
-    """With `bare`, a span without a value has its words as one."""
+    """Yield each span's slot, words and value. With `bare`, a span without a value has its words as one."""
     for row in rows:
         for span in spans if isinstance(spans := row.record.get("spans"), list) else ():
             words = words_of(span, row.record.get("text"))

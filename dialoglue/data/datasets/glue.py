@@ -14,7 +14,7 @@ _MRPC_IDS = ("#1 ID", "#2 ID")
 
 
 def read_glue(path: Path, *, fields: Mapping[str, str], header: Sequence[str] = ()) -> Iterator[Row]:
-    """`fields` gives each field's column. `header` names the columns of a file that does not."""
+    """Read a file of GLUE. `fields` gives each field's column. `header` names the columns of a file that does not."""
     return (Row(where, _record(where, cells, fields)) for where, cells in _table(path, header))
 
 
@@ -25,7 +25,7 @@ def read_mnli(path: Path, *, fields: Mapping[str, str]) -> Iterator[Row]:
 
 
 def read_mrpc(path: Path, *, fields: Mapping[str, str], dev_file: Path, dev: bool) -> Iterator[Row]:
-    """The rows whose pair of ids is in the list of validation rows, or the others."""
+    """Read the rows whose pair of ids is in the list of validation rows, or the others."""
     listed = {tuple(cells.values()) for _, cells in _table(dev_file, _MRPC_IDS)}
     for where, cells in _table(path):
         if (tuple(map(cells.get, _MRPC_IDS)) in listed) == dev:
@@ -39,7 +39,7 @@ def read_diagnostics(path: Path, *, fields: Mapping[str, str]) -> Iterator[Row]:
 
 
 def categories_of(cells: Iterable[str]) -> list[str]:
-    """From a cell for each of the `CATEGORIES`: that one if the cell names anything, and each finer one named."""
+    """Name the categories, from a cell for each of `CATEGORIES`: that one if the cell names anything, and each finer one named."""
     return [
         name
         for coarse, cell in zip(CATEGORIES, cells, strict=True)
@@ -61,7 +61,10 @@ def _table(path: Path, header: Sequence[str] = ()) -> Iterator[tuple[str, dict[s
 
 
 def _record(where: str, cells: Mapping[str, str], fields: Mapping[str, str]) -> Record:
-    """A test file has no column for its labels, which the kind notices where it needs them."""
+    """Take the fields from a row's cells.
+
+    A test file has no column for its labels, which the kind notices where it needs them.
+    """
     if fields["text"] not in cells:
         raise InputError(f"{where}: no column is called {fields['text']!r} (found: {first_few(list(cells))}).")
     return {field: cells[column].strip() for field, column in fields.items() if column in cells}
@@ -98,7 +101,10 @@ def _broad_diagnostics(given: Record) -> Iterator[Record]:
 
 
 def _gender_diagnostics(given: Record) -> Iterator[Record]:
-    """Neighbours differ in a pronoun alone. The file's `pair_id` is different on every row."""
+    """Yield a pair with its group.
+
+    Neighbours differ in a pronoun alone. The file's `pair_id` is different on every row.
+    """
     yield _pair(given, given["premise"], given["hypothesis"]) | {"group": str(given["idx"] // 2)}
 
 
@@ -107,7 +113,10 @@ def _wic(given: Record) -> Iterator[Record]:
 
 
 def _wsc(given: Record) -> Iterator[Record]:
-    """A few indices miss their pronoun, so the nearest one is taken. The noun is not always in the text."""
+    """Yield a text with its pronoun starred, and what it is said to mean.
+
+    A few indices miss their pronoun, so the nearest one is taken. The noun is not always in the text.
+    """
     text, target = given["text"], given["target"]
     start = list(re.finditer(r"\S+", text))[target["span2_index"]].start()
     found = re.finditer(rf"(?<!\w){re.escape(target['span2_text'])}(?!\w)", text, re.IGNORECASE)

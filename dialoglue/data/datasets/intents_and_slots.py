@@ -47,7 +47,7 @@ def read_polyai(path: Path) -> Iterator[Row]:
 
 
 def read_nlupp(path: Path) -> Iterator[Row]:
-    """A row's id is its fold and its place there, such as fold3-17."""
+    """Read one fold of NLU++. A row's id is its fold and its place there, such as fold3-17."""
     fold = path.stem.rpartition("-")[2]  # A download's name starts with a checksum.
     for position, entry in enumerate(read_json(path)):
         where = f"{path}, row {position + 1}"
@@ -69,7 +69,10 @@ _INTENT = "# intent"
 
 
 def read_xsid(path: Path) -> Iterator[Row]:
-    """The comments space the text otherwise than the tokens do, and the intent's column has errors."""
+    """Read xSID's tokens and tags, with the intent from a comment.
+
+    The comments space the text otherwise than the tokens do, and the intent's column has errors.
+    """
     lines = enumerate(read_text(path).split("\n"), 1)
     blocks = (list(block) for is_filled, block in groupby(lines, lambda line: bool(line[1].strip())) if is_filled)
     strays = []
@@ -102,7 +105,7 @@ def _sentence(path: Path, lines: list[tuple[int, str]]) -> tuple[Row, list[str]]
 
 
 def read_seq(path: Path, tags_file: Path, labels_file: Path) -> Iterator[Row]:
-    """A text is its words with one space between them."""
+    """Read the files of words, tags and labels. A text is its words with one space between them."""
     texts, tags, labels = (read_text(file).rstrip().split("\n") for file in (path, tags_file, labels_file))
     if not len(texts) == len(tags) == len(labels):
         raise InputError(f"{path}, {tags_file} and {labels_file} differ in length. Give each a line for every text.")
@@ -117,7 +120,7 @@ _NEXT_LABEL = re.compile(r"_(?=IN_|SL_)")
 
 
 def read_tsv(path: Path) -> Iterator[Row]:
-    """Quotes are not escaped in these files, so they are no CSV."""
+    """Read TOP's tab-separated files. Quotes are not escaped in these files, so they are no CSV."""
     for number, line in numbered_lines(read_text(path)):
         where, cells = f"{path}, line {number}", line.rstrip().split("\t")
         if len(cells) != 3:
@@ -126,7 +129,10 @@ def read_tsv(path: Path) -> Iterator[Row]:
 
 
 def read_v2(path: Path) -> Iterator[Row]:
-    """The text is the tree's words, since the utterance is often spaced differently. Quotes are not escaped."""
+    """Read TOPv2's tab-separated files.
+
+    The text is the tree's words, since the utterance is often spaced differently. Quotes are not escaped.
+    """
     for number, line in numbered_lines(read_text(path)):
         where, cells = f"{path}, line {number}", line.rstrip().split("\t")
         if len(cells) != 3:

@@ -33,7 +33,7 @@ def read_multiwoz(path: Path) -> Iterator[Row]:
 
 
 def read_release(folder: Path) -> dict[str, list[Row]] | None:
-    """The splits of the makers' own data.json, or None if the folder has no such file."""
+    """Read the splits of the makers' own data.json, or give None if the folder has no such file."""
     if not (folder / "data.json").is_file():
         return None
     listed = {split: _listed(folder, stem) for split, stem in _LISTS.items()}
@@ -49,7 +49,7 @@ def read_release(folder: Path) -> dict[str, list[Row]] | None:
 
 
 def _listed(folder: Path, stem: str) -> set[str]:
-    """One id a line, also in the releases that name the file .json."""
+    """Read one id a line, also in the releases that name the file .json."""
     for path in (folder / f"{stem}.txt", folder / f"{stem}.json"):
         if path.is_file():
             return set(map(dialogue_name, read_text(path).split()))
@@ -94,7 +94,7 @@ _BEFORE_SLOTS = 5
 
 
 def read_trade(path: Path) -> Iterator[Row]:
-    """Quotes are not escaped in these files, so they are no CSV."""
+    """Read TRADE's tab-separated turns. Quotes are not escaped in these files, so they are no CSV."""
     lines = numbered_lines(read_text(path))
     slots = [_multiwoz_name(name) for name in next(lines, (0, ""))[1].rstrip().split("\t")[_BEFORE_SLOTS:]]
     for number, line in lines:

@@ -43,7 +43,7 @@ class _Service(BaseModel):
 
 
 def slot_name(service: str, slot: str) -> str:
-    """MultiWOZ 2.2 has the service in its slots' names already."""
+    """Put the service before a slot's name. MultiWOZ 2.2 has the service in its slots' names already."""
     return f"{service}-{slot.removeprefix(f'{service}-')}"
 
 
@@ -61,7 +61,7 @@ def service_names(paths: Iterable[Path]) -> set[str]:
 
 
 def read_schema(paths: Iterable[Path], kind: str, seen: set[str]) -> Schema:
-    """All the files' services, slots and categorical values."""
+    """Read all the files' services, slots and categorical values."""
     services: dict[str, _Service] = {}
     for path in paths:
         for service in _services_in(path):
@@ -104,7 +104,7 @@ class Renaming:
 
     @classmethod
     def between(cls, original: Path, reworded: Path) -> Self:
-        """By position, since a new name can be another slot's old one."""
+        """Pair the names of two schemas by position, since a new name can be another slot's old one."""
         try:
             return cls(list(zip(_services_in(original), _services_in(reworded), strict=True)))
         except InputError:
@@ -211,7 +211,10 @@ def _exchanges(path: Path) -> Iterator[_Exchange]:
 
 
 def read(path: Path, schema_file: Path | None = None, wording_files: Sequence[Path] = ()) -> Iterator[Row]:
-    """With rewordings of the schema, as SGD-X has, each dialogue comes once under each and not under its own."""
+    """Read the user's turns with their states.
+
+    With rewordings of the schema, as SGD-X has, each dialogue comes once under each and not under its own.
+    """
     exchanges = list(_exchanges(path))
     if not wording_files:
         yield from (Row(exchange.where, _turn(exchange, Renaming())) for exchange in exchanges)
@@ -240,7 +243,7 @@ def _turn(exchange: _Exchange, names: Renaming) -> Record:
 
 
 def read_spans(path: Path) -> Iterator[Row]:
-    """A turn's domain is the service with the most spans in it."""
+    """Read the user's turns with their spans. A turn's domain is the service with the most spans in it."""
     for exchange in _exchanges(path):
         frames = sorted((frame for frame, _ in exchange.frames), key=lambda frame: (-len(frame.slots), frame.service))
         spans = [
@@ -255,7 +258,10 @@ def read_spans(path: Path) -> Iterator[Row]:
 
 
 def read_intents(path: Path) -> Iterator[Row]:
-    """Only where the user brings up one new intent. Elsewhere the active one is not in the turn's text."""
+    """Read turns with their intents, only where the user brings up one new intent.
+
+    Elsewhere the active one is not in the turn's text.
+    """
     active: dict[str, str] = {}
     for exchange in _exchanges(path):
         earlier = active if exchange.turn else {}
@@ -283,7 +289,7 @@ def _is_json(path: Path) -> bool:
 
 
 def without_schema(entries: Sequence[Path]) -> list[Path]:
-    """Of a folder's files and folders. A schema stays among them unless it is that of dialogues there."""
+    """Leave the schema out of a folder's files and folders, if it is that of dialogues there."""
     others = [entry for entry in entries if entry.name.lower() != SCHEMA_FILE]
     has_dialogues = (is_folder(one) if one.is_dir() else _is_json(one) and _holds_dialogues(one) for one in others)
     return others if len(others) < len(entries) and any(has_dialogues) else list(entries)
@@ -316,7 +322,7 @@ def read_folder(folder: Path) -> Iterator[Row]:
 
 
 def card_keys(data: Path, splits: Mapping[str, Sequence[Row]]) -> Record:
-    """What a card would say of such dialogues. It is empty for any other data."""
+    """Give what a card would say of such dialogues. It is empty for any other data."""
     rows = [row for part in splits.values() for row in part]
     if not data.exists() or not all(row.record.get("services") and "state" in row.record for row in rows):
         return {}

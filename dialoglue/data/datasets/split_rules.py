@@ -89,7 +89,7 @@ def _shots(train: Sequence[Row], count: int, last_label: str | None = None) -> l
 
 
 def intents(read: ReadSplit, *, last_label: str | None = None) -> Carving:
-    """Ten and five rows a label.
+    """Draw ten and five rows a label.
 
     `last_label` is drawn after the others, so that adding it to a data set leaves their rows as published.
     """
@@ -99,7 +99,7 @@ def intents(read: ReadSplit, *, last_label: str | None = None) -> Carving:
 
 
 def intents_and_validation(read: ReadSplit, *, validation_share: float) -> Carving:
-    """As `intents`, and validation rows in proportion to each label's test rows."""
+    """Draw as `intents`, and validation rows in proportion to each label's test rows."""
     plain = intents(read)
     train, subsets = plain.train, plain.subsets
     reserved = {(row.record["text"], row.record["label"]) for row in subsets["few"] + _shots(train, 30)}
@@ -115,7 +115,7 @@ def intents_and_validation(read: ReadSplit, *, validation_share: float) -> Carvi
 
 
 def spans(read: ReadSplit, *, draws: int | None = None, from_last: int | None = None) -> Carving:
-    """Validation rows from the end of each domain's file, then a tenth of the rest.
+    """Draw validation rows from the end of each domain's file, then a tenth of the rest.
 
     Unless told otherwise, it draws a third as many rows as the domain has in test, from the file's last half.
     """
@@ -136,13 +136,13 @@ def tenth(read: ReadSplit) -> Carving:
 
 
 def listed_dialogues(read: ReadSplit, *, list_file: Path) -> Carving:
-    """`few` is the training dialogues that a JSON list names."""
+    """Take the training dialogues that a JSON list names as `few`."""
     train, listed = read("train"), set(map(dialogue_name, read_json(list_file)))
     return Carving(train, {}, {"few": [row for row in train if row.record.get("dialogue") in listed]})
 
 
 def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
-    """Our own split, for data without one: of each label, the test and then the validation rows first by hash.
+    """Split data that has no published split: of each label, the test and then the validation rows first by hash.
 
     Only texts that occur once are held out, so that none of them is also trained on.
     """
@@ -163,13 +163,16 @@ def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
 
 
 def validation_from_train(read: ReadSplit) -> Carving:
-    """Our own validation rows, for data with only training and test rows: a tenth of each label's texts."""
+    """Hold out a tenth of each label's texts for validation, in data with only training and test rows."""
     parts = carve(read("train"), ["validation"], [], joins_copies=False)
     return Carving(parts.pop("train"), parts)
 
 
 def twenty_folds(read: ReadSplit) -> Carving:
-    """Each row's id names its fold. Under each setting's name stand the training rows of its first run."""
+    """Divide the rows by the folds that their ids name.
+
+    Under each setting's name stand the training rows of its first run.
+    """
     folds = {}
     for row in read("train"):
         with located(row.where):

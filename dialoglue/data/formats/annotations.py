@@ -22,7 +22,7 @@ _MASSIVE_SPAN = re.compile(r"\[\s*([^\[\]:]+?)\s*:\s*([^\[\]]+?)\s*\]")
 
 
 def settled(source: object, rows: Iterable[Row], keep: Collection[Fault]) -> list[Row]:
-    """One file's rows as our records."""
+    """Turn one file's rows into our records."""
     kept = _with_labels(source, _accepted(source, list(rows)))
     if any(_spans_in(row.record.get("label")) for row in kept):
         _move_spans(kept)
@@ -50,7 +50,10 @@ def _accepted(source: object, rows: list[Row]) -> list[Row]:
 
 
 def _with_labels(source: object, rows: list[Row]) -> list[Row]:
-    """Class numbers give way to their names. The Hub's convention for a hidden or undecided label is -1."""
+    """Put names in place of class numbers, and leave out rows without a label.
+
+    The Hub's convention for a hidden or undecided label is -1.
+    """
     kept: list[Row] = []
     others: list[Row] = []
     for row in rows:
@@ -81,7 +84,10 @@ def _move_spans(rows: list[Row]) -> None:
 
 
 def _read_massive(where: str, marked: str, given: object) -> Record:
-    """`wake me at [time : six]`. It is spaced differently from the utterance in scripts that need no spaces."""
+    """Read markup such as `wake me at [time : six]`.
+
+    It is spaced differently from the utterance in scripts that need no spaces.
+    """
     text = given if isinstance(given, str) else _MASSIVE_SPAN.sub(r"\2", marked)
     places = [place for place, character in enumerate(text) if not character.isspace()]
     letters, spans, read = "", [], 0
@@ -100,7 +106,7 @@ def _read_massive(where: str, marked: str, given: object) -> Record:
 
 
 def _refuse_error_labels(rows: list[Row]) -> None:
-    """A sheet that is saved as text keeps its error values."""
+    """Refuse a label such as #N/A. A sheet that is saved as text keeps its error values."""
     for row in rows:
         if isinstance(label := row.record.get("label"), str) and _SPREADSHEET_ERROR.fullmatch(label.strip()):
             raise InputError(

@@ -106,7 +106,7 @@ def with_class_names(
 
 
 def _class_names(feature: Any) -> list[str] | None:
-    """Of a ClassLabel, or of a list of them in any version's notation."""
+    """Give the names of a ClassLabel, or of a list of them in any version's notation."""
     if isinstance(feature, list):
         return _class_names(feature[0]) if feature else None
     if not isinstance(feature, dict):

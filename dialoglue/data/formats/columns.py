@@ -59,7 +59,7 @@ class Columns:
         return {key: [names] if isinstance(names, str) else list(names) for key, names in given.items() if names}
 
     def refuse_named(self, source: object, what: str) -> None:
-        """For a format whose layout says where everything is."""
+        """Refuse any column's name that was given, for a format whose layout says where everything is."""
         if named := list(self._named):
             flags = " and ".join(f"`{key}_column=`" for key in named if key in ("text", "label"))
             raise NoColumns(
@@ -68,7 +68,7 @@ class Columns:
             )
 
     def places(self, header: Sequence[object]) -> Places:
-        """Empty unless the header has the text, and every column that was named."""
+        """Find each field's columns. There are none unless the header has the text, and every column that was named."""
         names, wanted = list(map(plain_name, header)), self._named
         if not all(plain_name(name) in names for group in wanted.values() for name in group):
             return {}
@@ -98,7 +98,7 @@ class Columns:
     def by_content(
         self, source: object, header: Sequence[object], places: Places, values: Values, *, warns: bool = True
     ) -> Places:
-        """With the columns whose names alone do not say what they are."""
+        """Add the places of the columns whose names alone do not say what they are."""
         if not self.labelled:
             return places
         places, used = dict(places), {place for group in places.values() for place in group}

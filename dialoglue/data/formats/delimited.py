@@ -43,7 +43,10 @@ def exact_lines(source: object, content: str, delimiter: str) -> Iterator[Line]:
 
 
 def _has_bare_quotes(content: str) -> bool:
-    """Tab-separated files seldom escape their quotes. Two stray ones would swallow the rows between them."""
+    """Tell whether tab-separated text has quotes that are part of its cells.
+
+    Tab-separated files seldom escape their quotes. Two stray ones would swallow the rows between them.
+    """
     try:
         table = csv.reader(io.StringIO(content), delimiter="\t", strict=True)
         return '"' in content and any("\t" in cell and "\n" in cell for cells in table for cell in cells)
@@ -82,7 +85,7 @@ def _records(source: object, content: str, **dialect: Any) -> Iterator[_Record]:
 def typed_lines(
     source: object, content: str, delimiter: str, *, with_empty: bool = False, trusts_quotes: bool = False
 ) -> Iterator[Line]:
-    """The rows that are not blank; `with_empty`, also those that are one pair of quotes.
+    """Yield the rows that are not blank; `with_empty`, also those that are one pair of quotes.
 
     Two stray quotes make one cell of all the rows between them, and still leave a valid table.
     """

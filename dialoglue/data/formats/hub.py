@@ -76,7 +76,10 @@ def _ask_for_config(repository: str, config: str | None, pinned: dict[str, str])
 
 
 def _check_revision(repository: str, revision: str, loaded: Any) -> None:
-    """Where the Hub is out of reach, `datasets` takes its latest cached copy, of whichever revision."""
+    """Refuse a cached copy that may be of another revision.
+
+    Where the Hub is out of reach, `datasets` takes its latest cached copy, of whichever revision.
+    """
     from huggingface_hub import HfApi
 
     parts = loaded.values() if isinstance(loaded, dict) else [loaded]

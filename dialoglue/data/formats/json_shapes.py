@@ -45,7 +45,10 @@ def read_document(source: object, content: Any, columns: Columns, depth: int = 0
 
 
 def _warn_of_keys(source: object, keys: Collection[object], records: Iterable[Iterable[str]]) -> None:
-    """Keys other than row numbers are someone's ids. Taking them would change the ids of runs that are stored."""
+    """Warn that an object's keys are not taken as ids.
+
+    Keys other than row numbers are someone's ids. Taking them would change the ids of runs that are stored.
+    """
     if list(map(str, keys)) != list(map(str, range(len(keys)))) and any(
         "id" not in map(plain_name, record) for record in records
     ):
@@ -60,7 +63,10 @@ def _is_texts(value: object) -> bool:
 
 
 def _refuse_columns(source: object, content: Mapping[str, list[str]]) -> None:
-    """Columns under unusual names would pass for labels. One of labels has such a name, or repeats itself."""
+    """Refuse an object of lists that may be columns.
+
+    Columns under unusual names would pass for labels. One of labels has such a name, or repeats itself.
+    """
     if not 1 < len(content) <= _MOST_COLUMNS:
         return
     repeating = [key for key, texts in content.items() if 0 < 2 * len(set(texts)) <= len(texts)]
@@ -89,7 +95,7 @@ def _holds_rows(value: object) -> bool:
 
 
 def _parts(source: object, content: Mapping[str, Any]) -> list[str]:
-    """The splits and the lists of rows, or without either, the objects that may wrap them."""
+    """Name the splits and the lists of rows, or without either, the objects that may wrap them."""
     parts = [key for key, value in content.items() if split_named(key) or _holds_rows(value)]
     objects = [key for key, value in content.items() if key not in parts and isinstance(value, dict)]
     nested = [key for key in objects if any(isinstance(inner, list | dict) for inner in content[key].values())]
@@ -100,7 +106,7 @@ def _parts(source: object, content: Mapping[str, Any]) -> list[str]:
 
 
 def _by_column(source: object, content: Mapping[str, Any], columns: Columns) -> list[dict[str, Any]] | None:
-    """The records, if each key has a column: a list, or as pandas writes it, an object by row number."""
+    """Give the records, if each key has a column: a list, or as pandas writes it, an object by row number."""
     given = {key: value for key, value in content.items() if isinstance(value, list | dict)}
     if not columns.places(list(given)):
         given = {_PLURALS.get(plain_name(key), key): value for key, value in given.items()}

@@ -44,7 +44,7 @@ class _ColumnForEachLabel(Columns):
 
 
 def label_columns(columns: Columns, kind: Kind | None) -> Columns:
-    """Where a row has one label, several columns are joined to it. Here they are kept apart."""
+    """Keep the columns of labels apart, if a row may have several. Where it has one label, they are joined to it."""
     if isinstance(columns.label, str) or kind is None or not kind.has_label_lists:
         return columns
     return _ColumnForEachLabel(**vars(columns))
@@ -87,7 +87,7 @@ def settle_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separ
 
 
 def _list_in(cell: object) -> list[Any] | None:
-    """A list, or one that JSON, Python or NumPy has printed."""
+    """Read a list, or one that JSON, Python or NumPy has printed."""
     if isinstance(cell, str) and _NUMPY_NUMBERS.fullmatch(cell.strip()):
         return [number.removesuffix(".") for number in cell.strip()[1:-1].split()]
     if isinstance(cell, str) and (other := _TUPLE_OR_SET.fullmatch(cell.strip())):
@@ -96,7 +96,10 @@ def _list_in(cell: object) -> list[Any] | None:
 
 
 def _gather_columns(rows: Sequence[Row]) -> None:
-    """Each of the card's columns either ticks the label that it is named after, or holds a label's name."""
+    """Make one list of the labels in several columns.
+
+    Each of the card's columns either ticks the label that it is named after, or holds a label's name.
+    """
     cells = {
         row: {
             key.removeprefix(_ONE_OF_SEVERAL): str(label_text(row.record.pop(key)) or "").strip()
@@ -117,7 +120,7 @@ def _gather_columns(rows: Sequence[Row]) -> None:
 
 
 def _from_cell(row: Row, separator: str, *, is_declared: bool) -> Any:
-    """Whatever is no text is left for the kind to refuse."""
+    """Part a cell into its labels. Whatever is no text is left for the kind to refuse."""
     cell = label_text(row.record.get("label"))
     if not isinstance(cell := "" if cell is None else cell, str):
         return cell
@@ -137,7 +140,7 @@ def _from_cell(row: Row, separator: str, *, is_declared: bool) -> Any:
 
 
 def _refuse_other_lists(rows: Sequence[Row], lists: dict[Row, list[Any]]) -> None:
-    """Those that would pass for labels, and are none."""
+    """Refuse lists that would pass for labels, and are none."""
     if paired := next((row for row in rows if SECOND_TEXT in row.record), None):
         raise InputError(f"{paired.where}: a pair of texts can have only one label. Join the two texts into one.")
     texts = {row: [str(label_text(entry)) for entry in found] for row, found in lists.items()}

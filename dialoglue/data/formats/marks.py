@@ -50,7 +50,7 @@ def is_split_flag(column: str) -> bool:
 
 
 def holds_verdicts(source: object, marks: Counter[str]) -> bool:
-    """An `answer` may also be the reply to a question."""
+    """Tell whether the column `answer` accepts and rejects rows. It may also be the reply to a question."""
     others = [mark for mark in marks if mark not in VERDICTS]
     if others and _REJECTIONS & marks.keys() and 2 * sum(marks[mark] for mark in others) <= marks.total():
         raise InputError(
@@ -83,7 +83,7 @@ def split_columns(
 
 
 def _names_splits(column: str, marks: Counter[str]) -> bool:
-    """A partition may be a message queue's, and train a domain."""
+    """Tell whether a column says which split a row is in. A partition may be a message queue's, and train a domain."""
     found = set(map(split_marked, marks))
     if column == "partition" or column in _SPLIT_COLUMNS:
         return found >= {"train", "test"} or (any(found) and (column == "partition" or all(found)))
@@ -95,7 +95,10 @@ def _unused_advice(column: str) -> str:
 
 
 def _check_held_out(source: object, column: str, marks: Counter[str], *, warns: bool) -> None:
-    """Alone among other words, as in a column of environments or courses, `test` is only a word."""
+    """Refuse or warn of an unused column that may mark held-out rows.
+
+    Alone among other words, as in a column of environments or courses, `test` is only a word.
+    """
     splits = set(map(split_marked, marks))
     held_out = sum(count for mark, count in marks.items() if split_marked(mark) == "test")
     is_flag = bool(marks) and is_split_flag(column)
@@ -113,7 +116,10 @@ def _check_held_out(source: object, column: str, marks: Counter[str], *, warns: 
 
 
 def _check_rejections(source: object, column: str, marks: Counter[str], *, warns: bool) -> None:
-    """A rejected loan is a good example, so nothing is left out on a guess. Among other states, it is a ticket's."""
+    """Refuse or warn of an unused column that may reject rows.
+
+    A rejected loan is a good example, so nothing is left out on a guess. Among other states, it is a ticket's.
+    """
     rejected = sum(marks[mark] for mark in _REJECTIONS)
     is_verdict = marks.keys() <= _REJECTIONS | _APPROVALS or bool(_VERDICT_COLUMN.fullmatch(column))
     if (flag := _VERDICT_FLAG.fullmatch(column)) and marks.keys() <= _TRUTH_VALUES.keys():
@@ -173,7 +179,7 @@ def _listed(fields: Iterable[str]) -> str:
 
 
 def named_parts(source: object, what: str, parts: Mapping[str, list[Row]]) -> list[Row]:
-    """The rows of a file's sheets or lists, which have to be named as splits if there are several."""
+    """Join the rows of a file's sheets or lists, which have to be named as splits if there are several."""
     if len(parts) == 1 and split_named(*parts) in (None, "train"):
         return next(iter(parts.values()))
     if not all(map(split_named, parts)):
@@ -185,7 +191,7 @@ def named_parts(source: object, what: str, parts: Mapping[str, list[Row]]) -> li
 
 
 def with_split(rows: Iterable[Row], name: str, beside: Collection[str] = ()) -> list[Row]:
-    """The rows of a file, sheet or list that has a split's name. Those `beside` it have theirs.
+    """Give the rows of a file, sheet or list the split that it is named after. Those `beside` it have theirs.
 
     A row that names another split goes there. If that split has rows of its own, either could be out of date.
     """

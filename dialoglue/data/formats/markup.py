@@ -38,7 +38,7 @@ def has_markup_apart(text: str) -> bool:
 
 
 def read_markup(marked: str) -> Record:
-    """The bare text and its spans."""
+    """Give the bare text and its spans."""
     text, entities = read_entities(marked, _MARKUP)
     spans = [
         {"slot": slot_name(entity), "start": entity["start"], "end": entity["end"]}
@@ -49,7 +49,7 @@ def read_markup(marked: str) -> Record:
 
 
 def read_entities(marked: str, markup: re.Pattern[str]) -> tuple[str, list[Record]]:
-    """The bare text, and its entities as Rasa's JSON has them."""
+    """Give the bare text, and its entities as Rasa's JSON has them."""
     text, entities, read = "", [], 0
     for match in markup.finditer(marked):
         text += marked[read : match.start()]
@@ -61,7 +61,7 @@ def read_entities(marked: str, markup: re.Pattern[str]) -> tuple[str, list[Recor
 
 
 def slot_name(entity: Record) -> str:
-    """A role is part of it: city.from."""
+    """Name an entity's slot, with its role: city.from."""
     return ".".join(filter(None, [entity["entity"], entity.get("role")]))
 
 
@@ -100,13 +100,13 @@ def is_marked(rows: Sequence[Row], *, however_few: bool = False, is_data: bool =
 
 
 def settle_markup(rows: Sequence[Row], kind: Kind, wanted: bool | None = None, *, is_data: bool = False) -> None:
-    """`wanted` is what a card says."""
+    """Take the markup out of the texts, if they have any. `wanted` is what a card says."""
     if wanted is not False and (kind.reads_markup or is_marked(rows, however_few=bool(wanted), is_data=is_data)):
         _take_markup(rows, kind)
 
 
 def _take_markup(rows: Sequence[Row], kind: Kind) -> None:
-    """It becomes spans if the kind has any."""
+    """Remove the markup, which becomes spans if the kind has any."""
     has_spans = kind.reads_markup or kind.has_label_lists
     if (marked := _marked(rows)) and not has_spans:
         inform(
@@ -120,7 +120,7 @@ def _take_markup(rows: Sequence[Row], kind: Kind) -> None:
 
 
 def _is_plain(row: Row) -> bool:
-    """A text with offsets into it has to stay as it is."""
+    """Tell whether a row has a text and no spans. A text with offsets into it has to stay as it is."""
     return isinstance(row.record.get("text"), str) and "spans" not in row.record
 
 

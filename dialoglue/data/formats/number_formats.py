@@ -28,7 +28,10 @@ class UnknownFormatError(ValueError):
 
 
 def general(number: float) -> str:
-    """A sheet keeps 15 digits. Whole numbers stay whole, though a narrow column would abbreviate them."""
+    """Show a number in the format General.
+
+    A sheet keeps 15 digits. Whole numbers stay whole, though a narrow column would abbreviate them.
+    """
     return str(int(number)) if float(number).is_integer() else f"{number:.15g}"
 
 
@@ -73,7 +76,7 @@ def shown_number(number: float, code: str) -> str:
 
 
 def _section_for(number: float, sections: list[list[str]]) -> tuple[list[str], bool]:
-    """Also whether the section shows a negative number's sign in its own way."""
+    """Choose a format's section, and tell whether it shows a negative number's sign in its own way."""
     if any(_CONDITION.fullmatch(token) for section in sections for token in section):
         for section in sections:
             test = next(filter(None, map(_CONDITION.fullmatch, section)), None)
@@ -174,7 +177,7 @@ def _field(moment: datetime, names: list[str], place: int) -> str | None:
 
 
 def _is_minute(names: list[str], place: int) -> bool:
-    """m means minutes after hours or before seconds."""
+    """Tell whether an m means minutes, as it does after hours or before seconds."""
     before, after = (
         "".join(name.strip("[")[0] for name in side if name[0] in "ymdhs" or _ELAPSED.fullmatch(name))
         for side in (names[:place], names[place + 1 :])

@@ -30,7 +30,7 @@ JSON_FIELDS: dict[str, type] = {
 
 
 def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
-    """Objects with the same keys share one choice of columns."""
+    """Read records under a user's keys. Objects with the same keys share one choice of columns."""
     objects = list(objects)
     for where, given in objects:
         if not isinstance(given, Mapping):
@@ -80,7 +80,7 @@ def _are_tags(given: object, text: str) -> bool:
 
 
 def _tags(row: Row) -> list[str]:
-    """A ticket's keywords are none."""
+    """Take a row's tags out of its record. A ticket's keywords are none."""
     given = row.record.pop("tags", [])
     tags = list(map(str, given)) if isinstance(given, list) else str(given).split()
     if len(tags) == len(str(row.record.get("text")).split()) > 1 and all(tag.lstrip("-").isdigit() for tag in tags):
@@ -118,7 +118,7 @@ def _keys_by_field(
 
 
 def read_list(source: object, entries: list[Any], columns: Columns) -> Iterator[Row]:
-    """Objects, [text, label] pairs, or lists under a header. Inputs may be bare texts."""
+    """Read objects, [text, label] pairs, or lists under a header. Inputs may be bare texts."""
     header: list[Any] = ["text", "label"]
     if entries and isinstance(entries[0], list) and _is_header(entries[0], columns):
         header, entries = list(map(str, entries[0])), entries[1:]

@@ -58,7 +58,7 @@ class _Counting(NamedTuple):
         return f"{self.unit} from {self.first}, with an {'inclusive' if self.is_inclusive else 'exclusive'} end"
 
     def offsets(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Record, Offsets | None]]:
-        """Where each span lies in its text if it counts in this way."""
+        """Yield where each span lies in its text if it counts in this way."""
         for row in rows:
             text = row.record["text"]
             is_plain = self.unit == "characters" or (self.unit != "words" and text.isascii())
@@ -74,7 +74,10 @@ _OURS, *_OTHERS = (_Counting(unit, first, last) for first in (0, 1) for unit in 
 
 
 def as_spans(given: object) -> list[Record] | None:
-    """From a list of objects or of [start, end, slot], or from spaCy's {"entities": ...}. None for anything else."""
+    """Read spans from a list of objects or of [start, end, slot], or from spaCy's {"entities": ...}.
+
+    Give None for anything else.
+    """
     if isinstance(given, Mapping) and list(given) == ["entities"]:
         given = given["entities"]
     if not isinstance(given, list):
@@ -121,7 +124,10 @@ def settle_offsets(source: object, rows: Sequence[Row], *, trusts: bool) -> bool
 
 
 def _own_text(span: Record) -> str | None:
-    """A `value` may also be a canonical form, such as "electric" for "e-bike"."""
+    """Give the words that a span says it covers.
+
+    A `value` may also be a canonical form, such as "electric" for "e-bike".
+    """
     return next((span[key] for key in ("text", "value") if isinstance(span.get(key), str)), None)
 
 
@@ -191,13 +197,19 @@ def _is_misplaced(row: Row, span: Record, offsets: Offsets | None, fits_another_
 
 
 def _is_elsewhere(row: Row, span: Record, offsets: Offsets | None) -> bool:
-    """A canonical value is seldom said in the same text, unless it is part of the span or holds it."""
+    """Tell whether a span's value stands elsewhere in its text.
+
+    A canonical value is seldom said in the same text, unless it is part of the span or holds it.
+    """
     own, covered = plain_words(_own_text(span) or ""), plain_words(_covered(row, offsets))
     return own not in covered and covered not in own and f" {own} " in f" {plain_words(row.record['text'])} "
 
 
 def _cuts_a_word(row: Row, offsets: Offsets | None) -> bool:
-    """Words of scripts that are written without spaces have no edges to cut."""
+    """Tell whether a span begins or ends inside a word.
+
+    Words of scripts that are written without spaces have no edges to cut.
+    """
     if offsets is None or (covered := _covered(row, offsets)) != covered.strip():
         return True
     pairs = (row.record["text"][edge - 1 : edge + 1] for edge in offsets if edge)

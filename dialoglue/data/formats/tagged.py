@@ -18,7 +18,7 @@ _PREFIXES = {"IOB2": "OBI", "IOBES": "OBIES", "BILOU": "OBILU"}
 
 
 def scheme_of(sequences: Iterable[Sequence[str]]) -> str:
-    """The one that most spans follow. seqeval's own detection fails on a small file, and on one stray tag."""
+    """Name the scheme that most spans follow. seqeval's own detection fails on a small file, and on one stray tag."""
     counts = Counter(tag[0] for tags in sequences for tag in tags if TAG.fullmatch(tag))
     votes = {
         "IOB2": counts["B"] - counts["E"] - counts["L"],
@@ -33,7 +33,10 @@ def _after_own_slot(tags: Sequence[str]) -> Iterator[tuple[str, bool]]:
 
 
 def is_iob1(sequences: Sequence[Sequence[str]]) -> bool:
-    """There I- opens a span, and B- only parts two of one slot. One B- elsewhere makes such an I- an error."""
+    """Tell whether the tags are IOB1.
+
+    There I- opens a span, and B- only parts two of one slot. One B- elsewhere makes such an I- an error.
+    """
     uses = {(tag[:2], follows) for tags in sequences for tag, follows in _after_own_slot(tags) if tag != OUTSIDE}
     return ("I-", False) in uses and uses <= {("I-", False), ("I-", True), ("B-", True)}
 
@@ -43,7 +46,7 @@ def as_iob2(iob1: Sequence[str]) -> list[str]:
 
 
 def read_tags(tags: Sequence[str], words: Sequence[Offsets], scheme: str) -> tuple[list[Span], list[int]]:
-    """The spans, and the positions of the tags that are neither O nor part of a well-formed one."""
+    """Give the spans, and the positions of the tags that are neither O nor part of a well-formed one."""
     from seqeval import scheme as schemes
 
     valid = [tag if TAG.fullmatch(tag) and tag[0] in _PREFIXES[scheme] else OUTSIDE for tag in tags]
@@ -65,7 +68,7 @@ _Line = tuple[int, list[str]]
 
 
 def tagged_rows(rows: Sequence[tuple[Row, Sequence[str]]]) -> Iterator[Row]:
-    """Each row with the spans that its tags give."""
+    """Yield each row with the spans that its tags give."""
     if is_iob1([tags for _, tags in rows]):
         inform(f"{rows[0][0].where.rpartition(', ')[0]}: spans open with I-, so the tags are read as IOB1.")
         rows = [(row, as_iob2(tags)) for row, tags in rows]
@@ -87,13 +90,16 @@ def tagged_rows(rows: Sequence[tuple[Row, Sequence[str]]]) -> Iterator[Row]:
 
 
 def read(path: Path) -> Iterator[Row]:
-    """On each line the words, a tab, and their tags."""
+    """Read lines that each have the words, a tab, and their tags."""
     lines = ((number, line.rstrip().rpartition("\t")) for number, line in numbered_lines(read_text(path)))
     return tagged_rows([(Row(f"{path}, line {n}", {"text": text}), tags.split()) for n, (text, _, tags) in lines])
 
 
 def conll_sentences(path: Path, content: str) -> list[tuple[Row, list[str]]]:
-    """A word a line with its tag last, and blank lines between texts. A comment `# intent = NAME` gives the label."""
+    """Read a word a line with its tag last, and blank lines between texts.
+
+    A comment `# intent = NAME` gives the label.
+    """
     blocks = list(_blocks(content))
     table = [line for _, lines in blocks for line in lines]
     if bare := [number for number, cells in table if len(cells) < 2]:
@@ -119,7 +125,10 @@ def conll_sentences(path: Path, content: str) -> list[tuple[Row, list[str]]]:
 
 
 def _check_widths(path: Path, table: list[_Line], content: str) -> None:
-    """Where spaces part the columns, the second half of `New York B-city` would pass for one that is not used."""
+    """Refuse a line with more or fewer columns than the others.
+
+    Where spaces part the columns, the second half of `New York B-city` would pass for one that is not used.
+    """
     lines = content.split("\n")
     spaced = [(number, cells) for number, cells in table if "\t" not in lines[number - 1].strip()]
     widths = Counter(len(cells) for _, cells in spaced)
@@ -137,7 +146,10 @@ def _cells(line: str) -> list[str]:
 
 
 def _blocks(content: str) -> Iterator[tuple[Record, list[_Line]]]:
-    """Each text's lines, and what its comments say. `#` can be a word, on a line that is laid out like the others."""
+    """Yield each text's lines, and what its comments say.
+
+    `#` can be a word, on a line that is laid out like the others.
+    """
     lines = content.split("\n")
     plain = [line.strip() for line in lines if line.strip() and not line.startswith(("#", "-DOCSTART-"))]
     seconds = {cell for line in plain for cell in _cells(line)[1:2]}
@@ -159,7 +171,10 @@ def _blocks(content: str) -> Iterator[tuple[Record, list[_Line]]]:
 
 
 def _is_hash_word(line: str, *, opens: bool, seconds: set[str]) -> bool:
-    """`seconds` are what the other lines have in their second column, where a comment would have its first word."""
+    """Tell whether a line that opens with # is a word, and no comment.
+
+    `seconds` are what the other lines have in their second column, where a comment would have its first word.
+    """
     first, *others = _cells(line)
     if _KEYED_COMMENT.match(line):
         return not opens and first != "#" and _is_tagged(line) and not _FIELD_COMMENT.match(line)
@@ -168,7 +183,7 @@ def _is_hash_word(line: str, *, opens: bool, seconds: set[str]) -> bool:
 
 
 def _counts_words(path: Path, blocks: list[tuple[Record, list[_Line]]]) -> bool:
-    """Whether a first column of numbers counts the words or the texts. If not, the numbers are the words."""
+    """Tell whether a first column of numbers counts the words or the texts. If not, the numbers are the words."""
     numbers = [[(line, int(cells[0])) for line, cells in lines if cells[0].isdigit()] for _, lines in blocks]
     steps = [[(line, now - before) for (_, before), (line, now) in pairwise(text)] for text in numbers]
     usual = Counter(step for text in steps for _, step in text).most_common(1)
@@ -182,7 +197,7 @@ def _counts_words(path: Path, blocks: list[tuple[Record, list[_Line]]]) -> bool:
 
 
 def _is_numbered(path: Path, table: list[_Line]) -> bool:
-    """Whether the first column counts the words. A number that is itself a word has a numeral's part of speech."""
+    """Tell whether the first column counts the words. A number that is itself a word has a numeral's part of speech."""
     others = [n for n, cells in table if len(cells) < 3 or not _WORD_ID.fullmatch(cells[0]) or cells[1] in _NUMERALS]
     if len(table) > 5 * len(others) > 0 and (bare := [n for n, cells in table if not _WORD_ID.fullmatch(cells[0])]):
         raise InputError(f"{path}, line {bare[0]}: this word has no number before it, unlike the others.")
@@ -190,7 +205,10 @@ def _is_numbered(path: Path, table: list[_Line]) -> bool:
 
 
 def _conllu_words(lines: list[_Line]) -> Iterator[_Line]:
-    """A contraction (2-3) stands for its words only if it has the tag. An empty node (2.1) was never said."""
+    """Yield the words of a CoNLL-U sentence with their tags.
+
+    A contraction (2-3) stands for its words only if it has the tag. An empty node (2.1) was never said.
+    """
     covered = 0
     for number, (name, form, *_, misc) in lines:
         tag, (first, _, last) = _MISC_TAG.search(misc), name.partition("-")
@@ -218,7 +236,7 @@ def read_conll(path: Path) -> Iterator[Row]:
 
 
 def read_folder(folder: Path) -> Iterator[Row]:
-    """Line N of each file is about one text. Either seq.out or label may be absent."""
+    """Read a folder with seq.in. Line N of each file is about one text. Either seq.out or label may be absent."""
     names = [WORDS_FILE, *(name for name in ("seq.out", "label") if (folder / name).is_file())]
     rows = []
     for number, cells in enumerate(zip_longest(*(read_text(folder / n).split("\n") for n in names), fillvalue=""), 1):
