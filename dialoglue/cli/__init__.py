@@ -1,4 +1,4 @@
-"""The command line: one module per verb. Only this package prints or exits."""
+"""The command line: a module for each group of verbs. Only this package prints or exits."""
 
 import sys
 import traceback
@@ -54,10 +54,10 @@ def main(arguments: list[str] | None = None) -> None:
         show_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
         sys.exit(BAD_INPUT)
     except ModuleNotFoundError as error:  # Beside a package, dialoglue is installed without its dependencies.
-        show_error(
-            f"This needs the module {error.name}. Install its library, or dialoglue with its dependencies."
-            + " A model that `package` has written needs no torch." * (error.name == "torch")
-        )
+        message = f"This needs the module {error.name}. Install its library, or dialoglue with its dependencies."
+        if error.name == "torch":
+            message += " A model that `package` has written needs no torch."
+        show_error(message)
         sys.exit(BAD_INPUT)
     except Exception:
         if arguments is not None:  # A program that calls this gets the exception itself.

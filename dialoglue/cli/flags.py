@@ -1,5 +1,6 @@
-"""Arguments that several verbs share."""
+"""Arguments that several verbs share, and the parsing of their values."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from typer import Argument, Option
 from dialoglue.models.custom.keywords import Untyped
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TaskLike
+from dialoglue.scoring.gates import Gate
 from dialoglue.support.errors import InputError, unknown
 
 N = TypeVar("N")
@@ -41,6 +43,14 @@ Unlabelled = Annotated[
 ]
 TextColumn = Annotated[str | None, Option("--text-column", metavar="NAME", help="The column that holds the texts.")]
 LabelColumn = Annotated[str | None, Option("--label-column", metavar="NAME", help="The column that holds the labels.")]
+Normalize = Annotated[bool, Option("--normalize", help="Forgive case, 5pm, yes, null and the like.")]
+Encoder = Annotated[
+    str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to replace the recipe's encoder.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a key that `list RECIPE` shows, or pass one to your class."),
+]
 PredictionColumn = Annotated[
     list[str] | None,
     Option("--prediction-column", metavar="NAME", help="The column with the predictions. Twice for spans and intents."),
@@ -51,6 +61,10 @@ Format = Annotated[str | None, Option("--format", metavar="FORMAT", help="table,
 Output = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", dir_okay=False, help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet."),
+]
+FailUnder = Annotated[
+    list[str] | None,
+    Option("--fail-under", metavar="METRIC=VALUE", help="Exit with 1 if the metric is lower. May be repeated."),
 ]
 Host = Annotated[str, Option("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in.")]
 Port = Annotated[int, Option("--port", metavar="N", min=0, max=65_535, help="0 takes any free one.")]
@@ -66,6 +80,21 @@ def output_format(form: str | None, as_json: bool, known: Sequence[str] = ("tabl
     if as_json and form not in (None, "json"):
         raise InputError(f"--json and --format {form} each choose the output. Give only one.")
     return "json" if as_json else form or "table"
+
+
+def gates_of(texts: list[str] | None) -> list[Gate]:
+    """Parse the values of `--fail-under`."""
+    gates = []
+    for text in texts or []:
+        metric, _, written = text.partition("=")
+        try:
+            least = float(written.strip().removesuffix("%"))
+        except ValueError:
+            least = math.nan
+        if not math.isfinite(least):
+            raise InputError(f"--fail-under takes METRIC=VALUE, such as --fail-under accuracy=90, not {text!r}.")
+        gates.append(Gate(metric.strip().lower(), least))
+    return gates
 
 
 def numbers(flag: str, given: str | None, number: Callable[[str], N]) -> list[N | None]:

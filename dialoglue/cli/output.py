@@ -1,19 +1,21 @@
-"""Results to stdout; progress, notes and errors to stderr."""
+"""Text and tables for the terminal, with arguments as flags. Results go to stdout, and all else to stderr."""
 
 import io
 import json
 import logging
+import re
 import sys
 import time
+from ast import literal_eval
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
 from rich.text import Text
+from typer import Exit
 
-from dialoglue.cli.score_views import score_view
-from dialoglue.cli.terminal import plain, with_flags
 from dialoglue.report.summaries import scores_in_markdown
 from dialoglue.scoring.score import Score
 from dialoglue.support import notices, processes
@@ -23,6 +25,62 @@ from dialoglue.support.escapes import json_line, without_controls
 from dialoglue.support.notices import inform, logger
 from dialoglue.types import Record
 
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(without_controls(text), style)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """Make a table with numbers to the right, and scores with two decimals.
+
+    A narrow terminal folds cells and never cuts them.
+    """
+    rows = list(rows)
+    result = Table(box=None, pad_edge=False, show_header=any(header))
+    for position, title in enumerate(header):
+        numeric = any(isinstance(row[position], int | float) for row in rows)
+        result.add_column(plain(title), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*(plain(_cell(value)) for value in row))
+    return result
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "-" if value is None else value
+
+
+_ARGUMENT = re.compile(r"`([a-z_]+)(?:=([^`]*)|\['(\w+)'\])`")
+"""As the library writes one: `shots=`, `shots=5`, `options={'pre': True}` or `options['epochs']`."""
+_OTHER_FLAGS = {"options": "--set", "path": "-o", "from_folder": "--from", "audits": "--audit"}
+
+
+def with_flags(message: str) -> str:
+    return _ARGUMENT.sub(lambda match: _flag(*match.groups("")), message)
+
+
+def _flag(argument: str, written: str, key: str) -> str:
+    flag = _OTHER_FLAGS.get(argument, f"--{argument.replace('_', '-')}")
+    try:
+        value = literal_eval(written)
+    except (ValueError, SyntaxError):  # Nothing, or a placeholder such as FILE.
+        value = written or key
+    if isinstance(value, bool):
+        return flag if value else flag.replace("--", "--no-")
+    if isinstance(value, dict):
+        return " ".join(f"{flag} {key}={_typed(entry)}" for key, entry in value.items())
+    return f"{flag} {value}".strip()
+
+
+def _typed(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+FAILED_GATE = 1
+"""Bad input exits with 2."""
 _LOG_INTERVAL_SECONDS = 15
 _PIPE_WIDTH = 140
 _stderr = Console(stderr=True)
@@ -55,15 +113,6 @@ def show_markdown(scores: Sequence[Score]) -> None:
     show_text(scores_in_markdown(scores, with_flags))
 
 
-def show_score(score: Score, form: str) -> None:
-    if form == "json":
-        show_json(score)
-    elif form == "markdown":
-        show_markdown([score])
-    else:
-        show(score_view(score))
-
-
 def show_text(text: str) -> None:
     print(without_controls(text), end="")
 
@@ -77,9 +126,14 @@ def show_error(message: str) -> None:
     _stderr.print(plain(f"Error: {with_flags(message)}", "red"), soft_wrap=True)
 
 
-@processes.main_only
-def show_failure(message: str) -> None:
-    _stderr.print(plain(f"Failed: {message}", "red"), soft_wrap=True)
+def exit_if_failed(failures: Iterable[str | None]) -> None:
+    """Show why each gate has failed, and exit if any has."""
+    messages = list(filter(None, failures))
+    if processes.is_main():
+        for message in messages:
+            _stderr.print(plain(f"Failed: {message}", "red"), soft_wrap=True)
+    if messages:
+        raise Exit(FAILED_GATE)
 
 
 @contextmanager

@@ -1,20 +1,37 @@
+"""The verbs that score and compare: `score`, `evaluate` and `compare`."""
+
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
+from rich.console import RenderableType
 from typer import Argument, Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.gating import FailUnder, enforce, gates_of
-from dialoglue.cli.output import show, show_json, show_score
-from dialoglue.cli.score_views import submission_view
+from dialoglue.cli.output import exit_if_failed, plain, show, show_json, show_markdown, show_text, table, with_flags
+from dialoglue.cli.views import score_view, submission_view
 from dialoglue.predictions.records import Reading
+from dialoglue.report.gates import losses_of
+from dialoglue.report.summaries import (
+    change_sections,
+    comparison_in_markdown,
+    in_figures,
+    loss,
+    scores_section,
+    verdict,
+)
+from dialoglue.results.compare import SystemComparison, comparison_of
+from dialoglue.runs.evaluation import evaluation_of
 from dialoglue.runs.score import score_of
+from dialoglue.scoring.gates import Gate
 from dialoglue.scoring.official.dialoglue import score_submission
+from dialoglue.scoring.score import Score
 from dialoglue.splits import Setting
 from dialoglue.support.errors import InputError
+from dialoglue.support.notices import inform
 
 
-def command(
+def score_command(
     task: Annotated[
         str | None, Argument(metavar="TASK", help="A task's name, or the path of its card or its data.")
     ] = None,
@@ -31,7 +48,7 @@ def command(
     seed: flags.Seed = 0,
     limit: flags.Limit = None,
     allow_missing: flags.AllowMissing = False,
-    normalize: Annotated[bool, Option("--normalize", help="Forgive case, 5pm, yes, null and the like.")] = False,
+    normalize: flags.Normalize = False,
     prediction_column: flags.PredictionColumn = None,
     submission: Annotated[
         Path | None, Option("--submission", metavar="FILE", help="Score a file for DialoGLUE's leaderboard instead.")
@@ -44,13 +61,13 @@ def command(
     out: Annotated[
         Path | None, Option("--out", metavar="DIR", file_okay=False, help="Where --name stores it. Default: runs.")
     ] = None,
-    fail_under: FailUnder = None,
+    fail_under: flags.FailUnder = None,
     form: flags.Format = None,
     as_json: flags.Json = False,
 ) -> None:
     """Score any model's predictions, matched to the rows by id."""
     chosen = Setting(setting, shots, fraction, target, source, source_without=source_without or ())
-    gates = gates_of(fail_under)
+    gates = flags.gates_of(fail_under)
     form = flags.output_format(form, as_json)
     if submission is not None:
         given = task, name, out, allow_missing, normalize, seed, text_column, label_column, gates, form == "markdown"
@@ -78,5 +95,127 @@ def command(
         out=out or "runs",
         gates=gates,
     )
-    show_score(result, form)
-    enforce(gates, {result.task: result.metrics})
+    _show_score(result, form)
+    _enforce_gates(gates, result)
+
+
+def evaluate_command(
+    model_dir: Annotated[Path, Argument(metavar="MODEL_DIR", help="The folder of a run, a saved model or a package.")],
+    task: flags.Task,
+    split: flags.Split = "test",
+    keep_seen: Annotated[bool, Option("--keep-seen", help="Also score the rows that it has already seen.")] = False,
+    fail_under: flags.FailUnder = None,
+    setting: flags.SettingName = "full",
+    shots: flags.Shots = None,
+    fraction: flags.Fraction = None,
+    target: flags.Target = None,
+    seed: flags.Seed = 0,
+    limit: flags.Limit = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    form: flags.Format = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Score a stored model on any data of its kind, without the rows that it has trained or validated on."""
+    form, gates = flags.output_format(form, as_json), flags.gates_of(fail_under)
+    named = flags.with_columns(task, text_column, label_column)
+    chosen = Setting(setting, shots, fraction, target)
+    evaluation = evaluation_of(
+        model_dir, named, split=split, setting=chosen, seed=seed, limit=limit, keep_seen=keep_seen, gates=gates
+    )
+    _show_score(evaluation, form)
+    _enforce_gates(gates, evaluation)
+
+
+def _show_score(score: Score, form: str) -> None:
+    if form == "json":
+        show_json(score)
+    elif form == "markdown":
+        show_markdown([score])
+    else:
+        show(score_view(score))
+
+
+def _enforce_gates(gates: Sequence[Gate], score: Score) -> None:
+    exit_if_failed(gate.failure(score.task, score.metrics) for gate in gates)
+
+
+def compare_command(
+    task: flags.Task,
+    a: Annotated[
+        Path, Argument(metavar="A", help="The baseline: predictions, or the folder of a run, seeds or a model.")
+    ],
+    b: Annotated[Path, Argument(metavar="B", help="The same for the candidate.")],
+    metric: Annotated[str | None, Option("--metric", metavar="NAME", help="Instead of the task's main one.")] = None,
+    fail_if_worse: Annotated[bool, Option("--fail-if-worse", help="Exit with 1 if B scores worse than A.")] = False,
+    shared_rows: Annotated[bool, Option("--shared-rows", help="Leave out the rows that either lacks.")] = False,
+    keep_seen: Annotated[bool, Option("--keep-seen", help="Keep the rows that a model has trained on.")] = False,
+    split: Annotated[
+        str | None, Option("--split", metavar="SPLIT", help="Default: test, or all for runs with --folds.")
+    ] = None,
+    setting: flags.SettingName = "full",
+    shots: flags.Shots = None,
+    fraction: flags.Fraction = None,
+    target: flags.Target = None,
+    source: flags.Source = None,
+    source_without: flags.SourceWithout = None,
+    seed: flags.Seed = 0,
+    limit: flags.Limit = None,
+    allow_missing: flags.AllowMissing = False,
+    normalize: flags.Normalize = False,
+    prediction_column: flags.PredictionColumn = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    form: flags.Format = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Test whether two systems differ, and list the rows where they do."""
+    form, named = flags.output_format(form, as_json), flags.with_columns(task, text_column, label_column)
+    result = comparison_of(
+        named,
+        a,
+        b,
+        split=split,
+        setting=Setting(setting, shots, fraction, target, source, source_without=source_without or ()),
+        seed=seed,
+        limit=limit,
+        allow_missing=allow_missing,
+        metric=metric,
+        normalize=normalize,
+        prediction_column=prediction_column,
+        shared_rows=shared_rows,
+        keep_seen=keep_seen,
+    )
+    if form == "json":
+        show_json(result)
+    elif form == "markdown":
+        show_text(comparison_in_markdown(result, with_flags))
+    else:
+        show(comparison_view(result))
+    if fail_if_worse:
+        _enforce_no_worse(result, one_metric=metric is not None)
+
+
+def comparison_view(result: SystemComparison) -> Iterator[RenderableType]:
+    scores = scores_section(result)
+    yield plain(scores.title)
+    yield table(scores.header, scores.rows)
+    for difference in result.differences:
+        yield plain(verdict(difference), "bold")
+        yield plain(f"  {in_figures(difference, result.rows)}")
+    for metric in result.b_lacks:
+        yield plain(loss(metric), "bold")
+    for section in change_sections(result):
+        yield ""
+        yield plain(section.title)
+        if section.rows:
+            yield table(section.header, section.rows)
+
+
+def _enforce_no_worse(result: SystemComparison, *, one_metric: bool) -> None:
+    """Exit if the candidate is worse, and otherwise say that it has passed."""
+    roles = f"The candidate B is {result.b.name}, and the baseline A is {result.a.name}."
+    if losses := losses_of(result, one_metric=one_metric):
+        exit_if_failed([f"{with_flags('; '.join(losses))}. {roles}"])
+    scope = f" in {result.metric}, which alone is gated" if one_metric else ""
+    inform(f"Passed: B is no worse than A{scope}. {roles}")

@@ -6,38 +6,29 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-from dialoglue.cli import (
-    audit,
-    check,
-    compare,
-    evaluate,
-    export,
-    host,
-    listing,
-    package,
-    predict,
-    prepare,
-    pretrain,
-    report,
-    run,
-    score,
-    serve,
-    submission,
-)
+from dialoglue.cli import data, model, publish, score, train
 from dialoglue.support.escapes import without_controls
 
 GROUPS: dict[str, dict[str, Callable[..., None]]] = {
     "Find and check data": {
-        "list": listing.command,
-        "prepare": prepare.command,
-        "check": check.command,
-        "audit": audit.command,
-        "export": export.command,
+        "list": data.list_command,
+        "prepare": data.prepare_command,
+        "check": data.check_command,
+        "audit": data.audit_command,
+        "export": data.export_command,
     },
-    "Train": {"run": run.command, "pretrain": pretrain.command},
-    "Score and compare": {"score": score.command, "evaluate": evaluate.command, "compare": compare.command},
-    "Report and publish": {"report": report.command, "submission": submission.command, "host": host.command},
-    "Use a model": {"predict": predict.command, "package": package.command, "serve": serve.command},
+    "Train": {"run": train.run_command, "pretrain": train.pretrain_command},
+    "Score and compare": {
+        "score": score.score_command,
+        "evaluate": score.evaluate_command,
+        "compare": score.compare_command,
+    },
+    "Report and publish": {
+        "report": publish.report_command,
+        "submission": publish.submission_command,
+        "host": publish.host_command,
+    },
+    "Use a model": {"predict": model.predict_command, "package": model.package_command, "serve": model.serve_command},
 }
 
 

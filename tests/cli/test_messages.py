@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import dialoglue
-from dialoglue.cli.terminal import with_flags
+from dialoglue.cli.output import with_flags
 from helpers import release_freezing
 
 PACKAGE = Path(dialoglue.__file__).parent

@@ -31,7 +31,7 @@ def test_the_arguments_of_other_functions():
 
 def test_a_crash_has_a_status_of_its_own(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["dialoglue", "check", "demo-intents"])
-    monkeypatch.setattr("dialoglue.cli.check.check_files", lambda task: 1 / 0)
+    monkeypatch.setattr("dialoglue.cli.data.check_files", lambda task: 1 / 0)
     with pytest.raises(SystemExit, match="3"):
         main()
     assert "ZeroDivisionError" in capsys.readouterr().err

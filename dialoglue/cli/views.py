@@ -1,4 +1,4 @@
-"""Scores, runs and leaderboards for the terminal."""
+"""Scores, runs and leaderboards for the terminal, which verbs of several groups show."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -7,7 +7,7 @@ from operator import attrgetter
 from rich.console import RenderableType
 from rich.text import Text
 
-from dialoglue.cli.terminal import plain, table
+from dialoglue.cli.output import plain, table
 from dialoglue.kinds import KINDS
 from dialoglue.report.tables import HEADER, TransferTable, leaderboard_cells, transfer_tables
 from dialoglue.report.wording import THRESHOLD_TABLES, setting_name
@@ -136,6 +136,7 @@ def submission_view(scores: Record) -> Iterator[RenderableType]:
 
 def _average(suite: str, tasks: Mapping[str, float], average: float, split: str | None, notes: Sequence[str]) -> Text:
     """Show a suite's average, with whatever keeps it from being the benchmark's own figure."""
-    caveats = [*["split:validation"] * (split == "validation"), *notes]
+    if split == "validation":
+        notes = ["split:validation", *notes]
     title = f"{suite}, average of {counted(len(tasks), 'task')}"
-    return plain(f"{title}: {average:.2f}" + (f" ({', '.join(caveats)})" if caveats else ""), "bold")
+    return plain(f"{title}: {average:.2f}" + (f" ({', '.join(notes)})" if notes else ""), "bold")

@@ -1,26 +1,31 @@
+"""The verbs that train: `run` and `pretrain`."""
+
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from rich.console import RenderableType
+from typer import Argument, Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.gating import FailUnder, enforce_on_runs, gates_of
-from dialoglue.cli.output import dry_run_shown, resumable, show, show_json, show_markdown
-from dialoglue.cli.score_views import runs_view
+from dialoglue.cli.output import dry_run_shown, exit_if_failed, plain, resumable, show, show_json, show_markdown, table
+from dialoglue.cli.views import runs_view
+from dialoglue.leakage.encoders import TextOrigin
+from dialoglue.report.gates import failures_of_runs
+from dialoglue.runs.pretraining import pretrain
 from dialoglue.runs.runner import outcome_of
 from dialoglue.splits import Setting
-from dialoglue.support.errors import InputError
+from dialoglue.support.errors import InputError, counted
+from dialoglue.types import Record
 
 
-def command(
+def run_command(
     tasks: flags.Tasks,
     model: Annotated[
         str, Option("--model", metavar="RECIPE", help="A recipe, module:object or, for diagnostics, a run folder.")
     ] = "fast",
-    encoder: Annotated[
-        str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to replace the recipe's encoder.")
-    ] = None,
+    encoder: flags.Encoder = None,
     setting: flags.SettingName = "full",
     shots: Annotated[
         str | None,
@@ -57,10 +62,7 @@ def command(
     shard: Annotated[
         str | None, Option("--shard", metavar="I/N", help="Do the I-th of N parts of the grid, for a job array.")
     ] = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a key that `list RECIPE` shows, or pass one to your class."),
-    ] = None,
+    assignments: flags.Assignments = None,
     sweeps: Annotated[
         list[str] | None,
         Option("--sweep", metavar="KEY=V1,V2", help="Try these values on validation rows, and score only the best."),
@@ -73,12 +75,12 @@ def command(
     refit: Annotated[bool, Option("--refit", help="After scoring, store a model trained on all rows.")] = False,
     multitask: Annotated[bool, Option("--multitask", help="Train one encoder with a head for each task.")] = False,
     out: Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="Where runs are stored.")] = Path("runs"),
-    fail_under: FailUnder = None,
+    fail_under: flags.FailUnder = None,
     form: flags.Format = None,
     as_json: flags.Json = False,
 ) -> None:
     """Train and score a model. Repeating the command skips finished runs and resumes the others."""
-    form, gates = flags.output_format(form, as_json), gates_of(fail_under)
+    form, gates = flags.output_format(form, as_json), flags.gates_of(fail_under)
     budgets = product(flags.numbers("--shots", shots, int), flags.numbers("--fraction", fraction, float))
     if folds is not None and split is not None:
         raise InputError("--folds scores every row, whatever its split. Leave out --split.")
@@ -113,4 +115,62 @@ def command(
         show_markdown(outcome.runs)
     else:
         show(runs_view(outcome))
-    enforce_on_runs(gates, outcome)
+    exit_if_failed(failures_of_runs(gates, outcome))
+
+
+def pretrain_command(
+    out: Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="The folder for the new encoder.")],
+    tasks: Annotated[
+        list[str] | None, Argument(metavar="[TASK...]", help="Tasks or suites whose training text to use.")
+    ] = None,
+    text: Annotated[
+        list[Path] | None, Option("--text", metavar="FILE", help="One utterance or dialogue a line. May be repeated.")
+    ] = None,
+    encoder: Annotated[
+        str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to start from. Default: that of fast.")
+    ] = None,
+    setting: flags.SettingName = "full",
+    shots: flags.Shots = None,
+    fraction: flags.Fraction = None,
+    target: flags.Target = None,
+    source: flags.Source = None,
+    source_without: flags.SourceWithout = None,
+    seed: flags.Seed = 0,
+    unlabelled: flags.Unlabelled = False,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as epochs or max_steps.")
+    ] = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Adapt an encoder to text by masked language modelling. Repeating the command resumes it."""
+    if (text_column or label_column) and not tasks:
+        raise InputError("--text-column and --label-column name a task's columns, and --text has none. Leave them out.")
+    with resumable():
+        record = pretrain(
+            [flags.with_columns(task, text_column, label_column) for task in tasks or []],
+            out=out,
+            text=text or [],
+            encoder=encoder,
+            setting=Setting(setting, shots, fraction, target, source, source_without=source_without or ()),
+            seed=seed,
+            unlabelled=unlabelled,
+            options=flags.assigned(assignments),
+        )
+    if as_json:
+        show_json(record)
+    else:
+        show(pretraining_view(record))
+
+
+def pretraining_view(record: Record) -> Iterator[RenderableType]:
+    yield table(["text", "rows"], [[one.name, one.rows] for one in map(TextOrigin.model_validate, record["seen"])])
+    perplexity = record["perplexity"]
+    if perplexity["after"] is not None:
+        yield plain(
+            f"held-out perplexity: {perplexity['before']:.2f} before, {perplexity['after']:.2f} after "
+            f"({counted(perplexity['texts'], 'text')})",
+            "bold",
+        )
+    yield plain(f"  {record['seconds']:.0f} s. Use it with --encoder {record['dir']}")

@@ -1,15 +1,12 @@
-"""`--fail-under`, which exits with 1 where bad input exits with 2."""
+"""Why runs fail `fail_under=`, and a comparison fails `fail_if_worse=`, in words."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated
 
-from typer import Exit, Option
-
-from dialoglue.cli.output import show_failure
 from dialoglue.registry.tasks import Task
+from dialoglue.report.summaries import loss, verdict
 from dialoglue.report.wording import setting_name
+from dialoglue.results.compare import SystemComparison
 from dialoglue.runs.comparability import Group
 from dialoglue.runs.runner import Outcome
 from dialoglue.runs.summary import mean_metrics
@@ -18,39 +15,16 @@ from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import silenced
 
-FAILED_GATE = 1
-FailUnder = Annotated[
-    list[str] | None,
-    Option("--fail-under", metavar="METRIC=VALUE", help="Exit with 1 if the metric is lower. May be repeated."),
-]
 
-
-def gates_of(texts: list[str] | None) -> list[Gate]:
-    gates = []
-    for text in texts or []:
-        metric, _, written = text.partition("=")
-        try:
-            least = float(written.strip().removesuffix("%"))
-        except ValueError:
-            least = math.nan
-        if not math.isfinite(least):
-            raise InputError(f"--fail-under takes METRIC=VALUE, such as --fail-under accuracy=90, not {text!r}.")
-        gates.append(Gate(metric.strip().lower(), least))
-    return gates
-
-
-def enforce(gates: Sequence[Gate], scores: Mapping[str, Mapping[str, float]]) -> None:
-    """Exit if any of the scores, which are metrics by title, fails a gate or lacks its metric."""
-    _exit_on([gate.failure(title, metrics) for gate in gates for title, metrics in scores.items()])
-
-
-def enforce_on_runs(gates: Sequence[Gate], outcome: Outcome) -> None:
+def failures_of_runs(gates: Sequence[Gate], outcome: Outcome) -> list[str]:
     """Apply each gate to the means over seeds, of the tasks that have its metric, or of all if none has."""
     groups, failures = _by_title(outcome), []
     for gate in gates:
-        fitting = {title: group for title, group in groups.items() if _applies(gate, group, outcome.tasks)} or groups
-        failures += [gate.failure(title, mean_metrics(group)) for title, group in fitting.items()]
-    _exit_on(failures)
+        fitting = {title: group for title, group in groups.items() if _applies(gate, group, outcome.tasks)}
+        for title, group in (fitting or groups).items():
+            if failure := gate.failure(title, mean_metrics(group)):
+                failures.append(failure)
+    return failures
 
 
 def _applies(gate: Gate, group: Group, tasks: Sequence[Task]) -> bool:
@@ -75,8 +49,12 @@ def _by_title(outcome: Outcome) -> dict[str, Group]:
     return groups
 
 
-def _exit_on(failures: Sequence[str | None]) -> None:
-    for failure in filter(None, failures):
-        show_failure(failure)
-    if any(failures):
-        raise Exit(FAILED_GATE)
+def losses_of(result: SystemComparison, *, one_metric: bool) -> list[str]:
+    """List every loss that the comparison reports, or only that in the metric which the user named."""
+    watched = [result] if one_metric else result.differences
+    losses = [verdict(difference) for difference in watched if difference.b_is_worse]
+    if not one_metric:
+        losses += map(loss, result.b_lacks)
+        if result.breaks_more_rows and not losses:
+            losses.append("B breaks more rows than it mends (to go by one metric alone, name it with `metric=`)")
+    return losses
