@@ -35,7 +35,9 @@ def by_split(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return dict(splits)
 
 
-def carve(train: list[Row], wanted: list[str], kept: list[Row], *, joins_copies: bool = True) -> dict[str, list[Row]]:
+def hold_out(
+    train: list[Row], wanted: list[str], kept: list[Row], *, joins_copies: bool = True
+) -> dict[str, list[Row]]:
     """Hold out a share of each label's texts for each wanted split. A hash ranks them, so their order does not matter.
 
     The held-out rows stay in that rank, where their places say nothing of their labels. No text of `kept` is held out.
@@ -44,17 +46,17 @@ def carve(train: list[Row], wanted: list[str], kept: list[Row], *, joins_copies:
     """
     units, stays = [*_units(train), *_units(kept)], set(kept)
     groups = _groups(units, _words)
-    parts = _carved(train, groups, stays, wanted)
+    parts = _held_out(train, groups, stays, wanted)
     if not joins_copies:
         return parts
     copies = [rows for rows in (*_groups(units, _same_input).values(), *_copied_dialogues(units)) if len(rows) > 1]
     sides = {row: split for split in wanted for row in parts[split]}
     if all(len({sides.get(row) for row in rows}) == 1 for rows in copies):
         return parts
-    return _carved(train, _joined(groups, copies), stays, wanted)
+    return _held_out(train, _joined(groups, copies), stays, wanted)
 
 
-def _carved(train: list[Row], groups: Mapping[str, Group], kept: set[Row], wanted: list[str]) -> dict[str, list[Row]]:
+def _held_out(train: list[Row], groups: Mapping[str, Group], kept: set[Row], wanted: list[str]) -> dict[str, list[Row]]:
     free = (key for key, rows in groups.items() if kept.isdisjoint(rows))
     ranked = sorted(free, key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest())
     name_of = cache(label_key)
@@ -66,18 +68,22 @@ def _carved(train: list[Row], groups: Mapping[str, Group], kept: set[Row], wante
     for keys in strata.values():
         remaining = iter(keys)
         for split in sorted(wanted):
-            count = max(1, round(HELD_OUT_SHARE * len(keys))) * (len(keys) >= _LEAST_TEXTS[split])
-            sides |= {next(remaining): split for _ in range(count)}
-    carved = {split: [row for key in ranked if sides.get(key) == split for row in groups[key]] for split in wanted}
-    held_out = {row for rows in carved.values() for row in rows}
-    return {"train": [row for row in train if row not in held_out], **carved}
+            if len(keys) >= _LEAST_TEXTS[split]:
+                count = max(1, round(HELD_OUT_SHARE * len(keys)))
+                sides |= {next(remaining): split for _ in range(count)}
+    parts = {split: [row for key in ranked if sides.get(key) == split for row in groups[key]] for split in wanted}
+    held_out = {row for rows in parts.values() for row in rows}
+    return {"train": [row for row in train if row not in held_out], **parts}
 
 
 def _units(rows: list[Row]) -> Iterator[Group]:
     """Give each whole dialogue, and each row that is in none."""
     for dialogue, members in groupby(sorted(rows, key=_dialogue), key=_dialogue):
         unit = list(members)
-        yield from [unit] if dialogue else ([row] for row in unit)
+        if dialogue:
+            yield unit
+        else:
+            yield from ([row] for row in unit)
 
 
 def _groups(units: Iterable[Group], key: Callable[[Group], str]) -> dict[str, Group]:

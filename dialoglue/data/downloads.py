@@ -1,15 +1,9 @@
-"""Verified downloads into the cache, from the internet or from DIALOGLUE_MIRROR, and the files in archives."""
+"""Verified downloads into the cache, from the internet or from DIALOGLUE_MIRROR."""
 
-import fnmatch
-import io
 import logging
-import lzma
 import os
 import shutil
-import stat
-import zipfile
-import zlib
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
@@ -17,7 +11,6 @@ from filelock import FileLock
 
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import atomic, cache_home, digest, file_digest
-from dialoglue.support.limits import check_size
 from dialoglue.support.notices import inform
 from dialoglue.support.retries import with_retries
 
@@ -36,9 +29,9 @@ def fetch(url: str, sha256: str, copy_of: Path | None = None) -> Path:
     folder = cache_home() / "downloads"
     folder.mkdir(parents=True, exist_ok=True)
     name = f"{(sha256 or digest(url))[:16]}-{urlsplit(url).path.rpartition('/')[2]}"
-    source, path = copy_of or _mirrored(url), folder / name
+    origin, path = copy_of or _mirrored(url), folder / name
     known_hash = f"sha256:{sha256}" if sha256 else None
-    address = url if source == url else f"{url} (read from {source})"
+    address = url if origin == url else f"{url} (read from {origin})"
     try:
         if sha256 and copy_of and copy_of.is_file() and file_digest(copy_of) != sha256.lower():  # Even if it is cached.
             raise InputError(f"{copy_of} does not have the expected SHA-256, {sha256}. It is damaged or has changed.")
@@ -46,9 +39,9 @@ def fetch(url: str, sha256: str, copy_of: Path | None = None) -> Path:
             return path
         with FileLock(folder / f"{name}.lock", mode=folder.stat().st_mode & 0o666):
             if not _is_cached(path, sha256):  # Another process may have fetched it meanwhile.
-                downloader = _copy if isinstance(source, Path) else _download
+                downloader = _copy if isinstance(origin, Path) else _download
                 with atomic(path) as draft:
-                    pooch.retrieve(str(source), known_hash, draft.name, draft.parent, downloader=downloader)
+                    pooch.retrieve(str(origin), known_hash, draft.name, draft.parent, downloader=downloader)
         return path
     except InputError:
         raise
@@ -76,8 +69,8 @@ def _mirrored(url: str) -> str | Path:
     return Path(folder).expanduser() / unquote(host_and_path)
 
 
-def _copy(source: str, destination: str, _: object) -> None:
-    shutil.copyfile(source, destination)
+def _copy(origin: str, destination: str, _: object) -> None:
+    shutil.copyfile(origin, destination)
 
 
 def _download(url: str, destination: str, _: object) -> None:
@@ -96,66 +89,3 @@ def _cause(error: OSError) -> str:
         wait = f" with Retry-After: {response.headers['Retry-After']:.40}" if "Retry-After" in response.headers else ""
         return f"the server answered {response.status_code} {response.reason}{wait}"
     return error.strerror or f"the connection failed ({type(error).__name__})"
-
-
-_UNREADABLE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
-"""A password and an unknown compression both raise a RuntimeError."""
-
-
-def check_archive(path: Path, files: zipfile.ZipFile) -> None:
-    check_size(path, sum(member.file_size for member in files.infolist()))
-
-
-def open_archive(path: Path) -> zipfile.ZipFile:
-    try:
-        return zipfile.ZipFile(path)
-    except _UNREADABLE as error:
-        raise InputError(f"{path} is damaged, or is no zip file ({error}). Export it again.") from None
-
-
-def member_names(path: Path, files: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
-    """List the files of a user's archive. Some Windows programs write backslashes between folders."""
-    check_archive(path, files)
-    members = {}
-    for member in files.infolist():
-        name = PureWindowsPath(member.filename)
-        if name.anchor or ".." in name.parts or stat.S_ISLNK(member.external_attr >> 16):
-            raise InputError(
-                f"{path} holds {member.filename!r:.100}, which is a link or leads outside its folder. Export it again."
-            )
-        if name.parts and not member.filename.endswith(("/", "\\")):
-            if PurePosixPath(*name.parts) in members:
-                raise InputError(f"{path} holds two files named {member.filename!r:.100}. Export it again.")
-            members[PurePosixPath(*name.parts)] = member
-    return members
-
-
-def read_member(path: Path, files: zipfile.ZipFile, member: zipfile.ZipInfo) -> str:
-    try:
-        with io.TextIOWrapper(files.open(member), encoding="utf-8-sig") as file:
-            # In pieces, since one read of it all would unpack whatever is there before it looks at the stated size.
-            return "".join(iter(lambda: file.read(2**20), ""))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}/{member.filename}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    except _UNREADABLE as error:
-        raise InputError(f"{path}: cannot unpack {member.filename} ({error}). Export it again.") from None
-
-
-def unpack(archive: Path, pattern: str) -> Path:
-    """Give the one member that matches, as a file in the cache. Its own path never decides where it is written."""
-    try:
-        with zipfile.ZipFile(archive) as files:
-            check_archive(archive, files)
-            (member,) = [name for name in fnmatch.filter(files.namelist(), pattern) if not name.startswith("__MACOSX/")]
-            path = cache_home() / "unpacked" / digest([file_digest(archive), member])[:16] / Path(member).name
-            if not path.exists():
-                with atomic(path) as partial:
-                    partial.write_bytes(files.read(member))
-    except InputError:
-        raise
-    except (ValueError, zipfile.BadZipFile):
-        raise InputError(
-            f"{archive} is not a zip file that holds one {pattern}. Check the card's file names, "
-            "or delete the file if its download went wrong."
-        ) from None
-    return path

@@ -111,7 +111,8 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
             try:
                 rows = list(read_location(path, columns))
             except NoColumns:  # The names may be meant for a file beside it.
-                if (without_columns := without_columns + 1) == sum(map(len, files.values())):
+                without_columns += 1
+                if without_columns == sum(map(len, files.values())):
                     raise
                 rows = list(
                     read_location(path, Columns(labelled=columns.labelled, unused=columns.unused, keep=columns.keep))

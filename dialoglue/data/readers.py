@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dialoglue.data.datasets import glue, intents_and_slots, multiwoz, sgd
 from dialoglue.data.formats import table_rows, tagged
-from dialoglue.data.formats.annotations import settled
+from dialoglue.data.formats.annotations import parse_annotations
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.marks import VERDICTS, count_marks, split_columns
 from dialoglue.data.row import Fault, Row, plain_name
@@ -35,7 +35,7 @@ def read_records(path: Path, *, unused: Collection[str] = (), keep: Collection[F
         for record in records:
             if record.get(keys[name]) is not None:
                 record[field] = record[keys[name]]
-    return iter(settled(path, rows, keep))
+    return iter(parse_annotations(path, rows, keep))
 
 
 def read_table(

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dialoglue.data.assistants.vocabulary import conform
-from dialoglue.data.automatic_split import HELD_OUT_SHARE, by_split, carve
+from dialoglue.data.automatic_split import HELD_OUT_SHARE, by_split, hold_out
 from dialoglue.data.folders import read_location
 from dialoglue.data.formats.columns import USUAL_NAMES, Columns
-from dialoglue.data.formats.label_lists import LIST_FIELD, label_columns, settle_label_lists
-from dialoglue.data.formats.markup import is_marked, settle_markup
+from dialoglue.data.formats.label_lists import LIST_FIELD, label_columns, parse_label_lists
+from dialoglue.data.formats.markup import is_marked, parse_markup
 from dialoglue.data.formats.tagged import TAG, tagged_rows
 from dialoglue.data.row import Row, card_to_keep, split_marked
 from dialoglue.kinds import KINDS, Kind
@@ -37,9 +37,9 @@ def recognise(
     conform(path, rows, declared, separator)
     if declared is None or declared.reads_markup:
         rows = _labels_as_tags(rows)
-    settle_label_lists(path, rows, declared, separator)
+    parse_label_lists(path, rows, declared, separator)
     kind, markup = (declared, markup) if declared else _kind_of(path, rows, markup)
-    settle_markup(rows, kind, markup, is_data=True)
+    parse_markup(rows, kind, markup, is_data=True)
     for row in rows:
         _tidy(row, kind)
     splits = by_split(rows)
@@ -50,14 +50,15 @@ def recognise(
         )
     _drop_unusable_ids(path, splits)
     if (wanted := [split for split in ("validation", "test") if split not in splits]) and "train" in splits:
-        splits |= carve(splits["train"], wanted, [*splits.get("few", ()), *splits.get("few5", ())])
+        splits |= hold_out(splits["train"], wanted, [*splits.get("few", ()), *splits.get("few5", ())])
+        for_each = " for each" if len(wanted) > 1 else ""
         together = "Dialogues" if any("dialogue" in row.record for row in rows) else "Repeats of a text"
         inform(
             f"{path} has no {' or '.join(wanted)} split, so {HELD_OUT_SHARE:.0%} of each label is held out"
-            f"{' for each' * (len(wanted) > 1)}, the same on every run. {together} stay on one side."
+            f"{for_each}, the same on every run. {together} stay on one side."
         )
     splits = {split: splits.get(split, []) for split in ("train", "validation", "test", *splits)}
-    joint = " with intents" * bool(labelled and kind.reads_markup)
+    joint = " with intents" if labelled and kind.reads_markup else ""
     sizes = ", ".join(f"{len(part):,} {name}" for name, part in splits.items())
     inform(f"{path}: kind {kind.name}{joint}; {sizes} rows.")
     return kind.name, splits
@@ -90,7 +91,7 @@ def _labels_as_tags(rows: list[Row]) -> list[Row]:
     if not all(isinstance(row.record.get("label"), str) and "spans" not in row.record for row in rows):
         return rows
     tags = [_TAG_IN_CELL.findall(row.record["label"]) for row in rows]
-    if not all(own and all(map(TAG.fullmatch, own)) for own in tags) or max(map(len, tags)) == 1:
+    if not all(found and all(map(TAG.fullmatch, found)) for found in tags) or max(map(len, tags)) == 1:
         return rows
     for row in rows:
         del row.record["label"]

@@ -74,9 +74,9 @@ class Row:
     """Of a row to predict, every column of its table with its name."""
 
 
-def numbered(source: object, records: Iterable[Any]) -> Iterator[Located]:
+def numbered(file_name: object, records: Iterable[Any]) -> Iterator[Located]:
     """Give each record its place, as a row of its file."""
-    return ((f"{source}, row {number}", record) for number, record in enumerate(records, 1))
+    return ((f"{file_name}, row {number}", record) for number, record in enumerate(records, 1))
 
 
 _SPLITS = {

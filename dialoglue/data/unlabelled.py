@@ -9,8 +9,8 @@ from typing import Any
 from dialoglue.data.assistants.vocabulary import conform
 from dialoglue.data.files import read_file
 from dialoglue.data.formats.columns import Columns
-from dialoglue.data.formats.label_lists import settle_label_lists
-from dialoglue.data.formats.markup import is_marked, settle_markup
+from dialoglue.data.formats.label_lists import parse_label_lists
+from dialoglue.data.formats.markup import is_marked, parse_markup
 from dialoglue.data.formats.objects import read_objects
 from dialoglue.data.formats.unread import refuse_unread
 from dialoglue.data.row import Row
@@ -39,7 +39,7 @@ def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) ->
     if suffix_of(path) in _STRUCTURED or text_column:
         rows = list(read_file(path, Columns(text_column or "", labelled=False)))
         if is_marked(rows):
-            settle_markup(rows, kind, wanted=True)
+            parse_markup(rows, kind, wanted=True)
         columns = [row.columns or list(row.record.items()) for row in rows]
         return _examples(path, rows, kind, labelled=False), columns
     refuse_unread(path)
@@ -54,8 +54,8 @@ def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) ->
 def read_labelled(path: Path, kind: Kind) -> list[Example]:
     rows = list(read_file(path, Columns()))
     conform(path, rows, kind)
-    settle_label_lists(path, rows, kind, "")
-    settle_markup(rows, kind)
+    parse_label_lists(path, rows, kind, "")
+    parse_markup(rows, kind)
     return _examples(path, rows, kind, labelled=True)
 
 
@@ -82,7 +82,7 @@ def read_logs(path: Path, kind: Kind, column: str = "") -> list[Example]:
         reworded = _COLUMN_ARGUMENTS.sub("the texts' column with `unlabelled_column=`", str(error))
         raise InputError(reworded.replace("`text_column=`", "`unlabelled_column=`")) from None
     if is_marked(rows):
-        settle_markup(rows, kind, wanted=True)
+        parse_markup(rows, kind, wanted=True)
     examples = []
     for row in rows:
         text = row.record.get("text", "")

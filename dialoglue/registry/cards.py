@@ -161,7 +161,9 @@ class Card(Document):
         return sorted(split.removeprefix("test-") for split in self.splits if split.startswith("test-"))
 
     def language_of(self, split: str) -> str | None:
-        return split.partition("-")[2] or None if self.transfer.protocol == "languages" else None
+        if self.transfer.protocol != "languages":
+            return None
+        return split.partition("-")[2] or None
 
     def hides(self, split: str) -> bool:
         return split in self.splits and self.splits[split].hidden
@@ -181,12 +183,12 @@ class Card(Document):
         names = [
             ("kind", self.kind, KINDS),
             *(("split", split, SPLITS) for split in self.splits if not self.transfer.reads(split)),
-            *(("reader", source.reader or self.reader, READERS) for source in self.splits.values()),
+            *(("reader", listed.reader or self.reader, READERS) for listed in self.splits.values()),
             *([("rule", self.rule.name, RULES)] if self.rule else []),
             *([("release", self.release, RELEASES)] if self.release else []),
         ]
-        for split in self.splits if self.transfer.protocol == "domains" else ():
-            if split.startswith("test-"):
+        for split in self.splits:
+            if self.transfer.protocol == "domains" and split.startswith("test-"):
                 raise InputError(
                     f'splits.{split} is for a language. Add transfer.protocol = "languages", or remove it.'
                 )
@@ -195,7 +197,9 @@ class Card(Document):
                 raise unknown(what, name, choices)
         if self.data is not None and (self.splits or self.rule or "reader" in self.model_fields_set):
             raise InputError("data finds the reader and the splits by itself. Remove it, or reader, splits and rule.")
-        needed = RULES[self.rule.name].needs if self.rule else self.main_splits if self.data is None else ()
+        needed = self.main_splits if self.data is None else ()
+        if self.rule:
+            needed = RULES[self.rule.name].needs
         for split in SPLITS:
             if split in needed and split not in self.splits:
                 raise InputError(f"splits.{split} is missing. Add it, with the files of that split.")

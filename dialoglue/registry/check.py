@@ -104,9 +104,10 @@ def check_files(task: Task) -> CheckReport:
 def check_examples(task: Task, splits: Iterable[str] = SPLITS) -> CheckReport:
     """Check the rows that a run reads, which are known by their ids. Refuse the errors that reading has not mended."""
     rows = {split: task.split(split) for split in splits}
-    report = _Checker(task).report({split: ((row.id, row) for row in own) for split, own in rows.items()})
-    for split in rows if report.errors else ():
-        task.refuse_conflicts(split)
+    report = _Checker(task).report({split: ((row.id, row) for row in examples) for split, examples in rows.items()})
+    if report.errors:
+        for split in rows:
+            task.refuse_conflicts(split)
     return report
 
 

@@ -71,7 +71,8 @@ def _entries(text: str) -> Iterator[tuple[str, str]]:
             raise InputError(f"{text!r:.60} is no entry. Each begins like @misc{{key, and ends with a brace.")
         depth = 0
         for brace in re.finditer("[{}]", text):
-            if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            depth += 1 if brace[0] == "{" else -1
+            if not depth:
                 break
         else:
             raise InputError(f"the entry {start[1]!r} has a brace that never closes. Close it.")

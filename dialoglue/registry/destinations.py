@@ -58,7 +58,7 @@ def _data_of(task: Task) -> Path:
 def _files_of(task: Task) -> list[Path]:
     if task.is_shipped:
         return []
-    listed = (task.location.parent / name for source in task.card.splits.values() for name in source.files)
+    listed = (task.location.parent / name for split in task.card.splits.values() for name in split.files)
     return [file for file in (task.location, *_files_under(_data_of(task)), *listed) if file.is_file()]
 
 

@@ -11,10 +11,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from dialoglue.data.archives import unpack
 from dialoglue.data.datasets.sgd import LISTED_SERVICES, read_schema, service_names
-from dialoglue.data.datasets.split_rules import RULES, Carving
-from dialoglue.data.downloads import fetch, unpack
-from dialoglue.data.formats.markup import settle_markup
+from dialoglue.data.datasets.split_rules import RULES, Division
+from dialoglue.data.downloads import fetch
+from dialoglue.data.formats.markup import parse_markup
 from dialoglue.data.formats.unread import refuse_unread
 from dialoglue.data.readers import READERS
 from dialoglue.data.row import FAULTS, Fault, Row, split_marked
@@ -60,23 +61,23 @@ class TaskLoader:
             return {split: []}
         if rule is None or (split != "train" and split in self.card.splits):
             return {split: self._examples(split, self._rows(split))}
-        carving = self._carve(rule)
-        train = self._examples("train", carving.train)
-        by_row = dict(zip(carving.train, train, strict=True))
+        division = self._divide(rule)
+        train = self._examples("train", division.train)
+        by_row = dict(zip(division.train, train, strict=True))
         return {
             "train": train,
-            **{name: self._examples(name, rows) for name, rows in carving.held_out.items()},
-            **{name: list(_distinct([by_row[row] for row in rows])) for name, rows in carving.subsets.items()},
+            **{name: self._examples(name, rows) for name, rows in division.held_out.items()},
+            **{name: list(_distinct([by_row[row] for row in rows])) for name, rows in division.subsets.items()},
         }
 
     def unchecked_rows(self, splits: Iterable[str]) -> dict[str, list[Row]]:
-        carving = self.card.rule and self._carve(self.card.rule)
-        carved = {"train": carving.train, **carving.held_out} if carving else {}
-        return {split: carved.get(split) or self._rows(split) for split in splits}
+        division = self.card.rule and self._divide(self.card.rule)
+        by_rule = {"train": division.train, **division.held_out} if division else {}
+        return {split: by_rule.get(split) or self._rows(split) for split in splits}
 
-    def _carve(self, rule: SplitRule) -> Carving:
-        carve = RULES[rule.name].carve
-        return carve(self._rows, **self._arguments(carve, rule.options))
+    def _divide(self, rule: SplitRule) -> Division:
+        apply = RULES[rule.name].apply
+        return apply(self._rows, **self._arguments(apply, rule.options))
 
     def path(self, name: str) -> Path:
         archive, inside, member = name.partition(".zip#")
@@ -128,20 +129,20 @@ class TaskLoader:
             if not self.given[split] and self.downloaded_to is not None:
                 raise InputError(f"{self.downloaded_to} has no {split} rows. Check that it is a whole release.")
             return self.given[split]
-        source = self.card.splits[split]
-        reader = READERS[source.reader or self.card.reader]
-        given_options = self.card.options | source.options
+        split_files = self.card.splits[split]
+        reader = READERS[split_files.reader or self.card.reader]
+        given_options = self.card.options | split_files.options
         given_options.pop("keep", None)
         if "keep" in inspect.signature(reader).parameters:
             given_options["keep"] = self.kept
         # Published files are taken as they are.
-        may_be_marked = not self.card.checksums and (source.reader or self.card.reader) in ("csv", "jsonl")
+        may_be_marked = not self.card.checksums and (split_files.reader or self.card.reader) in ("csv", "jsonl")
         if not isinstance(markup := given_options.pop("markup", None) if may_be_marked else False, bool | None):
             raise InputError(f"{self.card_path}: the option markup is true or false, not {markup!r}.")
         options = self._arguments(reader, given_options)
         names = [
             name
-            for pattern in source.files
+            for pattern in split_files.files
             for name in [known for known in self.card.checksums if fnmatchcase(known, pattern)] or [pattern]
         ]
         rows: list[Row] = []
@@ -153,9 +154,11 @@ class TaskLoader:
                 update(done, "")
         if not rows:
             raise InputError(f"{self.card_path}: the {split} split has no rows in {', '.join(names)}.")
-        settle_markup(rows, KINDS[self.card.kind], markup, is_data=True)
-        if source.rows not in (None, len(rows)):
-            fault = f"The {split} split of {self.card_path.stem} has {counted(len(rows), 'row')}, not {source.rows:,}."
+        parse_markup(rows, KINDS[self.card.kind], markup, is_data=True)
+        if split_files.rows not in (None, len(rows)):
+            fault = (
+                f"The {split} split of {self.card_path.stem} has {counted(len(rows), 'row')}, not {split_files.rows:,}."
+            )
             if not self.is_shipped:
                 raise InputError(f"{fault} Check that its files are whole, or correct splits.{split}.rows in the card.")
             warn(fault)  # Only files unpacked by hand escape the checksums, and the signature names that copy.
@@ -163,14 +166,14 @@ class TaskLoader:
 
     def _of_split(self, split: str, name: str, rows: list[Row]) -> Iterator[Row]:
         """Yield a file's rows that are this split's. One file may serve several splits, if its rows name theirs."""
-        listing = [other for other, source in self.card.splits.items() if _lists(source.files, name)]
+        listing = [other for other, split_files in self.card.splits.items() if _lists(split_files.files, name)]
         stated = [split_marked(row.record.get("split")) for row in rows]
         # Held-out rows often keep the name of the split that they were taken from.
         is_stale = split not in SPLITS or (split != "train" and split not in stated and len(listing) == 1)
-        for row, own in zip(rows, stated, strict=True):
-            if is_stale or own == split or (own is None and (len(listing) == 1 or not any(stated))):
+        for row, marked in zip(rows, stated, strict=True):
+            if is_stale or marked == split or (marked is None and (len(listing) == 1 or not any(stated))):
                 yield row
-            elif own not in listing:
+            elif marked not in listing:
                 raise InputError(
                     f"{row.where}: the card takes this file as {split} rows, but this row's `split` is "
                     f"{row.record.get('split', '')!r}. Correct it, or list the file under that split too."
@@ -212,8 +215,8 @@ class TaskLoader:
         if self.card.labels and example.target not in (None, *self.card.labels):
             raise unknown("label", example.target, self.card.labels)
         named = (*example.context.get("services", ()), *record.get(LISTED_SERVICES, ()))
-        for service in named if self.card.services else ():
-            if service not in self._services:
+        for service in named:
+            if self.card.services and service not in self._services:
                 raise unknown("service", service, sorted(self._services))
         return example
 

@@ -60,7 +60,9 @@ def load_tasks(names: TaskLike | Iterable[TaskLike], *, with_diagnostics: bool =
     """Open the tasks behind names of tasks and suites, each once."""
     tasks: dict[Path, Task] = {}
     for entry in map(open_entry, listed(names)):
-        members = [entry] if isinstance(entry, Task) else [*entry.tasks, *entry.diagnostics * with_diagnostics]
+        members: list[TaskLike] = [entry] if isinstance(entry, Task) else [*entry.tasks]
+        if with_diagnostics and isinstance(entry, Suite):
+            members += entry.diagnostics
         for task in map(load_task, members):
             tasks.setdefault(task.location, task)
     return list(tasks.values())
@@ -92,7 +94,7 @@ def open_entry(name: TaskLike, text_column: str | None = None, label_column: str
         if "tasks" in values:
             return validate(Suite, values, str(path))
         values = _shared_files(values, path) | values
-        task = _own_task(values, path) if "data" in values else Task(validate(Card, values, str(path)), path)
+        task = _user_task(values, path) if "data" in values else Task(validate(Card, values, str(path)), path)
         note_files(task)
         return task
     if len(folders := task_folders(path)) > 1:
@@ -101,7 +103,7 @@ def open_entry(name: TaskLike, text_column: str | None = None, label_column: str
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"Cannot read {name}: there is no such file or folder.")
         raise unknown("task", str(name), known)
-    task = _own_task({"data": str(name), "options": named}, path)
+    task = _user_task({"data": str(name), "options": named}, path)
     note_files(task)
     return task
 
@@ -121,7 +123,7 @@ def _is_document(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
-def _own_task(values: Mapping[str, Any], path: Path) -> Task:
+def _user_task(values: Mapping[str, Any], path: Path) -> Task:
     columns = validate(_NamedColumns, values.get("options", {}), f"{path}: options")
     with located(str(path)):
         if "kind" in values and str(values["kind"]) not in KINDS:

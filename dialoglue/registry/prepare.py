@@ -84,11 +84,11 @@ def _check_folder(folder: str, tasks: list[Task], *, is_used: bool) -> None:
 def _take_from(task: Task, folder: Path) -> bool:
     """Take a task's files from a folder, and tell whether its rows took the place of the pinned ones."""
     rows = RELEASES[task.card.release](folder) if task.card.release else None
-    task.loader = own = replace(task.loader, downloaded_to=folder)
+    task.loader = loader = replace(task.loader, downloaded_to=folder)
     if rows is not None:
-        own, found = replace(own, given=rows), list(SPLITS)
+        loader, found = replace(loader, given=rows), list(SPLITS)
     else:
-        found = [split for split in task.card.splits if task.can_be_replaced and own.is_unpacked(split)]
+        found = [split for split in task.card.splits if task.can_be_replaced and loader.is_unpacked(split)]
     if not found and task.user_copy is not None:
         raise InputError(
             f"{folder} is no release of {task.name}, and the one from {task.user_copy['from']} is in use. "
@@ -97,9 +97,9 @@ def _take_from(task: Task, folder: Path) -> bool:
     if found:
         earlier = [split for split in task.card.splits if split not in found and UserCopy(task.name).has(split)]
         splits = {split: task.as_written(split) for split in earlier}
-        splits |= {name: examples for split in found for name, examples in own.build(split).items()}
+        splits |= {name: examples for split in found for name, examples in loader.build(split).items()}
         for name in task.card.other_files:
-            own.path(name)
+            loader.path(name)
         UserCopy(task.name).store(folder, {name: map(task.kind.write, examples) for name, examples in splits.items()})
         task.forget_rows()
     return bool(found)

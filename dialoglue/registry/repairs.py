@@ -29,13 +29,13 @@ class Spellings:
     slots: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, kind: Kind, rows: Sequence[Example], settled: Schema) -> Self:
-        """Find those of the rows. The names of `settled` stay as they are."""
+    def of(cls, kind: Kind, rows: Sequence[Example], declared: Schema) -> Self:
+        """Find those of the rows. The names of `declared` stay as they are."""
         found = kind.schema(rows)
         uses = Counter(label for row in rows for label in kind.labels(row.target))
         return cls(
-            respellings({label: uses[label] for label in found.labels}, settled.labels),
-            respellings({slot: uses[slot] for slot in found.slots}, settled.slots),
+            respellings({label: uses[label] for label in found.labels}, declared.labels),
+            respellings({slot: uses[slot] for slot in found.slots}, declared.slots),
         )
 
     def __bool__(self) -> bool:

@@ -50,14 +50,14 @@ class UserCopy:
     def has(self, split: str) -> bool:
         return (self.folder / _ORIGIN_FILE).exists() and self.path(split).exists()
 
-    def store(self, source: Path, splits: Mapping[str, Iterable[Record]]) -> None:
+    def store(self, folder: Path, splits: Mapping[str, Iterable[Record]]) -> None:
         self.remove()
         fingerprints = []
         for name, rows in splits.items():
             records = list(rows)
             write_json_lines(self.path(name), records)
             fingerprints.append(digest(records))
-        write_json(self.folder / _ORIGIN_FILE, {"from": str(source.resolve()), "sha256": digest(fingerprints)})
+        write_json(self.folder / _ORIGIN_FILE, {"from": str(folder.resolve()), "sha256": digest(fingerprints)})
 
     def remove(self) -> None:
         (self.folder / _ORIGIN_FILE).unlink(missing_ok=True)  # First, so that half a copy never counts as one.
@@ -87,7 +87,9 @@ class Task:
         self.card = card
         self.kind = KINDS[card.kind]
         self.main_metric = next(iter(card.metrics), self.kind.main_metric)
-        given = [name for name in rows or () if name not in SPLITS] + [FEW] * (FEW in card.splits)
+        given = [name for name in rows or () if name not in SPLITS]
+        if FEW in card.splits:
+            given.append(FEW)
         self.subsets = RULES[card.rule.name].subsets if card.rule else tuple(given)
         self.schema_split = FEW if FEW in card.splits else "train"
         """Few-shot rows with files of their own spare scoring the download of the training set."""
@@ -109,7 +111,7 @@ class Task:
     @property
     def can_be_replaced(self) -> bool:
         """Tell whether the makers' own release, or the files of its archive, can stand in for the pinned files."""
-        is_archived = any(".zip#" in name for source in self.card.splits.values() for name in source.files)
+        is_archived = any(".zip#" in name for listed in self.card.splits.values() for name in listed.files)
         return bool(self.card.release) or (is_archived and self.is_shipped)
 
     @property
@@ -153,7 +155,7 @@ class Task:
 
     def _place(self, splits: Sequence[str], example: Example) -> str:
         """Find the file and line of a row of these splits, or else give its id."""
-        for split, rows in self.loader.unchecked_rows(own for own in splits if own in self.card.main_splits).items():
+        for split, rows in self.loader.unchecked_rows(name for name in splits if name in self.card.main_splits).items():
             for row, record in zip(rows, self.kind.numbered((row.record for row in rows), f"{split}-"), strict=True):
                 if (str(record.get("id")), record.get("text")) == (example.id, example.text):
                     return row.where
@@ -187,9 +189,9 @@ class Task:
         if name not in self._respelt:
             is_first = name == self.schema_split or not self.schema_needs_rows
             earlier = self.kind.schema([] if is_first else self._in_one_spelling(self.schema_split))
-            settled = declared_schema(self.loader, earlier)
-            labels = (*settled.labels, *filter(None, [self.card.out_of_scope]))
-            if found := Spellings.of(self.kind, rows, replace(settled, labels=labels)):
+            declared = declared_schema(self.loader, earlier)
+            labels = (*declared.labels, *filter(None, [self.card.out_of_scope]))
+            if found := Spellings.of(self.kind, rows, replace(declared, labels=labels)):
                 if self._spellings | found != self._spellings:
                     found.announce(self.name)
                 self._spellings |= found
@@ -270,7 +272,7 @@ class Task:
 
         Files beside the card may be edited at any time, so only checksummed ones are converted once.
         """
-        patterns = [pattern.partition("#")[0] for source in self.card.splits.values() for pattern in source.files]
+        patterns = [pattern.partition("#")[0] for listed in self.card.splits.values() for pattern in listed.files]
         return bool(patterns) and all(
             any(fnmatchcase(name, pattern) for name in self.card.checksums) for pattern in patterns
         )

@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from dialoglue.data import tables
+from dialoglue.data.archives import open_archive
 from dialoglue.data.assistants import dialogflow, doccano, label_studio, luis, prodigy, rasa, snips
 from dialoglue.data.assistants.files import Files
 from dialoglue.data.assistants.rasa import JSON_KEY, MARKDOWN_SECTION, RasaData, fits_examples
-from dialoglue.data.downloads import open_archive
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.row import Located, Row, numbered, split_named
 from dialoglue.support.errors import InputError
@@ -77,57 +77,57 @@ def read_markdown(path: Path) -> list[Row] | None:
     return data.finish()
 
 
-def read_table(source: object, content: str, columns: Columns) -> list[Row] | None:
+def read_table(file_name: object, content: str, columns: Columns) -> list[Row] | None:
     """Read the table of Label Studio or doccano, or give None for any other.
 
     Label Studio's CSV and TSV hold the same as its JSON-MIN.
     """
-    if records := _table_records(source, content, label_studio.fits_table, label_studio.column_as_exported):
-        return label_studio.read(source, records, columns)
+    if records := _table_records(file_name, content, label_studio.fits_table, label_studio.column_as_exported):
+        return label_studio.read(file_name, records, columns)
     if not columns.labelled or columns.label:
         return None
-    if (records := _table_records(source, content, doccano.fits_table)) is not None:
-        return doccano.read(source, [[(where, doccano.from_table(record)) for where, record in records]], columns)
+    if (records := _table_records(file_name, content, doccano.fits_table)) is not None:
+        return doccano.read(file_name, [[(where, doccano.from_table(record)) for where, record in records]], columns)
     return None
 
 
-def read_json(source: str, content: Any, columns: Columns) -> list[Row] | None:
+def read_json(file_name: str, content: Any, columns: Columns) -> list[Row] | None:
     if isinstance(content, dict) and isinstance(content.get("data"), dict) and "annotations" in content:
         content = [content]
     if isinstance(content, list):
-        return read_records(source, numbered(source, content), columns)[0]
+        return read_records(file_name, numbered(file_name, content), columns)[0]
     if not isinstance(content, dict):
         return None
     if JSON_KEY in content or luis.fits(content) or snips.fits(content):
-        columns.refuse_named(source, _EXPORT)
+        columns.refuse_named(file_name, _EXPORT)
     if JSON_KEY in content:
-        data = RasaData(source, _RASA_FILE)
-        data.read_json(source, content, columns.keep)
+        data = RasaData(file_name, _RASA_FILE)
+        data.read_json(file_name, content, columns.keep)
         return data.finish()
     if luis.fits(content):
-        return luis.read(source, content, columns.keep)
-    return snips.read(source, content) if snips.fits(content) else None
+        return luis.read(file_name, content, columns.keep)
+    return snips.read(file_name, content) if snips.fits(content) else None
 
 
 def read_records(
-    source: object, records: Iterable[Located], columns: Columns
+    file_name: object, records: Iterable[Located], columns: Columns
 ) -> tuple[list[Row] | None, Iterator[Located]]:
-    """Give the rows of an annotation tool's export; or None, and all the records for another reader."""
+    """Read an annotation tool's export, or give None. Also give all the records, for another reader."""
     sample, records = _sampled(records)
     if not columns.labelled and not (sample and isinstance(sample[0].get("data"), dict)):
         return None, records
     if sample and label_studio.fits(sample):
-        return label_studio.read(source, records, columns), records
+        return label_studio.read(file_name, records, columns), records
     if sample and not columns.label and prodigy.fits(sample):
-        return prodigy.read(source, records, columns), records
+        return prodigy.read(file_name, records, columns), records
     if sample and not columns.label and doccano.fits(sample):
-        return doccano.read(source, [records], columns), records
+        return doccano.read(file_name, [records], columns), records
     if not (columns.text or columns.label) and all(record.keys() <= _BARE_EXAMPLE for record in sample):
         if luis.fits_batch(sample):
-            return luis.read(str(source), {"utterances": [record for _, record in records]}, columns.keep), records
+            return luis.read(str(file_name), {"utterances": [record for _, record in records]}, columns.keep), records
         if fits_examples(sample):
             content = {JSON_KEY: {"common_examples": [record for _, record in records]}}
-            return read_json(str(source), content, columns), records
+            return read_json(str(file_name), content, columns), records
     return None, records
 
 
@@ -142,7 +142,7 @@ def _read_files(files: Files, columns: Columns) -> list[Row] | None:
         rows = rasa.read(files, columns.keep)
     if rows is None:
         return _read_annotators(files, columns)
-    columns.refuse_named(files.source, _EXPORT)
+    columns.refuse_named(files.path, _EXPORT)
     return rows
 
 
@@ -152,11 +152,11 @@ def _read_snips(files: Files) -> list[Row] | None:
         return None
     if not all(snips.YAML_DOCUMENT.search(files.text(name)) for name in names):
         return None
-    return snips.read_yaml(files.source, {files.where(name): files.text(name) for name in names})
+    return snips.read_yaml(files.path, {files.where(name): files.text(name) for name in names})
 
 
 def _read_annotators(files: Files, columns: Columns, least: int = 2) -> list[Row] | None:
-    """Read doccano's files of one project together, or give None for other files. doccano names each file after its annotator."""
+    """Read the files of a doccano project, which has one for each annotator, or give None for other files."""
     names = [name for name in files.names if name.suffix in (".json", ".jsonl", ".csv")]
     if len(names) < least or any(len(name.parts) > 1 or _names_split(name) for name in names):
         return None
@@ -168,7 +168,7 @@ def _read_annotators(files: Files, columns: Columns, least: int = 2) -> list[Row
         if not sample or "id" not in sample[0] or not doccano.fits(sample, alone=False):
             return None
         parts.append(records)
-    return doccano.read(files.source, parts, columns) if parts else None
+    return doccano.read(files.path, parts, columns) if parts else None
 
 
 def _names_split(name: PurePosixPath) -> bool:
@@ -177,7 +177,7 @@ def _names_split(name: PurePosixPath) -> bool:
 
 def _records(files: Files, name: PurePosixPath) -> Iterable[Located]:
     if name.suffix == ".csv":
-        fits = partial(doccano.fits_table, alone=not files.source.is_file())
+        fits = partial(doccano.fits_table, alone=not files.path.is_file())
         records = _table_records(files.where(name), files.text(name), fits) or []
         return [(where, doccano.from_table(record)) for where, record in records]
     if name.suffix == ".jsonl":
@@ -188,7 +188,7 @@ def _records(files: Files, name: PurePosixPath) -> Iterable[Located]:
 
 
 def _table_records(
-    source: object, content: str, fits: Callable[[Sequence[str]], bool], respell: Callable[[str], str] = str
+    file_name: object, content: str, fits: Callable[[Sequence[str]], bool], respell: Callable[[str], str] = str
 ) -> list[Located] | None:
     """Read a table whose header `fits` a tool's, or give None. A spreadsheet may have saved it again."""
 
@@ -198,7 +198,7 @@ def _table_records(
     def rate(cells: Sequence[str], _above: object) -> tables.Rating:
         return (1,) if fits([name for name in names(cells) if name]) else ()
 
-    if (table := tables.parse_exported_table(source, content, rate)) is None:
+    if (table := tables.parse_exported_table(file_name, content, rate)) is None:
         return None
     header = names(table.header)
     return [

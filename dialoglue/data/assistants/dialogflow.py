@@ -56,18 +56,16 @@ class _Entity(Part):
 def read(files: Files, language: str = "") -> list[Row] | None:
     intents = [name for name in files.names if name.parts[0] == "intents" and name.suffix == ".json"]
     if any(len(name.parts) == 1 and "_usersays_" in name.stem for name in files.names):
-        raise InputError(
-            f"{files.source} holds a Dialogflow agent's intents. Name the agent's folder, or its zip file."
-        )
+        raise InputError(f"{files.path} holds a Dialogflow agent's intents. Name the agent's folder, or its zip file.")
     if not intents and {AGENT, AGENT.with_stem("package")} <= set(files.names):
-        raise InputError(f"{files.source} is a Dialogflow agent without its folder intents. Export it again.")
+        raise InputError(f"{files.path} is a Dialogflow agent without its folder intents. Export it again.")
     if not intents or not (AGENT in files.names or any("_usersays_" in name.stem for name in intents)):
         return None
     if any(name.parts[0] == "flows" or "trainingPhrases" in name.parts for name in files.names):
         raise InputError(
-            f"{files.source} is a Dialogflow CX agent, and only ES agents are read. Save its phrases as CSV."
+            f"{files.path} is a Dialogflow CX agent, and only ES agents are read. Save its phrases as CSV."
         )
-    export = Export(files.source, "Dialogflow ES agent")
+    export = Export(files.path, "Dialogflow ES agent")
     language = export.vocabulary.language = _language(files, export, language)
     fallbacks = []
     for name, phrases_name in _with_language(files, export, "intents", language):
@@ -97,12 +95,12 @@ def _language(files: Files, export: Export, wanted: str) -> str:
     named = (_BY_LANGUAGE.fullmatch(name.stem) for name in files.names if name.parts[0] == "intents")
     found = sorted({match["language"].lower() for match in named if match})
     if wanted and wanted.lower() not in found:
-        raise unknown(f"language of {files.source}", wanted, found)
-    own = export.checked(_Agent, files.json(AGENT), files.where(AGENT)).language if AGENT in files.names else ""
-    chosen = (wanted or own).lower()
+        raise unknown(f"language of {files.path}", wanted, found)
+    default = export.checked(_Agent, files.json(AGENT), files.where(AGENT)).language if AGENT in files.names else ""
+    chosen = (wanted or default).lower()
     if chosen not in found and len(found) > 1:
         raise InputError(
-            f"{files.source} has the languages {', '.join(found)}, and no agent.json that names one of them. "
+            f"{files.path} has the languages {', '.join(found)}, and no agent.json that names one of them. "
             f'Write a card with options = {{ language = "{found[0]}" }}.'
         )
     chosen = chosen if chosen in found else next(iter(found), chosen)
@@ -121,8 +119,8 @@ def _with_language(
         for stem, match in matches.items()
         if match and match["language"].lower() == language
     }
-    for owner in sorted(parts.keys() - names.keys()):
-        raise export.damaged(files.where(parts[owner]), f"{owner}.json is missing beside it")
+    if orphans := sorted(parts.keys() - names.keys()):
+        raise export.damaged(files.where(parts[orphans[0]]), f"{orphans[0]}.json is missing beside it")
     return ((name, parts.get(stem)) for stem, name in names.items() if not matches[stem])
 
 

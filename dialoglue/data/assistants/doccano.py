@@ -63,12 +63,15 @@ def fits_table(header: Sequence[str], *, alone: bool = True) -> bool:
 
 def from_table(record: Record) -> Record:
     """Turn a row of its CSV into a record of its JSON. Labels are joined by #, though C# is one."""
-    parts = (cell := record["label"].strip()).split("#")
-    return record | {"label": parts if all(parts) else [cell] * bool(cell), "Comments": []}
+    cell = record["label"].strip()
+    labels = cell.split("#")
+    if not all(labels):
+        labels = [cell] if cell else []
+    return record | {"label": labels, "Comments": []}
 
 
-def read(source: object, files: Sequence[Iterable[Located]], columns: Columns) -> list[Row]:
-    export = Export(source, "doccano export")
+def read(file_name: object, files: Sequence[Iterable[Located]], columns: Columns) -> list[Row]:
+    export = Export(file_name, "doccano export")
     texts: dict[object, AnnotatedText] = {}
     for records in files:
         for where, given in records:

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from dialoglue.data.formats.columns import Columns
-from dialoglue.data.formats.marks import FLAG, is_split_flag, settle_flags
-from dialoglue.data.formats.offsets import may_count_otherwise, settle_offsets
+from dialoglue.data.formats.marks import FLAG, is_split_flag, parse_flags
+from dialoglue.data.formats.offsets import convert_offsets, may_count_otherwise
 from dialoglue.data.row import Fault, Row, Vocabulary, plain_name
 from dialoglue.support.errors import InputError, counted, first_few, located
 from dialoglue.support.notices import inform, warn
@@ -29,9 +29,9 @@ class Part(BaseModel):
 
 
 class Export:
-    def __init__(self, source: object, name: str) -> None:
+    def __init__(self, file_name: object, name: str) -> None:
         """Start an empty export. `name` is what its platform calls it, such as "LUIS app"."""
-        self.source, self.name = source, name
+        self.file_name, self.name = file_name, name
         self.vocabulary = Vocabulary()
         self.unused: Counter[str] = Counter()
         """How many there are of each thing, by its name in the plural."""
@@ -89,14 +89,17 @@ class Export:
     def finish(self) -> list[Row]:
         self._give_slots_their_values()
         rows = self._annotated_rows()
-        settle_flags(self.source, rows)
+        parse_flags(self.file_name, rows)
         unused = [f"{plural} ({count:,})" for plural, count in self.unused.items() if count]
         unused += [
             f"{what} {first_few(list(dict.fromkeys(names)), 10)}" for what, names in self.unused_names.items() if names
         ]
-        inform(f"{self.source}: a {self.name}." + f" Not using {'; '.join(unused)}." * bool(unused))
+        note = f"{self.file_name}: a {self.name}."
+        if unused:
+            note += f" Not using {'; '.join(unused)}."
+        inform(note)
         for reason, places in self.left_out.items():
-            warn(f"{self.source}: left out {counted(len(places), 'row')} {reason}, first {places[0]}.")
+            warn(f"{self.file_name}: left out {counted(len(places), 'row')} {reason}, first {places[0]}.")
         return rows
 
     def _give_slots_their_values(self) -> None:
@@ -151,7 +154,7 @@ def joined(pieces: Iterable[tuple[str, str | None]]) -> tuple[str, list[Record]]
     return text, spans
 
 
-def placed_spans(source: object, rows: Sequence[Row], keep: Collection[Fault]) -> list[list[Record]]:
+def placed_spans(file_name: object, rows: Sequence[Row], keep: Collection[Fault]) -> list[list[Record]]:
     """Give each row's spans by characters, from a tool's offsets and any copy of their words as `text`.
 
     Where the tools' own habits do not explain the offsets, they are converted or refused like those of any file.
@@ -162,7 +165,7 @@ def placed_spans(source: object, rows: Sequence[Row], keep: Collection[Fault]) -
         usual = None
     if usual is not None and not may_count_otherwise(list(map(_with_spans, rows, usual))):
         return usual
-    if not settle_offsets(source, rows, trusts="offsets" in keep):
+    if not convert_offsets(file_name, rows, trusts="offsets" in keep):
         return list(map(_as_tools_count, rows))
     return [
         [span_at(span["slot"], row.record["text"], span["start"], span["end"]) for span in row.record["spans"]]
@@ -259,7 +262,7 @@ def add_agreed(export: Export, texts: Collection[AnnotatedText], keep: Collectio
     """
     marked = [(one, annotation) for one in texts for annotation in one.annotations if annotation.spans]
     rows = [Row(one.where, {"text": one.text, "spans": annotation.spans}) for one, annotation in marked]
-    for (_, annotation), placed in zip(marked, placed_spans(export.source, rows, keep), strict=True):
+    for (_, annotation), placed in zip(marked, placed_spans(export.file_name, rows, keep), strict=True):
         annotation.spans = placed
     outvoted = 0
     for one in texts:
@@ -273,7 +276,8 @@ def add_agreed(export: Export, texts: Collection[AnnotatedText], keep: Collectio
         export.add(one.where, one.text, _winner(labels), chosen, **one.fields)
     if outvoted:
         inform(
-            f"{export.source}: annotators disagree on {outvoted:,} of the texts, and the most frequent choice is taken."
+            f"{export.file_name}: annotators disagree on {outvoted:,} of the texts, and the most "
+            f"frequent choice is taken."
         )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
-from dialoglue.data.downloads import member_names, read_member
+from dialoglue.data.archives import member_names, read_member
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import parse_json, read_text
 
@@ -17,7 +17,7 @@ _NO_DATA_IN = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "venv
 
 @dataclass(frozen=True)
 class Files:
-    source: Path
+    path: Path
     names: list[PurePosixPath]
     """Below `top`, in order."""
     read: Callable[[PurePosixPath], str]
@@ -44,7 +44,7 @@ class Files:
         return replace(self, names=[name.relative_to(inner) for name in self.names], top=self.top / inner)
 
     def where(self, name: PurePosixPath) -> str:
-        return str(self.source / self.top / name)
+        return str(self.path / self.top / name)
 
     def text(self, name: PurePosixPath) -> str:
         return self.read(self.top / name)

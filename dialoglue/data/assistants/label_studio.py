@@ -87,8 +87,8 @@ def _is_flat(row: Record) -> bool:
     return row.keys() >= _FLAT_KEYS or any(first.keys() >= {"start", "end", "labels"} for first in firsts)
 
 
-def read(source: object, records: Iterable[Located], columns: Columns) -> list[Row]:
-    export = Export(source, _NAME)
+def read(file_name: object, records: Iterable[Located], columns: Columns) -> list[Row]:
+    export = Export(file_name, _NAME)
     given = [(where, export.checked(Record, record, where)) for where, record in records]
     if any(_is_flat(record) for _, record in given):
         given = _nested(given, columns)
@@ -128,10 +128,10 @@ def _question(export: Export, tasks: list[_Task], columns: Columns) -> str | Non
     if chosen is None and (len(names) > 1 or columns.label):
         choices = ", ".join(map(repr, names)) or "there is none"
         raise InputError(
-            f"{export.source}: it is not clear which choice is the label: {choices}. Name it with `label_column=`."
+            f"{export.file_name}: it is not clear which choice is the label: {choices}. Name it with `label_column=`."
         )
     if chosen is None and names:
-        inform(f"{export.source}: taking the labels from {names[0]!r}.")
+        inform(f"{export.file_name}: taking the labels from {names[0]!r}.")
     export.unused_names["the choices"] = [name for name in names if chosen not in (None, name)]
     return next(iter(names), None) if chosen is None else chosen
 
@@ -141,7 +141,8 @@ def _annotation(export: Export, results: list[_Result], question: str | None) ->
     for result in results:
         value = result.value
         if _is_choice(result):
-            labels += [*value.choices, *map("/".join, value.taxonomy)] * (result.from_name == question)
+            if result.from_name == question:
+                labels += [*value.choices, *map("/".join, value.taxonomy)]
         elif value.labels and isinstance(value.start, int) and isinstance(value.end, int):
             quoted = value.text if isinstance(value.text, str) else None
             spans += [{"slot": slot, "start": value.start, "end": value.end, "text": quoted} for slot in value.labels]

@@ -84,11 +84,11 @@ def fits_batch(sample: Sequence[Record]) -> bool:
     return any(isinstance(label, dict) and "startPos" in label for labels in lists for label in labels)
 
 
-def read(source: str, content: Record, keep: Collection[Fault]) -> list[Row]:
-    export = Export(source, "LUIS app")
+def read(file_name: str, content: Record, keep: Collection[Fault]) -> list[Row]:
+    export = Export(file_name, "LUIS app")
     if _BATCH in content:
         content = {"utterances": content[_BATCH]}
-    app = export.checked(_App, content, source)
+    app = export.checked(_App, content, file_name)
     entities = dict(_by_path(app.entities, ()))
     namesakes = Counter(path[-1] for path in entities)
 
@@ -113,9 +113,9 @@ def read(source: str, content: Record, keep: Collection[Fault]) -> list[Row]:
 
     rows = []
     for number, said in enumerate(app.utterances, 1):
-        with located(where := f"{source}, utterance {number}"):
+        with located(where := f"{file_name}, utterance {number}"):
             rows.append(Row(where, {"text": said.text, "spans": list(spans(said.text, said.entities, ()))}))
-    for said, row, placed in zip(app.utterances, rows, placed_spans(source, rows, keep), strict=True):
+    for said, row, placed in zip(app.utterances, rows, placed_spans(file_name, rows, keep), strict=True):
         export.add(row.where, said.text, [said.intent], placed)
     used = {said.intent for said in app.utterances}
     export.unused_names["the intents without utterances:"] = [one.name for one in app.intents if one.name not in used]

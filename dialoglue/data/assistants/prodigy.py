@@ -50,8 +50,8 @@ def fits(sample: Sequence[Record]) -> bool:
     )
 
 
-def read(source: object, records: Iterable[Located], columns: Columns) -> list[Row]:
-    export = Export(source, "Prodigy export")
+def read(file_name: object, records: Iterable[Located], columns: Columns) -> list[Row]:
+    export = Export(file_name, "Prodigy export")
     texts: dict[object, tuple[AnnotatedText, dict[str | None, list[_Answer]]]] = {}
     for where, record in records:
         answer = export.checked(_Answer, record, where)

@@ -8,7 +8,7 @@ from typing import Any
 from dialoglue.data.assistants.export import Export, Part
 from dialoglue.data.assistants.files import Files, parsing_yaml
 from dialoglue.data.formats.markup import RASA_MARKUP, read_entities, slot_name
-from dialoglue.data.formats.offsets import settle_offsets
+from dialoglue.data.formats.offsets import convert_offsets
 from dialoglue.data.row import Fault, Row, split_named
 from dialoglue.data.tables import TABLE_SUFFIXES
 from dialoglue.support.errors import InputError, located
@@ -58,12 +58,12 @@ class _Data(Part):
 
 
 class RasaData(Export):
-    def __init__(self, source: object, name: str, list_file: Callable[[str], str | None] = lambda _: None) -> None:
+    def __init__(self, file_name: object, name: str, list_file: Callable[[str], str | None] = lambda _: None) -> None:
         """Start with no examples.
 
         `list_file` gives the content of a file that a lookup table names, if the project has it.
         """
-        super().__init__(source, name)
+        super().__init__(file_name, name)
         self.vocabulary.joiner = "+"
         self.fields: Record = {}
         """Those that the rows of the file being read all have."""
@@ -132,7 +132,7 @@ class RasaData(Export):
             entities = [entity.model_dump() for entity in example.entities or ()]
             record = {"text": example.text, "label": example.intent, "spans": entities}
             rows.append(Row(f"{where}, example {number}", record))
-        settle_offsets(where, rows, trusts="offsets" in keep)
+        convert_offsets(where, rows, trusts="offsets" in keep)
         for row in rows:
             self._add_example(row.where, row.record["text"], row.record["label"], row.record["spans"])
         for synonym in data.entity_synonyms:
@@ -264,7 +264,7 @@ def read(files: Files, keep: Collection[Fault]) -> list[Row] | None:
         if any(_is_other_data(files, name) for name in files.names):
             return None
     elif any(name.parts[0] == "data" and _holds_nlu(files, name) for name in files.names):  # Rasa's default.
-        candidates = [name for name in files.names if name.parts[0] in ("data", "tests") or _own_split(name)]
+        candidates = [name for name in files.names if name.parts[0] in ("data", "tests") or _named_split(name)]
     used = [name for name in candidates if name.parts[0] not in ("models", "results") and _holds_nlu(files, name)]
     used = [name for name in used if name.parts[0] != "train_test_split"] or used  # Rasa's copies of the same rows.
     for name in candidates:
@@ -272,7 +272,7 @@ def read(files: Files, keep: Collection[Fault]) -> list[Row] | None:
             _check_readable(files, name)
     if not used:
         if is_project(files) and not any(_is_other_data(files, name) for name in files.names):
-            raise InputError(f"{files.source} is a Rasa project without NLU examples. They belong in its folder data.")
+            raise InputError(f"{files.path} is a Rasa project without NLU examples. They belong in its folder data.")
         return None
     read_too: list[PurePosixPath] = []
 
@@ -283,15 +283,15 @@ def read(files: Files, keep: Collection[Fault]) -> list[Row] | None:
         read_too.extend(found[:1])
         return files.text(found[0]) if found else None
 
-    data = RasaData(files.source, "Rasa project", list_file)
+    data = RasaData(files.path, "Rasa project", list_file)
     for name, split in _splits(used).items():
         data.fields = {"split": split} if split else {}
         if name.suffix.lower() == ".json":
             data.read_json(files.where(name), files.json(name), keep)
+        elif name.suffix.lower() in _YAML:
+            data.read_yaml(files.where(name), files.text(name))
         else:
-            (data.read_yaml if name.suffix.lower() in _YAML else data.read_markdown)(
-                files.where(name), files.text(name)
-            )
+            data.read_markdown(files.where(name), files.text(name))
     _take_configuration(files, data)
     data.unused_names["the files"] = _outermost(files.names, {*used, *read_too})
     return data.finish()
@@ -316,7 +316,7 @@ def _check_readable(files: Files, name: PurePosixPath) -> None:
     """Refuse damaged NLU data. A file that is none of Rasa's others may be NLU data whose beginning is damaged."""
     content = files.text(name)
     if not _OTHER_YAML.intersection(_TOP_KEY.findall(content)):
-        probe = RasaData(files.source, "Rasa project")
+        probe = RasaData(files.path, "Rasa project")
         probe.read_yaml(files.where(name), content)
         if re.search(r"^\s*- intent:.*\n\s*examples:", content, re.MULTILINE):
             raise probe.damaged(files.where(name), "its intents are not under a line 'nlu:'")
@@ -326,8 +326,11 @@ def _words(part: str) -> set[str]:
     return {word for word in re.split(r"[\W_]+", part.lower()) if word not in _FILLERS and not word.isdigit()}
 
 
-def _own_split(name: PurePosixPath) -> str | None:
-    """Give the split that a file's path names, if any. test.yml, test_data.yml and test/a.yml are for testing, but test_drive.yml may well be about test drives."""
+def _named_split(name: PurePosixPath) -> str | None:
+    """Give the split that a file's path names, if any.
+
+    test.yml, test_data.yml and test/a.yml are for testing, but test_drive.yml may well be about test drives.
+    """
     for part in (*name.parts[:-1], name.name.partition(".")[0]):
         words = _words(part)
         if split_named(part):
@@ -340,9 +343,9 @@ def _own_split(name: PurePosixPath) -> str | None:
 def _splits(names: list[PurePosixPath]) -> dict[PurePosixPath, str | None]:
     loose = {name: [word for word in _words(name.stem) if split_named(word)] for name in names}
     if all(len(words) == 1 for words in loose.values()) and len({words[0] for words in loose.values()}) > 1:
-        return {name: _own_split(name) or words[0] for name, words in loose.items()}
-    own = {name: _own_split(name) for name in names}
-    return {name: split or "train" for name, split in own.items()} if any(own.values()) else own
+        return {name: _named_split(name) or words[0] for name, words in loose.items()}
+    named = {name: _named_split(name) for name in names}
+    return {name: split or "train" for name, split in named.items()} if any(named.values()) else named
 
 
 def _take_configuration(files: Files, data: RasaData) -> None:

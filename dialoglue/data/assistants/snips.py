@@ -74,27 +74,28 @@ def _is_benchmark_intent(rows: Any) -> bool:
     return isinstance(first, dict) and list(first) == ["data"] and isinstance(first["data"], list)
 
 
-def read(source: str, content: Record) -> list[Row]:
+def read(file_name: str, content: Record) -> list[Row]:
     if not isinstance(content.get("intents"), dict):
         content = {"intents": {intent: {"utterances": rows} for intent, rows in content.items()}}
-    export = Export(source, _NAME)
-    data = export.checked(_DataSet, content, source)
+    export = Export(file_name, _NAME)
+    data = export.checked(_DataSet, content, file_name)
     for name, intent in data.intents.items():
-        export.unused_names["the intents without utterances:"] += [name] * (not intent.utterances)
+        if not intent.utterances:
+            export.unused_names["the intents without utterances:"].append(name)
         for number, utterance in enumerate(intent.utterances, 1):
-            _add(export, f"{source}, utterance {number} of {name}", name, utterance.data)
+            _add(export, f"{file_name}, utterance {number} of {name}", name, utterance.data)
     for name, entity in data.entities.items():
         for entry in entity.data:
             _add_entry(export, name, [entry.value, *entry.synonyms], entity.use_synonyms)
     return export.finish()
 
 
-def read_yaml(source: object, contents: Mapping[str, str]) -> list[Row]:
+def read_yaml(file_name: object, contents: Mapping[str, str]) -> list[Row]:
     """Read several YAML files as one data set.
 
     An intent's entities are often in other files. A slot without words takes its entity's values in turn.
     """
-    export = Export(source, _NAME)
+    export = Export(file_name, _NAME)
     documents = [(where, one) for where, content in contents.items() for one in _documents(export, where, content)]
     utterances = [
         (f"{where}, utterance {number} of {document.name}", document.name, pieces)
@@ -151,5 +152,7 @@ def _add(export: Export, where: str, intent: str, pieces: list[_Piece]) -> None:
 
 
 def _add_entry(export: Export, entity: str, forms: list[str], use_synonyms: bool) -> None:
-    export.add_entry(entity, forms[0], forms[1:] * use_synonyms)
-    export.unused["synonyms that are switched off"] += len(forms[1:]) * (not use_synonyms)
+    value, *synonyms = forms
+    export.add_entry(entity, value, synonyms if use_synonyms else [])
+    if not use_synonyms:
+        export.unused["synonyms that are switched off"] += len(synonyms)

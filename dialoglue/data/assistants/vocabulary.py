@@ -1,4 +1,4 @@
-"""An export's rows as one task: the same fields in all, and canonical values once the split is known."""
+"""Applying an export's vocabulary to its rows: joined intents and the fallback, and synonyms once they are split."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -10,7 +10,7 @@ from dialoglue.types.example import ANY_SLOT, Canonical
 from dialoglue.types.synonyms import Said, Synonyms, learn, with_values, words_of
 
 
-def conform(source: object, rows: Sequence[Row], kind: Kind | None, separator: str = "") -> None:
+def conform(file_name: object, rows: Sequence[Row], kind: Kind | None, separator: str = "") -> None:
     """Give all the rows of an export `spans`, or `labels`, if any row or the card's kind needs them.
 
     `separator` is a card's.
@@ -18,31 +18,34 @@ def conform(source: object, rows: Sequence[Row], kind: Kind | None, separator: s
     exported = [(row, row.vocabulary) for row in rows if row.vocabulary is not None]
     has_lists = kind.has_label_lists if kind else bool(separator)
     needs_spans = bool(kind and kind.reads_markup)
-    joined = {
-        row: [part.strip() for part in label.split(joiner) if part.strip()]
-        for row, vocabulary in exported
-        if (joiner := separator or vocabulary.joiner) and joiner in (label := row.record.get("label", "")).strip(joiner)
-    }
+    joined = {}
+    for row, vocabulary in exported:
+        joiner, label = separator or vocabulary.joiner, row.record.get("label", "")
+        if joiner and joiner in label.strip(joiner):
+            joined[row] = [part.strip() for part in label.split(joiner) if part.strip()]
     several = [row for row, known in exported if "labels" in row.record or (row in joined and known.is_multi_intent)]
     if has_lists or (several and kind is None):
         for row, _ in exported:
             label = row.record.pop("label", None)
-            row.record.setdefault("labels", joined.get(row) or [label] * (label is not None))
-        _empty_fallbacks(source, exported)
+            single = [] if label is None else [label]
+            row.record.setdefault("labels", joined.get(row) or single)
+        _empty_fallbacks(file_name, exported)
     elif unfit := next((row for row in several if "labels" in row.record), None):
         raise InputError(f'{unfit.where}: this row has no single intent. Write kind = "multilabel" in the card.')
     spans = sum(len(row.record.get("spans", ())) for row, _ in exported)
     if spans and kind and not (has_lists or needs_spans):
-        inform(f"{source}: not using {counted(spans, 'span')}, for which the card's kind has no place.")
+        inform(f"{file_name}: not using {counted(spans, 'span')}, for which the card's kind has no place.")
     if spans or needs_spans:
         for row, _ in exported:
             row.record.setdefault("spans", [])
 
 
-def _empty_fallbacks(source: object, exported: Sequence[tuple[Row, Vocabulary]]) -> None:
+def _empty_fallbacks(file_name: object, exported: Sequence[tuple[Row, Vocabulary]]) -> None:
     """Take the fallback intent away. Among sets of labels, "none of the others" is the empty one."""
     if outside := [(row, known.fallback) for row, known in exported if row.record["labels"] == [known.fallback]]:
-        inform(f"{source}: taking the intent {outside[0][1]!r} as no label at all, in {counted(len(outside), 'row')}.")
+        inform(
+            f"{file_name}: taking the intent {outside[0][1]!r} as no label at all, in {counted(len(outside), 'row')}."
+        )
     for row, _ in outside:
         row.record["labels"] = []
 
@@ -52,10 +55,10 @@ def complete(splits: Mapping[str, list[Row]]) -> Vocabulary:
     rows = [row for part in splits.values() for row in part]
     whole = _merged(dict.fromkeys(row.vocabulary for row in splits["train"] if row.vocabulary is not None))
     for split, part in splits.items():
-        own = _merged(dict.fromkeys(row.vocabulary for row in part if row.vocabulary is not None))
-        _give_values(part, own.synonyms)
-        if own.held_out_synonyms and split in ("validation", "test"):
-            _give_values(part, {ANY_SLOT: own.held_out_synonyms})
+        of_split = _merged(dict.fromkeys(row.vocabulary for row in part if row.vocabulary is not None))
+        _give_values(part, of_split.synonyms)
+        if of_split.held_out_synonyms and split in ("validation", "test"):
+            _give_values(part, {ANY_SLOT: of_split.held_out_synonyms})
     canonical = set(whole.synonyms.get(ANY_SLOT, {}).values())
     having_any: Synonyms = {
         slot: {} for slot, words, value in _said(rows, bare=True) if value != words or value in canonical
@@ -79,14 +82,19 @@ def _merged(parts: Iterable[Vocabulary]) -> Vocabulary:
 
 
 def _give_values(rows: Iterable[Row], synonyms: Synonyms) -> None:
-    for row in rows if synonyms else ():
+    if not synonyms:
+        return
+    for row in rows:
         row.record.update(with_values(row.record, row.record.get("text", ""), synonyms))
 
 
 def _said(rows: Iterable[Row], *, bare: bool = False) -> Iterator[Said]:
     """Yield each span's slot, words and value. With `bare`, a span without a value has its words as one."""
     for row in rows:
-        for span in spans if isinstance(spans := row.record.get("spans"), list) else ():
+        spans = row.record.get("spans")
+        if not isinstance(spans, list):
+            continue
+        for span in spans:
             words = words_of(span, row.record.get("text"))
             if words and isinstance(value := span.get("value", words if bare else None), Canonical):
                 yield span["slot"], words, value

@@ -39,7 +39,10 @@ def read_diagnostics(path: Path, *, fields: Mapping[str, str]) -> Iterator[Row]:
 
 
 def categories_of(cells: Iterable[str]) -> list[str]:
-    """Name the categories, from a cell for each of `CATEGORIES`: that one if the cell names anything, and each finer one named."""
+    """Name a row's categories, from a cell for each of `CATEGORIES`.
+
+    They are that one if the cell names anything, and each finer one named.
+    """
     return [
         name
         for coarse, cell in zip(CATEGORIES, cells, strict=True)

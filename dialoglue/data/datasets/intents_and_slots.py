@@ -78,7 +78,8 @@ def read_xsid(path: Path) -> Iterator[Row]:
     strays = []
     for row, tags in (_sentence(path, block) for block in blocks):
         spans, stray = read_tags(tags, word_offsets(row.record["text"]), "IOB2")
-        strays += [row.where] * bool(stray)
+        if stray:
+            strays.append(row.where)
         yield Row(row.where, row.record | {"spans": [span._asdict() for span in spans]})
     if strays:  # The makers' scorer ignores them too.
         warn(f"Ignored tags that are part of no span, in {counted(len(strays), 'row')}. The first is at {strays[0]}.")

@@ -330,8 +330,8 @@ def card_keys(data: Path, splits: Mapping[str, Sequence[Row]]) -> Record:
     folders = {split_named(folder.name): folder for folder in sorted(top.iterdir()) if folder.is_dir() and data == top}
     schemas = {split: _schema_for(folder) for split, folder in folders.items() if split} or {"": _schema_for(top)}
     files = sorted({str(path) for path in schemas.values() if path})
-    own = schemas.get("train")
-    seen = [str(own)] if own and own.parent == folders["train"].resolve() else []
+    of_train = schemas.get("train")
+    seen = [str(of_train)] if of_train and of_train.parent == folders["train"].resolve() else []
     keys: Record = {"services": {"files": files, "seen_files": seen}} if files else {}
     if len(services := {tuple(row.record["services"]) for row in rows}) == 1 and len(services.pop()) > 1:
         inform(f"{data}: every turn has a frame for every service, so the main metric is {BY_TURN}.")

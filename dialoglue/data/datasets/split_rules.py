@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from numpy.random import RandomState
 
-from dialoglue.data.automatic_split import carve
+from dialoglue.data.automatic_split import hold_out
 from dialoglue.data.row import Row
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.files import digest, read_json
@@ -52,7 +52,7 @@ ReadSplit = Callable[[str], list[Row]]
 
 
 @dataclass(frozen=True)
-class Carving:
+class Division:
     train: list[Row]
     held_out: dict[str, list[Row]]
     """The splits that the files lack."""
@@ -62,7 +62,7 @@ class Carving:
 
 @dataclass(frozen=True)
 class Rule:
-    carve: Callable[..., Carving]
+    apply: Callable[..., Division]
     """Takes a function that reads a split's files, and the card's options."""
     subsets: tuple[str, ...] = ()
     needs: tuple[str, ...] = ("train", "validation", "test")
@@ -88,17 +88,17 @@ def _shots(train: Sequence[Row], count: int, last_label: str | None = None) -> l
     return [row for label in labels for row in _draw(generator, groups[label], count, replace=False)]
 
 
-def intents(read: ReadSplit, *, last_label: str | None = None) -> Carving:
+def intents(read: ReadSplit, *, last_label: str | None = None) -> Division:
     """Draw ten and five rows a label.
 
     `last_label` is drawn after the others, so that adding it to a data set leaves their rows as published.
     """
     train = read("train")
     few = _shots(train, 10, last_label)
-    return Carving(train, {}, {"few": few, "few5": few[::2]})
+    return Division(train, {}, {"few": few, "few5": few[::2]})
 
 
-def intents_and_validation(read: ReadSplit, *, validation_share: float) -> Carving:
+def intents_and_validation(read: ReadSplit, *, validation_share: float) -> Division:
     """Draw as `intents`, and validation rows in proportion to each label's test rows."""
     plain = intents(read)
     train, subsets = plain.train, plain.subsets
@@ -111,10 +111,10 @@ def intents_and_validation(read: ReadSplit, *, validation_share: float) -> Carvi
         for row in _draw(generator, free[label], int(count * validation_share))
     ]
     drawn = set(validation)
-    return Carving([row for row in train if row not in drawn], {"validation": validation}, subsets)
+    return Division([row for row in train if row not in drawn], {"validation": validation}, subsets)
 
 
-def spans(read: ReadSplit, *, draws: int | None = None, from_last: int | None = None) -> Carving:
+def spans(read: ReadSplit, *, draws: int | None = None, from_last: int | None = None) -> Division:
     """Draw validation rows from the end of each domain's file, then a tenth of the rest.
 
     Unless told otherwise, it draws a third as many rows as the domain has in test, from the file's last half.
@@ -127,21 +127,21 @@ def spans(read: ReadSplit, *, draws: int | None = None, from_last: int | None = 
         originals = {row.original for row in drawn}
         validation += drawn
         train += [row for row in rows if row.original not in originals]
-    return Carving(train, {"validation": validation}, {"few": _draw(generator, train, len(train) // 10)})
+    return Division(train, {"validation": validation}, {"few": _draw(generator, train, len(train) // 10)})
 
 
-def tenth(read: ReadSplit) -> Carving:
+def tenth(read: ReadSplit) -> Division:
     train = read("train")
-    return Carving(train, {}, {"few": _draw(RandomState(0), train, len(train) // 10)})
+    return Division(train, {}, {"few": _draw(RandomState(0), train, len(train) // 10)})
 
 
-def listed_dialogues(read: ReadSplit, *, list_file: Path) -> Carving:
+def listed_dialogues(read: ReadSplit, *, list_file: Path) -> Division:
     """Take the training dialogues that a JSON list names as `few`."""
     train, listed = read("train"), set(map(dialogue_name, read_json(list_file)))
-    return Carving(train, {}, {"few": [row for row in train if row.record.get("dialogue") in listed]})
+    return Division(train, {}, {"few": [row for row in train if row.record.get("dialogue") in listed]})
 
 
-def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
+def per_label_split(read: ReadSplit, *, per_label: int) -> Division:
     """Split data that has no published split: of each label, the test and then the validation rows first by hash.
 
     Only texts that occur once are held out, so that none of them is also trained on.
@@ -159,16 +159,16 @@ def hold_out(read: ReadSplit, *, per_label: int) -> Carving:
     train = [row for row in rows if row not in side]
     if not train or not all(held_out.values()):
         raise InputError(f"there are too few distinct rows to hold out {per_label} a label twice. Lower per_label.")
-    return Carving(train, held_out)
+    return Division(train, held_out)
 
 
-def validation_from_train(read: ReadSplit) -> Carving:
+def validation_from_train(read: ReadSplit) -> Division:
     """Hold out a tenth of each label's texts for validation, in data with only training and test rows."""
-    parts = carve(read("train"), ["validation"], [], joins_copies=False)
-    return Carving(parts.pop("train"), parts)
+    parts = hold_out(read("train"), ["validation"], [], joins_copies=False)
+    return Division(parts.pop("train"), parts)
 
 
-def twenty_folds(read: ReadSplit) -> Carving:
+def twenty_folds(read: ReadSplit) -> Division:
     """Divide the rows by the folds that their ids name.
 
     Under each setting's name stand the training rows of its first run.
@@ -181,9 +181,10 @@ def twenty_folds(read: ReadSplit) -> Carving:
         raise InputError(f"no row is in fold {min(lacking)}, and the rule needs all of {len(FOLDS)}.")
     wanted = {**FIXED_SPLITS, **{name: regime.training_folds(0) for name, regime in REGIMES.items()}}
     parts = {
-        name: [row for row in sorted(folds, key=folds.__getitem__) if folds[row] in own] for name, own in wanted.items()
+        name: [row for row in sorted(folds, key=folds.__getitem__) if folds[row] in numbers]
+        for name, numbers in wanted.items()
     }
-    return Carving(parts.pop("train"), parts)
+    return Division(parts.pop("train"), parts)
 
 
 RULES = {
@@ -193,6 +194,6 @@ RULES = {
     "dialoglue-tenth": Rule(tenth, ("few",)),
     "listed-dialogues": Rule(listed_dialogues, ("few",)),
     "twenty-folds": Rule(twenty_folds, tuple(REGIMES), needs=("train",)),
-    "hold-out": Rule(hold_out, needs=("train",)),
+    "hold-out": Rule(per_label_split, needs=("train",)),
     "validation-from-train": Rule(validation_from_train, needs=("train", "test")),
 }

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable
 
-from dialoglue.data.formats.marks import VERDICTS, settle_flags
-from dialoglue.data.formats.offsets import as_spans, settle_offsets
+from dialoglue.data.formats.marks import VERDICTS, parse_flags
+from dialoglue.data.formats.offsets import as_spans, convert_offsets
 from dialoglue.data.row import NO_LABEL, Fault, Row, card_to_keep, plain_name
 from dialoglue.kinds.replies import structure_in
 from dialoglue.support.errors import InputError, counted
@@ -21,35 +21,38 @@ _FORMULA = re.compile(r"=\$?[A-Z]{1,3}\$?\d+|(?P<call>=[A-Z.]+\(.*\))")
 _MASSIVE_SPAN = re.compile(r"\[\s*([^\[\]:]+?)\s*:\s*([^\[\]]+?)\s*\]")
 
 
-def settled(source: object, rows: Iterable[Row], keep: Collection[Fault]) -> list[Row]:
+def parse_annotations(file_name: object, rows: Iterable[Row], keep: Collection[Fault]) -> list[Row]:
     """Turn one file's rows into our records."""
-    kept = _with_labels(source, _accepted(source, list(rows)))
+    kept = _with_labels(file_name, _accepted(file_name, list(rows)))
     if any(_spans_in(row.record.get("label")) for row in kept):
         _move_spans(kept)
     for row in kept:
         if "annot_utt" in row.record:
             marked, text = str(row.record.pop("annot_utt")), row.record.get("text")
             row.record.update(_read_massive(row.where, marked, None if text == marked else text))
-    settle_flags(source, kept)
-    settle_offsets(source, kept, trusts="offsets" in keep)
+    parse_flags(file_name, kept)
+    convert_offsets(file_name, kept, trusts="offsets" in keep)
     _refuse_error_labels(kept)
     if "formulas" not in keep:
         _refuse_formulas(kept)
     return kept
 
 
-def _accepted(source: object, rows: list[Row]) -> list[Row]:
+def _accepted(file_name: object, rows: list[Row]) -> list[Row]:
     kept: list[Row] = []
     others: list[Row] = []
     for row in rows:
         verdict = row.record.pop("verdict", None)
         (kept if verdict is None or VERDICTS.get(plain_name(verdict), True) else others).append(row)
     if others:
-        warn(f"{source}: left out {counted(len(others), 'row')} whose `answer` is not accept, first {others[0].where}.")
+        warn(
+            f"{file_name}: left out {counted(len(others), 'row')} whose `answer` is not accept, "
+            f"first {others[0].where}."
+        )
     return kept
 
 
-def _with_labels(source: object, rows: list[Row]) -> list[Row]:
+def _with_labels(file_name: object, rows: list[Row]) -> list[Row]:
     """Put names in place of class numbers, and leave out rows without a label.
 
     The Hub's convention for a hidden or undecided label is -1.
@@ -65,7 +68,7 @@ def _with_labels(source: object, rows: list[Row]) -> list[Row]:
             record["label"] = name
         (others if is_bare else kept).append(row)
     if others:
-        warn(f"{source}: left out {counted(len(others), 'row')} with -1 for no label, first {others[0].where}.")
+        warn(f"{file_name}: left out {counted(len(others), 'row')} with -1 for no label, first {others[0].where}.")
     return kept
 
 

@@ -97,11 +97,11 @@ def _decoded_size(array: Any) -> int:
 
 
 def with_class_names(
-    source: object, records: Iterable[Record], features: Mapping[str, Any]
+    file_name: object, records: Iterable[Record], features: Mapping[str, Any]
 ) -> Iterator[tuple[str, Record]]:
     """Yield each record after its place, with names for the classes that the `features` declare."""
     names = {key: found for key, feature in features.items() if (found := _class_names(feature))}
-    for where, record in numbered(source, records):
+    for where, record in numbered(file_name, records):
         yield where, record | {key: _named(where, record[key], names[key]) for key in names if key in record}
 
 

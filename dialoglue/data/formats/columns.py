@@ -58,14 +58,13 @@ class Columns:
         given = {"text": self.text, "label": self.label, "domain": self.domain}
         return {key: [names] if isinstance(names, str) else list(names) for key, names in given.items() if names}
 
-    def refuse_named(self, source: object, what: str) -> None:
+    def refuse_named(self, file_name: object, what: str) -> None:
         """Refuse any column's name that was given, for a format whose layout says where everything is."""
         if named := list(self._named):
             flags = " and ".join(f"`{key}_column=`" for key in named if key in ("text", "label"))
-            raise NoColumns(
-                f"{source} is {what}, which has no columns to name. "
-                f"Leave out {flags}{', or ' * bool(flags)}a card's options.{named[0]}."
-            )
+            card = f"a card's options.{named[0]}"
+            remedy = f"{flags}, or {card}" if flags else card
+            raise NoColumns(f"{file_name} is {what}, which has no columns to name. Leave out {remedy}.")
 
     def places(self, header: Sequence[object]) -> Places:
         """Find each field's columns. There are none unless the header has the text, and every column that was named."""
@@ -73,9 +72,10 @@ class Columns:
         if not all(plain_name(name) in names for group in wanted.values() for name in group):
             return {}
         places = {key: [names.index(plain_name(name)) for name in group] for key, group in wanted.items()}
-        for first, second in _PAIRS if "text" not in (*places, *names) else ():
-            if first in names and second in names:
-                places |= {"text": [names.index(first)], "text_pair": [names.index(second)]}
+        if "text" not in (*places, *names):
+            for first, second in _PAIRS:
+                if first in names and second in names:
+                    places |= {"text": [names.index(first)], "text_pair": [names.index(second)]}
         free = set(names) - {names[place] for group in places.values() for place in group}
         free -= set(map(plain_name, self.unused))
         for key, usual in self.usual.items():
@@ -96,7 +96,7 @@ class Columns:
         return places if "text" in places else {}
 
     def by_content(
-        self, source: object, header: Sequence[object], places: Places, values: Values, *, warns: bool = True
+        self, file_name: object, header: Sequence[object], places: Places, values: Values, *, warns: bool = True
     ) -> Places:
         """Add the places of the columns whose names alone do not say what they are."""
         if not self.labelled:
@@ -120,31 +120,31 @@ class Columns:
                     places.pop("score", None)
                 elif are_numbers(places["label"][0]):
                     places["label_text"] = [place]
-            elif name == "answer" and holds_verdicts(source, marks):
+            elif name == "answer" and holds_verdicts(file_name, marks):
                 places["verdict"] = [place]
             elif not name.startswith("pred") and name not in self.usual.get("label", ()):
                 others[name] = marks
-        for field, name in split_columns(source, others, has_split="split" in places, warns=warns).items():
+        for field, name in split_columns(file_name, others, has_split="split" in places, warns=warns).items():
             places[field] = [names.index(name)]
         return places
 
-    def announce(self, source: object, header: Sequence[object], places: Places) -> None:
+    def announce(self, file_name: object, header: Sequence[object], places: Places) -> None:
         """Say which columns were taken, unless there was nothing to choose."""
         names, used = list(map(plain_name, header)), sorted({place for group in places.values() for place in group})
         if repeated := [str(header[place]) for place in used if names.count(names[place]) > 1]:
-            raise InputError(f"{source}: two columns are named {repeated[0]!r}. Rename one.")
+            raise InputError(f"{file_name}: two columns are named {repeated[0]!r}. Rename one.")
         chosen = {key: str(header[place]).strip() for key, (place, *_) in places.items() if key not in self._named}
         others = [repr(str(name).strip()) for place, name in enumerate(header) if place not in used and names[place]]
         if chosen and (others or any(plain_name(name) != key for key, name in chosen.items())):
             taken = ", ".join(f"{'split' if key.startswith(FLAG) else key} from {chosen[key]!r}" for key in chosen)
-            inform(f"{source}: taking {taken}" + (f"; not using {first_few(others, 12)}." if others else "."))
+            inform(f"{file_name}: taking {taken}" + (f"; not using {first_few(others, 12)}." if others else "."))
 
-    def not_found(self, source: object, first_row: Sequence[object]) -> InputError:
+    def not_found(self, file_name: object, first_row: Sequence[object]) -> InputError:
         wanted = [repr(name) for group in self._named.values() for name in group]
         if not self.text:
             wanted.append(f"a column for the text ({', '.join(self.usual['text'])})")
         return InputError(
-            f"{source}: no header has {' and '.join(wanted)}. The first row is "
+            f"{file_name}: no header has {' and '.join(wanted)}. The first row is "
             f"{first_few([repr(str(cell)) for cell in first_row], 12) or 'missing'}. "
             "Add a header, or name the columns with `text_column=` and `label_column=`."
         )

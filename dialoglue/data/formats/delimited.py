@@ -35,11 +35,11 @@ def first_rows(content: str, delimiter: str, count: int) -> list[list[str]]:
     return rows
 
 
-def exact_lines(source: object, content: str, delimiter: str) -> Iterator[Line]:
+def exact_lines(file_name: object, content: str, delimiter: str) -> Iterator[Line]:
     """Yield the rows that are not blank, exactly as they are quoted."""
-    for record in _records(source, content, delimiter=delimiter):
+    for record in _records(file_name, content, delimiter=delimiter):
         if any(map(str.strip, record.cells)):
-            yield f"{source}, line {record.last_line}", record.cells
+            yield f"{file_name}, line {record.last_line}", record.cells
 
 
 def _has_bare_quotes(content: str) -> bool:
@@ -54,19 +54,19 @@ def _has_bare_quotes(content: str) -> bool:
         return True
 
 
-def _typed_records(source: object, content: str, delimiter: str, *, with_empty: bool = False) -> Iterator[_Record]:
+def _typed_records(file_name: object, content: str, delimiter: str, *, with_empty: bool = False) -> Iterator[_Record]:
     """Yield the rows that are not blank, allowing for what people and spreadsheets do to quotes and formulas."""
     quoting = csv.QUOTE_NONE if delimiter == "\t" and _has_bare_quotes(content) else csv.QUOTE_MINIMAL
     # A quote opens a cell only at its start, which a space typed after each delimiter would hide.
     is_spaced = f"{delimiter} " in content.lstrip().partition("\n")[0] and f'{delimiter} "' in content
     for first, last, cells in _records(
-        source, content, delimiter=delimiter, quoting=quoting, skipinitialspace=is_spaced
+        file_name, content, delimiter=delimiter, quoting=quoting, skipinitialspace=is_spaced
     ):
         if any(map(str.strip, cells)) or (with_empty and cells == [""]):
             yield _Record(first, last, list(map(without_formula_guard, cells)))
 
 
-def _records(source: object, content: str, **dialect: Any) -> Iterator[_Record]:
+def _records(file_name: object, content: str, **dialect: Any) -> Iterator[_Record]:
     table = csv.reader(io.StringIO(content), strict=True, **dialect)
     ended = 0
     try:
@@ -79,23 +79,23 @@ def _records(source: object, content: str, **dialect: Any) -> Iterator[_Record]:
             remedy = f"A text may have {LONGEST_TEXT:,} characters. {remedy}"
         if table.line_num > ended + 1:
             fault = f"a quote opens here, and in line {table.line_num}: {fault}"
-        raise InputError(f"{source}, line {ended + 1}: {fault}. {remedy}") from None
+        raise InputError(f"{file_name}, line {ended + 1}: {fault}. {remedy}") from None
 
 
 def typed_lines(
-    source: object, content: str, delimiter: str, *, with_empty: bool = False, trusts_quotes: bool = False
+    file_name: object, content: str, delimiter: str, *, with_empty: bool = False, trusts_quotes: bool = False
 ) -> Iterator[Line]:
     """Yield the rows that are not blank; `with_empty`, also those that are one pair of quotes.
 
     Two stray quotes make one cell of all the rows between them, and still leave a valid table.
     """
-    records = list(_typed_records(source, content, delimiter, with_empty=with_empty))
+    records = list(_typed_records(file_name, content, delimiter, with_empty=with_empty))
     if delimiter == "|":  # Markdown has a rule under its header.
         records = [record for record in records if not _RULE.fullmatch("|".join(record.cells))]
     if delimiter == "\t" and '\t"' in content.replace("\n", "\t") and _has_bare_quotes(content):
-        inform(f"{source}: its quotes do not pair up within cells, so all are read as part of the text.")
+        inform(f"{file_name}: its quotes do not pair up within cells, so all are read as part of the text.")
     if trusts_quotes or all(record.first_line == record.last_line for record in records):
-        yield from ((f"{source}, line {record.last_line}", record.cells) for record in records)
+        yield from ((f"{file_name}, line {record.last_line}", record.cells) for record in records)
         return
     lines = content.split("\n")
     ((width, _),) = Counter(len(record.cells) for record in records).most_common(1)
@@ -106,12 +106,15 @@ def typed_lines(
     for first, last, cells in records:
         apart = {n: lines[n - 1].split(delimiter) for n in range(first, last + 1) if lines[n - 1].strip()}
         if first < last and _are_rows(
-            f"{source}, line {first}", cells, list(apart.values()), width, known, has_choices
+            f"{file_name}, line {first}", cells, list(apart.values()), width, known, has_choices
         ):
-            warn(f"{source}, line {first}: a stray quote would join {len(apart)} rows into one, so it is read as text.")
-            yield from ((f"{source}, line {number}", row) for number, row in apart.items())
+            warn(
+                f"{file_name}, line {first}: a stray quote would join {len(apart)} rows into one, "
+                f"so it is read as text."
+            )
+            yield from ((f"{file_name}, line {number}", row) for number, row in apart.items())
         else:
-            yield f"{source}, line {last}", cells
+            yield f"{file_name}, line {last}", cells
 
 
 def _placed(cells: Sequence[str]) -> set[tuple[int, str]]:

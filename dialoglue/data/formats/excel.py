@@ -38,8 +38,11 @@ def sheet_lines(path: Path, limits: TableLimits = ANY_TABLE, *, with_empty: bool
         with closing(results), closing(formulas):
             sheets, values = {}, 0
             for sheet, typed in zip(results.worksheets, formulas.worksheets, strict=True):
-                source, rows = f"{path}, sheet {sheet.title}", _filled_cells(sheet, typed, is_uncomputed=is_uncomputed)
-                sheets[sheet.title] = lines = _lines(source, rows, limits, with_empty=with_empty)
+                file_name, rows = (
+                    f"{path}, sheet {sheet.title}",
+                    _filled_cells(sheet, typed, is_uncomputed=is_uncomputed),
+                )
+                sheets[sheet.title] = lines = _lines(file_name, rows, limits, with_empty=with_empty)
                 values += sum(len(cells) for _, cells in lines)
                 limits.check(path, values=values)
             return sheets
@@ -63,17 +66,17 @@ def _filled_cells(results: Any, formulas: Any, *, is_uncomputed: bool) -> Iterat
         yield {place: cell for place, cell in cells.items() if cell} if any(map(str.strip, cells.values())) else {}
 
 
-def _lines(source: str, rows: Iterable[dict[int, str]], limits: TableLimits, *, with_empty: bool) -> list[Line]:
+def _lines(file_name: str, rows: Iterable[dict[int, str]], limits: TableLimits, *, with_empty: bool) -> list[Line]:
     filled, places, number = {}, set[int](), 0
     for number, cells in enumerate(rows, 1):
         if number > _LAST_ROW:
-            raise InputError(f"{source} has a cell past row {_LAST_ROW:,}, the last of a sheet. Remove it.")
+            raise InputError(f"{file_name} has a cell past row {_LAST_ROW:,}, the last of a sheet. Remove it.")
         if cells:
             filled[number] = cells
             places.update(cells)
-            limits.check(source, rows=len(filled), columns=len(places), values=len(filled) * len(places))
+            limits.check(file_name, rows=len(filled), columns=len(places), values=len(filled) * len(places))
     numbers, columns = range(1, number + 1) if with_empty and len(places) == 1 else filled, sorted(places)
-    return [(f"{source}, row {n}", [filled.get(n, {}).get(place, "") for place in columns]) for n in numbers]
+    return [(f"{file_name}, row {n}", [filled.get(n, {}).get(place, "") for place in columns]) for n in numbers]
 
 
 def _cell(result: Any, typed: Any, *, is_uncomputed: bool) -> str:

@@ -96,19 +96,19 @@ def _check_revision(repository: str, revision: str, loaded: Any) -> None:
         )
 
 
-def _rows(source: object, loaded: Any, columns: Columns) -> Iterator[Row]:
+def _rows(file_name: object, loaded: Any, columns: Columns) -> Iterator[Row]:
     if not isinstance(loaded, dict):
-        yield from _read_dataset(source, loaded, columns)
+        yield from _read_dataset(file_name, loaded, columns)
         return
     names = list(map(str, loaded))
     used = list(filter(split_named, names)) or names
     if others := [name for name in names if name not in used]:
-        inform(f"{source}: not using the splits {', '.join(others)}.")
+        inform(f"{file_name}: not using the splits {', '.join(others)}.")
     yield from named_parts(
-        source, "split", {name: list(_read_dataset(f"{source}, {name}", loaded[name], columns)) for name in used}
+        file_name, "split", {name: list(_read_dataset(f"{file_name}, {name}", loaded[name], columns)) for name in used}
     )
 
 
-def _read_dataset(source: object, dataset: Any, columns: Columns) -> Iterator[Row]:
-    ANY_TABLE.check(source, rows=dataset.num_rows, size=dataset.data.nbytes)
-    return read_objects(source, with_class_names(source, dataset.to_list(), dataset.features.to_dict()), columns)
+def _read_dataset(file_name: object, dataset: Any, columns: Columns) -> Iterator[Row]:
+    ANY_TABLE.check(file_name, rows=dataset.num_rows, size=dataset.data.nbytes)
+    return read_objects(file_name, with_class_names(file_name, dataset.to_list(), dataset.features.to_dict()), columns)

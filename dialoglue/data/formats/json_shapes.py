@@ -19,32 +19,32 @@ _LABEL_COLUMN = re.compile(rf"({_SPLIT}_)?(labels?|intents?|intent_names?)(_{_SP
 _MAYBE_LABEL_COLUMN = re.compile(rf"({_SPLIT}_)?(tags?|targets?|y|class(es)?|categor(y|ies)|topics?)(_{_SPLIT})?")
 
 
-def read_document(source: object, content: Any, columns: Columns, depth: int = 0) -> Iterable[Row]:
+def read_document(file_name: object, content: Any, columns: Columns, depth: int = 0) -> Iterable[Row]:
     if isinstance(content, list):
-        return read_list(source, content, columns)
+        return read_list(file_name, content, columns)
     if isinstance(content, dict) and depth < _MOST_DEPTH:
         if isinstance(content.get("columns"), list) and isinstance(content.get("data"), list):  # pandas' "split".
-            return read_list(source, [content["columns"], *content["data"]], columns)
-        if (records := _by_column(source, content, columns)) is not None:
-            return read_list(source, records, columns)
+            return read_list(file_name, [content["columns"], *content["data"]], columns)
+        if (records := _by_column(file_name, content, columns)) is not None:
+            return read_list(file_name, records, columns)
         if content and all(_is_record(entry, columns) for entry in content.values()):
-            _warn_of_keys(source, content, content.values())
-            return read_list(source, list(content.values()), columns)
+            _warn_of_keys(file_name, content, content.values())
+            return read_list(file_name, list(content.values()), columns)
         if content and all(map(_is_texts, content.values())) and not all(map(split_named, content)):
-            _refuse_columns(source, content)
-            columns.refuse_named(source, f"an object of each label's texts ({first_few(list(map(repr, content)))})")
+            _refuse_columns(file_name, content)
+            columns.refuse_named(file_name, f"an object of each label's texts ({first_few(list(map(repr, content)))})")
             return [
-                Row(f"{source}, text {number} of {label}", {"text": text, "label": label})
+                Row(f"{file_name}, text {number} of {label}", {"text": text, "label": label})
                 for label, texts in content.items()
                 for number, text in enumerate(texts, 1)
             ]
-        if parts := _parts(source, content):
-            read = {key: list(read_document(f"{source}, {key}", content[key], columns, depth + 1)) for key in parts}
-            return named_parts(source, "list", read)
-    raise InputError(f"{source}: expected a list of records, or an object of such lists or of each label's texts.")
+        if parts := _parts(file_name, content):
+            read = {key: list(read_document(f"{file_name}, {key}", content[key], columns, depth + 1)) for key in parts}
+            return named_parts(file_name, "list", read)
+    raise InputError(f"{file_name}: expected a list of records, or an object of such lists or of each label's texts.")
 
 
-def _warn_of_keys(source: object, keys: Collection[object], records: Iterable[Iterable[str]]) -> None:
+def _warn_of_keys(file_name: object, keys: Collection[object], records: Iterable[Iterable[str]]) -> None:
     """Warn that an object's keys are not taken as ids.
 
     Keys other than row numbers are someone's ids. Taking them would change the ids of runs that are stored.
@@ -53,7 +53,7 @@ def _warn_of_keys(source: object, keys: Collection[object], records: Iterable[It
         "id" not in map(plain_name, record) for record in records
     ):
         warn(
-            f"{source}: its keys ({first_few(list(map(str, keys)))}) are not used as ids. "
+            f"{file_name}: its keys ({first_few(list(map(str, keys)))}) are not used as ids. "
             "To keep them, give each record an `id`."
         )
 
@@ -62,7 +62,7 @@ def _is_texts(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(text, str) for text in value)
 
 
-def _refuse_columns(source: object, content: Mapping[str, list[str]]) -> None:
+def _refuse_columns(file_name: object, content: Mapping[str, list[str]]) -> None:
     """Refuse an object of lists that may be columns.
 
     Columns under unusual names would pass for labels. One of labels has such a name, or repeats itself.
@@ -79,7 +79,7 @@ def _refuse_columns(source: object, content: Mapping[str, list[str]]) -> None:
     ]
     if suspects := named or (repeating if is_table and len(repeating) < len(content) else []):
         raise InputError(
-            f"{source}: is {suspects[0]!r} a column of labels, or a label with its texts? Name the columns with "
+            f"{file_name}: is {suspects[0]!r} a column of labels, or a label with its texts? Name the columns with "
             "`text_column=` and `label_column=`, or write a record for each row."
         )
 
@@ -94,18 +94,19 @@ def _holds_rows(value: object) -> bool:
     return isinstance(value, list) and any(isinstance(entry, dict | list) for entry in value)
 
 
-def _parts(source: object, content: Mapping[str, Any]) -> list[str]:
+def _parts(file_name: object, content: Mapping[str, Any]) -> list[str]:
     """Name the splits and the lists of rows, or without either, the objects that may wrap them."""
     parts = [key for key, value in content.items() if split_named(key) or _holds_rows(value)]
     objects = [key for key, value in content.items() if key not in parts and isinstance(value, dict)]
     nested = [key for key in objects if any(isinstance(inner, list | dict) for inner in content[key].values())]
     parts = parts or nested
     if parts and (unused := [key for key in content if key not in parts]):
-        (warn if set(unused) & set(nested) else inform)(f"{source}: not using {first_few(list(map(repr, unused)))}.")
+        tell = warn if set(unused) & set(nested) else inform
+        tell(f"{file_name}: not using {first_few(list(map(repr, unused)))}.")
     return parts
 
 
-def _by_column(source: object, content: Mapping[str, Any], columns: Columns) -> list[dict[str, Any]] | None:
+def _by_column(file_name: object, content: Mapping[str, Any], columns: Columns) -> list[dict[str, Any]] | None:
     """Give the records, if each key has a column: a list, or as pandas writes it, an object by row number."""
     given = {key: value for key, value in content.items() if isinstance(value, list | dict)}
     if not columns.places(list(given)):
@@ -129,10 +130,10 @@ def _by_column(source: object, content: Mapping[str, Any], columns: Columns) -> 
         if key not in whole and (is_read or is_split_flag(key)):
             sizes = (counted(len(cells[name]), plain_name(name).removesuffix("s")) for name in (first, key))
             raise InputError(
-                f"{source}: the columns {first!r} and {key!r} do not line up: {' and '.join(sizes)}. "
+                f"{file_name}: the columns {first!r} and {key!r} do not line up: {' and '.join(sizes)}. "
                 "Give each row a value in each column."
             )
     if unused := [repr(key) for key in keys if key not in whole]:
-        warn(f"{source}: not using {first_few(unused)}, of another length than {first!r}.")
-    _warn_of_keys(source, texts, [whole])
+        warn(f"{file_name}: not using {first_few(unused)}, of another length than {first!r}.")
+    _warn_of_keys(file_name, texts, [whole])
     return [{key: cells[key][row] for key in whole} for row in texts]

@@ -50,7 +50,7 @@ def label_columns(columns: Columns, kind: Kind | None) -> Columns:
     return _ColumnForEachLabel(**vars(columns))
 
 
-def settle_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separator: str) -> None:
+def parse_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separator: str) -> None:
     """Give the records `labels` in place of `label` if a row may have several. `kind` is the card's, if it has one."""
     is_declared = bool(separator) or (kind is not None and kind.has_label_lists)
     if separator and kind is not None and not kind.has_label_lists:
@@ -67,7 +67,7 @@ def settle_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separ
             for row, (label,) in lists.items():
                 row.record["label"] = label_text(label)
             if kind is None and (mark := _separator_of_joined_labels(rows)):
-                settle_label_lists(path, rows, None, mark)
+                parse_label_lists(path, rows, None, mark)
             return
         if kind is not None or not any(lists.values()):
             return
@@ -108,21 +108,23 @@ def _gather_columns(rows: Sequence[Row]) -> None:
         }
         for row in rows
     }
-    filled = [(row, name, cell) for row, own in cells.items() for name, cell in own.items() if cell]
+    filled = [(row, name, cell) for row, by_column in cells.items() for name, cell in by_column.items() if cell]
     are_ticks = any(cell.casefold() in _TICKS or _NUMBER.fullmatch(cell) for *_, cell in filled)
-    for row, name, cell in filled if are_ticks else ():
-        if cell.casefold() not in _TICKS:
+    for row, name, cell in filled:
+        if are_ticks and cell.casefold() not in _TICKS:
             raise InputError(f"{row.where}: the column {name!r} has {cell!r:.60}. Write 1 if the label applies, or 0.")
-    for row, own in cells.items():
-        if own:
-            ticked = (name for name, cell in own.items() if _TICKS.get(cell.casefold()))
-            row.record["label"] = list(ticked if are_ticks else filter(None, own.values()))
+    for row, by_column in cells.items():
+        if by_column:
+            ticked = (name for name, cell in by_column.items() if _TICKS.get(cell.casefold()))
+            row.record["label"] = list(ticked if are_ticks else filter(None, by_column.values()))
 
 
 def _from_cell(row: Row, separator: str, *, is_declared: bool) -> Any:
     """Part a cell into its labels. Whatever is no text is left for the kind to refuse."""
     cell = label_text(row.record.get("label"))
-    if not isinstance(cell := "" if cell is None else cell, str):
+    if cell is None:
+        cell = ""
+    if not isinstance(cell, str):
         return cell
     if not cell.strip() and not is_declared:
         raise InputError(
@@ -144,16 +146,20 @@ def _refuse_other_lists(rows: Sequence[Row], lists: dict[Row, list[Any]]) -> Non
     if paired := next((row for row in rows if SECOND_TEXT in row.record), None):
         raise InputError(f"{paired.where}: a pair of texts can have only one label. Join the two texts into one.")
     texts = {row: [str(label_text(entry)) for entry in found] for row, found in lists.items()}
-    if not any(texts.values()) or not all(_NUMBER.fullmatch(x) or x in _TICKS for own in texts.values() for x in own):
+    if not any(texts.values()) or not all(
+        _NUMBER.fullmatch(x) or x in _TICKS for entries in texts.values() for x in entries
+    ):
         return
     first, sizes = next(iter(texts)), set(map(len, texts.values()))
-    is_vector = all(x in _TICKS or 0 <= float(x) <= 1 for own in texts.values() for x in own)
+    is_vector = all(x in _TICKS or 0 <= float(x) <= 1 for entries in texts.values() for x in entries)
     if is_vector and len(sizes) == 1 and min(sizes) > 1:
         raise InputError(
             f"{first.where}: {lists[first]!r:.60} has a place for each label, and the file lacks their names. "
             "List the names of the labels that apply, or give each label a column of its own."
         )
-    if max(sizes) > 1 and all(len(own) == len(str(row.record.get("text")).split()) for row, own in texts.items()):
+    if max(sizes) > 1 and all(
+        len(entries) == len(str(row.record.get("text")).split()) for row, entries in texts.items()
+    ):
         raise InputError(
             f"{first.where}: the tags are numbers, and the file lacks their names. Write O, B-slot, I-slot."
         )
@@ -167,15 +173,15 @@ def _separator_of_joined_labels(rows: Sequence[Row]) -> str | None:
     firsts = {label.strip(): row for row in reversed(rows) if isinstance(label := row.record.get("label"), str)}
     for mark in (*_SEPARATORS, *_RARE_SEPARATORS):
         parts = {label: [label_key(part.strip(" []{}")) for part in label.split(mark)] for label in firsts}
-        alone = {own[0] for own in parts.values() if len(own) == 1}
-        joined = {label: own for label, own in parts.items() if len(own) > 1 and all(own)}
-        plain = [label for label, own in joined.items() if alone.issuperset(own)]
-        known = alone | {own[0] for own in joined.values()}
+        alone = {keys[0] for keys in parts.values() if len(keys) == 1}
+        joined = {label: keys for label, keys in parts.items() if len(keys) > 1 and all(keys)}
+        plain = [label for label, keys in joined.items() if alone.issuperset(keys)]
+        known = alone | {keys[0] for keys in joined.values()}
         if mark in _RARE_SEPARATORS:
             suspects = plain if len(plain) >= _RARE_SEPARATORS[mark] else []
         else:  # A topic alone and with its subtopic is no sign, unless the mark is one that names seldom hold.
             start = 0 if mark in _PLAIN_SEPARATORS else 1
-            suspects = [label for label, own in joined.items() if alone & {*own[start:]} or known & {*own[1:]}]
+            suspects = [label for label, keys in joined.items() if alone & {*keys[start:]} or known & {*keys[1:]}]
         if not suspects:
             continue
         where, example = firsts[suspects[0]].where, f"{suspects[0]!r:.60}"

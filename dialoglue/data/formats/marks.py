@@ -13,7 +13,7 @@ VERDICTS = dict.fromkeys(("accept", "accepted"), True) | dict.fromkeys(
 )
 """Whether each keeps its row. Prodigy writes accept, reject or ignore under `answer`."""
 FLAG = "flag:"
-"""Before a column's name, the field that holds it until `settle_flags` has made a split of it."""
+"""Before a column's name, the field that holds it until `parse_flags` has made a split of it."""
 _SPLIT_COLUMNS = ("set", "subset", "dataset", "fold", "data_split", "split_name")
 _MAYBE_SPLIT_COLUMN = re.compile(r"(.*_)?(split|partition|usage|use|purpose|role)(_.*)?")
 _SPLIT_FLAG = re.compile(
@@ -49,19 +49,19 @@ def is_split_flag(column: str) -> bool:
     return bool((match := _SPLIT_FLAG.fullmatch(plain_name(column))) and match["before"])
 
 
-def holds_verdicts(source: object, marks: Counter[str]) -> bool:
+def holds_verdicts(file_name: object, marks: Counter[str]) -> bool:
     """Tell whether the column `answer` accepts and rejects rows. It may also be the reply to a question."""
     others = [mark for mark in marks if mark not in VERDICTS]
     if others and _REJECTIONS & marks.keys() and 2 * sum(marks[mark] for mark in others) <= marks.total():
         raise InputError(
-            f"{source}: `answer` accepts and rejects rows, but also has {others[0]!r:.60}. "
+            f"{file_name}: `answer` accepts and rejects rows, but also has {others[0]!r:.60}. "
             "Write accept, reject or ignore there, or rename the column if it is no verdict."
         )
     return bool(marks) and not others
 
 
 def split_columns(
-    source: object, columns: Mapping[str, Counter[str]], *, has_split: bool, warns: bool = True
+    file_name: object, columns: Mapping[str, Counter[str]], *, has_split: bool, warns: bool = True
 ) -> dict[str, str]:
     """Give the columns that say which split a row is in, by their fields. Refuse those that only may mark rows.
 
@@ -76,9 +76,9 @@ def split_columns(
     for name, marks in columns.items():
         if name in found.values():
             continue
-        _check_rejections(source, name, marks, warns=warns)
+        _check_rejections(file_name, name, marks, warns=warns)
         if not has_split and not found:
-            _check_held_out(source, name, marks, warns=warns)
+            _check_held_out(file_name, name, marks, warns=warns)
     return found
 
 
@@ -94,7 +94,7 @@ def _unused_advice(column: str) -> str:
     return f'If not, write a card with options = {{ unused = ["{column}"] }}.'
 
 
-def _check_held_out(source: object, column: str, marks: Counter[str], *, warns: bool) -> None:
+def _check_held_out(file_name: object, column: str, marks: Counter[str], *, warns: bool) -> None:
     """Refuse or warn of an unused column that may mark held-out rows.
 
     Alone among other words, as in a column of environments or courses, `test` is only a word.
@@ -108,14 +108,14 @@ def _check_held_out(source: object, column: str, marks: Counter[str], *, warns: 
     remedy = "If it does, call it `split`, and write train, validation or test in each row."
     if is_flag or (held_out and (is_named or "train" in splits or (None not in splits and held_out > 1))):
         raise InputError(
-            f"{source}: the column {column!r} seems to mark held-out rows, which would be trained on. "
+            f"{file_name}: the column {column!r} seems to mark held-out rows, which would be trained on. "
             f"{remedy} {_unused_advice(column)}"
         )
     if held_out and warns:
-        warn(f"{source}: the column {column!r} is not taken to mark held-out rows, though it has `test`. {remedy}")
+        warn(f"{file_name}: the column {column!r} is not taken to mark held-out rows, though it has `test`. {remedy}")
 
 
-def _check_rejections(source: object, column: str, marks: Counter[str], *, warns: bool) -> None:
+def _check_rejections(file_name: object, column: str, marks: Counter[str], *, warns: bool) -> None:
     """Refuse or warn of an unused column that may reject rows.
 
     A rejected loan is a good example, so nothing is left out on a guess. Among other states, it is a ticket's.
@@ -128,14 +128,14 @@ def _check_rejections(source: object, column: str, marks: Counter[str], *, warns
     remedy = "If it is a verdict on their labels, call it `answer`, and write accept or reject in it."
     if rejected and is_verdict:
         raise InputError(
-            f"{source}: the column {column!r} seems to reject {counted(rejected, 'row')}. "
+            f"{file_name}: the column {column!r} seems to reject {counted(rejected, 'row')}. "
             f"{remedy} {_unused_advice(column)}"
         )
     if rejected and warns:
-        warn(f"{source}: the column {column!r} is not taken to reject rows, so all are used. {remedy}")
+        warn(f"{file_name}: the column {column!r} is not taken to reject rows, so all are used. {remedy}")
 
 
-def settle_flags(source: object, rows: Sequence[Row]) -> None:
+def parse_flags(file_name: object, rows: Sequence[Row]) -> None:
     """Give the rows the `split` that their columns such as `is_test` say, if those hold any row out."""
     fields = sorted({field for row in rows for field in row.record if field.startswith(FLAG)})
     flags = {field: match for field in fields if (match := _SPLIT_FLAG.fullmatch(field.removeprefix(FLAG)))}
@@ -158,7 +158,7 @@ def settle_flags(source: object, rows: Sequence[Row]) -> None:
     first = next(iter(flags.values()))
     if "test" not in splits.values() and not any(match["before"] or match["after"] for match in flags.values()):
         raise InputError(
-            f"{source}: does the column {first[0]!r} say which split a row is in? If it does, call it "
+            f"{file_name}: does the column {first[0]!r} say which split a row is in? If it does, call it "
             f"is_{first[0]}. {_unused_advice(first[0])}"
         )
     for row, split in found.items():
@@ -171,20 +171,20 @@ def settle_flags(source: object, rows: Sequence[Row]) -> None:
                 f'write a card with options = {{ unused = ["{first[0]}"] }}.'
             )
     held_out = sum(split != "train" for split in found.values())
-    inform(f"{source}: holding out {counted(held_out, 'row')} by {_listed(flags)}.")
+    inform(f"{file_name}: holding out {counted(held_out, 'row')} by {_listed(flags)}.")
 
 
 def _listed(fields: Iterable[str]) -> str:
     return " and ".join(repr(field.removeprefix(FLAG)) for field in fields)
 
 
-def named_parts(source: object, what: str, parts: Mapping[str, list[Row]]) -> list[Row]:
+def named_parts(file_name: object, what: str, parts: Mapping[str, list[Row]]) -> list[Row]:
     """Join the rows of a file's sheets or lists, which have to be named as splits if there are several."""
     if len(parts) == 1 and split_named(*parts) in (None, "train"):
         return next(iter(parts.values()))
     if not all(map(split_named, parts)):
         raise InputError(
-            f"{source} has rows in more than one {what}: {first_few(list(parts), 12)}. "
+            f"{file_name} has rows in more than one {what}: {first_few(list(parts), 12)}. "
             "Keep one, or name them train, validation and test."
         )
     return [row for name, rows in parts.items() for row in with_split(rows, name, parts)]
@@ -195,19 +195,20 @@ def with_split(rows: Iterable[Row], name: str, beside: Collection[str] = ()) -> 
 
     A row that names another split goes there. If that split has rows of its own, either could be out of date.
     """
-    rows, own, others = list(rows), split_named(name), set(map(split_named, beside))
+    rows, named, others = list(rows), split_named(name), set(map(split_named, beside))
     stated = {row: value for row in rows if (value := str(row.record.get("split", "")).strip())}
     splits = set(map(split_marked, stated.values()))
     # Held-out rows often keep the name of the split that they were taken from.
-    is_stale = splits == {None} or (own != "train" and own not in splits and len(stated) == len(rows))
-    if stated and is_stale and own not in ("few", "few5"):
+    is_stale = splits == {None} or (named != "train" and named not in splits and len(stated) == len(rows))
+    if stated and is_stale and named not in ("few", "few5"):
         row, value = next(iter(stated.items()))
-        warn(f"{row.where}: its `split` is {value!r}. That column is not used here, and the rows are taken as {own}.")
+        warn(f"{row.where}: its `split` is {value!r}. That column is not used here, and the rows are taken as {named}.")
     for row in rows:
         split = split_marked(stated.get(row, name))
-        if not is_stale and split not in (own, None) and split in others:
+        if not is_stale and split not in (named, None) and split in others:
             raise InputError(
-                f"{row.where}: this row is among the {own} rows, but its `split` is {stated[row]!r}, which has rows of "
+                f"{row.where}: this row is among the {named} rows, but its `split` is "
+                f"{stated[row]!r}, which has rows of "
                 "its own. Move the row there, or remove the column that names the split."
             )
         row.record["split"] = name if is_stale else stated.get(row, name)

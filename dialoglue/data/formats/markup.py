@@ -99,7 +99,7 @@ def is_marked(rows: Sequence[Row], *, however_few: bool = False, is_data: bool =
     return False
 
 
-def settle_markup(rows: Sequence[Row], kind: Kind, wanted: bool | None = None, *, is_data: bool = False) -> None:
+def parse_markup(rows: Sequence[Row], kind: Kind, wanted: bool | None = None, *, is_data: bool = False) -> None:
     """Take the markup out of the texts, if they have any. `wanted` is what a card says."""
     if wanted is not False and (kind.reads_markup or is_marked(rows, however_few=bool(wanted), is_data=is_data)):
         _take_markup(rows, kind)

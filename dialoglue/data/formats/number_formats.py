@@ -72,7 +72,8 @@ def shown_number(number: float, code: str) -> str:
     else:
         shown = _decimal(value, tokens)
     is_negative = number < 0 and not has_sign and re.search("[1-9]", shown)
-    return "-" * bool(is_negative) + shown.strip()
+    sign = "-" if is_negative else ""
+    return sign + shown.strip()
 
 
 def _section_for(number: float, sections: list[list[str]]) -> tuple[list[str], bool]:
@@ -133,7 +134,9 @@ def _fraction(value: Decimal, code: str) -> str:
     else:
         above, below = Fraction(value).limit_denominator(10 ** len(match[2]) - 1).as_integer_ratio()
     whole, above = divmod(above, below) if match[1] else (0, above)
-    return " ".join([str(whole)] * bool(whole) + [f"{above}/{below}"] * bool(above)) or "0"
+    if not above:
+        return str(whole)
+    return f"{whole} {above}/{below}" if whole else f"{above}/{below}"
 
 
 def shown_moment(value: Moment, code: str) -> str:
@@ -156,7 +159,8 @@ def shown_moment(value: Moment, code: str) -> str:
     for place, token in enumerate(tokens):
         field = next(fraction, "0") if token == "0" else _field(moment, names, place)
         parts.append(_literal(token) if field is None else field)
-    return "-" * (isinstance(value, timedelta) and value < timedelta()) + "".join(parts).strip()
+    sign = "-" if isinstance(value, timedelta) and value < timedelta() else ""
+    return sign + "".join(parts).strip()
 
 
 def _field(moment: datetime, names: list[str], place: int) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from dialoglue.data.formats.annotations import settled
+from dialoglue.data.formats.annotations import parse_annotations
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.offsets import as_spans
 from dialoglue.data.formats.tagged import TAG, tagged_rows
@@ -29,7 +29,7 @@ JSON_FIELDS: dict[str, type] = {
 """The fields of our own records that a cell may hold as JSON."""
 
 
-def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
+def read_objects(file_name: object, objects: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Row]:
     """Read records under a user's keys. Objects with the same keys share one choice of columns."""
     objects = list(objects)
     for where, given in objects:
@@ -41,12 +41,13 @@ def read_objects(source: object, objects: Iterable[tuple[str, Any]], columns: Co
     for where, given in objects:
         if (keys := tuple(given)) not in chosen:
             announces = len(chosen) < _MOST_ANNOUNCED and not any(set(keys) <= set(seen) for seen in chosen)
-            chosen[keys] = _keys_by_field(where if chosen else source, keys, columns, column, announces=announces)
-        rows.append(row := _row(where, given, chosen[keys], labelled=columns.labelled))
+            chosen[keys] = _keys_by_field(where if chosen else file_name, keys, columns, column, announces=announces)
+        row = _row(where, given, chosen[keys], labelled=columns.labelled)
+        rows.append(row)
         if columns.frames and "services" in row.record:  # Without `intents`, a state would be taken as a plain one.
             row.record.setdefault("intents", {})
     tagged = []
-    for row in settled(source, rows, columns.keep) if columns.labelled else rows:
+    for row in parse_annotations(file_name, rows, columns.keep) if columns.labelled else rows:
         if tags := _tags(row):
             tagged.append((row, tags))
         else:
@@ -89,17 +90,19 @@ def _tags(row: Row) -> list[str]:
 
 
 def _keys_by_field(
-    source: object, keys: tuple[str, ...], columns: Columns, column: Callable[[str], list[Any]], *, announces: bool
+    file_name: object, keys: tuple[str, ...], columns: Columns, column: Callable[[str], list[Any]], *, announces: bool
 ) -> dict[str, str]:
     if not (places := columns.places(keys)):
         raise InputError(
-            f"{source}: the text or a named column is not among the keys {', '.join(map(repr, keys))}. "
+            f"{file_name}: the text or a named column is not among the keys {', '.join(map(repr, keys))}. "
             "Name them with `text_column=` and `label_column=`."
         )
     has_choices = "choices" in keys and not places.keys() & {"label", "parse"}
-    own_fields = _OUR_FIELDS + _FRAME_FIELDS * (columns.frames or not columns.labelled)
+    our_fields = set(_OUR_FIELDS)
+    if columns.frames or not columns.labelled:
+        our_fields.update(_FRAME_FIELDS)
     for place, name in enumerate(map(plain_name, keys)):
-        if name in own_fields or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place]):
+        if name in our_fields or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place]):
             places[name] = [place]
         elif not columns.labelled or "spans" in keys:
             continue
@@ -110,14 +113,16 @@ def _keys_by_field(
         elif name in _TAG_FIELDS and not any(isinstance(value, Mapping) for value in column(keys[place])):
             places["tags"] = [place]
     if announces and "services" not in places and {"state", "services", "intents"} <= set(map(plain_name, keys)):
-        inform(f"{source}: the states are plain. For SGD's frames and metrics, name a schema as `services` in a card.")
-    places = columns.by_content(source, keys, places, lambda place: column(keys[place]), warns=announces)
+        inform(
+            f"{file_name}: the states are plain. For SGD's frames and metrics, name a schema as `services` in a card."
+        )
+    places = columns.by_content(file_name, keys, places, lambda place: column(keys[place]), warns=announces)
     if announces:
-        columns.announce(source, keys, places)
+        columns.announce(file_name, keys, places)
     return {field: keys[place] for field, (place, *_) in places.items()}
 
 
-def read_list(source: object, entries: list[Any], columns: Columns) -> Iterator[Row]:
+def read_list(file_name: object, entries: list[Any], columns: Columns) -> Iterator[Row]:
     """Read objects, [text, label] pairs, or lists under a header. Inputs may be bare texts."""
     header: list[Any] = ["text", "label"]
     if entries and isinstance(entries[0], list) and _is_header(entries[0], columns):
@@ -128,7 +133,7 @@ def read_list(source: object, entries: list[Any], columns: Columns) -> Iterator[
             return {"text": entry}
         return dict(zip(header, entry, strict=True)) if isinstance(entry, list) and len(entry) == len(header) else entry
 
-    return read_objects(source, numbered(source, map(as_object, entries)), columns)
+    return read_objects(file_name, numbered(file_name, map(as_object, entries)), columns)
 
 
 def _is_header(cells: list[Any], columns: Columns) -> bool:

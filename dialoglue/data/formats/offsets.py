@@ -104,7 +104,7 @@ def _is_placed(span: object) -> bool:
     return isinstance(span, Mapping) and None not in (whole_number(span.get("start")), whole_number(span.get("end")))
 
 
-def settle_offsets(source: object, rows: Sequence[Row], *, trusts: bool) -> bool:
+def convert_offsets(file_name: object, rows: Sequence[Row], *, trusts: bool) -> bool:
     """Make one file's offsets count characters where its spans show that they do not, and tell whether it did.
 
     The spans' own texts prove it. The edges of words are only evidence, which is not heeded if one `trusts` the file.
@@ -114,16 +114,16 @@ def settle_offsets(source: object, rows: Sequence[Row], *, trusts: bool) -> bool
         if isinstance(row.record.get("text"), str) and (spans := as_spans(row.record.get("spans"))):
             row.record["spans"] = spans
             spanned.append(row)
-    agreeing = [_quotes(*placed) for placed in _OURS.offsets(spanned) if _own_text(placed[1]) is not None]
-    is_converted = not all(agreeing) and _recount(source, spanned)
+    agreeing = [_quotes(*placed) for placed in _OURS.offsets(spanned) if _stated_text(placed[1]) is not None]
+    is_converted = not all(agreeing) and _recount(file_name, spanned)
     if not trusts:
-        is_converted = is_converted or _recount_by_edges(source, spanned)
+        is_converted = is_converted or _recount_by_edges(file_name, spanned)
         if not all(agreeing):
             _refuse_values_elsewhere(spanned)
     return is_converted
 
 
-def _own_text(span: Record) -> str | None:
+def _stated_text(span: Record) -> str | None:
     """Give the words that a span says it covers.
 
     A `value` may also be a canonical form, such as "electric" for "e-bike".
@@ -136,10 +136,10 @@ def _covered(row: Row, offsets: Offsets | None) -> str:
 
 
 def _quotes(row: Row, span: Record, offsets: Offsets | None) -> bool:
-    return _covered(row, offsets).casefold() == (_own_text(span) or "\0").casefold()
+    return _covered(row, offsets).casefold() == (_stated_text(span) or "\0").casefold()
 
 
-def _recount(source: object, rows: Sequence[Row]) -> bool:
+def _recount(file_name: object, rows: Sequence[Row]) -> bool:
     """Convert the offsets if the spans' own texts show another way of counting, and tell whether they did."""
     agreement = {way: [_quotes(*placed) for placed in way.offsets(rows)] for way in (_OURS, *_OTHERS)}
     # Another way has to keep every span that agrees already: a chance match with a canonical value decides nothing.
@@ -155,12 +155,13 @@ def _recount(source: object, rows: Sequence[Row]) -> bool:
     if wrong:
         row, span, covered = wrong[0]
         raise InputError(
-            f"{row.where}: the span {span['start']}-{span['end']} says that its text is {_own_text(span)!r:.60}, but "
+            f"{row.where}: the span {span['start']}-{span['end']} says that its text is "
+            f"{_stated_text(span)!r:.60}, but "
             f"its offsets cover {covered!r:.60} (a mismatch in {counted(len(wrong), 'span')} of the file). "
             "Correct them: offsets count characters from 0, and end is exclusive."
         )
     if best != _OURS:
-        inform(f"{source}: the spans' own texts show that their offsets count {best}. They are converted.")
+        inform(f"{file_name}: the spans' own texts show that their offsets count {best}. They are converted.")
         _convert(placed)
     return best != _OURS
 
@@ -174,7 +175,7 @@ def _refuse_values_elsewhere(rows: Sequence[Row]) -> None:
     """Refuse a span that seems to miss its value, unless another row shows that its words are a synonym of that."""
     elsewhere, synonyms = [], set()
     for row, span, offsets in _OURS.offsets(rows):
-        pair = plain_words(_covered(row, offsets)), plain_words(_own_text(span) or "")
+        pair = plain_words(_covered(row, offsets)), plain_words(_stated_text(span) or "")
         if _is_elsewhere(row, span, offsets):
             elsewhere.append((row, pair))
         else:
@@ -189,10 +190,10 @@ def _refuse_values_elsewhere(rows: Sequence[Row]) -> None:
 
 
 def _is_misplaced(row: Row, span: Record, offsets: Offsets | None, fits_another_way: bool) -> bool:
-    own = _own_text(span)
-    if own is None or plain_words(own) == plain_words(_covered(row, offsets)):
+    stated = _stated_text(span)
+    if stated is None or plain_words(stated) == plain_words(_covered(row, offsets)):
         return False
-    is_off_nearby = (fits_another_way or own in row.record["text"]) and _cuts_a_word(row, offsets)
+    is_off_nearby = (fits_another_way or stated in row.record["text"]) and _cuts_a_word(row, offsets)
     return isinstance(span.get("text"), str) or is_off_nearby
 
 
@@ -201,8 +202,8 @@ def _is_elsewhere(row: Row, span: Record, offsets: Offsets | None) -> bool:
 
     A canonical value is seldom said in the same text, unless it is part of the span or holds it.
     """
-    own, covered = plain_words(_own_text(span) or ""), plain_words(_covered(row, offsets))
-    return own not in covered and covered not in own and f" {own} " in f" {plain_words(row.record['text'])} "
+    stated, covered = plain_words(_stated_text(span) or ""), plain_words(_covered(row, offsets))
+    return stated not in covered and covered not in stated and f" {stated} " in f" {plain_words(row.record['text'])} "
 
 
 def _cuts_a_word(row: Row, offsets: Offsets | None) -> bool:
@@ -228,7 +229,9 @@ def _likelier_ways(rows: Sequence[Row]) -> dict[_Counting, tuple[int, int]]:
     """
     cutting = list(dict.fromkeys(_cutting(rows)))
     tallies: dict[_Counting, tuple[int, int]] = {}
-    for way in _OTHERS if cutting else ():
+    if not cutting:
+        return tallies
+    for way in _OTHERS:
         mended = sum(before and not after for before, after in _cuts_either_way(way, cutting))
         broken = (1 for before, after in _cuts_either_way(way, rows) if after and not before)
         spoilt = sum(islice(broken, _MOST_CUT * mended + 1)) if mended else 0
@@ -242,7 +245,7 @@ def _cutting(rows: Sequence[Row]) -> list[Row]:
     return [row for row, _, offsets in _OURS.offsets(rows) if _cuts_a_word(row, offsets)]
 
 
-def _recount_by_edges(source: object, rows: Sequence[Row]) -> bool:
+def _recount_by_edges(file_name: object, rows: Sequence[Row]) -> bool:
     """Convert offsets that cut words, if just one other way of counting makes them whole. Refuse where one only may."""
     if not (tallies := _likelier_ways(rows)):
         return False
@@ -254,12 +257,12 @@ def _recount_by_edges(source: object, rows: Sequence[Row]) -> bool:
     if not (mended >= _LEAST_EVIDENCE and is_whole and is_alone):
         cutting = _cutting(rows)
         raise InputError(
-            f"{source}: the offsets of {counted(len(cutting), 'span')} miss the edges of words, "
+            f"{file_name}: the offsets of {counted(len(cutting), 'span')} miss the edges of words, "
             f"first {cutting[0].where}, and {mended:,} would not if they counted {best}. Count characters from 0 with "
             f"an exclusive end, or give each span its `text`; if the offsets are right, {card_to_keep('offsets')}."
         )
     inform(
-        f"{source}: the edges of words show that the offsets count {best}. They are converted. "
+        f"{file_name}: the edges of words show that the offsets count {best}. They are converted. "
         f"If they are right as they are, {card_to_keep('offsets')}."
     )
     _convert(placed)

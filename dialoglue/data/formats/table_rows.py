@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from dialoglue.data import tables
-from dialoglue.data.formats.annotations import settled
+from dialoglue.data.formats.annotations import parse_annotations
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.marks import FLAG, named_parts
 from dialoglue.data.formats.objects import JSON_FIELDS, decoded, decoded_cell, read_objects
@@ -61,7 +61,7 @@ def _from_cells(table: Table, columns: Columns) -> list[Row]:
         record = {key: "_".join([cell_text(where, key, cells[at]) for at in group]) for key, group in places.items()}
         every_column = () if columns.labelled else list(zip(header, cells, strict=True))
         rows.append(Row(where, decoded(record), columns=every_column))
-    return settled(table.file_name, rows, columns.keep) if columns.labelled else rows
+    return parse_annotations(table.file_name, rows, columns.keep) if columns.labelled else rows
 
 
 def _record_places(table: Table, places: Mapping[str, Sequence[int]], *, with_frames: bool) -> dict[str, list[int]]:
