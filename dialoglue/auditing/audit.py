@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from dialoglue.auditing.evidence import predict_out_of_fold
 from dialoglue.auditing.findings import Findings, confusable_pairs, scarce_labels
 from dialoglue.data.row import Fault
-from dialoglue.models.choosing import ModelChoice
 from dialoglue.models.encoder_choice import EncoderChoice
+from dialoglue.models.model_choice import ModelChoice
 from dialoglue.models.recipes import find_recipe
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.destinations import check_file

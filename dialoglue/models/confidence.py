@@ -14,7 +14,7 @@ from dialoglue.kinds.base import Kind
 from dialoglue.leakage.seen import SeenTexts
 from dialoglue.metrics.confidence import is_rejection, label_confidence, with_label_confidence
 from dialoglue.models.estimator import Estimator
-from dialoglue.models.out_of_fold import ENOUGH_ROWS, HeldOut
+from dialoglue.models.in_scope import ENOUGH_ROWS, HeldOut
 from dialoglue.models.recipes import Recipe
 from dialoglue.splits import Stage
 from dialoglue.support import processes

@@ -1,5 +1,7 @@
 """The families that come with dialoglue. pyproject.toml registers them, as any package would its own."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar
 
 from pydantic import PositiveFloat
@@ -7,8 +9,30 @@ from pydantic import PositiveFloat
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND, AdaptiveOptions, Share
+from dialoglue.models.estimator import Estimator, Previous
 from dialoglue.models.family import ModelFamily
 from dialoglue.models.options import Options
+from dialoglue.splits import Stage
+from dialoglue.types import Example, Record
+
+
+class Majority(Estimator):
+    def fit(self, stage: Stage) -> None:
+        self._fitted = KINDS[self.schema.kind].fit_trivial_baseline(stage.train, self.schema)
+
+    def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
+        top = max(top, len(self._fitted.get("labels", ())))
+        fitted = self._fitted | ({"ranking": self._fitted["ranking"][:top]} if "ranking" in self._fitted else {})
+        return [KINDS[self.schema.kind].trivial_prediction(fitted, example) for example in examples]
+
+    def memory_of(self, previous: Previous) -> None:
+        """It reads no turn."""
+
+    def save(self, folder: Path) -> Record:
+        return self._fitted
+
+    def load(self, folder: Path, state: Record) -> None:
+        self._fitted = state
 
 
 class LinearOptions(Options):
@@ -36,7 +60,7 @@ class OneVsRestProbeOptions(OneVsRestOptions, AdaptiveOptions):
 MAJORITY = ModelFamily(
     name="majority",
     description="The trivial baseline, which ignores the text",
-    estimator="dialoglue.models.majority:Majority",
+    estimator=Majority,
     options=dict.fromkeys(KINDS, Options),
     zero_shot=True,
     gives_confidence=True,

@@ -15,10 +15,8 @@ from scipy.optimize import minimize
 from scipy.sparse import csc_array, csr_array
 
 from dialoglue.kinds import KINDS
-from dialoglue.models.estimator import Estimator
-from dialoglue.models.in_scope import Scope, Vectors, reference_rows
-from dialoglue.models.out_of_fold import Folds, HeldOut
-from dialoglue.models.ranking import choose_labels, rank_labels
+from dialoglue.models.estimator import Estimator, choose_labels, rank_labels
+from dialoglue.models.in_scope import Folds, HeldOut, Scope, Vectors, reference_rows
 from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record

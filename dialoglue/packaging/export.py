@@ -15,12 +15,10 @@ from torch import Tensor, nn
 
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
-from dialoglue.models.encoder.graphs import EMBEDDINGS, IDS, OWN_INPUT, PLACES, STATES
-from dialoglue.models.encoder.heads.portable import PortableNetwork, TorchEngine
-from dialoglue.models.encoder.packaged import PackagedModel, named_inputs
+from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, TorchEngine
+from dialoglue.models.encoder.packaged import EMBEDDINGS, IDS, OWN_INPUT, PLACES, STATES, PackagedModel, named_inputs
 from dialoglue.models.encoder.packing import SLACK
 from dialoglue.models.encoder.passages import Passage, Windows
-from dialoglue.models.encoder.reading import Reading
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.trained import TrainedModel
 from dialoglue.packaging.int8 import quantised

@@ -12,7 +12,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from dialoglue.models.encoder.graphs import IDS
+from dialoglue.models.encoder.packaged import IDS
 
 _LARGEST_WEIGHT = 63
 """7 bits. Without VNNI, x86 adds pairs of 8-bit products in 16 bits, where larger weights would saturate."""

@@ -10,8 +10,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from dialoglue.models.choosing import ModelChoice
 from dialoglue.models.encoder_choice import EncoderChoice
+from dialoglue.models.model_choice import ModelChoice
 from dialoglue.registry.names import listed, load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.checks import check_data, check_effects, check_job, check_trainable, warn_of_unused_options

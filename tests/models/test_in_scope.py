@@ -14,7 +14,7 @@ from benchmarks.studies import hint3_platforms
 from dialoglue.kinds import KINDS
 from dialoglue.models import in_scope
 from dialoglue.models.confidence import Calibration, apply_threshold, choose_threshold
-from dialoglue.models.ranking import rank_labels
+from dialoglue.models.estimator import rank_labels
 from dialoglue.support.files import read_json
 from helpers.asserts import assert_holds
 from helpers.toy_tasks import slot_row, write_card

@@ -10,8 +10,7 @@ import dialoglue
 from dialoglue import Example, Schema, Stage
 from dialoglue.models import confidence
 from dialoglue.models.confidence import choose_threshold
-from dialoglue.models.in_scope import Scope, Vectors
-from dialoglue.models.out_of_fold import ENOUGH_ROWS, Folds, HeldOut
+from dialoglue.models.in_scope import ENOUGH_ROWS, Folds, HeldOut, Scope, Vectors
 from helpers.toy_tasks import slot_row, write_card
 
 SCHEMA = Schema("intent", labels=("a", "b", "none"), out_of_scope="none")

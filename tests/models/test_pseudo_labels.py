@@ -7,9 +7,16 @@ import pytest
 
 from dialoglue import Example
 from dialoglue.kinds import KINDS
+from dialoglue.models.encoder.training.pseudo_labels import (
+    Guess,
+    PseudoLabel,
+    drawn,
+    pseudo_labels,
+    surest,
+    with_doubts,
+)
+from dialoglue.models.estimator import choose_labels, rank_labels
 from dialoglue.models.in_scope import Scope, Vectors
-from dialoglue.models.pseudo_labels import Guess, PseudoLabel, drawn, pseudo_labels, surest, with_doubts
-from dialoglue.models.ranking import choose_labels, rank_labels
 
 INTENT = KINDS["intent"]
 

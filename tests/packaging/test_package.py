@@ -10,8 +10,7 @@ import pytest
 
 import dialoglue
 from dialoglue.models.encoder.heads.intent import CosineClassifier
-from dialoglue.models.encoder.pooling import Pooling
-from dialoglue.models.encoder.projection import Dense, Projection
+from dialoglue.models.encoder.pooling import Dense, Pooling, Projection
 from dialoglue.packaging import export
 from helpers.schema_guided import write_release
 from helpers.tiny_encoders import THOROUGH

@@ -8,7 +8,7 @@ import pytest
 
 import dialoglue
 from dialoglue import Setting
-from dialoglue.models.majority import Majority
+from dialoglue.models.families import Majority
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.runs.folder import lock_job_folder
 from dialoglue.runs.job import Job

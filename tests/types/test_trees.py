@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 import dialoglue
 from dialoglue import InputError
-from dialoglue.models.encoder.decoding.spans import Candidate
-from dialoglue.models.encoder.decoding.trees import Grammar
+from dialoglue.models.encoder.decoding.spans import Candidate, Grammar
 from dialoglue.types.trees import Bracket, Tree, WordTag, flatten, parse_tree, unflatten
 from helpers.toy_tasks import parse_row
 

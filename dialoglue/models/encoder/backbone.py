@@ -1,5 +1,6 @@
 """A pretrained encoder that maps sequences of ids to token states, without computing on padding."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -20,12 +21,9 @@ from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers
 from dialoglue.models.encoder.options import TrainingOptions
 from dialoglue.models.encoder.packing import SLACK, Indices, Layout, group_by_length, pack, pad
 from dialoglue.models.encoder.passages import Window
-from dialoglue.models.encoder.pooling import Pooling
-from dialoglue.models.encoder.projection import Projection
-from dialoglue.models.encoder.shortcuts import gives, sample
+from dialoglue.models.encoder.pooling import Pooling, Projection
 from dialoglue.models.encoder.tokenizer import Ids, SpecialIds, Tokenizer
 from dialoglue.models.encoder.training.dropout import ATTENTION, set_dropout
-from dialoglue.models.encoder.training.optimizer import depth_of
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import filling, read_json, write_json
 
@@ -37,6 +35,7 @@ _MOST_TOKENS_KEPT = 16_384
 _PACKABLE = {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"}
 """Architectures tested to give the same states for packed sequences. Others get batches grouped by length."""
 _BERT_LAYERS = {"bert", "roberta", "xlm-roberta"}
+_LAYER = re.compile(r"\.layers?\.(\d+)\.")
 
 
 class Backbone(nn.Module):
@@ -340,6 +339,13 @@ class Backbone(nn.Module):
         return vectors
 
 
+def depth_of(name: str) -> int | None:
+    """The layer that a weight is in, counted from 1. The embeddings are at 0, and what follows the layers has none."""
+    if match := _LAYER.search(name):
+        return int(match[1]) + 1
+    return 0 if "embeddings" in name else None
+
+
 def own_tokenizer(pretrained: Any, window: int, prompt: str = "") -> Tokenizer:
     if not pretrained.is_fast or len(pretrained) <= len(pretrained.all_special_ids) + 1:
         raise InputError("its tokenizer has no vocabulary or gives no offsets. Save a tokenizer.json beside it")
@@ -353,3 +359,22 @@ def _attended(sequences: Sequence[Ids], observers: int) -> Indices:
 
 def _joined(sequences: Sequence[Ids]) -> Indices:
     return np.fromiter(chain.from_iterable(sequences), dtype=np.int64)
+
+
+_TOLERANCE = 1e-4
+"""As a share of the largest value. Rounding stays well below it."""
+
+
+def sample(tokenizer: Tokenizer) -> list[Ids]:
+    """Sequences of which the two shorter ones are packed into one row."""
+    words = [[tokenizer.size // part for part in parts] for parts in (range(2, 11), (3, 2), (5,))]
+    return [tokenizer.opening + ids + tokenizer.closing for ids in words]
+
+
+@torch.no_grad()
+def gives(shortcut: Callable[[], Tensor], expected: Tensor) -> bool:
+    try:
+        found = shortcut()
+    except Exception:  # Another layout can fail in any way.
+        return False
+    return found.shape == expected.shape and bool((found - expected).abs().max() <= _TOLERANCE * expected.abs().max())

@@ -19,12 +19,10 @@ from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.encoder.training.language import texts_of, with_language
 from dialoglue.models.encoder.training.loop import Training
 from dialoglue.models.encoder.training.multitask import joint_training
-from dialoglue.models.encoder.training.phase import TASK, Phase
-from dialoglue.models.encoder.training.plan import Plan, derive_seed
+from dialoglue.models.encoder.training.plan import TASK, Phase, Plan, derive_seed
 from dialoglue.models.encoder.training.self_training import SelfTraining
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator, Previous
-from dialoglue.models.in_scope import Scope, reference_rows
-from dialoglue.models.out_of_fold import Folds, HeldOut
+from dialoglue.models.in_scope import Folds, HeldOut, Scope, reference_rows
 from dialoglue.splits import Stage
 from dialoglue.splits.sampling import about_so_many
 from dialoglue.support import processes

@@ -1,4 +1,4 @@
-"""A packaged model as an estimator, and the engine that runs its graphs with ONNX Runtime."""
+"""A packaged model: its two graphs, the engine that runs them with ONNX Runtime, and the estimator around it."""
 
 import os
 import zlib
@@ -13,7 +13,6 @@ from safetensors.numpy import load_file, save_file
 
 from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.decoding.base import Array, Inputs, Outputs, Predictor
-from dialoglue.models.encoder.graphs import EMBEDDINGS, ENCODER_FILE, HEAD_FILE, IDS, OWN_INPUT, PLACES, STATES
 from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.encoder.packing import SLACK, group_by_length
 from dialoglue.models.encoder.passages import Passage, Window, Windows
@@ -24,6 +23,20 @@ from dialoglue.splits import Stage
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
+
+ENCODER_FILE = "encoder.onnx"
+"""From `IDS` (sequences x tokens, without padding) to `STATES` and `EMBEDDINGS`."""
+HEAD_FILE = "head.onnx"
+"""For one text: from its `STATES`, or also its `EMBEDDINGS`, `PLACES` and the head's inputs, to some of `Outputs`."""
+
+IDS = "input_ids"
+STATES = "states"
+"""Each token's state in the last layer, followed by that in the middle one."""
+EMBEDDINGS = "embeddings"
+PLACES = "window_places"
+OWN_INPUT = "of_"
+"""In front of the names of a head's own inputs, since an output may have the same."""
+
 
 _BATCH_TOKENS = 256
 

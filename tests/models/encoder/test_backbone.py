@@ -11,9 +11,9 @@ from transformers import AutoModel
 import dialoglue
 from dialoglue import InputError
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.heads.base import read
 from dialoglue.models.encoder.packing import pack
 from dialoglue.models.encoder.passages import plan_windows, starts_of, tokenise
-from dialoglue.models.encoder.reading import read
 from dialoglue.models.encoder.training.dropout import drop
 from helpers.tiny_encoders import ARCHITECTURES
 

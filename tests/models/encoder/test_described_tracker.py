@@ -11,11 +11,10 @@ import dialoglue
 from dialoglue import InputError, Schema
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.tracker.catalogue import Catalogue, View
+from dialoglue.models.encoder.tracker.catalogue import Catalogue, View, take_inventory
 from dialoglue.models.encoder.tracker.choices import STATE, Choices
-from dialoglue.models.encoder.tracker.inventory import take_inventory
 from dialoglue.models.encoder.tracker.labels import Variation, labelled
-from dialoglue.models.encoder.tracker.layers import loss_of_choices
+from dialoglue.models.encoder.tracker.scorer import loss_of_choices
 from dialoglue.models.encoder.tracker.turns import tokenise_turns
 from dialoglue.models.encoder.tracker.words import cases_of
 from dialoglue.models.recipes import resolve_recipe

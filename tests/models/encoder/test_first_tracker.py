@@ -38,7 +38,9 @@ def stored(request, tmp_path_factory):
 
 def test_it_is_served(stored):
     client = TestClient(prediction_app(dialoglue.load(stored.folder)), base_url="http://localhost")
-    assert_holds(client.post("/predict", json=stored.inputs).json(), stored.predictions, "served")
+    assert_holds(
+        client.post("/predict", json={"inputs": stored.inputs}).json()["predictions"], stored.predictions, "served"
+    )
 
 
 def test_it_is_evaluated(stored):
@@ -60,7 +62,7 @@ def test_its_package_predicts_as_it_does(stored, tmp_path):
 
 def test_it_takes_up_a_schema_without_training(stored):
     model = dialoglue.load(stored.folder)
-    schema = replace(model.schema, slots=(*model.schema.slots, "lock-day"))
+    schema = replace(model.schema, slots={**model.schema.slots, "lock-day": ""})
     taken_up = TrainedModel.fitted(model.recipe, Stage([], [], [], schema, 0), start=model)
     assert "lock-day" in taken_up.estimator.network.inventory["slots"]
     assert len(taken_up.predict(stored.inputs)) == len(stored.inputs)

@@ -9,9 +9,9 @@ from transformers import AutoModel, AutoTokenizer
 import dialoglue
 from dialoglue import InputError
 from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.heads.base import read
 from dialoglue.models.encoder.passages import tokenise
 from dialoglue.models.encoder.pooling import Pooling
-from dialoglue.models.encoder.reading import read
 from dialoglue.support.hub import encoder_revision
 
 TEXTS = ["hi", "where is the closest bike to the museum?", "flat tyre"]

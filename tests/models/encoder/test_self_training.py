@@ -7,9 +7,8 @@ import pytest
 
 import dialoglue
 from dialoglue import Setting
-from dialoglue.models import pseudo_labels
 from dialoglue.models.encoder.model import EncoderModel
-from dialoglue.models.encoder.training import self_training
+from dialoglue.models.encoder.training import pseudo_labels, self_training
 from dialoglue.models.encoder.training.loop import Training
 from dialoglue.results.leaderboard import groups_under
 from helpers.toy_tasks import slot_row, write_card

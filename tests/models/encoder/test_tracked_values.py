@@ -8,7 +8,7 @@ from dialoglue import Schema
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.first_tracker.predictor import Choices
-from dialoglue.models.encoder.tracker.inventory import with_respellings
+from dialoglue.models.encoder.tracker.catalogue import with_respellings
 from dialoglue.models.encoder.tracker.lexicon import Lexicon, collect_slots
 from dialoglue.models.encoder.tracker.turns import tokenise_turns
 from helpers.tiny_encoders import THOROUGH

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dialoglue.models.encoder.decoding.base import Engine, Outputs, Predictor
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
-from dialoglue.models.ranking import rank_labels
+from dialoglue.models.estimator import rank_labels
 from dialoglue.types import Example, Record
 
 EXAMPLE_VECTORS = "vectors"

@@ -8,7 +8,7 @@ from dialoglue.models.encoder.decoding.base import Outputs
 from dialoglue.models.encoder.decoding.marking import Head, Marked, MarkedItem, MarkingPredictor, mark_slots
 from dialoglue.models.encoder.decoding.spans import SlotPredictor
 from dialoglue.models.encoder.decoding.tags import SlotTagPredictor
-from dialoglue.models.ranking import choose_labels
+from dialoglue.models.estimator import choose_labels
 from dialoglue.types import Example, Record
 from dialoglue.types.example import LabelSet
 

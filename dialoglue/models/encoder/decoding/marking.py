@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 
 from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
 from dialoglue.models.encoder.passages import Passage, tokenise
-from dialoglue.models.ranking import rank_labels
+from dialoglue.models.estimator import rank_labels
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record

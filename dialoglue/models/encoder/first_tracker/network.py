@@ -21,13 +21,13 @@ from dialoglue.models.encoder.first_tracker.predictor import (
     FirstPredictor,
     TurnFacts,
 )
+from dialoglue.models.encoder.heads.base import Reading
 from dialoglue.models.encoder.options import EncoderOptions
-from dialoglue.models.encoder.reading import Reading
 from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.models.encoder.tracker.catalogue import with_respellings
 from dialoglue.models.encoder.tracker.head import StateTracker
-from dialoglue.models.encoder.tracker.inventory import with_respellings
-from dialoglue.models.encoder.tracker.layers import HIDDEN, IMPOSSIBLE, SlotLayer
 from dialoglue.models.encoder.tracker.lexicon import LONGEST_SPAN, collect_slots
+from dialoglue.models.encoder.tracker.scorer import HIDDEN, IMPOSSIBLE, SlotLayer
 from dialoglue.models.encoder.tracker.turns import Turn
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import domain_of

@@ -18,9 +18,9 @@ from dialoglue.models.encoder.decoding.base import Array, Engine, in_words
 from dialoglue.models.encoder.options import StateOptions
 from dialoglue.models.encoder.passages import Passage, starts_of
 from dialoglue.models.encoder.tokenizer import Tokenizer
-from dialoglue.models.encoder.tracker.following import LEAST_SIZE, SURELY_KEPT, StatePredictor, likeliest_value
 from dialoglue.models.encoder.tracker.lexicon import LONGEST_SPAN, Lexicon, Match, Mentions
-from dialoglue.models.encoder.tracker.turns import AGE_CLASSES, FIRST_TOKEN, Memory, Turn, age_class
+from dialoglue.models.encoder.tracker.predictor import SURELY_KEPT, StatePredictor, likeliest_value
+from dialoglue.models.encoder.tracker.turns import AGE_CLASSES, FIRST_TOKEN, LEAST_SIZE, Memory, Turn, age_class
 from dialoglue.types import Record
 from dialoglue.types.states import DONTCARE, domain_of
 

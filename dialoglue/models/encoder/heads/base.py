@@ -1,7 +1,13 @@
-"""What the training loop needs of an encoder with a head."""
+"""What every head builds on: the encoder's states as it reads them, and what training and packaging need of it.
+
+A `Network` is an encoder with a head. A `PortableNetwork` can also be packaged: it maps tensors to tensors, and a
+`Predictor` does the rest without torch.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from random import Random
 from typing import Any, Generic, Self
 
@@ -9,12 +15,79 @@ import torch
 from torch import Tensor, nn
 
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.decoding.base import Item
+from dialoglue.models.encoder.decoding.base import Inputs, Item, Outputs, Predictor
+from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.encoder.options import EncoderOptions
+from dialoglue.models.encoder.packing import SLACK
+from dialoglue.models.encoder.passages import Passage, Windows
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.estimator import Previous
 from dialoglue.models.in_scope import Scope, Vectors
 from dialoglue.types import Example, Record, Schema
+
+
+@dataclass(frozen=True)
+class Reading:
+    states: Tensor
+    """For each passage: the state before its text, one for each token, and the state after it."""
+    embeddings: Tensor
+    """The word embedding at each of those places."""
+    sizes: Sequence[int]
+    """How many of the states each passage has."""
+    firsts: Tensor
+    """The state of each passage's very first token, such as [CLS]."""
+    pooled: Tensor
+    """For each passage, the encoder's own pooling of its text's states."""
+    middle_means: Tensor | None = None
+    """Of the middle layer's states, where they were asked for."""
+
+    @classmethod
+    def of(
+        cls,
+        backbone: Backbone,
+        states: Tensor,
+        embeddings: Tensor,
+        places: Tensor,
+        firsts: Sequence[int],
+        sizes: Sequence[int],
+    ) -> Self:
+        """From the states and embeddings of all the tokens of `Windows`. States of double width end in the middle's."""
+        last, halfway = (states, None) if states.shape[1] == backbone.width else states.chunk(2, dim=1)
+        own = last.index_select(0, places)
+        parts = list(by_passage(own, sizes))
+        if not backbone.pooling.is_plain_mean:  # Then the first tokens count, and not the one next to the text.
+            leading = len(backbone.tokenizer.lead([]))
+            parts = [torch.cat([last[at : at + leading], part[1:]]) for at, part in zip(firsts, parts, strict=True)]
+        return cls(
+            states=own,
+            embeddings=embeddings.index_select(0, places),
+            sizes=sizes,
+            firsts=last.index_select(0, backbone.tensor(firsts)),
+            pooled=torch.stack([backbone.pool(part) for part in parts]),
+            middle_means=None if halfway is None else _means(halfway.index_select(0, places), sizes),
+        )
+
+    def linear_input(self, backbone: Backbone) -> Tensor:
+        """What the linear heads read: a sentence encoder's own vector, and otherwise BERT's pooled output."""
+        return self.pooled if backbone.pooling.is_declared else backbone.pool_first(self.firsts)
+
+
+def read(backbone: Backbone, passages: Sequence[Passage], *, middle: bool = False) -> Reading:
+    windows = Windows.of(backbone.tokenizer, passages)
+    states = backbone(windows.sequences, middle=middle)
+    windows.share(states)
+    embeddings = backbone.word_embeddings(backbone.tensor(list(chain.from_iterable(windows.sequences))))
+    sizes = [passage.places for passage in passages]
+    return Reading.of(backbone, states, embeddings, backbone.tensor(windows.places), windows.firsts, sizes)
+
+
+def by_passage(rows: Tensor, sizes: Sequence[int]) -> Sequence[Tensor]:
+    """A trace has one passage, and is plainer without a split."""
+    return [rows] if len(sizes) == 1 else rows.split(list(sizes))
+
+
+def _means(states: Tensor, sizes: Sequence[int]) -> Tensor:
+    return torch.stack([part.mean(0) for part in by_passage(states, sizes)])
 
 
 class Network(nn.Module, ABC, Generic[Item]):
@@ -111,3 +184,100 @@ class Network(nn.Module, ABC, Generic[Item]):
 
 def layer_rows(layer: str, labels: Sequence[Hashable]) -> dict[str, Sequence[Hashable]]:
     return {f"{layer}.weight": labels, f"{layer}.bias": labels}
+
+
+class PortableNetwork(Network[Item]):
+    """`text_outputs` or `outputs` is traced for one text. It may not branch on a tensor's values or take its `len`."""
+
+    def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
+        super().__init__(backbone, options, inventory)
+        if self.observers:
+            backbone.leave_room_for(self.observers)
+        self.predictor: Predictor[Item] = head_of(options).predictor_class()(backbone.tokenizer, options, inventory)
+
+    @property
+    def observers(self) -> int:
+        return 0
+
+    def constants(self) -> Any:
+        """What `outputs` needs that follows from the weights alone, such as the vectors of descriptions."""
+        return None
+
+    def text_outputs(self, states: Sequence[Tensor]) -> Outputs:
+        """Of a head that classifies whole sequences. Each has its tokens' last states, followed by the middle ones."""
+        raise NotImplementedError
+
+    def outputs(self, reading: Reading, inputs: Inputs, constants: Any) -> Outputs:
+        """Of a head that reads passages."""
+        raise NotImplementedError
+
+    def on_device(self, inputs: Inputs) -> Inputs:
+        device = self.backbone.device
+        return inputs and inputs._make(None if one is None else torch.as_tensor(one, device=device) for one in inputs)
+
+    @property
+    def scope(self) -> Scope | None:
+        return self.predictor.scope
+
+    @scope.setter
+    def scope(self, scope: Scope | None) -> None:
+        self.predictor.scope = scope
+
+    def items(self, examples: Sequence[Example]) -> list[Item]:
+        return self.predictor.items(examples)
+
+    def predict(self, items: Sequence[Item], top: int) -> list[Record]:
+        return self.predictor.predict(TorchEngine(self), items, top)
+
+    def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
+        return self.predictor.advance(TorchEngine(self), memory, example)
+
+    def memory_of(self, previous: Previous) -> Any:
+        return self.predictor.memory_of(previous)
+
+    def scope_vectors(self, examples: Sequence[Example]) -> Vectors:
+        return self.predictor.vectors(TorchEngine(self), self.items([row.without_answers() for row in examples]))
+
+    def learnt_labels(self) -> Collection[str] | None:
+        return self.predictor.learnt_labels()
+
+    def add_examples(self, examples: Sequence[Example]) -> bool:
+        return self.predictor.add_examples(TorchEngine(self), examples)
+
+    def head_state(self) -> dict[str, Tensor]:
+        return super().head_state() | {name: torch.as_tensor(array) for name, array in self.predictor.arrays.items()}
+
+    def load_head(self, stored: Mapping[str, Tensor]) -> None:
+        super().load_head(stored)
+        self.predictor.arrays = {name: stored[name].numpy() for name in self.predictor.arrays}
+
+
+class TorchEngine:
+    """For as long as the weights stay as they are. A batch's outputs leave the device together, and not by row."""
+
+    @torch.no_grad()
+    def __init__(self, network: PortableNetwork[Any]) -> None:
+        self._network, self._backbone, self._constants = network, network.backbone, network.constants()
+
+    def batches(self, lengths: Sequence[int], slack: float = SLACK) -> list[list[int]]:
+        return self._backbone.batches(lengths, slack)
+
+    @torch.no_grad()
+    def classify(self, sequences: Sequence[Ids]) -> Outputs:
+        observers = self._network.observers
+        states = self._backbone(sequences, observers, middle=True)
+        return _on_host(self._network.text_outputs(states.split([len(ids) + observers for ids in sequences])))
+
+    @torch.no_grad()
+    def read(self, passages: Sequence[Passage], *, middle: bool) -> Callable[[Inputs], Outputs]:
+        network, reading = self._network, read(self._backbone, passages, middle=middle)
+
+        @torch.no_grad()
+        def head(inputs: Inputs) -> Outputs:
+            return _on_host(network.outputs(reading, network.on_device(inputs), self._constants))
+
+        return head
+
+
+def _on_host(outputs: Outputs) -> Outputs:
+    return Outputs._make(None if part is None else part.float().cpu().numpy() for part in outputs)

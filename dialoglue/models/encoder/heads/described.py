@@ -11,8 +11,8 @@ from torch.nn.functional import normalize, pad
 from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.encoder.decoding.marking import FOLLOWS_REQUESTS, MarkedItem
 from dialoglue.models.encoder.decoding.spans import Spans
+from dialoglue.models.encoder.heads.base import Reading
 from dialoglue.models.encoder.heads.spans import HIDDEN, RARE, SlotFiller, span_sums
-from dialoglue.models.encoder.reading import Reading
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import domain_of

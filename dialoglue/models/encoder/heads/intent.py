@@ -14,8 +14,7 @@ from torch.nn.functional import cross_entropy, normalize, one_hot
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Outputs, in_words
 from dialoglue.models.encoder.decoding.intents import EXAMPLE_VECTORS, Utterance
-from dialoglue.models.encoder.heads.base import layer_rows
-from dialoglue.models.encoder.heads.portable import PortableNetwork
+from dialoglue.models.encoder.heads.base import PortableNetwork, layer_rows
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.encoder.training.dropout import Dropout

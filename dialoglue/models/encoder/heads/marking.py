@@ -14,9 +14,8 @@ from torch.nn.functional import cross_entropy, normalize
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Inputs, Outputs
 from dialoglue.models.encoder.decoding.marking import Marked, MarkedItem, MarkingPredictor, misspell, swap_values
-from dialoglue.models.encoder.heads.portable import PortableNetwork
+from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, read
 from dialoglue.models.encoder.passages import touched
-from dialoglue.models.encoder.reading import Reading, read
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn

@@ -15,12 +15,11 @@ from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Inputs, Outputs, in_words
 from dialoglue.models.encoder.decoding.label_sets import mark_label_set
 from dialoglue.models.encoder.decoding.marking import MarkedItem
-from dialoglue.models.encoder.heads.base import layer_rows
+from dialoglue.models.encoder.heads.base import Reading, by_passage, layer_rows
 from dialoglue.models.encoder.heads.marking import MarkingNetwork
 from dialoglue.models.encoder.heads.spans import SlotFiller
 from dialoglue.models.encoder.heads.taggers import SlotTagger
 from dialoglue.models.encoder.options import EncoderOptions
-from dialoglue.models.encoder.reading import Reading, by_passage
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.example import LabelSet
 

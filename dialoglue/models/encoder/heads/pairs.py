@@ -19,7 +19,7 @@ from dialoglue.models.encoder.heads.base import Network, layer_rows
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tokenizer import Joined
 from dialoglue.models.encoder.training.dropout import Dropout
-from dialoglue.models.ranking import rank_labels
+from dialoglue.models.estimator import rank_labels
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.types import Example, Record, Schema
 

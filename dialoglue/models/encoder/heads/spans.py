@@ -16,11 +16,10 @@ from dialoglue.models.encoder.decoding.base import Outputs, in_words
 from dialoglue.models.encoder.decoding.marking import Labels, MarkedItem, mark_slots, mark_tree, shuffle_parts
 from dialoglue.models.encoder.decoding.spans import NOTHING, SpanPredictor, Spans
 from dialoglue.models.encoder.hardware import is_cuda
-from dialoglue.models.encoder.heads.base import layer_rows
+from dialoglue.models.encoder.heads.base import Reading, layer_rows
 from dialoglue.models.encoder.heads.marking import MarkingNetwork
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import touched
-from dialoglue.models.encoder.reading import Reading
 from dialoglue.models.encoder.training.dropout import Dropout
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.trees import Tree

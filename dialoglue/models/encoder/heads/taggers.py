@@ -13,11 +13,10 @@ from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Inputs, Outputs
 from dialoglue.models.encoder.decoding.marking import Marked, MarkedItem, mark_slots, mark_tree
 from dialoglue.models.encoder.decoding.tags import TagPredictor
-from dialoglue.models.encoder.heads.base import layer_rows
+from dialoglue.models.encoder.heads.base import Reading, layer_rows
 from dialoglue.models.encoder.heads.marking import IGNORED, MarkingNetwork
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import starts_of
-from dialoglue.models.encoder.reading import Reading
 from dialoglue.models.encoder.training.dropout import Dropout
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.notices import warn

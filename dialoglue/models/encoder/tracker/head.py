@@ -12,17 +12,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Outputs
-from dialoglue.models.encoder.heads.portable import PortableNetwork
+from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, read
 from dialoglue.models.encoder.options import EncoderOptions
-from dialoglue.models.encoder.reading import Reading, read
-from dialoglue.models.encoder.tracker.catalogue import training_views
-from dialoglue.models.encoder.tracker.choices import OFFER, STATE, Choices
-from dialoglue.models.encoder.tracker.facts import TurnFacts
-from dialoglue.models.encoder.tracker.inventory import take_inventory
+from dialoglue.models.encoder.tracker.catalogue import take_inventory, training_views
+from dialoglue.models.encoder.tracker.choices import OFFER, STATE, Choices, TurnFacts
 from dialoglue.models.encoder.tracker.labels import Variation, about_labelled_domains, labelled
-from dialoglue.models.encoder.tracker.layers import loss_of_choices
 from dialoglue.models.encoder.tracker.predictor import KINSHIP, DescribedPredictor
-from dialoglue.models.encoder.tracker.scorer import WORDINGS, Meanings, Scorer
+from dialoglue.models.encoder.tracker.scorer import WORDINGS, Meanings, Scorer, loss_of_choices
 from dialoglue.models.encoder.tracker.turns import Turn
 from dialoglue.models.encoder.tracker.words import Case
 from dialoglue.support.errors import InputError

@@ -14,6 +14,8 @@ from dialoglue.types import Example
 from dialoglue.types.states import State, domain_of
 
 START, END, FIRST_TOKEN, LAST_TOKEN = range(4)
+LEAST_SIZE = 2
+"""Of a padded axis of a head's inputs. A trace would take an axis of 1 to be always that."""
 AGE_CLASSES = 5
 """0, 1 or 2 turns ago, earlier, and never."""
 _SLOTS_RECALLED = 2

@@ -1,11 +1,11 @@
-"""The one training loop."""
+"""The one training loop, with its checkpoints and its optimizer."""
 
 import json
 import math
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -15,10 +15,10 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from dialoglue.models.encoder.backbone import depth_of
 from dialoglue.models.encoder.hardware import describe_hardware, deterministic, trains_in_bf16
-from dialoglue.models.encoder.training.optimizer import make_optimizer
-from dialoglue.models.encoder.training.phase import TASK, Phase
-from dialoglue.models.encoder.training.plan import derive_seed
+from dialoglue.models.encoder.options import TrainingOptions
+from dialoglue.models.encoder.training.plan import TASK, Phase, derive_seed
 from dialoglue.support import processes
 from dialoglue.support.errors import Diverged, InputError
 from dialoglue.support.files import atomic, remove_abandoned
@@ -261,3 +261,21 @@ class Training:
         best = self._state.position.best_score
         epoch = f"{phase.name} epoch {self._epoch_of(phase)}/{phase.plan.epochs}".removeprefix(f"{TASK} ")
         return epoch if best is None else f"{epoch}, best validation {best:.1f}"
+
+
+def make_optimizer(weights: Mapping[str, nn.Parameter], options: TrainingOptions) -> torch.optim.AdamW:
+    """Each group keeps its full rate under "peak", for the schedule to scale."""
+    depths = {name: depth for name in weights if (depth := depth_of(name)) is not None}
+    top = max(depths.values(), default=0)
+    groups = defaultdict(list)
+    for name, weight in weights.items():
+        if name.startswith("backbone."):
+            depth = depths.get(name, top)
+            rate = options.learning_rate * options.layer_decay ** (top - depth)
+        else:
+            rate = options.head_learning_rate or options.learning_rate
+        groups[rate, options.weight_decay if weight.dim() > 1 else 0.0].append(weight)
+    return torch.optim.AdamW(
+        [{"params": members, "peak": rate, "weight_decay": decay} for (rate, decay), members in groups.items()],
+        fused=True,
+    )

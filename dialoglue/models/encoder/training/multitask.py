@@ -11,8 +11,7 @@ from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.training.language import with_language
 from dialoglue.models.encoder.training.loop import Training
-from dialoglue.models.encoder.training.phase import TASK, Phase
-from dialoglue.models.encoder.training.plan import MixedPlan
+from dialoglue.models.encoder.training.plan import TASK, MixedPlan, Phase
 
 
 def joint_training(

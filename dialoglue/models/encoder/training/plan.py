@@ -1,10 +1,17 @@
-"""Each step's rows, learning rate and randomness, from the seed and the step alone, so a checkpoint needs no more."""
+"""A training's phases, and the plan of each.
+
+A step's rows, learning rate and randomness follow from the seed and the step alone, so a checkpoint needs no more.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from random import Random
+from typing import Protocol
 
 import numpy as np
+from torch import Tensor, nn
 
 from dialoglue.models.encoder.options import TrainingOptions
 from dialoglue.models.encoder.packing import Indices
@@ -98,3 +105,42 @@ class StreamedPlan(Plan):
             stride += 1
         first, last = (edge * self.rows // self.epoch_steps for edge in (position, position + 1))
         return [(start + stride * place) % self.rows for place in range(first, last)]
+
+
+TASK = "task"
+
+
+class Items(Protocol):
+    def __getitem__(self, index: int, /) -> object: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Phase:
+    """It has its own optimizer, and its epochs may alternate with those of another."""
+
+    name: str
+    module: nn.Module
+    plan: Plan
+    items: Items
+    loss: Callable[..., Tensor]
+    """From a list of items and a `Random`."""
+    validate: Callable[[], float] | None = None
+    moves_encoder: bool = True
+    begin: Callable[[], None] = lambda: None
+    """Called before its first step, if earlier phases have changed the weights."""
+
+    @property
+    def weights(self) -> dict[str, nn.Parameter]:
+        return {
+            name: weight
+            for name, weight in self.module.named_parameters()
+            if weight.requires_grad and (self.moves_encoder or not name.startswith("backbone."))
+        }
+
+    @property
+    def epochs(self) -> list["Phase"]:
+        """The phase once for each of its epochs, which is how a training lists them."""
+        return [self] * self.plan.epochs
+
+    def loss_of(self, indices: list[int], seed: int) -> Tensor:
+        return self.loss([self.items[index] for index in indices], Random(seed))

@@ -14,10 +14,16 @@ from dialoglue.leakage.screening import screened
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.options import SelfTrainingOptions
 from dialoglue.models.encoder.training.loop import Training
-from dialoglue.models.encoder.training.phase import Phase
-from dialoglue.models.encoder.training.plan import Plan, derive_seed
+from dialoglue.models.encoder.training.plan import Phase, Plan, derive_seed
+from dialoglue.models.encoder.training.pseudo_labels import (
+    LABELLED_WEIGHT,
+    Guess,
+    drawn,
+    pseudo_labels,
+    surest,
+    with_doubts,
+)
 from dialoglue.models.in_scope import Scope, Vectors
-from dialoglue.models.pseudo_labels import LABELLED_WEIGHT, Guess, drawn, pseudo_labels, surest, with_doubts
 from dialoglue.splits import Stage
 from dialoglue.support import processes
 from dialoglue.support.documents import Result, validate
