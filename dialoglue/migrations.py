@@ -6,6 +6,8 @@ Each function takes a file's content before it is validated, and passes on what 
 import re
 from typing import Any
 
+from dialoglue.support.credentials import without_secrets
+
 RENAMED_OPTIONS = {
     "stranger_rate": "domain_dropout",
     "source_stranger_rate": "source_domain_dropout",
@@ -59,6 +61,19 @@ def run_result(stored: dict[str, Any]) -> dict[str, Any]:
         migrated["signature_fields"] = _signature_fields(stored["signature"])
     if _is_of_encoder(stored.get("recipe")) and isinstance(stored.get("changes"), list):
         migrated["changes"] = [_renamed_change(change) for change in stored["changes"]]
+    return _with_secrets_concealed(migrated)
+
+
+def _with_secrets_concealed(result: dict[str, Any]) -> dict[str, Any]:
+    """Conceal the secret options that an earlier release stored as they were."""
+    recipe = result.get("recipe")
+    if not isinstance(recipe, dict) or not isinstance(recipe.get("options"), dict):
+        return result
+    options = without_secrets(recipe["options"])
+    secrets = {key: f"{key}={value}" for key, value in options.items() if value != recipe["options"][key]}
+    migrated = result | {"recipe": recipe | {"options": options}}
+    if isinstance(result.get("changes"), list):
+        migrated["changes"] = [secrets.get(str(change).partition("=")[0], change) for change in result["changes"]]
     return migrated
 
 

@@ -1,4 +1,4 @@
-"""Refusing, before anything trains, a job that could not be done."""
+"""The checks before anything trains: of each job, of the data, and that every argument has an effect."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -24,6 +24,7 @@ def check_trainable(task: Task) -> None:
 
 
 def check_job(job: Job) -> None:
+    """Refuse a job whose recipe, setting and flags do not go together."""
     task, setting, recipe = job.task, job.selection.setting, job.recipe
     job.selection.check()
     if recipe.family.intents_only and not task.schema.labels:
@@ -65,7 +66,7 @@ def check_job(job: Job) -> None:
 
 
 def check_effects(jobs: Sequence[Job]) -> None:
-    """An argument has to change at least one of the jobs."""
+    """Refuse an argument that changes none of the jobs."""
     if any(
         job.source_seed is not None and not (job.recipe.family.carries_over or job.keeps_source_model) for job in jobs
     ):
@@ -78,7 +79,10 @@ def check_effects(jobs: Sequence[Job]) -> None:
 
 
 def _check_unlabelled(jobs: Sequence[Job]) -> None:
-    """`jobs` may be a sweep's, in which some trials use the text and some do not."""
+    """Refuse unlabelled text that no job reads, and a recipe that self-trains without any.
+
+    `jobs` may be a sweep's, in which some trials use the text and some do not.
+    """
     first = jobs[0]
     if (first.reads_unlabelled or first.logs) and not any(job.recipe.reads_unlabelled for job in jobs):
         given = "`unlabelled_file=`" if first.logs else "`unlabelled=True`"
@@ -110,7 +114,7 @@ def _check_unlabelled(jobs: Sequence[Job]) -> None:
 
 
 def check_data(task: Task, split: str, settings: Sequence[Setting]) -> None:
-    """It loads the rows, so a download that fails does not wait for an earlier task to train."""
+    """Load and check the task's rows, so that a download that fails does not wait for an earlier task to train."""
     _ = task.schema  # It refuses too many labels.
     needed = ["train"] if task.card.languages else ["train", split]  # The scored rows may be a language's.
     if (task.schema.labels or task.schema.slots) and all(one.shots == 0 and not one.target for one in settings):
@@ -122,8 +126,8 @@ def check_data(task: Task, split: str, settings: Sequence[Setting]) -> None:
         )
     splits = dict.fromkeys(("train", "validation", "test" if split == ALL else split))
     targets = {setting.target.casefold() for setting in settings if setting.target}
-    own = [f"{part}-{name}" for name in task.card.languages if name.casefold() in targets for part in splits]
-    report = check_examples(task, [*splits, *filter(task.card.splits.__contains__, own)])
+    in_targets = [f"{part}-{name}" for name in task.card.languages if name.casefold() in targets for part in splits]
+    report = check_examples(task, [*splits, *filter(task.card.splits.__contains__, in_targets)])
     if split == ALL:  # Folds pool the splits.
         task.refuse_conflicts(*splits)
     advice = " `dialoglue check` lists them." if report.problems else ""
@@ -147,19 +151,23 @@ def warn_of_single_examples(task: Task) -> None:
 
 
 def warn_of_unused_options(jobs: Sequence[Job]) -> None:
-    """It is no error, since one list of changes is often given to several recipes."""
+    """Warn of each changed option that no job uses.
+
+    It is no error, since one list of changes is often given to several recipes.
+    """
     for key, reason in _unused_by_all(jobs).items():
         warn(f"Changing {key} has no effect: {reason}.")
 
 
 def refuse_unused_sweep(keys: Collection[str], jobs: Sequence[Job]) -> None:
-    """`jobs` are those of every trial."""
+    """Refuse to sweep an option that none of the trials' jobs uses."""
     if unused := _unused_by_all(jobs, keys):
         key, reason = next(iter(unused.items()))
         raise InputError(f"Every value of {key} in `sweep=` would train the same model: {reason}.")
 
 
 def _unused_by_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> dict[str, str]:
+    """Give the reason for each of these keys, or else of the changed ones, that no job uses."""
     if not jobs:
         return {}
     if keys is None:
@@ -171,11 +179,11 @@ def _unused_by_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> 
         # A label's name may be trained on as one more row, and tasks that train together share their epochs.
         rows = max(len(stage.train) + len(stage.schema.labels) for stage in map(_stage, job.team or [job]))
         is_transfer, has_slots = job.selection.setting.is_transfer, bool(_stage(job).schema.slots)
-        own = unused_options(job.recipe.options, rows=rows, is_transfer=is_transfer, has_slots=has_slots)
+        reasons = unused_options(job.recipe.options, rows=rows, is_transfer=is_transfer, has_slots=has_slots)
         if job.selection.setting.shots == 0:
             replaced = (key for key in unused if getattr(job.recipe.options, f"source_{key}", None))
-            own |= {key: f"at zero shots only the source is trained, with source_{key}" for key in replaced}
-        unused = {key: own[key] for key in unused if key in own}
+            reasons |= {key: f"at zero shots only the source is trained, with source_{key}" for key in replaced}
+        unused = {key: reasons[key] for key in unused if key in reasons}
     return unused
 
 

@@ -1,4 +1,4 @@
-"""Scoring a stored model on any data of its kind."""
+"""Scoring trained models: `evaluate`, the warnings that it shares with `run` and `compare`, and the diagnostic sets."""
 
 import os
 from collections import defaultdict
@@ -95,7 +95,8 @@ def evaluation_of(
     selection = Selection.of(task, setting, seed, split, limit)
     with collect_warnings() as of_loading:
         model, name = (given, given.recipe.name) if isinstance(given, TrainedModel) else (load(given), str(given))
-    selection = replace(selection, task=(task := widened_for(selection.task, model.schema)))
+    task = widened_for(selection.task, model.schema)
+    selection = replace(selection, task=task)
     check_kind(model.schema, name, task)
     check_gates(gates, [selection])
     model = with_new_services(model, task.schema)
@@ -128,14 +129,14 @@ def evaluation_of(
     kept = (len(seen.ids) or None) if keep_seen else None
     marks = {"model": model.recipe.name, "recipe": model.recipe.key[:8], "seen": kept if seen.is_known else "unknown"}
     signature = score.signature.adding(**marks)
-    own = {
+    added = {
         "signature": signature,
         "warnings": of_loading + warnings,
         "seen_rows": count,
         "validated_rows": len(seen.validated),
         "unknown_labels": list(lacking.labels),
     }
-    return Evaluation.model_validate(dict(score) | own)
+    return Evaluation.model_validate(dict(score) | added)
 
 
 def say_if_test_rows_only(selection: Selection) -> None:
@@ -145,7 +146,7 @@ def say_if_test_rows_only(selection: Selection) -> None:
 
 
 def with_new_services(model: TrainedModel, schema: Schema) -> TrainedModel:
-    """A schema-guided tracker reads their descriptions, as it would at zero shots."""
+    """Give a schema-guided tracker the services that it lacks, whose descriptions it reads as at zero shots."""
     new = sorted(schema.services.keys() - model.schema.services.keys())
     if not (new and model.schema.services and model.recipe.is_zero_shot) or model.estimator.is_packaged:
         return model
@@ -162,7 +163,10 @@ def check_kind(schema: Schema, name: str, task: Task) -> None:
 
 
 def has_no_slots(selection: Selection) -> bool:
-    """As a small batch of a joint task may, on which the F1 of spans is 0 for every model."""
+    """Tell whether the rows have no slot.
+
+    A small batch of a joint task may have none, and the F1 of spans is then 0 for every model.
+    """
     return not selection.task.kind.schema(selection.chosen).slots
 
 
@@ -172,7 +176,7 @@ class UnknownLabels(NamedTuple):
 
 
 def unknown_labels(model: TrainedModel, task: Task, rows: Sequence[Example]) -> UnknownLabels:
-    """The rows' labels and slots that the model cannot predict. One of intents alone is not asked about slots."""
+    """Find the rows' labels and slots that the model cannot predict. One of intents alone is not asked about slots."""
     schema, learnt = model.schema, model.estimator.learnt_labels()
     known: set[str | None] = {*schema.labels, *schema.slots} if learnt is None else set(learnt)
     if model.threshold is not None:
@@ -217,17 +221,21 @@ def rebuilt(seen: Seen, folder: Path, task: Task) -> Seen:
 
 
 def flattered(name: str) -> str:
+    """Word the warning for a model that was chosen on the rows that it is scored on."""
     return f"{name} won a sweep on the very rows that it is scored on, which flatters it."
 
 
 def warn_of_no_spans(name: str, task: Task) -> None:
-    """For a model of intents alone."""
+    """Warn that a model of intents alone scores nothing on the task's slots."""
     if task.kind.intent_metric and task.schema.slots:
         warn(f"{name} predicts intents and no spans, so its F1 for slots is 0. Judge it by {task.kind.intent_metric}.")
 
 
 def warn_of_seen_services(name: str, lineage: History | None, evaluator: Evaluator) -> None:
-    """The official metrics call a service seen by the task's schema, whatever the model has trained on."""
+    """Warn where the model's training history contradicts the seen and unseen services of the metrics.
+
+    The official metrics call a service seen by the task's schema, whatever the model has trained on.
+    """
     if lineage is None:
         return
     met = {domain for stage in lineage for domain in stage.domains}
@@ -241,13 +249,15 @@ def warn_of_seen_services(name: str, lineage: History | None, evaluator: Evaluat
 
 
 def with_family_tables(recipe: Recipe, evaluator: Evaluator, assessment: Assessment) -> Score:
-    """They come first, and cannot replace one of the scorer's."""
+    """Add the tables of the model's family to the score. They come first, and cannot replace one of the scorer's."""
     score, tables = assessment.score, recipe.family.tables
     if tables is None:
         return score
     predictions = [prediction or {} for prediction in assessment.predictions]
-    own = tables(Scored(gold=evaluator.gold, predictions=predictions, schema=evaluator.schema, options=recipe.options))
-    return score.model_copy(update={"tables": {**own, **score.tables}})
+    added = tables(
+        Scored(gold=evaluator.gold, predictions=predictions, schema=evaluator.schema, options=recipe.options)
+    )
+    return score.model_copy(update={"tables": {**added, **score.tables}})
 
 
 def is_run_folder(model: object) -> bool:
@@ -255,7 +265,7 @@ def is_run_folder(model: object) -> bool:
 
 
 def diagnose(tasks: Sequence[Task], folder: Path, out: Path, limit: int | None) -> list[Group]:
-    """Each model under the folder on each task, stored as a run that is named after the model and its training."""
+    """Score each model under the folder on each task, as a stored run named after the model and its training."""
     if others := [task.name for task in tasks if not task.card.diagnostic]:
         raise InputError(
             f"A run's folder is a `model=` only for diagnostics such as ax, and not for {first_few(others)}. "
@@ -285,10 +295,13 @@ def diagnose(tasks: Sequence[Task], folder: Path, out: Path, limit: int | None) 
 
 
 def _fits(model: TrainedModel, task: Task) -> bool:
-    """It has to know every label of the task, or others that count as it, and no more."""
+    """Tell whether the model knows every label of the task, or others that count as it, and no more."""
     return set(map(task.schema.label_for, model.schema.labels)) == set(task.schema.labels)
 
 
 def _name(run: RunResult) -> str:
+    """Name a run's model and its training."""
     details = [run.signature.setting, *run.changes, *signature_notes(run, without=["own_copy"])]
-    return " ".join([run.model, "on", run.task, *filter(None, details), *["refit"] * bool(run.refit)])
+    if run.refit:
+        details.append("refit")
+    return " ".join([run.model, "on", run.task, *filter(None, details)])

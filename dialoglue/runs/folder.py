@@ -40,12 +40,14 @@ _MOST_ROWS_KEPT = 3_000
 
 
 class RunFolder:
+    """The files of one run. Of several processes that train together, only the main one writes."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.scratch = path / SCRATCH_FOLDER
 
     def result(self) -> RunResult | None:
-        """None if the run is yet to be done."""
+        """Read the result, or give None if the run is yet to be done."""
         return processes.from_main(self._result)
 
     def _result(self) -> RunResult | None:
@@ -56,7 +58,7 @@ class RunFolder:
             return None
 
     def analysis(self) -> Analysis | None:
-        """None, with a warning, if it is damaged."""
+        """Read the analysis of errors, or warn and give None if it is damaged."""
         path = self.path / ANALYSIS_FILE
         try:
             return validate(Analysis, read_json(path), f"{path} is damaged") if path.exists() else None
@@ -66,6 +68,7 @@ class RunFolder:
 
     @processes.main_only
     def begin(self) -> None:
+        """Clear away any model of an earlier attempt, and keep its checkpoints."""
         for leftover in (self.path / MODEL_FOLDER, self.scratch / MODEL_FOLDER):
             shutil.rmtree(leftover, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
@@ -83,7 +86,7 @@ class RunFolder:
 
     @processes.main_only
     def store_model(self, model: TrainedModel, *, same_as: Path | None = None) -> None:
-        """`same_as` is another run folder that has this model."""
+        """Save the model, or copy it from `same_as`, another run folder that has it."""
         if same_as is None:
             model.save(self.scratch / MODEL_FOLDER)
             name_run(self.scratch / MODEL_FOLDER / ENCODER_FOLDER, "/".join(self.path.parts[-3:]))
@@ -93,7 +96,7 @@ class RunFolder:
 
     @processes.main_only
     def store_validation_rows(self, task: Task, rows: Sequence[Example]) -> None:
-        """`package` checks itself on them, wherever the task's files are by then."""
+        """Store some validation rows, on which `package` checks itself wherever the task's files are by then."""
         write_json_lines(self.path / VALIDATION_FILE, map(task.kind.write, rows_to_keep(task, rows)))
 
     def validation_rows(self, kind: Kind) -> list[Example] | None:
@@ -120,7 +123,7 @@ def rows_to_keep(task: Task, rows: Sequence[Example]) -> list[Example]:
 
 
 def _share(source: str, destination: str) -> None:
-    """An encoder's weights take their room on the disk once, where the file system has hard links."""
+    """Copy a file, but link an encoder's weights where the file system can, so that they take their room once."""
     if Path(source).parent.name == ENCODER_FOLDER and Path(source).name.startswith("model"):
         with suppress(OSError):
             return os.link(source, destination)
@@ -129,7 +132,7 @@ def _share(source: str, destination: str) -> None:
 
 
 def finished_runs(root: Path, *, skip_damaged: bool = False) -> list[RunResult]:
-    """The result of each run under a folder."""
+    """Read the result of each run under a folder."""
     results = []
     for path in sorted(root.rglob(RESULT_FILE)):
         try:
@@ -142,49 +145,56 @@ def finished_runs(root: Path, *, skip_damaged: bool = False) -> list[RunResult]:
 
 
 def lock_job_folder(out: Path, job: Job, identity: Identity) -> AbstractContextManager[RunFolder]:
-    return lock_run_folder(out, job.task.name, _group(job), job.selection.seed, identity.key)
+    return lock_run_folder(out, job.task.name, _name_parts(job), job.selection.seed, identity.key)
 
 
 def usual_folder(out: Path, job: Job) -> Path:
-    """It is the job's unless another run had the name first."""
-    return _parent(out, job.task.name, _group(job)) / f"seed-{job.selection.seed}"
+    """Name the folder that the job gets unless another run had that name first."""
+    return _parent(out, job.task.name, _name_parts(job)) / f"seed-{job.selection.seed}"
 
 
 def find_folder(out: Path, job: Job, identity: Identity) -> RunFolder | None:
-    """The folder that some process has claimed for the job, without waiting for it."""
+    """Find the folder that some process has taken for the job, without waiting for its lock."""
     path = processes.from_main(lambda: _known_folder(usual_folder(out, job), identity.key))
     return None if path is None else RunFolder(path)
 
 
 def lock_source_folder(
-    out: Path, job: Job, stage: Stage, key: str, *, is_outside: bool
+    out: Path, job: Job, stage: Stage, key: str, *, is_other_task: bool
 ) -> AbstractContextManager[RunFolder]:
-    """Another task's model lies under that task's name, where every task that starts from it finds it."""
+    """Lock the folder of a source model.
+
+    Another task's model lies under that task's name, where every task that starts from it finds it.
+    """
     setting = job.selection.setting
-    if is_outside:
+    if is_other_task:
         origin = without_in_words(stage.without)
     elif job.task.card.transfer.targets or job.selection.keeps_labels:  # No target is another's source.
-        origin = [*filter(None, [Setting(source=setting.source).origin]), setting.name]
+        other_task = Setting(source=setting.source).origin
+        origin = [other_task, setting.name] if other_task else [setting.name]
     else:
         origin = [setting.origin]
-    group = [job.recipe.name, *origin, *[UNLABELLED] * bool(stage.unlabelled), "source"]
-    return lock_run_folder(out, stage.task or job.task.name, group, stage.seed, key)
+    parts = [job.recipe.name, *origin]
+    if stage.unlabelled:
+        parts.append(UNLABELLED)
+    return lock_run_folder(out, stage.task or job.task.name, [*parts, "source"], stage.seed, key)
 
 
 @contextmanager
-def lock_run_folder(out: Path, task: str, group: Sequence[str], seed: int, key: str) -> Iterator[RunFolder]:
-    """The folder of the work with this key, held against other jobs' processes."""
-    parent = _parent(out, task, group)
+def lock_run_folder(out: Path, task: str, name_parts: Sequence[str], seed: int, key: str) -> Iterator[RunFolder]:
+    """Lock the folder of the work with this key against other jobs' processes."""
+    parent = _parent(out, task, name_parts)
     check_folder(out, "out")
     with _held(parent, key, lambda: _folder_for(parent / f"seed-{seed}", key)) as path:
-        yield (folder := RunFolder(path))
+        folder = RunFolder(path)
+        yield folder
         if (path / RESULT_FILE).exists():  # An earlier process may have been killed between finishing and tidying.
             folder.tidy()
 
 
 @contextmanager
 def lock_named_folder(folder: Path, key: str) -> Iterator[None]:
-    """The folder that the user named, unless other work is in it."""
+    """Lock the folder that the user named, and refuse it if other work is in it."""
 
     def take() -> Path:
         return folder if _is_for(folder, key) else _taken(folder, key)
@@ -196,12 +206,14 @@ def lock_named_folder(folder: Path, key: str) -> Iterator[None]:
 
 @contextmanager
 def _held(parent: Path, key: str, take: Callable[[], Path]) -> Iterator[Path]:
+    """Let the main process lock and take the folder, and tell the others its path."""
     with _locked(parent, key, take) if processes.is_main() else nullcontext(parent) as path:
         yield processes.from_main(lambda: path)
 
 
 @contextmanager
 def _locked(parent: Path, key: str, take: Callable[[], Path]) -> Iterator[Path]:
+    """Lock the work with this key for as long as it lasts, and the parent while `take` names its folder."""
     parent.mkdir(parents=True, exist_ok=True)
     # Locking the job before naming its folder means that whoever waits here finds the folder as it was left.
     working, naming = FileLock(parent / f".{key[:16]}.lock"), FileLock(parent / ".lock")
@@ -224,7 +236,7 @@ def _locked(parent: Path, key: str, take: Callable[[], Path]) -> Iterator[Path]:
 
 
 def _folder_for(plain: Path, key: str) -> Path:
-    """The plain name, unless a different run has it already: no run overwrites another."""
+    """Take the plain name, or a suffixed one if a different run has that already: no run overwrites another."""
     if path := _known_folder(plain, key):
         return path
     suffixed = _suffixed(plain, key)
@@ -242,16 +254,25 @@ def _suffixed(plain: Path, key: str) -> Path:
     return plain.with_name(f"{plain.name}-{key[:8]}")
 
 
-def _group(job: Job) -> list[str]:
-    split = job.selection.split
-    group = [job.recipe.name, str(job.selection.setting), *[UNLABELLED] * bool(job.stage.unlabelled)]
-    folds = job.selection.folds
-    group += [f"folds-{folds}"] if folds else [split] * (split != "test" and not job.predicts_test)
-    return group + ["refit"] * job.refit + ["multitask"] * bool(job.team)
+def _name_parts(job: Job) -> list[str]:
+    """List the parts of the name of the folder that holds the job's seeds."""
+    selection = job.selection
+    parts = [job.recipe.name, str(selection.setting)]
+    if job.stage.unlabelled:
+        parts.append(UNLABELLED)
+    if selection.folds:
+        parts.append(f"folds-{selection.folds}")
+    elif selection.split != "test" and not job.predicts_test:
+        parts.append(selection.split)
+    if job.refit:
+        parts.append("refit")
+    if job.team:
+        parts.append("multitask")
+    return parts
 
 
-def _parent(out: Path, task: str, group: Sequence[str]) -> Path:
-    return out / _safe(task) / _safe("-".join(group))
+def _parent(out: Path, task: str, name_parts: Sequence[str]) -> Path:
+    return out / _safe(task) / _safe("-".join(name_parts))
 
 
 def _is_for(path: Path, key: str) -> bool:
@@ -259,6 +280,7 @@ def _is_for(path: Path, key: str) -> bool:
 
 
 def _taken(path: Path, key: str) -> Path:
+    """Mark an empty folder with the key of its work."""
     if _files_in(path):
         other = "work with other options, data or versions" if (path / KEY_FILE).exists() else "something else"
         raise InputError(f"{path} holds {other}. Move it, or choose another `out=`.")

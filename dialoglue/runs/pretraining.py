@@ -45,7 +45,7 @@ def pretrain(
     unlabelled: bool = False,
     options: Mapping[str, Any] | None = None,
 ) -> Record:
-    """Masked language modelling on the tasks' training text and on text files. Repeating the call resumes it.
+    """Pretrain an encoder by masked language modelling on tasks and text files. Repeating the call resumes it.
 
     Args:
         tasks: The tasks or suites whose training text to use.
@@ -84,15 +84,17 @@ def pretrain(
         keys = with_readable_encoder(keys, selections, files)
         rows = {one.task: _rows(one, selections, unlabelled=unlabelled) for one in selections}
         chosen = {"setting": asdict(setting), "seed": seed, "unlabelled": unlabelled}
-        seen = [_described(task, own) | chosen for task, own in rows.items()] + [file.describe() for file in files]
+        seen = [_described(task, examples) | chosen for task, examples in rows.items()] + [
+            file.describe() for file in files
+        ]
 
         def lines() -> Iterator[Sequence[str]]:
             for file in files:
                 yield from file.texts(held_out=False)
 
         def texts() -> Iterator[Sequence[str]]:
-            for task, own in rows.items():
-                yield from map(task.kind.utterances, own)
+            for task, examples in rows.items():
+                yield from map(task.kind.utterances, examples)
             yield from lines()
 
         identity = {
@@ -111,9 +113,9 @@ def pretrain(
                 held_out = [turns for task in loaded for turns in _held_out(task, setting, seed, share)]
                 held_out += dict.fromkeys(turns for file in files for turns in file.texts(held_out=True))
                 met = seen_by_encoder(Path(keys.encoder)) | Seen.of_text(SeenTexts.of_lines(lines()))
-                for task, own in rows.items():
+                for task, examples in rows.items():
                     names = frozenset([task.name]) if task.is_shipped else None
-                    met |= Seen(unlabelled=SeenTexts.of(task.kind, own), benchmarks=names)
+                    met |= Seen(unlabelled=SeenTexts.of(task.kind, examples), benchmarks=names)
                 _train(folder, keys, texts(), held_out, met, identity | {"warnings": warnings})
             return processes.from_main(lambda: {**(read_pretraining(folder) or {}), "dir": str(folder)})
 
@@ -137,6 +139,7 @@ def _described(task: Task, rows: Sequence[Example]) -> Record:
 
 
 def _held_out(task: Task, setting: Setting, seed: int, share: int) -> list[Sequence[str]]:
+    """Take up to `share` validation texts of the task, to measure perplexity on."""
     if setting.is_folded:  # Every row is for training or for the test.
         return []
     split, whole = (SOURCE_VALIDATION, setting) if setting.is_transfer else ("validation", Setting())
@@ -151,6 +154,7 @@ def _train(
     seen: Seen,
     record: Record,
 ) -> None:
+    """Pretrain the encoder, and move its files into the folder once all are written."""
     from dialoglue.models.encoder.training.language import pretrain_encoder
 
     if not held_out:

@@ -1,4 +1,4 @@
-"""A run's result.json."""
+"""A run's result.json: its identity, which decides whether a stored run is reused, and its score."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -19,7 +19,6 @@ from dialoglue.runs.leaks import leakage_of
 from dialoglue.scoring.score import Interval, Score
 from dialoglue.splits import UNLABELLED, DescribedSetting, Selection, Setting, Stage
 from dialoglue.splits.stored_models import StoredModel
-from dialoglue.support.credentials import without_secrets
 from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import digest, file_digest, read_json, write_json
@@ -28,6 +27,9 @@ from dialoglue.support.version import VERSION
 from dialoglue.types import Example, Record
 from dialoglue.types.synonyms import with_learnt_synonyms
 
+RESULT_FORMAT = 1
+_PACKAGES_ABOVE_RUNS = ("auditing", "cli", "packaging", "report", "results", "server")
+"""No run imports these, so a change to them leaves stored runs valid."""
 _LIBRARIES = ("numpy", "scikit-learn", "tokenizers", "torch", "transformers")
 
 
@@ -37,10 +39,11 @@ def versions() -> dict[str, str]:
 
 @cache
 def _code_digest() -> str:
-    """The source that trains and scores. An edited checkout keeps its version number, but not its results."""
+    """Hash the code that trains and scores. An edited checkout keeps its version number, but not its results."""
     package = Path(__file__).parent.parent
-    files = [file for file in package.rglob("*.py") if file.parent.name not in ("cli", "report")]
-    return digest({file.relative_to(package).as_posix(): file_digest(file) for file in files})
+    paths = [file.relative_to(package) for file in package.rglob("*.py")]
+    kept = [path for path in paths if path.parts[0] not in _PACKAGES_ABOVE_RUNS]
+    return digest({path.as_posix(): file_digest(package / path) for path in kept})
 
 
 class StageIdentity(Result):
@@ -50,7 +53,10 @@ class StageIdentity(Result):
 
 
 class Identity(Result):
-    """A default is what another system's stored score lacks, or an older result."""
+    """Everything that decides a run's output. A stored run is reused only if all of it matches.
+
+    A default is what another system's stored score lacks, or an older result.
+    """
 
     task: str
     task_version: int
@@ -89,27 +95,31 @@ class Identity(Result):
 
     @property
     def key(self) -> str:
-        """`recipe_key` stands for the options, of which it leaves out those that change no output.
+        """Hash all that decides the run's output.
 
-        A sweep's winner is the trial that won, so `best_of` only signs it.
+        `recipe_key` stands for the options, of which it leaves out those that change no output. A sweep's winner is the
+        trial that won, so `best_of` only enters the signature.
         """
         return digest(self.model_dump(include=set(Identity.model_fields) - {"recipe", "changes", "best_of"}))
 
     @property
     def source_keys(self) -> list[str]:
-        """That of the model after each source stage. None depends on the task that comes after it."""
+        """Give the key of the model after each source stage. None depends on the task that comes after it."""
         start = self.model_dump(include={"recipe_key", "encoder_revision", "source_model", "versions"})
         stages = [stage.to_json() for stage in (self.outside_stage, self.source_stage) if stage]
         return [digest([start, *stages[: count + 1]]) for count in range(len(stages))]
 
 
 def identify(job: Job) -> Identity:
+    """Describe all that decides the job's output."""
     leakage = leakage_of(job)
     task, selection, recipe = job.task, job.scored, job.recipe
     others = {"scored": selection.chosen, **selection.pools()}
-    others |= {"predicted": job.unscored} if job.predicts_test else {}
-    others |= {LOGS: numbered(job.logs.rows)} if job.logs else {}
-    own = _of_stage(task, job.stage)
+    if job.predicts_test:
+        others["predicted"] = job.unscored
+    if job.logs:
+        others[LOGS] = numbered(job.logs.rows)
+    stage = _of_stage(task, job.stage)
     return Identity(
         **_of_selection(selection),
         model=recipe.name,
@@ -121,13 +131,13 @@ def identify(job: Job) -> Identity:
         extra_text=leakage.extra_text,
         leaked_rows=leakage.leaked_rows,
         left_out_of_training=leakage.left_out_of_training,
-        data=own.data | _fingerprints(task, others),
+        data=stage.data | _fingerprints(task, others),
         fold_count=selection.folds,
         best_of=job.best_of,
         swept=job.swept,
         fold_changes=[list(chosen.changes) for chosen in job.fold_recipes],
         refit=_fingerprint(task, job.final_stage.train) if job.refit else None,
-        schema=own.schema_digest,
+        schema=stage.schema_digest,
         source_model=selection.source_model.stored if selection.source_model else None,
         outside_stage=_of_stage(task, job.outside_stage) if job.outside_stage else None,
         source_stage=_of_stage(task, job.source_stage) if job.source_stage else None,
@@ -137,7 +147,7 @@ def identify(job: Job) -> Identity:
 
 
 def identify_other_system(selection: Selection, name: str) -> Identity:
-    """Of another system, which is known only by its name."""
+    """Identify another system's score, of which only the name and the rows are known."""
     rows = {"scored": selection.chosen}
     if selection.setting != Setting():  # Scoring `full` has to work without the training file.
         rows |= {"train": selection.rows("train"), **selection.pools()}
@@ -161,7 +171,8 @@ def _of_selection(selection: Selection) -> dict[str, Any]:
 
 def _of_stage(task: Task, stage: Stage) -> StageIdentity:
     parts = {"train": stage.train, "validation": stage.validation}
-    parts |= {UNLABELLED: stage.unlabelled} if stage.unlabelled else {}
+    if stage.unlabelled:
+        parts[UNLABELLED] = stage.unlabelled
     schema = with_learnt_synonyms(stage.schema, stage.train)
     return StageIdentity(seed=stage.seed, data=_fingerprints(task, parts), schema=digest(schema.to_json()))
 
@@ -172,9 +183,6 @@ def _fingerprints(task: Task, parts: Mapping[str, Sequence[Example]]) -> dict[st
 
 def _fingerprint(task: Task, rows: Sequence[Example]) -> Fingerprint:
     return Fingerprint(rows=len(rows), sha256=task.fingerprint(rows))
-
-
-RESULT_FORMAT = 1
 
 
 class Control(Result):
@@ -193,6 +201,8 @@ class CurvePoint(Result):
 
 
 class RunResult(Identity, Score):
+    """What result.json holds."""
+
     model_config = ConfigDict(extra="allow")
     optional_keys = ("target_only", "folds", "dir")
 
@@ -219,7 +229,7 @@ class RunResult(Identity, Score):
         folds: list[float] | None = None,
         warnings: list[str] | None = None,
     ) -> Self:
-        """The one place where a result is made."""
+        """Join a score and an identity into a result. Every result is made here."""
         encoders = [change.removeprefix("encoder=") for change in identity.changes if change.startswith("encoder=")]
         signature = score.signature.adding(
             model=identity.model,
@@ -233,7 +243,7 @@ class RunResult(Identity, Score):
             swept=identity.swept,
             best_of=identity.best_of,
         )
-        own = {
+        added = {
             "signature": signature,
             "warnings": list(dict.fromkeys(score.warnings if warnings is None else warnings)),
             "seconds": seconds and round(seconds, 1),
@@ -241,7 +251,7 @@ class RunResult(Identity, Score):
             "target_only": control,
             "folds": folds,
         }
-        return validate(cls, dict(score) | dict(identity) | own, f"The result of {identity.model}")
+        return validate(cls, dict(score) | dict(identity) | added, f"The result of {identity.model}")
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -253,16 +263,7 @@ class RunResult(Identity, Score):
         stored = migrations.run_result(stored)
         if "signature_fields" in stored:
             stored["signature"] = stored.pop("signature_fields")
-        return validate(cls, stored | {"dir": str(path.parent)}, f"{path} is damaged")._without_secrets()
-
-    def _without_secrets(self) -> Self:
-        """Conceal the secret options that an earlier release stored as they were."""
-        options, changes = without_secrets(self.recipe.options), []
-        for change in self.changes:
-            key = change.partition("=")[0]
-            changes.append(f"{key}={options[key]}" if options.get(key) != self.recipe.options.get(key) else change)
-        recipe = self.recipe.model_copy(update={"options": options})
-        return self.model_copy(update={"recipe": recipe, "changes": changes})
+        return validate(cls, stored | {"dir": str(path.parent)}, f"{path} is damaged")
 
     def write(self, path: Path) -> None:
         write_json(path, {"format": self.format} | self.model_copy(update={"dir": None}).to_json())
@@ -273,7 +274,7 @@ class RunResult(Identity, Score):
 
     @property
     def leads_with_intents(self) -> bool:
-        """As a model of intents alone does on a joint task."""
+        """Tell whether the main metric is that of the intents, as for a model of intents alone on a joint task."""
         return self.kind in KINDS and self.main_metric == KINDS[self.kind].intent_metric
 
     @property

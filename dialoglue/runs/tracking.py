@@ -51,7 +51,7 @@ def check_trackers(names: Sequence[str]) -> None:
 
 @processes.main_only
 def log_run(result: RunResult, trackers: Sequence[str], out: Path) -> None:
-    """Each tracker gets a run once, however often its command is repeated."""
+    """Log the run to each tracker once, however often its command is repeated."""
     for name in trackers:
         if (note := result.folder / f".logged-to-{name}").exists():
             continue
@@ -81,7 +81,7 @@ def _log(tracker: Any, result: RunResult) -> None:
 
 
 def _settings(result: RunResult) -> Record:
-    """Flat, and of the types that every tracker takes."""
+    """Flatten the run's settings into the types that every tracker takes."""
     values = {key: getattr(result, key) for key in ("task", "model", "split", "seed", "limit")}
     values |= {f"setting.{key}": value for key, value in result.setting}
     values |= {f"options.{key}": value for key, value in result.recipe.options.items()}

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
@@ -24,7 +24,9 @@ from dialoglue.support.notices import collect_warnings, inform, silenced, warn
 from dialoglue.types import Example, Record
 
 
-class _Team(NamedTuple):
+class _Multitask(NamedTuple):
+    """The training of one multitask group."""
+
     jobs: tuple[Job, ...]
     models: Sequence[TrainedModel]
     seconds: float
@@ -32,18 +34,24 @@ class _Team(NamedTuple):
 
 
 class Trainer:
+    """The trainer of one call's jobs, which trains a model that several of them share only once."""
+
     def __init__(self, out: Path | None = None) -> None:
-        """Source models are stored under `out`. In memory stay the latest that cannot be, and each fold's team."""
+        """Store source models under `out`. Without it, each is trained anew."""
         self._out = out
         self._unsaved_sources: dict[str, TrainedModel] = {}
+        """The latest source models of a family that cannot store them."""
         self._unchanged: dict[str, TrainedModel] = {}
+        """The latest source model that is scored as it is."""
         self._folders: dict[str, Path] = {}
-        self._teams: list[_Team] = []
+        self._multitask: list[_Multitask] = []
+        """The latest group's, in each of its folds."""
 
     def train(self, job: Job, source_keys: Sequence[str] = (), scratch: Path | None = None) -> TrainedModel:
+        """Train the job's model. `source_keys` name the source models that it starts from."""
         recipe = job.recipe
         if job.team:
-            return self._team_model(job, scratch)
+            return self._multitask_model(job, scratch)
         if not recipe.family.carries_over and job.selection.meets_new_labels and not job.scores_source:
             warn(f"{recipe.name} has no weights to carry over, so it does not train on the source.")
         if job.keeps_source_model:
@@ -52,38 +60,43 @@ class Trainer:
         return TrainedModel.fitted(recipe, _with_replay_rows(job), scratch, start)
 
     def folder_of(self, model: TrainedModel) -> Path | None:
-        """Where it is stored already, if it is a source model."""
+        """Find the folder that has the model already, if it is a source model."""
         return next((self._folders.get(key) for key, one in self._unchanged.items() if one is model), None)
 
     def _unchanged_source_model(self, job: Job, keys: Sequence[str]) -> TrainedModel:
-        """All the languages of a task score one model, which is opened once."""
+        """Give the source model as it is. All the languages of a task score this one model, which is opened once."""
         key = keys[-1] if keys else ""
         if not key or key not in self._unchanged:
             self._unchanged = {key: self._trained_source(job, job.source_stages, keys)}
         return self._unchanged[key]
 
-    def _team_model(self, job: Job, scratch: Path | None) -> TrainedModel:
-        """The first job trains for all, and the others report that time and its warnings as well."""
+    def _multitask_model(self, job: Job, scratch: Path | None) -> TrainedModel:
+        """Train the job's multitask group, unless an earlier job of it has.
+
+        The others then report the first one's time and warnings as well.
+        """
         place = [other.task for other in job.team].index(job.task)
-        if team := next((team for team in self._teams if team.jobs == job.team), None):
-            for message in team.warnings:
-                warn(message)
-            team.models[place].training["shared_seconds"] = round(team.seconds, 1)
-            return team.models[place]
+        for earlier in self._multitask:
+            if earlier.jobs == job.team:
+                for message in earlier.warnings:
+                    warn(message)
+                earlier.models[place].training["shared_seconds"] = round(earlier.seconds, 1)
+                return earlier.models[place]
         started, members = time.monotonic(), [(other.recipe, other.stage) for other in job.members]
         with collect_warnings() as warnings:
             models = TrainedModel.fitted_together(members, job.selection.seed, scratch)
-        team = _Team(job.team, models, time.monotonic() - started, warnings)
-        self._teams = [*self._teams, team][-(job.selection.folds or 1) :]
+        latest = _Multitask(job.team, models, time.monotonic() - started, warnings)
+        self._multitask = [*self._multitask, latest][-(job.selection.folds or 1) :]
         return models[place]
 
     def _source_model(self, job: Job, stages: Sequence[Stage], keys: Sequence[str]) -> TrainedModel | None:
-        """The model after these stages, as the caller's own to train on."""
+        """Give the model after these stages, as a copy that the caller may train on."""
         if not stages:
             return load(stored.folder) if (stored := job.selection.source_model) else None
         return self._trained_source(job, stages, keys)
 
     def _trained_source(self, job: Job, stages: Sequence[Stage], keys: Sequence[str]) -> TrainedModel:
+        """Train the model of the last of these stages, unless it is stored or in memory already."""
         recipe, source = job.recipe.with_options(job.recipe.options.for_source()), stages[-1]
         if not recipe.options.chooses_by_validation:
             source = replace(source, validation=[])
@@ -97,14 +110,9 @@ class Trainer:
         if self._out is None:
             return fitted()
         if not recipe.family.saves:
-            if keys[-1] not in self._unsaved_sources:
-                latest = {keys[-1]: fitted()}
-                self._unsaved_sources = {key: one for key, one in self._unsaved_sources.items() if key in keys} | latest
-            model = copy(self._unsaved_sources[keys[-1]])
-            model.estimator = deepcopy(model.estimator)
-            return model
-        is_outside = job.selection.setting.target is None or len(stages) < len(job.source_stages)
-        with lock_source_folder(self._out, job, source, keys[-1], is_outside=is_outside) as folder:
+            return self._unsaved_source(keys, fitted)
+        is_other_task = job.selection.setting.target is None or len(stages) < len(job.source_stages)
+        with lock_source_folder(self._out, job, source, keys[-1], is_other_task=is_other_task) as folder:
             if not folder.has_model():
                 folder.begin()
                 folder.store_model(fitted(folder.scratch))
@@ -114,11 +122,21 @@ class Trainer:
             self._folders[keys[-1]] = folder.path
             return load(folder.path)
 
+    def _unsaved_source(self, keys: Sequence[str], fitted: Callable[[], TrainedModel]) -> TrainedModel:
+        """Copy a source model from memory, where only it and those that it started from are kept."""
+        if keys[-1] not in self._unsaved_sources:
+            latest = {keys[-1]: fitted()}
+            self._unsaved_sources = {key: one for key, one in self._unsaved_sources.items() if key in keys} | latest
+        model = copy(self._unsaved_sources[keys[-1]])
+        model.estimator = deepcopy(model.estimator)
+        return model
+
 
 def _with_replay_rows(job: Job) -> Stage:
-    """A few shots in another language lack most labels, and a model would lose those. So source rows bring them.
+    """Add the source's replay rows to the job's stage, if that is in another language.
 
-    A model that carries nothing over gets all of the source's rows.
+    A few shots lack most labels, and a model would lose those. A model that carries nothing over gets all of the
+    source's rows.
     """
     if not job.selection.keeps_labels or job.source_stage is None:
         return job.stage
@@ -128,13 +146,11 @@ def _with_replay_rows(job: Job) -> Stage:
     return replace(job.stage, train=[*job.stage.train, *rows])
 
 
-def _train_control(job: Job, scratch: Path | None, least_steps: int) -> TrainedModel:
-    """Without the source stage."""
-    return TrainedModel.fitted(job.recipe.with_options(job.recipe.options.for_control(least_steps)), job.stage, scratch)
-
-
 def refit(job: Job, scored: TrainedModel, scratch: Path) -> TrainedModel:
-    """With no rows left to validate on, it takes over what the scored model's validation chose."""
+    """Train the final model on all rows.
+
+    With none left to validate on, it takes over what the scored model's validation chose.
+    """
     inform(f"Now the final model, on all {counted(len(job.final_stage.train), 'row')}.")
     recipe = job.recipe.with_options(job.recipe.options.for_refit(scored.training))
     model = TrainedModel.fitted(recipe, job.final_stage, scratch)
@@ -143,6 +159,7 @@ def refit(job: Job, scored: TrainedModel, scratch: Path) -> TrainedModel:
 
 
 def predictions_of(model: TrainedModel, examples: Sequence[Example]) -> list[Record]:
+    """Predict the rows, without letting the model see their answers."""
     with processes.in_step():
         return model.predict([row.without_answers() for row in examples])
 
@@ -159,13 +176,13 @@ class ControlPredicted(Result):
 
 
 class _FinishedFold(Result):
-    own: Predicted
+    predicted: Predicted
     control: ControlPredicted | None
     warnings: list[str]
 
 
 class CrossValidated(NamedTuple):
-    own: Predicted
+    predicted: Predicted
     control: ControlPredicted | None
     model: TrainedModel
     """The last fold's."""
@@ -174,6 +191,7 @@ class CrossValidated(NamedTuple):
 def train_and_predict(
     job: Job, source_keys: Sequence[str], scratch: Path, trainer: Trainer
 ) -> tuple[Predicted, TrainedModel]:
+    """Train the job's model and predict its scored rows, and time both."""
     started = time.monotonic()
     model = trainer.train(job, source_keys, scratch)
     predictions, training = predictions_of(model, job.scored.chosen), model.training
@@ -181,19 +199,23 @@ def train_and_predict(
     return Predicted(predictions=predictions, training=training, seconds=seconds), model
 
 
-def predict_control(job: Job, scratch: Path, own: Predicted) -> ControlPredicted | None:
-    """The control of a transfer."""
+def predict_control(job: Job, scratch: Path, predicted: Predicted) -> ControlPredicted | None:
+    """Train the same recipe on the target alone and predict with it, as the control of a transfer."""
     if not job.selection.setting.is_transfer or job.scores_source:
         return None
     if job.keeps_source_model or (job.recipe.family.needs_first_stage and not job.stage.train):
         return ControlPredicted(predictions=Evaluator(job.scored).trivial_predictions(), steps=None)
     inform("Now the control, on the target's rows alone.")
-    model = _train_control(job, scratch / "target-only", own.training.get("steps", 0))
+    recipe = job.recipe.with_options(job.recipe.options.for_control(predicted.training.get("steps", 0)))
+    model = TrainedModel.fitted(recipe, job.stage, scratch / "target-only")
     return ControlPredicted(predictions=predictions_of(model, job.scored.chosen), steps=model.training.get("steps"))
 
 
 def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, trainer: Trainer) -> CrossValidated:
-    """Each fold but the last is stored as it ends. The last one's model is wanted, and resumes from its checkpoint."""
+    """Train and predict in each fold, and pool the predictions.
+
+    Each fold but the last is stored as it ends. The last one's model is wanted, and resumes from its checkpoint.
+    """
     count, folds = job.selection.folds or 0, []
     for number in range(1, count + 1):
         part, path = job.in_fold(number - 1), scratch / f"fold-{number}.json"
@@ -207,22 +229,25 @@ def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, trainer:
                 with silenced():
                     source_keys = identify(part).source_keys
             with collect_warnings() as warnings:
-                own, model = train_and_predict(part, source_keys, path.with_suffix(""), trainer)
-                control = predict_control(part, path.with_suffix(""), own)
-            fold = _FinishedFold(own=own, control=control, warnings=warnings)
+                predicted, model = train_and_predict(part, source_keys, path.with_suffix(""), trainer)
+                control = predict_control(part, path.with_suffix(""), predicted)
+            fold = _FinishedFold(predicted=predicted, control=control, warnings=warnings)
             if number < count:
                 processes.main_only(_store_fold)(path, fold)
         folds.append(fold)
-    own = Predicted(
-        predictions=_in_order(job, [fold.own.predictions for fold in folds]),
-        training={"folds": [fold.own.training for fold in folds], "curve": folds[0].own.training.get("curve", [])},
-        seconds=sum(fold.own.seconds for fold in folds),
+    predicted = Predicted(
+        predictions=_in_order(job, [fold.predicted.predictions for fold in folds]),
+        training={
+            "folds": [fold.predicted.training for fold in folds],
+            "curve": folds[0].predicted.training.get("curve", []),
+        },
+        seconds=sum(fold.predicted.seconds for fold in folds),
     )
-    controls = [fold.control for fold in folds if fold.control]
-    pooled = _in_order(job, [control.predictions for control in controls]) if controls else []
-    return CrossValidated(
-        own, ControlPredicted(predictions=pooled, steps=controls[0].steps) if controls else None, model
-    )
+    control = None
+    if controls := [fold.control for fold in folds if fold.control]:
+        pooled = _in_order(job, [one.predictions for one in controls])
+        control = ControlPredicted(predictions=pooled, steps=controls[0].steps)
+    return CrossValidated(predicted, control, model)
 
 
 def _store_fold(path: Path, fold: _FinishedFold) -> None:
