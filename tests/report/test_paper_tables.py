@@ -113,6 +113,7 @@ def test_scores_on_other_data_are_neither_bold_nor_averaged(cli, store, changed,
     ((rows, caption),) = tables(cli)
     assert all("*" not in row[1] and "<sup>" in row[1] and row[3] == "\N{EN DASH}" for row in rows[1:])
     assert caption.count(note) == caption.count("not comparable") == 2
+    assert [one["leader"] for one in on_the_page("systems") if one["task"] == "one"] == [None, None]
 
 
 @pytest.mark.parametrize(
