@@ -5,8 +5,8 @@ span is put into the same word pieces by its offsets instead of by its spelling,
 """
 
 import dialoglue
-from dialoglue.kinds.forms.official_slots import DROPPED_PIECES, Pieces, official_f1, official_spans
 from dialoglue.scoring.official.entries import bert_pieces
+from dialoglue.scoring.official.word_pieces import DROPPED_PIECES, Pieces, official_f1, official_spans
 
 
 def faithful_spans(example: dialoglue.Example, pieces: Pieces) -> list[str]:

@@ -14,6 +14,7 @@ from statistics import fmean
 import dialoglue
 from benchmarks.results.stored import RESULTS
 from benchmarks.studies.study_tasks import write_task
+from dialoglue.kinds.base import intent_of
 from dialoglue.support.files import write_json
 from dialoglue.types import Record, text_key
 
@@ -29,18 +30,18 @@ def measure(name: str, recipe: str, seed: int, folder: Path) -> Record:
     rows = list({text_key(row.text): row for row in task.split("train")}.values())
     random.shuffle(rows)
     for row in rows:
-        by_intent[str(task.kind.intent(row.target))].append(row)
+        by_intent[str(intent_of(task.kind, row.target))].append(row)
     intents = random.sample(sorted(by_intent), INTENTS[name])
     train = [row for intent in intents for row in by_intent[intent][:SHOTS]]
     rest = [row for intent in intents for row in by_intent[intent][SHOTS:]]
     random.shuffle(rest)
     validation, scored = rest[:VALIDATION_ROWS], rest[VALIDATION_ROWS:][:SCORED_ROWS]
-    others = [row for row in rows if task.kind.intent(row.target) not in intents][:OFF_TOPIC_ROWS]
+    others = [row for row in rows if intent_of(task.kind, row.target) not in intents][:OFF_TOPIC_ROWS]
     off_topic = [task.kind.read(task.kind.write(row) | {"label": OUT_OF_SCOPE}) for row in others]
     card = write_task(folder, train, validation, scored + off_topic, task.kind.name, OUT_OF_SCOPE)
     model = dialoglue.fit(card, recipe, seed=seed)
     lost = [
-        one["label"] == OUT_OF_SCOPE and one["ranking"][0]["label"] == task.kind.intent(row.target)
+        one["label"] == OUT_OF_SCOPE and one["ranking"][0]["label"] == intent_of(task.kind, row.target)
         for row, one in zip(scored, model.predict([row.text for row in scored]), strict=True)
     ]
     caught = [one["label"] == OUT_OF_SCOPE for one in model.predict([row.text for row in off_topic])]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dialoglue.auditing.corrections import without_parts
 from dialoglue.auditing.evidence import predict_out_of_fold
 from dialoglue.auditing.findings import Findings, confusable_pairs, scarce_labels
 from dialoglue.data.row import Fault
@@ -136,7 +137,7 @@ def audit_of(
         suspects=suspects,
         confusable=confusable_pairs(kind, found.rows, findings.comparison.confusions),
         needs_examples=scarce_labels(
-            kind, [kind.without(found.unjudged, row) for row in found.rows], findings.predictions
+            kind, [without_parts(kind, found.unjudged, row) for row in found.rows], findings.predictions
         ),
         warnings=list(dict.fromkeys(warnings)),
     )

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dialoglue.auditing.corrections import corrections_of
 from dialoglue.auditing.evidence import RANKED, Neighbours, OutOfFold
 from dialoglue.kinds import Kind
-from dialoglue.kinds.corrections import corrections_of
 from dialoglue.metrics.measures import finite_number
 from dialoglue.models.shared_encoders import Embeddings
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.row_hashes import row_hashes, units_of
+from dialoglue.types.spellings import relabelled
 
 Floats = NDArray[np.float64]
 LEAST_PROBABILITY = 5e-7
@@ -192,8 +193,7 @@ def model_doubts(
     targets = [kind.write_target(row.target) for row in rows]
     # The verdicts weigh a row's label, so the kind is asked about the rest.
     rest = [
-        kind.relabelled(prediction, kind.single_label(target))
-        for prediction, target in zip(predictions, targets, strict=True)
+        relabelled(prediction, target.get("label")) for prediction, target in zip(predictions, targets, strict=True)
     ]
     corrections = corrections_of(kind, rows, rest, schema)
     to_odds = _calibration(predictions, kind.compare(rows, predictions, schema).right) if any(corrections) else odds_of
@@ -205,9 +205,9 @@ def model_doubts(
             (HEAD_START if confidence is None else weight * to_odds(confidence), reason, apply)
             for reason, apply, confidence, weight in found
         ]
-        if (verdict := verdicts.get(place)) and verdict.label != (own := kind.single_label(target)):
+        if (verdict := verdicts.get(place)) and verdict.label != (own := target.get("label")):
             reason = f"no other text has the label {own}" if verdict.is_lone else "another label is likelier"
-            changes.insert(0, (verdict.odds, reason, partial(kind.relabelled, label=verdict.label)))
+            changes.insert(0, (verdict.odds, reason, partial(relabelled, label=verdict.label)))
         if changes:
             strongest = max(odds for odds, _, _ in changes)
             changes = [change for change in changes if change[0] >= min(strongest, HEAD_START)]

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from dialoglue.auditing.corrections import TARGET_PARTS
 from dialoglue.kinds import Kind
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.models.shared_encoders import Embeddings, sharing_encoders
@@ -52,13 +53,13 @@ def predict_out_of_fold(selection: Selection, recipe: Recipe) -> OutOfFold:
                         raise InputError(f"{recipe.name} must predict the field {kind.target_field!r} of each row.")
                     predictions[row.id], folds[row.id] = _shortened(kind, row, prediction), fold
     given = {field for prediction in predictions.values() for field in prediction}
-    if recipe.family.intents_only and kind.intent_metric:  # Its empty lists are no verdict on the rows' spans.
+    if recipe.family.intents_only and kind.name == "slots":  # Its empty lists are no verdict on the rows' spans.
         field = kind.target_field
         given.remove(field)
         for row in rows:
             predictions[row.id][field] = kind.write_target(row.target)[field]
     used = {field for row in rows for field, value in kind.write_target(row.target).items() if value}
-    unjudged = [part for part in kind.target_parts if part in used - given]
+    unjudged = [part for part in TARGET_PARTS.get(kind.name, ()) if part in used - given]
     for name in unjudged:
         warn(f"{recipe.name} predicts no {name}, so the audit judges only the rest of each row. Try `model='fast'`.")
     vectors = next((encoder.by_text for encoder in encoders.values()), {})

@@ -4,13 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from dialoglue.auditing.corrections import predicted_target
 from dialoglue.auditing.doubts import HEAD_START, Doubt, conflicts, label_verdicts, model_doubts
 from dialoglue.auditing.evidence import Neighbours, OutOfFold
 from dialoglue.kinds import Kind
-from dialoglue.kinds.corrections import predicted_target
+from dialoglue.kinds.explanation import target_in_words
 from dialoglue.report.audits import ConfusablePair, Neighbour, PlacedRow, ScarceLabel, Suspect
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.row_hashes import text_hash
+from dialoglue.types.spellings import relabelled
 
 
 class Findings:
@@ -20,12 +22,14 @@ class Findings:
         self._kind, self._rows, self._wheres = kind, found.rows, wheres
         self._neighbours = Neighbours(kind, found.rows, found.vectors)
         targets = [kind.write_target(row.target) for row in found.rows]
-        self._in_words = [kind.in_words(target, row.text) for target, row in zip(targets, found.rows, strict=True)]
-        given = {place: label for place, target in enumerate(targets) if (label := kind.single_label(target))}
-        predicts_labels = any(map(kind.single_label, found.predictions))
+        self._in_words = [
+            target_in_words(kind, target, row.text) for target, row in zip(targets, found.rows, strict=True)
+        ]
+        given = {place: label for place, target in enumerate(targets) if (label := target.get("label"))}
+        predicts_labels = any(one.get("label") for one in found.predictions)
         verdicts = label_verdicts(found, given, self._neighbours, schema.out_of_scope) if predicts_labels else {}
         self.predictions = [
-            kind.relabelled(prediction, verdicts[place].label) if place in verdicts else prediction
+            relabelled(prediction, verdicts[place].label) if place in verdicts else prediction
             for place, prediction in enumerate(found.predictions)
         ]
         """With the label that the model and the neighbours together prefer."""
@@ -47,8 +51,8 @@ class Findings:
                 context.remove(row.text)
             yield Suspect(
                 **dict(self._placed(place)),
-                suggested=self._kind.in_words(
-                    doubt.fields, self._rows[place if doubt.source is None else doubt.source].text
+                suggested=target_in_words(
+                    self._kind, doubt.fields, self._rows[place if doubt.source is None else doubt.source].text
                 ),
                 score=doubt.score,
                 reasons=repeat + doubt.reasons,

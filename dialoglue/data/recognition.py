@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from dialoglue.data.assistants.vocabulary import conform
 from dialoglue.data.automatic_split import HELD_OUT_SHARE, by_split, hold_out
@@ -13,7 +14,7 @@ from dialoglue.data.formats.label_lists import LIST_FIELD, label_columns, parse_
 from dialoglue.data.formats.markup import is_marked, parse_markup
 from dialoglue.data.formats.tagged import TAG, tagged_rows
 from dialoglue.data.row import Row, card_to_keep, split_marked
-from dialoglue.kinds import KINDS, Kind
+from dialoglue.kinds import KINDS, Kind, fitting_kind
 from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.notices import inform, warn
@@ -35,7 +36,7 @@ def recognise(
     if "minus_one" not in columns.keep:
         _refuse_minus_one(rows)
     conform(path, rows, declared, separator)
-    if declared is None or declared.reads_markup:
+    if declared is None or declared.name == "slots":
         rows = _labels_as_tags(rows)
     parse_label_lists(path, rows, declared, separator)
     kind, markup = (declared, markup) if declared else _kind_of(path, rows, markup)
@@ -58,7 +59,7 @@ def recognise(
             f"{for_each}, the same on every run. {together} stay on one side."
         )
     splits = {split: splits.get(split, []) for split in ("train", "validation", "test", *splits)}
-    joint = " with intents" if labelled and kind.reads_markup else ""
+    joint = " with intents" if labelled and kind.name == "slots" else ""
     sizes = ", ".join(f"{len(part):,} {name}" for name, part in splits.items())
     inform(f"{path}: kind {kind.name}{joint}; {sizes} rows.")
     return kind.name, splits
@@ -98,17 +99,13 @@ def _labels_as_tags(rows: list[Row]) -> list[Row]:
     return list(tagged_rows(list(zip(rows, tags, strict=True))))
 
 
-def _fitting_kind(fields: set[str]) -> Kind | None:
-    return max((kind for kind in KINDS.values() if kind.fits(fields)), key=lambda kind: kind.precedence, default=None)
-
-
 def _kind_of(path: Path, rows: Sequence[Row], markup: bool | None) -> tuple[Kind, bool | None]:
     """Find the kind that fits the rows, and whether the texts have markup, if the kind hangs on that."""
     fields = {key for row in rows for key in row.record}
-    kind = _fitting_kind(fields)
-    if markup is not False and (kind is None or kind.yields_to_markup):
+    kind = fitting_kind(fields)
+    if markup is not False and (kind is None or kind.name in ("intent", "regression")):
         markup = is_marked(rows, however_few=kind is None or bool(markup), is_data=True)
-        kind = _fitting_kind(fields | {_MARKUP_GIVES}) if markup else kind
+        kind = fitting_kind(fields | {_MARKUP_GIVES}) if markup else kind
     if kind is None:
         raise InputError(
             f"{path} has texts but no labels. Call their column {', '.join(USUAL_NAMES['label'][:3])}, "
@@ -117,8 +114,17 @@ def _kind_of(path: Path, rows: Sequence[Row], markup: bool | None) -> tuple[Kind
         )
     for row in rows:
         with located(row.where):
-            kind.check_fit(row.record)
+            _check_fit(kind, row.record)
     return kind, markup
+
+
+def _check_fit(kind: Kind, record: Mapping[str, Any]) -> None:
+    """Refuse a record that was taken for a classification, but may well be of a regression."""
+    if kind.name == "classification" and re.fullmatch(r"-?\d*\.\d*[1-9]0*", str(record.get("label"))):
+        raise InputError(
+            f"the label {record['label']} looks like a number to predict. "
+            'Call its column score, or write a card with kind = "classification".'
+        )
 
 
 def _tidy(row: Row, kind: Kind) -> None:

@@ -9,16 +9,44 @@ from typing import Any
 import numpy as np
 
 from dialoglue.kinds.base import Comparison, read_string, whole_number
-from dialoglue.kinds.explanation import Explanation, Wrong
+from dialoglue.kinds.fields import Field
 from dialoglue.kinds.passage import PassageKind, optional_strings
+from dialoglue.kinds.replies import unwrapped
 from dialoglue.metrics.measures import Share
 from dialoglue.support.errors import InputError, counted, first_few
-from dialoglue.types import Example, Record, Schema
+from dialoglue.types import Example, Record, Schema, plain_words
 
 PLACEHOLDER = "@placeholder"
 """Where in a question a choice would stand."""
 _METRICS = ("accuracy", "token_f1", "exact_match")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+class ChoiceField(Field):
+    name = "answer"
+    column_names = ("answer", "label", "choice")
+    expected_form = "one of its row's choices, or that one's place from 0"
+
+    def read(self, given: Any, row: Example) -> Any:
+        if isinstance(given, str) and not self.fits(given, row) and re.fullmatch(r"\d+\.0+", given):
+            return given.partition(".")[0]
+        return given
+
+    def fits(self, value: Any, row: Example) -> bool:
+        return chosen(value, row.context["choices"]) in (*row.context["choices"], *(row.target or ()))
+
+    def normalised(self, value: Any, row: Example) -> Any:
+        if self.fits(value, row):
+            return value
+        inner = self.read(unwrapped(value, self.column_names), row)
+        if isinstance(inner, str) and not self.fits(inner, row):
+            alike = {choice for choice in row.context["choices"] if _plain(choice) == _plain(inner)}
+            inner = alike.pop() if len(alike) == 1 else inner
+        return self.noted(value, inner) if self.fits(inner, row) else value
+
+
+def _plain(text: str) -> str:
+    return plain_words(text).removesuffix(".")
 
 
 class ChoiceKind(PassageKind):
@@ -27,7 +55,7 @@ class ChoiceKind(PassageKind):
     name = "choice"
     main_metric = "accuracy"
     target_field = "answer"
-    precedence = 3
+    fields = (ChoiceField,)
     trivial_baseline = "the place that is most often right"
     has_labels = False
     card_metrics = _METRICS
@@ -55,11 +83,6 @@ class ChoiceKind(PassageKind):
 
     def meaning(self, example: Example) -> Hashable:
         return frozenset(example.target)
-
-    def explain(self, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
-        """A choice that was given by its place is shown by its text."""
-        answer = chosen(predicted["answer"], gold["choices"]) if predicted else None
-        return super().explain(gold, predicted if answer is None else {"answer": answer})
 
     def schema(self, examples: Sequence[Example]) -> Schema:
         return Schema(self.name)

@@ -1,22 +1,19 @@
 """Classifying a text or a pair of texts, where the labels mean nothing by their names."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from dialoglue.kinds.base import Comparison, confusions_of, label_text
-from dialoglue.kinds.intent import foreign_label_warnings, frequency_ranking, read_label
+from dialoglue.kinds.base import Comparison, label_text
+from dialoglue.kinds.intent import LabelField, foreign_label_warnings, frequency_ranking, read_label
 from dialoglue.kinds.passage import SECOND_TEXT, PassageKind, optional_strings
-from dialoglue.metrics.label_counts import Found, LabelCounts, single_label
+from dialoglue.metrics.label_counts import Found, LabelCounts, confusions_of, single_label
 from dialoglue.metrics.measures import Measure, Share
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
 
-_FRACTION = re.compile(r"-?\d*\.\d*[1-9]0*")
 _DATA_FRAME_SPELLINGS = {"0.0": "0", "1.0": "1", "False": "false", "True": "true", "FALSE": "false", "TRUE": "true"}
 
 
@@ -24,23 +21,10 @@ class ClassificationKind(PassageKind):
     name = "classification"
     main_metric = "accuracy"
     target_field = "label"
-    precedence = 2
+    fields = (LabelField,)
     shot_unit = "per label"
     card_keys = ("labels", "variants", "positive", "diagnostic")
     card_metrics = ("accuracy", "macro_f1", "matthews", "f1", "exact_match", "gender_parity", "*_accuracy")
-
-    def fits(self, fields: Collection[str]) -> bool:
-        return SECOND_TEXT in fields and super().fits(fields)
-
-    def check_fit(self, record: Mapping[str, Any]) -> None:
-        if _FRACTION.fullmatch(str(record.get("label"))):
-            raise InputError(
-                f"the label {record['label']} looks like a number to predict. "
-                'Call its column score, or write a card with kind = "classification".'
-            )
-
-    def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
-        return "accuracy" if metric == "f1" and all(row.target != schema.positive for row in gold) else metric
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         context = optional_strings(record, SECOND_TEXT, "group", "subset")
@@ -59,17 +43,11 @@ class ClassificationKind(PassageKind):
     def labels(self, target: str) -> Iterable[str]:
         return [target]
 
-    def anonymous(self, example: Example, alias: Callable[[str], str]) -> Example:
-        """A subset or a category is a note on the row, and no input."""
-        context = optional_strings(example.context, SECOND_TEXT)
-        context |= {"group": alias(example.context["group"])} if "group" in example.context else {}
-        return replace(super().anonymous(example, alias), context=context)
-
     def unit(self, example: Example) -> str:
         return example.context.get("group", example.id)
 
-    def shot_group(self, example: Example) -> str:
-        return "" if "group" in example.context else example.target
+    def shot_groups(self, example: Example) -> Sequence[str]:
+        return ["" if "group" in example.context else example.target]
 
     def schema(self, examples: Sequence[Example]) -> Schema:
         return Schema(self.name, labels=tuple(sorted({example.target for example in examples})))

@@ -2,14 +2,22 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from dialoglue.kinds.base import Dialogues, Kind
+from dialoglue.kinds.choice import chosen
+from dialoglue.kinds.multilabel import predicted_labels, spans_alone
+from dialoglue.kinds.parse import predicted_tree
+from dialoglue.kinds.passage import SECOND_TEXT, PassageKind
+from dialoglue.kinds.slots import predicted_spans, read_span
+from dialoglue.metrics.measures import finite_number
 from dialoglue.types import Record
 from dialoglue.types.spans import Span
-from dialoglue.types.trees import Tree
+from dialoglue.types.states import NO_VALUE, domain_of, part_of, spaced
+from dialoglue.types.trees import Tree, parse_tree
 
 Verdict = Literal["missed", "wrong", "invented"]
 Mark = Literal["right", "expected"] | Verdict
@@ -64,30 +72,187 @@ class Explanation:
     """The lines of a score's tables that it counts for, each as the first column's title and value."""
 
 
-def verdict_of(gold: object, predicted: object) -> Verdict:
-    return "missed" if predicted is None else "invented" if gold is None else "wrong"
+def explain(kind: Kind, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
+    """Say what is amiss in a wrong prediction."""
+    if kind.name == "slots":
+        return _explain_slots(gold, predicted, wrong)
+    if kind.name == "multilabel":
+        return _explain_label_set(gold, predicted, wrong)
+    if kind.name == "parse":
+        return _explain_parse(gold, predicted)
+    if kind.name == "state":
+        return _explain_state(gold, predicted, wrong)
+    faults = [_value_fault(kind, gold, predicted)]
+    if not isinstance(kind, PassageKind):
+        return Explanation([Line("", gold["text"])], faults)
+    roles = {"text": "Text", SECOND_TEXT: "Second text", "question": "Question"}
+    said = [Line(role, gold[key]) for key, role in roles.items() if key in gold]
+    return Explanation(
+        said if len(said) > 1 else [Line("", gold["text"])],
+        faults,
+        given=[Line("Choices", " | ".join(gold["choices"]))] if "choices" in gold else [],
+        groups=[("category", name) for name in gold.get("categories", ())],
+    )
 
 
-def in_plain_text(value: object) -> str:
+def target_in_words(kind: Kind, record: Record | None, text: str) -> str:
+    """Put a gold record's target or a prediction, however malformed, on one line."""
+    if record is None:
+        return "(no prediction)"
+    return ", ".join(target_phrases(kind, record, text)) or "(nothing)"
+
+
+def target_phrases(kind: Kind, record: Record, text: str) -> list[str]:
+    """Put each label, span or value of a target or a prediction in words."""
+    if kind.name == "slots":
+        label = [str(record["label"])] if "label" in record else []
+        return label + [_span_in_words(span, text) for span in _listed(record["spans"])]
+    if kind.name == "multilabel":
+        labels = record["labels"] if isinstance(record["labels"], list | tuple) else [record["labels"]]
+        return sorted(map(str, labels)) + [_span_in_words(span, text) for span in _listed(record.get("spans") or [])]
+    if kind.name == "state":
+        state = record["state"]
+        return [f"{slot}={_shown(value)}" for slot, value in state.items()] if isinstance(state, dict) else []
+    return [str(record[kind.target_field])]
+
+
+def _value_fault(kind: Kind, gold: Record, predicted: Record | None) -> Fault:
+    """Describe the fault in a target that is one value. A choice is shown by its text, and a number is rounded."""
+    field = kind.target_field
+    if kind.has_labels:
+        return _label_fault(kind.label_noun, gold[field], predicted.get(field) if predicted else None)
+    truth = target_in_words(kind, gold, gold["text"])
+    if not predicted:
+        return Fault("missed", field, truth, None)
+    value = predicted[field]
+    if kind.name == "choice" and (answer := chosen(value, gold["choices"])) is not None:
+        value = answer
+    if kind.name == "regression" and (number := finite_number(value)) is not None:
+        value = float(f"{number:.5g}")
+    return Fault("wrong", field, truth, target_in_words(kind, {field: value}, gold["text"]))
+
+
+def _explain_slots(gold: Record, predicted: Record | None, wrong: Wrong) -> Explanation:
+    text, label, record = gold["text"], gold.get("label"), predicted or {"spans": []}
+    truth = list(dict.fromkeys(read_span(span, text) for span in gold["spans"]))
+    found = _mark_spans(text, truth, predicted_spans(record, text)[0])
+    faults = list(found.faults)
+    for span in _listed(record["spans"]):
+        for faulty in predicted_spans({"spans": [span]}, text)[1]:
+            words = f"{_span_in_words(span, text)}, which is no span of the text"
+            faults.append(Fault("invented", "slot", None, words, adds=faulty.slot))
+    given = [Line("Requested slots", ", ".join(gold["requested"]))] if gold.get("requested") else []
+    if label and label == record.get("label"):
+        given.append(Line("Intent, predicted rightly", label))
+    elif label and ("label" in record or label in (wrong or ())):
+        faults.insert(0, _label_fault("intent", label, record.get("label")))
+    return replace(found, faults=faults, given=given)
+
+
+def _explain_label_set(gold: Record, predicted: Record | None, wrong: Wrong) -> Explanation:
+    truth, (given, malformed) = set(gold["labels"]), predicted_labels(predicted)
+    lacking, added = sorted(truth - given), sorted(given - truth)
+    if len(lacking) == len(added) == 1:
+        faults = [_label_fault("intent", lacking[0], added[0])]
+    else:
+        faults = [_label_fault("intent", label, None) for label in lacking]
+        faults += [_label_fault("intent", None, label) for label in added]
+    if malformed and predicted:
+        faults.append(_label_fault("intent", None, {"labels": predicted["labels"]}))
+    right = [Line("Intents, predicted rightly", ", ".join(sorted(truth & given)))] if truth & given else []
+    row = {"text": gold["text"], "spans": gold.get("spans") or []}
+    spans = _explain_slots(row, spans_alone(predicted), wrong)
+    is_scored = (
+        "spans" in (predicted or {})
+        if wrong is None
+        else any({fault.lacks, fault.adds} & set(wrong) for fault in spans.faults)
+    )
+    if is_scored and spans.faults:
+        return replace(spans, faults=[*faults, *spans.faults], given=right)
+    return Explanation(spans.said, faults, given=right)
+
+
+def _explain_parse(gold: Record, predicted: Record | None) -> Explanation:
+    tree = predicted_tree(predicted)
+    found = _mark_trees(gold["text"], parse_tree(gold["parse"]), tree)
+    if predicted is None or tree is not None:
+        return found
+    malformed = Fault("wrong", "tree", "a well-formed one", _in_plain_text(predicted["parse"]))
+    return replace(found, faults=[malformed, *found.faults])
+
+
+def _explain_state(gold: Record, predicted: Record | None, wrong: Wrong) -> Explanation:
+    """Show only the slots that differ. The scorer knows the task's variants, so its word on them counts."""
+    state, truth = predicted["state"] if predicted else {}, gold["state"]
+    faults = [] if isinstance(state, dict) else [Fault("wrong", "state", "slots with values", _in_plain_text(state))]
+    given = {} if faults else {slot: value for slot, value in state.items() if value not in NO_VALUE}
+    if wrong is None:
+        given = part_of(given, gold["services"].__contains__) if "services" in gold else given
+        wrong = [
+            slot
+            for slot in {*truth, *given}
+            if spaced(str(given.get(slot))) not in (spaced(str(form)) for form in _listed(truth.get(slot)))
+        ]
+    for slot in sorted(wrong):
+        values = [_shown(side[slot]) if slot in side else None for side in (truth, given)]
+        lacks, adds = (None if value is None else slot for value in values)
+        faults.append(Fault(_verdict_of(*values), "slot", values[0], values[1], lacks, adds, slot))
+    faults += _frame_faults(gold, predicted or {})
+    said = map(Line, Dialogues.speakers, (gold.get("system", ""), gold["text"]))
+    domains = sorted({domain_of(fault.name) or fault.name for fault in faults})
+    groups = [("turn", str(gold["turn"])), *(("domain", domain) for domain in domains)]
+    return Explanation([line for line in said if line.text], faults, groups=groups)
+
+
+def _frame_faults(gold: Record, predicted: Record) -> list[Fault]:
+    """In the active intents and the requested slots, where the prediction has those parts."""
+    faults = []
+    if "intents" in gold and "intents" in predicted:
+        intents = predicted["intents"] if isinstance(predicted["intents"], Mapping) else {}
+        for service, intent in gold["intents"].items():
+            if (given := intents.get(service)) != intent:
+                words = None if given is None else _in_plain_text(given)
+                faults.append(Fault(_verdict_of(intent, given), "active intent", intent, words, name=service))
+    if "services" in gold and "requested" in predicted:
+        listed = predicted["requested"]
+        if not isinstance(listed, list) or not all(isinstance(slot, str) for slot in listed):
+            return [*faults, Fault("wrong", "requested slots", "a list of slots", _in_plain_text(listed))]
+        truth: Counter[str] = Counter(gold["requested"])
+        asked = Counter(slot for slot in listed if domain_of(slot) in gold["services"])
+        faults += [Fault("missed", "request", "requested", None, name=slot) for slot in truth - asked]
+        faults += [Fault("invented", "request", None, "requested", name=slot) for slot in asked - truth]
+    return faults
+
+
+def _verdict_of(gold: object, predicted: object) -> Verdict:
+    if predicted is None:
+        return "missed"
+    return "invented" if gold is None else "wrong"
+
+
+def _in_plain_text(value: object) -> str:
     """Of any part of a prediction, however malformed."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def label_fault(part: str, gold: str | None, predicted: object) -> Fault:
-    words = None if predicted is None else in_plain_text(predicted)
+def _label_fault(part: str, gold: str | None, predicted: object) -> Fault:
+    words = None if predicted is None else _in_plain_text(predicted)
     adds = predicted if isinstance(predicted, str) else None
-    return Fault(verdict_of(gold, predicted), part, gold, words, gold, adds, is_confusion=None not in (gold, adds))
+    return Fault(_verdict_of(gold, predicted), part, gold, words, gold, adds, is_confusion=None not in (gold, adds))
 
 
-def spans_of(record: Record) -> list[Record]:
-    """A prediction's may be malformed in any way."""
-    return record["spans"] if isinstance(record["spans"], list) else [record["spans"]]
-
-
-def span_in_words(span: Record, text: str) -> str:
+def _span_in_words(span: Record, text: str) -> str:
     if _has_offsets(span, text):
         return f"{span.get('slot')}={text[span['start'] : span['end']]}"
     return json.dumps(span, ensure_ascii=False)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _shown(value: Any) -> str:
+    return " | ".join(map(str, _listed(value))) or str(value)
 
 
 def _has_offsets(span: object, text: str) -> bool:
@@ -102,7 +267,7 @@ class _Marked(NamedTuple):
     note: str = ""
 
 
-class Alignment:
+class _Alignment:
     """A predicted span is wrong if a gold one has its place, or overlaps it under its name. Any other is invented."""
 
     def __init__(self, part: str, gold: Sequence[Span], predicted: Sequence[Span]) -> None:
@@ -117,8 +282,10 @@ class Alignment:
                 continue
             renamed = max((other for other in unmet if other[1:] == span[1:]), default=None)
             meant = renamed or next((other for other in unmet if _is_shifted(span, other)), None)
-            note = "invented" if meant is None else "wrong name" if renamed else "wrong edges"
-            self.predicted.append(_Marked(span, "wrong" if meant else "invented", note))
+            if meant is None:
+                self.predicted.append(_Marked(span, "invented", "invented"))
+            else:
+                self.predicted.append(_Marked(span, "wrong", "wrong name" if renamed else "wrong edges"))
             self._add(part, meant, span, is_confusion=renamed is not None)
             expected.add(meant)
         self.gold: list[_Marked] = []
@@ -133,7 +300,7 @@ class Alignment:
 
     def _add(self, part: str, gold: Span | None, predicted: Span | None, *, is_confusion: bool = False) -> None:
         lacks, adds = (span.slot if span else None for span in (gold, predicted))
-        verdict = verdict_of(gold, predicted)
+        verdict = _verdict_of(gold, predicted)
         self.faults.append(Fault(verdict, part, lacks, adds, lacks, adds, is_confusion=is_confusion, is_marked=True))
 
 
@@ -141,8 +308,8 @@ def _is_shifted(one: Span, other: Span) -> bool:
     return one.slot == other.slot and one.start < other.end and other.start < one.end
 
 
-def explain_spans(text: str, gold: Sequence[Span], predicted: Sequence[Span]) -> Explanation:
-    found = Alignment("slot", gold, predicted)
+def _mark_spans(text: str, gold: Sequence[Span], predicted: Sequence[Span]) -> Explanation:
+    found = _Alignment("slot", gold, predicted)
     sides = [_in_text(text, side) for side in (found.gold, found.predicted)] if gold or predicted else []
     return Explanation([Line("", text)], found.faults, sides)
 
@@ -157,11 +324,11 @@ def _in_text(text: str, spans: Sequence[_Marked]) -> list[Piece]:
     return pieces
 
 
-def explain_trees(text: str, gold: Tree, predicted: Tree | None) -> Explanation:
+def _mark_trees(text: str, gold: Tree, predicted: Tree | None) -> Explanation:
     """Only the root's label counts as a confused pair."""
     trees = [gold, predicted] if predicted else [gold]
     truth, *given = ([Span(*bracket[:3]) for bracket in tree.brackets] for tree in trees)
-    found = Alignment("bracket", truth, given[0] if given else [])
+    found = _Alignment("bracket", truth, given[0] if given else [])
     faults = [fault._replace(is_confusion=False) for fault in found.faults]
     if predicted and predicted.root != gold.root:
         roots = gold.root, predicted.root

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dialoglue.kinds.base import Comparison, f1_row, read_string
-from dialoglue.kinds.explanation import Fault, in_plain_text, verdict_of
+from dialoglue.kinds.base import Comparison, read_string
 from dialoglue.metrics.frames import JOINT, FrameScores
-from dialoglue.metrics.label_counts import LabelCounts
+from dialoglue.metrics.label_counts import LabelCounts, f1_row
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import DONTCARE, NO_INTENT, NO_VALUE, FramedState, State, domain_of, variants_of
@@ -121,26 +120,6 @@ def compare_frames(
         counts=counts,
         wrong_labels=[(given | expected) - hits for hits, given, expected in sides],
     )
-
-
-def frame_faults(gold: Record, predicted: Record) -> list[Fault]:
-    """In the active intents and the requested slots, where the prediction has those parts."""
-    faults = []
-    if "intents" in gold and "intents" in predicted:
-        intents = predicted["intents"] if isinstance(predicted["intents"], Mapping) else {}
-        for service, intent in gold["intents"].items():
-            if (given := intents.get(service)) != intent:
-                words = None if given is None else in_plain_text(given)
-                faults.append(Fault(verdict_of(intent, given), "active intent", intent, words, name=service))
-    if "services" in gold and "requested" in predicted:
-        listed = predicted["requested"]
-        if not isinstance(listed, list) or not all(isinstance(slot, str) for slot in listed):
-            return [*faults, Fault("wrong", "requested slots", "a list of slots", in_plain_text(listed))]
-        truth: Counter[str] = Counter(gold["requested"])
-        asked = Counter(slot for slot in listed if domain_of(slot) in gold["services"])
-        faults += [Fault("missed", "request", "requested", None, name=slot) for slot in truth - asked]
-        faults += [Fault("invented", "request", None, "requested", name=slot) for slot in asked - truth]
-    return faults
 
 
 def malformed_warning(turns: Sequence[str]) -> str:

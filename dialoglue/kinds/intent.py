@@ -1,12 +1,16 @@
 """Intent classification: the target is one label."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from dialoglue.kinds.base import UNREADABLE, Comparison, Kind, confusions_of, read_string, unranked
+from dialoglue.kinds.base import UNREADABLE, Comparison, Intents, Kind, label_text, read_string
+from dialoglue.kinds.fields import Field
+from dialoglue.kinds.replies import Names, structure_in, unquoted, unwrapped
 from dialoglue.metrics.confidence import ConfidenceScores
-from dialoglue.metrics.label_counts import LabelCounts, single_label
+from dialoglue.metrics.label_counts import LabelCounts, confusions_of, single_label
 from dialoglue.metrics.measures import Measure, Share
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example, Record, Schema
@@ -14,15 +18,81 @@ from dialoglue.types import Example, Record, Schema
 INTENTS_ALONE = 'For the intents of a joint task alone, give its data a card with kind = "intent".'
 
 
+class LabelField(Field):
+    name = "label"
+    column_names = ("label", "intent", "category", "class", "topic", "labels", "intent_name")
+    expected_form = "one of the task's labels"
+
+    @property
+    def is_scored(self) -> bool:
+        return bool(self.labels)
+
+    def read(self, given: Any, row: Example) -> Any:
+        return self.spelt(named_in(given))
+
+    def fits(self, value: Any, row: Example) -> bool:
+        return self.is_known(value)
+
+    def normalised(self, value: Any, row: Example) -> Any:
+        return self.noted(value, self.forgiven(value))
+
+    def is_known(self, label: Any) -> bool:
+        return isinstance(label, str) and label in self.known
+
+    def spelt(self, given: Any) -> Any:
+        label = label_text(given)
+        if not isinstance(label, str) or label in self.known:
+            return label
+        return self._by_typed_value.get(_typed_value(label), label)
+
+    def forgiven(self, given: Any) -> Any:
+        if self.is_known(given):
+            return given
+        inner = unwrapped(given, self.column_names)
+        inner = label_text(inner[0] if isinstance(inner, list) and len(inner) == 1 else inner)
+        texts = (given, inner, unquoted(inner.removesuffix("."))) if isinstance(inner, str) else (given,)
+        return next(filter(self.is_known, (self._names.respelt(self.spelt(text)) for text in texts)), given)
+
+    @cached_property
+    def known(self) -> set[str]:
+        variants = (other for label in self.labels for other in self.schema.variants.get(label, ()))
+        return {*self.labels, *variants, *filter(None, [self.schema.out_of_scope])}
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.known)
+
+    @cached_property
+    def _by_typed_value(self) -> dict[str, str]:
+        """Not where a task tells 1 from 1.0."""
+        values = [_typed_value(label) for label in self.known]
+        repeated = {value for value in values if values.count(value) > 1} if len(set(values)) < len(values) else set()
+        return {value: label for value, label in zip(values, self.known, strict=True) if value not in repeated}
+
+
+def named_in(given: Any) -> Any:
+    """Rasa gives an intent as {"name": ..., "confidence": ...}."""
+    intent = structure_in(given)
+    return intent["name"] if isinstance(intent, Mapping) and {"name", "confidence"} <= intent.keys() else given
+
+
+def _typed_value(label: str) -> str:
+    """Data frames and spreadsheets write 1 as 1.0, and true as True or TRUE."""
+    return label.lower() if label.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0+$", r"\1", label)
+
+
+class _LabelIntents(Intents):
+    def of(self, target: str) -> Sequence[str]:
+        return [target]
+
+
 class IntentKind(Kind):
     name = "intent"
-    has_frames = True
     main_metric = "accuracy"
     target_field = "label"
+    fields = (LabelField,)
+    intents = _LabelIntents()
     label_noun = "intent"
-    precedence = 1
-    has_intents = True
-    yields_to_markup = True
     shot_unit = "per label"
     card_keys = ("out_of_scope",)
 
@@ -35,14 +105,8 @@ class IntentKind(Kind):
     def labels(self, target: str) -> Iterable[str]:
         return [target]
 
-    def intent(self, target: str) -> str:
-        return target
-
-    def shot_group(self, example: Example) -> str:
-        return example.target
-
-    def for_blank_text(self, prediction: Record) -> Record:
-        return unranked(prediction) | {"label": None}
+    def shot_groups(self, example: Example) -> Sequence[str]:
+        return [example.target]
 
     def schema(self, examples: Sequence[Example]) -> Schema:
         return Schema(self.name, labels=tuple(sorted({example.target for example in examples})))

@@ -1,50 +1,101 @@
 """Several intents in one text: the target is a set of labels, with or without slots."""
 
+import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, product
 from typing import Any, ClassVar
 
 import numpy as np
 
-from dialoglue.kinds.base import UNREADABLE, Comparison, Kind, f1_row, label_text, unranked
-from dialoglue.kinds.corrections import Correction, Disputes, of_labels
-from dialoglue.kinds.explanation import Explanation, Line, Wrong, label_fault, span_in_words, spans_of
-from dialoglue.kinds.intent import IntentKind, read_label
-from dialoglue.kinds.slots import SlotsKind, SpanComparison, span_corrections
+from dialoglue.kinds.base import UNREADABLE, Comparison, Intents, Kind, label_text
+from dialoglue.kinds.intent import LabelField, named_in, read_label
+from dialoglue.kinds.replies import NOTHING, structure_in, unwrapped
+from dialoglue.kinds.slot_fields import SpansField
+from dialoglue.kinds.slots import SlotsKind, SpanComparison
 from dialoglue.metrics.confidence import ConfidenceScores
-from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts
+from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts, f1_row
 from dialoglue.metrics.measures import Share
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.example import LabelSet
 from dialoglue.types.spans import Frame
 
+_SEPARATORS = (r"[,;|\n]", ";", r"\|", r"\n", "#", r"\+", "/", "&", r"\s")
+_BULLET = re.compile(r"^\s*([-*\u2022]|\d+\.)[ \t]+", re.MULTILINE)
+_NAME = re.compile(r"\w[\w.-]*")
 NO_LABELS = "(no labels)"
 _SLOTS = SlotsKind()
 
 
+class LabelSetField(LabelField):
+    name = "labels"
+    column_names = ("labels", "intents", "label", "intent", "categories", "classes", "topics")
+    expected_form = "a list of the task's labels"
+    may_be_blank = True
+
+    def read(self, given: Any, row: Example) -> Any:
+        """A cell may have a list as JSON or Python writes it, or names between separators."""
+        labels = structure_in(named_in(given))
+        if isinstance(labels, str):
+            names = list(map(self.spelt, self._parts(labels, self.spelt)))
+            # Each invented label costs precision, as it would in a list. Prose is one error.
+            are_names = len(names) > 1 and all(map(_NAME.fullmatch, names))
+            return names if are_names or self.fits(names, row) else labels
+        if isinstance(labels, list):
+            return list(map(self.spelt, labels))
+        return [label] if self.is_known(label := self.spelt(labels)) else labels
+
+    def fits(self, value: Any, row: Example) -> bool:
+        return isinstance(value, list) and (not value or any(map(self.is_known, value)))
+
+    def normalised(self, value: Any, row: Example) -> Any:
+        labels = unwrapped(value, self.column_names)
+        if isinstance(labels, str):
+            is_nothing = labels.casefold().removesuffix(".") in NOTHING and not self.is_known(self.forgiven(labels))
+            labels = [] if is_nothing else self._parts(_BULLET.sub("", labels), self.forgiven)
+        if not isinstance(labels := [] if labels is None else self.read(labels, row), list):
+            return value
+        return self.noted(value, list(map(self.forgiven, labels)))
+
+    def _parts(self, text: str, respell: Callable[[str], Any]) -> list[str]:
+        """Other signs than the usual ones part a text only where that leaves nothing but labels."""
+        if self.is_known(respell(text)):
+            return [text]
+        ways = [list(filter(None, map(str.strip, re.split(signs, text)))) for signs in _SEPARATORS]
+        return next((parts for parts in ways if all(self.is_known(respell(part)) for part in parts)), ways[0])
+
+
+class _ListedIntents(Intents):
+    field = "labels"
+
+    def of(self, target: LabelSet) -> Sequence[str]:
+        return target.labels
+
+    def single(self, target: LabelSet) -> None:
+        return None
+
+    def are_taught(self, target: LabelSet) -> bool:
+        return True
+
+    def is_right(self, target: LabelSet, prediction: Record) -> bool:
+        return predicted_labels(prediction) == (set(target.labels), 0)
+
+
 class MultilabelKind(Kind):
     name = "multilabel"
-    has_frames = True
     main_metric = "micro_f1"
     target_field = "labels"
+    fields = (LabelSetField, SpansField)
+    intents = _ListedIntents()
     label_noun = "intent"
-    has_label_lists = True
-    precedence = 5
-    has_intents = True
     shot_unit = "per label"
     trivial_baseline = "the most frequent labels"
     card_keys = ("descriptions", "ontology_file")
     card_metrics = ("micro_f1", "macro_f1", "exact_match")
     part_metric = "micro_f1"
-    also_compared = ("slot_f1",)
     optional_parts: ClassVar[Mapping[str, str]] = {"spans": "slot_f1"}
-    target_parts: ClassVar[Mapping[str, Any]] = {"spans": []}
-
-    def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
-        return metric if any(row.target.labels for row in gold) else "exact_match"
 
     def read_target(self, record: Mapping[str, Any], text: str) -> LabelSet:
         if not isinstance(given := record.get("labels"), list | tuple):
@@ -64,34 +115,6 @@ class MultilabelKind(Kind):
     def labels(self, target: LabelSet) -> Iterable[str]:
         return [*target.labels, *(span.slot for span in target.spans)]
 
-    def intents(self, target: LabelSet) -> Iterable[str]:
-        return target.labels
-
-    def teaches_intents(self, target: LabelSet) -> bool:
-        return True
-
-    def predicts_intents(self, prediction: Record) -> bool:
-        return "labels" in prediction
-
-    def topic(self, target: LabelSet) -> str | None:
-        return min(target.labels, default=None)
-
-    def widened(self, record: Record, found: Schema, wanted: Schema) -> Record | None:
-        if found.kind not in (IntentKind.name, SlotsKind.name) or not found.labels:
-            return None
-        rest = {key: value for key, value in record.items() if key != "label"}
-        return rest | {"labels": [] if record.get("label") in (None, found.out_of_scope) else [record["label"]]}
-
-    def abstaining(self, prediction: Record, threshold: float) -> Record:
-        """Only the labels in doubt are dropped."""
-        confidence: float = prediction["confidence"]
-        scores: dict[str, float] = {entry["label"]: entry["score"] for entry in prediction.get("ranking", ())}
-        labels = [label for label in prediction["labels"] if scores.get(label, confidence) >= threshold]
-        return prediction | {"labels": labels, "abstained": confidence < threshold}
-
-    def is_label_right(self, target: LabelSet, prediction: Record) -> bool:
-        return _predicted_labels(prediction) == (set(target.labels), 0)
-
     def shot_groups(self, example: Example) -> Sequence[str]:
         return example.target.labels or [NO_LABELS]
 
@@ -103,44 +126,8 @@ class MultilabelKind(Kind):
     def meaning(self, example: Example) -> Hashable:
         return frozenset(example.target.labels), _SLOTS.meaning(with_spans_alone(example))
 
-    def flaws(self, example: Example) -> Iterable[str]:
-        return _SLOTS.flaws(with_spans_alone(example))
-
-    def for_blank_text(self, prediction: Record) -> Record:
-        return unranked(prediction) | {key: [] for key in ("labels", "spans") if key in prediction}
-
     def predicted_part(self, record: Record) -> Record:
         return {key: record[key] for key in ("labels", "spans", "confidence") if key in record}
-
-    def as_frame(self, prediction: Record) -> Record:
-        """Several intents are joined by +, as Rasa writes them."""
-        return prediction | {"label": "+".join(sorted(prediction["labels"] or ())) or None}
-
-    def phrases(self, record: Record, text: str) -> list[str]:
-        spans = spans_of(record) if record.get("spans") else []
-        return [*sorted(map(str, _listed(record["labels"]))), *(span_in_words(span, text) for span in spans)]
-
-    def explain(self, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
-        truth, (given, malformed) = set(gold["labels"]), _predicted_labels(predicted)
-        lacking, added = sorted(truth - given), sorted(given - truth)
-        if len(lacking) == len(added) == 1:
-            faults = [label_fault(self.label_noun, lacking[0], added[0])]
-        else:
-            faults = [label_fault(self.label_noun, label, None) for label in lacking]
-            faults += [label_fault(self.label_noun, None, label) for label in added]
-        if malformed and predicted:
-            faults.append(label_fault(self.label_noun, None, {"labels": predicted["labels"]}))
-        right = [Line("Intents, predicted rightly", ", ".join(sorted(truth & given)))] if truth & given else []
-        row = {"text": gold["text"], "spans": gold.get("spans") or []}
-        spans = _SLOTS.explain(row, _spans_alone(predicted), wrong)
-        is_scored = (
-            "spans" in (predicted or {})
-            if wrong is None
-            else any({fault.lacks, fault.adds} & set(wrong) for fault in spans.faults)
-        )
-        if is_scored and spans.faults:
-            return replace(spans, faults=[*faults, *spans.faults], given=right)
-        return Explanation(spans.said, faults, given=right)
 
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         labels = self.schema(gold).labels
@@ -148,7 +135,7 @@ class MultilabelKind(Kind):
         right, wrong_labels, malformed = [], [], []
         confusions: Counter[tuple[str, str]] = Counter()
         for row, prediction in zip(gold, predictions, strict=True):
-            truth, (given, faults) = set(row.target.labels), _predicted_labels(prediction)
+            truth, (given, faults) = set(row.target.labels), predicted_labels(prediction)
             malformed += [row.id] * bool(faults)
             if prediction is None and not truth and schema.is_user_task:
                 faults = 1  # With no label to miss, it would cost nothing.
@@ -189,9 +176,6 @@ class MultilabelKind(Kind):
             wrong_labels=wrong_labels,
         )
 
-    def corrections(self, disputes: Disputes) -> list[list[Correction]]:
-        return disputes.each(of_labels, span_corrections)
-
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
         """As many of the most frequent labels as give the best micro F1."""
         counts = Counter(sorted(label for row in train for label in row.target.labels)).most_common()
@@ -217,7 +201,7 @@ def with_spans_alone(example: Example) -> Example:
     return replace(example, target=example.target and Frame(example.target.spans))
 
 
-def _spans_alone(prediction: Record | None) -> Record | None:
+def spans_alone(prediction: Record | None) -> Record | None:
     return prediction and {"spans": [] if prediction.get("spans") is None else prediction["spans"]}
 
 
@@ -225,14 +209,10 @@ def _scored_spans(prediction: Record | None, schema: Schema) -> Record | None:
     """Give its spans, which on a user's task are malformed and not empty if the reply was unreadable."""
     if prediction and UNREADABLE in prediction and schema.is_user_task:
         return {"spans": None, UNREADABLE: prediction[UNREADABLE]}
-    return _spans_alone(prediction)
+    return spans_alone(prediction)
 
 
-def _listed(labels: object) -> Sequence[object]:
-    return labels if isinstance(labels, list | tuple) else [labels]
-
-
-def _predicted_labels(prediction: Record | None) -> tuple[set[str], int]:
+def predicted_labels(prediction: Record | None) -> tuple[set[str], int]:
     """The names, and how many entries are no name."""
     given = [] if prediction is None else prediction["labels"]
     if not isinstance(given, list | tuple):

@@ -1,30 +1,46 @@
 """Semantic parsing: the target is a bracketed tree over the text's words."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from dialoglue.kinds.base import Comparison, Kind, confusions_of, read_string, unranked
-from dialoglue.kinds.explanation import Explanation, Fault, Wrong, explain_trees, in_plain_text
-from dialoglue.metrics.label_counts import LabelCounts
+from dialoglue.kinds.base import Comparison, Kind, read_string
+from dialoglue.kinds.fields import Field
+from dialoglue.kinds.replies import unwrapped
+from dialoglue.metrics.label_counts import LabelCounts, confusions_of
 from dialoglue.metrics.measures import Measure, Share
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example, Record, Schema
-from dialoglue.types.spans import word_offsets
 from dialoglue.types.trees import Bracket, Tree, parse_tree
 
 _SLOT_PREFIX = "SL:"
 Constituents = Counter[tuple[str, int, int, tuple[str, ...]]]
 
 
+class TreeField(Field):
+    name = "parse"
+    column_names = ("parse", "semantic_parse", "seqlogical", "tree", "label")
+    expected_form = "a tree such as [IN:GET_TIME what time ]"
+
+    def fits(self, value: Any, row: Example) -> bool:
+        return predicted_tree({self.name: value}) is not None
+
+    def normalised(self, value: Any, row: Example) -> Any:
+        if self.fits(value, row) or not isinstance(inner := unwrapped(value, self.column_names), str):
+            return value
+        for text in (inner, re.sub(r"\s*\]", " ]", inner)):
+            if self.fits(text, row):
+                return self.noted(value, text)
+        return value
+
+
 class ParseKind(Kind):
     name = "parse"
-    has_frames = True
     main_metric = "exact_match"
     target_field = "parse"
+    fields = (TreeField,)
     label_noun = "bracket"
-    precedence = 6
     trivial_baseline = "the most frequent intent without slots"
     part_metric = "bracket_f1"
 
@@ -46,33 +62,10 @@ class ParseKind(Kind):
     def meaning(self, example: Example) -> Hashable:
         return example.target.brackets
 
-    def as_frame(self, prediction: Record) -> Record:
-        """The root, and a span for each bracket below it."""
-        if (tree := predicted_tree(prediction)) is None or len(words := word_offsets(prediction["text"])) != len(
-            tree.words
-        ):
-            return {}
-        spans = [
-            {"slot": label, "start": words[start][0], "end": words[end - 1][1]}
-            for label, start, end, _ in tree.brackets[1:]
-            if start < end
-        ]
-        return prediction | {"label": tree.root, "spans": spans}
-
-    def for_blank_text(self, prediction: Record) -> Record:
-        return unranked(prediction) | {"parse": None}
-
     def schema(self, examples: Sequence[Example]) -> Schema:
         labels = sorted({bracket.label for example in examples for bracket in example.target.brackets})
         slots = {label: "" for label in labels if label.startswith(_SLOT_PREFIX)}
         return Schema(self.name, tuple(label for label in labels if label not in slots), slots)
-
-    def explain(self, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
-        found = explain_trees(gold["text"], parse_tree(gold["parse"]), tree := predicted_tree(predicted))
-        if predicted is None or tree is not None:
-            return found
-        malformed = Fault("wrong", "tree", "a well-formed one", in_plain_text(predicted["parse"]))
-        return replace(found, faults=[malformed, *found.faults])
 
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         trees = [predicted_tree(prediction) for prediction in predictions]

@@ -1,11 +1,9 @@
 """What the kinds of GLUE and SuperGLUE share: a row is a text, and often a second one to set against it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from dialoglue.kinds.base import Kind, read_string
-from dialoglue.kinds.explanation import Explanation, Line, Wrong
 from dialoglue.types import Example, Record
 
 SECOND_TEXT = "text_pair"
@@ -27,16 +25,6 @@ class PassageKind(Kind):
 
     def labels(self, target: Any) -> Iterable[str]:
         return ()
-
-    def explain(self, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
-        roles = {"text": "Text", SECOND_TEXT: "Second text", "question": "Question"}
-        said = [Line(role, gold[key]) for key, role in roles.items() if key in gold]
-        return replace(
-            super().explain(gold, predicted),
-            said=said if said[1:] else [Line("", gold["text"])],
-            given=[Line("Choices", " | ".join(gold["choices"]))] if "choices" in gold else [],
-            groups=[("category", name) for name in gold.get("categories", ())],
-        )
 
 
 def optional_strings(record: Mapping[str, Any], *keys: str) -> Record:

@@ -1,5 +1,6 @@
 """Giving a text or a pair of texts a number."""
 
+import re
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -7,30 +8,44 @@ from typing import Any
 import numpy as np
 
 from dialoglue.kinds.base import Comparison
-from dialoglue.kinds.corrections import Correction, Disputes, of_numbers
-from dialoglue.kinds.explanation import Explanation, Wrong
+from dialoglue.kinds.fields import Field
 from dialoglue.kinds.passage import PassageKind
+from dialoglue.kinds.replies import unwrapped
 from dialoglue.metrics.measures import Correlation, Measure, finite_number
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example, Record, Schema
 
+_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?!\d{3}$)\d+)")
+"""1,234 may be a thousand, and stays unread."""
 _NEAR = 0.1
 """For error lists alone: a prediction within this share of the gold's range counts as right."""
+
+
+class NumberField(Field):
+    name = "score"
+    column_names = ("score", "label", "similarity")
+    expected_form = "a number"
+    is_number = True
+
+    def read(self, given: Any, row: Example) -> Any:
+        return given.replace(",", ".") if isinstance(given, str) and _DECIMAL_COMMA.fullmatch(given) else given
+
+    def fits(self, value: Any, row: Example) -> bool:
+        return finite_number(value) is not None
+
+    def normalised(self, value: Any, row: Example) -> Any:
+        inner = self.read(unwrapped(value, self.column_names), row)
+        return self.noted(value, inner) if self.fits(inner, row) and not self.fits(value, row) else value
 
 
 class RegressionKind(PassageKind):
     name = "regression"
     main_metric = "pearson"
     target_field = "score"
-    precedence = 0
-    yields_to_markup = True
+    fields = (NumberField,)
     trivial_baseline = "the mean score"
     has_labels = False
     card_metrics = ("pearson", "spearman")
-
-    def can_lead(self, metric: str) -> bool:
-        """Ranks change with each resample, so Spearman's correlation has no interval."""
-        return metric == self.main_metric
 
     def read_target(self, record: Mapping[str, Any], text: str) -> float:
         if (score := finite_number(record.get("score"))) is None:
@@ -39,10 +54,6 @@ class RegressionKind(PassageKind):
 
     def write_target(self, target: float) -> Record:
         return {"score": target}
-
-    def explain(self, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
-        number = finite_number(predicted["score"]) if predicted else None
-        return super().explain(gold, predicted if number is None else {"score": float(f"{number:.5g}")})
 
     def schema(self, examples: Sequence[Example]) -> Schema:
         return Schema(self.name)
@@ -72,9 +83,6 @@ class RegressionKind(PassageKind):
             f"scale: {first_few(faulty)}."
         ] * bool(faulty)
         return Comparison(measures, list(map(bool, right)), warnings=warnings)
-
-    def corrections(self, disputes: Disputes) -> list[list[Correction]]:
-        return of_numbers(disputes)
 
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
         return {"score": fmean([example.target for example in train] or [0.0])}

@@ -8,55 +8,36 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dialoglue.kinds.base import (
-    UNREADABLE,
-    Comparison,
-    Kind,
-    confusions_of,
-    f1_row,
-    read_string,
-    unranked,
-    whole_number,
-)
-from dialoglue.kinds.corrections import Correction, Dispute, Disputes, of_spans
-from dialoglue.kinds.explanation import (
-    Explanation,
-    Fault,
-    Line,
-    Wrong,
-    explain_spans,
-    label_fault,
-    span_in_words,
-    spans_of,
-)
-from dialoglue.kinds.intent import IntentKind, compare_intents, frequency_ranking, read_label
-from dialoglue.metrics.confidence import LABEL_CONFIDENCE
-from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts
-from dialoglue.metrics.measures import Share, finite_number
+from dialoglue.kinds.base import UNREADABLE, Comparison, Intents, Kind, read_string, whole_number
+from dialoglue.kinds.intent import LabelField, compare_intents, frequency_ranking, read_label
+from dialoglue.kinds.slot_fields import SpansField
+from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts, confusions_of, f1_row
+from dialoglue.metrics.measures import Share
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example, Record, Schema, plain_words
 from dialoglue.types.spans import Frame, Span
 
+INTENT_METRIC = "accuracy"
+"""In a joint task, whose main metric ignores the intent, the one that judges a model of intents alone."""
+
+
+class _FrameIntents(Intents):
+    def of(self, target: Frame) -> Sequence[str]:
+        return [target.label] if target.label else []
+
 
 class SlotsKind(Kind):
     name = "slots"
-    has_frames = True
     main_metric = "f1"
     target_field = "spans"
+    fields = (SpansField, LabelField)
+    intents = _FrameIntents()
     label_noun = "slot"
-    reads_markup = True
     trivial_baseline = "no spans"
     card_keys = ("transfer.metric", "out_of_scope")
     card_metrics = ("micro_f1",)
     part_metric = "micro_f1"
-    also_compared = ("accuracy",)
     optional_parts: ClassVar[Mapping[str, str]] = {"label": "accuracy"}
-    target_parts: ClassVar[Mapping[str, Any]] = {"label": None, "spans": []}
-    has_intents = True
-    intent_metric = "accuracy"
-
-    def telling_metric(self, metric: str, gold: Sequence[Example], schema: Schema) -> str:
-        return metric if any(row.target.spans for row in gold) else "exact_match"
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         requested = record.get("requested") or []
@@ -84,49 +65,9 @@ class SlotsKind(Kind):
     def labels(self, target: Frame) -> Iterable[str]:
         return filter(None, [target.label, *(span.slot for span in target.spans)])
 
-    def intents(self, target: Frame) -> Iterable[str]:
-        return filter(None, [target.label])
-
-    def intent(self, target: Frame) -> str | None:
-        return target.label
-
-    def widened(self, record: Record, found: Schema, wanted: Schema) -> Record | None:
-        return {**record, "spans": []} if found.kind == IntentKind.name and wanted.labels else None
-
-    def from_intent(self, prediction: Record) -> Record:
-        return {"spans": [], **prediction, LABEL_CONFIDENCE: prediction["confidence"]}
-
     def meaning(self, example: Example) -> Hashable:
         values = ((slot, plain_words(example.text[start:end])) for slot, start, end in example.target.spans)
         return example.target.label, frozenset(values)
-
-    def flaws(self, example: Example) -> Iterable[str]:
-        values = ((slot, example.text[start:end]) for slot, start, end in example.target.spans)
-        return (f"{slot} {value!r}" for slot, value in values if value != value.strip())
-
-    def for_blank_text(self, prediction: Record) -> Record:
-        nothing: Record = {"spans": []}
-        return unranked(prediction) | nothing | {"label": None} if "label" in prediction else prediction | nothing
-
-    def phrases(self, record: Record, text: str) -> list[str]:
-        label = [str(record["label"])] if "label" in record else []
-        return label + [span_in_words(span, text) for span in spans_of(record)]
-
-    def explain(self, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
-        text, label, record = gold["text"], gold.get("label"), predicted or {"spans": []}
-        truth = list(dict.fromkeys(read_span(span, text) for span in gold["spans"]))
-        found = explain_spans(text, truth, predicted_spans(record, text)[0])
-        faults = list(found.faults)
-        for span in spans_of(record):
-            for faulty in predicted_spans({"spans": [span]}, text)[1]:
-                words = f"{span_in_words(span, text)}, which is no span of the text"
-                faults.append(Fault("invented", "slot", None, words, adds=faulty.slot))
-        given = [Line("Requested slots", ", ".join(gold["requested"]))] if gold.get("requested") else []
-        if label and label == record.get("label"):
-            given.append(Line("Intent, predicted rightly", label))
-        elif label and ("label" in record or label in (wrong or ())):
-            faults.insert(0, label_fault(IntentKind.label_noun, label, record.get("label")))
-        return replace(found, faults=faults, given=given)
 
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         spans = SpanComparison(gold, [example.target.spans for example in gold], predictions, schema)
@@ -158,9 +99,6 @@ class SlotsKind(Kind):
             wrong_labels=wrong_labels,
             invented_slots=len(spans.invented),
         )
-
-    def corrections(self, disputes: Disputes) -> list[list[Correction]]:
-        return disputes.each(span_corrections)
 
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
         labels = [example.target.label for example in train if example.target.label is not None] or schema.labels
@@ -195,17 +133,6 @@ def predicted_spans(prediction: Record | None, text: str) -> tuple[list[Span], l
         except InputError:
             faulty.append(Span(str(value.get("slot")) if isinstance(value, Mapping) else NAMELESS, 0, 0))
     return list(dict.fromkeys(spans)), faulty
-
-
-def span_corrections(case: Dispute) -> Iterable[Correction]:
-    if "spans" not in case.predicted or not (case.gold.get("spans") or case.predicted["spans"]):
-        return ()
-    confidences = {
-        span: finite_number(record.get("confidence", case.confidence))
-        for record in case.prediction["spans"]
-        for span in predicted_spans({"spans": [record]}, case.row.text)[0]
-    }
-    return of_spans(case, confidences)
 
 
 class SpanComparison:

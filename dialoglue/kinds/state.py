@@ -1,31 +1,29 @@
 """Dialogue state tracking: the target is each slot's value after a user's turn."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from dialoglue.kinds.base import Comparison, Kind, f1_row, percent, read_string, whole_number
-from dialoglue.kinds.corrections import Correction, Disputes, of_states
-from dialoglue.kinds.explanation import Explanation, Fault, Line, Wrong, in_plain_text, verdict_of
+from dialoglue.kinds.base import Comparison, Dialogues, Kind, read_string, whole_number
 from dialoglue.kinds.frames import (
     WORDING_MARK,
     compare_frames,
-    frame_faults,
     malformed_warning,
     read_frames,
     read_services,
     with_whole_states,
     write_frames,
 )
-from dialoglue.kinds.state_scores import Outcome, domain_table, outcome_of, turn_table
+from dialoglue.kinds.state_fields import IntentsField, RequestedField, StateField
 from dialoglue.metrics.frames import BY_TURN
-from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts
-from dialoglue.metrics.measures import Measure, Share
+from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts, f1_row
+from dialoglue.metrics.measures import Measure, Share, percent
+from dialoglue.metrics.states import Outcome, domain_table, outcome_of, turn_table
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.limits import MOST_TURNS
 from dialoglue.types import Example, Record, Schema
-from dialoglue.types.states import NO_VALUE, FramedState, State, Variants, domain_of, part_of, spaced, variants_of
+from dialoglue.types.states import NO_VALUE, State, Variants, domain_of, spaced, variants_of
 
 BARE_TURN = {"system", "text", "turn", "services"}
 """The keys of an input that needs no dialogue's name."""
@@ -37,17 +35,17 @@ class StateKind(Kind):
     name = "state"
     main_metric = "joint_goal_accuracy"
     target_field = "state"
-    precedence = 7
+    fields = (StateField, IntentsField, RequestedField)
+    dialogues = Dialogues()
     shot_unit = "dialogues"
-    unit_name = "dialogue"
     label_noun = "slot"
-    speakers = ("System", "User")
-    is_sequential = True
     trivial_baseline = "an empty state"
     card_keys = ("slots_file", "variants_file")
     card_metrics = (BY_TURN,)
-    also_compared = ("active_intent_accuracy", "requested_slots_f1")
-    optional_parts: ClassVar[Mapping[str, str]] = dict(zip(("intents", "requested"), also_compared, strict=True))
+    optional_parts: ClassVar[Mapping[str, str]] = {
+        "intents": "active_intent_accuracy",
+        "requested": "requested_slots_f1",
+    }
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
         """Turns without a number count up within their dialogue. Bare texts to predict form one dialogue."""
@@ -92,25 +90,11 @@ class StateKind(Kind):
         state = {slot: list(value.forms) if isinstance(value, Variants) else value for slot, value in target.items()}
         return {"state": state} | write_frames(target)
 
-    def right_prediction(self, target: State) -> Record:
-        """It has one of each value's variants."""
-        return {"state": {slot: variants_of(value)[0] for slot, value in target.items()}} | write_frames(target)
-
     def labels(self, target: State) -> Iterable[str]:
         return target
 
     def meaning(self, example: Example) -> Hashable:
         return frozenset((slot, frozenset(variants_of(value))) for slot, value in example.target.items())
-
-    def anonymous(self, example: Example, alias: Callable[[str], str]) -> Example:
-        unit, context = self.unit(example), example.context
-        dialogue = alias(unit) + context["dialogue"].removeprefix(unit)
-        return Example(f"{dialogue}:{context['turn']}", example.text, {**context, "dialogue": dialogue})
-
-    def with_stand_in_targets(self, examples: Sequence[Example], schema: Schema) -> list[Example]:
-        return [
-            replace(row, target=FramedState.of({}, {}, ()) if "services" in row.context else {}) for row in examples
-        ]
 
     def utterances(self, example: Example) -> Sequence[str]:
         return [example.context["system"], example.text]
@@ -123,59 +107,8 @@ class StateKind(Kind):
     def schema(self, examples: Sequence[Example]) -> Schema:
         return Schema(self.name, slots=dict.fromkeys(sorted({slot for row in examples for slot in row.target}), ""))
 
-    def slot_domains(self, schema: Schema) -> list[str]:
-        return sorted(set(map(domain_of, schema.slots)) - {""})
-
-    def with_services(self, found: Schema, declared: Schema) -> Schema:
-        """A tracker is to follow the services that no training row has, too."""
-        return declared
-
-    def describe_slot(self, name: str, schema: Schema) -> Record:
-        known = {"values": list(schema.values.get(name, ())), "spoken": dict(schema.spoken.get(name, {}))}
-        return super().describe_slot(name, schema) | known
-
-    def for_table(self, records: list[Record], schema: Schema) -> list[Record]:
-        """A slot with a list of variants in any row has a list in all."""
-        slots = dict.fromkeys([*schema.slots, *(slot for record in records for slot in record["state"])], "none")
-        listed = {slot for record in records for slot, value in record["state"].items() if isinstance(value, list)}
-        states = (
-            slots | state | {slot: _listed(state.get(slot, [])) for slot in listed}
-            for state in (record["state"] for record in records)
-        )
-        intents = dict.fromkeys(service for record in records for service in record.get("intents", ()))
-        return [
-            record | {"state": state} | ({"intents": intents | record["intents"]} if "intents" in record else {})
-            for record, state in zip(records, states, strict=True)
-        ]
-
     def predicted_part(self, record: Record) -> Record:
         return {key: record[key] for key in ("state", "intents", "requested", "confidence") if key in record}
-
-    def phrases(self, record: Record, text: str) -> list[str]:
-        state = record["state"]
-        return [f"{slot}={_shown(value)}" for slot, value in state.items()] if isinstance(state, dict) else []
-
-    def explain(self, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
-        """Only the slots that differ. The scorer knows the task's variants, so its word on them counts."""
-        state, truth = predicted["state"] if predicted else {}, gold["state"]
-        faults = [] if isinstance(state, dict) else [Fault("wrong", "state", "slots with values", in_plain_text(state))]
-        given = {} if faults else {slot: value for slot, value in state.items() if value not in NO_VALUE}
-        if wrong is None:
-            given = part_of(given, gold["services"].__contains__) if "services" in gold else given
-            wrong = [
-                slot
-                for slot in {*truth, *given}
-                if spaced(str(given.get(slot))) not in (spaced(str(form)) for form in _listed(truth.get(slot)))
-            ]
-        for slot in sorted(wrong):
-            values = [_shown(side[slot]) if slot in side else None for side in (truth, given)]
-            lacks, adds = (None if value is None else slot for value in values)
-            faults.append(Fault(verdict_of(*values), self.label_noun, values[0], values[1], lacks, adds, slot))
-        faults += frame_faults(gold, predicted or {})
-        said = map(Line, self.speakers, (gold.get("system", ""), gold["text"]))
-        domains = sorted({domain_of(fault.name) or fault.name for fault in faults})
-        groups = [("turn", str(gold["turn"])), *(("domain", domain) for domain in domains)]
-        return Explanation([line for line in said if line.text], faults, groups=groups)
 
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         if any("services" in row.context for row in gold):
@@ -209,9 +142,6 @@ class StateKind(Kind):
             wrong_labels=[outcome.wrong for outcome in outcomes],
         )
 
-    def corrections(self, disputes: Disputes) -> list[list[Correction]]:
-        return of_states(disputes)
-
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
         return {"state": {}, "confidence": sum(not example.target for example in train) / max(len(train), 1)}
 
@@ -235,12 +165,26 @@ def _read_value(state: Mapping[str, Any], slot: str) -> str:
     return Variants.of(forms)
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _warnings(outcomes: Sequence[Outcome], invented: Counter[str]) -> list[str]:
+    warnings = []
+    if malformed := [f"{outcome.dialogue}:{outcome.turn}" for outcome in outcomes if outcome.is_malformed]:
+        warnings.append(malformed_warning(malformed))
+    if invented:
+        turns = sum(not invented.keys().isdisjoint(outcome.given) for outcome in outcomes)
+        warnings.append(
+            f"{counted(turns, 'turn')} with a slot that the task does not have, counted as wrong: "
+            f"{first_few([repr(slot) for slot, _ in invented.most_common()])}."
+        )
+    return warnings
 
 
-def _shown(value: Any) -> str:
-    return " | ".join(map(str, _listed(value))) or str(value)
+def dialogues_of(examples: Sequence[Example]) -> list[list[int]]:
+    """The positions of each dialogue's turns, in the order of the turns."""
+    dialogues: dict[str, dict[int, int]] = defaultdict(dict)
+    for position, example in enumerate(examples):
+        if dialogues[example.context["dialogue"]].setdefault(example.context["turn"], position) != position:
+            raise InputError(f"The turn {example.id} is repeated. Give each turn of a dialogue its own number.")
+    return [[turns[turn] for turn in sorted(turns)] for turns in dialogues.values()]
 
 
 def with_one_variant(examples: Sequence[Example]) -> Sequence[Example]:
@@ -264,23 +208,11 @@ def _variant(forms: Sequence[str], earlier: str | None, said: Sequence[str]) -> 
     return next(spoken, forms[0])
 
 
-def dialogues_of(examples: Sequence[Example]) -> list[list[int]]:
-    """The positions of each dialogue's turns, in the order of the turns."""
-    dialogues: dict[str, dict[int, int]] = defaultdict(dict)
-    for position, example in enumerate(examples):
-        if dialogues[example.context["dialogue"]].setdefault(example.context["turn"], position) != position:
-            raise InputError(f"The turn {example.id} is repeated. Give each turn of a dialogue its own number.")
-    return [[turns[turn] for turn in sorted(turns)] for turns in dialogues.values()]
+def slot_domains(schema: Schema) -> list[str]:
+    """List the domains of a state task, where slots have them and not rows. Any other task has none.
 
-
-def _warnings(outcomes: Sequence[Outcome], invented: Counter[str]) -> list[str]:
-    warnings = []
-    if malformed := [f"{outcome.dialogue}:{outcome.turn}" for outcome in outcomes if outcome.is_malformed]:
-        warnings.append(malformed_warning(malformed))
-    if invented:
-        turns = sum(not invented.keys().isdisjoint(outcome.given) for outcome in outcomes)
-        warnings.append(
-            f"{counted(turns, 'turn')} with a slot that the task does not have, counted as wrong: "
-            f"{first_few([repr(slot) for slot, _ in invented.most_common()])}."
-        )
-    return warnings
+    A row then belongs to each domain that it has a slot of.
+    """
+    if schema.kind != StateKind.name:
+        return []
+    return sorted(set(map(domain_of, schema.slots)) - {""})

@@ -70,7 +70,7 @@ class HeldOut:
     def _copies(self, passages: Sequence["_Passage"], others: Sequence["_Passage"]) -> list[Example]:
         """Find the rows of the passages that have a copy among the others."""
         ours, theirs = ({passage.hashes for passage in side} for side in (passages, others))
-        found = copied(ours, theirs, self.beside) if self.kind.is_sequential else theirs
+        found = copied(ours, theirs, self.beside) if self.kind.dialogues else theirs
         return [row for rows, hashes in passages if hashes in found for row in rows]
 
     def _matches_across_kinds(self, rows: Sequence[Example], kind: Kind) -> tuple[set[int], list[Example]]:
@@ -93,7 +93,7 @@ class _Passage(NamedTuple):
 
 
 def _hashed(kind: Kind, rows: Sequence[Example]) -> list[_Passage]:
-    if kind.is_sequential:
+    if kind.dialogues:
         return [_Passage(turns, dialogue_trace(turns)) for turns in passages_of(kind, rows)]
     return [_Passage([row], (value,)) for row, value in zip(rows, copy_hashes(kind, rows), strict=True)]
 

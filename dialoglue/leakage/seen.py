@@ -51,7 +51,7 @@ class SeenTexts:
     def of(cls, kind: Kind, rows: Iterable[Example]) -> Self:
         passages = passages_of(kind, rows)
         texts = (value for passage in passages for value in _text_hashes(*_texts(kind, passage)))
-        if kind.is_sequential:
+        if kind.dialogues:
             return cls(_distinct(texts), dialogues=frozenset(map(dialogue_trace, passages)))
         return cls(_distinct(chain(copy_hashes(kind, [row for (row,) in passages]), texts)))
 
@@ -87,7 +87,7 @@ class SeenTexts:
         The dialogues `beside` these help to tell the common turns.
         """
         passages, seen = passages_of(kind, rows), set[int]()
-        if kind.is_sequential:
+        if kind.dialogues:
             traces = list(map(dialogue_trace, passages))
             copies, distinctive = copied(traces, self.dialogues, beside), distinctive_turns(traces)
             seen.update(place for place, trace in enumerate(traces) if trace in copies)
@@ -117,7 +117,7 @@ def _texts(kind: Kind, passage: Sequence[Example]) -> tuple[list[str], bool]:
     """Give all that is said, and whether each text is only a part of the input."""
     texts = [text for row in passage for text in kind.utterances(row) if text.strip()]
     is_reply = bool(passage[0].context.get("requested") or passage[0].conversation)
-    return texts, kind.is_sequential or len(texts) > 1 or is_reply
+    return texts, kind.dialogues is not None or len(texts) > 1 or is_reply
 
 
 def _text_hashes(texts: Iterable[str], have_context: bool) -> Iterator[int]:

@@ -100,7 +100,7 @@ def _repeats(task: Task, rows: Sequence[Example], allowed: Splits, records: Sequ
     for passage in passages_of(kind, rows):
         if all(text_key(text) in keys for row in passage for text in kind.utterances(row)):
             repeats.update(row.id for row in passage)
-    for seen in records if kind.is_sequential else ():  # A dialogue is a copy before all of it is.
+    for seen in records if kind.dialogues else ():  # A dialogue is a copy before all of it is.
         for texts in filter(None, (seen.trained, seen.validated, seen.unlabelled)):
             repeats.update(
                 row.id for row in texts.within(kind, allowed).rows_among(kind, rows, beside=_dialogues(records))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import RandomState
 
-from dialoglue.metrics.measures import Floats, Measure, Share, Statistics, Units, quotient, tallied
+from dialoglue.metrics.measures import Floats, Measure, Share, Statistics, Units, percent, quotient, tallied
+from dialoglue.types import Record
 
 Found = tuple[Collection[str], Collection[str], Collection[str]]
 """The labels of a row's hits, of its predictions and of its gold, each as often as it occurs."""
@@ -165,3 +166,17 @@ def single_label(gold: str, predicted: object) -> Found:
 def counts_by_label(hits: Iterable[str], predicted: Iterable[str], gold: Iterable[str]) -> dict[str, Counts]:
     tallies = [Counter(labels) for labels in (hits, predicted, gold)]
     return {label: Counts(*(tally[label] for tally in tallies)) for label in sorted({*tallies[1], *tallies[2]})}
+
+
+def f1_row(hits: int, predicted: int, gold: int) -> Record:
+    return {
+        "precision": percent(hits, predicted),
+        "recall": percent(hits, gold),
+        "f1": percent(2 * hits, predicted + gold),
+        "gold": gold,
+        "predicted": predicted,
+    }
+
+
+def confusions_of(pairs: Iterable[tuple[str | None, object]]) -> Counter[tuple[str, str]]:
+    return Counter((gold, given) for gold, given in pairs if gold and isinstance(given, str) and given != gold)

@@ -120,6 +120,10 @@ class Correlation(Measure):
         return self.aggregate(totals + np.outer(random.standard_exponential(len(totals)), row))
 
 
+def percent(part: float, whole: float) -> float:
+    return 100 * part / whole if whole else 0.0
+
+
 def quotient(part: ArrayLike, whole: ArrayLike) -> Floats:
     """0 where there is no whole."""
     is_defined = np.greater(whole, 0)

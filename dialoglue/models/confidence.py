@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import FiniteFloat
 
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.base import Kind
+from dialoglue.kinds.base import Kind, intent_of
 from dialoglue.leakage.seen import SeenTexts
 from dialoglue.metrics.confidence import is_rejection, label_confidence, with_label_confidence
 from dialoglue.models.estimator import Estimator
@@ -169,7 +169,20 @@ def abstaining(kind: Kind, predictions: list[Record], threshold: float | None) -
         return predictions
     if not all("confidence" in prediction for prediction in predictions):
         raise InputError(f"This model for {kind.name} gives no confidence. Leave out `threshold=`.")
-    return [kind.abstaining(prediction, threshold) for prediction in predictions]
+    return [_abstaining(kind, prediction, threshold) for prediction in predictions]
+
+
+def _abstaining(kind: Kind, prediction: Record, threshold: float) -> Record:
+    """Drop the labels that are in doubt. A label is judged by its own confidence, and not by a span's."""
+    if kind.name == "multilabel":
+        confidence: float = prediction["confidence"]
+        scores: dict[str, float] = {entry["label"]: entry["score"] for entry in prediction.get("ranking", ())}
+        labels = [label for label in prediction["labels"] if scores.get(label, confidence) >= threshold]
+        return prediction | {"labels": labels, "abstained": confidence < threshold}
+    is_unsure = label_confidence(prediction) < threshold
+    if is_unsure and "label" in prediction:
+        return prediction | {"abstained": is_unsure, "label": None}
+    return prediction | {"abstained": is_unsure}
 
 
 Predict = Callable[[Sequence[Example], int], list[Record]]
@@ -184,18 +197,20 @@ def calibrate(
     """
     schema = estimator.schema
     kind, outside = KINDS[schema.kind], schema.out_of_scope
-    rows = [row for row in stage.validation if kind.teaches_intents(row.target) and not is_blank(row.text)]
+    if kind.intents is None:
+        return None, None
+    rows = [row for row in stage.validation if kind.intents.are_taught(row.target) and not is_blank(row.text)]
     if not (rows and schema.labels and recipe.family.gives_confidence):
         return None, None
     with processes.in_step():
         predictions = predict([row.without_answers() for row in rows], 1)
-    if not all(map(kind.predicts_intents, predictions)):
+    if not all(kind.intents.field in prediction for prediction in predictions):
         return None, None  # No training row had an intent.
     calibration = None
     # The trivial baseline is as sure of one text as of another, and its frequencies need no calibration.
     if len(set(map(label_confidence, predictions))) > 1:
-        right = [kind.is_label_right(row.target, one) for row, one in zip(rows, predictions, strict=True)]
-        choices = None if kind.has_label_lists else len(schema.labels)
+        right = [kind.intents.is_right(row.target, one) for row, one in zip(rows, predictions, strict=True)]
+        choices = None if kind.name == "multilabel" else len(schema.labels)
         calibration = Calibration.fitted(predictions, right, choices, outside)
         predictions = list(map(calibration.applied, predictions))
     if outside is None:
@@ -204,6 +219,6 @@ def calibrate(
     if earlier:
         known = set(map(id, earlier.rows_among(kind, [one.row for one in out_of_fold])))
         out_of_fold = [one for one in out_of_fold if id(one.row) not in known]
-    threshold = choose_threshold(predictions, [str(kind.intent(row.target)) for row in rows], outside, out_of_fold)
+    threshold = choose_threshold(predictions, [str(intent_of(kind, row.target)) for row in rows], outside, out_of_fold)
     estimator.training["out_of_scope_threshold"] = threshold
     return calibration, threshold

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from dialoglue.kinds import KINDS
+from dialoglue.kinds import KINDS, Kind
+from dialoglue.kinds.base import intent_of
 from dialoglue.splits import Stage
 from dialoglue.support.notices import silenced
 from dialoglue.types import Example, Record, Schema, text_key
@@ -44,7 +45,7 @@ class Vectors(NamedTuple):
 
 def reference_rows(train: Sequence[Example], schema: Schema) -> tuple[list[int], list[str]]:
     """The rows to keep, and their labels: rare labels whole, and of the others an equal number, evenly spaced."""
-    labels, members = [KINDS[schema.kind].topic(row.target) for row in train], defaultdict(list)
+    labels, members = [topic_of(KINDS[schema.kind], row.target) for row in train], defaultdict(list)
     for row, label in enumerate(labels):
         if label is not None:
             members[label].append(row)
@@ -53,6 +54,11 @@ def reference_rows(train: Sequence[Example], schema: Schema) -> tuple[list[int],
         count = min(len(rows), max(1, (MOST_REFERENCES - len(kept)) // (len(members) - done)))
         kept += [rows[place * len(rows) // count] for place in range(count)]
     return sorted(kept), [str(labels[row]) for row in sorted(kept)]
+
+
+def topic_of(kind: Kind, target: Any) -> str | None:
+    """Name the group of texts that a row is in when `in_scope` is measured. A row without an intent is in none."""
+    return min(kind.intents.of(target), default=None) if kind.intents else None
 
 
 class Scope:
@@ -223,7 +229,7 @@ class Folds:
         kind, outside = KINDS[stage.schema.kind], stage.schema.out_of_scope
         if outside is None or not stage.validation:
             return cls()
-        if sum(kind.intent(row.target) not in (None, outside) for row in stage.validation) >= ENOUGH_ROWS:
+        if sum(intent_of(kind, row.target) not in (None, outside) for row in stage.validation) >= ENOUGH_ROWS:
             return cls()
         # A copy in another fold would make a text look familiar.
         distinct = list({text_key(row.text): row for row in stage.train if not is_blank(row.text)}.values())

@@ -15,6 +15,8 @@ from scipy.optimize import minimize
 from scipy.sparse import csc_array, csr_array
 
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.base import intent_of
+from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.models.estimator import Estimator, choose_labels, rank_labels
 from dialoglue.models.in_scope import Folds, HeldOut, Scope, Vectors, reference_rows
 from dialoglue.splits import Stage
@@ -81,7 +83,7 @@ class LinearModel(Estimator):
 
     def fit(self, stage: Stage) -> None:
         kind = KINDS[self.schema.kind]
-        train = [row for row in stage.train if kind.teaches_intents(row.target)]
+        train = [row for row in stage.train if kind.intents and kind.intents.are_taught(row.target)]
         self._labels = list(kind.schema(train).labels)
         if not self._labels:
             raise InputError(
@@ -117,7 +119,7 @@ class LinearModel(Estimator):
         if len(self._labels) < 2:
             raise InputError(f"Every training row has the label {self._labels[0]!r}. This recipe needs two or more.")
         numbering: dict[str | None, int] = {label: number for number, label in enumerate(self._labels)}
-        numbers = np.array([numbering[KINDS[self.schema.kind].intent(example.target)] for example in train])
+        numbers = np.array([numbering[intent_of(KINDS[self.schema.kind], example.target)] for example in train])
         if self._is_too_large(features):
             return fit_sparse_softmax(features, numbers, self.options.inverse_penalty)
         regression = LogisticRegression(C=self.options.inverse_penalty, max_iter=1000).fit(features, numbers)
@@ -137,7 +139,10 @@ class LinearModel(Estimator):
         logits = (products if isinstance(products, np.ndarray) else products.toarray()) + self._bias
         if self.options.is_one_vs_rest:
             return choose_labels(logits, self._labels, top, self.options.label_threshold)
-        return list(map(KINDS[self.schema.kind].from_intent, rank_labels(logits, self._labels, top)))
+        ranked = rank_labels(logits, self._labels, top)
+        if self.schema.kind == "slots":
+            return [{"spans": [], **one, LABEL_CONFIDENCE: one["confidence"]} for one in ranked]
+        return ranked
 
     def learnt_labels(self) -> Collection[str]:
         return self._labels

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 from pydantic import model_validator
 
 from dialoglue import migrations
-from dialoglue.kinds import KINDS
 from dialoglue.kinds.intent import INTENTS_ALONE, IntentKind
 from dialoglue.leakage.seen import Seen
 from dialoglue.models.family import Ability, ModelFamily, family_names, plugin_named
@@ -227,7 +226,7 @@ def resolve_recipe(
     given_name = name
     name, file = find_recipe(given_name)
     if kind not in file.served:
-        alone = f" {INTENTS_ALONE}" if KINDS[kind].intent_metric and IntentKind.name in file.served else ""
+        alone = f" {INTENTS_ALONE}" if kind == "slots" and IntentKind.name in file.served else ""
         raise InputError(
             f"The recipe {name} serves {', '.join(file.served)} tasks, not {kind}. Try `model='fast'`.{alone}"
         )

@@ -8,10 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from dialoglue.kinds import KINDS
+from dialoglue.kinds import KINDS, Kind
 from dialoglue.kinds.state import PREVIOUS_STATE
 from dialoglue.leakage.encoders import history_of_encoder, mark_fine_tuned, seen_by_encoder
 from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.models.confidence import Calibration, abstaining, apply_threshold, calibrate
 from dialoglue.models.estimator import ENCODER_FOLDER, Estimator
 from dialoglue.models.options import Options
@@ -151,7 +152,7 @@ class TrainedModel:
             predictions = [apply_threshold(one, self.threshold, self.schema.out_of_scope) for one in predictions]
         kind = KINDS[self.schema.kind]
         predictions = [
-            kind.for_blank_text(prediction) if is_blank(row.text) else prediction
+            _for_blank_text(kind, prediction) if is_blank(row.text) else prediction
             for row, prediction in zip(rows, predictions, strict=True)
         ]
         predictions = abstaining(kind, predictions, threshold)
@@ -195,7 +196,7 @@ class TrainedModel:
             >>> dialoglue.fit("demo-state", "majority").update("", "I need a bike")
             {}
         """
-        if not (kind := KINDS[self.schema.kind]).is_sequential:
+        if not (kind := KINDS[self.schema.kind]).dialogues:
             raise InputError(f"update follows a dialogue's state, and this is a model for {kind.name}. Use predict.")
         (example,) = self._examples([{"system": system, "text": user, "services": services}])
         prediction, self._memory = self.estimator.advance(self._memory, example)
@@ -248,13 +249,28 @@ class TrainedModel:
                 raise InputError(f"Input {position}: expected a text, a record or an Example, not {given!r:.60}.")
             given = kind.write(given) if isinstance(given, Example) else given
             records.append({"text": given} if isinstance(given, str) else given)
-        if kind.is_sequential:
+        if kind.dialogues:
             _check_previous_states(list(kind.numbered(records)))
         examples = []
         for position, record in enumerate(kind.numbered(records)):
             with located(f"Input {position}"):
                 examples.append(kind.read(record, labelled=labelled).without_domain())
         return examples
+
+
+def _for_blank_text(kind: Kind, prediction: Record) -> Record:
+    """Replace a model's prediction where nothing was said: no intent, span or tree, and no belief in any label."""
+    if kind.name == "slots" and "label" not in prediction:
+        return prediction | {"spans": []}
+    if kind.name not in ("intent", "slots", "multilabel", "parse"):
+        return prediction
+    nothing: Record = {"confidence": 0.0, LABEL_CONFIDENCE: 0.0, "in_scope": 0.0, "ranking": []}
+    if kind.name == "multilabel":
+        nothing |= {"labels": [], "spans": []}
+    blank = prediction | {key: value for key, value in nothing.items() if key in prediction}
+    if kind.name == "slots":
+        return blank | {"spans": [], "label": None}
+    return blank if kind.name == "multilabel" else blank | {kind.target_field: None}
 
 
 def _check_previous_states(turns: Sequence[Record]) -> None:

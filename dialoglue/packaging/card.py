@@ -91,7 +91,7 @@ def model_card(model: TrainedModel, run: RunResult | None, check: Check | None, 
 def _behaviour(model: TrainedModel) -> Iterator[str]:
     yield f"- It was checked with onnxruntime {version('onnxruntime')} and tokenizers {version('tokenizers')}."
     yield f"- Its encoder reads {model.recipe.options.to_json()['max_tokens']} tokens at a time."
-    if KINDS[model.schema.kind].is_sequential:
+    if KINDS[model.schema.kind].dialogues:
         yield "- Its inputs are a dialogue's turns, each with the user's `text` and what the `system` said before."
     if model.threshold is not None:
         label = markdown_text(str(model.schema.out_of_scope))
@@ -107,7 +107,7 @@ def _data(model: TrainedModel) -> Iterator[str]:
     for noun, names in (("label", model.schema.labels), ("slot", list(model.schema.slots))):
         if names:
             yield f"- {counted(len(names), noun)}: {markdown_text(first_few(names, _NAMES_SHOWN))}."
-    if KINDS[model.schema.kind].is_sequential or model.schema.synonyms or model.schema.lookups:
+    if KINDS[model.schema.kind].dialogues or model.schema.synonyms or model.schema.lookups:
         yield "- `model.json` holds values from the training data as plain text."
     if model.schema.labels:
         yield "- Stored vectors of the training texts reveal much of them, so guard the package as you do the data."

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from dialoglue.kinds import KINDS
-from dialoglue.kinds.base import percent
+from dialoglue.kinds import KINDS, leading_metric
+from dialoglue.kinds.explanation import target_phrases
 from dialoglue.leakage.seen_rows import trained_or_read
+from dialoglue.metrics.measures import percent
 from dialoglue.models.trained import TrainedModel
 from dialoglue.registry.names import load_task, widened_for
 from dialoglue.registry.tasks import TaskLike
@@ -69,10 +70,10 @@ def check_package(
     """Compare the two on all rows, and score them on those whose ids are not among the `seen`."""
     schema = original.schema
     kind = KINDS[schema.kind]
-    metric = kind.leading_metric(schema)
+    metric = leading_metric(schema)
     with silenced():
         both = [predictions_of(model, rows) for model in (original, packaged)]
-    said = [[kind.phrases(one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]
+    said = [[target_phrases(kind, one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]
     same = sum(one == other for one, other in zip(*said, strict=True))
     before = after = None
     if unseen := [place for place, row in enumerate(rows) if row.id not in seen]:

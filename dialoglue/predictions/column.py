@@ -15,7 +15,7 @@ from typing import NamedTuple
 from dialoglue.data.formats.columns import USUAL_NAMES
 from dialoglue.kinds import Kind
 from dialoglue.kinds.base import UNREADABLE
-from dialoglue.kinds.forms.base import Field
+from dialoglue.kinds.fields import Field
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.predictions.values import Column
 from dialoglue.support.errors import InputError, first_few
@@ -290,12 +290,12 @@ class Chooser:
         """Rule out a name that speaks only of a part that is not scored, as `pred_intent` does without intents."""
         if self._field_of(column) is field:
             return True
-        speaks_of_a_part = any(_speaks_of(column.name, part.column_names) for part in self._kind.form.fields)
+        speaks_of_a_part = any(_speaks_of(column.name, part.column_names) for part in self._kind.fields)
         return field is self._fields[0] and not speaks_of_a_part
 
     def _is_needed(self, field: Field) -> bool:
         """Tell whether every file needs it. In a joint task, either part may come without the other."""
-        is_joint = self._kind.intent_metric is not None and len(self._fields) > 1
+        is_joint = self._kind.name == "slots" != None and len(self._fields) > 1
         return field is self._fields[0] and not is_joint
 
     # 4. The refusals.

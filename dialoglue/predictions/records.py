@@ -8,8 +8,9 @@ from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
+from dialoglue.kinds import leading_metric
 from dialoglue.kinds.base import UNREADABLE
-from dialoglue.kinds.forms.base import Field, Flaw
+from dialoglue.kinds.fields import Field, Flaw
 from dialoglue.kinds.replies import structure_in
 from dialoglue.leakage.screening import CHANCE_OVERLAP
 from dialoglue.leakage.seen_rows import SEEN_KEY
@@ -129,7 +130,7 @@ def read_predictions(
 def _judged(task: Task, rows: Sequence[Example], records: Sequence[Record | None]) -> tuple[float, bool]:
     """Add up the metrics that `compare` goes by, since either part of a joint task may come alone."""
     comparison = task.kind.compare(rows, records, task.schema)
-    names = (task.kind.leading_metric(task.schema), *task.kind.also_compared)
+    names = (leading_metric(task.schema), *task.kind.optional_parts.values())
     return sum(comparison.measures[name].value for name in names if name in comparison.measures), all(comparison.right)
 
 
@@ -143,10 +144,12 @@ def _read(
     unscored: frozenset[str],
 ) -> ReadPredictions:
     named = [reading.prediction_column] if isinstance(reading.prediction_column, str) else reading.prediction_column
-    scored, form, is_own = task.kind.schema(gold), task.kind.form, reading.is_own
-    fields, trials = ([field(gold, task.schema, scored) for field in form.fields] for _ in range(2))
+    scored, is_own = task.kind.schema(gold), reading.is_own
+    fields, trials = ([field(gold, task.schema, scored) for field in task.kind.fields] for _ in range(2))
     parts = [trials[0], *(field for field in trials[1:] if field.is_scored)]
-    wanted = Wanted(form, gold, task.schema, parts, named or (), reading.normalize, reading.is_blind, handout, order)
+    wanted = Wanted(
+        task.kind, gold, task.schema, parts, named or (), reading.normalize, reading.is_blind, handout, order
+    )
     is_file = not is_own and (isinstance(predictions, str | os.PathLike) or hasattr(predictions, "columns"))
 
     ids_may_move = not reading.is_blind and not task.is_shipped
@@ -168,7 +171,7 @@ def _read(
     records: dict[str, Record] = {row.id: {"id": row.id} for row in rows}
     for column in choice.extras:
         _keep(column, records)
-    other = _confidence_by_another_name(choice) if task.kind.has_intents else None
+    other = _confidence_by_another_name(choice) if task.kind.intents else None
     _announce(table.source, choice, wanted, confidence=other)
     if other:
         inform(f"{table.source}: taking the confidence from {other.name!r}.")
@@ -186,7 +189,7 @@ def _read(
         is_void = column.is_blank and not is_own and len(rows) > 1
         if (is_file or is_void) if is_needed else (is_file and not column.is_empty):
             _check_readable(table.source, column, values, field, " ".join(warnings), normalize=reading.normalize)
-        if task.kind.has_label_lists and field is fields[0] and not is_own and not named:
+        if task.kind.name == "multilabel" and field is fields[0] and not is_own and not named:
             _check_not_a_ranking(table.source, column, values, [*choice.extras, *choice.unused])
         for message in warnings:
             warn(message)
@@ -220,13 +223,13 @@ def _choose(table: Table, rows: Sequence[Example], task: Task, wanted: Wanted, *
     if is_own and needed in table.columns and not wanted.named:
         columns = {name: Column(name, rows, table.values(name)) for name in table.columns}
         choice = Choice(
-            {f.name: columns.pop(f.name) for f in wanted.form.fields if f.name in columns}, [*columns.values()]
+            {f.name: columns.pop(f.name) for f in wanted.kind.fields if f.name in columns}, [*columns.values()]
         )
     else:
         found = columns_of(table, rows, wanted)
         chooser = Chooser(table.source, found, task.kind, wanted.fields, has_gold=not wanted.is_blind)
         choice = chooser.choose(wanted.named, customary=table.customary, is_for_handout=table.is_for_handout)
-    if needed not in choice.chosen and not (choice.chosen and task.kind.intent_metric and not is_own):
+    if needed not in choice.chosen and not (choice.chosen and task.kind.name == "slots" and not is_own):
         gold = next(iter(gold_among(table.columns)), None)
         remedy = f" By its name, {gold!r} holds the gold." * bool(gold) + " Or give `prediction_column=`."
         remedy = gathering_advice(table.columns, wanted.fields[0]) or remedy

@@ -10,7 +10,7 @@ from random import Random
 from typing import Any, TypeVar
 
 from dialoglue.kinds.base import label_text
-from dialoglue.kinds.forms.base import Located
+from dialoglue.kinds.fields import Located
 from dialoglue.kinds.replies import structure_in
 from dialoglue.predictions.column import is_index, is_predicted, is_text, key_of, may_be_id
 from dialoglue.predictions.files import read_file
@@ -134,7 +134,10 @@ def row_ids(table: Table, wanted: Wanted) -> list[str]:
     if name := _id_column(table, wanted):
         inform(f"{table.source}: taking the ids from {name!r}.")
         return _as_ids(table.values(name), wanted)
-    composed = [wanted.form.id_of({key_of(key): value for key, value in row.items()}) for _, row in table.rows]
+    turns = wanted.kind.dialogues
+    composed = [
+        turns.turn_id({key_of(key): value for key, value in row.items()}) if turns else None for _, row in table.rows
+    ]
     if all(composed):
         return list(map(str, composed))
     return _without_ids(table, wanted)

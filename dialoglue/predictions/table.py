@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from dialoglue.kinds.forms.base import Field, Form, Located
+from dialoglue.kinds import Kind
+from dialoglue.kinds.fields import Field, Located
 from dialoglue.kinds.replies import structure_in, unwrapped
 from dialoglue.predictions.column import is_gold, is_predicted, is_text, key_of, may_be_id
+from dialoglue.predictions.multiwoz_evaluation import is_by_dialogue, read_dialogues
 from dialoglue.predictions.values import Column
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
@@ -45,7 +47,7 @@ class Table:
 class Wanted:
     """What is being looked for in a file."""
 
-    form: Form
+    kind: Kind
     gold: Sequence[Example]
     schema: Schema
     fields: Sequence[Field]
@@ -136,8 +138,9 @@ def from_document(source: str, document: Any, wanted: Wanted) -> Table:
     """A list, one record, each id's prediction, or any of the layouts of pandas' `to_json`."""
     if isinstance(document, list):
         return _numbered(source, (_as_record(entry, wanted) for entry in document))
-    if own := wanted.form.records_in(document, source, [*wanted.gold, *wanted.handout.values()], wanted.schema):
-        return Table(source, list(own))
+    known = [*wanted.gold, *wanted.handout.values()]
+    if wanted.kind.dialogues and is_by_dialogue(document, known):
+        return Table(source, list(read_dialogues(document, source, known, wanted.schema)))
     if {"columns", "data"} <= document.keys() <= {"columns", "index", "data"}:
         return _from_cells(source, document["columns"], document["data"], document.get("index"), INDEX)
     values = list(document.values())

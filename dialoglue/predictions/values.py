@@ -8,12 +8,12 @@ from typing import Any
 from dialoglue.data.formats.markup import has_markup, read_markup
 from dialoglue.data.formats.tagged import TAG, as_iob2, is_iob1, read_tags, scheme_of
 from dialoglue.kinds import Kind
-from dialoglue.kinds.forms.base import Field, Flaw
-from dialoglue.kinds.forms.label import named_in
+from dialoglue.kinds.fields import Field, Flaw
+from dialoglue.kinds.intent import named_in
 from dialoglue.kinds.replies import structure_in, unwrapped
 from dialoglue.metrics.measures import finite_number
 from dialoglue.support.errors import InputError
-from dialoglue.types import Example, plain_words
+from dialoglue.types import Example, Record, plain_words
 from dialoglue.types.spans import word_offsets
 
 _ROWS_TO_TELL_BY = 300
@@ -130,10 +130,18 @@ class Column:
         """The share of the rows in which it has the gold."""
         values = dict(zip((row.id for row in self.rows), self.read(field, normalize=True), strict=True))
         records = [
-            kind.right_prediction(row.target) | {field.name: values[row.id]} if row.id in values else None
+            _right_prediction(kind, row.target) | {field.name: values[row.id]} if row.id in values else None
             for row in field.gold
         ]
         return sum(kind.compare(field.gold, records, field.schema).right) / len(values)
+
+
+def _right_prediction(kind: Kind, target: Any) -> Record:
+    """Write what a model that made no error would predict. In a state, that is one of each value's variants."""
+    record = kind.write_target(target)
+    if kind.name == "state":
+        record["state"] = {slot: str(value) for slot, value in target.items()}
+    return record
 
 
 def _with_empty_cells_as_lists(values: Sequence[Any]) -> Sequence[Any]:

@@ -216,7 +216,7 @@ class Card(Document):
         for metric in self.metrics:
             if not any(fnmatchcase(metric, pattern) for pattern in kind.card_metrics):
                 raise unknown(f"metric for {self.kind} tasks", metric, kind.card_metrics or ["(they take none)"])
-        if self.metrics and not kind.can_lead(self.metrics[0]):
+        if self.metrics and self.metrics[0] == "spearman":  # Ranks change with each resample.
             raise InputError(f"{self.metrics[0]} has no interval, and cannot come first. Put {kind.main_metric} there.")
         if "f1" in self.metrics and self.positive not in self.labels:
             raise InputError("f1 is that of one label. List the labels, and name that one as positive.")
@@ -237,7 +237,7 @@ class Card(Document):
         for split in self.splits:
             if (language := self.language_of(split)) and language not in self.languages:
                 raise InputError(f"splits.{split} has no test-{language}. Add that, in the same letter case.")
-        if kind.is_sequential and self.rule and self.rule.name != "listed-dialogues":
+        if kind.dialogues and self.rule and self.rule.name != "listed-dialogues":
             raise InputError(f"the rule {self.rule.name} would cut dialogues apart. Give the three splits instead.")
         if self.official is not None and self.official.metric != f"official_{kind.main_metric}":
             raise InputError(f"{self.official.metric} does not apply to {self.kind} tasks. Remove it.")

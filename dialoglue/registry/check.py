@@ -181,23 +181,24 @@ class _Checker:
             if self._checks_scripts:
                 self._said[split] += ((where, text) for text in kind.utterances(row))
             for field in empty_fields(row):
-                self._note("empty_text", where, f"the {field} is empty", is_meant=kind.is_sequential)
+                self._note("empty_text", where, f"the {field} is empty", is_meant=kind.dialogues is not None)
             if row.target is None:
                 continue
-            for flaw in kind.flaws(row):
+            for flaw in _padded_spans(row):
                 self._note("span_spaces", where, f"{flaw} has white space at an edge")
             for name in outside_schema(row.target, self._declared) if self._declared else ():
                 if name not in self._undeclared:
                     self._undeclared.add(name)
                     self._note("undeclared", where, f"the services' schema does not have {name}")
-            self._intents.update(kind.intents(row.target))
+            if kind.intents and kind.name != "intent":  # Only those beside slots.
+                self._intents.update(kind.intents.of(row.target))
             for label in dict.fromkeys(kind.labels(row.target)):
                 self._first_use.setdefault(label, where)
                 self._uses[split][label] += 1
         unit = [row for _, row in rows]
         if unit[0].target is not None and (key := input_key(kind, unit)):
             self._compare(key, seen := _Seen(split, rows[0][0], unit))
-            if kind.is_sequential and split in SPLITS and not self._task.is_shipped:
+            if kind.dialogues and split in SPLITS and not self._task.is_shipped:
                 self._dialogues.append((trace_of((row.context["system"], row.text) for row in unit), key, seen))
 
     def _check_dialogues(self) -> None:
@@ -280,3 +281,9 @@ class _Checker:
                 self._note("unseen_label", where, f"{label!r} is in no training row")
             elif 0 < trained < _RARE_BELOW:
                 self._note("rare_label", where, f"{label!r} is in only {counted(trained, 'training row')}")
+
+
+def _padded_spans(row: Example) -> list[str]:
+    """Describe each of a row's spans that has white space at an edge."""
+    values = ((slot, row.text[start:end]) for slot, start, end in getattr(row.target, "spans", ()))
+    return [f"{slot} {value!r}" for slot, value in values if value != value.strip()]

@@ -302,7 +302,19 @@ def _with_services(loader: TaskLoader, found: Schema) -> Schema:
         return found
     seen = service_names(map(loader.path, files.seen_files)) or set(map(domain_of, found.slots))
     declared = read_schema(map(loader.path, loader.card.service_files), found.kind, seen)
-    return KINDS[found.kind].with_services(found, declared)
+    return _described(found, declared)
+
+
+def _described(found: Schema, declared: Schema) -> Schema:
+    """Give the training rows' labels and slots the descriptions that schemas in SGD's format have for them."""
+    if found.kind == "state":  # A tracker is to follow the services that no training row has, too.
+        return declared
+    intents = {name: words for one in reversed(list(declared.services.values())) for name, words in one.intents.items()}
+    return replace(
+        found,
+        slots={slot: declared.slots.get(slot, "") for slot in found.slots},
+        descriptions={label: intents[label] for label in found.labels if label in intents},
+    )
 
 
 def _variants(loader: TaskLoader) -> Mapping[str, list[str]]:

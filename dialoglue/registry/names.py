@@ -20,7 +20,7 @@ from dialoglue.registry.tasks import TASK_PACKAGE, Task, TaskLike
 from dialoglue.support.documents import Document, read_toml, shipped, validate
 from dialoglue.support.errors import InputError, expect, located, unknown
 from dialoglue.support.notices import inform
-from dialoglue.types import Schema
+from dialoglue.types import Record, Schema
 
 
 class _NamedColumns(Document):
@@ -163,7 +163,7 @@ def widened_for(task: Task, model: Schema) -> Task:
     splits: dict[str, list[Row]] = {split: [] for split in given}
     for split, rows in given.items():
         for row in rows:
-            if (record := kind.widened(row.record, found, model)) is None:
+            if (record := _widened(row.record, found, model)) is None:
                 return task
             splits[split].append(replace(row, record=record))
     outside = found.out_of_scope if "out_of_scope" in kind.card_keys else None
@@ -172,3 +172,13 @@ def widened_for(task: Task, model: Schema) -> Task:
     wider.name, wider.vocabulary = task.name, task.vocabulary
     inform(f"Reading {task.name} as {kind.name}, which is the model's kind.")
     return wider
+
+
+def _widened(record: Record, found: Schema, wanted: Schema) -> Record | None:
+    """Rewrite a record that was taken for a simpler kind as one for a model of the `wanted` schema, if it can be."""
+    if wanted.kind == "slots" and found.kind == "intent" and wanted.labels:
+        return {**record, "spans": []}
+    if wanted.kind == "multilabel" and found.kind in ("intent", "slots") and found.labels:
+        rest = {key: value for key, value in record.items() if key != "label"}
+        return rest | {"labels": [] if record.get("label") in (None, found.out_of_scope) else [record["label"]]}
+    return None

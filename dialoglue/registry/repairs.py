@@ -71,7 +71,7 @@ def empty_rows(where: str, kind: Kind, rows: Sequence[Example]) -> set[str]:
 
     A silent turn stays in its dialogue.
     """
-    empty = [] if kind.is_sequential else [row for row in rows if empty_fields(row)]
+    empty = [] if kind.dialogues else [row for row in rows if empty_fields(row)]
     for row in empty:
         if not all(map(is_blank, kind.utterances(row))):
             raise InputError(

@@ -220,7 +220,7 @@ class Task:
     @property
     def schema_needs_rows(self) -> bool:
         card = self.card
-        has_services = self.kind.is_sequential and card.services is not None and bool(card.services.seen_files)
+        has_services = self.kind.dialogues is not None and card.services is not None and bool(card.services.seen_files)
         return self.kind.has_labels and not (card.slots_file or card.labels or has_services)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dialoglue.kinds.state import slot_domains
 from dialoglue.models.family import Plugin, family_names, installed_plugins, plugin_named
 from dialoglue.models.options import Options
 from dialoglue.models.recipes import find_recipe, recipe_names, resolve_recipe
@@ -12,7 +13,7 @@ from dialoglue.support.documents import read_toml, shipped
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import warn
-from dialoglue.types import Record
+from dialoglue.types import Record, Schema
 
 
 def describe(name: str | None = None) -> Record:
@@ -76,18 +77,23 @@ def _entry(path: Path, *, detailed: bool) -> Record:
     if not detailed:
         return brief
     rows = _row_counts(task)
-    domains = task.kind.slot_domains(task.schema) or {
-        row.domain or "" for row in (task.split("train") if rows["train"] else ())
-    }
+    domains = slot_domains(task.schema) or {row.domain or "" for row in (task.split("train") if rows["train"] else ())}
     return brief | {
         "rows": rows,
         "hidden_test": card.hides("test"),
         "domains": card.languages or sorted(filter(None, domains)),
         "labels": list(task.schema.labels),
         "out_of_scope": task.schema.out_of_scope,
-        "slots": [task.kind.describe_slot(name, task.schema) for name in task.schema.slots],
+        "slots": [_describe_slot(name, task.schema) for name in task.schema.slots],
         **({"services": task.schema.to_json()["services"]} if task.schema.services else {}),
     }
+
+
+def _describe_slot(name: str, schema: Schema) -> Record:
+    slot: Record = {"name": name, "description": schema.slots[name]}
+    if schema.kind == "state":
+        slot |= {"values": list(schema.values.get(name, ())), "spoken": dict(schema.spoken.get(name, {}))}
+    return slot
 
 
 def _row_counts(task: Task) -> dict[str, int | None]:

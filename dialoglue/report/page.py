@@ -13,7 +13,8 @@ from itertools import zip_longest
 from statistics import fmean
 
 from dialoglue.kinds import KINDS, Kind, kind_of
-from dialoglue.kinds.explanation import Fault, Line, Piece
+from dialoglue.kinds.base import unit_name
+from dialoglue.kinds.explanation import Fault, Line, Piece, explain
 from dialoglue.report.audits import Audit
 from dialoglue.report.curves import COLOURS, coverage_charts, few_shot_charts, training_charts, transfer_charts
 from dialoglue.report.systems import StoredSweep, System, best_of_each_contest, sweeps_among, systems_of
@@ -121,7 +122,7 @@ def _analysis(run: RunResult, analysis: Analysis) -> Record:
     stored = analysis.model_dump(exclude={"errors"})
     by_part = {"intent": stored["intents"], "slot": slots} | {kind.label_noun: stored["labels"]}
     return {
-        "unit": kind.unit_name if kind.is_sequential else "row",
+        "unit": unit_name(kind),
         "parts": [{"part": part, "rows": rows} for part, rows in by_part.items() if rows],
         **{key: stored[key] for key in ("confusions", "scored_count", "error_count")},
         "errors": [_error(kind, error) for error in analysis.errors],
@@ -132,8 +133,10 @@ def _error(kind: Kind, error: Error) -> Record:
     """Describe a wrong row or dialogue. Each turn has only the faults that begin in it."""
     turns, labels, known = [], set[str](), set[Fault]()
     for row in (error, *error.later):
-        found = kind.explain(row.gold, row.predicted, row.wrong)
-        before = (zip_longest(kind.speakers, texts, fillvalue="") for texts in row.before)
+        found = explain(kind, row.gold, row.predicted, row.wrong)
+        before = (
+            zip_longest(kind.dialogues.speakers if kind.dialogues else (), texts, fillvalue="") for texts in row.before
+        )
         turn = {
             "turn": row.gold.get("turn"),
             "before": [Line(*line) for lines in before for line in lines if line[1]],
@@ -148,7 +151,7 @@ def _error(kind: Kind, error: Error) -> Record:
         turns.append(turn)
         known.update(found.faults)
         labels.update(filter(None, (fault.lacks for fault in found.faults)) if row.wrong is None else row.wrong)
-    name = error.gold.get("dialogue", error.gold["id"]) if kind.is_sequential else error.gold["id"]
+    name = error.gold.get("dialogue", error.gold["id"]) if kind.dialogues else error.gold["id"]
     return {"id": name, "place": error.place, "labels": sorted(labels), "turns": turns}
 
 

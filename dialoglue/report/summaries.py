@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from dialoglue.kinds import kind_of
+from dialoglue.kinds.explanation import target_in_words
 from dialoglue.metrics.paired import ROUNDING
 from dialoglue.report.tables import Cells, as_markdown, markdown_text
 from dialoglue.results.compare import SystemComparison
@@ -109,7 +110,7 @@ def _cells(row: DifferingRow, *, of_b: bool) -> Cells:
     gold = row.gold
     shown = " | ".join(gold[key] for key in ("text", "text_pair", "question") if key in gold)
     sides = gold, row.b if of_b else row.a
-    return [gold["id"], shown, *(kind_of(gold).in_words(record, gold["text"]) for record in sides)]
+    return [gold["id"], shown, *(target_in_words(kind_of(gold), record, gold["text"]) for record in sides)]
 
 
 def scores_in_markdown(scores: Sequence[Score], reword: Callable[[str], str]) -> str:

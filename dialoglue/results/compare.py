@@ -258,7 +258,7 @@ def _metrics(asked: str | None, pairs: Sequence[Pair]) -> list[str]:
     wanted = evaluator.main_metric if asked is None else asked
     wanted = next((name for name in known if name.lower() == wanted.lower()), wanted)
     if wanted in shared:
-        return list(dict.fromkeys([wanted, *(name for name in task.kind.also_compared if name in shared)]))
+        return list(dict.fromkeys([wanted, *(name for name in task.kind.optional_parts.values() if name in shared)]))
     if wanted in known:
         lacking = next(system for system in systems if wanted not in system.metrics)
         raise InputError(f"The predictions of {lacking.name} give no {wanted}. Choose from: {', '.join(shared)}.")

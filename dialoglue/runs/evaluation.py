@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import Scored
@@ -182,7 +183,8 @@ def unknown_labels(model: TrainedModel, task: Task, rows: Sequence[Example]) -> 
     if model.threshold is not None:
         known.add(schema.out_of_scope)
     known |= {task.schema.label_for(label) for label in known}
-    asked = task.kind.intents if model.recipe.family.intents_only and task.kind.intent_metric else task.kind.labels
+    intents = task.kind.intents if model.recipe.family.intents_only and task.kind.name == "slots" else None
+    asked = intents.of if intents else task.kind.labels
     keys = {label_key(label) for label in known if label}
     lacking = [{label for label in asked(row.target) if label_key(label) not in keys} for row in rows]
     return UnknownLabels(tuple(sorted(set().union(*lacking))), sum(map(bool, lacking)))
@@ -227,8 +229,8 @@ def flattered(name: str) -> str:
 
 def warn_of_no_spans(name: str, task: Task) -> None:
     """Warn that a model of intents alone scores nothing on the task's slots."""
-    if task.kind.intent_metric and task.schema.slots:
-        warn(f"{name} predicts intents and no spans, so its F1 for slots is 0. Judge it by {task.kind.intent_metric}.")
+    if task.kind.name == "slots" and task.schema.slots:
+        warn(f"{name} predicts intents and no spans, so its F1 for slots is 0. Judge it by {INTENT_METRIC}.")
 
 
 def warn_of_seen_services(name: str, lineage: History | None, evaluator: Evaluator) -> None:

@@ -47,7 +47,7 @@ def log_paths(unlabelled: object, files: Files, column: str | None) -> tuple[Pat
 
 
 def logs_for(task: Task, paths: Sequence[Path], column: str | None) -> Logs | None:
-    if paths and task.kind.is_sequential:
+    if paths and task.kind.dialogues:
         raise InputError(
             f"`unlabelled_file=` holds single texts, and {task.name} is a task of whole dialogues. "
             "Give the file to `pretrain` as `text=`, and its folder to `encoder=`."

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, FiniteFloat, TypeAdapter, field_validator, model_validator
 
 from dialoglue import migrations
-from dialoglue.kinds import KINDS
+from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.models.custom.model import OUTSIDE
 from dialoglue.models.recipes import StoredRecipe
 from dialoglue.predictions.origin import Fingerprint
@@ -275,7 +275,7 @@ class RunResult(Identity, Score):
     @property
     def leads_with_intents(self) -> bool:
         """Tell whether the main metric is that of the intents, as for a model of intents alone on a joint task."""
-        return self.kind in KINDS and self.main_metric == KINDS[self.kind].intent_metric
+        return self.kind == "slots" and self.main_metric == INTENT_METRIC
 
     @property
     def curve(self) -> list[CurvePoint]:

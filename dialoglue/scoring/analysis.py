@@ -6,14 +6,16 @@ from itertools import islice
 
 from pydantic import Field, field_validator
 
-from dialoglue.kinds.base import f1_row
-from dialoglue.kinds.explanation import Fault
+from dialoglue.kinds.base import intent_of
+from dialoglue.kinds.explanation import Fault, explain
+from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.metrics.confidence import label_confidence
-from dialoglue.metrics.label_counts import Counts, LabelCounts, single_label
+from dialoglue.metrics.label_counts import Counts, LabelCounts, f1_row, single_label
 from dialoglue.metrics.measures import finite_number
 from dialoglue.scoring.evaluator import Assessment, Evaluator
 from dialoglue.support.documents import Result
 from dialoglue.types import Example, Record
+from dialoglue.types.spellings import relabelled
 
 MOST_ERRORS_KEPT = 5_000
 _CONFUSIONS_KEPT = 20
@@ -112,9 +114,9 @@ def _wrong_rows(evaluator: Evaluator, assessment: Assessment, unit: Sequence[int
             continue
         gold, predicted = kind.write(row), prediction and kind.predicted_part(prediction)
         if predicted and evaluator.schema.variants:  # It is shown as the label that it counts as.
-            predicted = kind.relabelled(predicted, evaluator.schema.label_for(kind.single_label(predicted)))
+            predicted = relabelled(predicted, evaluator.schema.label_for(predicted.get("label")))
         wrong = None if comparison.wrong_labels is None else sorted(comparison.wrong_labels[position])
-        faults = set(kind.explain(gold, predicted, wrong).faults) if len(unit) > 1 else set()
+        faults = set(explain(kind, gold, predicted, wrong).faults) if len(unit) > 1 else set()
         if known is not None and faults <= known:
             skipped.append(row)
             continue
@@ -130,10 +132,10 @@ def _wrong_rows(evaluator: Evaluator, assessment: Assessment, unit: Sequence[int
 
 def _intent_counts(evaluator: Evaluator, assessment: Assessment) -> Mapping[str, Counts]:
     kind = evaluator.task.kind
-    if kind.intent_metric not in assessment.comparison.measures:
+    if kind.name != "slots" or INTENT_METRIC not in assessment.comparison.measures:
         return {}
-    pairs = zip((kind.intent(row.target) for row in evaluator.gold), assessment.predictions, strict=True)
-    return LabelCounts(single_label(truth, kind.single_label(given or {})) for truth, given in pairs if truth).by_label
+    pairs = zip((intent_of(kind, row.target) for row in evaluator.gold), assessment.predictions, strict=True)
+    return LabelCounts(single_label(truth, (given or {}).get("label")) for truth, given in pairs if truth).by_label
 
 
 def _label_scores(counts: Mapping[str, Counts]) -> list[LabelScores]:

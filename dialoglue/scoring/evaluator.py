@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.kinds.base import Comparison
+from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.metrics.measures import Measure
@@ -24,7 +25,7 @@ from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import RESULT_FILE
 from dialoglue.support.notices import collect_warnings, warn
 from dialoglue.support.version import VERSION
-from dialoglue.types import Record, Schema
+from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import Service
 
 
@@ -61,9 +62,9 @@ class Evaluator:
                 self.schema = transfer.outside.schema
         kind = task.kind
         if self.schema.is_user_task and setting.target is None:  # A mean over targets needs one metric for all.
-            self.main_metric = kind.telling_metric(self.main_metric, self.gold, self.schema)
-        if intents_only and kind.intent_metric and any(kind.teaches_intents(row.target) for row in self.gold):
-            self.main_metric = kind.intent_metric
+            self.main_metric = _telling_metric(self.main_metric, self.gold, self.schema)
+        if intents_only and kind.name == "slots" and any(row.target.label for row in self.gold):
+            self.main_metric = INTENT_METRIC
 
     @cached_property
     def fingerprint(self) -> str:
@@ -120,10 +121,9 @@ class Evaluator:
 
     def _is_run_of_intents(self, predictions: Predictions) -> bool:
         """Ask a run's result, since its stored predictions have empty spans like those of a model that found none."""
-        metric = self.task.kind.intent_metric
-        if metric is None or not is_run_folder(predictions):
+        if self.task.kind.name != "slots" or not is_run_folder(predictions):
             return False
-        return bool(read_json(Path(str(predictions), RESULT_FILE)).get("main_metric") == metric)
+        return bool(read_json(Path(str(predictions), RESULT_FILE)).get("main_metric") == INTENT_METRIC)
 
     def read(self, predictions: Predictions, reading: Reading, *, in_any_setting: bool = False) -> ReadPredictions:
         check_origin(predictions, None if in_any_setting else self.selection, lambda: self.fingerprint)
@@ -169,6 +169,17 @@ class Evaluator:
             dialoglue=VERSION,
             left_out=len(selection.excluded) or None,
         )
+
+
+def _telling_metric(metric: str, gold: Sequence[Example], schema: Schema) -> str:
+    """Name the metric that leads on these rows. An F1 cannot if they have nothing to find, as it is then 0."""
+    if schema.kind == "slots" and not any(row.target.spans for row in gold):
+        return "exact_match"
+    if schema.kind == "multilabel" and not any(row.target.labels for row in gold):
+        return "exact_match"
+    if schema.kind == "classification" and metric == "f1" and all(row.target != schema.positive for row in gold):
+        return "accuracy"
+    return metric
 
 
 def _seen_and_unseen(

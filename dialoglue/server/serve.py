@@ -19,6 +19,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import RedirectResponse, Response
 
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.parse import predicted_tree
 from dialoglue.metrics.confidence import label_confidence
 from dialoglue.models.trained import DEFAULT_RANKING, TrainedModel, load
 from dialoglue.server import turns
@@ -27,6 +28,7 @@ from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.support.version import VERSION
 from dialoglue.types import Record
+from dialoglue.types.spans import word_offsets
 
 LARGEST_BODY = 1_000_000
 MOST_INPUTS = 1_000
@@ -182,19 +184,39 @@ class _Routes:
         return reply.model_dump_json(exclude_unset=True)
 
     def _predict(self, body: PredictRequest) -> PredictReply:
-        if self._kind.is_sequential:
+        if self._kind.dialogues:
             turns.check_turns(body.inputs)
         if turns.bring_states(body.inputs):
             return PredictReply(predictions=turns.follow(self._model, body.inputs, body.threshold))
         return PredictReply(predictions=self._model.predict(body.inputs, top=body.top, threshold=body.threshold))
 
     def _parse(self, body: ParseRequest) -> ParseReply:
-        if not self._kind.has_frames:
+        if self._kind.name not in ("intent", "slots", "multilabel", "parse"):
             raise InputError(f"A model for {self._kind.name} has no intents or entities to give. Use /predict.")
         if reply := of_payload(body.text):
             return reply
         (prediction,) = self._model.predict([body.text], top=RANKED)
-        return of_frame(body.text, self._kind.as_frame(prediction), roles=self._roles)
+        return of_frame(body.text, as_frame(self._kind.name, prediction), roles=self._roles)
+
+
+def as_frame(kind: str, prediction: Record) -> Record:
+    """Give a prediction with at most one `label`, and any `spans`.
+
+    Several intents are joined by +, as Rasa writes them. A tree gives its root, and a span for each bracket below it.
+    """
+    if kind == "multilabel":
+        return prediction | {"label": "+".join(sorted(prediction["labels"] or ())) or None}
+    if kind != "parse":
+        return prediction
+    tree, words = predicted_tree(prediction), word_offsets(prediction["text"])
+    if tree is None or len(words) != len(tree.words):
+        return {}
+    spans = [
+        {"slot": label, "start": words[start][0], "end": words[end - 1][1]}
+        for label, start, end, _ in tree.brackets[1:]
+        if start < end
+    ]
+    return prediction | {"label": tree.root, "spans": spans}
 
 
 def _read(shape: type[Body], content: bytes) -> Body:

@@ -80,7 +80,7 @@ def bring_states(inputs: Sequence[Any]) -> bool:
 def follow(model: TrainedModel, inputs: Sequence[Record], threshold: float | None) -> list[Record]:
     """Predict each input from the previous state that it brings, as one exchange of a dialogue of its own."""
     kind, predictions = KINDS[model.schema.kind], []
-    if not kind.is_sequential:
+    if not kind.dialogues:
         raise InputError(f"{PREVIOUS_STATE} is for a tracker, and this is a model for {kind.name}. Leave it out.")
     for position, record in enumerate(inputs):
         with located(f"Input {position}"):

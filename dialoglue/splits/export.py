@@ -15,7 +15,7 @@ from dialoglue.splits.published import INNER_ADVICE
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import warn
 from dialoglue.support.outputs import format_of, writing
-from dialoglue.types import Record
+from dialoglue.types import Record, Schema
 from dialoglue.types.synonyms import make_values_one_type
 
 if TYPE_CHECKING:
@@ -102,7 +102,9 @@ def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 
 
     task = load_task(task)
     splits = {split: export(task, split, setting=setting, seed=seed) for split in SPLITS}
-    records = task.kind.for_table([record for rows in splits.values() for record in rows], task.schema)
+    records = [record for rows in splits.values() for record in rows]
+    if task.kind.name == "state":
+        records = _with_uniform_states(records, task.schema)
     make_values_one_type(records)
     # Built as one table, so that every split has the same columns and types even where its own rows lack a field.
     columns = dict.fromkeys(key for record in records for key in record)
@@ -112,3 +114,20 @@ def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 
         parts[split] = whole.select(range(start, start + len(rows)) if rows else [])
         start += len(rows)
     return DatasetDict(parts)
+
+
+def _with_uniform_states(records: list[Record], schema: Schema) -> list[Record]:
+    """Give every turn all slots and services, as a table needs. A slot with a list in any row has a list in all."""
+    slots = dict.fromkeys([*schema.slots, *(slot for record in records for slot in record["state"])], "none")
+    listed = {slot for record in records for slot, value in record["state"].items() if isinstance(value, list)}
+    intents = dict.fromkeys(service for record in records for service in record.get("intents", ()))
+    uniform = []
+    for record in records:
+        state = slots | record["state"]
+        for slot in listed:
+            value = record["state"].get(slot, [])
+            state[slot] = value if isinstance(value, list) else [value]
+        uniform.append(record | {"state": state})
+        if "intents" in record:
+            uniform[-1]["intents"] = intents | record["intents"]
+    return uniform

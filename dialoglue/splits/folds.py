@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from dialoglue.kinds import Kind
+from dialoglue.kinds.base import unit_name
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError, counted
 from dialoglue.types import Example
@@ -63,7 +64,7 @@ def folds_of(task: Task, count: int, seed: int) -> list[Fold]:
     if count < 2:
         raise InputError(f"`folds=` must be 2 or more, not {count}.")
     if count > len(groups):
-        distinct = counted(len(groups), f"distinct {task.kind.unit_name}")
+        distinct = counted(len(groups), f"distinct {unit_name(task.kind)}")
         raise InputError(f"{task.name} has {distinct}, which are too few for `folds={count}`. Give fewer folds.")
     parts = _dealt(groups, count, seed)
     return [_fold(rows, parts, place, seed) for place in range(count)]
@@ -112,7 +113,7 @@ def _joining_marks(
     kind = task.kind
     if task.is_published:
         return [_marks(kind, row_hashes(kind, unit, with_requested=False)) for unit in units]
-    if kind.is_sequential:
+    if kind.dialogues:
         traces = list(map(dialogue_trace, units))
         marks = copy_marks(traces)
         return [marks[trace] for trace in traces]
@@ -159,4 +160,4 @@ def _name(kind: Kind, rows: Sequence[Example]) -> int:
 
 def _marks(kind: Kind, turns: list[_T]) -> list[_T]:
     """Pick the part of a unit that names it, which for a dialogue is its second half."""
-    return turns[len(turns) // 2 :] if kind.is_sequential else turns
+    return turns[len(turns) // 2 :] if kind.dialogues else turns

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dialoglue.kinds import Kind
+from dialoglue.kinds.passage import SECOND_TEXT, optional_strings
 from dialoglue.splits.selection import TRAINING_SPLITS, Selection
 from dialoglue.support.files import digest
 from dialoglue.types import Example
@@ -14,8 +15,22 @@ ALIAS_LENGTH = 16
 
 def disguised(kind: Kind, rows: Sequence[Example], alias: Callable[[str], str]) -> list[tuple[Example, Example]]:
     """Pair each row with its input under aliases, in the order of those. A dialogue's turns keep their order."""
-    pairs = [(row, kind.anonymous(row, alias)) for row in rows]
-    return sorted(pairs, key=lambda pair: kind.unit(pair[1]) if kind.is_sequential else pair[1].id)
+    pairs = [(row, _anonymous(kind, row, alias)) for row in rows]
+    return sorted(pairs, key=lambda pair: kind.unit(pair[1]) if kind.dialogues else pair[1].id)
+
+
+def _anonymous(kind: Kind, row: Example, alias: Callable[[str], str]) -> Example:
+    """Give the input alone, with an alias for every name that might hint at the target."""
+    if kind.dialogues:
+        unit = kind.unit(row)
+        dialogue = alias(unit) + row.context["dialogue"].removeprefix(unit)
+        return Example(f"{dialogue}:{row.context['turn']}", row.text, {**row.context, "dialogue": dialogue})
+    context = row.context
+    if kind.name == "classification":  # A subset or a category is a note on the row, and no input.
+        context = optional_strings(row.context, SECOND_TEXT)
+        if "group" in row.context:
+            context["group"] = alias(row.context["group"])
+    return replace(row.without_answers(), id=alias(row.id), context=context)
 
 
 def handout_of(selection: Selection) -> dict[str, Example]:
@@ -29,7 +44,7 @@ def handout_of(selection: Selection) -> dict[str, Example]:
     kind, rows = selection.task.kind, selection.rows(selection.split)
     if all(row.target is None for row in rows):
         return {}
-    if kind.is_sequential:
+    if kind.dialogues:
         rows = sorted(rows, key=lambda row: (row.context["dialogue"], row.context["turn"]))
     # A row may have the name of its group, and must not get that one's alias.
     apart = [replace(row, id=f"\0{row.id}") for row in rows]
@@ -41,7 +56,7 @@ def _aliases(kind: Kind, rows: Sequence[Example]) -> dict[str, str]:
     """Name each unit and each row. Those with equal inputs are numbered, in an order that cannot be guessed."""
     units = defaultdict(list)
     for row in sorted(rows, key=lambda row: digest(kind.write(row))):
-        shown = digest(kind.write(kind.anonymous(row, lambda _: "")))
+        shown = digest(kind.write(_anonymous(kind, row, lambda _: "")))
         units[kind.unit(row)].append((shown, row.id))
     aliases, copies = {}, Counter[str]()
     for unit, members in units.items():

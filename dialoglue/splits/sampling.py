@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from dialoglue.kinds import Kind
+from dialoglue.kinds.base import intent_of, unit_name
 from dialoglue.registry.tasks import Task
 from dialoglue.splits.setting import Setting
 from dialoglue.support.errors import counted, first_few
@@ -77,7 +78,7 @@ def _warn_of_shortfall(task: Task, whole: list[Unit], chosen: list[Unit], settin
     groups = _groups(task, list({id(unit): unit for unit in chosen}.values()))  # One may be in several groups.
     if chosen and (absent := sorted(_needing_rows(task, whole) - _needing_rows(task, chosen))):
         budget = f"`shots={setting.shots}`" if setting.fraction is None else f"`fraction={setting.fraction:g}`"
-        why = f" On this task, it is {counted(len(chosen), task.kind.unit_name)} in all." * (setting.fraction is None)
+        why = f" On this task, it is {counted(len(chosen), unit_name(task.kind))} in all." * (setting.fraction is None)
         warn(f"{budget} leaves {counted(len(absent), 'label')} without a training row: {first_few(absent)}.{why}")
     if setting.shots is None:
         return
@@ -87,11 +88,11 @@ def _warn_of_shortfall(task: Task, whole: list[Unit], chosen: list[Unit], settin
         if len(units) < setting.shots
     ]:
         warn(
-            f"`shots={setting.shots}` asks for more training {task.kind.unit_name}s "
+            f"`shots={setting.shots}` asks for more training {unit_name(task.kind)}s "
             f"than there are, so all are used: {first_few(short)}."
         )
 
 
 def _needing_rows(task: Task, units: Sequence[Unit]) -> set[str]:
     """The groups that shots are counted by, and the intents of a joint task, which are none."""
-    return {*_groups(task, units), *filter(None, (task.kind.intent(row.target) for unit in units for row in unit))}
+    return {*_groups(task, units), *filter(None, (intent_of(task.kind, row.target) for unit in units for row in unit))}

@@ -278,7 +278,7 @@ class Selection:
         if self.split in INNER_SPLITS:  # Where there are validation rows, they stand in for hidden test rows.
             splits.append(self._split("validation"))
         kind = self.task.kind
-        dialogues = units_of(kind, self._split("train")) if kind.is_sequential and not self.task.is_published else []
+        dialogues = units_of(kind, self._split("train")) if kind.dialogues and not self.task.is_published else []
         return HeldOut(kind, splits, set(map(dialogue_trace, dialogues)))
 
     @property

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from dialoglue.kinds import KINDS, Kind
+from dialoglue.kinds.state import slot_domains
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
 from dialoglue.splits.setting import Setting
@@ -28,7 +29,7 @@ def _touched(kind: Kind, row: Example) -> set[str]:
 
 def domains_in(rows: Sequence[Example], schema: Schema) -> list[str]:
     kind = KINDS[schema.kind]
-    of_slots = set(kind.slot_domains(schema))
+    of_slots = set(slot_domains(schema))
     touched = {domain for row in rows for domain in _touched(kind, row)} if of_slots else set()
     return sorted({row.domain for row in rows if row.domain} | (touched & of_slots))
 
@@ -53,7 +54,7 @@ def rows_without(rows: Sequence[Example], schema: Schema, domains: Collection[st
     kind = KINDS[schema.kind]
     dropped = {kind.unit(row) for row in rows if not _touched(kind, row).isdisjoint(domains)}
     kept = [row for row in rows if kind.unit(row) not in dropped]
-    return [state_part(row, lambda domain: domain not in domains) for row in kept] if kind.is_sequential else kept
+    return [state_part(row, lambda domain: domain not in domains) for row in kept] if kind.dialogues else kept
 
 
 class Source(ABC):
@@ -138,7 +139,7 @@ class SourceTask(Source):
         kind, whole = self._other.kind, self._other.schema
         if not self.without:
             return whole
-        if kind.slot_domains(whole):
+        if slot_domains(whole):
             return whole.narrowed((), [slot for slot in whole.slots if domain_of(slot) not in self.without])
         found = kind.schema(self.rows("train"))
         return whole.narrowed(found.labels, found.slots)
@@ -153,7 +154,7 @@ class SourceTask(Source):
             return ()
         other = self._other
         of_rows = (row.domain for split in ("train", "validation") for row in other.split(split) if row.domain)
-        return tuple(sorted(self._named({*other.kind.slot_domains(other.schema), *of_rows})))
+        return tuple(sorted(self._named({*slot_domains(other.schema), *of_rows})))
 
 
 class SourceModel(Source):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from dialoglue.kinds.state import slot_domains
 from dialoglue.registry.cards import COACH_SPLIT
 from dialoglue.registry.tasks import Task
 from dialoglue.splits.published import SubsetTask
@@ -334,7 +335,7 @@ class Languages(ByDomain):
 def by_domain(task: Task, setting: Setting) -> ByDomain:
     if task.card.transfer.protocol == "languages":
         return Languages(task, setting)
-    if len(task.kind.slot_domains(task.schema)) > 1:
+    if len(slot_domains(task.schema)) > 1:
         return Trade(task, setting)
     protocols = {"domains": ByDomain, "coach": Coach, "published-budgets": PublishedBudgets}
     return protocols[task.card.transfer.protocol](task, setting)

@@ -12,7 +12,7 @@ class RowKind(Protocol):
     """What the hashes need to know of a task's kind."""
 
     @property
-    def is_sequential(self) -> bool: ...
+    def dialogues(self) -> object: ...
 
     def unit(self, example: Example, /) -> str: ...
 
@@ -33,7 +33,7 @@ def units_of(kind: RowKind, rows: Iterable[Example]) -> list[list[Example]]:
 
 def passages_of(kind: RowKind, rows: Iterable[Example]) -> list[list[Example]]:
     """Gather the rows that are copies or new together: a dialogue's turns, or else each row alone."""
-    return units_of(kind, rows) if kind.is_sequential else [[row] for row in rows]
+    return units_of(kind, rows) if kind.dialogues else [[row] for row in rows]
 
 
 def row_hashes(kind: RowKind, unit: Sequence[Example], *, with_requested: bool = True) -> list[int]:
@@ -41,7 +41,7 @@ def row_hashes(kind: RowKind, unit: Sequence[Example], *, with_requested: bool =
     hashes: list[int] = []
     for row in unit:
         keys = _keys(kind, row)
-        before = f"after {hashes[-1] if hashes else 0}" if kind.is_sequential else "a row"
+        before = f"after {hashes[-1] if hashes else 0}" if kind.dialogues else "a row"
         requested = sorted(row.context.get("requested", ())) if with_requested else []
         hashes.append(hash_of(before, *keys, *(f"for {slot}" for slot in requested)))
     return hashes
@@ -97,6 +97,6 @@ def version_1_hash(*texts: str) -> int:
 def version_1_row_hashes(kind: RowKind, unit: Sequence[Example], retyped: Callable[[str], str] = str) -> list[int]:
     hashes: list[int] = []
     for row in unit:
-        earlier = [str(hashes[-1])] if kind.is_sequential and hashes else []
+        earlier = [str(hashes[-1])] if kind.dialogues and hashes else []
         hashes.append(version_1_hash(*earlier, *map(retyped, kind.utterances(row))))
     return hashes

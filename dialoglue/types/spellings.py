@@ -76,3 +76,8 @@ def respelt(record: Record, intent: Callable[[str], str], slot: Callable[[str], 
     if isinstance(record.get("parse"), str):
         record["parse"] = _BRACKET.sub(lambda found: slot(intent(found[0])), record["parse"])
     return record
+
+
+def relabelled(fields: Record, label: str | None) -> Record:
+    """Give a target's or a prediction's fields another label. None leaves them as they are."""
+    return fields if label is None else fields | {"label": label}

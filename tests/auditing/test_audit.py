@@ -10,6 +10,7 @@ import pytest
 from openpyxl import load_workbook
 
 import dialoglue
+from dialoglue.kinds.explanation import target_in_words
 from dialoglue.models.encoder.backbone import Backbone
 from helpers.toy_tasks import dialogue, parse_row, slot_row, write_lines
 
@@ -188,7 +189,7 @@ def test_a_recipe_for_intents_alone_suspects_no_span(tmp_path):
     rows = [*trips(), slot_row("fly me to Rome", ("city", "Rome"), label="time")]
     result = dialoglue.audit(write_lines(tmp_path / "rows.jsonl", rows), model="tfidf")
     assert by_line(result, "suggested") == {
-        31: dialoglue.load_task("demo-slots").kind.in_words(rows[-1] | {"label": "book"}, "fly me to Rome")
+        31: target_in_words(dialoglue.load_task("demo-slots").kind, rows[-1] | {"label": "book"}, "fly me to Rome")
     }
     assert any("predicts no spans" in warning for warning in result["warnings"])
 

@@ -10,9 +10,8 @@ import pytest
 
 import dialoglue
 from dialoglue.data.downloads import fetch
-from dialoglue.kinds.forms.official_slots import official_f1, official_spans
-from dialoglue.kinds.forms.official_top import official_tags
 from dialoglue.scoring.official.entries import bert_pieces
+from dialoglue.scoring.official.word_pieces import official_f1, official_spans, official_tags
 from dialoglue.support.files import read_json, read_text
 from dialoglue.types.trees import flatten, unflatten
 

@@ -9,6 +9,7 @@ import pytest
 
 import dialoglue
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.explanation import explain
 from dialoglue.scoring import analysis as analysing
 from helpers.pages import blocks_of
 from helpers.toy_tasks import dialogue, slot_row, write_card, write_parse_task
@@ -66,7 +67,7 @@ def test_each_label_and_pair_leads_to_as_many_faults_as_it_counts(tmp_path, kind
 
 def test_spans_in_one_place_each_have_their_own_note():
     gold = slot_row("at noon", ("time", "noon"), ("date", "noon"))
-    found = KINDS["slots"].explain(gold, slot_row("at noon", ("date", "noon"), ("time", "at")))
+    found = explain(KINDS["slots"], gold, slot_row("at noon", ("date", "noon"), ("time", "at")))
     assert found.sides[0][-1] == ("noon", "missed", (("time", "missed"), ("date", "")))
     assert [fault.verdict for fault in found.faults] == ["invented", "missed"]
 
@@ -84,7 +85,7 @@ def test_spans_in_one_place_each_have_their_own_note():
     ],
 )
 def test_a_malformed_prediction_is_shown_as_it_came(kind, gold, predicted, shown):
-    assert shown in KINDS[kind].explain(gold, predicted).faults[0].predicted
+    assert shown in explain(KINDS[kind], gold, predicted).faults[0].predicted
 
 
 def test_a_dialogue_lists_a_fault_once_and_not_what_the_task_accepts(tmp_path):

@@ -7,8 +7,8 @@ from seqeval.scheme import IOB2, Entities
 import dialoglue
 from dialoglue import Example, InputError, Schema
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.forms.official_slots import official_f1, official_spans
 from dialoglue.scoring.official import entries
+from dialoglue.scoring.official.word_pieces import official_f1, official_spans
 from dialoglue.types.spans import Frame, Span, spans_to_tags, tags_to_spans, word_offsets
 from helpers.toy_tasks import slot_row
 

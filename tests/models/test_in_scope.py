@@ -13,7 +13,7 @@ from benchmarks.results.stored import RESULTS
 from benchmarks.studies import hint3_platforms
 from dialoglue.kinds import KINDS
 from dialoglue.models import in_scope
-from dialoglue.models.confidence import Calibration, apply_threshold, choose_threshold
+from dialoglue.models.confidence import Calibration, abstaining, apply_threshold, choose_threshold
 from dialoglue.models.estimator import rank_labels
 from dialoglue.support.files import read_json
 from helpers.asserts import assert_holds
@@ -113,8 +113,8 @@ def test_an_audit_by_a_model_of_intents_suspects_no_span(tmp_path):
 def test_a_threshold_keeps_a_sure_intent_beside_a_doubtful_span():
     spans = [{"slot": "place", "start": 0, "end": 1, "confidence": 0.4}]
     prediction = {"spans": spans, "label": "rent", "confidence": 0.4, "ranking": [{"label": "rent", "score": 0.95}]}
-    assert KINDS["slots"].abstaining(prediction, 0.9) == prediction | {"abstained": False}
-    assert KINDS["slots"].abstaining(prediction, 0.99) == prediction | {"abstained": True, "label": None}
+    assert abstaining(KINDS["slots"], [prediction], 0.9)[0] == prediction | {"abstained": False}
+    assert abstaining(KINDS["slots"], [prediction], 0.99)[0] == prediction | {"abstained": True, "label": None}
 
 
 def test_a_model_with_another_ones_scope_file_is_refused(tmp_path):

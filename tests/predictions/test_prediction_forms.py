@@ -11,6 +11,7 @@ import pytest
 import dialoglue
 from dialoglue import InputError
 from dialoglue.kinds import KINDS
+from dialoglue.kinds.explanation import explain
 from dialoglue.kinds.state import with_one_variant
 from dialoglue.types.states import Variants
 from helpers.hosting import Board
@@ -28,7 +29,7 @@ def rights(kind, rows, values, /, **schema):
     kind = KINDS[kind]
     gold = [kind.read(row) for row in rows]
     schema = dialoglue.Schema(**vars(kind.schema(gold)) | schema)
-    field = kind.form.fields[0](gold, schema, schema)
+    field = kind.fields[0](gold, schema, schema)
     read = [field.resolved(field.read(value, row), row) for value, row in zip(values, gold, strict=True)]
     both = (read, map(field.normalised, read, gold))
     return [list(kind.compare(gold, [{field.name: value} for value in own], schema).right) for own in both]
@@ -139,7 +140,7 @@ def test_gold_variants_are_read_from_parquet(tmp_path):
 
 
 def test_an_error_shows_the_variants_of_the_slots_that_differ():
-    found = KINDS["state"].explain(TURNS[1], {"state": {"area": "center", "time": "6 pm"}})
+    found = explain(KINDS["state"], TURNS[1], {"state": {"area": "center", "time": "6 pm"}})
     assert [(fault.name, fault.gold, fault.predicted) for fault in found.faults] == [("time", "17:00 | 5 pm", "6 pm")]
 
 
@@ -172,7 +173,7 @@ def test_values_are_placed_alike_whatever_the_gold_is(text, values, starts, norm
     slot, value = values[0]
     for start in (text.index(value), text.rindex(value)):
         row = kind.read({"text": text, "spans": [{"slot": slot, "start": start, "end": start + len(value)}]})
-        field = kind.form.fields[0]([row], kind.schema([row]), kind.schema([row]))
+        field = kind.fields[0]([row], kind.schema([row]), kind.schema([row]))
         spans = field.resolved(field.read(given, row), row)
         if normalize and None not in starts:
             spans = field.normalised(spans, row)

@@ -7,8 +7,8 @@ import pytest
 
 from dialoglue import InputError, Schema
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.forms.official_states import official_joint_accuracy, official_states
 from dialoglue.scoring.official.dialoglue import score_content
+from dialoglue.scoring.official.states import official_joint_accuracy, official_states
 from helpers.toy_tasks import dialogue
 
 SCHEMA = Schema("state", slots={"x": ""}, variants={"centre": ["downtown"], "adc": ["the playhouse"], "mill": ["m"]})

@@ -11,8 +11,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import dialoglue
-from dialoglue.kinds import KINDS
-from dialoglue.server.serve import of_frame, prediction_app
+from dialoglue.server.serve import as_frame, of_frame, prediction_app
 from helpers.schema_guided import write_release
 from helpers.tiny_encoders import THOROUGH
 
@@ -91,7 +90,7 @@ def test_a_buttons_payload_is_not_classified(intents):
     ],
 )
 def test_each_kind_has_rasas_form(kind, prediction, roles, intent, entities):
-    reply = of_frame("to NYC", KINDS[kind].as_frame({"text": "to NYC"} | prediction), roles=roles)
+    reply = of_frame("to NYC", as_frame(kind, {"text": "to NYC"} | prediction), roles=roles)
     assert reply.intent.name == intent
     assert [(one.entity, one.role, one.value) for one in reply.entities] == entities
 

@@ -16,8 +16,8 @@ def conform(file_name: object, rows: Sequence[Row], kind: Kind | None, separator
     `separator` is a card's.
     """
     exported = [(row, row.vocabulary) for row in rows if row.vocabulary is not None]
-    has_lists = kind.has_label_lists if kind else bool(separator)
-    needs_spans = bool(kind and kind.reads_markup)
+    has_lists = kind.name == "multilabel" if kind else bool(separator)
+    needs_spans = bool(kind and kind.name == "slots")
     joined = {}
     for row, vocabulary in exported:
         joiner, label = separator or vocabulary.joiner, row.record.get("label", "")

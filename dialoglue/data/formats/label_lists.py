@@ -45,15 +45,15 @@ class _ColumnForEachLabel(Columns):
 
 def label_columns(columns: Columns, kind: Kind | None) -> Columns:
     """Keep the columns of labels apart, if a row may have several. Where it has one label, they are joined to it."""
-    if isinstance(columns.label, str) or kind is None or not kind.has_label_lists:
+    if isinstance(columns.label, str) or kind is None or kind.name != "multilabel":
         return columns
     return _ColumnForEachLabel(**vars(columns))
 
 
 def parse_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separator: str) -> None:
     """Give the records `labels` in place of `label` if a row may have several. `kind` is the card's, if it has one."""
-    is_declared = bool(separator) or (kind is not None and kind.has_label_lists)
-    if separator and kind is not None and not kind.has_label_lists:
+    is_declared = bool(separator) or (kind is not None and kind.name == "multilabel")
+    if separator and kind is not None and kind.name != "multilabel":
         raise InputError(
             f"{path}: label_separator parts several labels, which a task of kind {kind.name} lacks. Remove it."
         )

@@ -101,13 +101,13 @@ def is_marked(rows: Sequence[Row], *, however_few: bool = False, is_data: bool =
 
 def parse_markup(rows: Sequence[Row], kind: Kind, wanted: bool | None = None, *, is_data: bool = False) -> None:
     """Take the markup out of the texts, if they have any. `wanted` is what a card says."""
-    if wanted is not False and (kind.reads_markup or is_marked(rows, however_few=bool(wanted), is_data=is_data)):
+    if wanted is not False and (kind.name == "slots" or is_marked(rows, however_few=bool(wanted), is_data=is_data)):
         _take_markup(rows, kind)
 
 
 def _take_markup(rows: Sequence[Row], kind: Kind) -> None:
     """Remove the markup, which becomes spans if the kind has any."""
-    has_spans = kind.reads_markup or kind.has_label_lists
+    has_spans = kind.name in ("slots", "multilabel")
     if (marked := _marked(rows)) and not has_spans:
         inform(
             f"Taking markup such as [Paris](city) out of {counted(len(marked), 'text')}, first {marked[0].where}. "

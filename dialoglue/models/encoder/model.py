@@ -8,7 +8,7 @@ from typing import Any, Self
 import torch
 from safetensors.torch import load_file, save_file
 
-from dialoglue.kinds import KINDS
+from dialoglue.kinds import KINDS, leading_metric
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.decoding.base import in_words
@@ -78,7 +78,7 @@ class EncoderModel(Estimator):
         kind, schema = KINDS[self.schema.kind], self.schema
         rows, labels = reference_rows(stage.train, schema)
         shown = {*kind.schema(stage.train).labels, schema.out_of_scope}
-        named = [label for label in schema.labels if label not in shown and kind.has_intents]
+        named = [label for label in schema.labels if label not in shown and kind.intents]
         examples = [*(stage.train[row] for row in rows), *(Example(label, in_words(label)) for label in named)]
         if examples:
             with silenced():
@@ -119,7 +119,7 @@ class EncoderModel(Estimator):
     def score(self, gold: Sequence[Example], predictions: Sequence[Record]) -> float:
         """The main metric."""
         kind = KINDS[self.schema.kind]
-        return kind.compare(gold, predictions, self.schema).metrics[kind.leading_metric(self.schema)]
+        return kind.compare(gold, predictions, self.schema).metrics[leading_metric(self.schema)]
 
     def _predict(self, items: Sequence[Any], examples: Sequence[Example], top: int) -> list[Record]:
         units = list(map(KINDS[self.schema.kind].unit, examples))

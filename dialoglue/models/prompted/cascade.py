@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.base import percent
+from dialoglue.kinds.base import intent_of
 from dialoglue.kinds.intent import IntentKind
 from dialoglue.metrics.confidence import label_confidence, with_label_confidence
+from dialoglue.metrics.measures import percent
 from dialoglue.models.confidence import Calibration
 from dialoglue.models.estimator import Estimator
 from dialoglue.models.families import ENCODER
@@ -41,7 +42,9 @@ class Cascade(Estimator):
             raise InputError("A cascade chooses among intents, and this task has none. Try `model='prompted'`.")
         check_server(self.options)
         kind, second = KINDS[self.schema.kind], self._chooser()
-        rows = [Example(row.id, row.text, target=label) for row in stage.train if (label := kind.intent(row.target))]
+        rows = [
+            Example(row.id, row.text, target=label) for row in stage.train if (label := intent_of(kind, row.target))
+        ]
         second.fit(Stage(rows, [], [], second.schema, stage.seed))
         shape = ENCODER.options[kind.name]
         options = shape.model_validate(self.options.model_dump(include=set(shape.model_fields)))

@@ -1,7 +1,8 @@
 """What a cascade would have scored had it sent fewer rows."""
 
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.base import percent
+from dialoglue.kinds.base import intent_of
+from dialoglue.metrics.measures import percent
 from dialoglue.models.family import Scored
 from dialoglue.types import Record
 
@@ -10,7 +11,7 @@ _THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 def accuracy_by_share_sent(scored: Scored) -> dict[str, list[Record]]:
     """For each threshold up to the run's own. At 0 nothing is sent, so that row is the first model's."""
-    intents = (KINDS[scored.schema.kind].intent(row.target) for row in scored.gold)
+    intents = (intent_of(KINDS[scored.schema.kind], row.target) for row in scored.gold)
     pairs = [(intent, one) for intent, one in zip(intents, scored.predictions, strict=True) if intent is not None]
     table, own = [], scored.options.sure
     for sure in [*(threshold for threshold in _THRESHOLDS if threshold < own), own]:

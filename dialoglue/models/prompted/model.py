@@ -43,7 +43,7 @@ class PromptedModel(Estimator):
 
     def answer(self, questions: Sequence[Question]) -> list[Record]:
         """All dialogues move on together, since each turn waits for the prediction before it."""
-        is_sequential = KINDS[self.schema.kind].is_sequential
+        is_sequential = KINDS[self.schema.kind].dialogues is not None
         units = (
             dialogues_of([one.row for one in questions]) if is_sequential else [[at] for at in range(len(questions))]
         )

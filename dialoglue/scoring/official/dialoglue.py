@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from dialoglue.kinds.forms.base import Form
+from dialoglue.kinds.fields import is_strings
 from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.official.entries import official_score
@@ -15,6 +15,12 @@ from dialoglue.types import Record
 
 SUITES = ("dialoglue", "dialoglue-trade")
 FEW_SHOT_RUNS = 5
+_ENTRY_FORMS = {
+    "intent": "a label in quotes",
+    "slots": 'a list of spans such as ["time:1-2"]',
+    "parse": "[intent, [tags]]",
+}
+"""In words, for each kind whose list has one entry for each row in order."""
 
 
 def leaderboard_tasks(suite: str) -> list[Task]:
@@ -74,15 +80,23 @@ def _task_score(task: Task, given: list[Any], *, few_shot: bool) -> float:
     gold, scores = task.split("test"), []
     for number, predictions in enumerate(given if few_shot else [given], 1):
         with located(f"{task.name}, run {number}" if few_shot else task.name):
-            if task.kind.form.entry_form:
-                _check(predictions, len(gold), task.kind.form)
+            if task.kind.name in _ENTRY_FORMS:
+                _check(predictions, len(gold), task.kind.name)
             scores.append(official_score(task, gold, predictions))
     return fmean(scores)
 
 
-def _check(predictions: list[Any], rows: int, form: Form) -> None:
+def _check(predictions: list[Any], rows: int, kind: str) -> None:
     if len(predictions) != rows:
         raise InputError(f"the list has {counted(len(predictions), 'prediction')}, and the test set has {rows:,} rows.")
     for number, prediction in enumerate(predictions, 1):
-        if not form.is_entry(prediction):
-            raise InputError(f"prediction {number} must be {form.entry_form}, not {prediction!r:.60}.")
+        if not _is_entry(prediction, kind):
+            raise InputError(f"prediction {number} must be {_ENTRY_FORMS[kind]}, not {prediction!r:.60}.")
+
+
+def _is_entry(entry: Any, kind: str) -> bool:
+    if kind == "slots":
+        return is_strings(entry)
+    if kind == "parse":
+        return isinstance(entry, list) and len(entry) == 2 and is_strings(entry[1])
+    return isinstance(entry, str)

@@ -1,12 +1,16 @@
 """The entries and the metric of each task as its leaderboard has them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from statistics import fmean
 from typing import Any
 
-from dialoglue.kinds.forms.base import Leaderboard
+from dialoglue.kinds.parse import predicted_tree
+from dialoglue.kinds.slots import predicted_spans
+from dialoglue.metrics.measures import percent
 from dialoglue.registry.tasks import Task
+from dialoglue.scoring.official.states import official_joint_accuracy, official_states
+from dialoglue.scoring.official.word_pieces import Pieces, official_f1, official_spans, official_tags
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import file_digest, read_text
 from dialoglue.support.hub import hub_file
@@ -16,11 +20,9 @@ from dialoglue.types import Example, Record
 BERT = "google-bert/bert-base-uncased"
 _VOCABULARY_SHA256 = "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3"
 
-WordPieces = Callable[[str], list[str]]
-
 
 @cache
-def bert_pieces() -> WordPieces:
+def bert_pieces() -> Pieces:
     """From the vocabulary alone: transformers would import torch."""
     from tokenizers import BertWordPieceTokenizer
 
@@ -54,17 +56,46 @@ def official_metrics(task: Task, gold: Sequence[Example], predictions: Sequence[
 
 
 def official_entries(task: Task, gold: Sequence[Example], predictions: Sequence[Record | None]) -> list[Any]:
-    return task.kind.form.entries(gold, predictions, _leaderboard(task))
+    """Write the predictions as DialoGLUE's leaderboard has them."""
+    pairs = zip(gold, predictions, strict=True)
+    if task.kind.name == "slots":
+        return [_span_entry(row, prediction) for row, prediction in pairs]
+    if task.kind.name == "parse":
+        known_tags = _known_tags(task)
+        return [_tree_entry(row, prediction, known_tags) for row, prediction in pairs]
+    values: list[Any] = [prediction and prediction[task.kind.target_field] for prediction in predictions]
+    if task.kind.name == "state":
+        return official_states(gold, values, task.schema)
+    return values
 
 
 def official_score(task: Task, gold: Sequence[Example], entries: Sequence[Any]) -> float:
-    return task.kind.form.official_score(gold, entries, _leaderboard(task))
+    """Score the entries as DialoGLUE's leaderboard does."""
+    if task.kind.name == "slots":
+        return official_f1([official_spans(row, row.target.spans, bert_pieces()) for row in gold], entries)
+    if task.kind.name == "state":
+        return official_joint_accuracy(gold, entries, task.schema)
+    expected = [row.target for row in gold]
+    if task.kind.name == "parse":
+        known_tags = _known_tags(task)
+        expected = [official_tags(tree, bert_pieces(), known_tags) for tree in expected]
+    return percent(sum(one == entry for one, entry in zip(expected, entries, strict=True)), len(gold))
 
 
-def _leaderboard(task: Task) -> Leaderboard:
-    @cache
-    def known_tags() -> set[str]:
-        name = task.card.official and task.card.official.tags_file
-        return set(read_text(task.loader.path(name)).split()) if name else set()
+def _span_entry(row: Example, prediction: Record | None) -> list[str]:
+    spans, faulty = predicted_spans(prediction, row.text)
+    # A malformed span matches nothing, and so still costs its slot some precision.
+    return official_spans(row, spans, bert_pieces()) + [f"{span.slot}:0-0" for span in faulty]
 
-    return Leaderboard(task.schema, bert_pieces, known_tags)
+
+def _tree_entry(row: Example, prediction: Record | None, known_tags: set[str]) -> list[str | list[str]]:
+    tree = predicted_tree(prediction)
+    # Tags say nothing of the words, which the original's tagger could not change.
+    if tree is None or tree.words != row.target.words:
+        return ["", []]
+    return official_tags(tree, bert_pieces(), known_tags)
+
+
+def _known_tags(task: Task) -> set[str]:
+    name = task.card.official and task.card.official.tags_file
+    return set(read_text(task.loader.path(name)).split()) if name else set()

@@ -5,8 +5,10 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from dialoglue.kinds.choice import chosen
+from dialoglue.metrics.measures import finite_number
 from dialoglue.predictions.records import stored_predictions
 from dialoglue.predictions.rows import Predictions
 from dialoglue.registry.tasks import Task
@@ -16,6 +18,8 @@ from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record
 
 Entries = list[tuple[Example, str]]
+_SIMILARITIES = 0.0, 5.0
+"""GLUE's server refuses a score outside them."""
 _FILES = {
     "cola": "CoLA",
     "sst2": "SST-2",
@@ -47,10 +51,21 @@ def _entries(task: Task, predictions: Predictions) -> Entries:
         warn(f"{task.name} has {counted(len(rows), 'test row')}, and the leaderboard wants {official:,}.")
     for row, record in zip(rows, stored_predictions(task, rows, predictions), strict=True):
         given = (record or {}).get(task.kind.target_field)
-        if (entry := task.kind.form.glue_entry(given, row, task.schema)) is None:
+        if (entry := _entry(given, row, task)) is None:
             raise InputError(f"{task.name}, {row.id}: the leaderboard would not take the prediction {given!r:.60}.")
         entries.append((row, entry))
     return entries
+
+
+def _entry(value: Any, row: Example, task: Task) -> str | None:
+    """Write a prediction as the leaderboards take it, or give None if they would not."""
+    if task.kind.name == "regression":
+        number = finite_number(value)
+        return None if number is None else f"{min(max(number, _SIMILARITIES[0]), _SIMILARITIES[1]):.3f}"
+    if task.kind.name == "choice":
+        choice = chosen(value, row.context["choices"])
+        return choice if choice in row.context["choices"] else None
+    return task.schema.label_for(value)
 
 
 def _tables(name: str, entries: Entries) -> dict[str, list[str]]:

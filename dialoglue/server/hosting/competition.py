@@ -46,7 +46,9 @@ class PrivateTask:
         self.rows = BlindRows(task, self._evaluator.gold, secret, largest_upload)
         self.download = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in self.rows.records).encode()
         official = [task.card.official.metric] if task.card.official else []
-        self._shown = dict.fromkeys([task.main_metric, *task.card.metrics, *official, *task.kind.also_compared])
+        self._shown = dict.fromkeys(
+            [task.main_metric, *task.card.metrics, *official, *task.kind.optional_parts.values()]
+        )
         trial = self._score(self._evaluator.trivial_predictions(self.rows.schema))
         rules = [list(trial.metrics), _SCORING_RULES, VERSION]
         self.scoring = digest([self._evaluator.fingerprint, task.schema.to_json(), rules])

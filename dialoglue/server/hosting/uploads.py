@@ -19,6 +19,7 @@ from typing import Any
 
 from dialoglue.data.formats.delimited import DELIMITERS
 from dialoglue.data.tables import DELIMITED, format_beginning, suffix_of
+from dialoglue.kinds import Kind
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.predictions.records import Reading, read_predictions
 from dialoglue.predictions.rows import WrongIds
@@ -29,6 +30,7 @@ from dialoglue.splits.handout import ALIAS_LENGTH, disguised
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import MEGABYTE, TableLimits
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import FramedState
 
 _OTHER_ARGUMENT = re.compile(r"`(?!prediction_column=)[a-z_]+=")
 
@@ -51,7 +53,7 @@ class BlindRows:
         """Without training rows a task knows no label or slot, so it takes their names from the scored rows."""
         public = _with_names(task.schema, _stand_in(found.labels), _stand_in(found.slots))
         words = 0
-        if kind.form.fields[0].takes_tags:
+        if kind.fields[0].takes_tags:
             words = 2 * sum(len(row.text.split()) for row in served)
         limits = limits_for(self.records, public, largest_upload)
         self._reader = _Reader(task.card, task.location, served, public, self.schema, limits, words)
@@ -113,9 +115,18 @@ class _Reader:
     def _read_with(self, schema: Schema, path: Path, reading: Reading) -> list[Record]:
         task = Task(self.card, self.location)
         task.schema = schema
-        records = read_predictions(task, task.kind.with_stand_in_targets(self.rows, schema), path, reading).records
-        parts = [*(field.name for field in task.kind.form.fields), UNREADABLE]
+        records = read_predictions(task, _with_stand_in_targets(task.kind, self.rows, schema), path, reading).records
+        parts = [*(field.name for field in task.kind.fields), UNREADABLE]
         return [{part: record[part] for part in parts if record and part in record} for record in records]
+
+
+def _with_stand_in_targets(kind: Kind, rows: Sequence[Example], schema: Schema) -> list[Example]:
+    """Give rows targets of the right shape that say nothing of the true ones, to read predictions without the gold."""
+    if kind.name == "state":
+        return [replace(row, target=FramedState.of({}, {}, ()) if "services" in row.context else {}) for row in rows]
+    fitted = kind.fit_trivial_baseline([], schema)
+    records = (kind.write_context(row) | kind.trivial_prediction(fitted, row) for row in rows)
+    return [replace(row, target=kind.read_target(one, row.text)) for row, one in zip(rows, records, strict=True)]
 
 
 def _for_teams(refusal: str, upload: Path) -> str:

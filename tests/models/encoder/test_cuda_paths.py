@@ -5,6 +5,7 @@ import torch
 
 import dialoglue
 from benchmarks.speed import gpu_repeats
+from dialoglue.kinds.explanation import target_phrases
 from dialoglue.models.encoder import backbone, hardware
 from dialoglue.models.encoder.heads import spans
 from helpers.tiny_encoders import THOROUGH
@@ -32,7 +33,7 @@ def test_large_padded_batches_predict_the_same(task, tiny_encoder, monkeypatch):
     expected = model.predict(rows)
     as_on_cuda(monkeypatch)
     for found, wanted in zip(model.predict(rows), expected, strict=True):
-        assert kind.phrases(found, found["text"]) == kind.phrases(wanted, wanted["text"])
+        assert target_phrases(kind, found, found["text"]) == target_phrases(kind, wanted, wanted["text"])
         assert found["confidence"] == pytest.approx(wanted["confidence"], abs=1e-4)
 
 

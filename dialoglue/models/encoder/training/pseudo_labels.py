@@ -16,6 +16,7 @@ from dialoglue.metrics.confidence import label_confidence
 from dialoglue.models.in_scope import Scope, Vectors, unit_rows
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record
+from dialoglue.types.spellings import relabelled
 
 Matrix = NDArray[np.float32]
 _NEIGHBOURS = 10
@@ -166,7 +167,7 @@ def pseudo_labels(kind: Kind, guesses: Sequence[Guess], scope: Scope | None, see
     random = Random(seed)
     predictions = [guess.prediction for guess in guesses]
     sureness: list[tuple[float, ...]] = [(prediction["confidence"],) for prediction in predictions]
-    if scope is not None and guesses and all(map(kind.single_label, predictions)):
+    if scope is not None and guesses and all(one.get("label") for one in predictions):
         labels, chances = zip(*_by_neighbours(guesses, scope), strict=True)
         # Doubt of a span counts first. The model's own doubt of the intent no longer holds.
         rests = (one["confidence"] / label_confidence(one) for one in predictions)
@@ -174,10 +175,10 @@ def pseudo_labels(kind: Kind, guesses: Sequence[Guess], scope: Scope | None, see
         intents = scope.intents
         for place, (guess, label) in enumerate(zip(guesses, labels, strict=True)):
             is_drawn = label in intents and random.random() < guess.doubt
-            predictions[place] = kind.relabelled(guess.prediction, random.choice(intents) if is_drawn else label)
+            predictions[place] = relabelled(guess.prediction, random.choice(intents) if is_drawn else label)
     found = []
     for guess, prediction, sure in zip(guesses, predictions, sureness, strict=True):
-        if kind.has_label_lists and random.random() < guess.doubt:
+        if kind.name == "multilabel" and random.random() < guess.doubt:
             continue
         with suppress(InputError):  # A text such as "a ] b" has no tree that can be read back.
             found.append(PseudoLabel(kind.read(kind.write(guess.row) | kind.predicted_part(prediction)), sure))

@@ -23,7 +23,7 @@ from dialoglue.models.encoder.training.pseudo_labels import (
     surest,
     with_doubts,
 )
-from dialoglue.models.in_scope import Scope, Vectors
+from dialoglue.models.in_scope import Scope, Vectors, topic_of
 from dialoglue.splits import Stage
 from dialoglue.support import processes
 from dialoglue.support.documents import Result, validate
@@ -138,7 +138,7 @@ class SelfTraining:
         return _Standing(self._model.score(rows, predictions), least)
 
     def _has_known_intent(self, row: Example) -> bool:
-        return self._kind.topic(row.target) in self._intents
+        return topic_of(self._kind, row.target) in self._intents
 
     def _labelling(self, folder: Path | None, standing: _Standing, number: int) -> _Labelling:
         """It is stored, since a checkpoint fits only these rows and another machine may round to others."""

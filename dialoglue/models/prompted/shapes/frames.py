@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dialoglue.kinds.forms.spans import first_free
+from dialoglue.kinds.slot_fields import first_free
 from dialoglue.models.prompted.reading import NOTHING, Line, Pair, Unreadable, field, pairs_of, read_line, write_line
 from dialoglue.models.prompted.shapes.base import TEXT, Question, Shape, as_json, list_of, object_of, one_of
 from dialoglue.support.errors import InputError

@@ -1,13 +1,11 @@
-"""What every shape of prediction provides."""
+"""The parts of a prediction, as other systems write them. Each kind lists its own in `Kind.fields`."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from dialoglue.kinds.base import percent
-from dialoglue.kinds.forms.official_slots import Pieces
 from dialoglue.kinds.replies import folded
 from dialoglue.types import Example, Record, Schema
 
@@ -53,7 +51,7 @@ class Field(ABC):
 
     @property
     def is_scored(self) -> bool:
-        """Whether the gold has this part. It always has a form's first."""
+        """Whether the gold has this part. It always has the first of a kind's fields."""
         return True
 
     def read(self, given: Any, row: Example) -> Any:
@@ -88,51 +86,6 @@ class Field(ABC):
     def noted(self, before: object, after: T) -> T:
         self.changes += before != after
         return after
-
-
-class Leaderboard(NamedTuple):
-    """What DialoGLUE's entries depend on. Word pieces and tags may have to be downloaded, so they come on request."""
-
-    schema: Schema
-    pieces: Callable[[], Pieces]
-    known_tags: Callable[[], Container[str]]
-
-
-class Form:
-    """How the predictions of one shape may be written, and how leaderboards take them."""
-
-    fields: ClassVar[tuple[type[Field], ...]]
-    """Every prediction needs the first."""
-    entry_form: ClassVar[str | None] = None
-    """In words, what `is_entry` accepts, if a leaderboard's list has one entry for each row in order."""
-
-    def records_in(
-        self, document: Mapping[str, Any], source: str, gold: Sequence[Example], schema: Schema
-    ) -> Iterator[Located] | None:
-        """The records of a JSON object in a layout that only this shape has, or None for any other."""
-        return None
-
-    def id_of(self, record: Record) -> str | None:
-        """The id that a record's other fields give, if they do. Its keys are in lower case."""
-        return None
-
-    def is_entry(self, entry: Any) -> bool:
-        return True
-
-    def entries(self, gold: Sequence[Example], predictions: Sequence[Record | None], board: Leaderboard) -> list[Any]:
-        """The predictions as DialoGLUE's leaderboard has them."""
-        return [prediction and prediction[self.fields[0].name] for prediction in predictions]
-
-    def gold_entry(self, row: Example, board: Leaderboard) -> Any:
-        return row.target
-
-    def official_score(self, gold: Sequence[Example], entries: Sequence[Any], board: Leaderboard) -> float:
-        pairs = zip(gold, entries, strict=True)
-        return percent(sum(self.gold_entry(row, board) == entry for row, entry in pairs), len(gold))
-
-    def glue_entry(self, value: Any, row: Example, schema: Schema) -> str | None:
-        """A prediction as the leaderboards of GLUE and SuperGLUE take it, or None if they would not."""
-        return None
 
 
 def is_strings(value: Any) -> bool:

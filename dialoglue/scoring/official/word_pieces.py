@@ -1,10 +1,14 @@
-"""DialoGLUE's official slot F1, faults included, so that scores compare with papers. See docs/scoring.md."""
+"""DialoGLUE's entries for slots and trees, which count BERT's word pieces, and its official slot F1.
 
-from collections.abc import Callable, Sequence
+The original's faults are kept, so that scores compare with papers. See docs/scoring.md.
+"""
+
+from collections.abc import Callable, Container, Sequence
 from statistics import fmean
 
 from dialoglue.types import Example
 from dialoglue.types.spans import Span
+from dialoglue.types.trees import Tree, flatten
 
 Pieces = Callable[[str], list[str]]
 DROPPED_PIECES = ("[UNK]", "user")
@@ -47,3 +51,14 @@ def official_f1(gold: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]
         recall = hits / (sum(map(bool, expected)) + _SMOOTHING)
         scores.append(2 * precision * recall / (precision + recall + _SMOOTHING))
     return 100 * fmean(scores) if scores else 0.0
+
+
+def official_tags(tree: Tree, pieces: Pieces, known_tags: Container[str]) -> list[str | list[str]]:
+    tags: list[str] = []
+    for word, (opens, path) in zip(tree.words, flatten(tree), strict=True):
+        count = 0 if word == ":" else len(pieces(word))
+        name = "_".join(path).replace(":", "_")
+        first = f"{'B' if opens else 'I'}-{name}" if path else "O"
+        later = f"I-{name}" if f"I-{name}" in known_tags else first
+        tags += [first, *[later] * (count - 1)][:count]
+    return [tree.root.replace(":", "_"), tags]

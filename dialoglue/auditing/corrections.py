@@ -1,24 +1,25 @@
 """The changes to a gold target that a prediction argues for, part by part."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from dialoglue.kinds.base import Comparison, Kind
+from dialoglue.kinds.slots import predicted_spans
 from dialoglue.metrics.label_counts import Counts
 from dialoglue.metrics.measures import finite_number
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.spans import Span
 
-if TYPE_CHECKING:
-    from dialoglue.kinds.base import Comparison, Kind
-
 _MEDIAN_TO_DEVIATION = 1.4826
 _LEAST_DEVIATION = 0.05
 """As a share of the gold's range, lest a model that is mostly exact make every small miss an outlier."""
+TARGET_PARTS: dict[str, Record] = {"slots": {"label": None, "spans": []}, "multilabel": {"spans": []}}
+"""By kind, the fields of a target that some models do not predict, each with its empty value."""
 
 
 class Correction(NamedTuple):
@@ -50,7 +51,15 @@ class Dispute(NamedTuple):
         return found.hits / found.gold if found and found.gold else 1.0
 
 
-def predicted_target(kind: "Kind", row: Example, prediction: Record) -> Any:
+def without_parts(kind: Kind, parts: Collection[str], row: Example) -> Example:
+    """Empty these of the `TARGET_PARTS` in a row's target."""
+    if not parts:
+        return row
+    fields = kind.write_target(row.target) | {part: TARGET_PARTS[kind.name][part] for part in parts}
+    return replace(row, target=kind.read_target(fields, row.text), span_values=())
+
+
+def predicted_target(kind: Kind, row: Example, prediction: Record) -> Any:
     """None if the prediction is no valid target for this row."""
     try:
         return kind.read_target({"text": row.text, **kind.write_context(row), **prediction}, row.text)
@@ -60,11 +69,11 @@ def predicted_target(kind: "Kind", row: Example, prediction: Record) -> Any:
 
 @dataclass(frozen=True)
 class Disputes:
-    """What `Kind.corrections` is asked about. The sequences are in the gold's order."""
+    """All the rows, with a case for each disputed one. The sequences are in the gold's order."""
 
     gold: Sequence[Example]
     predictions: Sequence[Record]
-    comparison: "Comparison"
+    comparison: Comparison
     cases: Sequence[Dispute | None]
 
     def each(self, *parts: Callable[[Dispute], Iterable[Correction]]) -> list[list[Correction]]:
@@ -73,8 +82,9 @@ class Disputes:
 
 
 def corrections_of(
-    kind: "Kind", gold: Sequence[Example], predictions: Sequence[Record], schema: Schema
+    kind: Kind, gold: Sequence[Example], predictions: Sequence[Record], schema: Schema
 ) -> list[list[Correction]]:
+    """List, for each row, the changes to its target that the prediction argues for."""
     comparison = kind.compare(gold, predictions, schema)
     counts = comparison.by_label
     cases: list[Dispute | None] = []
@@ -84,14 +94,23 @@ def corrections_of(
             cases.append(None)
         else:
             cases.append(Dispute(row, kind.write_target(row.target), kind.write_target(target), prediction, counts))
-    return kind.corrections(Disputes(gold, predictions, comparison, cases))
+    disputes = Disputes(gold, predictions, comparison, cases)
+    if kind.name == "slots":
+        return disputes.each(_of_spans)
+    if kind.name == "multilabel":
+        return disputes.each(_of_labels, _of_spans)
+    if kind.name == "state":
+        return _of_states(disputes)
+    if kind.name == "regression":
+        return _of_numbers(disputes)
+    return disputes.each(_of_whole)
 
 
-def of_whole(case: Dispute) -> Iterator[Correction]:
+def _of_whole(case: Dispute) -> Iterator[Correction]:
     yield Correction("the model predicts otherwise", lambda _: case.predicted, case.confidence)
 
 
-def of_labels(case: Dispute) -> Iterator[Correction]:
+def _of_labels(case: Dispute) -> Iterator[Correction]:
     scores = {entry["label"]: entry["score"] for entry in case.prediction.get("ranking", ())}
     given, found = case.gold["labels"], case.predicted["labels"]
     for label in found:
@@ -105,8 +124,14 @@ def of_labels(case: Dispute) -> Iterator[Correction]:
             yield Correction(f"extra label {label}", remove, confidence, case.recall(label))
 
 
-def of_spans(case: Dispute, confidences: Mapping[Span, float | None]) -> Iterator[Correction]:
-    """`confidences` has each predicted span."""
+def _of_spans(case: Dispute) -> Iterator[Correction]:
+    if "spans" not in case.predicted or not (case.gold.get("spans") or case.predicted["spans"]):
+        return
+    confidences = {
+        span: finite_number(record.get("confidence", case.confidence))
+        for record in case.prediction["spans"]
+        for span in predicted_spans({"spans": [record]}, case.row.text)[0]
+    }
     text = case.row.text
     given = [Span(**span) for span in case.gold.get("spans", ())]
     unmatched = [span for span in given if span not in confidences]
@@ -128,7 +153,7 @@ def of_spans(case: Dispute, confidences: Mapping[Span, float | None]) -> Iterato
         yield Correction(f"extra span {shown(old)}", remove, case.confidence, case.recall(old.slot))
 
 
-def of_states(disputes: Disputes) -> list[list[Correction]]:
+def _of_states(disputes: Disputes) -> list[list[Correction]]:
     """A difference that later turns only carry along counts at its first turn."""
     gold, cases, comparison = disputes.gold, disputes.cases, disputes.comparison
     wrong_slots = comparison.wrong_labels or [comparison.by_label] * len(gold)
@@ -148,14 +173,19 @@ def of_states(disputes: Disputes) -> list[list[Correction]]:
         for slot, (old, new) in standing[dialogue].items():
             if earlier.get(slot) == (old, new):
                 continue
-            problem = "missed" if old is None else "extra" if new is None else "wrong"
+            if old is None:
+                problem = "missed"
+            elif new is None:
+                problem = "extra"
+            else:
+                problem = "wrong"
             reason = f"{problem} value {slot}={old or new}" + (f", for {new}" if old and new else "")
             weight = case.recall(slot) if old else 1.0
             found[place].append(Correction(reason, partial(_with_value, slot, new), case.confidence, weight))
     return found
 
 
-def of_numbers(disputes: Disputes) -> list[list[Correction]]:
+def _of_numbers(disputes: Disputes) -> list[list[Correction]]:
     """The confidence sets a score drawn anywhere in the range against one with the model's usual, normal error."""
     gold = disputes.gold
     numbers = [finite_number(prediction.get("score")) for prediction in disputes.predictions]

@@ -1,19 +1,26 @@
-"""A predicted dialogue state."""
+"""A predicted state as other systems write it, and the intents and requests of a schema-guided turn."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from dialoglue.kinds.base import label_text
-from dialoglue.kinds.forms.base import Field, Form, Leaderboard, Located, is_strings
-from dialoglue.kinds.forms.frames import IntentsField, RequestedField, has_intents
-from dialoglue.kinds.forms.multiwoz_evaluation import is_by_dialogue, read_dialogues
-from dialoglue.kinds.forms.official_states import official_joint_accuracy, official_states
+from dialoglue.kinds.fields import Field, is_strings
 from dialoglue.kinds.replies import Names, folded, structure_in, unquoted, unwrapped, written_form
-from dialoglue.kinds.state_scores import accepts
-from dialoglue.types import Example, Record, Schema
-from dialoglue.types.states import DIGITS, NO_VALUE, State, Variants, clock_times, domain_of, spaced, variants_of
+from dialoglue.metrics.states import accepts
+from dialoglue.types import Example, Schema
+from dialoglue.types.states import (
+    DIGITS,
+    NO_INTENT,
+    NO_VALUE,
+    FramedState,
+    State,
+    Variants,
+    clock_times,
+    domain_of,
+    spaced,
+    variants_of,
+)
 
 _NOTHING = (*NO_VALUE, "null", "n/a")
 _WHOLE = re.compile(r"^(\d+)\.0$")
@@ -115,20 +122,69 @@ def _as_time(value: str) -> str:
     return f"{value[:-2]:0>2}:{value[-2:]}" if re.fullmatch(r"([01]?\d|2[0-3])[0-5]\d", value) else value
 
 
-class StateForm(Form):
-    fields = (StateField, IntentsField, RequestedField)
+def has_intents(value: Any, row: Example, schema: Schema) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    services = {name.casefold() for name in (*row.context.get("services", ()), *schema.services)}
+    return any(isinstance(intent, str) and str(key).casefold() in services for key, intent in value.items())
 
-    def records_in(
-        self, document: Mapping[str, Any], source: str, gold: Sequence[Example], schema: Schema
-    ) -> Iterator[Located] | None:
-        return read_dialogues(document, source, gold, schema) if is_by_dialogue(document, gold) else None
 
-    def id_of(self, record: Record) -> str | None:
-        parts = [record.get(name, record.get(f"{name}_id")) for name in ("dialogue", "turn")]
-        return None if None in parts else ":".join(str(label_text(part)) for part in parts)
+class FrameField(Field):
+    @property
+    def is_scored(self) -> bool:
+        return any(isinstance(row.target, FramedState) for row in self.gold)
 
-    def entries(self, gold: Sequence[Example], predictions: Sequence[Record | None], board: Leaderboard) -> list[Any]:
-        return official_states(gold, super().entries(gold, predictions, board), board.schema)
+    def read(self, given: Any, row: Example) -> Any:
+        return structure_in(given)
 
-    def official_score(self, gold: Sequence[Example], entries: Sequence[Any], board: Leaderboard) -> float:
-        return official_joint_accuracy(gold, entries, board.schema)
+
+class IntentsField(FrameField):
+    name = "intents"
+    column_names = ("intents", "active_intents", "active_intent")
+    expected_form = "an object with the active intent of each of the turn's services"
+
+    def fits(self, value: Any, row: Example) -> bool:
+        return has_intents(value, row, self.schema)
+
+    def normalised(self, value: Any, row: Example) -> Any:
+        """A bare name is the intent of a turn's only service."""
+        given, services = unwrapped(value, self.column_names), row.context["services"]
+        if isinstance(given, str) and len(services) == 1 and self._intent(services[0], given) in self._of(services[0]):
+            given = {services[0]: given}
+        if not isinstance(given, Mapping):
+            return value
+        by_name = {folded(str(key)): intent for key, intent in given.items()}
+        intents = {name: self._intent(name, by_name[folded(name)]) for name in services if folded(name) in by_name}
+        return self.noted(value, intents)
+
+    def _of(self, service: str) -> list[str]:
+        return [*(self.schema.services[service].intents if service in self.schema.services else ()), NO_INTENT]
+
+    def _intent(self, service: str, given: Any) -> Any:
+        if not isinstance(given, str):
+            return NO_INTENT if given is None else given
+        alike = [name for name in self._of(service) if folded(name) == folded(unquoted(given) or NO_INTENT)]
+        return alike[0] if len(alike) == 1 else given
+
+
+class RequestedField(FrameField):
+    name = "requested"
+    column_names = ("requested", "requested_slots")
+    expected_form = "a list of the task's slots"
+
+    def fits(self, value: Any, row: Example) -> bool:
+        return is_strings(value) and (not value or not self.slots.isdisjoint(value))
+
+    def normalised(self, value: Any, row: Example) -> Any:
+        given = unwrapped(value, self.column_names) or []
+        return self.noted(value, [self._slot(name, row) for name in given]) if is_strings(given) else value
+
+    def _slot(self, name: str, row: Example) -> str:
+        """One of the turn's services may be left out of its name."""
+        prefixes = ("", *map(folded, row.context["services"]))
+        alike = {self._by_folded.get(prefix + folded(name)) for prefix in prefixes} - {None}
+        return str(alike.pop()) if len(alike) == 1 and name not in self.slots else name
+
+    @cached_property
+    def _by_folded(self) -> dict[str, str]:
+        return {folded(slot): slot for slot in self.slots}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dialoglue.kinds.base import percent
+from dialoglue.metrics.measures import percent
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import DONTCARE, NO_VALUE, domain_of, spaced, variants_of
 

@@ -1,4 +1,4 @@
-"""Predicted spans, by offsets or by value, with or without an intent."""
+"""Predicted spans as other systems write them: by offsets or by value."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,11 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from dialoglue.kinds.base import label_text, whole_number
-from dialoglue.kinds.forms.base import Field, Flaw, Form, Leaderboard, is_strings
-from dialoglue.kinds.forms.label import LabelField
-from dialoglue.kinds.forms.official_slots import official_f1, official_spans
+from dialoglue.kinds.fields import Field, Flaw
 from dialoglue.kinds.replies import NOTHING, Names, structure_in, unquoted, unwrapped
-from dialoglue.kinds.slots import predicted_spans
 from dialoglue.types import Example, Record
 from dialoglue.types.spans import Offsets
 
@@ -168,25 +165,3 @@ def _places(pattern: str, text: str, flags: int = 0) -> list[Offsets]:
     places = [(start, end) for start, end in places if not (start and text[start - 1 : start + 1].isdigit())]
     whole = [(start, end) for start, end in places if not (text[:start][-1:].isalnum() or text[end:][:1].isalnum())]
     return whole or places
-
-
-class SpansForm(Form):
-    fields = (SpansField, LabelField)
-    entry_form = 'a list of spans such as ["time:1-2"]'
-
-    def is_entry(self, entry: Any) -> bool:
-        return is_strings(entry)
-
-    def entries(self, gold: Sequence[Example], predictions: Sequence[Record | None], board: Leaderboard) -> list[Any]:
-        entries = []
-        for row, prediction in zip(gold, predictions, strict=True):
-            spans, faulty = predicted_spans(prediction, row.text)
-            # A malformed span matches nothing, and so still costs its slot some precision.
-            entries.append(official_spans(row, spans, board.pieces()) + [f"{span.slot}:0-0" for span in faulty])
-        return entries
-
-    def gold_entry(self, row: Example, board: Leaderboard) -> Any:
-        return official_spans(row, row.target.spans, board.pieces())
-
-    def official_score(self, gold: Sequence[Example], entries: Sequence[Any], board: Leaderboard) -> float:
-        return official_f1([self.gold_entry(row, board) for row in gold], entries)
