@@ -77,7 +77,7 @@ HEADS: dict[str, dict[str, Head]] = {
         "linear": Head("The paper's tag for each token", "heads.taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
     },
     "parse": {
-        "spans": Head("The best tree of scored spans", "heads.spans:TreeParser", "decoding.trees:TreePredictor"),
+        "spans": Head("The best tree of scored spans", "heads.spans:TreeParser", "decoding.spans:TreePredictor"),
         "linear": Head(
             "The paper's flattened path for each token", "heads.taggers:TreeTagger", "decoding.tags:TreeTagPredictor"
         ),
