@@ -4,7 +4,6 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from test_transfer_runs import fits  # noqa: F401
 
 import dialoglue
 from dialoglue import InputError, Setting
@@ -37,7 +36,7 @@ def card(tmp_path):
     return tmp_path / "spoken.toml"
 
 
-def test_one_model_is_trained_and_every_language_scored(card, tiny_encoder, tmp_path, fits):  # noqa: F811
+def test_one_model_is_trained_and_every_language_scored(card, tiny_encoder, tmp_path, fits):
     settings = [Setting("few", shots=shots, target="all") for shots in (0, 1)]
     keys = {"encoder": tiny_encoder(), "options": QUICK}
     outcome = dialoglue.run(card, "multilingual", setting=settings, out=tmp_path, **keys)

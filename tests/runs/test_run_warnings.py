@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
-from test_in_scope import OFF_TOPIC, PLACES, QUICK, WORDINGS, card_of, rows_of
 
 import dialoglue
 from dialoglue import InputError, Setting
 from dialoglue.splits import Selection
+from helpers.bike_places import OFF_TOPIC, PLACES, QUICK, WORDINGS, card_of, rows_of
 from helpers.toy_tasks import slot_row, write_lines
 
 

@@ -1,6 +1,7 @@
 import json
 import statistics
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import dialoglue
 from dialoglue import Setting
 from dialoglue.models.families import Majority
 from dialoglue.models.recipes import resolve_recipe
+from dialoglue.runs import result as run_result
 from dialoglue.runs.folder import lock_job_folder
 from dialoglue.runs.job import Job
 from dialoglue.runs.result import identify
@@ -60,6 +62,12 @@ def test_changed_data_or_options_get_a_folder_of_their_own(make_card, tmp_path):
     folders = [folder(ROWS), folder(ROWS * 2), folder(ROWS, inverse_penalty=2)]
     assert folders[0] == str(tmp_path / "toy" / "tfidf-full" / "seed-0") == folder(ROWS)
     assert len({(Path(name) / "result.json").read_text() for name in folders}) == 3
+
+
+def test_only_code_that_no_run_can_import_is_left_out_of_a_runs_identity():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    (layers,) = [one["layers"] for one in project["tool"]["importlinter"]["contracts"] if one["type"] == "layers"]
+    assert set(run_result._PACKAGES_ABOVE_RUNS) == set(layers[: layers.index("runs")])
 
 
 def test_a_model_sees_no_domains_and_no_test_targets(tmp_path, monkeypatch):

@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from test_transfer_runs import fits, tree_card  # noqa: F401
 
 import dialoglue
 from dialoglue import InputError, Setting
@@ -53,7 +52,7 @@ def stored(tmp_path_factory, tiny, wide):
     return dialoglue.run(wide, out=tmp_path_factory.mktemp("runs"), **keys)["runs"][0]["dir"]
 
 
-def test_another_task_comes_before_the_other_domains_and_is_trained_once(tiny, wide, narrow, tmp_path, fits):  # noqa: F811
+def test_another_task_comes_before_the_other_domains_and_is_trained_once(tiny, wide, narrow, tmp_path, fits):
     settings = [Setting(shots=shots, target="all", source=wide) for shots in (0, 2)]
     outcome = dialoglue.run(narrow, setting=settings, out=tmp_path, **tiny)
     assert fits[:3] == [(False, 9), (True, 3), (True, 0)] and (fits.count((False, 9)), fits.count((True, 3))) == (1, 2)
@@ -132,7 +131,7 @@ def test_a_card_keeps_its_own_services_out_of_any_source(tiny, wide, stored, mak
     assert dialoglue.load(again["dir"]).predict(texts) == dialoglue.load(run["dir"]).predict(texts)
 
 
-def test_a_stored_model_is_known_by_its_content(stored, narrow, tmp_path, fits):  # noqa: F811
+def test_a_stored_model_is_known_by_its_content(stored, narrow, tmp_path, fits):
     def run(source):
         setting = Setting(shots=1, target="ferry", source=source)
         return dialoglue.run(narrow, setting=setting, out=tmp_path, options=QUICK)["runs"][0]
@@ -157,7 +156,7 @@ def test_a_stored_model_is_known_by_its_content(stored, narrow, tmp_path, fits):
 
 
 @pytest.mark.parametrize("kind", ["intent", "state", "parse", "multilabel"])
-def test_a_stored_model_gives_what_its_task_does(kind, tiny, tree_card, make_card, tmp_path):  # noqa: F811
+def test_a_stored_model_gives_what_its_task_does(kind, tiny, tree_card, make_card, tmp_path):
     rows = {
         "intent": [{"text": text, "label": text} for text in ("ride", "park")],
         "state": [*dialogue("a", {"bus-day": "hello"}), *dialogue("b", {"inn-day": "hello"})],

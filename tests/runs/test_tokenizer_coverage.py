@@ -102,6 +102,13 @@ def test_a_run_takes_the_multilingual_encoder_and_says_so_once(multilingual, cap
     assert caplog.text.count(f"{multilingual} takes its place") == 1
 
 
+def test_looking_at_the_texts_does_not_hide_what_reading_them_warns_of(tmp_path, tiny_encoder, caplog):
+    (tmp_path / "data").mkdir()
+    folder = task(tmp_path / "data", [*numbered(ENGLISH, 5), " "], ENGLISH)
+    dialoglue.run(folder, "probe", encoder=tiny_encoder(), out=tmp_path / "runs")
+    assert caplog.text.count("train rows: left out 1 row with no text") == 1
+
+
 def test_a_partner_or_a_source_that_needs_it_changes_the_shared_encoder(multilingual):
     thai, english = task(Path("data"), THAI, numbered(THAI)), task(Path("english"), NOUNS, numbered(NOUNS))
     runs = dialoglue.run([english, thai], multitask=True, options=QUICK)["runs"]

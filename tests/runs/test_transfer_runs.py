@@ -6,9 +6,8 @@ import torch
 
 import dialoglue
 from dialoglue import InputError, Setting
-from dialoglue.models.encoder.model import EncoderModel
 from helpers.tiny_encoders import QUICK, THOROUGH
-from helpers.toy_tasks import parse_row, slot_row, write_card, write_lines
+from helpers.toy_tasks import slot_row, write_card, write_lines
 
 OWN_MODEL = """
 class Remembering:
@@ -37,29 +36,6 @@ def slot_card(tmp_path_factory):
         for time in ("noon", "two")
     ]
     return write_card(tmp_path_factory.mktemp("slots"), "slots", rows, extra='slots.workshop = "where it is mended"')
-
-
-@pytest.fixture(scope="module")
-def tree_card(tmp_path_factory):
-    rows = [
-        parse_row(f"[IN:{domain.upper()} {domain} at [SL:TIME {time} ] ]") | {"domain": domain}
-        for domain in ("ride", "repair")
-        for time in ("noon", "two", "ten")
-    ]
-    return write_card(tmp_path_factory.mktemp("trees"), "parse", rows)
-
-
-@pytest.fixture
-def fits(monkeypatch):
-    """For each fit of an encoder: whether it went on from a trained one, and its number of rows."""
-    calls, fit = [], EncoderModel.fit
-
-    def counting(model, stage):
-        calls.append((hasattr(model, "network"), len(stage.train)))
-        fit(model, stage)
-
-    monkeypatch.setattr(EncoderModel, "fit", counting)
-    return calls
 
 
 def test_one_source_model_serves_every_budget_and_each_has_its_controls(cli, tiny_encoder, fits):

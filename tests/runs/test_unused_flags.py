@@ -38,7 +38,7 @@ def test_a_sweep_of_equal_trials_is_refused(cli, tiny_encoder, sweep, remedy):
 
 
 @pytest.mark.parametrize(("changes", "warnings"), [("pre_epochs=1", 1), ("pre_epochs=1 --set pre=true", 0)])
-def test_an_idle_key_is_warned_of(cli, tiny_encoder, changes, warnings):
+def test_an_unused_option_is_warned_of(cli, tiny_encoder, changes, warnings):
     command = ["run", "demo-intents", "--model", "probe", "--shots", 1, "--encoder", tiny_encoder()]
     outcome = cli(*command, "--set", *changes.split())
     assert (outcome.code, outcome.err.count("pre_epochs has no effect")) == (0, warnings), outcome.err
