@@ -101,7 +101,7 @@ def test_the_gold_beside_the_predictions_is_never_scored(tasks, tmp_path, kind):
         {"y_true": LABELS, "gpt4": HALF_LABELS},
         {"label": LABELS, "predicted_node": HALF_LABELS, "predicted_node_score": [0.1, 0.2, 0.3, 0.4]},
         {"label": LABELS, "prediction": [{"intent": label, "confidence": 0.5} for label in HALF_LABELS]},
-        {"label": HALF_LABELS, "response": [f"I think it is {label}" for label in HALF_LABELS], "model": "m"},
+        {"label": HALF_LABELS, "reasoning": [f"I think it is {label}" for label in HALF_LABELS], "model": "m"},
         {"label": HALF_LABELS, "intent": HALF_LABELS, "category": "bikes", "domain": LABELS, "seconds": [1, 2, 3, 4]},
         {"raw": [f"{label.title()}." for label in HALF_LABELS], "label": HALF_LABELS},
         {"label": [*LABELS[:2], np.nan, None]},
@@ -116,6 +116,9 @@ def test_a_plainly_marked_column_is_taken(tasks, columns):
     ("columns", "message"),
     [
         ({"label": LABELS, "response": HALF_LABELS}, "'label' or 'response'"),
+        ({"label": HALF_LABELS, "response": [f"It is {label}" for label in HALF_LABELS]}, "'label' or 'response'"),
+        ({"label": LABELS, "response": 0}, "'label' or 'response'"),
+        ({"label": LABELS, "prob_rent": [0.9, 0.1, 0.8, 0.7]}, "'label' or 'prob_rent'"),
         ({"label": LABELS, "model_answer": ["A", "B", "C", "D"]}, "'label' or 'model_answer'"),
         ({"label": LABELS, "gpt4": [f"It is {label}" for label in HALF_LABELS]}, "'label' or 'gpt4'"),
         ({"label": LABELS, "bert": [label.upper() for label in HALF_LABELS]}, "'label' or 'bert'"),
@@ -137,7 +140,7 @@ def test_a_plainly_marked_column_is_taken(tasks, columns):
         ({"label": LABELS, "response": "I cannot say."}, "'label' or 'response'"),
         ({"intent": LABELS, "label": "LABEL_0"}, "'intent' or 'label'"),
         ({"label": LABELS, "logits": np.eye(4)[[0, 1, 0, 0]].tolist()}, "'label' or 'logits'"),
-        ({"label": LABELS, **dict(zip(LABELS, np.eye(4)[[0, 1, 0, 0]].T, strict=True))}, "'label' or 'rent'"),
+        ({"label": LABELS, **dict(zip(LABELS, np.eye(4)[[0, 1, 0, 0]].T, strict=True))}, "'label', 'rent', 'repair'"),
         ({"gold": LABELS}, "'gold' holds the gold"),
         ({"label": ["LABEL_0"] * 4}, "no prediction can be read from 'label'.*'LABEL_0'"),
         ({"label": [f'"{label}"' for label in LABELS]}, "no prediction can be read.*`normalize=True` reads them"),
@@ -166,15 +169,30 @@ def test_a_perfect_column_beside_an_unexplained_one_has_to_be_named(tasks, kind)
 @pytest.mark.parametrize(
     "columns",
     [
-        {"probs": np.eye(4).tolist(), "correct": 1, "gold": LABELS, "response": LABELS, "usage": [{"tokens": 3}] * 4},
-        {f"p_{label}": own for label, own in zip(LABELS, np.eye(4) * 0.9, strict=True)},
-        {"response": [f"It is {label}." for label in LABELS], "reasoning": list("abcd"), "request_id": list("efgh")},
+        {"correct": 1, "gold": LABELS, "response": LABELS, "usage": [{"tokens": 3}] * 4},
+        {"reasoning": list("abcd"), "request_id": list("efgh")},
         {"ranking": [[{"label": label, "score": 0.9}] for label in LABELS], "shop": list("ABAA")},
     ],
     ids="+".join,
 )
-def test_a_perfect_model_may_have_its_own_scores_and_notes_beside_its_labels(tasks, columns):
+def test_a_perfect_model_may_have_its_ranking_and_notes_beside_its_labels(tasks, columns):
     assert accuracy(tasks["intent"], {"label": LABELS, **columns}) == 100
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"probs": np.eye(4).tolist()},
+        {f"p_{label}": own for label, own in zip(LABELS, np.eye(4) * 0.9, strict=True)},
+        {"response": [f"It is {label}." for label in LABELS]},
+    ],
+    ids="+".join,
+)
+def test_perfect_labels_beside_class_scores_or_replies_have_to_be_marked_or_named(tasks, columns):
+    with pytest.raises(InputError, match=f"in 'label'.* '{next(iter(columns))}'.*`prediction_column=`"):
+        accuracy(tasks["intent"], {"label": LABELS, **columns})
+    assert accuracy(tasks["intent"], {"label": LABELS, **columns}, prediction_column="label") == 100
+    assert accuracy(tasks["intent"], {"prediction": LABELS, **columns}) == 100
 
 
 def test_a_confidence_is_not_dropped_in_silence(tasks):

@@ -102,11 +102,12 @@ def test_the_ids_of_a_benchmark_never_move():
         accuracy("demo-intents", [row | {"text": other["text"]} for row, other in zip(rows, rows[::-1], strict=True)])
 
 
-def test_class_numbers_may_stand_beside_perfect_labels(task):
-    frame = pd.DataFrame({"id": IDS, "label": LABELS})
-    assert accuracy(task, frame.assign(bert=[3, 2, 1, 0] * 5)) == 100
+@pytest.mark.parametrize("first", [3, 0])
+def test_perfect_labels_beside_class_numbers_have_to_be_named(task, first):
+    frame = pd.DataFrame({"id": IDS, "label": LABELS, "bert": [first, *([3, 2, 1, 0] * 5)[1:]]})
     with pytest.raises(InputError, match="in 'label' or 'bert'"):
-        accuracy(task, frame.assign(bert=[0, *([3, 2, 1, 0] * 5)[1:]]))
+        accuracy(task, frame)
+    assert dialoglue.score(task, frame, prediction_column="label")["metrics"]["accuracy"] == 100
 
 
 def test_a_repeated_id_is_not_passed_over(task):
@@ -135,12 +136,9 @@ def test_texts_under_another_name_are_checked_against_the_ids(task):
     ("name", "write"),
     [
         ("actual_output", str),
-        ("response", "The intent is {}.".format),
-        ("gpt4", "The intent is {}.".format),
-        ("actual_answer", "The intent is {}.".format),
         ("ranking", lambda label: [{"label": label, "score": 0.9}]),
         ("ranking", lambda label: [label]),
-        ("intent_ranking", lambda label: [[name, 0.7 if name == label else 0.1] for name in NAMES]),
+        ("intent_ranking", lambda label: [{"name": label, "confidence": 0.9}]),
     ],
 )
 def test_stale_gold_is_refused_beside_what_the_model_said(task, name, write):
@@ -157,18 +155,27 @@ def test_a_cascades_labels_may_overrule_its_ranking(task):
     assert accuracy(task, frame) == 80 and accuracy(task, frame.assign(label=LABELS)) == 100
 
 
-def test_replies_in_code_must_give_the_labels(task):
-    frame = pd.DataFrame({"id": IDS, "label": STALE})
-    assert accuracy(task, frame.assign(reply=["ABCD"[NAMES.index(label)] for label in STALE])) == 80
-    with pytest.raises(InputError, match="in 'label' or 'reply'"):
-        accuracy(task, frame.assign(reply=list("ABCD" * 5)))
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        *((name, "The intent is {}.".format) for name in ("response", "gpt4", "actual_answer")),
+        ("reply", lambda label: "ABCD"[NAMES.index(label)]),
+        ("intent_ranking", lambda label: [[name, 0.7 if name == label else 0.1] for name in NAMES]),
+    ],
+)
+def test_labels_beside_raw_replies_have_to_be_named(task, name, write):
+    for labels, said in ((LABELS, OTHERS), (STALE, OTHERS), (STALE, STALE)):
+        frame = pd.DataFrame({"id": IDS, "label": labels, name: list(map(write, said))})
+        with pytest.raises(InputError, match=f"in 'label' or '{name}'.*`prediction_column=`"):
+            accuracy(task, frame)
+    assert dialoglue.score(task, frame, prediction_column="label")["metrics"]["accuracy"] == 80
 
 
-def test_what_a_system_said_next_is_named_as_unused(task, caplog):
-    frame = pd.DataFrame({"id": IDS, "label": STALE, "response": [f"See you at {n}." for n in range(20)], "notes": "-"})
+def test_a_column_that_holds_no_labels_is_named_as_unused(task, caplog):
+    frame = pd.DataFrame({"id": IDS, "label": STALE, "greeting": [f"See you at {n}." for n in range(20)], "notes": "-"})
     with caplog.at_level(logging.INFO, "dialoglue"):
         assert accuracy(task, frame) == 80
-    assert "taking label from 'label'; not using 'response'" in caplog.text
+    assert "taking label from 'label'; not using 'greeting'" in caplog.text
 
 
 @pytest.mark.parametrize("columns", [{"actual_output": "B-city O O"}, {"response": "The city is Rome"}], ids="+".join)
