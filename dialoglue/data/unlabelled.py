@@ -29,13 +29,11 @@ _STRUCTURED = {*TABLE_SUFFIXES, ".json", ".yml", ".yaml", ".zip"}
 _JSON_LINES = {".jsonl", ".ndjson"}
 
 
-def read_inputs(path: Path, kind: Kind, text_column: str | None = None) -> list[Example]:
-    """Read JSON Lines, a table, or one text a line. Rows without ids are numbered from 0; blank lines are no rows."""
-    return read_with_columns(path, kind, text_column)[0]
-
-
 def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) -> tuple[list[Example], list[Cells]]:
-    """Read the inputs, and also all the columns of each."""
+    """Read JSON Lines, a table, or one text a line, and give the inputs and also all the columns of each.
+
+    Rows without ids are numbered from 0. Blank lines are no rows.
+    """
     if suffix_of(path) in _STRUCTURED or text_column:
         rows = list(read_file(path, Columns(text_column or "", labelled=False)))
         if is_marked(rows):

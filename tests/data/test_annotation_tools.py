@@ -4,10 +4,10 @@ import csv
 import json
 
 import pytest
-from test_assistants import rows_of, write, zipped
 
 import dialoglue
 from dialoglue import InputError
+from helpers.exports import rows_of, write, zipped
 
 RIDE = "ride to York"
 

@@ -1,62 +1,15 @@
 """No row of a user's file is lost or changed in silence."""
 
-import json
 import pickle
 import sqlite3
 from contextlib import closing
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 
-import dialoglue
 from dialoglue import InputError
-from dialoglue.data.unlabelled import read_inputs
+from dialoglue.data.unlabelled import read_with_columns
 from dialoglue.kinds import KINDS
-from helpers.toy_tasks import write_lines
-
-ORDERS = [("where is my parcel", "track"), ("stop my order", "cancel"), ("is it on its way", "track")]
-MORE = [("I no longer want it", "cancel"), ("when will it come", "track")]
-CONTAINERS = ["csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
-
-
-def records(pairs, **fields):
-    return [{"text": text, "label": label, **fields} for text, label in pairs]
-
-
-def save(path, rows):
-    path.parent.mkdir(exist_ok=True)
-    keys = list(dict.fromkeys(key for row in rows for key in row))
-    table = [keys, *([row.get(key) for key in keys] for row in rows)]
-    match path.suffix:
-        case ".jsonl":
-            write_lines(path, rows)
-        case ".json":
-            path.write_text(json.dumps(rows))
-        case ".parquet":
-            pyarrow.parquet.write_table(pyarrow.table({key: [row.get(key) for row in rows] for key in keys}), path)
-        case ".xlsx":
-            from openpyxl import Workbook
-
-            book = Workbook()
-            for line in table:
-                book.active.append(line)
-            book.save(path)
-        case _:
-            between = "," if path.suffix == ".csv" else "\t"
-            lines = (between.join("" if cell is None else str(cell) for cell in line) for line in table)
-            path.write_text("\n".join(lines), encoding="utf-8")
-    return path
-
-
-def written(path, content):
-    path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
-    return path
-
-
-def rows_of(task, *splits):
-    task = dialoglue.load_task(task)
-    return [row for split in splits or ("train", "validation", "test") for row in dialoglue.export(task, split)]
+from helpers.data_files import CONTAINERS, MORE, ORDERS, records, rows_of, save, written
 
 
 def pairs_of(task, *splits):
@@ -243,7 +196,7 @@ def test_rejected_rows_are_left_out_of_data_and_kept_as_inputs(tmp_path, caplog,
     rows = records(ORDERS, answer="accept") + records(MORE[:1], answer="Reject") + [{"text": "hm", "answer": "ignore"}]
     path = save(tmp_path / f"a.{container}", rows)
     assert pairs_of(path) == sorted(ORDERS) and "left out 2 rows whose `answer`" in caplog.text
-    assert len(read_inputs(path, KINDS["intent"])) == 5
+    assert len(read_with_columns(path, KINDS["intent"])[0]) == 5
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -336,7 +289,11 @@ def test_minus_one_is_a_label_unless_a_split_has_no_other(tmp_path, caplog):
 def test_a_format_that_we_do_not_read_is_refused_by_name(tmp_path, suffix, named):
     path = written(tmp_path / f"test.{suffix}", "text")
     save(tmp_path / "train.csv", records(ORDERS))
-    for reading in (lambda: rows_of(path), lambda: rows_of(tmp_path), lambda: read_inputs(path, KINDS["intent"])):
+    for reading in (
+        lambda: rows_of(path),
+        lambda: rows_of(tmp_path),
+        lambda: read_with_columns(path, KINDS["intent"])[0],
+    ):
         with pytest.raises(InputError, match=f"test.{suffix} cannot be read as it is: it is .*{named}"):
             reading()
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 from openpyxl import Workbook
-from test_data_files import CONTAINERS, MORE, ORDERS, records, rows_of, save, written
 
 import dialoglue
 from dialoglue import InputError
+from helpers.data_files import CONTAINERS, MORE, ORDERS, records, rows_of, save, written
 
 RASA = "nlu:\n- intent: track\n  examples: |\n    - where is it\n"
 TREE = "[IN:TRACK track it ]"

@@ -1,6 +1,5 @@
 """Downloads outlast a busy server, and can be shared."""
 
-import hashlib
 import os
 import stat
 import threading
@@ -9,14 +8,12 @@ from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from test_download import CONTENT, card_for
 
 import dialoglue
 from dialoglue import InputError
 from dialoglue.data import downloads
 from dialoglue.support import retries
-
-SHA256 = hashlib.sha256(CONTENT).hexdigest()
+from helpers.downloads import CONTENT, SHA256, card_for
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -8,7 +8,7 @@ from openpyxl import Workbook
 
 import dialoglue
 from dialoglue import InputError
-from dialoglue.data.unlabelled import read_inputs
+from dialoglue.data.unlabelled import read_with_columns
 from dialoglue.kinds import KINDS
 
 SHOWN = [
@@ -104,7 +104,7 @@ def test_a_cell_without_a_known_value_is_refused_where_it_is_needed(tmp_path, ce
     path = workbook(tmp_path / "a.xlsx", [["text", "label"], ["where is it", cell]], **more)
     with pytest.raises(InputError, match=f"row 2: the cell {message}"):
         dialoglue.load_task(path)
-    assert [row.text for row in read_inputs(path, KINDS["intent"])] == ["where is it"]
+    assert [row.text for row in read_with_columns(path, KINDS["intent"])[0]] == ["where is it"]
 
 
 def test_a_damaged_sheet_is_refused(tmp_path):

@@ -4,11 +4,11 @@ import json
 import re
 
 import pytest
-from test_assistants import intent, rows_of, write
 
 import dialoglue
 from dialoglue.models.encoder.heads import marking
 from dialoglue.models.trained import TrainedModel
+from helpers.exports import intent, rows_of, write
 from helpers.tiny_encoders import QUICK
 
 TRAIN = intent(

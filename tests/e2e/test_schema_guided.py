@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 import pytest
 
 import dialoglue
-from dialoglue.data.unlabelled import read_inputs
+from dialoglue.data.unlabelled import read_with_columns
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.state import with_one_variant
 from dialoglue.metrics.frames import likeness
@@ -296,7 +296,7 @@ def test_a_schema_above_the_dialogues_is_not_called_unused(cli, tmp_path):
 
 def test_inputs_keep_their_services_in_json_too(release, tmp_path):
     (path := tmp_path / "turns.json").write_text(json.dumps(dialoglue.export(release, labels=False)))
-    assert read_inputs(path, KINDS["state"])[0].context["services"] == ("Bikes_1",)
+    assert read_with_columns(path, KINDS["state"])[0][0].context["services"] == ("Bikes_1",)
 
 
 def test_a_schema_is_found_in_any_letter_case(release):

@@ -208,8 +208,8 @@ def with_split(rows: Iterable[Row], name: str, beside: Collection[str] = ()) -> 
         if not is_stale and split not in (named, None) and split in others:
             raise InputError(
                 f"{row.where}: this row is among the {named} rows, but its `split` is "
-                f"{stated[row]!r}, which has rows of "
-                "its own. Move the row there, or remove the column that names the split."
+                f"{stated[row]!r}, which has rows of its own. "
+                "Move the row there, or remove the column that names the split."
             )
         row.record["split"] = name if is_stale else stated.get(row, name)
     return rows

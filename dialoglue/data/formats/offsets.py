@@ -156,8 +156,8 @@ def _recount(file_name: object, rows: Sequence[Row]) -> bool:
         row, span, covered = wrong[0]
         raise InputError(
             f"{row.where}: the span {span['start']}-{span['end']} says that its text is "
-            f"{_stated_text(span)!r:.60}, but "
-            f"its offsets cover {covered!r:.60} (a mismatch in {counted(len(wrong), 'span')} of the file). "
+            f"{_stated_text(span)!r:.60}, but its offsets cover {covered!r:.60} "
+            f"(a mismatch in {counted(len(wrong), 'span')} of the file). "
             "Correct them: offsets count characters from 0, and end is exclusive."
         )
     if best != _OURS:

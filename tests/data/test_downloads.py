@@ -1,4 +1,5 @@
-import hashlib
+"""Downloads are verified, cached, and taken from a mirror."""
+
 import subprocess
 import sys
 import threading
@@ -9,9 +10,7 @@ import pytest
 
 import dialoglue
 from dialoglue.data.downloads import fetch
-
-CONTENT = b"text,label\nhello there,greet\nsee you,leave\n"
-SHA256 = hashlib.sha256(CONTENT).hexdigest()
+from helpers.downloads import CONTENT, SHA256, card_for
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -42,15 +41,6 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
-
-
-def card_for(folder, url):
-    splits = "".join(f'{split}.files = ["rows.csv"]\n' for split in ("train", "validation", "test"))
-    card = (
-        f'kind = "intent"\nreader = "csv"\nbase_url = "{url}/"\n[splits]\n{splits}[checksums]\n"rows.csv" = "{SHA256}"'
-    )
-    (folder / "remote.toml").write_text(card)
-    return folder / "remote.toml"
 
 
 def test_a_file_is_downloaded_once(server):

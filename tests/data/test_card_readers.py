@@ -1,3 +1,5 @@
+"""The readers that a card can name."""
+
 import zipfile
 
 import pytest
