@@ -15,7 +15,7 @@ from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.folder import TEST_PREDICTIONS_FILE
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.runner import Outcome
-from dialoglue.runs.summary import Mean, Summary
+from dialoglue.runs.summary import Mean, Summary, has_trained_control
 from dialoglue.runs.sweep import SweepRow
 from dialoglue.scoring.score import Score
 from dialoglue.support.errors import counted
@@ -51,7 +51,7 @@ def score_view(score: Score, *, tables: bool = True) -> Iterator[RenderableType]
 
 
 def _run_details(run: RunResult) -> Iterator[RenderableType]:
-    if run.target_only and (run.setting.shots != 0 or run.target_only.steps is not None):  # Else it is the trivial one.
+    if run.target_only and has_trained_control(run):
         yield plain(f"  without the source, the same model scores {run.target_only.metrics[run.main_metric]:.2f}")
     if run.left_out_of_training:
         yield plain(f"  left out of training, as copies of held-out rows: {counted(run.left_out_of_training, 'row')}")
