@@ -60,7 +60,7 @@ def without_parts(kind: Kind, parts: Collection[str], row: Example) -> Example:
 
 
 def predicted_target(kind: Kind, row: Example, prediction: Record) -> Any:
-    """None if the prediction is no valid target for this row."""
+    """Read a prediction as this row's target, or give None if it is no valid one."""
     try:
         return kind.read_target({"text": row.text, **kind.write_context(row), **prediction}, row.text)
     except InputError:
@@ -77,7 +77,7 @@ class Disputes:
     cases: Sequence[Dispute | None]
 
     def each(self, *parts: Callable[[Dispute], Iterable[Correction]]) -> list[list[Correction]]:
-        """For a kind whose rows are judged one by one."""
+        """Gather the corrections of each row, for a kind whose rows are judged one by one."""
         return [[] if case is None else [found for part in parts for found in part(case)] for case in self.cases]
 
 
@@ -154,7 +154,7 @@ def _of_spans(case: Dispute) -> Iterator[Correction]:
 
 
 def _of_states(disputes: Disputes) -> list[list[Correction]]:
-    """A difference that later turns only carry along counts at its first turn."""
+    """Correct the states. A difference that later turns only carry along counts at its first turn."""
     gold, cases, comparison = disputes.gold, disputes.cases, disputes.comparison
     wrong_slots = comparison.wrong_labels or [comparison.by_label] * len(gold)
     found: list[list[Correction]] = [[] for _ in gold]
@@ -186,7 +186,10 @@ def _of_states(disputes: Disputes) -> list[list[Correction]]:
 
 
 def _of_numbers(disputes: Disputes) -> list[list[Correction]]:
-    """The confidence sets a score drawn anywhere in the range against one with the model's usual, normal error."""
+    """Correct the numbers that the model misses.
+
+    The confidence sets a score drawn anywhere in the range against one with the model's usual, normal error.
+    """
     gold = disputes.gold
     numbers = [finite_number(prediction.get("score")) for prediction in disputes.predictions]
     misses = [abs(number - row.target) for number, row in zip(numbers, gold, strict=True) if number is not None]

@@ -17,7 +17,7 @@ from dialoglue.types import Record, Schema
 
 
 def describe(name: str | None = None) -> Record:
-    """Every task, suite, recipe and model family in brief, or one of them in detail.
+    """Describe every task, suite, recipe and model family in brief, or one of them in detail.
 
     Args:
         name: A name, or the path of a card, a recipe or data. A task's details need its data.
@@ -97,7 +97,7 @@ def _describe_slot(name: str, schema: Schema) -> Record:
 
 
 def _row_counts(task: Task) -> dict[str, int | None]:
-    """None for a split that cannot be had, if the schema does not depend on it."""
+    """Count each split's rows. One that cannot be had gets None, if the schema does not depend on it."""
     counts: dict[str, int | None] = dict.fromkeys((*SPLITS, *task.subsets))
     for split in (*SPLITS, *task.subsets):
         try:
@@ -123,7 +123,7 @@ def _recipe(given: StrPath, *, detailed: bool) -> Record:
 
 
 def _options(recipe: StrPath, kind: str, shape: type[Options], keys: Record) -> Record:
-    """Where the caller has yet to give some key, it is None."""
+    """Give a recipe's options for a kind, with None for a key that the caller has yet to give."""
     if all(key in keys or not field.is_required() for key, field in shape.model_fields.items()):
         return resolve_recipe(recipe, kind).options.to_json()
     defaults = shape.model_construct(**keys).model_dump(mode="json", warnings=False)

@@ -132,11 +132,10 @@ def _analysis(run: RunResult, analysis: Analysis) -> Record:
 def _error(kind: Kind, error: Error) -> Record:
     """Describe a wrong row or dialogue. Each turn has only the faults that begin in it."""
     turns, labels, known = [], set[str](), set[Fault]()
+    speakers = kind.dialogues.speakers if kind.dialogues else ()
     for row in (error, *error.later):
         found = explain(kind, row.gold, row.predicted, row.wrong)
-        before = (
-            zip_longest(kind.dialogues.speakers if kind.dialogues else (), texts, fillvalue="") for texts in row.before
-        )
+        before = (zip_longest(speakers, texts, fillvalue="") for texts in row.before)
         turn = {
             "turn": row.gold.get("turn"),
             "before": [Line(*line) for lines in before for line in lines if line[1]],

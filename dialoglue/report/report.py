@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dialoglue.registry.destinations import check_file
 from dialoglue.report.audits import read_audit
@@ -59,7 +59,7 @@ def write_report(
         1
     """
     path = Path(path)
-    given = [audits] if isinstance(audits, str | PathLike | Mapping) else list(audits)
+    given: list[Any] = [audits] if isinstance(audits, str | PathLike | Mapping) else list(audits)
     suffix = format_of(path, (*PAGE_FORMATS, *_TEXT_FORMATS))
     if suffix in PAGE_FORMATS:
         return report_of(runs, page=path, audits=given).board.to_json()
