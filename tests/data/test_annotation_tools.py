@@ -169,3 +169,9 @@ def test_older_and_rarer_shapes(tmp_path):
     write(tmp_path, {"min.json": flat, "db.jsonl": lines(answer(RIDE, cats={"go": 1.0, "stay": 0.0}))})
     assert rows_of(tmp_path / "min.json") == {RIDE: ["go", ("town", "York")]}
     assert rows_of(tmp_path / "db.jsonl") == {RIDE: ["go"]}
+
+
+def test_label_studios_labels_do_not_stand_in_for_missing_texts(tmp_path):
+    write(tmp_path, {"a.csv": "id,intent,annotator,annotation_id,lead_time\n1,track,1,1,2.5\n2,cancel,1,2,3.5\n"})
+    with pytest.raises(InputError, match="not clear which of 'intent' is the text"):
+        rows_of(tmp_path / "a.csv")

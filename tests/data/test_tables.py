@@ -124,7 +124,7 @@ def test_it_is_no_text_to_pretrain_on(table):
 
 def test_as_predictions(tmp_path, way, task):
     path = save(tmp_path, way, ["id", "prediction"], with_one_mistake(["r0", "r1", "r2", "r3"]))
-    assert dialoglue.score(task, path).metrics["accuracy"] == 75
+    assert dialoglue.score(task, path)["metrics"]["accuracy"] == 75
 
 
 def test_as_an_upload(tmp_path, way, task):

@@ -90,13 +90,16 @@ def _is_flat(row: Record) -> bool:
 def read(file_name: object, records: Iterable[Located], columns: Columns) -> list[Row]:
     export = Export(file_name, _NAME)
     given = [(where, export.checked(Record, record, where)) for where, record in records]
-    if any(_is_flat(record) for _, record in given):
+    is_flat = any(_is_flat(record) for _, record in given)
+    if is_flat:
         given = _nested(given, columns)
     tasks = [(where, export.checked(_Task, record, where)) for where, record in given]
     question = _question(export, [task for _, task in tasks], columns)
     texts = []
     for where, task in tasks:
         strings = [key for key, value in task.data.items() if isinstance(value, str)]
+        if is_flat and strings == [question]:  # One column cannot be both the text and its label.
+            strings = []
         one = text_of(where, task.data, columns, strings[0] if len(strings) == 1 else None)
         one.fields = ({"id": task.id} if task.id else {}) | one.fields
         done = [annotation for annotation in task.annotations if not annotation.is_skipped]
