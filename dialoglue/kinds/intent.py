@@ -8,7 +8,7 @@ from typing import Any
 
 from dialoglue.kinds.base import UNREADABLE, Comparison, Intents, Kind, label_text, read_string
 from dialoglue.kinds.fields import Field
-from dialoglue.kinds.replies import Names, structure_in, unquoted, unwrapped
+from dialoglue.kinds.replies import Names, structure_in
 from dialoglue.metrics.confidence import ConfidenceScores
 from dialoglue.metrics.label_counts import LabelCounts, confusions_of, single_label
 from dialoglue.metrics.measures import Measure, Share
@@ -48,10 +48,7 @@ class LabelField(Field):
     def forgiven(self, given: Any) -> Any:
         if self.is_known(given):
             return given
-        inner = unwrapped(given, self.column_names)
-        inner = label_text(inner[0] if isinstance(inner, list) and len(inner) == 1 else inner)
-        texts = (given, inner, unquoted(inner.removesuffix("."))) if isinstance(inner, str) else (given,)
-        return next(filter(self.is_known, (self._names.respelt(self.spelt(text)) for text in texts)), given)
+        return self._names.named_by(given, self.column_names) or given
 
     @cached_property
     def known(self) -> set[str]:

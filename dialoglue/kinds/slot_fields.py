@@ -1,13 +1,13 @@
 """Predicted spans as other systems write them: by offsets or by value."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from dialoglue.kinds.base import label_text, whole_number
 from dialoglue.kinds.fields import Field, Flaw
-from dialoglue.kinds.replies import NOTHING, Names, structure_in, unquoted, unwrapped
+from dialoglue.kinds.replies import NOTHING, Names, first_free, places_of, structure_in, unwrapped
 from dialoglue.types import Example, Record
 from dialoglue.types.spans import Offsets
 
@@ -80,10 +80,9 @@ class SpansField(Field):
         taken: list[Offsets] = []
         for span in given:
             value = _value_of(span)
-            found = _places(re.escape(value), row.text)
+            found = places_of(value, row.text, forgives=False)
             if forgives and value and not found:
-                patterns = (re.escape(value), re.escape(unquoted(value)), _loosely(unquoted(value)))
-                found = next(filter(None, (_places(pattern, row.text, re.IGNORECASE) for pattern in patterns)), [])
+                found = places_of(value, row.text, forgives=True)
                 self.changes += bool(found)
             if len(found) > 1:
                 self.guessed.append(row.id)
@@ -94,16 +93,6 @@ class SpansField(Field):
                 taken.append((offsets.start, offsets.stop))
             spans.append(span)
         return spans
-
-
-def first_free(places: Sequence[Offsets], taken: Sequence[Offsets]) -> Offsets:
-    """Choose where a value stands: at the first of its places that is free, and after the value before it."""
-    after = taken[-1][1] if taken else 0
-
-    def rank(place: Offsets) -> tuple[bool, bool]:
-        return any(start < place[1] and place[0] < end for start, end in taken), place[0] < after
-
-    return min(places, key=rank)
 
 
 def _with_our_keys(span: Any) -> Any:
@@ -146,22 +135,3 @@ def _value_of(span: object) -> str:
         return ""
     value = span.get("value", span.get("text"))
     return str(label_text(value)).strip() if isinstance(value, str | int | float) else ""
-
-
-def _loosely(value: str) -> str:
-    """A pattern by which 1800 finds 18:00, and nightclub finds night club, or the other way round."""
-    if time := re.fullmatch(r"([01]?\d|2[0-3]):?([0-5]\d)", value):
-        return rf"(?<!\d)0?{int(time[1])}:?{time[2]}(?!\d)"
-    signs = re.sub(r"(?<=[^\W\d_])[ -](?=[^\W\d_])", "", value)
-    gaps = ("[ -]?" * (one + other).isalpha() for one, other in zip(signs, f"{signs[1:]} ", strict=False))
-    pattern = "".join(re.escape(sign) + gap for sign, gap in zip(signs, gaps, strict=True))
-    return pattern and rf"(?<!\w){pattern}(?!\w)"
-
-
-def _places(pattern: str, text: str, flags: int = 0) -> list[Offsets]:
-    """Find a value as whole words, or else within them. The 9:30 in 09:30 starts within a number, and is none."""
-    matches = re.finditer(f"(?=({pattern}))", text, flags) if pattern else ()
-    places = [match.span(1) for match in matches]
-    places = [(start, end) for start, end in places if not (start and text[start - 1 : start + 1].isdigit())]
-    whole = [(start, end) for start, end in places if not (text[:start][-1:].isalnum() or text[end:][:1].isalnum())]
-    return whole or places

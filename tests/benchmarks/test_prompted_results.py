@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.studies.prompted import OPTIONS, PREDICTIONS, ROWS, SCORES
 from dialoglue.models.family import Scored
-from dialoglue.models.prompted.cascade_table import accuracy_by_share_sent
+from dialoglue.models.prompted.family import accuracy_by_share_sent
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.splits import Selection

@@ -12,11 +12,11 @@ from dialoglue.metrics.measures import percent
 from dialoglue.models.confidence import Calibration
 from dialoglue.models.estimator import Estimator
 from dialoglue.models.families import ENCODER
-from dialoglue.models.prompted.asking import check_named, check_server
-from dialoglue.models.prompted.cascade_table import is_unsure
+from dialoglue.models.prompted.cache import check_named, check_server
+from dialoglue.models.prompted.family import is_unsure
 from dialoglue.models.prompted.model import PromptedModel
 from dialoglue.models.prompted.options import CascadeOptions
-from dialoglue.models.prompted.shapes.base import Question
+from dialoglue.models.prompted.shapes import Question
 from dialoglue.models.recipes import Recipe
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.splits import Stage

@@ -1,8 +1,10 @@
-"""The two families, as pyproject.toml registers them."""
+"""The two families, as pyproject.toml registers them, and the cascade's table of accuracy by the share sent."""
 
+from dialoglue.kinds import KINDS
+from dialoglue.kinds.base import intent_of
+from dialoglue.metrics.measures import percent
 from dialoglue.models.encoder.heads.table import head_of
-from dialoglue.models.family import ModelFamily
-from dialoglue.models.prompted.cascade_table import accuracy_by_share_sent
+from dialoglue.models.family import ModelFamily, Scored
 from dialoglue.models.prompted.options import (
     IntentCascadeOptions,
     IntentPromptOptions,
@@ -10,6 +12,30 @@ from dialoglue.models.prompted.options import (
     PromptOptions,
     StatePromptOptions,
 )
+from dialoglue.types import Record
+
+_THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+def accuracy_by_share_sent(scored: Scored) -> dict[str, list[Record]]:
+    """For each threshold up to the run's own. At 0 nothing is sent, so that row is the first model's."""
+    intents = (intent_of(KINDS[scored.schema.kind], row.target) for row in scored.gold)
+    pairs = [(intent, one) for intent, one in zip(intents, scored.predictions, strict=True) if intent is not None]
+    table, own = [], scored.options.sure
+    for sure in [*(threshold for threshold in _THRESHOLDS if threshold < own), own]:
+        sent = right = 0
+        for intent, one in pairs:
+            is_kept_back = "first" in one and not is_unsure(one["first"]["confidence"], sure)
+            sent += "first" in one and not is_kept_back
+            right += intent == (one["first"] if is_kept_back else one).get("label")
+        table.append({"sure": sure, "share_sent": percent(sent, len(pairs)), "accuracy": percent(right, len(pairs))})
+    return {"cascade": table}
+
+
+def is_unsure(confidence: float, sure: float) -> bool:
+    """A confidence is rounded, and so may be 1."""
+    return confidence < sure or sure == 1
+
 
 PROMPTED = ModelFamily(
     name="prompted",

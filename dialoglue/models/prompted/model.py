@@ -8,16 +8,15 @@ from typing import Any
 
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.base import UNREADABLE
+from dialoglue.kinds.replies import Unreadable, content_of
 from dialoglue.kinds.state import dialogues_of
 from dialoglue.models.estimator import Estimator, Previous
-from dialoglue.models.prompted.asking import Answered, Asker, check_named
-from dialoglue.models.prompted.dry_run import dry_run
+from dialoglue.models.prompted.cache import Answered, Asker, check_named
 from dialoglue.models.prompted.options import PromptOptions
 from dialoglue.models.prompted.prompts import Prompts
-from dialoglue.models.prompted.reading import Unreadable, content_of
-from dialoglue.models.prompted.shapes import SHAPES
-from dialoglue.models.prompted.shapes.base import Memory, Question
-from dialoglue.models.prompted.usage import Usage, in_a_line
+from dialoglue.models.prompted.shapes import FrameShape, IntentShape, LabelSetShape, Memory, Question, Shape, TreeShape
+from dialoglue.models.prompted.state_shape import StateShape
+from dialoglue.models.prompted.usage import Usage, dry_run, in_a_line
 from dialoglue.splits import Stage
 from dialoglue.support import processes
 from dialoglue.support.errors import first_few
@@ -26,6 +25,13 @@ from dialoglue.support.notices import inform, track, warn
 from dialoglue.types import Example, Record
 
 ROWS_FILE = "rows-{}.jsonl"
+SHAPES: dict[str, type[Shape]] = {
+    "intent": IntentShape,
+    "multilabel": LabelSetShape,
+    "slots": FrameShape,
+    "parse": TreeShape,
+    "state": StateShape,
+}
 
 
 class PromptedModel(Estimator):
@@ -111,7 +117,9 @@ class PromptedModel(Estimator):
     def _read(self, question: Question, answered: Answered) -> Record:
         reply = answered.reply
         try:
-            prediction = self._shape.read(content_of(reply), question)
+            prediction = self._shape.read(
+                content_of(reply.text, is_whole=not (reply.is_cut_off or reply.is_filtered)), question
+            )
         except Unreadable:
             causes = {"cut_off": reply.is_cut_off, "filtered": reply.is_filtered}
             prediction = self._shape.unreadable(question) | {UNREADABLE: reply.text}

@@ -14,7 +14,7 @@ from dialoglue.kinds import KINDS
 from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.prompted.exchange import Request
 from dialoglue.models.prompted.options import PromptOptions, Template
-from dialoglue.models.prompted.shapes.base import Question, Shape
+from dialoglue.models.prompted.shapes import Question, Shape
 from dialoglue.models.shared_encoders import Embeddings
 from dialoglue.types import Example
 

@@ -8,10 +8,9 @@ import pytest
 import dialoglue
 from benchmarks.mock_server import MODEL
 from dialoglue import Example, Schema, Setting
-from dialoglue.models.prompted.exchange import Reply
-from dialoglue.models.prompted.reading import Unreadable, content_of
-from dialoglue.models.prompted.shapes import SHAPES
-from dialoglue.models.prompted.shapes.base import Memory, Question
+from dialoglue.kinds.replies import Unreadable, content_of
+from dialoglue.models.prompted.model import SHAPES
+from dialoglue.models.prompted.shapes import Memory, Question
 from helpers import schema_guided
 from helpers.prompting import ask, asked_text, predictions, prompt_of, server, usage  # noqa: F401
 from helpers.toy_tasks import slot_row, write_card, write_lines
@@ -182,10 +181,9 @@ STATE = Schema(
 
 
 def read(schema, text, row="For 2 at 2 PM"):
-    reply = Reply(text=text, tokens_in=1, tokens_out=1, seconds=0)
     question = Question(Example("0", row), Memory({"hotel-area": "south"}))
     try:
-        return SHAPES[schema.kind](schema, [], as_json=True).read(content_of(reply), question)
+        return SHAPES[schema.kind](schema, [], as_json=True).read(content_of(text), question)
     except Unreadable:
         return None
 

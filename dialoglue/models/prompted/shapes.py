@@ -1,26 +1,167 @@
-"""Labels, slots copied from the text beside one intent, several or none, and bracketed trees."""
+"""How each kind of target is asked for, shown in an example, and read from a reply. States have their own module."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from dialoglue.kinds.slot_fields import first_free
-from dialoglue.models.prompted.reading import NOTHING, Line, Pair, Unreadable, field, pairs_of, read_line, write_line
-from dialoglue.models.prompted.shapes.base import TEXT, Question, Shape, as_json, list_of, object_of, one_of
+from dialoglue.kinds import KINDS
+from dialoglue.kinds.intent import LabelField
+from dialoglue.kinds.replies import (
+    NO_ANSWER,
+    Line,
+    Names,
+    Pair,
+    Unreadable,
+    first_free,
+    pairs_of,
+    places_of,
+    read_line,
+    under_key,
+    write_line,
+)
 from dialoglue.support.errors import InputError
-from dialoglue.types import Record
+from dialoglue.types import Example, Record, Schema
 from dialoglue.types.spans import Offsets
-from dialoglue.types.states import NO_VALUE
+from dialoglue.types.states import NO_VALUE, State
 from dialoglue.types.trees import Tree, parse_tree
 
+TEXT = {"type": "string"}
 _SPAN_KEYS = ("spans", "slots", "entities")
 _LABEL_KEYS = ("label", "intent")
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What is known of a dialogue before a turn."""
+
+    state: State = field(default_factory=dict)
+    intents: Mapping[str, str] = field(default_factory=dict)
+    turns: tuple[Example, ...] = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    """A row with all else that its prompt may say of it. Only an example's row has a target."""
+
+    row: Example
+    memory: Memory = field(default_factory=Memory)
+    candidates: tuple[str, ...] = ()
+    """The labels to choose from, if not all."""
+
+
+class Entry(NamedTuple):
+    """A label or a slot, as a template gets it."""
+
+    name: str
+    description: str = ""
+    choices: Sequence[str] = ()
+
+
+class ServiceEntry(NamedTuple):
+    name: str
+    description: str
+    intents: list[Entry]
+
+
+class Shape(ABC):
+    def __init__(self, schema: Schema, train: Sequence[Example], *, as_json: bool) -> None:
+        self.schema, self.train, self.as_json = schema, train, as_json
+        self.labels = tuple(dict.fromkeys([*schema.labels, *filter(None, [schema.out_of_scope])]))
+        self.label_names, self.slot_names = Names(self.labels), Names(schema.slots)
+
+    @abstractmethod
+    def form(self, question: Question) -> str:
+        """The pattern of an answer, for the prompt."""
+
+    @abstractmethod
+    def json_schema(self, question: Question) -> Record: ...
+
+    @abstractmethod
+    def answer(self, question: Question) -> str:
+        """The reply that would be right for a labelled row."""
+
+    @abstractmethod
+    def read(self, content: Any, question: Question) -> Record:
+        """The prediction in a reply's JSON value or text. It raises `Unreadable` if there is none."""
+
+    def unreadable(self, question: Question) -> Record:
+        """A prediction that is wrong whatever the gold is, even where that is empty."""
+        return {KINDS[self.schema.kind].target_field: None}
+
+    def examples(self, rows: Sequence[Example]) -> list[Question]:
+        return [Question(row) for row in rows]
+
+    def names_used(self, example: Question) -> Collection[str]:
+        return set(KINDS[self.schema.kind].labels(example.row.target))
+
+    def remember(self, question: Question, prediction: Record) -> Memory:
+        return question.memory
+
+    def choices(self, question: Question) -> tuple[str, ...]:
+        """All the answers that there are, if they can be listed."""
+        return ()
+
+    def shown(self, label: str) -> str:
+        return label if self.as_json else self.label_names.in_words(label)
+
+    def label_entries(self, question: Question) -> list[Entry]:
+        described = self.schema.descriptions
+        return [Entry(self.shown(label), described.get(label, "")) for label in question.candidates or self.labels]
+
+    def slot_entries(self, question: Question) -> list[Entry]:
+        return [Entry(slot, description) for slot, description in self.schema.slots.items()]
+
+    def service_entries(self, question: Question) -> list[ServiceEntry]:
+        return []
+
+    def state_so_far(self, question: Question) -> str:
+        return ""
+
+    def _one_label(self, written: Any, among: Collection[str]) -> str:
+        """A label by itself, on the first line, or as the only one that the prose means."""
+        names, keys = self.label_names, LabelField.column_names
+        if isinstance(written, list) and len(written) == 1:
+            written = written[0]
+        if label := names.named_by(written, keys):
+            found = [label]
+        elif isinstance(written, str):
+            text = _without_lead(written)
+            first = next(iter(read_line(text, self.slot_names).loose), "")
+            found = [label] if (label := names.find(first)) else names.meant(text, among)
+        else:
+            raise Unreadable
+        if len(found) != 1 or found[0] not in among:
+            raise Unreadable
+        return found[0]
+
+
+class IntentShape(Shape):
+    def form(self, question: Question) -> str:
+        return as_json({"label": "INTENT"}) if self.as_json else ""
+
+    def json_schema(self, question: Question) -> Record:
+        return object_of(label=one_of(question.candidates or self.labels))
+
+    def choices(self, question: Question) -> tuple[str, ...]:
+        return tuple(map(self._written, question.candidates or self.labels))
+
+    def answer(self, question: Question) -> str:
+        return self._written(question.row.target)
+
+    def read(self, content: Any, question: Question) -> Record:
+        written = under_key(content, *LabelField.column_names, "answer") if isinstance(content, Mapping) else content
+        return {"label": self._one_label(written, question.candidates or self.labels)}
+
+    def _written(self, label: str) -> str:
+        return as_json({"label": label}) if self.as_json else self.shown(label)
 
 
 class FrameShape(Shape):
     def form(self, question: Question) -> str:
         line = self._written(["INTENT"], [("SLOT", "WORDS")])
-        return line if self.as_json or self.labels else f"{line}; SLOT = WORDS (or: {NOTHING})"
+        return line if self.as_json or self.labels else f"{line}; SLOT = WORDS (or: {NO_ANSWER})"
 
     def json_schema(self, question: Question) -> Record:
         spans = list_of(object_of(slot=one_of(self.schema.slots), text=TEXT))
@@ -63,7 +204,7 @@ class FrameShape(Shape):
         return self._label("\n".join(line.loose), has_spans=bool(line.pairs))
 
     def _labels_in_object(self, content: Mapping[str, Any]) -> Record:
-        return self._label(field(content, *_LABEL_KEYS), has_spans=field(content, *_SPAN_KEYS) is not None)
+        return self._label(under_key(content, *_LABEL_KEYS), has_spans=under_key(content, *_SPAN_KEYS) is not None)
 
     def _label(self, written: Any, *, has_spans: bool) -> Record:
         """Spans are still scored beside an intent that the task lacks, which the scorer counts."""
@@ -78,7 +219,7 @@ class FrameShape(Shape):
         return content if isinstance(content, Mapping) else {"spans": content}
 
     def _pairs_in_object(self, content: Mapping[str, Any]) -> list[Pair]:
-        if (listed := field(content, *_SPAN_KEYS)) is not None:
+        if (listed := under_key(content, *_SPAN_KEYS)) is not None:
             return pairs_of(listed)
         rest = {key: value for key, value in content.items() if not _is_label_key(key)}
         if rest and len(rest) == len(content) and not any(map(self.slot_names.find, rest)):
@@ -97,9 +238,9 @@ class FrameShape(Shape):
         spans: list[Record] = []
         taken: list[Offsets] = []
         for written, words in pairs:
-            slot, place = self.slot_names.find(written) or written, _place(words, text, taken) if words else None
-            if place is not None:
-                taken.append(place)
+            slot = self.slot_names.find(written) or written
+            if places := places_of(words, text, forgives=True):
+                taken.append(place := first_free(places, taken))
                 spans.append({"slot": slot, "start": place[0], "end": place[1]})
             elif words.lower() not in NO_VALUE:
                 spans.append({"slot": slot, "start": None, "end": None, "text": words})
@@ -109,7 +250,7 @@ class FrameShape(Shape):
 class LabelSetShape(FrameShape):
     def form(self, question: Question) -> str:
         line = self._written(["INTENT", "INTENT"], [("SLOT", "WORDS")])
-        return line if self.as_json else f"{line} (or: {NOTHING})"
+        return line if self.as_json else f"{line} (or: {NO_ANSWER})"
 
     def unreadable(self, question: Question) -> Record:
         return {"labels": None, **({"spans": []} if self.schema.slots else {})}
@@ -135,7 +276,7 @@ class LabelSetShape(FrameShape):
         return [loose] if self.label_names.find(loose) else [part for part in loose.split(",") if part.strip()]
 
     def _labels_in_object(self, content: Mapping[str, Any]) -> Record:
-        given = field(content, "labels", "intents", *_LABEL_KEYS)
+        given = under_key(content, "labels", "intents", *_LABEL_KEYS)
         labels = self._parts(given) if isinstance(given, str) else given
         if not isinstance(labels, list) or not all(isinstance(label, str | int) for label in labels):
             raise Unreadable
@@ -158,40 +299,6 @@ def _is_label_key(key: str) -> bool:
     return key.lower().removesuffix("s") in _LABEL_KEYS
 
 
-def _place(words: str, text: str, taken: Sequence[Offsets]) -> Offsets | None:
-    """Where the words stand more than once, the first free place after the value before them."""
-    return next((first_free(places, taken) for places in _matches(words, text) if places), None)
-
-
-def _matches(words: str, text: str) -> Iterator[list[Offsets]]:
-    """Whole words, then those in another case or spacing, then parts of words."""
-    loose = r"\s*".join(map(re.escape, re.findall(r"\d+|[^\W\d]+|\S", words.strip("\"'") or words)))
-    whole = r"(?<!\w){}(?!\w)".format
-    for pattern in (whole(re.escape(words)), "(?i)" + whole(loose), "(?i)" + loose):
-        yield [match.span() for match in re.finditer(pattern, text)]
-
-
-class IntentShape(Shape):
-    def form(self, question: Question) -> str:
-        return as_json({"label": "INTENT"}) if self.as_json else ""
-
-    def json_schema(self, question: Question) -> Record:
-        return object_of(label=one_of(question.candidates or self.labels))
-
-    def choices(self, question: Question) -> tuple[str, ...]:
-        return tuple(map(self._written, question.candidates or self.labels))
-
-    def answer(self, question: Question) -> str:
-        return self._written(question.row.target)
-
-    def read(self, content: Any, question: Question) -> Record:
-        written = field(content, "label", "intent", "answer") if isinstance(content, Mapping) else content
-        return {"label": self._one_label(written, question.candidates or self.labels)}
-
-    def _written(self, label: str) -> str:
-        return as_json({"label": label}) if self.as_json else self.shown(label)
-
-
 class TreeShape(Shape):
     def form(self, question: Question) -> str:
         return self._written("[INTENT words [SLOT words ] words ]")
@@ -203,7 +310,7 @@ class TreeShape(Shape):
         return self._written(str(question.row.target))
 
     def read(self, content: Any, question: Question) -> Record:
-        text = field(content, "parse", "tree", "answer") if isinstance(content, Mapping) else content
+        text = under_key(content, "parse", "tree", "answer") if isinstance(content, Mapping) else content
         if not isinstance(text, str):
             raise Unreadable
         try:
@@ -228,3 +335,25 @@ class TreeShape(Shape):
 
     def _written(self, tree: str) -> str:
         return as_json({"parse": tree}) if self.as_json else tree
+
+
+def _without_lead(text: str) -> str:
+    lead, colon, rest = text.partition(":")
+    return rest if colon and lead.strip("* ").lower() in ("intent", "label") else text
+
+
+def as_json(value: Record) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def one_of(names: Iterable[str]) -> Record:
+    return {**TEXT, "enum": choices} if (choices := list(names)) else TEXT
+
+
+def list_of(item: Record) -> Record:
+    return {"type": "array", "items": item}
+
+
+def object_of(**fields: Record) -> Record:
+    """Strict structured output wants every field required, and no others allowed."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}

@@ -8,11 +8,19 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from dialoglue.kinds.replies import written_form
+from dialoglue.kinds.replies import (
+    NO_ANSWER,
+    Names,
+    Pair,
+    Unreadable,
+    pairs_of,
+    read_line,
+    under_key,
+    write_line,
+    written_form,
+)
 from dialoglue.kinds.state import dialogues_of, with_one_variant
-from dialoglue.models.prompted.names import Names
-from dialoglue.models.prompted.reading import NOTHING, Pair, Unreadable, field, pairs_of, read_line, write_line
-from dialoglue.models.prompted.shapes.base import (
+from dialoglue.models.prompted.shapes import (
     TEXT,
     Entry,
     Memory,
@@ -41,7 +49,7 @@ class _Update(NamedTuple):
 class StateShape(Shape):
     def form(self, question: Question) -> str:
         update = _Update([("SLOT", "VALUE")], {"SERVICE": "INTENT"}, ["SLOT"])
-        return self._written(update, question) + ("" if self.as_json else f" (or: {NOTHING})")
+        return self._written(update, question) + ("" if self.as_json else f" (or: {NO_ANSWER})")
 
     def json_schema(self, question: Question) -> Record:
         slot = one_of(self._slots(question))
@@ -70,7 +78,7 @@ class StateShape(Shape):
     def answer(self, question: Question) -> str:
         before, after = question.memory.state, question.row.target
         changes = [(slot, value) for slot, value in after.items() if before.get(slot) != value]
-        changes += [(slot, NOTHING) for slot in before if slot not in after]
+        changes += [(slot, NO_ANSWER) for slot in before if slot not in after]
         return self._written(_Update(changes, after.intents, after.requested), question)
 
     def read(self, content: Any, question: Question) -> Record:
@@ -145,10 +153,10 @@ class StateShape(Shape):
     def _in_json(self, content: Any) -> _Update:
         if not isinstance(content, Mapping):
             return _Update(pairs_of(content), {}, ())
-        intents, requested = field(content, "intents") or {}, field(content, "requested") or []
+        intents, requested = under_key(content, "intents") or {}, under_key(content, "requested") or []
         if not isinstance(intents, Mapping) or not isinstance(requested, list):
             raise Unreadable
-        if (listed := field(content, "changes", "state", "slots")) is not None:
+        if (listed := under_key(content, "changes", "state", "slots")) is not None:
             changes = pairs_of(listed)
         else:
             changes = pairs_of({key: value for key, value in content.items() if key not in ("intents", "requested")})
