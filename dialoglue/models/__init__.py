@@ -1,1 +1,1 @@
-"""The Model protocol and the baselines that implement it."""
+"""Model families, the recipes that set their options, and trained models."""

@@ -27,6 +27,13 @@ _EDGE = 1e-6
 """Scores are rounded to this."""
 _PRIOR, _PRIOR_SPREAD = np.array([1.0, 5.0, 0.0]), np.array([0.5, 5.0, 1.0])
 """Of the slope, the weight of `in_scope` and the bias. A few validation rows then move a confidence only a little."""
+_ACCURACY_GIVEN_UP = 0.01
+"""Of the rows in scope, to reject off-topic texts that no validation row resembles."""
+_TAIL_POWER = 5
+"""Among the lowest scores of texts in scope, the share below x falls about as this power of x."""
+_ROWS_PER_RANK = 30
+"""That holds for the lowest score of every so many."""
+Predict = Callable[[Sequence[Example], int], list[Record]]
 
 
 class Calibration(Result):
@@ -44,7 +51,7 @@ class Calibration(Result):
     def fitted(
         cls, predictions: Sequence[Record], right: Sequence[bool], labels: int | None, out_of_scope: str | None
     ) -> Self:
-        """For the least log loss on which predictions are right.
+        """Fit for the least log loss on which predictions are right.
 
         `labels` is how many the model chooses one of, and None if it chooses a set.
         """
@@ -74,7 +81,7 @@ class Calibration(Result):
             return calibrated  # Of a set of labels, each keeps the score by which it was chosen.
 
         def rescaled(score: float) -> float:
-            """The other labels give up what the top one gains, or share equally what it loses."""
+            """Take from another label what the top one gains, or give it an equal share of what that loses."""
             if new >= old:
                 return score * (1 - new) / max(1 - old, _EDGE)
             return chance + (score - chance) * (new - chance) / (old - chance)
@@ -92,16 +99,8 @@ class Calibration(Result):
         return math.log(lead / (1 - lead)), prediction["in_scope"] - self.usual_in_scope if is_known else 0.0, 1.0
 
 
-_ACCURACY_GIVEN_UP = 0.01
-"""Of the rows in scope, to reject off-topic texts that no validation row resembles."""
-_TAIL_POWER = 5
-"""Among the lowest scores of texts in scope, the share below x falls about as this power of x."""
-_ROWS_PER_RANK = 30
-"""That holds for the lowest score of every so many."""
-
-
 def _score(prediction: Record) -> float:
-    """What the threshold applies to. Some models have only a confidence."""
+    """Pick what the threshold applies to: `in_scope`, or in a model without that, the confidence."""
     return prediction["in_scope"] if "in_scope" in prediction else label_confidence(prediction)
 
 
@@ -130,7 +129,7 @@ def choose_threshold(
 
 
 def most_accurate_threshold(predictions: Sequence[Record], truth: Sequence[str], out_of_scope: str) -> float:
-    """The lowest threshold that gives the best accuracy on these rows, with out of scope as one more label."""
+    """Find the lowest threshold that gives the best accuracy on these rows, with out of scope as one more label."""
     gain_if_rejected: Counter[float] = Counter()
     for prediction, label in zip(predictions, truth, strict=True):
         if prediction["label"] != out_of_scope:
@@ -157,14 +156,17 @@ def _affordable_threshold(inside: Sequence[tuple[float, bool]]) -> float:
 
 
 def apply_threshold(prediction: Record, threshold: float, out_of_scope: str) -> Record:
-    """A rejected one keeps its ranking and spans; its confidence is the probability that the top label is wrong."""
+    """Relabel a prediction below the threshold as out of scope.
+
+    It keeps its ranking and spans, and its confidence is the probability that the top label is wrong.
+    """
     if prediction["label"] == out_of_scope or _score(prediction) >= threshold:
         return prediction
     return with_label_confidence(prediction, round(1 - label_confidence(prediction), 6)) | {"label": out_of_scope}
 
 
 def abstaining(kind: Kind, predictions: list[Record], threshold: float | None) -> list[Record]:
-    """Under the caller's own threshold on the confidence."""
+    """Mark the predictions whose confidence is below the caller's threshold as abstained."""
     if threshold is None:
         return predictions
     if not all("confidence" in prediction for prediction in predictions):
@@ -183,9 +185,6 @@ def _abstaining(kind: Kind, prediction: Record, threshold: float) -> Record:
     if is_unsure and "label" in prediction:
         return prediction | {"abstained": is_unsure, "label": None}
     return prediction | {"abstained": is_unsure}
-
-
-Predict = Callable[[Sequence[Example], int], list[Record]]
 
 
 def calibrate(

@@ -131,11 +131,11 @@ def _fault(encoder: str, samples: Sequence[_Sample]) -> str | None:
         return None
     from transformers import AutoTokenizer
 
-    from dialoglue.models.encoder.backbone import own_tokenizer
+    from dialoglue.models.encoder.backbone import wrap_tokenizer
     from dialoglue.models.encoder.loading import LOCAL, opening
 
     with opening(encoder) as folder:
-        tokenizer = own_tokenizer(AutoTokenizer.from_pretrained(folder, **LOCAL), sys.maxsize)
+        tokenizer = wrap_tokenizer(AutoTokenizer.from_pretrained(folder, **LOCAL), sys.maxsize)
     return _tokenizer_fault(tokenizer, samples)
 
 

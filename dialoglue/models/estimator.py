@@ -57,11 +57,14 @@ class Estimator(ABC):
 
     @abstractmethod
     def fit(self, stage: Stage) -> None:
-        """If the family carries over, a second call goes on from the first, under the target's schema and options."""
+        """Train on the stage.
+
+        If the family carries over, a second call goes on from the first, under the target's schema and options.
+        """
 
     @abstractmethod
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
-        """The predicted fields for each example, in order. `top` is the most labels that a `ranking` may have."""
+        """Give the predicted fields for each example, in order. `top` is the most labels that a `ranking` may have."""
 
     def save(self, folder: Path) -> Record:
         """Write any weights into the folder, and return the rest of the state as JSON."""
@@ -71,7 +74,7 @@ class Estimator(ABC):
         """Take up what `save` wrote and returned."""
 
     def learnt_labels(self) -> Collection[str] | None:
-        """The labels and slots that it can predict, if those may be fewer than the schema's."""
+        """Name the labels and slots that it can predict, if those may be fewer than the schema's."""
         return None
 
     def out_of_fold(self) -> Sequence[HeldOut]:
@@ -83,7 +86,7 @@ class Estimator(ABC):
         return False
 
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
-        """The prediction for one turn of a live dialogue, and what to remember. `memory` starts as None."""
+        """Predict one turn of a live dialogue, and give what to remember. `memory` starts as None."""
         turns = [*(memory or ()), example]
         numbered = [
             Example(f"0:{turn}", row.text, {**row.context, "dialogue": "0", "turn": turn})
@@ -92,7 +95,7 @@ class Estimator(ABC):
         return self.predict(numbered, 1)[-1], turns
 
     def memory_of(self, previous: Previous) -> Any:
-        """What `advance` goes on from, where only the last prediction is known of a dialogue."""
+        """Make the memory that `advance` goes on from, where only the last prediction is known of a dialogue."""
         raise InputError("This model cannot go on from a state alone. Give it all the turns of the dialogue.")
 
     @classmethod
@@ -113,7 +116,7 @@ def rank_labels(logits: ArrayLike, labels: Sequence[str], top: int) -> list[Reco
 
 
 def choose_labels(logits: ArrayLike, labels: Sequence[str], top: int, threshold: float) -> list[Record]:
-    """Each label on its own, if its probability reaches the threshold. A ranking has at least the chosen ones."""
+    """Choose each label whose probability reaches the threshold. A ranking has at least the chosen ones."""
     predictions = []
     for row in np.exp(-np.logaddexp(0, -np.asarray(logits, dtype=np.float64))).round(6):
         count = int((row >= threshold).sum())

@@ -26,7 +26,7 @@ class Majority(Estimator):
         return [KINDS[self.schema.kind].trivial_prediction(fitted, example) for example in examples]
 
     def memory_of(self, previous: Previous) -> None:
-        """It reads no turn."""
+        """Remember nothing, since it reads no turn."""
 
     def save(self, folder: Path) -> Record:
         return self._fitted

@@ -87,11 +87,11 @@ class ModelFamily:
         return resolve_name(self.estimator) if isinstance(self.estimator, str) else self.estimator
 
     def create(self, options: Options, scratch: Path | None = None) -> Estimator:
-        """An estimator that is not fitted yet."""
+        """Make an estimator that is not fitted yet."""
         return self.estimator_class(options, scratch)
 
     def load(self, options: Options, schema: Schema, folder: Path, state: Record) -> Estimator:
-        """The estimator that was saved in the folder."""
+        """Open the estimator that was saved in the folder."""
         estimator = self.create(options)
         estimator.schema = schema
         estimator.load(folder, state)
@@ -114,7 +114,7 @@ def family_names() -> list[str]:
 
 
 def installed_plugins() -> list[Plugin]:
-    """One that is broken gets a warning, and does not hide the others."""
+    """Load every installed family. One that is broken gets a warning, and does not hide the others."""
     plugins = []
     for name in family_names():
         try:
@@ -126,7 +126,7 @@ def installed_plugins() -> list[Plugin]:
 
 @cache
 def plugin_named(name: str) -> Plugin:
-    """Only this family's module is imported."""
+    """Load a family by its name, and import only its module."""
     if name not in (known := _entry_points()):
         raise InputError(f"{unknown('model family', name, known)} Or install the package that provides it.")
     # Ours cannot be replaced, or installing a package would change what a stored model or a recipe means.
@@ -168,7 +168,7 @@ def _loaded(point: EntryPoint) -> ModelFamily:
 
 
 def _revision(point: EntryPoint, family: ModelFamily) -> str:
-    """A package that is installed for editing changes without a new version."""
+    """Hash a package's version and source, since one that is installed for editing changes without a new version."""
     estimator = family.estimator
     module = estimator.partition(":")[0] if isinstance(estimator, str) else estimator.__module__
     return digest([point.dist and point.dist.version, code_digests(point.module) | code_digests(module)])

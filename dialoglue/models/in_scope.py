@@ -18,7 +18,6 @@ from safetensors.numpy import load_file, save_file
 from dialoglue.kinds import KINDS, Kind
 from dialoglue.kinds.base import intent_of
 from dialoglue.splits import Stage
-from dialoglue.support.notices import silenced
 from dialoglue.types import Example, Record, Schema, text_key
 from dialoglue.types.example import is_blank
 
@@ -44,7 +43,7 @@ class Vectors(NamedTuple):
 
 
 def reference_rows(train: Sequence[Example], schema: Schema) -> tuple[list[int], list[str]]:
-    """The rows to keep, and their labels: rare labels whole, and of the others an equal number, evenly spaced."""
+    """Choose rows to keep, with their labels: rare labels whole, and of the others an equal number, evenly spaced."""
     labels, members = [topic_of(KINDS[schema.kind], row.target) for row in train], defaultdict(list)
     for row, label in enumerate(labels):
         if label is not None:
@@ -83,12 +82,12 @@ class Scope:
 
     @property
     def references(self) -> tuple[Vectors, list[str]]:
-        """The examples that it compares texts with, and their labels."""
+        """Give the examples that it compares texts with, and their labels."""
         return self._stored, self._labels
 
     @property
     def intents(self) -> list[str]:
-        """The labels that are in scope."""
+        """List the labels that are in scope."""
         return self._names[~self._is_outside].tolist()
 
     def added_to(self, predictions: Sequence[Record], vectors: Vectors) -> list[Record]:
@@ -131,10 +130,10 @@ class Scope:
         return np.clip(inside - np.maximum(outside - inside, 0), 0, 1)
 
     def _likeness(self, final: NDArray[Any], middle: NDArray[Any], label: int) -> float:
-        """Again for one text, since the last digits of a matrix product depend on the other texts in it."""
-        own = self._members[label]
+        """Compute one text's likeness again, since the last digits of a matrix product depend on the other texts."""
+        rows = self._members[label]
         return (
-            (self._final[own] @ final).max() + self._centroids[label] @ final + (self._middle[own] @ middle).max()
+            (self._final[rows] @ final).max() + self._centroids[label] @ final + (self._middle[rows] @ middle).max()
         ) / 3
 
     def _nearest(self, texts: Any, references: Any) -> NDArray[Any]:
@@ -145,7 +144,7 @@ class Scope:
         return type(self)(joined, [*self._labels, *labels], self.out_of_scope)
 
     def save(self, folder: Path) -> Record:
-        """Returns its part of the estimator's state."""
+        """Write the vectors, and return its part of the estimator's state."""
         final, middle = self._stored
         arrays = {"final": final} if isinstance(final, np.ndarray) else {p: getattr(final, p) for p in _SPARSE_PARTS}
         save_file(arrays | ({} if middle is None else {"middle": middle}), folder / SCOPE_FILE)
@@ -154,11 +153,11 @@ class Scope:
 
     @classmethod
     def load(cls, folder: Path, state: Record, out_of_scope: str | None) -> Self | None:
-        """Takes its part out of the state. A model without intents has none, and nor has one of format 1."""
-        if (own := state.pop(_KEY, None)) is None:
+        """Take its part out of the state, and read the vectors. A model may have none, as one without intents."""
+        if (stored := state.pop(_KEY, None)) is None:
             return None
-        labels = [label for label, count in own["rows"].items() for _ in range(count)]
-        arrays, shape = load_file(folder / SCOPE_FILE), (len(labels), own["width"])
+        labels = [label for label, count in stored["rows"].items() for _ in range(count)]
+        arrays, shape = load_file(folder / SCOPE_FILE), (len(labels), stored["width"])
         final = arrays["final"] if "final" in arrays else _sparse(tuple(arrays[p] for p in _SPARSE_PARTS), shape)
         if final.shape != shape:
             raise ValueError(f"{SCOPE_FILE} is of another model")
@@ -172,7 +171,7 @@ def _sparse(parts: tuple[Any, ...], shape: tuple[int, int]) -> Any:
 
 
 def _sums(rows: Any, starts: NDArray[Any]) -> Any:
-    """Of each run of rows."""
+    """Add up each run of rows."""
     if isinstance(rows, np.ndarray):
         return np.add.reduceat(rows, starts)
     count = rows.shape[0]
@@ -237,8 +236,7 @@ class Folds:
         if len(places) < 2:
             return cls()
         rows = [distinct[place] for place in places]
-        with silenced():
-            vectors = embed(rows)
+        vectors = embed(rows)
         uses, found = Counter(labels), []
         by_label = np.argsort(labels, kind="stable")
         for fold in range(min(_FOLDS, len(rows))):

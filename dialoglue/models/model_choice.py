@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dialoglue.models.custom.model import OwnModel, is_own_model
+from dialoglue.models.custom.model import CustomModel, is_custom_model
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.models.saved import SavedModel, opening
 from dialoglue.splits import Selection
@@ -14,8 +14,8 @@ from dialoglue.support.errors import InputError, expect
 from dialoglue.support.files import StrPath
 
 
-def continuing(recipe: Recipe, folder: Path, given: dict[str, Any]) -> Recipe:
-    """It takes over the keys that the model's weights have settled. `given` are the caller's own."""
+def after_stored_source(recipe: Recipe, folder: Path, given: dict[str, Any]) -> Recipe:
+    """Take over the options that a stored model's weights have settled. `given` are those that the caller set."""
     saved = SavedModel.read(folder)
     if saved.packaged:
         raise InputError(
@@ -53,13 +53,13 @@ class ModelChoice:
 
     def __init__(self, model: Any, encoder: StrPath | None = None, options: Mapping[str, Any] | None = None) -> None:
         expect(Mapping, "a dict by the recipe's keys", options=options)
-        self._model = OwnModel(model) if is_own_model(model) else model
+        self._model = CustomModel(model) if is_custom_model(model) else model
         self._encoder, self._options = encoder, dict(options or {})
 
     def recipe_for(self, selection: Selection, trial: Mapping[str, Any] | None = None) -> Recipe:
         options = self._options | dict(trial or {})
         given = options | ({} if self._encoder is None else {"encoder": str(self._encoder)})
-        if isinstance(self._model, OwnModel):
+        if isinstance(self._model, CustomModel):
             recipe = self._model.recipe(given)
         else:
             kind, is_transfer = selection.task.kind.name, selection.meets_new_labels
@@ -67,4 +67,4 @@ class ModelChoice:
         if (source := selection.source_model) is None:
             return recipe
         selection.check()
-        return continuing(recipe, source.folder, given)
+        return after_stored_source(recipe, source.folder, given)

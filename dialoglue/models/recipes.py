@@ -70,7 +70,7 @@ class FoundRecipe(NamedTuple):
 
 
 def recipe_names() -> list[str]:
-    """A family that no shipped recipe uses is a recipe itself, with its default options."""
+    """List the shipped recipes, and each family that none of them uses, which is a recipe with its default options."""
     recipes = shipped(RECIPE_PACKAGE)
     used = {read_toml(path).get("model") for path in recipes.values()}
     return sorted({*recipes, *(name for name in family_names() if name not in used)})
@@ -101,15 +101,15 @@ def _read(path: Path) -> RecipeFile:
     if str(values["based_on"]) not in (known := recipe_names()):
         raise unknown(f"recipe in based_on of {path}:", str(values["based_on"]), known)
     base = find_recipe(values["based_on"]).file
-    own = validate(RecipeFile, {"model": base.model} | values, str(path))
-    served = own.kinds or [kind for kind in base.served if kind in own.family.kinds]
-    kinds = {kind: (base.keys_for(kind) if kind in base.family.kinds else {}) | own.keys_for(kind) for kind in served}
+    file = validate(RecipeFile, {"model": base.model} | values, str(path))
+    served = file.kinds or [kind for kind in base.served if kind in file.family.kinds]
+    kinds = {kind: (base.keys_for(kind) if kind in base.family.kinds else {}) | file.keys_for(kind) for kind in served}
     transfer = {
-        kind: {key: value for key, value in base.transfer.get(kind, {}).items() if key not in own.keys_for(kind)}
-        | own.transfer.get(kind, {})
+        kind: {key: value for key, value in base.transfer.get(kind, {}).items() if key not in file.keys_for(kind)}
+        | file.transfer.get(kind, {})
         for kind in kinds
     }
-    return own.model_copy(update={"kinds": kinds, "transfer": transfer})
+    return file.model_copy(update={"kinds": kinds, "transfer": transfer})
 
 
 class StoredRecipe(Result):
@@ -147,12 +147,12 @@ class Recipe:
 
     @property
     def encoder(self) -> str | None:
-        """The Hub id or folder in the option `encoder`, whose weights then enter a run's identity."""
+        """Give the Hub id or folder in the option `encoder`, whose weights then enter a run's identity."""
         return getattr(self.options, "encoder", None) if "encoder" in type(self.options).model_fields else None
 
     @property
     def encoder_folder(self) -> Path | None:
-        """The one that it starts from, which a user's own class may get as a keyword too."""
+        """Give the folder of the encoder that it starts from, which a user's class may get as a keyword too."""
         name = self.options.to_json().get("encoder")
         return Path(name) if isinstance(name, str) and name and Path(name).is_dir() else None
 
@@ -236,14 +236,14 @@ def resolve_recipe(
         raise InputError(f"The recipe {name} uses no encoder. Leave out `encoder=`, or try `model='fast'`.")
     if overrides and not shape.model_fields:
         raise InputError(f"The recipe {name} has no keys to set. Leave out `options=` and `sweep=`.")
-    own = file.keys_for(kind, transfer=transfer)
+    written = file.keys_for(kind, transfer=transfer)
     given = dict(overrides or {})
     if encoder is not None:
         given["encoder"] = str(encoder)
     for key in given:
         if key not in shape.model_fields and migrations.RENAMED_OPTIONS.get(key) in shape.model_fields:
             raise InputError(f"Unknown key {key!r}. It is called {migrations.RENAMED_OPTIONS[key]}.")
-    options = validate(shape, own | given, f"Recipe {name} for {kind} tasks")
-    changes = tuple(describe_change(options, key) for key in given if getattr(options, key) != own.get(key))
+    options = validate(shape, written | given, f"Recipe {name} for {kind} tasks")
+    changes = tuple(describe_change(options, key) for key in given if getattr(options, key) != written.get(key))
     is_named = "encoder" in given or names_encoder(given_name, kind)
     return Recipe(name, family, options, revision, changes, names_encoder=is_named)

@@ -36,9 +36,11 @@ class SavedModel:
     """Whether the folder has ONNX graphs in place of the family's own files."""
 
     def write(self, folder: Path) -> None:
-        own = {"recipe": self.recipe.to_json(), "schema": self.schema.to_json()}
-        own |= {"calibration": self.calibration.to_json()} if self.calibration else {}
-        write_json(folder / MODEL_FILE, {"format": MODEL_FORMAT, **vars(self), **own})
+        stored = {"format": MODEL_FORMAT, **vars(self)}
+        stored |= {"recipe": self.recipe.to_json(), "schema": self.schema.to_json()}
+        if self.calibration:
+            stored["calibration"] = self.calibration.to_json()
+        write_json(folder / MODEL_FILE, stored)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -30,7 +30,7 @@ _opened: ContextVar[dict[Hashable, SharedEncoder] | None] = ContextVar("shared_e
 
 @contextmanager
 def sharing_encoders() -> Iterator[dict[Hashable, SharedEncoder]]:
-    """An inner block shares those of an outer one."""
+    """Share frozen encoders among the models inside. An inner block shares those of an outer one."""
     opened = {} if (outer := _opened.get()) is None else outer
     token = _opened.set(opened)
     try:
@@ -40,7 +40,7 @@ def sharing_encoders() -> Iterator[dict[Hashable, SharedEncoder]]:
 
 
 def shared_encoder(key: Hashable, open_backbone: Callable[[], Any]) -> SharedEncoder | None:
-    """None outside `sharing_encoders`, where a model keeps no vectors."""
+    """Find or open a shared encoder. Outside `sharing_encoders` there is none, and a model keeps no vectors."""
     if (opened := _opened.get()) is None:
         return None
     if key not in opened:

@@ -56,7 +56,7 @@ class TrainedModel:
 
     @classmethod
     def fitted(cls, recipe: Recipe, stage: Stage, scratch: Path | None = None, start: Self | None = None) -> Self:
-        """A new model, or one that goes on from `start` and uses it up. Without rows, it takes up the schema."""
+        """Train a new model, or one that goes on from `start` and uses it up. Without rows, it takes up the schema."""
         if not stage.train and not recipe.is_zero_shot:
             raise InputError("There are no training rows.")
         estimator = recipe.family.create(recipe.options, scratch) if start is None else start.estimator
@@ -76,7 +76,7 @@ class TrainedModel:
 
     @classmethod
     def fitted_together(cls, members: Sequence[tuple[Recipe, Stage]], seed: int, scratch: Path | None) -> list[Self]:
-        """One model for each task, from a joint training."""
+        """Train a multitask group jointly, and give a model for each task."""
         parts = [(recipe.family.create(recipe.options), stage.without_domains()) for recipe, stage in members]
         for estimator, stage in parts:
             estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
@@ -127,7 +127,7 @@ class TrainedModel:
     def predict(
         self, examples: Input | Iterable[Input], *, top: int = DEFAULT_RANKING, threshold: float | None = None
     ) -> list[Record]:
-        """A record for each input, in order.
+        """Predict a record for each input, in order.
 
         Args:
             examples: Texts, records or examples, or one of them.

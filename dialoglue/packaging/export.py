@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
 from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, TorchEngine
-from dialoglue.models.encoder.packaged import EMBEDDINGS, IDS, OWN_INPUT, PLACES, STATES, PackagedModel, named_inputs
+from dialoglue.models.encoder.packaged import EMBEDDINGS, HEAD_INPUT, IDS, PLACES, STATES, PackagedModel, named_inputs
 from dialoglue.models.encoder.packing import SLACK
 from dialoglue.models.encoder.passages import Passage, Windows
 from dialoglue.models.encoder.tokenizer import Ids
@@ -157,7 +157,7 @@ def head_graph(network: PortableNetwork[Any], call: Call) -> onnx.ModelProto:
         return network.text_outputs([states])
 
     def of_passage(states: Tensor, embeddings: Tensor, places: Tensor, *own: Tensor) -> Outputs:
-        names = [name.removeprefix(OWN_INPUT) for name in named_inputs(call.inputs)]
+        names = [name.removeprefix(HEAD_INPUT) for name in named_inputs(call.inputs)]
         inputs = call.inputs and call.inputs._replace(**dict(zip(names, own, strict=True)))
         return network.outputs(
             Reading.of(backbone, states, embeddings, places, [0], [places.shape[0]]), inputs, constants

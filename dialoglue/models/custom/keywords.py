@@ -37,7 +37,7 @@ class Keywords(Options):
     _token: str = PrivateAttr(default_factory=lambda: uuid4().hex)
 
     def arguments(self) -> dict[str, Any]:
-        """A model that changes a list of its own must not change the next model's."""
+        """Copy the values, since a model that changes a list of its own must not change the next model's."""
         return {
             key: deepcopy(value) if isinstance(value, list | dict) else value for key, value in self._values.items()
         }
@@ -46,7 +46,7 @@ class Keywords(Options):
         return without_secrets(self._in_json(_name_of))
 
     def identity(self) -> Record:
-        """With the state of any file or folder that a value names, such as a prompt or an encoder."""
+        """Give the values, and the state of any file or folder that one names, such as a prompt or an encoder."""
         # Nothing tells whether two objects in memory are the same, so no run that was given one is reused.
         return {"values": self._in_json(lambda value: self._token), "files": self._files}
 
@@ -60,7 +60,7 @@ def _name_of(value: object) -> str:
 
 
 def keywords_for(maker: Callable[..., Any], name: str, given: Mapping[str, Any]) -> Keywords:
-    """Checked against the signature before anything trains."""
+    """Check the options against the class's signature, before anything trains, and give them their types."""
     parameters = _parameters(maker)
     named = {key: one for key, one in parameters.items() if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)}
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
@@ -91,7 +91,10 @@ def _named_files(key: str, value: Any) -> Iterator[tuple[str, str]]:
 
 
 def _folder_digest(folder: Path) -> str:
-    """By sizes and times, since it may hold gigabytes. One that is too large to list is never the same twice."""
+    """Hash a folder by its files' sizes and times, since it may hold gigabytes.
+
+    One that is too large to list is never the same twice.
+    """
     files = sorted(islice(filter(Path.is_file, folder.rglob("*")), _MOST_FILES + 1))
     states = [[file.relative_to(folder).as_posix(), file.stat().st_size, file.stat().st_mtime_ns] for file in files]
     return processes.from_main(lambda: digest(states if len(files) <= _MOST_FILES else uuid4().hex))
@@ -104,7 +107,10 @@ def _parameters(maker: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
 
 
 def _typed(text: str, parameter: inspect.Parameter | None, name: str) -> Any:
-    """By the annotation. Without one it stays text if the default is, and is otherwise read as it looks."""
+    """Convert a command line's value by the parameter's annotation.
+
+    Without one it stays text if the default is, and is otherwise read as it looks.
+    """
     guess = _literal(text)
     if parameter is None:
         return guess

@@ -56,15 +56,15 @@ class Model(Protocol):
         """Train. A transfer calls it twice: with the source's rows, and then on a copy with the target's."""
 
     def predict(self, examples: Sequence[Example]) -> list[Record]:
-        """A record for each example, which has no target."""
+        """Predict a record for each example, which has no target."""
 
 
-def is_own_model(model: object) -> bool:
+def is_custom_model(model: object) -> bool:
     return bool(_OBJECT_NAME.fullmatch(model)) if isinstance(model, str) else not isinstance(model, os.PathLike)
 
 
-class OwnModel:
-    """The object is a model, which is copied, or a class or function that makes one."""
+class CustomModel:
+    """A user's model, which is copied for each training, or their class or function that makes one."""
 
     def __init__(self, given: Any) -> None:
         if isinstance(given, str):
@@ -78,7 +78,7 @@ class OwnModel:
             raise self._no_predict()
         self._family = ModelFamily(
             name=OUTSIDE,
-            estimator=type("OwnEstimator", (_Adapter,), {"source": self}),
+            estimator=type("CustomEstimator", (_Adapter,), {"custom": self}),
             options=dict.fromkeys(KINDS, Keywords),
             zero_shot=bool(getattr(self._object, "zero_shot", True)),
             reads_unlabelled=True,
@@ -104,7 +104,7 @@ class OwnModel:
         return model
 
     def _seen(self) -> Seen | None:
-        """One of our own models may be given, whose `fit` goes on from its weights."""
+        """Give the rows that its weights have trained on, if it is a dialoglue model whose `fit` goes on from them."""
         model = self._object
         return model.seen if isinstance(model, TrainedModel) and model.recipe.family.carries_over else None
 
@@ -113,11 +113,11 @@ class OwnModel:
 
 
 class _Adapter(Estimator):
-    source: ClassVar[OwnModel]
+    custom: ClassVar[CustomModel]
 
     def __init__(self, options: Keywords, scratch: Path | None = None) -> None:
         super().__init__(options, scratch)
-        self._model = self.source.make(options)
+        self._model = self.custom.make(options)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = copy(self)
@@ -131,7 +131,7 @@ class _Adapter(Estimator):
             )
 
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
-        """Predictions with ids may come in any order."""
+        """Ask the user's model, and put its predictions in order if they have ids."""
         predictions = list(self._model.predict(examples))
         by_id = {str(given["id"]): given for given in predictions if isinstance(given, Mapping) and "id" in given}
         is_named = len(predictions) == len(examples) and by_id.keys() == {row.id for row in examples}
@@ -139,5 +139,5 @@ class _Adapter(Estimator):
 
 
 def _independent(model: Any) -> Any:
-    """One that never trains is shared, since it may hold a connection that cannot be copied."""
+    """Copy a model that trains. One that does not is shared, since it may hold a connection that cannot be copied."""
     return deepcopy(model) if hasattr(model, "fit") else model

@@ -35,6 +35,8 @@ _MOST_TOKENS_KEPT = 16_384
 _PACKABLE = {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"}
 """Architectures tested to give the same states for packed sequences. Others get batches grouped by length."""
 _BERT_LAYERS = {"bert", "roberta", "xlm-roberta"}
+_TOLERANCE = 1e-4
+"""As a share of the largest value. Rounding stays well below it."""
 _LAYER = re.compile(r"\.layers?\.(\d+)\.")
 
 
@@ -55,7 +57,7 @@ class Backbone(nn.Module):
         positions = getattr(encoder.config, "max_position_embeddings", 0)
         self._positions = (positions if positions > 0 else sys.maxsize) - self._first_position
         self._pretrained_tokenizer = pretrained_tokenizer
-        self.tokenizer = own_tokenizer(pretrained_tokenizer, min(max_tokens, self._positions), pooling.prompt)
+        self.tokenizer = wrap_tokenizer(pretrained_tokenizer, min(max_tokens, self._positions), pooling.prompt)
         self.packs = self.narrows = False
         """Whether sequences share rows, and whether the last layer can be cut down to the wanted tokens."""
         if encoder.config.model_type in _PACKABLE and not getattr(encoder.config, "is_decoder", False):
@@ -98,7 +100,7 @@ class Backbone(nn.Module):
 
     @property
     def word_width(self) -> int:
-        """Of the word embeddings, which in ALBERT and ELECTRA are narrower than the states."""
+        """Give the width of the word embeddings, which in ALBERT and ELECTRA are narrower than the states."""
         return self.encoder.get_input_embeddings().weight.shape[1]
 
     def for_training(self, options: TrainingOptions) -> Self:
@@ -110,7 +112,10 @@ class Backbone(nn.Module):
         return self
 
     def _freeze_up_to(self, layers: int) -> None:
-        """With all of the embeddings, so that the backward pass ends above them. The top layer always learns."""
+        """Freeze the lowest layers and all of the embeddings, so that the backward pass ends above them.
+
+        The top layer always learns.
+        """
         depths = {weight: depth for name, weight in self.named_parameters() if (depth := depth_of(name)) is not None}
         highest = min(layers, max(depths.values(), default=0) - 1)
         for weight, depth in depths.items():
@@ -123,7 +128,7 @@ class Backbone(nn.Module):
         self.tokenizer.window = min(self.tokenizer.window, self._positions - observers)
 
     def save(self, folder: Path, model: Any = None) -> None:
-        """`model` is a transformers model around the encoder, to be saved in its place."""
+        """Write the encoder's folder. `model` is a transformers model around the encoder, to be saved in its place."""
         with filling(folder), quiet_transformers():
             (self.encoder if model is None else model).save_pretrained(folder)
             self._pretrained_tokenizer.save_pretrained(folder)
@@ -141,7 +146,7 @@ class Backbone(nn.Module):
         return group_by_length(lengths, batch_tokens(self.device), slack)
 
     def word_embeddings(self, ids: Tensor) -> Tensor:
-        """No gradient reaches them this way."""
+        """Look up word embeddings, which no gradient reaches this way."""
         return nn.functional.embedding(ids, self.encoder.get_input_embeddings().weight.detach())
 
     def forward(
@@ -154,7 +159,7 @@ class Backbone(nn.Module):
         *,
         middle: bool = False,
     ) -> Tensor:
-        """The states of all the tokens, sequence after sequence (tokens x width), in fp32.
+        """Compute the states of all the tokens, sequence after sequence (tokens x width), in fp32.
 
         Each sequence is followed by its observers: tokens that attend to it, and that nothing attends to.
         `seconds` has the position at which the second text of each pair starts.
@@ -173,9 +178,9 @@ class Backbone(nn.Module):
         lengths = [len(ids) for ids in sequences]
         states: dict[int, Tensor] = {}
         for group in self.batches(lengths):
-            own_seconds = [seconds[index] for index in group] if seconds else ()
-            own_marks = [marks[index] for index in group] if marks else ()
-            joined = self._padded([sequences[index] for index in group], observers, own_seconds, own_marks, middle)
+            group_seconds = [seconds[index] for index in group] if seconds else ()
+            group_marks = [marks[index] for index in group] if marks else ()
+            joined = self._padded([sequences[index] for index in group], observers, group_seconds, group_marks, middle)
             states.update(zip(group, joined.split([lengths[index] for index in group]), strict=True))
         joined = torch.cat([states[index] for index in range(len(sequences))]).float()
         return joined if only is None else joined.index_select(0, only)
@@ -194,17 +199,17 @@ class Backbone(nn.Module):
         recomputes = torch.is_grad_enabled() and sum(lengths) > _MOST_TOKENS_KEPT
         parts, places = [], []
         for group in self.batches(lengths):
-            own = [windows[index] for index in group]
+            members = [windows[index] for index in group]
             read = partial(
                 self,
-                [window.ids(sequences[row]) for row, window in own],
+                [window.ids(sequences[row]) for row, window in members],
                 observers,
-                [window.second for _, window in own] if seconds else (),
-                [marks[row][self.tensor(window.positions)] for row, window in own] if marks else (),
+                [window.second for _, window in members] if seconds else (),
+                [marks[row][self.tensor(window.positions)] for row, window in members] if marks else (),
                 middle=middle,
             )
             parts.append(checkpoint(read, use_reentrant=False) if recomputes else read())
-            places += [starts[row] + window.places(len(sequences[row]), observers) for row, window in own]
+            places += [starts[row] + window.places(len(sequences[row]), observers) for row, window in members]
         states, index = torch.cat(parts), np.concatenate(places)
         sums = states.new_zeros(starts[-1], states.shape[1]).index_add(0, self.tensor(index), states)
         return sums / self.tensor(np.bincount(index))[:, None]
@@ -239,7 +244,7 @@ class Backbone(nn.Module):
         return states if narrows else states.index_select(0, cells)
 
     def _last_layer_at(self, cells: Tensor) -> RemovableHandle:
-        """After the last attention, no token affects another, so the rest is computed for the wanted ones alone."""
+        """Compute the end of the last layer for the wanted tokens alone, as no token affects another by then."""
         return self.encoder.encoder.layer[-1].attention.output.register_forward_pre_hook(
             lambda _, inputs: tuple(states.flatten(0, 1).index_select(0, cells)[:, None] for states in inputs)
         )
@@ -257,7 +262,7 @@ class Backbone(nn.Module):
         return states.flatten(0, 1).index_select(0, self.tensor(layout.cells))
 
     def of_equal_length(self, ids: Tensor, observers: int) -> Tensor:
-        """As `forward` with `middle`, for a grid without padding (sequences x tokens), in steps that can be traced."""
+        """Encode a grid without padding (sequences x tokens) as `forward` with `middle` does, in traceable steps."""
         attended = nn.functional.pad(torch.ones_like(ids), (0, observers))
         inputs = {
             "input_ids": nn.functional.pad(ids, (0, observers), value=self.tokenizer.pad_id) if observers else ids
@@ -291,17 +296,17 @@ class Backbone(nn.Module):
         return {"token_type_ids": self.tensor(layout.fill(is_second.astype(np.int64), 0))}
 
     def mean_states(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
-        """The mean of each sequence's observers, or without any, of its tokens."""
+        """Average each sequence's observers, or without any, its tokens."""
         parts = self(sequences, observers).split([len(ids) + observers for ids in sequences])
         return torch.stack([states[-observers:].mean(0) for states in parts])
 
     def pooled(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
-        """A vector for each sequence: its observers' mean, or without any, the encoder's own pooling."""
+        """Make a vector of each sequence: its observers' mean, or without any, the encoder's pooling."""
         parts = self(sequences, observers).split([len(ids) + observers for ids in sequences])
         return torch.stack([self.pool(part, observers) for part in parts])
 
     def pool(self, states: Tensor, observers: int = 0) -> Tensor:
-        """Of one sequence that starts with the prompt."""
+        """Make a vector of the states of one sequence that starts with the prompt."""
         if observers:
             return states[-observers:].mean(0)
         return self.projection(self.pooling(states, self.tokenizer.prompt_tokens))
@@ -314,7 +319,7 @@ class Backbone(nn.Module):
         return self.pooling(states, self.tokenizer.prompt_tokens)[: self.width]
 
     def pool_first(self, first_states: Tensor) -> Tensor:
-        """BERT's pooled output from the first token's states, or those states if the encoder has no pooler."""
+        """Give BERT's pooled output from the first token's states, or those states if the encoder has no pooler."""
         pooler = getattr(self.encoder, "pooler", None)
         if isinstance(pooler, nn.Linear):  # ALBERT's is the bare layer, and its model adds the rest.
             return pooler(first_states).tanh().float()
@@ -322,7 +327,7 @@ class Backbone(nn.Module):
 
     @torch.no_grad()
     def embed(self, sequences: Sequence[Ids], observers: int = 0) -> Tensor:
-        """`pooled` for any number of sequences."""
+        """Pool any number of sequences, a batch at a time."""
         return self._each(sequences, observers, partial(self.pool, observers=observers), self.pooled_width(observers))
 
     @torch.no_grad()
@@ -340,13 +345,16 @@ class Backbone(nn.Module):
 
 
 def depth_of(name: str) -> int | None:
-    """The layer that a weight is in, counted from 1. The embeddings are at 0, and what follows the layers has none."""
+    """Find the layer that a weight is in, counted from 1.
+
+    The embeddings are at 0, and what follows the layers has none.
+    """
     if match := _LAYER.search(name):
         return int(match[1]) + 1
     return 0 if "embeddings" in name else None
 
 
-def own_tokenizer(pretrained: Any, window: int, prompt: str = "") -> Tokenizer:
+def wrap_tokenizer(pretrained: Any, window: int, prompt: str = "") -> Tokenizer:
     if not pretrained.is_fast or len(pretrained) <= len(pretrained.all_special_ids) + 1:
         raise InputError("its tokenizer has no vocabulary or gives no offsets. Save a tokenizer.json beside it")
     special = SpecialIds(pretrained.pad_token_id, pretrained.mask_token_id, pretrained.unk_token_id)
@@ -361,18 +369,15 @@ def _joined(sequences: Sequence[Ids]) -> Indices:
     return np.fromiter(chain.from_iterable(sequences), dtype=np.int64)
 
 
-_TOLERANCE = 1e-4
-"""As a share of the largest value. Rounding stays well below it."""
-
-
 def sample(tokenizer: Tokenizer) -> list[Ids]:
-    """Sequences of which the two shorter ones are packed into one row."""
+    """Make sequences to try a faster path on, of which the two shorter ones are packed into one row."""
     words = [[tokenizer.size // part for part in parts] for parts in (range(2, 11), (3, 2), (5,))]
     return [tokenizer.opening + ids + tokenizer.closing for ids in words]
 
 
 @torch.no_grad()
 def gives(shortcut: Callable[[], Tensor], expected: Tensor) -> bool:
+    """Try a faster path, which rests on how transformers lays out a model, and so on what it does not promise."""
     try:
         found = shortcut()
     except Exception:  # Another layout can fail in any way.

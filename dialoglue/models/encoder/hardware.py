@@ -34,12 +34,15 @@ def is_cuda(device: torch.device) -> bool:
 
 
 def batch_tokens(device: torch.device) -> int:
-    """In a batch without gradients. A CPU is fastest while the states stay in its cache, and a GPU once it is full."""
+    """Choose the tokens in a batch without gradients.
+
+    A CPU is fastest while the states stay in its cache, and a GPU once it is full.
+    """
     return 16_384 if is_cuda(device) else 1_024
 
 
 def trains_in_bf16(precision: str, device: torch.device) -> bool:
-    """`auto` takes bf16 only where it is faster than fp32."""
+    """Tell whether to train in bf16, which `auto` takes only where it is faster than fp32."""
     if precision != "auto":
         return precision == "bf16"
     if device.type == "cuda":
@@ -51,13 +54,13 @@ def trains_in_bf16(precision: str, device: torch.device) -> bool:
 
 
 def is_onednn_faster() -> bool:
-    """In fp32. MKL, which torch takes for that, uses AVX-512 on Intel's processors only."""
+    """Tell whether oneDNN is faster in fp32 than torch's MKL, which uses AVX-512 on Intel's processors only."""
     cpu = _cpu_capabilities()
     return "AMD" in cpu.get("cpu_name", "") and bool(cpu.get("avx512_f")) and torch.backends.mkldnn.is_available()
 
 
 def _cpu_capabilities() -> Mapping[str, Any]:
-    """Empty with an older torch, which cannot tell."""
+    """Ask torch what the CPU can do. An older torch cannot tell."""
     return getattr(torch.cpu, "get_capabilities", dict)()
 
 

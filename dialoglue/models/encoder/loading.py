@@ -21,7 +21,7 @@ _BIDIRECTIONAL = {"bert-generation", "xlnet"}
 
 @contextmanager
 def opening(source: str | Path, *, is_stored: bool = False) -> Iterator[Path]:
-    """The folder with the checkpoint's files. A failure inside names the encoder.
+    """Give the folder with the checkpoint's files, and name the encoder in any failure inside.
 
     A stored model is opened whatever its architecture, since some stored ones are decoders.
     """

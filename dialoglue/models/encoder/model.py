@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -26,7 +26,7 @@ from dialoglue.models.in_scope import Folds, HeldOut, Scope, reference_rows
 from dialoglue.splits import Stage
 from dialoglue.splits.sampling import about_so_many
 from dialoglue.support import processes
-from dialoglue.support.notices import silenced
+from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record
 
 HEAD_FILE = "head.safetensors"
@@ -44,6 +44,7 @@ class EncoderModel(Estimator):
         options, earlier = self.options, getattr(self, "network", None)
         backbone = Backbone.open(options.encoder, options.max_tokens) if earlier is None else earlier.backbone
         task = self.start(backbone.for_training(options), stage, stage.seed)
+        self._warn_of_training(stage, task)
         self._folds = Folds.of(stage, self.network.scope_vectors)
         epochs, pre = task.epochs if stage.train else [], options.pre and earlier is None
         epochs = with_language(epochs, backbone, options, texts_of(stage), stage.seed, pre=pre)
@@ -58,13 +59,17 @@ class EncoderModel(Estimator):
 
     @classmethod
     def fit_together(cls, members: Sequence[tuple[Self, Stage]], seed: int, scratch: Path | None) -> None:
-        """Each head has its own kind's keys. The encoder and the optimizer have those of the task with most rows."""
+        """Train one encoder under a head for each task.
+
+        Each head has its kind's options. The encoder and the optimizer have those of the task with most rows.
+        """
         options = max(members, key=lambda member: len(member[1].train))[0].options
         window = max(model.options.max_tokens for model, _ in members)
         backbone, tasks = Backbone.open(options.encoder, window).for_training(options), []
         for number, (model, stage) in enumerate(members):
             model.options = model.options.model_copy(update={"max_tokens": window})
             tasks.append(model.start(backbone, stage, derive_seed(seed, TASK, number)))
+            model._warn_of_training(stage, tasks[-1])
             model._folds = Folds.of(stage, model.network.scope_vectors)
         texts = [text for _, stage in members for text in texts_of(stage)]
         training = joint_training(backbone, tasks, options, texts, seed).run(scratch)
@@ -81,8 +86,7 @@ class EncoderModel(Estimator):
         named = [label for label in schema.labels if label not in shown and kind.intents]
         examples = [*(stage.train[row] for row in rows), *(Example(label, in_words(label)) for label in named)]
         if examples:
-            with silenced():
-                vectors = self.network.scope_vectors(examples)
+            vectors = self.network.scope_vectors(examples)
             self.network.scope = Scope(vectors, [*labels, *named], schema.out_of_scope)
 
     def start(self, backbone: Backbone, stage: Stage, seed: int) -> Phase:
@@ -103,32 +107,43 @@ class EncoderModel(Estimator):
         plan = Plan(len(items), options, seed)
         return Phase(TASK, network, plan, items, network.loss, self._validator(stage.validation), begin=initialise)
 
+    def _warn_of_training(self, stage: Stage, task: Phase) -> None:
+        for warning in self.network.training_warnings(stage.train, cast(list[Any], task.items)):
+            warn(warning)
+
+    def _checked_items(self, examples: Sequence[Example]) -> list[Any]:
+        """Tokenise the examples, and warn of what they lose by it."""
+        items = self.network.items(examples)
+        for warning in self.network.warnings(examples, items):
+            warn(warning)
+        return items
+
     def _validator(self, validation: Sequence[Example]) -> Callable[[], float] | None:
         if not validation:
             return None
         if most := self.options.max_validation_rows:
             validation = about_so_many(KINDS[self.schema.kind], validation, most)
-        items = self.network.items([example.without_answers() for example in validation])
+        items = self._checked_items([example.without_answers() for example in validation])
 
         def validate() -> float:
             self.network.settle()
-            return self.score(validation, self._predict(items, validation, 1))
+            return self.score(validation, self.predict_items(items, validation, 1))
 
         return validate
 
     def score(self, gold: Sequence[Example], predictions: Sequence[Record]) -> float:
-        """The main metric."""
+        """Compute the main metric."""
         kind = KINDS[self.schema.kind]
         return kind.compare(gold, predictions, self.schema).metrics[leading_metric(self.schema)]
 
-    def _predict(self, items: Sequence[Any], examples: Sequence[Example], top: int) -> list[Record]:
+    def predict_items(self, items: Sequence[Any], examples: Sequence[Example], top: int) -> list[Record]:
         units = list(map(KINDS[self.schema.kind].unit, examples))
         return processes.share_out(lambda part: self.network.predict(part, top), items, units)
 
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
-        """In fp32 on every device, so that a copied model gives the same predictions wherever it runs."""
+        """Predict in fp32 on every device, so that a copied model gives the same predictions wherever it runs."""
         warn_of_unread(self.tokenizer, examples)
-        return self._predict(self.network.items(examples), examples, top)
+        return self.predict_items(self._checked_items(examples), examples, top)
 
     def out_of_fold(self) -> Sequence[HeldOut]:
         return self._folds.after_tuning(self.network.scope)

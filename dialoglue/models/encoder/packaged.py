@@ -22,6 +22,7 @@ from dialoglue.models.in_scope import Scope
 from dialoglue.splits import Stage
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError
+from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema
 
 ENCODER_FILE = "encoder.onnx"
@@ -34,10 +35,13 @@ STATES = "states"
 """Each token's state in the last layer, followed by that in the middle one."""
 EMBEDDINGS = "embeddings"
 PLACES = "window_places"
-OWN_INPUT = "of_"
+HEAD_INPUT = "of_"
 """In front of the names of a head's own inputs, since an output may have the same."""
 
 
+TOKENIZER_FILE = "tokenizer.json"
+ARRAYS_FILE = "arrays.safetensors"
+_TOKENIZER_KEY, _GRAPHS_KEY = "tokenizer", "graphs_crc32"
 _BATCH_TOKENS = 256
 
 
@@ -52,7 +56,10 @@ class OnnxEngine:
         self._outputs = [one.name for one in self._head.get_outputs()]
 
     def batches(self, lengths: Sequence[int], slack: float = SLACK) -> list[list[int]]:
-        """Only a head that gives a sequence its logits outright leaves the predictor nothing to compute by batch."""
+        """Batch sequences of one length if the head gives their logits outright, and else take each alone.
+
+        Any other head leaves the predictor something to compute by batch.
+        """
         is_outright = PLACES not in self._inputs and "intents" in self._outputs
         return group_by_length(lengths, _BATCH_TOKENS if is_outright else 0, slack=0)
 
@@ -61,11 +68,11 @@ class OnnxEngine:
             states = list(map(self._in_windows, sequences))
         else:
             (states,) = self._encoder.run([STATES], {IDS: np.array(sequences, dtype=np.int64)})
-        rows = [self._run_head({STATES: own}) for own in states]
+        rows = [self._run_head({STATES: text_states}) for text_states in states]
         return Outputs._make(None if parts[0] is None else np.concatenate(parts) for parts in zip(*rows, strict=True))
 
     def read(self, passages: Sequence[Passage], *, middle: bool) -> Callable[[Inputs], Outputs]:
-        """Of one passage, whose windows all have one length."""
+        """Encode one passage, whose windows all have one length, and give the head to run on its states."""
         windows = Windows.of(self._tokenizer, passages)
         states, embeddings = self._encoded(windows.sequences, [STATES, EMBEDDINGS])
         windows.share(states)
@@ -87,7 +94,7 @@ class OnnxEngine:
         ids = np.array(windows, dtype=np.int64)
         step = max(_BATCH_TOKENS // ids.shape[1], 1)
         parts = [self._encoder.run(names, {IDS: ids[at : at + step]}) for at in range(0, len(ids), step)]
-        return [np.concatenate(own).reshape(-1, own[0].shape[-1]) for own in zip(*parts, strict=True)]
+        return [np.concatenate(output).reshape(-1, output[0].shape[-1]) for output in zip(*parts, strict=True)]
 
     def _run_head(self, arrays: Mapping[str, Array]) -> Outputs:
         values = self._head.run(self._outputs, {name: arrays[name] for name in self._inputs})
@@ -95,8 +102,8 @@ class OnnxEngine:
 
 
 def named_inputs(inputs: Inputs) -> dict[str, Array]:
-    own = inputs._asdict() if inputs else {}
-    return {OWN_INPUT + name: array for name, array in own.items() if array is not None}
+    arrays = inputs._asdict() if inputs else {}
+    return {HEAD_INPUT + name: array for name, array in arrays.items() if array is not None}
 
 
 def _session(graph: bytes) -> Any:
@@ -110,11 +117,6 @@ def _session(graph: bytes) -> Any:
     # A plan of memory is kept for each shape of input, and a server meets ever new ones.
     options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
-TOKENIZER_FILE = "tokenizer.json"
-ARRAYS_FILE = "arrays.safetensors"
-_TOKENIZER_KEY, _GRAPHS_KEY = "tokenizer", "graphs_crc32"
 
 
 class _TokenizerSettings(Result):
@@ -179,7 +181,10 @@ class PackagedModel(Estimator):
 
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
         warn_of_unread(self.tokenizer, examples)
-        return self.predictor.predict(self.engine, self.predictor.items(examples), top)
+        items = self.predictor.items(examples)
+        for warning in self.predictor.warnings(examples, items):
+            warn(warning)
+        return self.predictor.predict(self.engine, items, top)
 
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
         return self.predictor.advance(self.engine, memory, example)
@@ -195,5 +200,5 @@ class PackagedModel(Estimator):
 
 
 def _checksum(*graphs: bytes) -> list[int]:
-    """Another package's graph, as after half a copy, would run and give nonsense."""
+    """Hash the graphs, since another package's, as after half a copy, would run and give nonsense."""
     return list(map(zlib.crc32, graphs))

@@ -31,7 +31,10 @@ class Layout:
 
 
 def pack(lengths: Sequence[int]) -> Layout:
-    """The smallest grid among a few widths. Wider rows pack tighter, but attention grows with the width."""
+    """Pack sequences into the smallest grid among a few widths.
+
+    Wider rows pack tighter, but attention grows with the width.
+    """
     longest = max(lengths)
     candidates = [(width, *_first_fit(lengths, width)) for width in range(longest, longest + _WIDTHS_TRIED)]
     width, rows, starts = min(candidates, key=lambda candidate: candidate[0] * candidate[1])
@@ -39,7 +42,7 @@ def pack(lengths: Sequence[int]) -> Layout:
 
 
 def pad(lengths: Sequence[int]) -> Layout:
-    """One sequence to a row."""
+    """Lay out one sequence to a row."""
     width = max(lengths)
     return _layout(lengths, len(lengths), width, [row * width for row in range(len(lengths))])
 
@@ -63,7 +66,7 @@ def _first_fit(lengths: Sequence[int], width: int) -> tuple[int, list[int]]:
 
 
 def group_by_length(lengths: Sequence[int], tokens: int, slack: float) -> list[list[int]]:
-    """Groups of indices, longest first, each within `tokens` and with at most `slack` of a row as padding."""
+    """Group indices, longest first, so that each group is within `tokens` and pads at most `slack` of a row."""
     groups: list[list[int]] = []
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         longest = lengths[groups[-1][0]] if groups else 0

@@ -38,7 +38,7 @@ class Passage:
 
 
 def tokenise(tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str], *, by_word: bool) -> list[Passage]:
-    """Units are tokens, or white-space words if `by_word`."""
+    """Make a passage of each text, whose units are tokens, or white-space words if `by_word`."""
     gaps = ["" if context else tokenizer.prompt_gap for context in contexts]
     spaced_texts = [gap + text for gap, text in zip(gaps, texts, strict=True)]
     encoded = tokenizer.encode([*spaced_texts, *(context and tokenizer.prompt_gap + context for context in contexts)])
@@ -54,7 +54,7 @@ def tokenise(tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str]
 
 
 def _token_units(text: str, offsets: Sequence[Offsets]) -> list[Unit]:
-    """Offsets as tokenizers give them may include a leading space, share a character, or omit a stripped accent."""
+    """Make units of tokens, whose offsets may include a leading space, share a character, or omit a stripped accent."""
     units: list[Unit] = []
     for index, (start, end) in enumerate(offsets):
         piece = text[start:end]
@@ -71,7 +71,7 @@ def _token_units(text: str, offsets: Sequence[Offsets]) -> list[Unit]:
 
 
 def _word_units(text: str, tokens: Sequence[Unit]) -> list[Unit]:
-    """A word that the tokenizer erases, such as a control character, borrows the token before it."""
+    """Make units of words. One that the tokenizer erases, such as a control character, borrows the token before it."""
     words = []
     for start, end in word_offsets(text):
         first, last = touched(tokens, start, end)
@@ -84,7 +84,7 @@ def _word_units(text: str, tokens: Sequence[Unit]) -> list[Unit]:
 
 
 def touched(units: Sequence[Unit], start: int, end: int) -> tuple[int, int]:
-    """The first and last unit with any of these characters. The last comes before the first if there is none."""
+    """Find the first and last unit with any of these characters. The last comes before the first if there is none."""
     return bisect_right(units, start, key=lambda unit: unit.end), bisect_left(
         units, end, key=lambda unit: unit.start
     ) - 1
@@ -133,13 +133,13 @@ class Windows:
 
 
 def starts_of(passages: Sequence[Passage]) -> Indices:
-    """Where each passage's first token is among the `places`, and so among the states that a head reads."""
+    """Find each passage's first token among the `places`, and so among the states that a head reads."""
     sizes = np.array([passage.places for passage in passages], dtype=np.int64)
     return np.cumsum(sizes) - sizes + 1
 
 
 def plan_windows(length: int, room: int) -> list[tuple[int, int, int]]:
-    """Each window's first token, and the range of tokens that it gives the states of."""
+    """Give each window's first token, and the range of tokens that it gives the states of."""
     starts = [*range(0, length - room, max(room // 2, 1)), max(length - room, 0)]
     borders = [0, *((earlier + room + later) // 2 for earlier, later in pairwise(starts)), length]
     return list(zip(starts, borders, borders[1:], strict=False))

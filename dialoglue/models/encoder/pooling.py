@@ -75,7 +75,10 @@ class _PromptsFile(BaseModel):
 
     @property
     def prompt(self) -> str:
-        """A query's prompt counts only if documents have one too: then the encoder has never seen a bare text."""
+        """Choose the prompt.
+
+        A query's counts only if documents have one too: then the encoder has never seen a bare text.
+        """
         prompts = {name.lower(): text for name, text in (self.prompts or {}).items() if text}
         if self.default_prompt_name is not None:
             return prompts.get(self.default_prompt_name.lower(), "")
@@ -97,13 +100,13 @@ class Pooling:
         return self.modes == ("mean",) and not self.prompt
 
     def __call__(self, states: Tensor, prompt_tokens: int) -> Tensor:
-        """It is traced for packages, where `len` would fix the number of states."""
+        """Pool one text's states. It is traced for packages, where `len` would fix the number of states."""
         skipped = 0 if self.includes_prompt else torch.sym_min(prompt_tokens, states.shape[0] - 1)
         return torch.cat([_MODES[mode][1](states[skipped:], skipped) for mode in self.modes])
 
     @classmethod
     def read(cls, folder: Path, name: str, architecture: str) -> Self:
-        """`name` is the Hub id or the folder that the user gave."""
+        """Read an encoder's pooling and prompt. `name` is the Hub id or the folder that the user gave."""
         is_sentence_encoder = name.startswith("sentence-transformers/") or architecture.endswith("Model")
         if (
             Path(name) != folder
@@ -126,7 +129,7 @@ class Pooling:
         return cls(tuple(pooling.modes), prompt, pooling.include_prompt, is_declared)
 
     def save(self, folder: Path, width: int, later_modules: Sequence[tuple[str, str]]) -> None:
-        """In the older keys, which every version of sentence-transformers reads. A plain encoder gets no file."""
+        """Write the older keys, which every version of sentence-transformers reads. A plain encoder gets no file."""
         if self == Pooling():
             return
         paths = [("Transformer", ""), ("Pooling", Path(POOLING_FILE).parent.name), *later_modules]

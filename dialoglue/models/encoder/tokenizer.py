@@ -39,7 +39,7 @@ class Tokenizer:
     def __init__(
         self, backend: Any, special: SpecialIds, window: int, prompt: str = "", *, reads_whole: bool = True
     ) -> None:
-        """`backend` is a `Tokenizer` of the library tokenizers, which a packaged model opens without transformers."""
+        """Wrap a `Tokenizer` of the library tokenizers, which a packaged model opens without transformers."""
         backend.no_padding()
         backend.no_truncation()
         self.backend, self.special = backend, special
@@ -70,29 +70,30 @@ class Tokenizer:
             raise InputError(f"its prompt takes {self.prompt_tokens} tokens. Set a higher `options['max_tokens']`")
 
     def encode(self, texts: Sequence[str]) -> Encoded:
-        """Without special tokens. A literal "[SEP]" in a text stays text."""
+        """Encode texts without special tokens. A literal "[SEP]" in a text stays text."""
         self.backend.encode_special_tokens = True  # A copy of the backend forgets it.
         encodings = self.backend.encode_batch(list(texts), add_special_tokens=False)
         return Encoded([one.ids for one in encodings], [one.offsets for one in encodings])
 
     def lead(self, context: Ids) -> Ids:
-        """What stands before a text that is read in windows. The prompt and a context may fill half of each."""
+        """Make what stands before a text that is read in windows. The prompt and a context may fill half of each."""
         room = self.window // 2 - len(self._prompt_ids)
         return self.opening + self._prompt_ids + (context[:room] + self.closing if context else [])
 
     def is_word(self, word: str) -> bool:
-        """Whether the vocabulary has it whole, as it has the common words and names of its languages."""
+        """Tell whether the vocabulary has the word whole, as it has the common words and names of its languages."""
         spellings = self.encode([f" {word}", f" {word.capitalize()}"]).ids
         return any(len(ids) == 1 for ids in spellings)
 
     def letters_of(self, token: int) -> str:
-        """Those of a word or of a piece of one. Empty for any other token."""
+        """Spell a token that is a word or a piece of one. Any other has no letters."""
         text = self.backend.decode([token], skip_special_tokens=False).strip().removeprefix("##")
         return text if text.isalpha() else ""
 
     def sequences(self, texts: Sequence[str], *, prompted: bool = True) -> list[Ids]:
         """Make each text one sequence. The encoder reads one that is longer than its window in several."""
-        encoded = self.encode([self.prompt * prompted + text for text in texts]).ids
+        prompt = self.prompt if prompted else ""
+        encoded = self.encode([prompt + text for text in texts]).ids
         if not self.reads_whole:
             room = self.window - len(self.opening) - len(self.closing)
             self._warn_of_cuts(sum(len(ids) > room for ids in encoded))
@@ -126,7 +127,7 @@ class Tokenizer:
             )
 
     def windows(self, texts: Sequence[Sequence[str]]) -> list[Ids]:
-        """Each text's utterances with separators between them, in as many sequences as that takes."""
+        """Join each text's utterances with separators, in as many sequences as that takes."""
         room = self.window - len(self.opening) - len(self.closing)
         utterances = iter(self.encode([utterance for text in texts for utterance in text]).ids)
         sequences = []

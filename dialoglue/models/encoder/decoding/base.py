@@ -68,6 +68,10 @@ class Predictor(ABC, Generic[Item]):
     def items(self, examples: Sequence[Example]) -> list[Item]:
         """Tokenise examples, with their targets where they have any."""
 
+    def warnings(self, examples: Sequence[Example], items: Sequence[Item]) -> list[str]:
+        """Say what the items have lost of their examples."""
+        return []
+
     def predict_batch(self, engine: Engine, batch: Sequence[Item], top: int) -> list[Record]:
         """Of items that are independent of each other. A tracker has its own `predict` instead."""
         raise NotImplementedError

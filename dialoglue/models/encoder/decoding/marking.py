@@ -12,7 +12,6 @@ from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Pred
 from dialoglue.models.encoder.passages import Passage, tokenise
 from dialoglue.models.estimator import rank_labels
 from dialoglue.support.errors import counted, first_few
-from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record
 from dialoglue.types.spans import Offsets, word_offsets
 
@@ -166,14 +165,17 @@ class MarkingPredictor(Predictor[MarkedItem]):
         return rank_labels(outputs.intents, self.inventory["labels"], top)
 
     def items(self, examples: Sequence[Example]) -> list[MarkedItem]:
-        items = self.tokenised([self.marked(example) for example in examples])
+        return self.tokenised([self.marked(example) for example in examples])
+
+    def warnings(self, examples: Sequence[Example], items: Sequence[MarkedItem]) -> list[str]:
         half = self.tokenizer.window // 2
-        if cut := [row.id for row, item in zip(examples, items, strict=True) if len(item.passage.opening) > half + 1]:
-            warn(
-                f"The requested slots fill half of the window in {counted(len(cut), 'row')}, and any more are "
-                f"truncated: {first_few(cut)}. To read them all, train with a higher `options['max_tokens']`."
-            )
-        return items
+        cut = [row.id for row, item in zip(examples, items, strict=True) if len(item.passage.opening) > half + 1]
+        if not cut:
+            return []
+        return [
+            f"The requested slots fill half of the window in {counted(len(cut), 'row')}, and any more are "
+            f"truncated: {first_few(cut)}. To read them all, train with a higher `options['max_tokens']`."
+        ]
 
     def slot_in_words(self, slot: str) -> str:
         """A head that follows requests from one schema to another leaves out a numbered service such as Buses_1."""

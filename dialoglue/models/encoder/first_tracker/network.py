@@ -80,7 +80,7 @@ class Scorer(nn.Module):
         self.kinship = nn.Parameter(torch.zeros(2))
 
     def forward(self, inputs: Inputs) -> Tensor:
-        """The score of each of the `Choices` (B x S x choices)."""
+        """Score each of the `Choices` (B x S x choices)."""
         words = self.word(inputs.words) + nn.functional.embedding(inputs.speakers, self.speaker)
         slots = self._slots_before_reading(inputs)
         similarity = inputs.similarity.expand(slots.shape[0], -1, -1, -1)
@@ -194,7 +194,7 @@ class FirstTracker(StateTracker):
         return scores.masked_fill(~facts.allowed, IMPOSSIBLE)
 
     def _meanings(self, texts: Sequence[Ids]) -> Tensor:
-        """The direction of each text's word embeddings, which costs no pass of the encoder. Zero for no text."""
+        """Give the direction of each text's word embeddings, which costs no pass of the encoder. No text gives zero."""
         ids = self.backbone.tensor([token for text in texts for token in text])
         offsets = self.backbone.tensor([0, *map(len, texts[:-1])]).cumsum(0)
         embeddings = self.backbone.encoder.get_input_embeddings().weight.detach()

@@ -34,12 +34,12 @@ _DIALOGUES_TO_OWN_A_NAME = 3
 
 class UnseenSlots:
     def __init__(self, slots: Mapping[str, Record], *, are_expected: bool) -> None:
-        """Unless training has prepared for unseen slots, a slot without a training value is one like any other."""
+        """Find the slots without a training value. Unless training has prepared for those, they are like any other."""
         self._domains = np.array([domain_of(name) for name in slots])
         self.mask = np.array([are_expected and not slot["seen"] for slot in slots.values()])
         endings = [in_words(name).rpartition(" ")[2] for name in slots]
         trained = {endings[number]: number for number, slot in enumerate(slots.values()) if slot["seen"]}
-        self.namesakes = [trained.get(end, own) if self.mask[own] else own for own, end in enumerate(endings)]
+        self.namesakes = [trained.get(end, place) if self.mask[place] else place for place, end in enumerate(endings)]
         """An unseen slot goes by the name of a trained slot that ends in the same word, as "day" by "book day"."""
         self._is_nameless = self.mask & [ending not in trained for ending in endings]
         self._cues = {domain: _cues(domain, slots) for domain in set(self._domains[self.mask])}
@@ -57,17 +57,17 @@ class UnseenSlots:
         return np.tile(np.column_stack([self.mask, self._is_nameless, self.mask]), (turns, 1, 1))
 
     def is_topic(self, turn: Turn, slot: int) -> bool:
-        """Whether the slot's domain changed last, or the exchange has its name or a choice that it alone declares."""
+        """Tell whether the slot's domain changed last, or the exchange names it or a choice that only it has."""
         domain, ages = self._domains[slot], turn.memory.ages
         latest = {domain_of(name) for name, age in ages.items() if age == min(ages.values())}
         return not domain or domain in latest or bool(self._cues[domain].search(" ".join(turn.word_texts())))
 
     def may_take(self, slot: int, value: str | None) -> bool:
-        """A name that another domain's slot of this sort knows, such as a hotel's, is no attraction's."""
+        """Refuse a name that another domain's slot of this sort knows: a hotel's is no attraction's."""
         return value not in self._foreign_values[slot]
 
     def held_back(self, kept: NDArray[np.float32]) -> NDArray[np.bool_]:
-        """From each slot's chance of keeping its value (turns x slots), the unseen slots in other domains' turns."""
+        """Mark unseen slots in other domains' turns, by each slot's chance of keeping its value (turns x slots)."""
         changes = (kept < _SURELY_ELSEWHERE) & ~self.mask
         return self._have_rivals & (changes @ (self._domains[:, None] != self._domains))
 
@@ -80,8 +80,8 @@ def _names_of(slot: Record) -> set[str]:
 def _cues(domain: str, slots: Mapping[str, Record]) -> re.Pattern[str]:
     declared = [(domain_of(name), value) for name, slot in slots.items() for value in slot["values"]]
     others = {value for owner, value in declared if owner != domain}
-    own = [value for _, value in declared if value not in others and not value.isdigit()]
-    return re.compile(rf"\b({'|'.join(map(re.escape, [in_words(domain), *own]))})s?\b", re.IGNORECASE)
+    telling = [value for _, value in declared if value not in others and not value.isdigit()]
+    return re.compile(rf"\b({'|'.join(map(re.escape, [in_words(domain), *telling]))})s?\b", re.IGNORECASE)
 
 
 OPERATIONS = KEEP, REMOVE, SET_DONTCARE = range(3)

@@ -53,13 +53,13 @@ class Reading:
     ) -> Self:
         """From the states and embeddings of all the tokens of `Windows`. States of double width end in the middle's."""
         last, halfway = (states, None) if states.shape[1] == backbone.width else states.chunk(2, dim=1)
-        own = last.index_select(0, places)
-        parts = list(by_passage(own, sizes))
+        text_states = last.index_select(0, places)
+        parts = list(by_passage(text_states, sizes))
         if not backbone.pooling.is_plain_mean:  # Then the first tokens count, and not the one next to the text.
             leading = len(backbone.tokenizer.lead([]))
             parts = [torch.cat([last[at : at + leading], part[1:]]) for at, part in zip(firsts, parts, strict=True)]
         return cls(
-            states=own,
+            states=text_states,
             embeddings=embeddings.index_select(0, places),
             sizes=sizes,
             firsts=last.index_select(0, backbone.tensor(firsts)),
@@ -112,7 +112,16 @@ class Network(nn.Module, ABC, Generic[Item]):
         """Tokenise examples, with their targets where they have any."""
 
     def training_items(self, examples: Sequence[Example]) -> list[Item]:
+        """Tokenise the training rows. Any further items, such as labels' names, come before them."""
         return self.items(examples)
+
+    def warnings(self, examples: Sequence[Example], items: Sequence[Item]) -> list[str]:
+        """Say what the items have lost of their examples."""
+        return []
+
+    def training_warnings(self, examples: Sequence[Example], items: Sequence[Item]) -> list[str]:
+        """Say what cannot be learnt from these rows, given all of their `training_items`."""
+        return []
 
     def hand_over(
         self, train: Sequence[Example], inventory: Record, schema: Schema
@@ -127,15 +136,15 @@ class Network(nn.Module, ABC, Generic[Item]):
     @torch.no_grad()
     def inherit(self, earlier: Self) -> None:
         """Take the head's weights from a network that was trained on other labels."""
-        theirs, own_rows, their_rows = dict(earlier.named_parameters()), self.row_names(), earlier.row_names()
+        theirs, our_rows, their_rows = dict(earlier.named_parameters()), self.row_names(), earlier.row_names()
         for name, weight in self.named_parameters():
             if name.startswith("backbone.") or name not in theirs:
                 continue
-            if name not in own_rows:
+            if name not in our_rows:
                 weight.copy_(theirs[name])
                 continue
             known = dict(zip(their_rows[name], theirs[name], strict=True))
-            for row, label in zip(weight, own_rows[name], strict=True):
+            for row, label in zip(weight, our_rows[name], strict=True):
                 row.copy_(known.get(label, row))
 
     def initialise(self, items: Sequence[Item]) -> None:
@@ -225,6 +234,9 @@ class PortableNetwork(Network[Item]):
 
     def items(self, examples: Sequence[Example]) -> list[Item]:
         return self.predictor.items(examples)
+
+    def warnings(self, examples: Sequence[Example], items: Sequence[Item]) -> list[str]:
+        return self.predictor.warnings(examples, items)
 
     def predict(self, items: Sequence[Item], top: int) -> list[Record]:
         return self.predictor.predict(TorchEngine(self), items, top)

@@ -18,7 +18,6 @@ from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, read
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.support.errors import counted, first_few
-from dialoglue.support.notices import warn
 from dialoglue.types import Example
 
 _NEIGHBOURS = 20
@@ -62,9 +61,6 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
 
     def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
         items = self.items(examples) if examples else []
-        _report_misaligned(examples, items)
-        if self.lookups and not self.options.value_swap:
-            warn("The lookup lists are not trained on. For that, add `options={'value_swap': 0.3}`.")
         values = defaultdict(list)
         for item in items:
             for mark in item.source.standalone_marks():
@@ -77,6 +73,13 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
         if self.options.neighbour_swap:
             self._neighbours = nearest_tokens(self.backbone, {token for item in items for token in item.passage.ids})
         return items
+
+    def training_warnings(self, examples: Sequence[Example], items: Sequence[MarkedItem]) -> list[str]:
+        items = items[len(items) - len(examples) :]
+        warnings = self.warnings(examples, items) + _misaligned(examples, items)
+        if self.lookups and not self.options.value_swap:
+            warnings.append("The lookup lists are not trained on. For that, add `options={'value_swap': 0.3}`.")
+        return warnings
 
     def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
         """Swapped values and hidden tokens make the head rely on the words around a value as well as on the value."""
@@ -106,7 +109,8 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
         return cross_entropy(logits.float(), targets, reduction="sum")
 
 
-def _report_misaligned(examples: Sequence[Example], items: Sequence[MarkedItem]) -> None:
+def _misaligned(examples: Sequence[Example], items: Sequence[MarkedItem]) -> list[str]:
+    """Describe the training spans that do not fall on token edges."""
     outcomes = defaultdict(list)
     for example, item in zip(examples, items, strict=True):
         units = item.passage.units
@@ -121,5 +125,7 @@ def _report_misaligned(examples: Sequence[Example], items: Sequence[MarkedItem])
             else:
                 continue
             outcomes[outcome].append(f"{example.id} ({mark.labels[0]} {example.text[mark.start : mark.end]!r})")
-    for outcome, rows in outcomes.items():
-        warn(f"{counted(len(rows), 'training span')} {outcome}: {first_few(rows, len(rows))}.")
+    return [
+        f"{counted(len(rows), 'training span')} {outcome}: {first_few(rows, len(rows))}."
+        for outcome, rows in outcomes.items()
+    ]

@@ -19,7 +19,6 @@ from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import starts_of
 from dialoglue.models.encoder.training.dropout import Dropout
 from dialoglue.support.errors import counted, first_few
-from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.spans import Span, spans_to_tags, word_offsets
 from dialoglue.types.trees import WordTag
@@ -76,13 +75,14 @@ class SlotTagger(Tagger):
             "slots": sorted({span.slot for row in train for span in row.target.spans}),
         }
 
-    def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
+    def training_warnings(self, examples: Sequence[Example], items: Sequence[MarkedItem]) -> list[str]:
+        warnings = []
         if overlapping := [row.id for row in examples if _overlap(row.target.spans)]:
-            warn(
+            warnings.append(
                 f"A tagger gives a token one slot, so it learns only the later of the overlapping spans in "
                 f"{counted(len(overlapping), 'training row')}: {first_few(overlapping)}."
             )
-        return super().training_items(examples)
+        return warnings + super().training_warnings(examples, items)
 
     def gold_tags(self, item: MarkedItem) -> list[tuple[str, str]]:
         spans = [Span(slot, mark.start, mark.end) for mark in item.source.marks for slot in mark.labels]

@@ -188,9 +188,9 @@ class TurnFacts(NamedTuple):
 
 
 class Facts:
-    def __init__(self, choices: Choices, kinship: NDArray[np.float32]) -> None:
-        """`kinship` says how alike any two slots of the catalogue are."""
-        self._choices, self._catalogue, self._kinship = choices, choices.catalogue, kinship
+    def __init__(self, choices: Choices, similarity: NDArray[np.float32]) -> None:
+        """`similarity` says how alike any two slots of the catalogue are."""
+        self._choices, self._catalogue, self._similarity = choices, choices.catalogue, similarity
         rows, (slots, words, listed, sources, mentions) = len(choices.turns), choices.sizes
         self.slots = np.zeros((rows, slots), dtype=np.int64)
         self.is_slot = np.zeros((rows, slots), dtype=bool)
@@ -269,7 +269,7 @@ class Facts:
             self.mention_words[row, number] = first, last
             self.mention_types[row, :, number] = 4 * match + (longest[first] > last - first)
             facts, knowing = self.word_facts[row, : len(slots), first : last + 1], list(entry.spellings)
-            kin = (self._kinship[np.ix_(slots, knowing)] * (domains[slots, None] != domains[knowing])).max(1)
+            kin = (self._similarity[np.ix_(slots, knowing)] * (domains[slots, None] != domains[knowing])).max(1)
             facts[:, :, _OF_KIN] = np.maximum(facts[:, :, _OF_KIN], kin[:, None])
             facts[:, :, _KNOWN] = 1
             for place, slot in enumerate(slots):

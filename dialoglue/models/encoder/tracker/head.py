@@ -17,7 +17,7 @@ from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tracker.catalogue import take_inventory, training_views
 from dialoglue.models.encoder.tracker.choices import OFFER, STATE, Choices, TurnFacts
 from dialoglue.models.encoder.tracker.labels import Variation, about_labelled_domains, labelled
-from dialoglue.models.encoder.tracker.predictor import KINSHIP, DescribedPredictor
+from dialoglue.models.encoder.tracker.predictor import SIMILARITY, DescribedPredictor
 from dialoglue.models.encoder.tracker.scorer import WORDINGS, Meanings, Scorer, loss_of_choices
 from dialoglue.models.encoder.tracker.turns import Turn
 from dialoglue.models.encoder.tracker.words import Case
@@ -29,11 +29,11 @@ from dialoglue.types.states import State, domain_of
 class StateTracker(PortableNetwork[Turn]):
     def with_earlier_slots(self, inventory: Record, kept: Collection[str]) -> Record:
         """The `kept` ones are tracked silently: they claim other domains' values, and new slots copy from them."""
-        own: dict[str, Record] = self.inventory["slots"]
-        slots = dict(sorted(({name: own[name] for name in kept} | inventory["slots"]).items()))
-        for name in own.keys() & inventory["slots"].keys():
-            seen = Counter(own[name]["seen"]) + Counter(slots[name]["seen"])
-            respellings = own[name].get("respellings", {}) | slots[name]["respellings"]
+        earlier: dict[str, Record] = self.inventory["slots"]
+        slots = dict(sorted(({name: earlier[name] for name in kept} | inventory["slots"]).items()))
+        for name in earlier.keys() & inventory["slots"].keys():
+            seen = Counter(earlier[name]["seen"]) + Counter(slots[name]["seen"])
+            respellings = earlier[name].get("respellings", {}) | slots[name]["respellings"]
             slots[name] = slots[name] | {"seen": dict(seen.most_common()), "respellings": respellings}
         return inventory | {"slots": slots, "silent": sorted(kept)}
 
@@ -64,18 +64,19 @@ class DescribedTracker(StateTracker):
         self, train: Sequence[Example], inventory: Record, schema: Schema
     ) -> tuple[Sequence[Example], Record]:
         """Only slots of a domain stay, and only if both tasks name their turns' services or neither does."""
-        own, has_services = self.inventory, bool(inventory["services"])
-        others = own["slots"].keys() - inventory["slots"].keys() if has_services == bool(own["services"]) else set()
-        kept = set(filter(domain_of, others))
-        merged = self.with_earlier_slots(inventory, kept) | {"reader": own["reader"]}
-        for name in own["slots"].keys() & inventory["slots"].keys():
+        earlier, has_services = self.inventory, bool(inventory["services"])
+        kept: set[str] = set()
+        if has_services == bool(earlier["services"]):
+            kept = set(filter(domain_of, earlier["slots"].keys() - inventory["slots"].keys()))
+        merged = self.with_earlier_slots(inventory, kept) | {"reader": earlier["reader"]}
+        for name in earlier["slots"].keys() & inventory["slots"].keys():
             merged["slots"][name]["implied"] = sorted(
-                {*own["slots"][name]["implied"], *merged["slots"][name]["implied"]}
+                {*earlier["slots"][name]["implied"], *merged["slots"][name]["implied"]}
             )
         merged["services"] = {
-            name: own["services"][name] for name in sorted(set(map(domain_of, kept)) & set(own["services"]))
+            name: earlier["services"][name] for name in sorted(set(map(domain_of, kept)) & set(earlier["services"]))
         } | inventory["services"]
-        merged["is_verbatim"] = inventory["is_verbatim"] or (own["is_verbatim"] and inventory["is_said"])
+        merged["is_verbatim"] = inventory["is_verbatim"] or (earlier["is_verbatim"] and inventory["is_said"])
         return train if has_services else self._with_predicted_values(train, kept), merged
 
     def _with_predicted_values(self, train: Sequence[Example], kept: Collection[str]) -> Sequence[Example]:
@@ -97,7 +98,7 @@ class DescribedTracker(StateTracker):
     def initialise(self, items: Sequence[Turn]) -> None:
         if not self.meanings.slots.any():
             self.meanings.read(self._reader())
-            self.predictor.arrays[KINSHIP] = self.meanings.kinship()
+            self.predictor.arrays[SIMILARITY] = self.meanings.similarity()
 
     def _reader(self) -> Backbone:
         name = self.inventory["reader"]
@@ -111,7 +112,9 @@ class DescribedTracker(StateTracker):
     def loss(self, batch: Sequence[Turn], random: Random) -> Tensor:
         catalogue, device = self._catalogue, self.backbone.device
         turns = [self._varied(turn, random) for turn in batch]
-        hidden = max(self.options.domain_dropout, self.options.service_dropout * bool(catalogue.services))
+        hidden = self.options.domain_dropout
+        if catalogue.services:
+            hidden = max(hidden, self.options.service_dropout)
         views = training_views(turns, catalogue, hidden, random)
         choices = Choices(turns, views, catalogue, random)
         blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in turns]

@@ -131,8 +131,8 @@ def decode(
     return prediction, turn.memory.after(turn, state, found[OFFER])
 
 
-KINSHIP = "kinship"
-"""How alike any two slots of the catalogue are."""
+SIMILARITY = "kinship"
+"""The array of how alike any two slots of the catalogue are, under the name that stored heads have."""
 
 
 class DescribedPredictor(StatePredictor):
@@ -141,7 +141,7 @@ class DescribedPredictor(StatePredictor):
         self.catalogue = Catalogue(inventory, tokenizer.is_word)
         names = self.catalogue.names
         self._name_ids = dict(zip(names, self.ids_of(list(map(in_words, names))), strict=True))
-        self.arrays[KINSHIP] = np.zeros((len(names), len(names)), np.float32)
+        self.arrays[SIMILARITY] = np.zeros((len(names), len(names)), np.float32)
 
     def items(self, examples: Sequence[Example]) -> list[Turn]:
         turns = super().items(examples)
@@ -171,4 +171,4 @@ class DescribedPredictor(StatePredictor):
             )
             for turn, view in zip(batch, choices.views, strict=True)
         ]
-        return passages, Facts(choices, self.arrays[KINSHIP]).for_network(starts_of(passages))
+        return passages, Facts(choices, self.arrays[SIMILARITY]).for_network(starts_of(passages))

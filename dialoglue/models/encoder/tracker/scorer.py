@@ -53,23 +53,29 @@ class _Attention(nn.Module):
 
 
 class SlotLayer(nn.Module):
-    def __init__(self, word_facts: int, kinship_facts: int, dropout: float) -> None:
+    def __init__(self, word_facts: int, similarity_facts: int, dropout: float) -> None:
         super().__init__()
-        self.to_words, self.to_slots = _Attention(word_facts), _Attention(kinship_facts)
+        self.to_words, self.to_slots = _Attention(word_facts), _Attention(similarity_facts)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(HIDDEN), nn.Linear(HIDDEN, 2 * HIDDEN), nn.GELU(), nn.Linear(2 * HIDDEN, HIDDEN)
         )
         self.dropout = Dropout(dropout)
 
     def forward(
-        self, slots: Tensor, words: Tensor, word_facts: Tensor, kinship: Tensor, is_word: Tensor, is_slot: Tensor | None
+        self,
+        slots: Tensor,
+        words: Tensor,
+        word_facts: Tensor,
+        similarity: Tensor,
+        is_word: Tensor,
+        is_slot: Tensor | None,
     ) -> Tensor:
         """`is_word` and `is_slot` are false for padding."""
         word_mask, slot_mask = (
             0.0 if real is None else ~real[:, None, None] * IMPOSSIBLE for real in (is_word, is_slot)
         )
         slots = slots + self.dropout(self.to_words(slots, words, word_facts, word_mask))
-        slots = slots + self.dropout(self.to_slots(slots, None, kinship, slot_mask))
+        slots = slots + self.dropout(self.to_slots(slots, None, similarity, slot_mask))
         return slots + self.dropout(self.feed_forward(slots))
 
 
@@ -123,7 +129,7 @@ class Meanings(nn.Module):
         values = self._catalogue.value_wordings()
         texts = list(dict.fromkeys([*(text for slot in slots for text in slot), *values]))
         embedded = normalize(reader.embed_as_states(texts), dim=1)
-        vectors = {text: vector * bool(text) for text, vector in zip(texts, embedded, strict=True)}
+        vectors = {text: vector if text else vector * 0 for text, vector in zip(texts, embedded, strict=True)}
         names, descriptions, domains = (
             torch.stack([vectors[text] for text in part]) for part in zip(*slots, strict=True)
         )
@@ -134,14 +140,14 @@ class Meanings(nn.Module):
         for number, text in enumerate(values, 1):
             self.values[number] = vectors[text]
 
-    def kinship(self) -> NDArray[np.float32]:
+    def similarity(self) -> NDArray[np.float32]:
         """How alike any two slots are, from 0 to 1."""
         both = self.slots[:, [NAME, ROLE]].flatten(1).cpu()
         return (both @ both.T / 2).clamp(min=0).numpy()
 
 
 _FACTS = len(WORD_FACTS) + WORDINGS + len(VECTORS) + 1
-_KINSHIPS = 5
+_SIMILARITIES = 5
 _LAYERS = 2
 _NEARBY_WORDS = 9
 _WORDING_DROPOUT = 0.2
@@ -149,7 +155,7 @@ _VECTOR_DROPOUT = 0.25
 _CASE_GAIN = 10
 """The vectors start at zero, and have to grow as large as a word's within a short training."""
 _SCALE = HIDDEN**-0.25
-_BIASES = (len(OPERATIONS), 1, 4, 1, _KINSHIPS, MENTION_TYPES, 3, LONGEST_SPAN)
+_BIASES = (len(OPERATIONS), 1, 4, 1, _SIMILARITIES, MENTION_TYPES, 3, LONGEST_SPAN)
 """What each slot adds to: operations, listed values, their facts, sources, theirs, mentions, speakers and lengths."""
 
 
@@ -163,7 +169,7 @@ class Scores(NamedTuple):
 class Scorer(nn.Module):
     def __init__(self, width: int, dropout: float, *, reads_case: bool) -> None:
         super().__init__()
-        self.dropout, self.vector_dropout = Dropout(dropout), Dropout(_VECTOR_DROPOUT * bool(dropout))
+        self.dropout, self.vector_dropout = Dropout(dropout), Dropout(_VECTOR_DROPOUT if dropout else 0.0)
         self.word = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, HIDDEN))
         self.exchange = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, HIDDEN))
         self.slot, self.value = nn.Linear(len(VECTORS) * width, HIDDEN), nn.Linear(width, HIDDEN, bias=False)
@@ -175,7 +181,7 @@ class Scorer(nn.Module):
             nn.Conv1d(_FACTS, 32, _NEARBY_WORDS, padding="same"), nn.GELU(), nn.Conv1d(32, 2, 1)
         )
         self.direct = nn.Parameter(torch.ones(_FACTS, 2) * 0.5)
-        self.layers = nn.ModuleList(SlotLayer(_FACTS, _KINSHIPS, dropout) for _ in range(_LAYERS))
+        self.layers = nn.ModuleList(SlotLayer(_FACTS, _SIMILARITIES, dropout) for _ in range(_LAYERS))
         self.norm = nn.LayerNorm(HIDDEN)
         self.slot_roles, self.word_roles = nn.Linear(HIDDEN, 4 * HIDDEN), nn.Linear(HIDDEN, 2 * HIDDEN)
         self.source = nn.Linear(HIDDEN, HIDDEN)
@@ -188,11 +194,11 @@ class Scorer(nn.Module):
             self.slot.weight.mul_(0.3)  # What training does not reach would be noise to an unseen slot.
             self.biases.weight.mul_(0.1)
             for own in self.biases.bias.view(len(OUTPUTS), -1):
-                operations, _, value_facts, _, kinships, _, _, lengths = own.split(_BIASES)
+                operations, _, value_facts, _, similarities, _, _, lengths = own.split(_BIASES)
                 operations[KEEP] = 5.0
                 lengths.copy_(-2.0 - 0.5 * torch.arange(LONGEST_SPAN))
                 value_facts.fill_(0.5)
-                kinships.fill_(0.3)
+                similarities.fill_(0.3)
             self.requested.bias.fill_(-4.0)
 
     def forward(self, reading: Reading, inputs: TurnFacts, meanings: Meanings, vocabulary: Tensor) -> Scores:
@@ -204,9 +210,9 @@ class Scorer(nn.Module):
         vectors, states = meanings.slots[inputs.slots], normalize(states, dim=2)
         facts = _word_facts(inputs, meanings, states, embedding(inputs.first_places, reading.embeddings), vocabulary)
         slots = self._described(vectors, inputs.is_familiar) + self._before_reading(inputs, facts, reading.firsts)
-        kinship = _kinship(meanings, inputs.slots, inputs.slots)
+        similarity = _similarity(meanings, inputs.slots, inputs.slots)
         for layer in self.layers:
-            slots = layer(slots, words, facts, kinship, inputs.speakers > 0, inputs.is_slot)
+            slots = layer(slots, words, facts, similarity, inputs.speakers > 0, inputs.is_slot)
         slots = self.norm(slots)
         opens, closes, wants, asks = (self.slot_roles(slots) * _SCALE).chunk(4, dim=2)
         biases = self.biases(slots).float().unflatten(2, (len(OUTPUTS), -1))
@@ -216,7 +222,7 @@ class Scorer(nn.Module):
 
         values, value_facts = self._listed(inputs, meanings, wants, states)
         sources = self._sources(inputs, meanings, asks)
-        source_facts = _kinship(meanings, inputs.slots, inputs.source_slots)
+        source_facts = _similarity(meanings, inputs.slots, inputs.source_slots)
         mentions, spans = self._places(inputs, words, facts, opens, closes)
         by_speaker = speakers @ nn.functional.one_hot(inputs.speakers, 3).float().mT[:, None]
         first = inputs.mention_words[:, None, None, :, 0].expand(*biases.shape[:3], -1)
@@ -319,7 +325,7 @@ def _word_facts(inputs: TurnFacts, meanings: Meanings, states: Tensor, said: Ten
     return torch.cat([inputs.word_facts, alike, telling, in_context], dim=3) * (inputs.speakers > 0)[:, None, :, None]
 
 
-def _kinship(meanings: Meanings, slots: Tensor, others: Tensor) -> Tensor:
+def _similarity(meanings: Meanings, slots: Tensor, others: Tensor) -> Tensor:
     """How alike two slots' names, descriptions and roles are, and whether they share a domain or are one."""
     alike = torch.einsum(
         "bsvd,brvd->bsrv", meanings.slots[slots][:, :, : ROLE + 1], meanings.slots[others][:, :, : ROLE + 1]

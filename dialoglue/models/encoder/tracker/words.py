@@ -1,7 +1,7 @@
 """Words, and the keys under which differently written values meet.
 
 "colleges" is "college", but "Williams" is not "William". No rule of language tells these apart, so a slot takes only
-those liberties with the words that its training labels took.
+those edits to the words that its training labels made.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -128,10 +128,11 @@ class Speller:
         self._is_word = is_word
         self._values = {exact_key(value): value for value in reversed(list(values)) if value != DONTCARE}
         self._respellings = {exact_key(said): value for said, value in respellings.items()}
-        self._liberties = {change for pair in respellings.items() for change in self._changes(*pair)} - {Change.OTHER}
+        self._allowed_edits = {change for pair in respellings.items() for change in self._changes(*pair)}
+        self._allowed_edits.discard(Change.OTHER)
         distinct = [value for key, value in self._values.items() if key not in self._respellings]
         if len(set(map(value_key, distinct))) < len(distinct):  # An ending tells two of its values apart.
-            self._liberties.discard(Change.ENDING)
+            self._allowed_edits.discard(Change.ENDING)
 
     def known(self, said: str) -> str | None:
         key = exact_key(said)
@@ -144,7 +145,7 @@ class Speller:
         """`is_topic` says that the dialogue has just had the whole value, so that its first words refer to it."""
         if exact_key(value) in (exact_key(said), _ownerless_key(said), exact_key(self.known(said) or said)):
             return True
-        return self._changes(said, value) <= self._liberties | ({Change.COMPLETION} if is_topic else set())
+        return self._changes(said, value) <= self._allowed_edits | ({Change.COMPLETION} if is_topic else set())
 
     def extended(self, said: str, following: str, value: str) -> str:
         """A mention with what it stops short of: a known value's last sign, or the "12" where "iphone 11" is known."""
@@ -172,11 +173,14 @@ class Speller:
 
 
 def speller_of(slot: Record, choices: Iterable[str], others: Iterable[Record], is_word: IsWord) -> Speller | None:
-    """None for a slot stored by release 0.1.0, which takes every liberty. One without training values borrows them."""
+    """Make a slot's speller, with the edits of donor slots if it has no training values.
+
+    A slot that was stored without respellings gets none, and so allows every edit.
+    """
     if "respellings" not in slot:
         return None
-    lenders = [slot] if slot["seen"] else others
-    respellings = {said: value for lender in lenders for said, value in lender.get("respellings", {}).items()}
+    donors = [slot] if slot["seen"] else others
+    respellings = {said: value for donor in donors for said, value in donor.get("respellings", {}).items()}
     return Speller(choices, {}, is_word) if slot["values"] else Speller(slot["seen"], respellings, is_word)
 
 

@@ -32,7 +32,10 @@ class Dropout(nn.Dropout):
 
 
 def set_dropout(encoder: Any, hidden: float, attention: float) -> None:
-    """In BERT's layout, each layer has one dropout beside a query projection, which acts on attention weights."""
+    """Give an encoder our dropout layers, with these rates.
+
+    In BERT's layout, each layer has one dropout beside a query projection, which acts on attention weights.
+    """
     places = [
         (parent, name, any(hasattr(parent, query) for query in ("query", "q", "q_lin")))
         for parent in encoder.modules()

@@ -32,12 +32,17 @@ from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import warn
 from dialoglue.types import Record
 
+Texts = Iterable[Sequence[str]]
+"""Each is the utterances of one row or dialogue."""
+HEAD, PRE, MULTI = "mlm-head", "pre", "multi"
+_HEAD_LEARNING_RATE = 2e-3
+_TEXTS_AT_ONCE = 64
 _SEQUENCES_AT_ONCE = 32
 _MASKED_SHARE, _RANDOM_SHARE = 0.8, 0.1
 
 
 def mask(sequences: Sequence[Ids], tokenizer: Tokenizer, rate: float, random: Random) -> tuple[list[Ids], list[int]]:
-    """The changed sequences, and the places to predict in their concatenation: never none, whose loss is NaN."""
+    """Hide some tokens, and give their places in the joined sequences: at least one, or the loss would be NaN."""
     ids = list(chain.from_iterable(sequences))
     special = {*tokenizer.opening, *tokenizer.closing}
     plain = [place for place, token in enumerate(ids) if token not in special] or range(len(ids))
@@ -57,8 +62,10 @@ def _given_states(*_: Any, inputs_embeds: Tensor, **__: Any) -> Any:
 
 
 def _passing(encoder: Any) -> Any:
-    """Each architecture names and chains its head's layers differently. Under an encoder that passes states on as
-    they are, the stock model is its head. The copy shares the encoder's weights, so it saves them too.
+    """Copy an encoder so that it passes states on as they are, which makes the stock model around it a bare head.
+
+    Each architecture names and chains its head's layers differently. The copy shares the encoder's weights, so it saves
+    them too.
     """
     passing = copy(encoder)
     passing.forward = _given_states
@@ -67,11 +74,11 @@ def _passing(encoder: Any) -> Any:
 
 @torch.no_grad()
 def _runs_head_alone(stock: Any, backbone: Backbone) -> bool:
-    """Whether a few tokens' states are enough for the head to give their logits."""
-    ids, own, wanted = torch.tensor(sample(backbone.tokenizer)[:1]), stock.base_model, [3, 1]
+    """Tell whether a few tokens' states are enough for the head to give their logits."""
+    ids, base, wanted = torch.tensor(sample(backbone.tokenizer)[:1]), stock.base_model, [3, 1]
     expected = stock(input_ids=ids).logits[:, wanted]
-    states = own(input_ids=ids).last_hidden_state[:, wanted]
-    setattr(stock, stock.base_model_prefix, _passing(own))
+    states = base(input_ids=ids).last_hidden_state[:, wanted]
+    setattr(stock, stock.base_model_prefix, _passing(base))
     return gives(lambda: stock(inputs_embeds=states).logits, expected)
 
 
@@ -97,7 +104,7 @@ class MaskedLanguageModel(nn.Module):
 
     @torch.no_grad()
     def start_from_frequencies(self, token_counts: ArrayLike) -> None:
-        """A new head would spend thousands of steps on learning which words are common."""
+        """Set the biases by how common each token is, which a new head would spend thousands of steps on learning."""
         if (bias := getattr(self.head.get_output_embeddings(), "bias", None)) is not None:
             counts = torch.as_tensor(token_counts)[: len(bias)] + 0.1
             bias[: len(counts)] = (counts / counts.min()).log()
@@ -107,7 +114,7 @@ class MaskedLanguageModel(nn.Module):
 
     @torch.no_grad()
     def perplexity(self, sequences: Sequence[Ids]) -> float:
-        """Of masked tokens, with the same masks and arithmetic on every call."""
+        """Measure the perplexity of masked tokens, with the same masks and arithmetic on every call."""
         batches = (sequences[at : at + _SEQUENCES_AT_ONCE] for at in range(0, len(sequences), _SEQUENCES_AT_ONCE))
         random = Random(0)
         with torch.autocast(self.backbone.device.type, enabled=False):
@@ -129,9 +136,6 @@ class MaskedLanguageModel(nn.Module):
             logits = torch.cat(rows).index_select(0, chosen)
         targets = self.backbone.tensor(list(chain.from_iterable(batch))).index_select(0, chosen)
         return cross_entropy(logits.float(), targets, reduction="none")
-
-
-_TEXTS_AT_ONCE = 64
 
 
 class Corpus:
@@ -163,12 +167,6 @@ class Corpus:
         return np.frombuffer(ids, dtype=np.int32).tolist()
 
 
-Texts = Iterable[Sequence[str]]
-"""Each is the utterances of one row or dialogue."""
-HEAD, PRE, MULTI = "mlm-head", "pre", "multi"
-_HEAD_LEARNING_RATE = 2e-3
-
-
 class LanguageModelling:
     def __init__(self, backbone: Backbone, options: BackboneOptions, texts: Texts, seed: int) -> None:
         torch.manual_seed(derive_seed(seed, HEAD))
@@ -188,7 +186,7 @@ class LanguageModelling:
         return Phase(name, self.network, plan, self.corpus, loss, self.validate, moves_encoder=name != HEAD)
 
     def warm_up(self, options: PretrainingOptions) -> list[Phase]:
-        """The epochs that a new head needs first: a random one would send noise into the encoder."""
+        """List the epochs that a new head needs first, since a random one would send noise into the encoder."""
         if self.network.has_trained_head:
             return []
         changes = dict.fromkeys(("min_steps", "max_steps", "max_epochs"), options.mlm_head_steps) | {
@@ -211,7 +209,7 @@ def with_language(
     *,
     pre: bool,
 ) -> list[Phase]:
-    """The task's epochs, with those of masked language modelling before and between them."""
+    """Put epochs of masked language modelling before and between the task's."""
     if not texts or not (pre or (options.multi and task)):
         return task
     language = LanguageModelling(backbone, options, texts, seed)
@@ -227,7 +225,7 @@ def with_language(
 def pretrain_encoder(
     options: PretrainingOptions, texts: Texts, held_out: Sequence[Sequence[str]], seed: int, scratch: Path | None
 ) -> tuple[MaskedLanguageModel, Record]:
-    """The trained model, and how it went. With a new head, perplexity before is measured once that is warm."""
+    """Pretrain an encoder, and say how it went. With a new head, perplexity before is measured once that is warm."""
     backbone = Backbone.open(options.encoder, options.max_tokens).for_training(options).to(choose_device())
     language = LanguageModelling(backbone, options, texts, seed)
     before = None
@@ -245,5 +243,5 @@ def pretrain_encoder(
 
 
 def texts_of(stage: Stage) -> list[Sequence[str]]:
-    """What masked language modelling may read."""
+    """List the texts that masked language modelling may read."""
     return list(map(KINDS[stage.schema.kind].utterances, (*stage.train, *stage.unlabelled)))

@@ -86,7 +86,7 @@ class TrainingState:
             raise InputError(f"Not every process sees the checkpoint in {folder}. Put `out=` on a shared file system.")
 
     def _load(self, path: Path) -> bool:
-        """False, with nothing changed, unless the file is as it was written and is of this network."""
+        """Load a checkpoint, and say whether it could. One that is damaged or of another network changes nothing."""
         try:
             tensors = load_file(path)
             with safe_open(path, "pt") as file:
@@ -94,8 +94,8 @@ class TrainingState:
         except SafetensorError:
             return False
         shapes = {key.removeprefix("weight/"): one.shape for key, one in tensors.items() if key.startswith("weight/")}
-        is_own = shapes == {name: weight.shape for name, weight in self.weights.items()}
-        if not is_own or metadata.get("checksum") != _checksum(tensors, metadata.get("position", "")):
+        fits = shapes == {name: weight.shape for name, weight in self.weights.items()}
+        if not fits or metadata.get("checksum") != _checksum(tensors, metadata.get("position", "")):
             return False
         self.position = Position(**json.loads(metadata["position"]))
         parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
@@ -112,7 +112,7 @@ class TrainingState:
 
 
 def _checksum(tensors: dict[str, Tensor], position: str) -> str:
-    """safetensors checks only its header, and a crash or a bad disk can leave zeros behind a sound one."""
+    """Hash a checkpoint, since safetensors checks only its header, and a crash can leave zeros behind a sound one."""
     running = zlib.crc32(position.encode())
     for name, tensor in sorted(tensors.items()):
         running = zlib.crc32(f"{name} {tensor.dtype} {tensor.shape}".encode(), running)
@@ -214,12 +214,12 @@ class Training:
             phase.begin()
         seed = derive_seed(plan.seed, "step", step) + processes.rank()
         batch = plan.batch(step)
-        own = batch[processes.rank() :: processes.count()]
+        share = batch[processes.rank() :: processes.count()]
         torch.manual_seed(seed)
         self._model.train()
         with self._autocast():
             # A process without rows still has to join in the averaging, so it adds a gradient of zero.
-            loss = model(phase, own or batch[:1], seed) * (len(own) / len(batch))
+            loss = model(phase, share or batch[:1], seed) * (len(share) / len(batch))
         if not math.isfinite(value := sum(processes.gather(loss.item()))):
             raise Diverged(f"Training diverged at step {position.step + 1}. Try a lower `options['learning_rate']`.")
         (loss * processes.count()).backward()
@@ -264,7 +264,7 @@ class Training:
 
 
 def make_optimizer(weights: Mapping[str, nn.Parameter], options: TrainingOptions) -> torch.optim.AdamW:
-    """Each group keeps its full rate under "peak", for the schedule to scale."""
+    """Make a fused AdamW with a rate for each depth, which each group keeps under "peak" for the schedule to scale."""
     depths = {name: depth for name in weights if (depth := depth_of(name)) is not None}
     top = max(depths.values(), default=0)
     groups = defaultdict(list)

@@ -26,7 +26,7 @@ def joint_training(
 
 
 def _mixed(backbone: Backbone, tasks: Sequence[Phase], plan: MixedPlan) -> Phase:
-    """Its validation score is the mean of the tasks' main metrics."""
+    """Join the tasks into one phase, whose validation score is the mean of their main metrics."""
 
     def loss(batch: Sequence[tuple[Phase, Any]], random: Random) -> Tensor:
         return batch[0][0].loss([item for _, item in batch], random)

@@ -19,7 +19,7 @@ from dialoglue.support.files import digest
 
 
 def derive_seed(*parts: int | str) -> int:
-    """A number below 2**32."""
+    """Hash the parts into a number below 2**32."""
     return int(digest(parts)[:8], 16)
 
 
@@ -42,14 +42,14 @@ class Plan:
 
     @property
     def steps(self) -> int:
-        """Small training sets get more epochs, to reach `min_steps`."""
+        """Count the steps. Small training sets get more epochs, to reach `min_steps`."""
         needed = math.ceil(self.options.min_steps / self.epoch_steps)
         steps = max(self.options.epochs, min(needed, self.options.max_epochs)) * self.epoch_steps
         return min(steps, self.options.max_steps or steps)
 
     @property
     def epochs(self) -> int:
-        """`max_steps` may cut the last one short."""
+        """Count the epochs, of which `max_steps` may cut the last one short."""
         return math.ceil(self.steps / self.epoch_steps)
 
     def batch(self, step: int) -> list[int]:
@@ -57,14 +57,14 @@ class Plan:
         return _epoch_batches(self.seed, epoch, self.rows, self.epoch_steps)[position].tolist()
 
     def rate(self, step: int) -> float:
-        """The share of the full learning rate."""
+        """Give a step's share of the full learning rate."""
         warmup = int(self.options.warmup * self.steps)
         if step < warmup:
             return (step + 1) / warmup
         return 1.0 if self.options.schedule == "constant" else (self.steps - step) / (self.steps - warmup)
 
     def validates_after(self, epoch: int) -> bool:
-        """Evenly spaced epochs, counted from 1, and always the last."""
+        """Tell whether an epoch, counted from 1, is validated: evenly spaced ones are, and always the last."""
         count = self.options.validations or self.epochs
         return epoch * count // self.epochs > (epoch - 1) * count // self.epochs
 
@@ -81,7 +81,7 @@ class MixedPlan(Plan):
 
     @property
     def steps(self) -> int:
-        """No task gets fewer epochs than it would alone."""
+        """Count the steps that give no task fewer epochs than it would have alone."""
         steps = max(part.epochs for part in self.parts) * self.epoch_steps
         return min(steps, self.options.max_steps or steps)
 
@@ -139,7 +139,7 @@ class Phase:
 
     @property
     def epochs(self) -> list["Phase"]:
-        """The phase once for each of its epochs, which is how a training lists them."""
+        """Repeat the phase for each of its epochs, which is how a training lists them."""
         return [self] * self.plan.epochs
 
     def loss_of(self, indices: list[int], seed: int) -> Tensor:

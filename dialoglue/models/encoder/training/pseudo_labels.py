@@ -34,83 +34,6 @@ _USUAL_LINKS = 0.1
 """The weight of all labels' usual distance in that of one label, in links to labelled rows."""
 _ROWS_AT_ONCE = 1_000
 _TINY = 1e-12
-
-
-def propagated(known: Vectors, labels: NDArray[Any], texts: Vectors, chances: Matrix) -> Matrix:
-    """Better `chances` (texts x labels), given the `known` rows and the number of each one's label."""
-    fixed = np.zeros((len(labels), chances.shape[1]), np.float32)
-    fixed[np.arange(len(labels)), labels] = 1
-    to_known, among_texts = _links(known, texts)
-    from_known = to_known @ fixed
-    for _ in range(_PASSES):
-        spread = chances
-        for _ in range(_STEPS):
-            spread = _FROM_NEIGHBOURS * (from_known + among_texts @ spread) + (1 - _FROM_NEIGHBOURS) * chances
-        spread = _balanced(spread, np.maximum(fixed.sum(0), 1))
-        chances = _shares(spread**2)
-    return spread
-
-
-def remoteness(known: Vectors, texts: Vectors, in_scope: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
-    """Measure how far each text's neighbourhood is from the `known` rows, where 1 is usual for its predicted label.
-
-    One text of a new intent may look familiar. But its neighbours, and theirs, have no labelled row among them.
-    """
-    to_known, among_texts = _links(known, texts)
-    distance = own = 1 - in_scope
-    for _ in range(_WALK_STEPS):
-        distance = _FROM_NEIGHBOURS * (among_texts @ distance) + (1 - _FROM_NEIGHBOURS) * own
-    # What is usual is told by the texts next to labelled rows, however many others are of new intents.
-    links = to_known.sum(1)
-    usual = max(links @ distance / max(links.sum(), _TINY), _TINY)
-    # An intent that is frequent in the logs has its labelled rows further between.
-    weights = np.bincount(labels, links) + _USUAL_LINKS
-    by_label = (np.bincount(labels, links * distance) + _USUAL_LINKS * usual) / weights
-    return distance / np.maximum(by_label, usual)[labels]
-
-
-def _links(known: Vectors, texts: Vectors) -> tuple[Any, Any]:
-    """Give each text's links to the known rows, and to the other texts."""
-    count = len(known.final)
-    graph = _neighbour_graph(Vectors(*map(np.concatenate, zip(known, texts, strict=True))))[count:]
-    return graph[:, :count], graph[:, count:]
-
-
-def _neighbour_graph(vectors: Vectors) -> Any:
-    """Sparse, with links in both directions, and each row's weights summing to 1."""
-    from scipy.sparse import csr_array, diags_array
-
-    middle = unit_rows(vectors.middle - vectors.middle.mean(0, dtype=np.float32))
-    points = np.hstack([unit_rows(vectors.final) * (1 - _MIDDLE_SHARE) ** 0.5, middle * _MIDDLE_SHARE**0.5])
-    size, count = len(points), min(_NEIGHBOURS, len(points) - 1)
-    neighbours, weights = [], []
-    for start in range(0, size, _ROWS_AT_ONCE):
-        cosines = points[start : start + _ROWS_AT_ONCE] @ points.T
-        np.fill_diagonal(cosines[:, start:], -np.inf)
-        neighbours.append(np.argpartition(cosines, -count, axis=1)[:, -count:].copy())
-        nearest = np.take_along_axis(cosines, neighbours[-1], axis=1)
-        weights.append(np.exp((nearest - nearest.max(1, keepdims=True)) / _TEMPERATURE))
-    links = np.concatenate(weights).ravel(), np.concatenate(neighbours).ravel(), np.arange(size + 1) * count
-    graph = csr_array(links, (size, size))
-    graph = graph + graph.T
-    return csr_array(diags_array(1 / graph.sum(1)) @ graph)
-
-
-def _balanced(chances: Matrix, counts: Matrix) -> Matrix:
-    """Sinkhorn's scaling with a soft constraint, so that a label does not swallow its neighbour's texts."""
-    factors = np.ones_like(counts)
-    for _ in range(_BALANCING_STEPS):
-        # As if each label had one text more, or a label that no text has would be scaled up without bound.
-        totals = chances.T @ (1 / np.maximum(chances @ factors, _TINY)) + 1
-        factors = (counts / totals) ** _BALANCE
-        factors /= factors.mean()
-    return _shares(chances * factors)
-
-
-def _shares(weights: Matrix) -> Matrix:
-    return weights / np.maximum(weights.sum(1, keepdims=True), _TINY)
-
-
 LABELLED_WEIGHT = 2
 """A labelled row is drawn this many times as often as a pseudo-labelled one of its label."""
 _REMOTE = 1.5, 2.25
@@ -203,7 +126,7 @@ def _vectors(guesses: Sequence[Guess]) -> Vectors:
 
 
 def surest(kind: Kind, found: Sequence[PseudoLabel], labelled: Sequence[Example], share: float) -> list[Example]:
-    """That share of each label's rows, since one threshold for all would keep only the easy labels."""
+    """Keep the surest share of each label's rows, since one threshold for all would keep only the easy labels."""
     kept = []
     for places in _by_rarest_label(kind, [one.row for one in found], labelled).values():
         places.sort(key=lambda place: found[place].sureness, reverse=True)
@@ -212,16 +135,16 @@ def surest(kind: Kind, found: Sequence[PseudoLabel], labelled: Sequence[Example]
 
 
 def drawn(kind: Kind, labelled: Sequence[Example], pseudo: Sequence[Example], count: int, seed: int) -> list[int]:
-    """About `count` places among all the rows, with labels in the proportions that the labelled ones have.
+    """Draw about `count` places among all the rows, with labels in the proportions that the labelled ones have.
 
     Otherwise the model would learn which labels are frequent in the logs, and lose the rare ones.
     """
     groups = _by_rarest_label(kind, [*labelled, *pseudo], labelled)
-    own = {label: [place for place in places if place < len(labelled)] for label, places in groups.items()}
-    total, random, chosen = sum(max(len(places), 1) for places in own.values()), Random(seed), list[int]()
+    labelled_places = {label: [place for place in places if place < len(labelled)] for label, places in groups.items()}
+    total, random, chosen = sum(max(len(places), 1) for places in labelled_places.values()), Random(seed), list[int]()
     for label, places in groups.items():
-        members = places + own[label] * (LABELLED_WEIGHT - 1)
-        chosen += islice(_reshuffled(members, random), math.ceil(count * max(len(own[label]), 1) / total))
+        members = places + labelled_places[label] * (LABELLED_WEIGHT - 1)
+        chosen += islice(_reshuffled(members, random), math.ceil(count * max(len(labelled_places[label]), 1) / total))
     return chosen
 
 
@@ -231,8 +154,83 @@ def _reshuffled(members: Sequence[int], random: Random) -> Iterator[int]:
 
 
 def _by_rarest_label(kind: Kind, rows: Sequence[Example], labelled: Sequence[Example]) -> dict[str, list[int]]:
-    """The places of the rows. Those without any label or slot are a group too."""
+    """Group the rows' places by their rarest label. Those without any label or slot are a group too."""
     uses, groups = Counter(label for row in labelled for label in set(kind.labels(row.target))), defaultdict(list)
     for place, row in enumerate(rows):
         groups[min(kind.labels(row.target), key=lambda label: (uses[label], label), default="")].append(place)
     return groups
+
+
+def propagated(known: Vectors, labels: NDArray[Any], texts: Vectors, chances: Matrix) -> Matrix:
+    """Improve `chances` (texts x labels) by neighbours, given the `known` rows and their labels' numbers."""
+    fixed = np.zeros((len(labels), chances.shape[1]), np.float32)
+    fixed[np.arange(len(labels)), labels] = 1
+    to_known, among_texts = _links(known, texts)
+    from_known = to_known @ fixed
+    for _ in range(_PASSES):
+        spread = chances
+        for _ in range(_STEPS):
+            spread = _FROM_NEIGHBOURS * (from_known + among_texts @ spread) + (1 - _FROM_NEIGHBOURS) * chances
+        spread = _balanced(spread, np.maximum(fixed.sum(0), 1))
+        chances = _shares(spread**2)
+    return spread
+
+
+def remoteness(known: Vectors, texts: Vectors, in_scope: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    """Measure how far each text's neighbourhood is from the `known` rows, where 1 is usual for its predicted label.
+
+    One text of a new intent may look familiar. But its neighbours, and theirs, have no labelled row among them.
+    """
+    to_known, among_texts = _links(known, texts)
+    distance = unfamiliarity = 1 - in_scope
+    for _ in range(_WALK_STEPS):
+        distance = _FROM_NEIGHBOURS * (among_texts @ distance) + (1 - _FROM_NEIGHBOURS) * unfamiliarity
+    # What is usual is told by the texts next to labelled rows, however many others are of new intents.
+    links = to_known.sum(1)
+    usual = max(links @ distance / max(links.sum(), _TINY), _TINY)
+    # An intent that is frequent in the logs has its labelled rows further between.
+    weights = np.bincount(labels, links) + _USUAL_LINKS
+    by_label = (np.bincount(labels, links * distance) + _USUAL_LINKS * usual) / weights
+    return distance / np.maximum(by_label, usual)[labels]
+
+
+def _links(known: Vectors, texts: Vectors) -> tuple[Any, Any]:
+    """Give each text's links to the known rows, and to the other texts."""
+    count = len(known.final)
+    graph = _neighbour_graph(Vectors(*map(np.concatenate, zip(known, texts, strict=True))))[count:]
+    return graph[:, :count], graph[:, count:]
+
+
+def _neighbour_graph(vectors: Vectors) -> Any:
+    """Link each text with its nearest, in both directions, in a sparse matrix whose rows sum to 1."""
+    from scipy.sparse import csr_array, diags_array
+
+    middle = unit_rows(vectors.middle - vectors.middle.mean(0, dtype=np.float32))
+    points = np.hstack([unit_rows(vectors.final) * (1 - _MIDDLE_SHARE) ** 0.5, middle * _MIDDLE_SHARE**0.5])
+    size, count = len(points), min(_NEIGHBOURS, len(points) - 1)
+    neighbours, weights = [], []
+    for start in range(0, size, _ROWS_AT_ONCE):
+        cosines = points[start : start + _ROWS_AT_ONCE] @ points.T
+        np.fill_diagonal(cosines[:, start:], -np.inf)
+        neighbours.append(np.argpartition(cosines, -count, axis=1)[:, -count:].copy())
+        nearest = np.take_along_axis(cosines, neighbours[-1], axis=1)
+        weights.append(np.exp((nearest - nearest.max(1, keepdims=True)) / _TEMPERATURE))
+    links = np.concatenate(weights).ravel(), np.concatenate(neighbours).ravel(), np.arange(size + 1) * count
+    graph = csr_array(links, (size, size))
+    graph = graph + graph.T
+    return csr_array(diags_array(1 / graph.sum(1)) @ graph)
+
+
+def _balanced(chances: Matrix, counts: Matrix) -> Matrix:
+    """Apply Sinkhorn's scaling with a soft constraint, so that a label does not swallow its neighbour's texts."""
+    factors = np.ones_like(counts)
+    for _ in range(_BALANCING_STEPS):
+        # As if each label had one text more, or a label that no text has would be scaled up without bound.
+        totals = chances.T @ (1 / np.maximum(chances @ factors, _TINY)) + 1
+        factors = (counts / totals) ** _BALANCE
+        factors /= factors.mean()
+    return _shares(chances * factors)
+
+
+def _shares(weights: Matrix) -> Matrix:
+    return weights / np.maximum(weights.sum(1, keepdims=True), _TINY)

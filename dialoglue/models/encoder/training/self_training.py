@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from dialoglue.kinds import KINDS
 from dialoglue.leakage.screening import screened
+from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.options import SelfTrainingOptions
 from dialoglue.models.encoder.training.loop import Training
@@ -29,17 +30,31 @@ from dialoglue.support import processes
 from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import read_json, write_json
-from dialoglue.support.notices import inform, silenced, warn
+from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record
-
-if TYPE_CHECKING:
-    from dialoglue.models.encoder.model import EncoderModel
 
 LABELS_FILE = "pseudo-labels.json"
 _RANKED = 10
 _IN_SCOPE_GIVEN_UP = 0.02
 """The share of on-topic texts that are left out with the off-topic ones."""
 _VECTORS = "vectors"
+
+
+class Student(Protocol):
+    """What self-training needs of an `EncoderModel`."""
+
+    network: Network[Any]
+    options: Any
+    scratch: Path | None
+    training: Record
+
+    def start(self, backbone: Backbone, stage: Stage, seed: int) -> Phase: ...
+
+    def finish(self, stage: Stage) -> None: ...
+
+    def predict_items(self, items: Sequence[Any], examples: Sequence[Example], top: int) -> list[Record]: ...
+
+    def score(self, gold: Sequence[Example], predictions: Sequence[Record]) -> float: ...
 
 
 class _Labelling(Result):
@@ -61,13 +76,13 @@ class _ScopeWithVectors(Scope):
 
     def added_to(self, predictions: Sequence[Record], vectors: Vectors) -> list[Record]:
         scored = super().added_to(predictions, vectors)
-        return [one | {_VECTORS: Vectors(*own)} for one, *own in zip(scored, *vectors, strict=True)]
+        return [one | {_VECTORS: Vectors(*parts)} for one, *parts in zip(scored, *vectors, strict=True)]
 
 
 class SelfTraining:
     """A round that lowers the validation score is undone, and is the last."""
 
-    def __init__(self, model: "EncoderModel", stage: Stage) -> None:
+    def __init__(self, model: Student, stage: Stage) -> None:
         self._model, self._stage, self._kind = model, stage, KINDS[stage.schema.kind]
         self._options: SelfTrainingOptions = model.options
         self._first = dict(model.training)
@@ -110,8 +125,7 @@ class SelfTraining:
         weights = {name: value.to("cpu", copy=True) for name, value in teacher.backbone.state_dict().items()}
         is_last = number == self._options.self_training_rounds
         training = Training(self._phase(rows, number).epochs).run(folder, is_continued=not is_last)
-        with silenced():
-            model.finish(self._stage)
+        model.finish(self._stage)
         after = self._standing()
         is_kept = after.score is None or standing.score is None or after.score >= standing.score
         self._add_to_curve(training, after.score, is_kept=is_kept)
@@ -127,8 +141,9 @@ class SelfTraining:
     def _standing(self) -> _Standing:
         if not (rows := self._stage.validation):
             return _Standing()
-        with silenced(), processes.in_step():
-            predictions = self._model.predict([row.without_answers() for row in rows], 1)
+        items = self._model.network.items([row.without_answers() for row in rows])
+        with processes.in_step():
+            predictions = self._model.predict_items(items, rows, 1)
         likeness = [
             prediction["in_scope"]
             for row, prediction in zip(rows, predictions, strict=True)
@@ -141,7 +156,10 @@ class SelfTraining:
         return topic_of(self._kind, row.target) in self._intents
 
     def _labelling(self, folder: Path | None, standing: _Standing, number: int) -> _Labelling:
-        """It is stored, since a checkpoint fits only these rows and another machine may round to others."""
+        """Label the texts and store the labels.
+
+        A checkpoint fits only these rows, and another machine may round to others.
+        """
         path = folder and folder / LABELS_FILE
         if path and path.exists():
             try:
@@ -166,11 +184,10 @@ class SelfTraining:
         return labelling
 
     def _phase(self, pseudo: Sequence[Example], number: int) -> Phase:
-        """One epoch over all that the round draws, of no fewer steps than the labelled rows had."""
+        """Plan one epoch over all that the round draws, of no fewer steps than the labelled rows had."""
         options, labelled, seed = self._options, self._stage.train, derive_seed(self._stage.seed, "round", number)
         stage = replace(self._stage, train=[*labelled, *pseudo], validation=[])
-        with silenced():
-            phase = self._model.start(self._model.network.backbone, stage, seed)
+        phase = self._model.start(self._model.network.backbone, stage, seed)
         count = round(options.self_training_epochs * (LABELLED_WEIGHT * len(labelled) + len(pseudo)))
         places = drawn(self._kind, labelled, pseudo, max(count, self._first["steps"] * options.batch_size, 1), seed)
         names = phase.plan.rows - len(stage.train)  # A head may put the labels' names before the rows.
@@ -179,7 +196,7 @@ class SelfTraining:
         return replace(phase, items=items, plan=Plan(len(items), once, seed))
 
     def _add_to_curve(self, training: Record, score: float | None, *, is_kept: bool) -> None:
-        """The round is one more epoch."""
+        """Record the round as one more epoch."""
         whole = self._model.training
         epoch, steps = len(whole["curve"]) + 1, whole["steps"] + training["steps"]
         entry = training["curve"][-1] | {"epoch": epoch, "step": steps, "validation": score}
@@ -189,10 +206,15 @@ class SelfTraining:
 
 
 def _guesses(network: Network[Any], rows: Sequence[Example]) -> list[Guess]:
+    if not rows:
+        return []
+    items = network.items(rows)
+    for warning in network.warnings(rows, items):
+        warn(warning)
     scope = network.scope
     network.scope = scope and _ScopeWithVectors(*scope.references, scope.out_of_scope)
     try:
-        predictions = network.predict(network.items(rows), _RANKED) if rows else []
+        predictions = network.predict(items, _RANKED)
     finally:
         network.scope = scope
     return [Guess(row, one, one.pop(_VECTORS, None)) for row, one in zip(rows, predictions, strict=True)]
