@@ -67,7 +67,7 @@ def measure(task: Path, split: str, options: Record, source: str | None) -> Reco
         earlier = gold["state"]
     joint = dialoglue.score(task, predictions, split=split)["metrics"]["joint_goal_accuracy"]
     scores = {"values": len(found), "recall": 100 * sum(found) / len(found), "joint_goal_accuracy": joint}
-    return {"source": ", ".join(str(stage.task) for stage in (model.lineage or ())[:-1])} | scores
+    return {"source": ", ".join(str(stage.task) for stage in (model.history or ())[:-1])} | scores
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ class TrainedModel:
         self.calibration: Calibration | None = None
         self.seen = Seen()
         """The rows that it has trained or validated on, and those of its source or encoder."""
-        self.lineage: History | None = None
+        self.history: History | None = None
         """The tasks and domains that it has trained on, if those are known."""
         self._memory: Any = None
         """Of the live dialogue. It is replaced and never changed, so a shallow copy follows a dialogue of its own."""
@@ -60,15 +60,15 @@ class TrainedModel:
         if not stage.train and not recipe.is_zero_shot:
             raise InputError("There are no training rows.")
         estimator = recipe.family.create(recipe.options, scratch) if start is None else start.estimator
-        lineage = extended(
-            history_of_encoder(recipe.encoder_folder) if start is None else start.lineage, stage.trained_on
+        history = extended(
+            history_of_encoder(recipe.encoder_folder) if start is None else start.history, stage.trained_on
         )
         stage = stage.without_domains()
         estimator.options, estimator.scratch = recipe.options, scratch
         estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
         estimator.fit(stage)
         model = cls(recipe, estimator)
-        model.lineage = lineage
+        model.history = history
         model.seen = seen_by_encoder(recipe.encoder_folder) if start is None else start.seen
         model._calibrate(stage)
         model.seen |= _seen_in(stage, recipe)
@@ -84,7 +84,7 @@ class TrainedModel:
         models = []
         for (recipe, _), (estimator, stage) in zip(members, parts, strict=True):
             model = cls(recipe.with_options(estimator.options), estimator)
-            model.lineage = extended(
+            model.history = extended(
                 history_of_encoder(recipe.encoder_folder), *(other.trained_on for _, other in members)
             )
             model.seen = seen_by_encoder(recipe.encoder_folder)
@@ -221,7 +221,7 @@ class TrainedModel:
             with filling(draft):
                 state = self.estimator.save(draft) or {}
             self.seen.write(draft)
-            write_history(draft, self.lineage)
+            write_history(draft, self.history)
             mark_fine_tuned(draft / ENCODER_FOLDER, self.seen)
             SavedModel(
                 self.recipe.stored(), self.schema, self.threshold, state, self.calibration, self.estimator.is_packaged
@@ -314,7 +314,7 @@ def load(folder: StrPath) -> TrainedModel:
         estimator = opener(recipe.options, saved.schema, path, saved.state)
     model = TrainedModel(recipe, estimator, saved.threshold)
     model.calibration, model.seen = saved.calibration, seen_by_model(path)
-    model.lineage = read_history(path)
+    model.history = read_history(path)
     return model
 
 

@@ -99,10 +99,10 @@ def _behaviour(model: TrainedModel) -> Iterator[str]:
 
 
 def _data(model: TrainedModel) -> Iterator[str]:
-    for stage in model.lineage or ():
+    for stage in model.history or ():
         unlabelled = f" and {counted(stage.unlabelled, 'unlabelled text')}" if stage.unlabelled else ""
         yield f"- Trained on {counted(stage.rows, 'row')}{unlabelled} of {markdown_text(stage.task or 'a task')}."
-    if model.lineage is None:
+    if model.history is None:
         yield "- The model keeps no record of its training data."
     for noun, names in (("label", model.schema.labels), ("slot", list(model.schema.slots))):
         if names:
@@ -150,7 +150,7 @@ def _check(check: Check | None) -> str:
 
 def _licences(model: TrainedModel, run: RunResult | None) -> Iterator[str]:
     """Yield a line on the licence of each task's data. A user's own task may have the name of one in the registry."""
-    names = [stage.task for stage in model.lineage or () if stage.task]
+    names = [stage.task for stage in model.history or () if stage.task]
     if run:
         names.append(run.task)
     for name in dict.fromkeys(names):

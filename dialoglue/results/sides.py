@@ -183,7 +183,7 @@ class StoredModels(System):
         for model in opened:
             check_kind(model.schema, name, selection.task)
         self.intents_only = all(_family_of(model).intents_only for model in opened)
-        self.lineages = [read_history(one) if isinstance(one, Path) else one.lineage for one in models]
+        self.lineages = [read_history(one) if isinstance(one, Path) else one.history for one in models]
 
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:
         task, seeds = self._selection.task, []
@@ -194,8 +194,8 @@ class StoredModels(System):
             inform(f"{given if isinstance(given, Path) else self.name} predicts {counted(len(whole), 'row')}.")
             model = with_new_services(load(given) if isinstance(given, Path) else given, task.schema)
             evaluator = Evaluator(self._selection)
-            evaluator.count_seen_services(model.lineage)
-            warn_of_seen_services(self.name, model.lineage, evaluator)
+            evaluator.count_seen_services(model.history)
+            warn_of_seen_services(self.name, model.history, evaluator)
             check_reads(model, self.name, task, whole)
             predicted = predictions_of(model, whole)
             lacking.append(unknown_labels(model, task, rows))

@@ -122,8 +122,8 @@ def evaluation_of(
         lacking = unknown_labels(model, task, selection.chosen)
         warn_of_unknown_labels(name, lacking)
         evaluator = Evaluator(selection, intents_only=intents_only or has_no_slots(selection))
-        evaluator.count_seen_services(model.lineage)
-        warn_of_seen_services(name, model.lineage, evaluator)
+        evaluator.count_seen_services(model.history)
+        warn_of_seen_services(name, model.history, evaluator)
         score = with_family_tables(model.recipe, evaluator, evaluator.assess(predictions_of(model, selection.chosen)))
     say_if_test_rows_only(selection)
     count = len(seen.trained) if seen.is_known else None

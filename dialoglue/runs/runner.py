@@ -184,8 +184,8 @@ def _train_and_score(
         predicted, model = train_and_predict(job, identity.source_keys, folder.scratch, trainer)
         control = None
 
-    evaluator.count_seen_services(model.lineage)
-    warn_of_seen_services(job.recipe.name, model.lineage, evaluator)
+    evaluator.count_seen_services(model.history)
+    warn_of_seen_services(job.recipe.name, model.history, evaluator)
     assessment = evaluator.assess(predicted.predictions)
     folder.store_predictions(predicted.predictions)
     folder.store_analysis(analyse(evaluator, assessment))

@@ -140,7 +140,7 @@ def test_a_stored_model_is_known_by_its_content(stored, narrow, tmp_path, fits):
     assert fits == [(True, 3), (True, 1), (False, 1)]
     assert first["setting"]["source"] == f"wide@{first['source_model']['sha256'][:8]}"
     assert [(one["task"], one["domains"]) for one in first["source_model"]["trained_on"]] == [("wide", list(SERVICES))]
-    assert [(one.task, one.rows) for one in dialoglue.load(first["dir"]).lineage] == [
+    assert [(one.task, one.rows) for one in dialoglue.load(first["dir"]).history] == [
         ("wide", 9),
         ("narrow", 3),
         ("narrow", 1),
