@@ -59,10 +59,12 @@ class TrainedModel:
         """Train a new model, or one that goes on from `start` and uses it up. Without rows, it takes up the schema."""
         if not stage.train and not recipe.is_zero_shot:
             raise InputError("There are no training rows.")
-        estimator = recipe.family.create(recipe.options, scratch) if start is None else start.estimator
-        history = extended(
-            history_of_encoder(recipe.encoder_folder) if start is None else start.history, stage.trained_on
-        )
+        if start is None:
+            estimator = recipe.family.create(recipe.options, scratch)
+            history = history_of_encoder(recipe.encoder_folder)
+        else:
+            estimator, history = start.estimator, start.history
+        history = extended(history, stage.trained_on)
         stage = stage.without_domains()
         estimator.options, estimator.scratch = recipe.options, scratch
         estimator.schema = with_learnt_synonyms(stage.schema, stage.train)

@@ -164,7 +164,7 @@ class DescribedPredictor(StatePredictor):
         return super().memory_of(Previous(previous.state | active, {}))
 
     def inputs(self, batch: Sequence[Turn], choices: Choices) -> tuple[list[Passage], TurnFacts]:
-        """A turn that does not name its services is reminded of what the dialogue is about."""
+        """Make the network's inputs. A turn that names no service is told what the dialogue is about."""
         passages = [
             Passage(
                 self.tokenizer.lead([] if view.is_named else turn.memory.recollection(self._name_ids)), turn.ids, []
