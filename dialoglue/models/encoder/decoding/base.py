@@ -44,12 +44,15 @@ class Outputs(NamedTuple):
 
 class Engine(Protocol):
     def batches(self, lengths: Sequence[int], slack: float = SLACK) -> list[list[int]]:
-        """The positions of the items that it wants together. `slack` is the share of padding that they can bear."""
+        """Group the positions of the items that it wants together.
+
+        `slack` is the share of padding that they can bear.
+        """
 
     def classify(self, sequences: Sequence[Ids]) -> Outputs: ...
 
     def read(self, passages: Sequence[Passage], *, middle: bool) -> Callable[[Inputs], Outputs]:
-        """Runs the encoder once, and gives the head to be run on its states."""
+        """Run the encoder once, and give the head to be run on its states."""
 
 
 Item = TypeVar("Item", bound=Sized)
@@ -73,7 +76,7 @@ class Predictor(ABC, Generic[Item]):
         return []
 
     def predict_batch(self, engine: Engine, batch: Sequence[Item], top: int) -> list[Record]:
-        """Of items that are independent of each other. A tracker has its own `predict` instead."""
+        """Predict items that are independent of each other. A tracker has its own `predict` instead."""
         raise NotImplementedError
 
     def predict(self, engine: Engine, items: Sequence[Item], top: int) -> list[Record]:
@@ -81,22 +84,22 @@ class Predictor(ABC, Generic[Item]):
         return predict_in_groups(items, groups, lambda batch: self.predict_batch(engine, batch, top))
 
     def advance(self, engine: Engine, memory: Any, example: Example) -> tuple[Record, Any]:
-        """The prediction for a turn of a live dialogue, and what to remember for the next. `memory` starts as None."""
+        """Predict a turn of a live dialogue, and give what to remember for the next. `memory` starts as None."""
         return self.predict(engine, self.items([example]), 1)[0], None
 
     def memory_of(self, previous: Previous) -> Any:
-        """Only a tracker is asked for one."""
+        """Make a memory of a given state. Only a tracker is asked for one."""
         raise NotImplementedError
 
     def with_in_scope(self, predictions: list[Record], outputs: Outputs) -> list[Record]:
         return self.scope.added_to(predictions, Vectors(outputs.pooled, outputs.middle)) if self.scope else predictions
 
     def batch_vectors(self, engine: Engine, batch: Sequence[Item]) -> Outputs:
-        """Only a head with intents is asked for them."""
+        """Compute one batch's vectors. Only a head with intents is asked for them."""
         raise NotImplementedError
 
     def vectors(self, engine: Engine, items: Sequence[Item]) -> Vectors:
-        """Those that `scope` compares."""
+        """Compute the vectors that `scope` compares."""
         groups, pooled, middle = engine.batches([len(item) for item in items]), [], []
         for group in groups:
             outputs = self.batch_vectors(engine, [items[index] for index in group])
@@ -106,18 +109,18 @@ class Predictor(ABC, Generic[Item]):
         return Vectors(np.concatenate(pooled)[order], np.concatenate(middle)[order])
 
     def learnt_labels(self) -> Collection[str] | None:
-        """Those that it can predict, if they may be fewer than the schema's."""
+        """Name the labels that it can predict, if they may be fewer than the schema's."""
         return None
 
     def add_examples(self, engine: Engine, examples: Sequence[Example]) -> bool:
-        """Whether the head can learn them without training, in which case it has."""
+        """Learn the examples without training if the head can, and tell whether it has."""
         return False
 
 
 def predict_in_groups(
     items: Sequence[Item], groups: Sequence[Sequence[int]], predict: Callable[[list[Item]], list[Record]]
 ) -> list[Record]:
-    """In the items' order."""
+    """Predict group by group, and give the predictions in the items' order."""
     predictions: dict[int, Record] = {}
     with track("Predicting", len(items)) as update:
         for group in groups:
@@ -127,5 +130,5 @@ def predict_in_groups(
 
 
 def in_words(name: str) -> str:
-    """A label as an encoder reads it best: "card_arrival" and "CardArrival" become "card arrival"."""
+    """Write a label as an encoder reads it best: "card_arrival" and "CardArrival" become "card arrival"."""
     return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().split())

@@ -30,7 +30,7 @@ class _LabelSetPredictor(MarkingPredictor):
         return {*self.inventory["intents"], *(super().learnt_labels() or ())}
 
     def predict_with(self, head: Head, batch: Sequence[MarkedItem], top: int) -> tuple[list[Record], Outputs]:
-        """The confidence is that of the labels: each span has its own."""
+        """Predict the labels and any spans. The confidence is that of the labels: each span has its own."""
         spans: list[Record] = [{} for _ in batch]
         if self.inventory["has_slots"]:
             filled, outputs = super().predict_with(head, batch, top)  # type: ignore[safe-super]

@@ -37,7 +37,7 @@ class Marked:
     marks: tuple[Mark, ...] = ()
 
     def standalone_marks(self) -> list[Mark]:
-        """Those whose text can be replaced: every other mark lies apart from them or holds them whole."""
+        """Find the marks whose text can be replaced: every other mark lies apart from them or holds them whole."""
         return [
             mark
             for mark in self.marks
@@ -80,7 +80,7 @@ def _merged(spans: Sequence[tuple[int, int, str]]) -> tuple[Mark, ...]:
 
 
 def swap_values(source: Marked, values: Mapping[Labels, Sequence[str]], rate: float, random: Random) -> Marked:
-    """The text with some values replaced by other training values of the same labels."""
+    """Replace some of the text's values by other training values of the same labels."""
     text, marks = source.text, source.marks
     for old in sorted(source.standalone_marks(), reverse=True):  # From the right, so the rest stay in place.
         if random.random() < rate:
@@ -95,7 +95,7 @@ def swap_values(source: Marked, values: Mapping[Labels, Sequence[str]], rate: fl
 
 
 def misspell(source: Marked, rate: float, random: Random) -> Marked:
-    """Some words in Latin letters have one letter replaced, so the marks stay in place."""
+    """Replace one letter in some words of Latin letters, so that the marks stay in place."""
     letters = list(source.text)
     for word in _MISSPELT_WORD.finditer(source.text):
         if random.random() < rate:
@@ -104,7 +104,7 @@ def misspell(source: Marked, rate: float, random: Random) -> Marked:
 
 
 def shuffle_parts(source: Marked, random: Random) -> Marked:
-    """The text cut at a few spaces outside its marks, with the parts in a random order."""
+    """Cut the text at a few spaces outside its marks, and put the parts in a random order."""
     text = source.text + " "
     gaps = [
         place + 1
@@ -149,7 +149,7 @@ class MarkingPredictor(Predictor[MarkedItem]):
 
     @abstractmethod
     def predict_with(self, head: Head, batch: Sequence[MarkedItem], top: int) -> tuple[list[Record], Outputs]:
-        """The predictions, and outputs that have the texts' vectors."""
+        """Give the predictions, and outputs that have the texts' vectors."""
 
     def predict_batch(self, engine: Engine, batch: Sequence[MarkedItem], top: int) -> list[Record]:
         head = engine.read([item.passage for item in batch], middle=self.scope is not None)
@@ -178,7 +178,10 @@ class MarkingPredictor(Predictor[MarkedItem]):
         ]
 
     def slot_in_words(self, slot: str) -> str:
-        """A head that follows requests from one schema to another leaves out a numbered service such as Buses_1."""
+        """Put a slot's name in words.
+
+        A head that follows requests across schemas leaves out a numbered service such as Buses_1.
+        """
         return in_words(re.sub(r"^[A-Za-z]+_\d+-", "", slot) if self.inventory.get(FOLLOWS_REQUESTS) else slot)
 
     def tokenised(self, sources: Sequence[Marked]) -> list[MarkedItem]:

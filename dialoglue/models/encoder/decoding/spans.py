@@ -76,7 +76,7 @@ class SpanPredictor(MarkingPredictor):
         self.arrays[_REACH].fill(max([_LEAST_REACH, *(2 * (last - first + 1) for first, last in extents)]))
 
     def spans(self, batch: Sequence[MarkedItem]) -> tuple[Indices, Spans]:
-        """Every span within reach: its row, first unit and last unit, and what the network needs of it."""
+        """List every span within reach: its row, first unit and last unit, and what the network needs of it."""
         counts, blocks = [len(item.passage.units) for item in batch], []
         for row, count in enumerate(counts):
             lengths = np.arange(min(int(self.arrays[_REACH]), count))
@@ -131,7 +131,7 @@ class SlotPredictor(SpanPredictor):
         return set(self.inventory["labels"]).union(*self.inventory["classes"])
 
     def decode(self, item: MarkedItem, candidates: list[Candidate], intent: Record) -> Record:
-        """The likeliest first. Values overlap only if their slots have overlapped in training."""
+        """Choose values, the likeliest first. They overlap only if their slots have overlapped in training."""
         chosen: list[Candidate] = []
         covering: dict[int, list[Candidate]] = {}
         doubt = 0.0
@@ -162,7 +162,10 @@ class SlotPredictor(SpanPredictor):
 
 
 def _in_whole_words(item: MarkedItem, candidate: Candidate) -> Candidate:
-    """A head that has trained on short English words stops halfway through the long ones of other languages."""
+    """Widen a span to whole words.
+
+    A head that has trained on short English words stops halfway through the long ones of other languages.
+    """
     units = item.passage.units
     start, end = to_whole_words(item.source.text, units[candidate.first].start, units[candidate.last].end)
     first, last = touched(units, start, end)
@@ -170,7 +173,7 @@ def _in_whole_words(item: MarkedItem, candidate: Candidate) -> Candidate:
 
 
 def slots_prediction(text: str, spans: Iterable[tuple[Span, float]], intent: Record, rest_confidence: float) -> Record:
-    """Its confidence is that of its least certain part: a span, the intent, or leaving the rest unmarked."""
+    """Write the record, with the confidence of its least certain part: a span, the intent, or leaving the rest unmarked."""
     records = [
         {**span._asdict(), "text": text[span.start : span.end], "confidence": round(probability, 6)}
         for span, probability in spans
@@ -213,14 +216,14 @@ class Grammar:
         self._allowed, self._depth = allowed, depth
 
     def best_tree(self, words: tuple[str, ...], roots: dict[str, float], found: list[Candidate]) -> tuple[Tree, float]:
-        """The likeliest tree, and the probability of its least certain bracket."""
+        """Build the likeliest tree, and give the probability of its least certain bracket."""
         ending: dict[int, list[Candidate]] = {}
         for candidate in found:
             ending.setdefault(candidate.last, []).append(candidate)
 
         @cache
         def fill(parent: str, first: int, last: int, depth: int) -> tuple[float, Placed]:
-            """The best children for a bracket: weighted interval scheduling, with each child filled in turn."""
+            """Choose a bracket's best children by weighted interval scheduling, and fill each of them in turn."""
             best: list[tuple[float, Placed]] = [(0.0, ())]
             for position in range(first, last + 1):
                 best.append(best[-1])

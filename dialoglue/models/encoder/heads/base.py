@@ -51,7 +51,10 @@ class Reading:
         firsts: Sequence[int],
         sizes: Sequence[int],
     ) -> Self:
-        """From the states and embeddings of all the tokens of `Windows`. States of double width end in the middle's."""
+        """Make it from the states and embeddings of all the tokens of `Windows`.
+
+        States of double width end in the middle's.
+        """
         last, halfway = (states, None) if states.shape[1] == backbone.width else states.chunk(2, dim=1)
         text_states = last.index_select(0, places)
         parts = list(by_passage(text_states, sizes))
@@ -68,7 +71,7 @@ class Reading:
         )
 
     def linear_input(self, backbone: Backbone) -> Tensor:
-        """What the linear heads read: a sentence encoder's own vector, and otherwise BERT's pooled output."""
+        """Give what the linear heads read: a sentence encoder's own vector, and otherwise BERT's pooled output."""
         return self.pooled if backbone.pooling.is_declared else backbone.pool_first(self.firsts)
 
 
@@ -82,7 +85,7 @@ def read(backbone: Backbone, passages: Sequence[Passage], *, middle: bool = Fals
 
 
 def by_passage(rows: Tensor, sizes: Sequence[int]) -> Sequence[Tensor]:
-    """A trace has one passage, and is plainer without a split."""
+    """Split rows by their passage. A trace has one passage, and is plainer without a split."""
     return [rows] if len(sizes) == 1 else rows.split(list(sizes))
 
 
@@ -105,7 +108,7 @@ class Network(nn.Module, ABC, Generic[Item]):
     @classmethod
     @abstractmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
-        """What the head can predict, as JSON that is saved with it."""
+        """List what the head can predict, as JSON that is saved with it."""
 
     @abstractmethod
     def items(self, examples: Sequence[Example]) -> list[Item]:
@@ -126,11 +129,11 @@ class Network(nn.Module, ABC, Generic[Item]):
     def hand_over(
         self, train: Sequence[Example], inventory: Record, schema: Schema
     ) -> tuple[Sequence[Example], Record]:
-        """The rows and the inventory of a network that goes on from this one, with whatever this one adds."""
+        """Give the rows and the inventory of a network that goes on from this one, with whatever this one adds."""
         return train, inventory
 
     def row_names(self) -> dict[str, Sequence[Hashable]]:
-        """For each weight whose rows belong to labels, those labels."""
+        """Name the labels of the rows of each weight that has a row for each label."""
         return {}
 
     @torch.no_grad()
@@ -158,10 +161,10 @@ class Network(nn.Module, ABC, Generic[Item]):
 
     @abstractmethod
     def predict(self, items: Sequence[Item], top: int) -> list[Record]:
-        """The predictions for any number of items, in their order."""
+        """Predict any number of items, in their order."""
 
     def scope_vectors(self, examples: Sequence[Example]) -> Vectors:
-        """Those that `scope` compares. Only a head with intents is asked for them."""
+        """Give the vectors that `scope` compares. Only a head with intents is asked for them."""
         raise NotImplementedError
 
     def head_state(self) -> dict[str, Tensor]:
@@ -175,19 +178,19 @@ class Network(nn.Module, ABC, Generic[Item]):
         return [blank if random.random() < rate else token for token in ids]
 
     def learnt_labels(self) -> Collection[str] | None:
-        """Those that it can predict, if they may be fewer than the schema's."""
+        """Name the labels that it can predict, if they may be fewer than the schema's."""
         return None
 
     def add_examples(self, examples: Sequence[Example]) -> bool:
-        """Whether the head can learn them without training, in which case it has."""
+        """Learn the examples without training if the head can, and tell whether it has."""
         return False
 
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
-        """The prediction for a turn of a live dialogue, and what to remember for the next. `memory` starts as None."""
+        """Predict a turn of a live dialogue, and give what to remember for the next. `memory` starts as None."""
         return self.predict(self.items([example]), 1)[0], None
 
     def memory_of(self, previous: Previous) -> Any:
-        """Only a tracker is asked for one."""
+        """Make a memory of a given state. Only a tracker is asked for one."""
         raise NotImplementedError
 
 
@@ -209,15 +212,15 @@ class PortableNetwork(Network[Item]):
         return 0
 
     def constants(self) -> Any:
-        """What `outputs` needs that follows from the weights alone, such as the vectors of descriptions."""
+        """Compute what `outputs` needs that follows from the weights alone, such as the vectors of descriptions."""
         return None
 
     def text_outputs(self, states: Sequence[Tensor]) -> Outputs:
-        """Of a head that classifies whole sequences. Each has its tokens' last states, followed by the middle ones."""
+        """Run a head that classifies whole sequences. Each has its tokens' last states, followed by the middle ones."""
         raise NotImplementedError
 
     def outputs(self, reading: Reading, inputs: Inputs, constants: Any) -> Outputs:
-        """Of a head that reads passages."""
+        """Run a head that reads passages."""
         raise NotImplementedError
 
     def on_device(self, inputs: Inputs) -> Inputs:

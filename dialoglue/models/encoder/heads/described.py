@@ -72,7 +72,10 @@ class DescribedSlotFiller(SlotFiller):
         return self._wordings(list(range(len(self._class_ids))))
 
     def constants_for(self, batch: Sequence[MarkedItem]) -> _Wordings:
-        """Of many classes, those of the batch, and then others of their services, which are the ones to tell apart."""
+        """Describe a step's classes.
+
+        Of many, take the batch's and then others of their services, which are the ones to tell apart.
+        """
         classes = self.classes[1:]
         if len(classes) <= _MOST_DESCRIBED:
             return self.constants()
@@ -126,7 +129,7 @@ class DescribedSlotFiller(SlotFiller):
         return _SCALE * normalize(pooled) @ constants.labels.T
 
     def _examples(self, slot: str) -> str:
-        """The values that a description gives after "such as"."""
+        """Find the values that a description gives after "such as"."""
         given = self.inventory["descriptions"].get(slot, "").partition("such as")[2]
         return " ".join(re.split(r",| or ", given))
 

@@ -72,7 +72,7 @@ class Classifier(PortableNetwork[Utterance]):
         return cross_entropy(logits - handicap, labels)
 
     def thinned(self, ids: Ids, random: Random) -> Ids:
-        """The sequence less a random share of its inner tokens, but never all of them."""
+        """Drop a random share of a sequence's inner tokens, but never all of them."""
         start = max(self.backbone.tokenizer.prompt_tokens, 1)
         kept = [token for token in ids[start:-1] if random.random() >= self.options.word_dropout]
         return [*ids[:start], *kept, ids[-1]] if kept else ids
@@ -146,7 +146,7 @@ class ExampleClassifier(Classifier):
         self.predictor.arrays[EXAMPLE_VECTORS] = vectors.cpu().numpy()
 
     def loss(self, batch: Sequence[Utterance], random: Random) -> Tensor:
-        """Against one example of each label in the batch, and random ones up to twice its size on all processes."""
+        """Compare the batch with one example of each of its labels, and random ones up to twice its size on all processes."""
         drawn = [random.choice(self._by_label[label]) for label in sorted({item.label for item in batch})]
         drawn += random.choices(self._examples, k=2 * len(batch) * processes.count() - len(drawn))
         sequences = [self.thinned(item.ids, random) for item in (*batch, *drawn)]
@@ -156,7 +156,7 @@ class ExampleClassifier(Classifier):
         return -chances.masked_fill(own[:, None] != theirs, -torch.inf).logsumexp(1).mean()
 
     def logits_from(self, pooled: Tensor, states: Sequence[Tensor]) -> None:
-        """The predictor compares `pooled` with the examples, since it may be given more."""
+        """Give no logits. The predictor compares `pooled` with the examples, since it may be given more."""
 
 
 def _products(texts: Tensor, examples: Tensor) -> Tensor:

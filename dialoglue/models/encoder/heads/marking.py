@@ -82,7 +82,7 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
         return warnings
 
     def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
-        """Swapped values and hidden tokens make the head rely on the words around a value as well as on the value."""
+        """Swap values and hide tokens, so that the head relies on the words around a value as well as on the value."""
         options, sources = self.options, [item.source for item in batch]
         if options.value_swap:
             sources = [swap_values(source, self._values, options.value_swap, random) for source in sources]
@@ -103,7 +103,7 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
         ]
 
     def intent_loss(self, logits: Tensor, batch: Sequence[MarkedItem]) -> Tensor:
-        """The sum over the rows that have an intent."""
+        """Sum the loss over the rows that have an intent."""
         numbers = {label: number for number, label in enumerate(self.inventory["labels"])}
         targets = self.backbone.tensor([numbers.get(item.source.label, IGNORED) for item in batch])
         return cross_entropy(logits.float(), targets, reduction="sum")

@@ -77,7 +77,7 @@ class TokenMatcher(LabelSetNetwork, SlotFiller):
         self._inherited = set(earlier.inventory["intents"])
 
     def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
-        """A label's name is its first example, which keeps alive those that have no other."""
+        """Add each label's name as its first example, which keeps alive the labels that have no other."""
         names = [Example(label, _name(label), target=LabelSet((label,))) for label in self.inventory["intents"]]
         return super().training_items([*names, *examples] if self.options.label_names else examples)
 
@@ -123,7 +123,7 @@ def _name(label: str) -> str:
 
 
 def _telling_words(descriptions: Mapping[str, str]) -> dict[str, str]:
-    """Each description less the words that many share, such as "is the intent to ask about"."""
+    """Strip each description of the words that many share, such as "is the intent to ask about"."""
     words = {label: re.findall(r"[\w'\u2019]+", text.lower()) for label, text in descriptions.items()}
     uses = Counter(word for own in words.values() for word in set(own))
     most = max(2, _TEMPLATE_SHARE * len(words))

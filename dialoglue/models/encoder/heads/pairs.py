@@ -73,7 +73,7 @@ class PairNetwork(Network[PairItem]):
         return predict_in_groups(items, groups, lambda batch: self.predict_batch(batch, top))
 
     def outputs(self, batch: Sequence[PairItem], random: Random | None = None) -> Tensor:
-        """A row for each sequence. `random` is given in training."""
+        """Compute a row of outputs for each sequence. `random` is given in training."""
         sequences = [sequence for item in batch for sequence in item.sequences]
         ids = [sequence.ids if random is None else self.blanked(sequence.ids, random) for sequence in sequences]
         marks = [self.marks(self.backbone.tensor(_sharing(one))) for one in sequences if self.options.mark_shared]
@@ -90,7 +90,7 @@ class PairNetwork(Network[PairItem]):
 
 
 def _sharing(sequence: Joined) -> list[int]:
-    """Whether the other text has each token too, which a small encoder does not learn from a few thousand pairs."""
+    """Mark the tokens that the other text has too, which a small encoder does not learn from a few thousand pairs."""
     if sequence.second == len(sequence):
         return [_UNPAIRED] * len(sequence)
     shared = set(sequence.ids[: sequence.second]).intersection(sequence.ids[sequence.second :])
@@ -98,7 +98,7 @@ def _sharing(sequence: Joined) -> list[int]:
 
 
 def _contrast(backbone: Backbone, states: Tensor, second: int) -> Tensor:
-    """The pooled states, and how the two texts' means differ and agree."""
+    """Join the pooled states with how the two texts' means differ and agree."""
     if 0 < second < len(states):
         one, other = states[:second].mean(0), states[second:].mean(0)
     else:
@@ -152,7 +152,7 @@ class Chooser(PairNetwork):
         return [PairItem(list(islice(sequences, len(row.context["choices"]))), row) for row in examples]
 
     def loss(self, batch: Sequence[PairItem], random: Random) -> Tensor:
-        """All the right choices count together."""
+        """Compute the loss, in which all the right choices count together."""
         sampled, rights = [], []
         for item in batch:
             marks = [choice in item.example.target for choice in item.example.context["choices"]]

@@ -28,7 +28,7 @@ _BLOCK = 128
 
 
 def span_sums(rows: Tensor, first: Tensor, last: Tensor) -> Tensor:
-    """Of the rows from each `first` to its `last`, as differences of running sums.
+    """Sum the rows from each `first` to its `last`, as differences of running sums.
 
     CUDA's `cumsum` adds floats in any order. Its batches are also so long that single precision would lose a span.
     """
@@ -80,14 +80,14 @@ class SpanScorer(MarkingNetwork):
             self.intents = nn.Linear(self.backbone.vector_width, len(self.inventory["labels"]))
 
     def class_logits(self, hidden: Tensor, spans: Spans, reading: Reading, constants: Any) -> Tensor:
-        """From the spans' hidden states."""
+        """Compute the classes' logits from the spans' hidden states."""
         return hidden @ constants.float().T + self.class_bias
 
     def constants(self) -> Any:
         return self.parts @ self.part_vectors
 
     def constants_for(self, batch: Sequence[MarkedItem]) -> Any:
-        """In a training step."""
+        """Compute the constants of one training step."""
         return self.constants()
 
     def intent_logits(self, pooled: Tensor, constants: Any) -> Tensor:
@@ -100,7 +100,7 @@ class SpanScorer(MarkingNetwork):
     def hand_over(
         self, train: Sequence[Example], inventory: Record, schema: Schema
     ) -> tuple[Sequence[Example], Record]:
-        """A few rows seldom show all that a domain shares with the earlier ones."""
+        """Pass on the classes that the new schema shares, since a few rows seldom show them all."""
         known, own = {*schema.labels, *schema.slots}, {self.class_key(tuple(c)) for c in inventory["classes"]}
         shared = [list(c) for c in self.classes[1:] if known.issuperset(c) and self.class_key(c) not in own]
         return train, inventory | {"classes": sorted(inventory["classes"] + shared)}
@@ -166,7 +166,10 @@ class SpanScorer(MarkingNetwork):
 
 
 def _parts_of(classes: Sequence[Labels]) -> tuple[list[Labels], Tensor]:
-    """Which parts each class is the sum of: itself, its labels, and their words. A rare class borrows from its kin."""
+    """Find the parts that each class is the sum of: itself, its labels, and their words.
+
+    A rare class thus borrows from similar ones.
+    """
     members = [
         {("class", *labels), *(("label", label) for label in labels)}
         | {("word", word) for label in labels for word in in_words(label).split()}
@@ -195,7 +198,7 @@ class SlotFiller(SpanScorer):
         return super().inventory_of(train, schema) | {"overlapping": [list(pair) for pair in sorted(overlapping)]}
 
     def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
-        """Other languages put the same parts in another order."""
+        """Shuffle the parts of some texts too, since other languages put them in another order."""
         if rate := self.options.shuffle_rate:
             sources = [shuffle_parts(item.source, random) if random.random() < rate else item.source for item in batch]
             batch = self.predictor.tokenised(sources)

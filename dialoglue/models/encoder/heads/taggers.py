@@ -40,7 +40,7 @@ class Tagger(MarkingNetwork):
 
     @abstractmethod
     def gold_tags(self, item: MarkedItem) -> Sequence[tuple[Hashable, Hashable]]:
-        """For each unit, the tag of its first token and that of any others."""
+        """Give, for each unit, the tag of its first token and that of any others."""
 
     def reading_loss(self, batch: Sequence[MarkedItem], reading: Reading) -> Tensor:
         targets = np.full(len(reading.states), IGNORED)

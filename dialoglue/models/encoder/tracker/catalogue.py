@@ -20,7 +20,7 @@ from dialoglue.types.states import DONTCARE, NO_INTENT, Service, domain_of
 
 
 def with_respellings(slots: Mapping[str, Record], train: Sequence[Example]) -> dict[str, Record]:
-    """Each slot with its `respellings`: the value for any words that more often stand for it than for themselves."""
+    """Give each slot its `respellings`: the value for any words that more often stand for it than for themselves."""
     lexicon = Lexicon(list(slots.values()))
     labels: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for row, name, value in _values_set_by(train):
@@ -40,7 +40,7 @@ def _values_set_by(train: Sequence[Example]) -> Iterator[tuple[Example, str, str
 
 
 def _sources(lexicon: Lexicon, text: str, value: str) -> Iterator[str]:
-    """The words that may stand for the value. The value itself if the text has it, which saves the search."""
+    """Find the words that may stand for the value. A text that has the value itself saves the search."""
     if f" {_spaced(value)} " in f" {_spaced(text)} ":
         yield value
         return
@@ -107,13 +107,16 @@ def _new_values(rows: Sequence[Example]) -> Iterator[_NewValue]:
 
 
 def _spells_in_several_ways(new: Sequence[_NewValue]) -> bool:
-    """Labels that follow the text even so, as SGD's do, are verbatim."""
+    """Tell whether the labels write one value in several ways.
+
+    Those that follow the text, as SGD's do, are verbatim.
+    """
     spellings = {(one.slot, one.value) for one in new}
     return len({(slot, exact_key(value)) for slot, value in spellings}) < len(spellings)
 
 
 def _implied(new: Sequence[_NewValue], slots: Mapping[str, Record]) -> dict[str, list[str]]:
-    """The values that can be taken without being said. Those that merely recur, as a few titles may, are not."""
+    """Find the values that can be taken without being said. Those that merely recur, as a few titles may, cannot."""
     unsaid: Counter[tuple[str, str]] = Counter()
     for slot, value, history in new:
         if len(slots[slot]["seen"]) <= MOST_INFERRED_CHOICES and value not in history:
@@ -127,7 +130,7 @@ def _implied(new: Sequence[_NewValue], slots: Mapping[str, Record]) -> dict[str,
 
 
 def _services(train: Sequence[Example], schema: Schema) -> dict[str, Service]:
-    """Without a schema, services and their intents are those of the rows."""
+    """Gather the services and their intents, from the rows where there is no schema."""
     shown: dict[str, set[str]] = defaultdict(set)
     for row in train:
         for name in row.context.get("services", ()):
@@ -147,7 +150,7 @@ _INTENT_WORDING = "what the user wants to do"
 
 
 def intent_slot(service: str) -> str:
-    """A service's active intent is tracked as one more slot of it, which has no name of its own."""
+    """Name the extra slot under which a service's active intent is tracked."""
     return f"{service}-"
 
 
@@ -202,7 +205,7 @@ class Catalogue:
         return list(self._slots[self.names[slot]]["seen"])
 
     def named_services(self, turn: Turn) -> tuple[str, ...] | None:
-        """None if the turn does not say which it is about. A tracker that knows no services ignores any."""
+        """Give the services that the turn names, or None if it names none or the tracker knows none."""
         named = turn.example.context.get("services") if self.services else None
         return named and tuple(name for name in named if name in self.services)
 
@@ -212,19 +215,19 @@ class Catalogue:
         ]
 
     def check_known(self, strange: Sequence[str]) -> None:
-        """Without a schema, a sample of the rows may well lack a service."""
+        """Refuse services that the schema lacks. Without a schema, a sample of the rows may well lack one."""
         if self._has_schema:
             raise unknown("service", strange[0], list(self.services))
 
     def singles_out(self, named: Collection[str] | None) -> bool:
-        """To name all of several services, as every turn of MultiWOZ 2.2 does, says nothing of the topic."""
+        """Tell whether the named services give the topic. Naming all of several, as MultiWOZ 2.2 does, says nothing."""
         return named is not None and not (len(named) > 1 and self._own_services.issubset(named))
 
     def slots_of(self, domains: Iterable[str]) -> list[int]:
         return [slot for domain in domains for slot in self.members.get(domain, ())]
 
     def wordings(self) -> list[tuple[str, str, str, str]]:
-        """For each slot: its own name, its description, its domain's name, and that with its description."""
+        """List each slot's own name, its description, its domain's name, and that name with its description."""
         wordings = []
         for (name, slot), domain in zip(self._slots.items(), self.domains, strict=True):
             own, topic = in_words(name.removeprefix(domain)), in_words(re.sub(r"[_\d]+$", "", domain))
@@ -235,7 +238,7 @@ class Catalogue:
         return wordings
 
     def value_wordings(self) -> list[str]:
-        """Of every slot's listed values, one slot after another."""
+        """Put every slot's listed values in words, one slot after another."""
         return [
             f"{in_words(value)}: {self.services[domain]['intents'][value]}"
             if role == INTENT
@@ -270,7 +273,10 @@ class View:
 
 
 def training_views(turns: Sequence[Turn], catalogue: Catalogue, domain_dropout: float, random: Random) -> list[View]:
-    """Some domains are made unfamiliar. In some batches other services join each turn's, to be told from them."""
+    """Make each turn's view for training, with some domains made unfamiliar.
+
+    In some batches other services join each turn's, to be told from them.
+    """
     trained, views = sorted(catalogue.trained), []
     shows_names = random.random() >= _UNNAMED_SHARE
     for turn in turns:

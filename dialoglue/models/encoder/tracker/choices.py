@@ -47,7 +47,7 @@ class Choices:
     def __init__(
         self, turns: Sequence[Turn], views: Sequence[View], catalogue: Catalogue, random: Random | None
     ) -> None:
-        """`random` is given in training, where it hides known values."""
+        """Work out what each slot may do in each turn. `random` is given in training, where it hides known values."""
         self.turns, self.views, self.catalogue, self._lexicon = turns, views, catalogue, catalogue.lexicon
         self._said = [Mentions(turn, catalogue.names, self._lexicon) for turn in turns]
         self.mentions = [
@@ -71,7 +71,10 @@ class Choices:
             self._allow(row)
 
     def _is_known(self, entry: Entry, view: View) -> bool:
-        """Of an unfamiliar domain, only the declared values are. How far to trust `spoken` words has to be learnt."""
+        """Tell whether the view knows a value.
+
+        Of an unfamiliar domain only the declared ones count, and how far to trust `spoken` words has to be learnt.
+        """
         is_listed = entry.is_declared and entry.common is not None
         return is_listed or any(self.catalogue.domains[slot] in view.familiar for slot in entry.spellings)
 
@@ -85,7 +88,7 @@ class Choices:
                 yield Source(numbers[name], value, True, age)
 
     def knows(self, row: int, slot: int, value: str) -> bool:
-        """Whether the slot lists the value, or is familiar with it from training."""
+        """Tell whether the slot lists the value, or is familiar with it from training."""
         is_familiar = self.catalogue.domains[slot] in self.views[row].familiar
         return value in self._lexicon.choices[slot] or (is_familiar and self.catalogue.is_open[slot])
 
@@ -112,7 +115,7 @@ class Choices:
         self.allowed[row, : len(slots), OFFER] = allowed & of_system
 
     def value(self, row: int, place: int, output: int, choice: int) -> str | None:
-        """`place` counts within the turn's view."""
+        """Give the value that a choice stands for. `place` counts within the turn's view."""
         turn, slot, said = self.turns[row], self.views[row].slots[place], self._said[row]
         if choice < self._listed_at:
             current = turn.memory.state.get(self.catalogue.names[slot]) if output == STATE else None
@@ -127,7 +130,7 @@ class Choices:
         return self._lexicon.written(slot, turn.text_of(first, first + extra))
 
     def right(self) -> NDArray[np.bool_]:
-        """The choices that give the target's value. A slot has none if the label has no ground in the exchange."""
+        """Mark the choices that give the target's value. A slot has none if its label has no ground in the exchange."""
         right = np.zeros_like(self.allowed)
         for row, turn in enumerate(self.turns):
             keys = list(map(word_key, self._said[row].words))
@@ -149,7 +152,7 @@ class Choices:
         return right
 
     def _spans(self, keys: Sequence[str], forms: Sequence[str]) -> Iterator[int]:
-        """Those that may spell a form. An article has no key, so the word in front is tried too."""
+        """Find the spans that may spell a form. An article has no key, so the word in front is tried too."""
         for form in forms:
             for first, last in find_value(keys, form):
                 start = first - (first > 0 and form.lower().startswith("the ") and not keys[first - 1])
@@ -189,7 +192,7 @@ class TurnFacts(NamedTuple):
 
 class Facts:
     def __init__(self, choices: Choices, similarity: NDArray[np.float32]) -> None:
-        """`similarity` says how alike any two slots of the catalogue are."""
+        """Gather the facts of a batch. `similarity` says how alike any two slots of the catalogue are."""
         self._choices, self._catalogue, self._similarity = choices, choices.catalogue, similarity
         rows, (slots, words, listed, sources, mentions) = len(choices.turns), choices.sizes
         self.slots = np.zeros((rows, slots), dtype=np.int64)
@@ -220,7 +223,7 @@ class Facts:
             self._note_mentions(row)
 
     def for_network(self, starts: Indices) -> TurnFacts:
-        """`starts` has the place of each turn's first token."""
+        """Arrange the facts as the network's inputs. `starts` has the place of each turn's first token."""
         lasts = np.array([[len(turn) - 1] for turn in self._choices.turns])
         return TurnFacts(
             places=self.tokens + starts[:, None, None],

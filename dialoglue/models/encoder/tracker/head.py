@@ -28,7 +28,10 @@ from dialoglue.types.states import State, domain_of
 
 class StateTracker(PortableNetwork[Turn]):
     def with_earlier_slots(self, inventory: Record, kept: Collection[str]) -> Record:
-        """The `kept` ones are tracked silently: they claim other domains' values, and new slots copy from them."""
+        """Add the `kept` slots of the earlier task to an inventory.
+
+        They are tracked silently: they claim other domains' values, and new slots copy from them.
+        """
         earlier: dict[str, Record] = self.inventory["slots"]
         slots = dict(sorted(({name: earlier[name] for name in kept} | inventory["slots"]).items()))
         for name in earlier.keys() & inventory["slots"].keys():
@@ -63,7 +66,7 @@ class DescribedTracker(StateTracker):
     def hand_over(
         self, train: Sequence[Example], inventory: Record, schema: Schema
     ) -> tuple[Sequence[Example], Record]:
-        """Only slots of a domain stay, and only if both tasks name their turns' services or neither does."""
+        """Pass on the slots that belong to a domain, if both tasks name their turns' services or neither does."""
         earlier, has_services = self.inventory, bool(inventory["services"])
         kept: set[str] = set()
         if has_services == bool(earlier["services"]):

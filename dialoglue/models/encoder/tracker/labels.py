@@ -29,7 +29,7 @@ def labelled(turns: Sequence[Turn], examples: Sequence[Example], catalogue: Cata
 
 
 def about_labelled_domains(turns: Sequence[Turn]) -> list[Turn]:
-    """Those that change a slot, or lie between two changes in one domain.
+    """Keep the turns that change a slot, or lie between two changes in one domain.
 
     Any other may be about a held-out domain whose labels are erased, and would teach to leave that domain empty.
     """
@@ -60,7 +60,7 @@ def _targets(rows: Sequence[tuple[Example, Example]], catalogue: Catalogue) -> I
 
 
 def _offered(turn: Turn, memory: Memory, targets: Sequence[State], catalogue: Catalogue) -> State:
-    """States do not label the system's words. These offer a value that the slot has now or later, or alone knows.
+    """Infer the system's offers, which states do not label: values that a slot has now or later, or alone knows.
 
     The second way has to find the offers that are declined, or training would teach that all are accepted.
     """
@@ -90,7 +90,7 @@ def _offered(turn: Turn, memory: Memory, targets: Sequence[State], catalogue: Ca
 
 
 def _topics(turn: Turn, memory: Memory, catalogue: Catalogue) -> Iterable[str]:
-    """The services that the turn names, or else the domains that changed last."""
+    """Give the services that the turn names, or else the domains that changed last."""
     if catalogue.singles_out(named := catalogue.named_services(turn)):
         return named or ()
     ages = memory.domain_ages()
@@ -139,7 +139,7 @@ class Variation:
         return replace(fresh, memory=replace(turn.memory, state=state, offers=offers), target=target, offered=offered)
 
     def _other(self, slot: int, said: str, random: Random) -> str:
-        """Another of the slot's values or, in place of a name, words drawn from the encoder's vocabulary."""
+        """Draw another of the slot's values or, in place of a name, words from the encoder's vocabulary."""
         known = [value for value in self._catalogue.known_values(slot) if value != DONTCARE] or [said]
         sample = random.choices(known, k=3)
         if any(map(str.isdigit, "".join([said, *sample]))) or random.random() >= _INVENTED_SHARE:
@@ -156,7 +156,10 @@ class Variation:
 
 
 def _with_slip(turn: Turn, random: Random) -> Turn:
-    """Its own states will have gaps, which it should fill when a value comes up again."""
+    """Drop a slot from the turn's earlier state, at times.
+
+    The tracker's own states will have gaps, which it should fill when a value comes up again.
+    """
     state = turn.memory.state
     if not state or random.random() >= _FORGOTTEN_SHARE:
         return turn

@@ -33,7 +33,7 @@ _MOST_COMPLETIONS = 2
 
 
 def collect_slots(train: Sequence[Example], schema: Schema) -> dict[str, Record]:
-    """Each slot's entry in the schema, and in how many training dialogues it has each value."""
+    """Gather each slot's entry in the schema, and count the training dialogues in which it has each value."""
     seen: dict[str, Counter[str]] = {slot: Counter() for slot in schema.slots}
     for _, slot, value in sorted({(row.context["dialogue"], *pair) for row in train for pair in row.target.items()}):
         seen.setdefault(slot, Counter())[value] += 1
@@ -79,7 +79,10 @@ class Mention(NamedTuple):
 
 class Lexicon:
     def __init__(self, slots: Sequence[Record], is_word: IsWord = lambda _: True, *, is_verbatim: bool = False) -> None:
-        """`is_word` tells a word in its own right from a slip of the keyboard. Verbatim values stay as said."""
+        """Index the slots' values.
+
+        `is_word` tells a real word from a slip of the keyboard, and verbatim values stay as said.
+        """
         self.is_verbatim = is_verbatim
         self.is_categorical = [bool(slot["values"]) for slot in slots]
         self.choices = [_choices(slot) for slot in slots]
@@ -98,7 +101,7 @@ class Lexicon:
         self._corrected = lru_cache(maxsize=2**16)(self._nearest_word)
 
     def written(self, slot: int, text: str) -> str:
-        """The value that these words stand for, written as the training data would."""
+        """Write the value that these words stand for as the training data would."""
         if text == DONTCARE or text in self.choices[slot] or (self.is_verbatim and not self.is_categorical[slot]):
             return text
         if (entry := self.entry_of(text)) is not None:
@@ -112,7 +115,7 @@ class Lexicon:
         return self._entries.get(value_key(value))
 
     def meant(self, slot: int, entry: Entry, said: str, following: str = "", *, is_topic: bool = False) -> str | None:
-        """The value that a mention of the entry stands for, which is a new one if its words only resemble it."""
+        """Give the value that a mention of the entry stands for, which is a new one if its words only resemble it."""
         value, speller = entry.value_for(slot), self._spellers[slot]
         if speller is None or value is None or entry.common is None:
             return value
@@ -130,7 +133,7 @@ class Lexicon:
         return clock_times(text) if self._has_clock_times[slot] else text
 
     def mentions(self, keys: Sequence[str]) -> list[Mention]:
-        """The known values among one speaker's words. Of a value's overlapping mentions, the best one stays."""
+        """Find the known values among one speaker's words. Of a value's overlapping mentions, the best one stays."""
         found = list(self._scan(keys))
         if not self.is_verbatim and (corrected := list(map(self._corrected, keys))) != keys:
             found += [mention._replace(match=max(mention.match, Match.MISSPELT)) for mention in self._scan(corrected)]
@@ -162,12 +165,15 @@ def _may_be_inexact(key: str) -> bool:
 
 
 def _choices(slot: Record) -> list[str]:
-    """The declared values, and those that texts imply, as "true". To the head `tracker`, any few that recur are."""
+    """List the declared values, and those that texts imply, as "true".
+
+    The first release's tracker takes any few that recur.
+    """
     return list(dict.fromkeys([*slot["values"], *(slot["implied"] if "implied" in slot else recurring_values(slot))]))
 
 
 def recurring_values(slot: Record) -> list[str]:
-    """Those of several training dialogues, if they are few."""
+    """List the values that several training dialogues have, if they are few."""
     recurring = [value for value, dialogues in slot["seen"].items() if dialogues > 1 and value != DONTCARE]
     return recurring if len(recurring) <= MOST_INFERRED_CHOICES else []
 
@@ -223,7 +229,10 @@ class Mentions:
         ]
 
     def as_if_new(self, all_hidden_share: float, random: Random | None) -> list[Mention]:
-        """In training, which gives `random`, every value is known. So hide those of one dialogue, and at times all."""
+        """Hide the values of a single dialogue, and at times all, since in training every value is known.
+
+        Only training gives `random`.
+        """
         if random is None:
             return self.found
         hides_all = random.random() < all_hidden_share
@@ -245,7 +254,7 @@ class Mentions:
         return self._lexicon.meant(slot, entry, turn.text_of(first, last), turn.text_after(last), is_topic=is_topic)
 
     def listed(self, slot: int, value: str) -> str:
-        """A scorer cannot tell a listed value from words that resemble it, so they decide, the user's first."""
+        """Tell a listed value from words that resemble it, which a scorer cannot. The user's words decide first."""
         entry = self._lexicon.entry_of(value)
         mentions = sorted((one for one in self.found if one.entry is entry), key=lambda one: one.first)
         if not mentions or not self._lexicon.tells_apart(slot):
@@ -255,7 +264,10 @@ class Mentions:
         return value if exact_key(value) in map(exact_key, meanings) else meanings[-1]
 
     def possible_spans(self, width: int) -> NDArray[np.bool_]:
-        """By first word and length: from a word to a word of the same speaker. A mark can only stand inside."""
+        """Mark the spans that run from a word to a word of the same speaker, by first word and length.
+
+        Punctuation can only stand inside.
+        """
         edges = np.zeros(width + LONGEST_SPAN, dtype=np.int64)
         edges[: len(self.words)] = [not is_mark(word) for word in self.words]
         edges[self._turn.user_word :] *= 2

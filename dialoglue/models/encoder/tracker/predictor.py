@@ -29,13 +29,13 @@ from dialoglue.types.states import NO_INTENT, State, domain_of
 class StatePredictor(Predictor[Turn]):
     @abstractmethod
     def follow(self, engine: Engine, batch: Sequence[Turn]) -> list[tuple[Record, Memory]]:
-        """Each turn's prediction, and what the next turn starts from."""
+        """Predict each turn, and give what the next turn starts from."""
 
     def items(self, examples: Sequence[Example]) -> list[Turn]:
         return tokenise_turns(self.tokenizer, examples)
 
     def predict(self, engine: Engine, items: Sequence[Turn], top: int) -> list[Record]:
-        """The dialogues advance together, each from the state that was predicted for it."""
+        """Advance the dialogues together, each from the state that was predicted for it."""
         dialogues = dialogues_of([turn.example for turn in items])
         memories = [Memory()] * len(dialogues)
         predictions: dict[int, Record] = {}
@@ -55,7 +55,7 @@ class StatePredictor(Predictor[Turn]):
         return self._spoken(prediction), after
 
     def memory_of(self, previous: Previous) -> Memory:
-        """When each slot changed is not known, so none counts as having changed in the last turn."""
+        """Make a memory of a given state. When its slots changed is not known, so none counts as just changed."""
         return Memory(previous.state, dict.fromkeys(previous.state, 1))
 
     def _spoken(self, prediction: Record) -> Record:
@@ -64,7 +64,7 @@ class StatePredictor(Predictor[Turn]):
         return prediction | {"state": state}
 
     def ids_of(self, texts: Sequence[str]) -> list[Ids]:
-        """A space in front gives the tokens that a word has inside a sentence."""
+        """Tokenise each text as it would stand inside a sentence, after a space."""
         return self.tokenizer.encode([f" {text}".rstrip() for text in texts]).ids
 
 
@@ -80,7 +80,10 @@ def likeliest_value(
     threshold: float,
     may_take: Callable[[str | None], bool] = lambda _: True,
 ) -> tuple[str | None, float]:
-    """With its chance. Choices that give one value count together, and a change has to pass `threshold`."""
+    """Pick the likeliest value, with its chance.
+
+    Choices that give one value count together, and a change has to pass `threshold`.
+    """
     totals: dict[str | None, float] = defaultdict(float, {current: 0.0})
     for choice in np.argsort(-chances, kind="stable")[:_CHOICES_WEIGHED].tolist():
         if chances[choice] > 0 and may_take(value := value_of(choice)):
@@ -96,7 +99,7 @@ _OFFER_THRESHOLD = 0.15
 def decode(
     choices: Choices, row: int, chances: NDArray[np.float32], is_requested: NDArray[np.bool_], options: StateOptions
 ) -> tuple[Record, Memory]:
-    """`chances` are one turn's: slots x outputs x choices."""
+    """Turn one turn's chances (slots x outputs x choices) into its prediction and the next memory."""
     turn, slots, catalogue = choices.turns[row], choices.views[row].slots, choices.catalogue
     found: list[State] = [dict(turn.memory.state), {}]
     confidences = chances[: len(slots), :, KEEP].copy()
@@ -164,7 +167,10 @@ class DescribedPredictor(StatePredictor):
         return super().memory_of(Previous(previous.state | active, {}))
 
     def inputs(self, batch: Sequence[Turn], choices: Choices) -> tuple[list[Passage], TurnFacts]:
-        """Make the network's inputs. A turn that names no service is told what the dialogue is about."""
+        """Make the network's inputs.
+
+        A turn that does not name its services is reminded of what the dialogue is about.
+        """
         passages = [
             Passage(
                 self.tokenizer.lead([] if view.is_named else turn.memory.recollection(self._name_ids)), turn.ids, []

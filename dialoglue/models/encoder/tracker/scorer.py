@@ -70,7 +70,7 @@ class SlotLayer(nn.Module):
         is_word: Tensor,
         is_slot: Tensor | None,
     ) -> Tensor:
-        """`is_word` and `is_slot` are false for padding."""
+        """Let the slots attend to the words and to each other. `is_word` and `is_slot` are false for padding."""
         word_mask, slot_mask = (
             0.0 if real is None else ~real[:, None, None] * IMPOSSIBLE for real in (is_word, is_slot)
         )
@@ -80,9 +80,9 @@ class SlotLayer(nn.Module):
 
 
 def loss_of_choices(scores: Tensor, right: Tensor) -> Tensor:
-    """Summed over the slots (axis 1) and averaged over the turns. The choices that give the right value count together.
+    """Compute the loss, summed over the slots (axis 1) and averaged over the turns.
 
-    A slot that has none is left out.
+    The choices that give the right value count together. A slot that has none is left out.
     """
     # Few choices are right for any slot, and `logsumexp` is slow on masked ones.
     is_needed = right.flatten(0, -2).any(0)
@@ -124,7 +124,7 @@ class Meanings(nn.Module):
 
     @torch.no_grad()
     def read(self, reader: Backbone) -> None:
-        """`reader` is the encoder before any fine-tuning, which would move seen and unseen descriptions apart."""
+        """Embed the schema with the encoder before any fine-tuning, which would move seen and unseen descriptions apart."""
         slots = [(name, description, about) for name, description, _, about in self._catalogue.wordings()]
         values = self._catalogue.value_wordings()
         texts = list(dict.fromkeys([*(text for slot in slots for text in slot), *values]))
@@ -141,7 +141,7 @@ class Meanings(nn.Module):
             self.values[number] = vectors[text]
 
     def similarity(self) -> NDArray[np.float32]:
-        """How alike any two slots are, from 0 to 1."""
+        """Measure how alike any two slots are, from 0 to 1."""
         both = self.slots[:, [NAME, ROLE]].flatten(1).cpu()
         return (both @ both.T / 2).clamp(min=0).numpy()
 
@@ -202,7 +202,7 @@ class Scorer(nn.Module):
             self.requested.bias.fill_(-4.0)
 
     def forward(self, reading: Reading, inputs: TurnFacts, meanings: Meanings, vocabulary: Tensor) -> Scores:
-        """`vocabulary` has the word embeddings of that of `meanings`."""
+        """Score every choice of every slot. `vocabulary` has the word embeddings of the tokens in `meanings`."""
         states = embedding(inputs.places, reading.states).mean(2)
         words = self.word(self.dropout(states)) + embedding(inputs.speakers, self.speaker)
         if self.case is not None:
@@ -238,7 +238,10 @@ class Scorer(nn.Module):
         return Scores(choices, self.requested(slots).squeeze(2).float())
 
     def _described(self, vectors: Tensor, is_familiar: Tensor) -> Tensor:
-        """Only a familiar domain shows which it is. In training, a slot may lose its name or its description."""
+        """Embed each slot by its wordings.
+
+        Only a familiar domain shows which it is, and in training a slot may lose its name or its description.
+        """
         shown = torch.ones_like(vectors[..., :1])
         shown[:, :, DOMAIN, 0] = is_familiar
         if self.training and self.dropout.p:
@@ -249,7 +252,7 @@ class Scorer(nn.Module):
         return self.slot(self.vector_dropout(vectors * shown).flatten(2) * vectors.shape[-1] ** 0.5 / 2)
 
     def _before_reading(self, inputs: TurnFacts, facts: Tensor, exchanges: Tensor) -> Tensor:
-        """The best match in each speaker's words, and how far it falls short of any other slot's."""
+        """Give each slot its best match in each speaker's words, and how far that falls short of any other slot's."""
         said = torch.cat([(facts * (inputs.speakers == who)[:, None, :, None]).amax(2) for who in (1, 2)], dim=2)
         said = said.clamp(min=0)  # As it is wherever a batch has padding.
         evidence = torch.cat([said, said - (said * inputs.is_slot[..., None]).amax(1, keepdim=True)], dim=2)
@@ -261,7 +264,7 @@ class Scorer(nn.Module):
         )
 
     def _listed(self, inputs: TurnFacts, meanings: Meanings, wants: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
-        """Each listed value's score, and its facts: whether the slot has it, and how like it the words are."""
+        """Score each listed value, and give its facts: whether the slot has it, and how like it the words are."""
         vectors = meanings.values[inputs.values]
         # The slot's wish goes to the values' space, since there are far more values than slots.
         wishes = self.vector_dropout(wants @ self.value.weight) * _SCALE * vectors.shape[-1] ** 0.5
@@ -278,10 +281,10 @@ class Scorer(nn.Module):
     def _places(
         self, inputs: TurnFacts, words: Tensor, facts: Tensor, opens: Tensor, closes: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The scores of mentions (B x S x M) and spans (B x S x T x lengths).
+        """Score the mentions (B x S x M) and the spans (B x S x T x lengths).
 
-        Whether words are a value is judged without the slot, and the slots then compete for them. An unseen slot
-        thus only has to fit a value better than its neighbours do.
+        Whether words are a value is judged without the slot, and the slots then compete for them. An unseen slot thus
+        only has to fit a value better than its neighbours do.
         """
         openings, closings = (self.word_roles(words) * _SCALE).chunk(2, dim=2)
         matches = self._in_context(facts) * 2 + facts @ self.direct
@@ -300,19 +303,19 @@ class Scorer(nn.Module):
         return mentions + is_known_value, spans.unflatten(2, (-1, LONGEST_SPAN)) + is_value
 
     def _in_context(self, facts: Tensor) -> Tensor:
-        """`nearby` along the words. As an image of slots by words, the facts need no copy into another layout."""
+        """Apply `nearby` along the words. As an image of slots by words, the facts need no copy into another layout."""
         window, activation, output = cast(tuple[nn.Conv1d, nn.GELU, nn.Conv1d], self.nearby)
         image = conv2d(facts.permute(0, 3, 1, 2), window.weight[:, :, None], window.bias, padding="same")
         return linear(activation(image.permute(0, 2, 3, 1)), output.weight[:, :, 0], output.bias)
 
 
 def _ahead(scores: Tensor) -> Tensor:
-    """For each word, the scores of the words at which a span from it can end."""
+    """Gather, for each word, the scores of the words at which a span from it can end."""
     return pad(scores, (0, LONGEST_SPAN - 1)).unfold(2, LONGEST_SPAN, 1)
 
 
 def _word_facts(inputs: TurnFacts, meanings: Meanings, states: Tensor, said: Tensor, vocabulary: Tensor) -> Tensor:
-    """B x S x T x facts: those of the lexicon, then the word's likeness to the slot, as it stands and in context."""
+    """Join the lexicon's facts with each word's likeness to the slot, alone and in context (B x S x T x facts)."""
     described, said = normalize(vocabulary, dim=-1), normalize(said, dim=-1)
     tokens = meanings.tokens[inputs.slots].flatten(1)[:, None].expand(-1, said.shape[1], -1)
     alike = pad(said @ described.T, (1, 0)).gather(2, tokens).unflatten(2, (inputs.slots.shape[1], WORDINGS, -1))
@@ -326,7 +329,7 @@ def _word_facts(inputs: TurnFacts, meanings: Meanings, states: Tensor, said: Ten
 
 
 def _similarity(meanings: Meanings, slots: Tensor, others: Tensor) -> Tensor:
-    """How alike two slots' names, descriptions and roles are, and whether they share a domain or are one."""
+    """Measure how alike two slots' names, descriptions and roles are, and whether they share a domain or are one."""
     alike = torch.einsum(
         "bsvd,brvd->bsrv", meanings.slots[slots][:, :, : ROLE + 1], meanings.slots[others][:, :, : ROLE + 1]
     )

@@ -47,12 +47,12 @@ class Memory:
         return type(self)(state, ages, turn.ids[turn.user_token :], offers)
 
     def domain_ages(self) -> dict[str, int]:
-        """For each domain, the turns since any of its slots changed."""
+        """Count, for each domain, the turns since any of its slots changed."""
         oldest_first = sorted(self.ages, key=self.ages.__getitem__, reverse=True)
         return {domain_of(slot): self.ages[slot] for slot in oldest_first}
 
     def recollection(self, name_ids: Mapping[str, Ids]) -> Ids:
-        """What the dialogue is about: the slots that changed last and, if the user has spoken since, those words."""
+        """Recall what the dialogue is about: the slots that changed last and, if the user has spoken since, those words."""
         age = min(self.ages.values(), default=1)
         latest = [slot for slot in sorted(self.ages) if self.ages[slot] == age][: 1 if age else _SLOTS_RECALLED]
         ids = [token for slot in latest for token in name_ids[slot]]
@@ -85,7 +85,7 @@ class Turn:
         return text[self.words[first, START] : self.words[last, END]]
 
     def text_around(self, first: int, last: int, value: str) -> str:
-        """The words with as much around them as spells the value, such as its article or its full stop."""
+        """Give the words with as much around them as spells the value, such as its article or its full stop."""
         text = self.example.context["system"] if first < self.user_word else self.example.text
         start, end = self.words[first, START], self.words[last, END]
         places = re.finditer(re.escape(value), text, re.IGNORECASE)

@@ -27,7 +27,7 @@ SHORTEST_INEXACT = 4
 
 
 def find_words(text: str) -> list[tuple[int, int]]:
-    """The offsets of each word or mark. "5:30 pm" and "$20" are one word, and so is each CJK character."""
+    """Find the offsets of each word or mark. "5:30 pm" and "$20" are one word, and so is each CJK character."""
     return [match.span() for match in _WORD.finditer(text)]
 
 
@@ -36,7 +36,7 @@ class Case(IntEnum):
 
 
 def cases_of(words: Sequence[str]) -> list[Case]:
-    """How each word of one text begins. A text in one case tells nothing, and nor does "I"."""
+    """Tell in which case each word of one text begins. A text in one case tells nothing, and nor does "I"."""
     is_shouted = "".join(words).isupper()
     words = [word.lower() if _FIRST_PERSON.fullmatch(word) else word for word in words]
     if is_shouted or "".join(words).islower():
@@ -56,7 +56,10 @@ def is_mark(word: str) -> bool:
 
 @lru_cache(maxsize=2**16)
 def word_key(word: str) -> str:
-    """The same for "King's", "kings" and "king", or for "5pm" and "17:00". Empty for a word that adds nothing."""
+    """Give one key to "King's", "kings" and "king", or to "5pm" and "17:00".
+
+    It is empty for a word that adds nothing.
+    """
     return _exact_word(word).rstrip("s")
 
 
@@ -74,7 +77,7 @@ def exact_words(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=2**14)
 def exact_key(value: str) -> str:
-    """The same only for ways to write the same words. "iphone xs" is not "iphone x", "1/2" not "12", "A-" not "A"."""
+    """Give one key only to ways of writing the same words. "iphone xs" is not "iphone x", "1/2" not "12", and "A-" not "A"."""
     joined = _NEEDLESS_SPACE.sub("", " ".join(exact_words(value)))
     return joined + value[len(value.rstrip("-*")) :] or value
 
@@ -85,12 +88,12 @@ def word_keys(text: str) -> list[str]:
 
 @lru_cache(maxsize=2**14)
 def value_key(value: str) -> str:
-    """The same for values that may be one, which `exact_key` and the slot's `Speller` then decide."""
+    """Give one key to values that may be one, which `exact_key` and the slot's `Speller` then decide."""
     return "".join(word_keys(value)) or value
 
 
 def find_value(keys: Sequence[str], value: str) -> list[tuple[int, int]]:
-    """The first and last word of each place where words with these keys spell the value."""
+    """Find the first and last word of each place where words with these keys spell the value."""
     wanted, places = value_key(value), []
     for first in filter(keys.__getitem__, range(len(keys))):
         phrase, last = keys[first], first
@@ -124,7 +127,10 @@ class Speller:
     """The values of one slot."""
 
     def __init__(self, values: Iterable[str], respellings: Mapping[str, str], is_word: IsWord) -> None:
-        """`values` come in order of preference. `respellings` has words that training labelled as another value."""
+        """Learn a slot's allowed edits.
+
+        `values` come in order of preference, and `respellings` has words that training labelled as another value.
+        """
         self._is_word = is_word
         self._values = {exact_key(value): value for value in reversed(list(values)) if value != DONTCARE}
         self._respellings = {exact_key(said): value for said, value in respellings.items()}
@@ -142,13 +148,16 @@ class Speller:
         return own if own and _POSSESSIVE.search(own) else self._values.get(_ownerless_key(said), own)
 
     def may_mean(self, said: str, value: str, *, is_topic: bool) -> bool:
-        """`is_topic` says that the dialogue has just had the whole value, so that its first words refer to it."""
+        """Tell whether the words may mean the value.
+
+        `is_topic` says that the dialogue has just had the whole value, so that its first words refer to it.
+        """
         if exact_key(value) in (exact_key(said), _ownerless_key(said), exact_key(self.known(said) or said)):
             return True
         return self._changes(said, value) <= self._allowed_edits | ({Change.COMPLETION} if is_topic else set())
 
     def extended(self, said: str, following: str, value: str) -> str:
-        """A mention with what it stops short of: a known value's last sign, or the "12" where "iphone 11" is known."""
+        """Extend a mention by what it stops short of: a known value's last sign, or the "12" where "iphone 11" is known."""
         if (end := _KEYLESS_END.match(following)) and exact_key(said + end[0]) in self._values:
             return said + end[0]
         omitted = exact_words(value)[len(exact_words(said)) :]
