@@ -7,6 +7,7 @@ from dialoglue.models.family import ModelFamily
 from dialoglue.models.options import Options
 from dialoglue.models.trained import load
 from dialoglue.packaging.package import package
+from dialoglue.predictions.export import export, to_datasets
 from dialoglue.registry.check import check
 from dialoglue.registry.names import load_task
 from dialoglue.registry.prepare import prepare
@@ -22,7 +23,6 @@ from dialoglue.runs.runner import fit, run
 from dialoglue.runs.score import score, store_score
 from dialoglue.scoring.official.dialoglue import score_submission
 from dialoglue.splits import Setting, Stage
-from dialoglue.splits.export import export, to_datasets
 from dialoglue.support.errors import DryRun, InputError
 from dialoglue.support.version import VERSION as __version__
 from dialoglue.types import Example, Schema

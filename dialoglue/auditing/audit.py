@@ -8,6 +8,7 @@ from dialoglue.auditing.corrections import without_parts
 from dialoglue.auditing.evidence import predict_out_of_fold
 from dialoglue.auditing.findings import Findings, confusable_pairs, scarce_labels
 from dialoglue.data.row import Fault
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.models.encoder_choice import EncoderChoice
 from dialoglue.models.model_choice import ModelChoice
 from dialoglue.models.recipes import find_recipe
@@ -109,12 +110,12 @@ def audit_of(
         if not (audited := {number for number, place in enumerate(places) if split in (ALL, place.split)}):
             raise InputError(f"{task.name} has no labelled {split} rows. Give another `split=`.")
         selection = Selection(task, seed=seed, split=ALL, folds=folds)
-        if len({kind.meaning(row) for row in selection.chosen}) == 1:
+        if len({kind.meaning(row) for row in scored_rows(selection)}) == 1:
             raise InputError(f"Every row of {task.name} is labelled alike, so none stands out. Check its label column.")
         job = Job(selection, EncoderChoice().applied(recipe, selection))
         recipe, audited = job.recipe, _unlearnt(job, audited)
         found = predict_out_of_fold(selection, recipe)
-        findings = Findings(kind, selection.final_stage().schema, found, [place.where for place in places])
+        findings = Findings(kind, selection.protocol.final_stage().schema, found, [place.where for place in places])
         agreement = 100 * sum(findings.comparison.right[number] for number in audited) / len(audited)
         if agreement < _LEAST_AGREEMENT:
             warn(
@@ -175,7 +176,7 @@ def _places_of(task: Task) -> list[Place]:
 
 def _unlearnt(job: Job, audited: set[int]) -> set[int]:
     """Leave out the places of the rows whose labels stored weights have learnt, and so would agree with."""
-    (name, seen), rows = job.start, job.selection.chosen
+    name, seen, rows = job.start.name, job.start.seen, scored_rows(job.selection)
     ids = {row.id for row in seen.trained.rows_among(job.task.kind, rows)} if seen.trained else set()
     learnt = {place for place in audited if rows[place].id in ids}
     if learnt == audited:

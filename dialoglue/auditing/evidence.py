@@ -8,6 +8,7 @@ import numpy as np
 
 from dialoglue.auditing.corrections import TARGET_PARTS
 from dialoglue.kinds import Kind
+from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.models.shared_encoders import Embeddings, sharing_encoders
 from dialoglue.models.trained import TrainedModel
@@ -38,14 +39,14 @@ class OutOfFold:
 
 
 def predict_out_of_fold(selection: Selection, recipe: Recipe) -> OutOfFold:
-    kind, count, rows = selection.task.kind, selection.folds or 0, selection.chosen
+    kind, count, rows = selection.task.kind, selection.folds or 0, scored_rows(selection)
     predictions, folds = {}, {}
     with sharing_encoders() as encoders:
         for fold in range(count):
             part = replace(selection, fold=fold)
-            inform(f"Fold {fold + 1} of {count}: {recipe.name} predicts {counted(len(part.chosen), 'row')}.")
+            inform(f"Fold {fold + 1} of {count}: {recipe.name} predicts {counted(len(scored_rows(part)), 'row')}.")
             model = _fitted(part, recipe)
-            for batch in _batches(kind, part.chosen):
+            for batch in _batches(kind, scored_rows(part)):
                 with processes.in_step():
                     found = model.predict([row.without_answers() for row in batch], top=_LONGEST_RANKING)
                 for row, prediction in zip(batch, found, strict=True):
@@ -68,7 +69,7 @@ def predict_out_of_fold(selection: Selection, recipe: Recipe) -> OutOfFold:
 
 def _fitted(selection: Selection, recipe: Recipe) -> TrainedModel:
     """Train a fold's model, on its validation rows as well, since the audit calibrates by itself."""
-    kind, stage = selection.task.kind, selection.stage()
+    kind, stage = selection.task.kind, screening_of(selection).stage()
     train = [*stage.train, *stage.validation]
     # All other labels are in this fold, and a classifier needs two.
     if not stage.schema.slots and len({kind.meaning(row) for row in train}) == 1:

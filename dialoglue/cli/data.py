@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 from dialoglue.auditing.audit import audit_of
 from dialoglue.cli import flags
 from dialoglue.cli.output import plain, show, show_json, show_records, show_text, table
+from dialoglue.predictions.export import export, write_export
 from dialoglue.registry.check import CheckReport, check_files
 from dialoglue.registry.citations import bibliography
 from dialoglue.registry.names import load_task
@@ -18,7 +19,6 @@ from dialoglue.registry.prepare import prepare
 from dialoglue.report.audits import Audit, Suspect
 from dialoglue.report.catalogue import describe
 from dialoglue.splits import ALL, Setting
-from dialoglue.splits.export import export, write_export
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform
 from dialoglue.types import Record

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from dialoglue.kinds import Kind
+from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
+from dialoglue.splits import Selection
 from dialoglue.splits.history import History, read_history
+from dialoglue.splits.names import ALL, TRAINING_SPLITS, VALIDATION_SPLITS
 from dialoglue.support.documents import Result, read_toml, shipped, validate
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import read_json
@@ -39,17 +42,46 @@ class SeenRows:
     def ids(self) -> frozenset[str]:
         return self.trained | self.validated
 
-    def report(self, rows: int, *, keep_seen: bool = False) -> None:
+    def notes(self, rows: int, *, keep_seen: bool = False) -> list[str]:
+        """Describe what is left out of so many scored rows, or with `keep_seen` what flatters their score."""
+        notes = []
         if not self.is_known:
-            warn(
+            notes.append(
                 f"It is not known which rows {self.name} has seen, since it keeps no record of its training texts, as "
                 "no model of version 0.1.0 does. Score it only on rows that are new to it."
             )
         for ids, how in ((self.trained, "has trained on"), (self.validated, "was validated on")):
+            count = counted(len(ids), "row")
             if ids and keep_seen:
-                warn(f"{self.name} {how} {counted(len(ids), 'row')} of the {rows:,}, so its score is too high.")
+                notes.append(f"{self.name} {how} {count} of the {rows:,}, so its score is too high.")
             elif ids:
-                warn(f"Left {counted(len(ids), 'row')} of {rows:,} out of the score, which {self.name} {how}.")
+                notes.append(f"Left {count} of {rows:,} out of the score, which {self.name} {how}.")
+        return notes
+
+    def report(self, rows: int, *, keep_seen: bool = False) -> None:
+        """Warn of those notes."""
+        for note in self.notes(rows, keep_seen=keep_seen):
+            warn(note)
+
+
+def seen_by(selection: Selection, name: str, seeds: Iterable[Seen]) -> SeenRows:
+    """Find the scored rows that a stored system has seen. Validation rows that are asked for are what they say."""
+    screening = screening_of(selection)
+    # The rows around a sample tell which turns are distinctive, and what a short reply follows.
+    whole = scored_rows(replace(selection, limit=None)) if selection.limit else screening.scored
+    seen = _find_seen_rows(name, selection.task, whole, seeds, screening.allowed)
+    ids = {row.id for row in screening.scored}
+    is_asked_for = selection.split in VALIDATION_SPLITS and not selection.task.card.hides("test")
+    return replace(seen, trained=seen.trained & ids, validated=frozenset() if is_asked_for else seen.validated & ids)
+
+
+def check_can_be_new(selection: Selection, seen: SeenRows) -> None:
+    """Refuse to score training rows where it cannot be known which of them a model has seen."""
+    if not seen.is_known and selection.split in (ALL, *TRAINING_SPLITS):
+        raise InputError(
+            f"It is not known which rows {seen.name} has trained on, and `split={selection.split!r}` may have them. "
+            "If the rows are new to it, give `keep_seen=True`."
+        )
 
 
 def trained_or_read(kind: Kind, rows: Sequence[Example], seen: Seen) -> list[Example]:
@@ -60,7 +92,7 @@ def trained_or_read(kind: Kind, rows: Sequence[Example], seen: Seen) -> list[Exa
     return [row for row in rows if id(row) in found]
 
 
-def find_seen_rows(
+def _find_seen_rows(
     name: str, task: Task, rows: Sequence[Example], seeds: Iterable[Seen], allowed: Callable[[], Splits]
 ) -> SeenRows:
     """Find the rows that a system has seen. `allowed` loads what the task itself gives a model that is scored on them.

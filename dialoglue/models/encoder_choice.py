@@ -96,7 +96,7 @@ def _samples(selection: Selection) -> list[_Sample]:
     splits += [
         name for name in task.card.splits if (task.card.language_of(name) or "?").casefold() == target.casefold()
     ]
-    parts = [(task.name, selection.drawn_from.split(name), name.startswith("train")) for name in splits]
+    parts = [(task.name, selection.protocol.drawn_from.split(name), name.startswith("train")) for name in splits]
     if selection.outside is not None and selection.source_model is None:
         parts.append((selection.outside.name, selection.outside.rows("train"), True))
     return [_Sample.of(name, task.kind, rows, labelled=labelled) for name, rows, labelled in parts]

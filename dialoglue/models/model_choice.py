@@ -62,7 +62,7 @@ class ModelChoice:
         if isinstance(self._model, CustomModel):
             recipe = self._model.recipe(given)
         else:
-            kind, is_transfer = selection.task.kind.name, selection.meets_new_labels
+            kind, is_transfer = selection.task.kind.name, selection.protocol.meets_new_labels
             recipe = resolve_recipe(self._model, kind, self._encoder, options, transfer=is_transfer)
         if (source := selection.source_model) is None:
             return recipe

@@ -28,6 +28,7 @@ class _Origin(Result):
     task_version: int | None = None
     split: str
     limit: int | None
+    seed: int = 0
     setting: DescribedSetting
     data: _Scored
 
@@ -68,10 +69,13 @@ def check_origin(predictions: Predictions, asked: Selection | None, fingerprint:
             f"{asked.task.card.version}. Quote the signature in its own {RESULT_FILE}."
         )
     if origin.data.scored.sha256 != fingerprint():
-        raise InputError(
+        message = (
             f"{predictions} was run on other rows than these. Give the same `target=`, setting and `seed=`; "
             f"if only labels were corrected since, name its {PREDICTIONS_FILE}."
         )
+        if origin.limit and origin.seed:
+            message += " If it is of version 0.1.0, in which each seed drew its own rows for `limit=`, run it again."
+        raise InputError(message)
 
 
 def _wanted(asked: Selection | None) -> dict[str, Any]:

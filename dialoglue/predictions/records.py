@@ -12,7 +12,8 @@ from dialoglue.kinds import leading_metric
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.fields import Field, Flaw
 from dialoglue.kinds.replies import structure_in
-from dialoglue.leakage.screening import CHANCE_OVERLAP
+from dialoglue.leakage.held_out import CHANCE_OVERLAP
+from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.leakage.seen_rows import SEEN_KEY
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.metrics.measures import finite_number
@@ -78,7 +79,7 @@ class SeenInTraining(InputError):
 
     def left_out_of(self, selection: Selection) -> Selection:
         """Give the selection without those rows, or refuse if it has no others."""
-        if all(row.id in self.ids for row in selection.chosen):
+        if all(row.id in self.ids for row in scored_rows(selection)):
             raise InputError(f"{self} Score it on new data, or use `evaluate` with `keep_seen=True`.") from None
         return replace(selection, excluded=selection.excluded | self.ids)
 
@@ -104,7 +105,7 @@ def read_predictions(
     if is_run_folder(predictions):
         reading = replace(reading, is_own=True)
     handout = {} if selection is None or reading.is_own or reading.is_blind else handout_of(selection)
-    unscored = selection.excluded | selection.copies if selection else frozenset()
+    unscored = selection.excluded | screening_of(selection).copies if selection else frozenset()
     if not handout:
         return _read(task, gold, predictions, reading, handout, _OWN_ORDER, unscored)
     predictions = list(predictions) if isinstance(predictions, Iterator) else predictions

@@ -6,7 +6,8 @@ from itertools import chain
 from math import fsum
 from typing import NamedTuple
 
-from dialoglue.leakage.seen_rows import SeenRows
+from dialoglue.leakage.screening import scored_rows
+from dialoglue.leakage.seen_rows import SeenRows, check_can_be_new
 from dialoglue.metrics.intervals import FEWEST_TRUSTED
 from dialoglue.metrics.paired import ROUNDING
 from dialoglue.predictions.records import Reading
@@ -314,9 +315,9 @@ def _pair(selection: Selection, sides: Sequence[Side], rules: Rules) -> Pair:
         if len(left_out) == len(evaluator.gold):
             raise InputError(_nothing_left(selection, absent))
         selection = replace(selection, excluded=selection.excluded | left_out)
-    if seen and not rules.keep_seen and len(selection.chosen) < FEWEST_TRUSTED:
+    if seen and not rules.keep_seen and len(scored_rows(selection)) < FEWEST_TRUSTED:
         warn(
-            f"Only {counted(len(selection.chosen), 'row')} can be compared on, which is too few to trust. "
+            f"Only {counted(len(scored_rows(selection)), 'row')} can be compared on, which is too few to trust. "
             "A run with `folds=` has a fair prediction for every row."
         )
     for system in systems:
@@ -334,13 +335,13 @@ def _absent_rows(selection: Selection, systems: Sequence[System]) -> set[str]:
     lacking = [system.lacking() for system in systems]
     for system, ids in zip(systems, lacking, strict=True):
         if ids:
-            warn(f"Left out {counted(len(ids), 'row')} of {len(selection.chosen):,} that {system.name} lacks.")
+            warn(f"Left out {counted(len(ids), 'row')} of {len(scored_rows(selection)):,} that {system.name} lacks.")
     return set().union(*lacking)
 
 
 def _unscored_rows(selection: Selection, systems: Sequence[System]) -> set[str]:
     """Gather the rows that a run left out of its own score, which the other system then loses too."""
-    chosen, unscored = {row.id for row in selection.chosen}, set()
+    chosen, unscored = {row.id for row in scored_rows(selection)}, set()
     for system in systems:
         if ids := chosen & system.unscored:
             warn(f"Left out {counted(len(ids), 'row')} of {len(chosen):,} that {system.name} had seen beforehand.")
@@ -367,15 +368,15 @@ def _seen_rows(
         return set()
     for rows in met:
         if not keep_seen:
-            selection.check_can_be_new(rows)
-        rows.report(len(selection.chosen), keep_seen=keep_seen)
+            check_can_be_new(selection, rows)
+        rows.report(len(scored_rows(selection)), keep_seen=keep_seen)
     say_if_test_rows_only(selection)
     return set().union(*(rows.ids for rows in met))
 
 
 def _nothing_left(selection: Selection, absent: set[str]) -> str:
-    rows = counted(len(selection.chosen), "row")
-    if len(absent) == len(selection.chosen):
+    rows = counted(len(scored_rows(selection)), "row")
+    if len(absent) == len(scored_rows(selection)):
         return f"The systems share none of the {rows}."
     return (
         f"None of the {rows} is new to both systems. Give new data, run with `folds=`, or give `keep_seen=True`. "

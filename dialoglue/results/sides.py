@@ -13,8 +13,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.leakage.seen import Seen, SeenTexts
-from dialoglue.leakage.seen_rows import SeenRows, history_of_run
+from dialoglue.leakage.seen_rows import SeenRows, history_of_run, seen_by
 from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import ModelFamily, plugin_named
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
@@ -38,7 +39,7 @@ from dialoglue.runs.evaluation import (
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.training import predictions_of
 from dialoglue.scoring.evaluator import Evaluator
-from dialoglue.scoring.other_rows import as_drawn_for, fits
+from dialoglue.scoring.other_rows import fits
 from dialoglue.splits import ALL, Selection
 from dialoglue.splits.history import History, read_history
 from dialoglue.support.errors import InputError, counted, first_few
@@ -73,7 +74,7 @@ class System(ABC):
 
     def lacking(self) -> set[str]:
         """Find the ids of the rows for which some seed has no prediction."""
-        rows = self._selection.chosen
+        rows = scored_rows(self._selection)
         return {row.id for seed in self.predictions(rows) for row in rows if row.id not in seed} - self.unscored
 
     def seen(self) -> SeenRows:
@@ -129,8 +130,8 @@ class RunOnRows(NamedTuple):
 
     def names_for(self, selection: Selection) -> dict[str, str]:
         """Give the run's id for each of the selection's rows that it has. Among all rows, an id may name its split."""
-        own = {*(row.id for row in self.rows.chosen), *self.run.left_out_ids}
-        ids = [row.id for row in selection.chosen]
+        own = {*(row.id for row in scored_rows(self.rows)), *self.run.left_out_ids}
+        ids = [row.id for row in scored_rows(selection)]
         in_front = f"{selection.split}-"
         if self.rows.split == ALL and any(in_front + name in own for name in ids):
             return {name: in_front + name for name in ids if in_front + name in own}
@@ -156,7 +157,7 @@ class StoredRuns(System):
         return self._seeds
 
     def seen(self) -> SeenRows:
-        return self._selection.seen_by(self.name, map(self._seen, self._runs))
+        return seen_by(self._selection, self.name, map(self._seen, self._runs))
 
     def _seen(self, run: RunResult) -> Seen:
         """Find what is known of the model that made the predictions, which is not the stored one after a refit."""
@@ -188,7 +189,9 @@ class StoredModels(System):
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:
         task, seeds = self._selection.task, []
         units = set(map(task.kind.unit, rows))
-        whole = [row for row in self._selection.chosen if task.kind.unit(row) in units]  # A turn needs those before it.
+        whole = [
+            row for row in scored_rows(self._selection) if task.kind.unit(row) in units
+        ]  # A turn needs those before it.
         lacking = []
         for given in self._models:
             inform(f"{given if isinstance(given, Path) else self.name} predicts {counted(len(whole), 'row')}.")
@@ -211,7 +214,7 @@ class StoredModels(System):
     def seen(self) -> SeenRows:
         task = self._selection.task
         seeds = (rebuilt(seen_by_model(one), one, task) if isinstance(one, Path) else one.seen for one in self._models)
-        return self._selection.seen_by(self.name, seeds)
+        return seen_by(self._selection, self.name, seeds)
 
 
 def _family_of(model: SavedModel | TrainedModel) -> ModelFamily:
@@ -292,12 +295,12 @@ class Side:
         if len(self.runs) != 1:
             return False
         (run,) = self.runs
-        if _rows_of(run, selection) or run.rows != len(selection.chosen):
+        if _rows_of(run, selection) or run.rows != len(scored_rows(selection)):
             return False
         if not (path := run.folder / PREDICTIONS_FILE).is_file():
             return False
         texts = Counter(record.get("text") for _, record in read_json_lines(path))
-        return texts == Counter(row.text for row in selection.chosen) and fits(selection, path, OWN)
+        return texts == Counter(row.text for row in scored_rows(selection)) and fits(selection, path, OWN)
 
     def system(self, selection: Selection, reading: Reading, *, shared_rows: bool) -> System:
         """Make the system to judge: a run's stored predictions if they are for these rows, and else its model."""
@@ -355,7 +358,7 @@ class Side:
 
 
 def rows_asked_for(selection: Selection, sides: Sequence[Side], reading: Reading, *, any_split: bool) -> Selection:
-    """Choose the rows to compare on, as the sides' predictions were drawn.
+    """Choose the rows to compare on.
 
     With `any_split`, all rows are taken if a side was cross-validated on them and the other can follow.
     """
@@ -369,11 +372,6 @@ def rows_asked_for(selection: Selection, sides: Sequence[Side], reading: Reading
         if any(has_all) and not any(_is_tied_to(selection, side, reading) for side in others):
             inform(f"A run with `folds=` has predicted every row, so this compares on `split={ALL!r}`.")
             return every
-    for side in sides:
-        own = [run.folder for run in side.runs if run.seed == selection.seed] if side.groups else [side.predictions]
-        if own and own[0] is not None:
-            own_reading = replace(reading, prediction_column=None) if side.groups else reading
-            return replace(as_drawn_for(selection, own[0], own_reading), excluded=selection.excluded)
     return selection
 
 
@@ -391,9 +389,8 @@ def _rows_of(run: RunResult, selection: Selection) -> Selection | None:
         return selection
     if run.split == ALL and selection.setting.target is None:
         selection = replace(selection, split=ALL)
-    # In version 0.1.0, each seed drew its own rows.
-    draws = (replace(selection, limit=run.limit, limit_seed=seed) for seed in (0, run.seed if run.limit else 0))
-    return next((draw for draw in draws if _fingerprint(draw) == run.data["scored"].sha256), None)
+    selection = replace(selection, limit=run.limit)
+    return selection if _fingerprint(selection) == run.data["scored"].sha256 else None
 
 
 def _as_run(selection: Selection, run: RunResult) -> Selection:

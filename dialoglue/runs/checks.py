@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from dialoglue.leakage.screening import screening_of
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.models.unused_options import unused_options
 from dialoglue.registry.check import check_examples
@@ -29,7 +30,7 @@ def check_job(job: Job) -> None:
     job.selection.check()
     if recipe.family.intents_only and not task.schema.labels:
         raise InputError(f"The recipe {recipe.name} predicts intents, and {task.name} has none. Try `model='fast'`.")
-    if job.team and (job.refit or setting.is_transfer or not recipe.family.multitask):
+    if job.group and (job.refit or setting.is_transfer or not recipe.family.multitask):
         raise InputError(
             "`multitask=True` trains the encoder of a recipe such as fast. It does not go with a model that has "
             "none to train, nor with `target=`, `source=` or `refit=True`."
@@ -38,19 +39,19 @@ def check_job(job: Job) -> None:
         raise InputError(
             "`refit=True` stores a recipe's model trained on all rows. Give it no setting and no own model."
         )
-    if job.team and recipe.self_trains:
+    if job.group and recipe.self_trains:
         raise InputError(f"{recipe.name} self-trains, which does not go with `multitask=True`. Run each task alone.")
     if recipe.self_trains and job.keeps_source_model and not job.scores_source:
         raise InputError(
             f"At zero shots a language gets the source's model as it is, so {recipe.name} would not self-train. "
             "Give `shots=` of 1 or more."
         )
-    if job.scores_source and not job.selection.has_source_rows:
+    if job.scores_source and not job.selection.protocol.has_source_rows:
         raise InputError(
             "At zero shots, `sweep=` chooses on the source's validation rows, and a stored model has none. "
             "Sweep where that model is trained, or give its task as `source=`."
         )
-    lacks_labels = setting.shots == 0 and not recipe.is_zero_shot and not job.selection.keeps_labels
+    lacks_labels = setting.shots == 0 and not recipe.is_zero_shot and not job.selection.protocol.keeps_labels
     if lacks_labels and (stored := job.selection.source_model):
         raise InputError(
             f"The source {stored.folder} cannot do zero-shot: it predicts only labels that it has trained on. Give its "
@@ -73,7 +74,7 @@ def check_effects(jobs: Sequence[Job]) -> None:
         raise InputError(
             f"{jobs[0].recipe.name} trains no source model, so `source_seed=` has no effect. Leave it out."
         )
-    if any(job.source_seed is not None and not job.selection.has_source_rows for job in jobs):
+    if any(job.source_seed is not None and not job.selection.protocol.has_source_rows for job in jobs):
         raise InputError("The source is a model that is trained already, so `source_seed=` has no effect.")
     _check_unlabelled(jobs)
 
@@ -177,7 +178,7 @@ def _unused_by_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> 
         if not unused:
             break
         # A label's name may be trained on as one more row, and tasks that train together share their epochs.
-        rows = max(len(stage.train) + len(stage.schema.labels) for stage in map(_stage, job.team or [job]))
+        rows = max(len(stage.train) + len(stage.schema.labels) for stage in map(_stage, job.group or [job]))
         is_transfer, has_slots = job.selection.setting.is_transfer, bool(_stage(job).schema.slots)
         reasons = unused_options(job.recipe.options, rows=rows, is_transfer=is_transfer, has_slots=has_slots)
         if job.selection.setting.shots == 0:
@@ -190,4 +191,4 @@ def _unused_by_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> 
 def _stage(job: Job) -> Stage:
     """Not the job's own, whose sample is to be warned of in its run and stored with that."""
     with silenced():
-        return job.selection.stage()
+        return screening_of(job.selection).stage()

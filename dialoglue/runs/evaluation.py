@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.kinds.slots import INTENT_METRIC
+from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.leakage.seen_rows import check_can_be_new, seen_by
 from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import Scored
 from dialoglue.models.recipes import Recipe, recipe_names
@@ -101,30 +103,33 @@ def evaluation_of(
     check_kind(model.schema, name, task)
     check_gates(gates, [selection])
     model = with_new_services(model, task.schema)
-    selection.check_is_scorable()
+    screening_of(selection).check_is_scorable()
     rows, intents_only = Evaluator(selection).gold, model.recipe.family.intents_only
     with collect_warnings() as warnings:
         record = model.seen if isinstance(given, TrainedModel) else rebuilt(model.seen, Path(given), task)
-        seen = selection.seen_by(name, [record])
+        seen = seen_by(selection, name, [record])
         if not keep_seen:
-            selection.check_can_be_new(seen)
+            check_can_be_new(selection, seen)
         if len(seen.ids) == len(rows) and not keep_seen:
             how = "trained or validated" if seen.validated else "trained"
             raise InputError(
                 f"{name} has {how} on all {counted(len(rows), 'row')}. Give it new data, or `keep_seen=True`."
             )
-        selection.say_which_copies_are_left_out()
+        for note in screening_of(selection).notes_on_scored():
+            warn(note)
         seen.report(len(rows), keep_seen=keep_seen)
         selection = selection if keep_seen else replace(selection, excluded=seen.ids)
-        check_reads(model, name, task, selection.chosen)
+        check_reads(model, name, task, scored_rows(selection))
         if intents_only:
             warn_of_no_spans(name, task)
-        lacking = unknown_labels(model, task, selection.chosen)
+        lacking = unknown_labels(model, task, scored_rows(selection))
         warn_of_unknown_labels(name, lacking)
         evaluator = Evaluator(selection, intents_only=intents_only or has_no_slots(selection))
         evaluator.count_seen_services(model.history)
         warn_of_seen_services(name, model.history, evaluator)
-        score = with_family_tables(model.recipe, evaluator, evaluator.assess(predictions_of(model, selection.chosen)))
+        score = with_family_tables(
+            model.recipe, evaluator, evaluator.assess(predictions_of(model, scored_rows(selection)))
+        )
     say_if_test_rows_only(selection)
     count = len(seen.trained) if seen.is_known else None
     kept = (len(seen.ids) or None) if keep_seen else None
@@ -168,7 +173,7 @@ def has_no_slots(selection: Selection) -> bool:
 
     A small batch of a joint task may have none, and the F1 of spans is then 0 for every model.
     """
-    return not selection.task.kind.schema(selection.chosen).slots
+    return not selection.task.kind.schema(scored_rows(selection)).slots
 
 
 class UnknownLabels(NamedTuple):
@@ -203,7 +208,7 @@ def rows_of_run(run: RunResult, task: Task, split: str) -> SeenTexts | None:
     if split not in run.data or split not in task.card.main_splits:
         return None
     with suppress(InputError):
-        for rows in (task.split(split), Selection(task).for_training(split)):
+        for rows in (task.split(split), screening_of(Selection(task)).for_training(split)):
             if task.fingerprint(rows) == run.data[split].sha256:
                 return SeenTexts.of(task.kind, rows)
     return None
@@ -282,12 +287,12 @@ def diagnose(tasks: Sequence[Task], folder: Path, out: Path, limit: int | None) 
                 inform(f"{run.dir} has other labels than {task.name}, and is left out.")
                 continue
             selection = Selection(task, seed=run.seed, limit=limit)
-            seen = selection.seen_by(str(run.dir), [model.seen])
-            if len(seen.ids) == len(selection.chosen):
+            seen = seen_by(selection, str(run.dir), [model.seen])
+            if len(seen.ids) == len(scored_rows(selection)):
                 raise InputError(f"{run.dir} has trained on every row of {task.name}. Give a run that has not.")
-            seen.report(len(selection.chosen))
+            seen.report(len(scored_rows(selection)))
             selection = replace(selection, excluded=seen.ids)
-            groups[task, name].append(store_as_run(selection, predictions_of(model, selection.chosen), name, out))
+            groups[task, name].append(store_as_run(selection, predictions_of(model, scored_rows(selection)), name, out))
     if unanswered := [task for task in tasks if all(task is not answered for answered, _ in groups)]:
         raise InputError(
             f"No run in {folder} has a stored model that predicts {', '.join(unanswered[0].schema.labels)}, as "

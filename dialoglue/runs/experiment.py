@@ -18,7 +18,7 @@ from dialoglue.runs.checks import check_data, check_effects, check_job, check_tr
 from dialoglue.runs.job import Files, Job, Logs, log_paths, logs_for
 from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.splits import ALL, SOURCE_VALIDATION, TARGET_VALIDATION, Selection, Setting, as_setting, each_target
-from dialoglue.splits.published import INNER_VALIDATION
+from dialoglue.splits.names import INNER_VALIDATION
 from dialoglue.support.errors import InputError, counted, expect, unknown
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import inform
@@ -143,7 +143,7 @@ class Experiment:
         (task,), (setting,) = self.loaded_tasks, self.settings
         selection = Selection(task, setting, self.seed)
         check_trainable(task)
-        selection.drawn_from.refuse_conflicts("train")
+        selection.protocol.drawn_from.refuse_conflicts("train")
         (job,) = self._with_encoders([self._job(selection, {})])
         check_job(job)
         check_effects([job])
@@ -180,7 +180,7 @@ class Experiment:
         self, grid: Sequence[Cell], share: Sequence[Job], gates: Sequence[Gate], trials: Sequence[Job] = ()
     ) -> None:
         """Check the data of this shard's jobs, and that each gate and argument bears on some job or trial."""
-        for task, drawn_from in {job.task: job.selection.drawn_from for job in share}.items():
+        for task, drawn_from in {job.task: job.selection.protocol.drawn_from for job in share}.items():
             settings = [job.selection.setting for job in share if job.task is task]
             check_data(drawn_from, ALL if self.folds else self.split, settings)
         jobs = _one_for_each_case(grid)
@@ -234,7 +234,9 @@ class Experiment:
         for first, seed in product(firsts, range(self.seed, self.seed + self.seeds)):
             job = replace(first, selection=replace(first.selection, seed=seed))
             setting = job.selection.setting
-            shared = replace(setting, target="", shots=0, fraction=None) if job.selection.keeps_labels else setting
+            shared = (
+                replace(setting, target="", shots=0, fraction=None) if job.selection.protocol.keeps_labels else setting
+            )
             shared_seed = seed if job.source_seed is None else job.source_seed
             cells[None if self.multitask else job.task, shared.origin or setting, shared_seed].append(job)
         if self.multitask:
@@ -261,7 +263,7 @@ def jobs_in(cells: Iterable[Cell]) -> list[Job]:
 def as_multitask_group(jobs: Cell) -> Cell:
     """Let the jobs train one model, in the order of their names, so that the command line's order changes nothing."""
     group = tuple(sorted(jobs, key=lambda job: job.task.name))
-    return [replace(job, team=group) for job in jobs]
+    return [replace(job, group=group) for job in jobs]
 
 
 def _one_for_each_case(grid: Sequence[Cell]) -> list[Job]:

@@ -169,7 +169,7 @@ def lock_source_folder(
     setting = job.selection.setting
     if is_other_task:
         origin = without_in_words(stage.without)
-    elif job.task.card.transfer.targets or job.selection.keeps_labels:  # No target is another's source.
+    elif job.task.card.transfer.targets or job.selection.protocol.keeps_labels:  # No target is another's source.
         other_task = Setting(source=setting.source).origin
         origin = [other_task, setting.name] if other_task else [setting.name]
     else:
@@ -266,7 +266,7 @@ def _name_parts(job: Job) -> list[str]:
         parts.append(selection.split)
     if job.refit:
         parts.append("refit")
-    if job.team:
+    if job.group:
         parts.append("multitask")
     return parts
 

@@ -1,4 +1,4 @@
-"""One recipe on one selection, and the stages that it trains on."""
+"""A job, which is one recipe on one selection, and the logs that it may be given."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,17 +7,17 @@ from os import PathLike
 from pathlib import Path
 
 from dialoglue.data.unlabelled import read_logs
+from dialoglue.leakage.account import Leakage, LeftOut, leakage_of, left_out_of
 from dialoglue.leakage.encoders import seen_by_encoder
-from dialoglue.leakage.screening import Leak, Screened, said, screened
-from dialoglue.leakage.seen import Seen
-from dialoglue.leakage.seen_rows import SeenRows
+from dialoglue.leakage.seen_rows import SeenRows, seen_by
+from dialoglue.leakage.stages import Stages, TextUse
+from dialoglue.leakage.weights import Start, check_few_shot, read_beyond_setting, without_seen
 from dialoglue.models.recipes import Recipe
 from dialoglue.models.trained import seen_by_model
 from dialoglue.registry.tasks import Task
-from dialoglue.splits import ALL, SOURCE_VALIDATION, Selection, Stage
-from dialoglue.support.errors import InputError, counted, expect, first_few
+from dialoglue.splits import SOURCE_VALIDATION, Selection, Stage
+from dialoglue.support.errors import InputError, expect
 from dialoglue.support.files import StrPath
-from dialoglue.support.notices import inform
 from dialoglue.types import Example
 
 LOGS = "unlabelled_file"
@@ -27,13 +27,13 @@ Files = StrPath | Iterable[StrPath]
 
 @dataclass(frozen=True, eq=False)
 class Logs:
-    """They are read once for a task, and all its jobs share them."""
+    """The rows of `unlabelled_file=`. They are read once for a task, and all its jobs share them."""
 
     rows: Sequence[Example]
 
 
 def log_paths(unlabelled: object, files: Files, column: str | None) -> tuple[Path, ...]:
-    """From the arguments of a public function."""
+    """Check the arguments of a public function that name logs, and give their paths."""
     if isinstance(unlabelled, str | PathLike):
         raise InputError(f"`unlabelled=` is True or False. For a file, give `unlabelled_file={str(unlabelled)!r}`.")
     paths = [files] if isinstance(files, str) or not isinstance(files, Iterable) else list(files)
@@ -47,6 +47,7 @@ def log_paths(unlabelled: object, files: Files, column: str | None) -> tuple[Pat
 
 
 def logs_for(task: Task, paths: Sequence[Path], column: str | None) -> Logs | None:
+    """Read the logs for a task, or give None if there are none."""
     if paths and task.kind.dialogues:
         raise InputError(
             f"`unlabelled_file=` holds single texts, and {task.name} is a task of whole dialogues. "
@@ -55,46 +56,10 @@ def logs_for(task: Task, paths: Sequence[Path], column: str | None) -> Logs | No
     return Logs([row for path in paths for row in read_logs(path, task.kind, column or "")]) if paths else None
 
 
-def screen(selection: Selection, rows: Sequence[Example], stage: Stage) -> Screened:
-    """All validation and test rows are held out, whichever of them this run samples or scores."""
-    if selection.folds:  # Each row is scored in some fold.
-        return screened(selection.task.kind, rows, stage.train, [], selection.rows(ALL))
-    if selection.transfer:
-        whole = selection.transfer.target("validation")
-    else:
-        whole = selection.pools().get("validation_pool") or selection.rows("validation")
-    validation = [*whole, *stage.validation, *(selection.chosen if selection.split != "test" else ())]
-    return screened(selection.task.kind, rows, stage.train, validation, selection.rows("test"))
-
-
-def numbered(rows: Sequence[Example]) -> list[Example]:
-    """So that a run is the same wherever its file lies."""
-    return [replace(row, id=f"unlabelled-{number}") for number, row in enumerate(rows)]
-
-
-def with_rows(stage: Stage, rows: Sequence[Example]) -> Stage:
-    return replace(stage, unlabelled=[*stage.unlabelled, *numbered(rows)])
-
-
-def report(selection: Selection, found: Screened) -> list[Leak]:
-    """Say how many texts are taken, and give those that would have flattered the score."""
-    counts = {"validation text": len(found.validation), "repeat": found.repeats, "blank": found.blanks}
-    others = ", ".join(counted(count, name) for name, count in counts.items() if count)
-    inform(
-        f"Taking {counted(len(found.rows), 'unlabelled text')}" + (f", and leaving out {others}." if others else ".")
-    )
-    kind = selection.task.kind
-    splits = [selection.chosen] if selection.folds else selection.held_out.splits
-    held_out = {said(kind, row) for rows in splits for row in rows}
-    if not (copies := [row for row in (*found.test, *found.validation) if said(kind, row) in held_out]):
-        return []
-    texts = {said(kind, row) for row in copies}
-    originals = [row for rows in splits for row in rows if said(kind, row) in texts]
-    return [Leak(f"the unlabelled text ({first_few([row.id for row in copies], 3)})", len(copies), originals)]
-
-
 @dataclass(frozen=True)
 class Job:
+    """What one run trains and scores. None of its getters warns: `leakage` and `left_out` hold the notes."""
+
     selection: Selection
     recipe: Recipe
     reads_unlabelled: bool = False
@@ -104,8 +69,8 @@ class Job:
     """Where its labels are hidden, and other rows are scored."""
     best_of: int | None = None
     """Among how many trials its options were chosen on the very rows that it is scored on."""
-    team: tuple["Job", ...] = ()
-    """All the jobs that train one model together, each as it would be alone."""
+    group: tuple["Job", ...] = ()
+    """Its multitask group: all the jobs that train one model together, each as it would be alone."""
     logs: Logs | None = None
     is_trial: bool = False
     """Whether its score chooses the options of a model that is then scored on the test rows."""
@@ -124,109 +89,94 @@ class Job:
 
     @property
     def scores_source(self) -> bool:
-        """Whether the source model itself is scored, which is how options are chosen for zero shots."""
+        """Tell whether the source model itself is scored, which is how options are chosen for zero shots."""
         return self.selection.split == SOURCE_VALIDATION
 
     @property
     def keeps_source_model(self) -> bool:
-        """Whether its model is the source's, which has nothing new to learn of the target."""
-        return self.scores_source or (self.selection.keeps_labels and self.selection.setting.shots == 0)
-
-    def in_fold(self, fold: int) -> "Job":
-        team = tuple(member.in_fold(fold) for member in self.team)
-        recipe = self.fold_recipes[fold] if self.fold_recipes else self.recipe
-        selection = replace(self.scored, fold=fold)
-        return replace(self, selection=selection, recipe=recipe, team=team, fold_recipes=(), swept=None)
-
-    @cached_property
-    def start(self) -> tuple[str, Seen]:
-        """Name the stored weights that it starts from, and read what they have seen."""
-        if stored := self.selection.source_model:
-            return f"the source {stored.name}", seen_by_model(stored.folder)
-        if self.recipe.seen:
-            return f"the model {self.recipe.name}", self.recipe.seen
-        return f"the encoder {self.recipe.encoder}", seen_by_encoder(self.recipe.encoder_folder)
-
-    @cached_property
-    def seen(self) -> SeenRows:
-        name, seen = self.start
-        return self.selection.seen_by(name, [seen])
-
-    @cached_property
-    def scored(self) -> Selection:
-        """Select the rows that it is scored on, which lack any that it is too late to leave out of training."""
-        selection = self.selection
-        selection.check_is_scorable()
-        if self.is_trial and selection.transfer and (caveat := selection.transfer.caveat(selection.split)):
-            raise InputError(f"`sweep=` has no fair rows to choose on. {caveat} Sweep with `setting='full'`.")
-        if not (left_out := self.seen.ids):
-            return selection
-        rows = f"{counted(len(selection.chosen), 'row')} of {self.task.name}"
-        if len(left_out) == len(selection.chosen):
-            raise InputError(
-                f"None of the {rows} can be scored, since {self.seen.name} has seen them. Start from one that has "
-                "not. Or give its task as `source=`, and they are left out before it trains."
-            )
-        return replace(selection, excluded=selection.excluded | left_out)
-
-    @cached_property
-    def partners(self) -> list["Job"]:
-        """List the jobs of the other tasks that it trains with."""
-        return [member for member in self.team if member.task is not self.task]
+        """Tell whether its model is the source's, which has nothing new to learn of the target."""
+        return self.scores_source or (self.selection.protocol.keeps_labels and self.selection.setting.shots == 0)
 
     @cached_property
     def members(self) -> list["Job"]:
-        """List its team as each of them trains in it."""
-        return [replace(member, team=self.team) if member.task is not self.task else self for member in self.team]
+        """List its multitask group as each of them trains in it."""
+        return [self if member.task is self.task else replace(member, group=self.group) for member in self.group]
+
+    def in_fold(self, fold: int) -> "Job":
+        """Narrow a cross-validation to one fold, with the recipe that the fold chose."""
+        group = tuple(member.in_fold(fold) for member in self.group)
+        recipe = self.fold_recipes[fold] if self.fold_recipes else self.recipe
+        selection = replace(self.scored, fold=fold)
+        return replace(self, selection=selection, recipe=recipe, group=group, fold_recipes=(), swept=None)
+
+    # What it trains on
 
     @cached_property
-    def _plain_stage(self) -> Stage:
-        return self.selection.stage(unlabelled=self.reads_unlabelled and self.recipe.reads_unlabelled)
-
-    @cached_property
-    def screening(self) -> Screened | None:
-        """Of its logs, and of the task's own unlabelled rows if the model is to label them."""
-        own = self._plain_stage.unlabelled if self.recipe.self_trains else ()
-        rows = [*own, *(self.logs.rows if self.logs else ())]
-        return screen(self.selection, rows, self._plain_stage) if rows and self.recipe.reads_unlabelled else None
-
-    @cached_property
-    def stage(self) -> Stage:
-        stage = self._plain_stage
-        if (found := self.screening) is not None:
-            stage = with_rows(replace(stage, unlabelled=[]) if self.recipe.self_trains else stage, found.rows)
-        for partner in self.partners:
-            parts = stage.train, stage.validation, stage.unlabelled
-            held_out = partner.selection.held_out
-            train, validation, unlabelled = (held_out.removed_from(rows, self.task.kind) for rows in parts)
-            stage = replace(stage, train=train, validation=validation, unlabelled=unlabelled)
-        return stage
-
-    @cached_property
-    def source_stage(self) -> Stage | None:
-        reads = self.recipe.with_options(self.recipe.options.for_source()).reads_unlabelled
-        stage = self.selection.source_stage(unlabelled=self.reads_unlabelled and reads)
-        if stage and not stage.train:  # Every row of another task was a copy of a held-out one.
-            return None
-        if stage and reads and self.logs:
-            stage = with_rows(stage, screen(self.selection, self.logs.rows, stage).rows)
-        return stage if stage is None or self.source_seed is None else replace(stage, seed=self.source_seed)
-
-    @cached_property
-    def outside_stage(self) -> Stage | None:
-        stage = self.source_stage and self.selection.outside_stage(self.source_stage)
-        return stage if stage and stage.train else None
+    def stages(self) -> Stages:
+        recipe = self.recipe
+        for_source = recipe.with_options(recipe.options.for_source())
+        return Stages(
+            self.selection,
+            TextUse(reads=recipe.reads_unlabelled, source_reads=for_source.reads_unlabelled, labels=recipe.self_trains),
+            unlabelled=self.reads_unlabelled,
+            logs=self.logs.rows if self.logs else None,
+            source_seed=self.source_seed,
+            group=[member.stages for member in self.group],
+        )
 
     @property
-    def source_stages(self) -> list[Stage]:
-        """All that it trains on before its own stage, in order."""
-        return [stage for stage in (self.outside_stage, self.source_stage) if stage]
+    def stage(self) -> Stage:
+        """Give the last stage, which has the task's or the target's rows."""
+        return self.stages.own
 
     @cached_property
-    def final_stage(self) -> Stage:
-        stage = self.selection.final_stage()
-        return with_rows(stage, screened(self.task.kind, self.logs.rows, stage.train, []).rows) if self.logs else stage
+    def start(self) -> Start:
+        """Name the stored weights that it starts from, and read what they have seen."""
+        recipe, encoder = self.recipe, self.recipe.encoder_folder
+        if stored := self.selection.source_model:
+            return Start(f"the source {stored.name}", seen_by_model(stored.folder), encoder)
+        if recipe.seen:
+            return Start(f"the model {recipe.name}", recipe.seen, encoder)
+        return Start(f"the encoder {recipe.encoder}", seen_by_encoder(encoder), encoder)
+
+    @cached_property
+    def left_out(self) -> LeftOut:
+        """Describe what its stages lack, and refuse if that leaves a task nothing to train on."""
+        left_out = left_out_of(self.stages, trains_source=self.recipe.family.carries_over or self.scores_source)
+        for member in self.members:
+            if not member.stage.train and not member.recipe.is_zero_shot:
+                raise InputError(
+                    f"Every training row of {member.task.name} has the text of a row that another of these tasks is "
+                    "scored on, so none is left to train on. Run it alone, without `multitask=True`."
+                )
+        return left_out
+
+    # What it is scored on
+
+    @cached_property
+    def seen(self) -> SeenRows:
+        """Find the rows of its selection that the weights which it starts from have seen."""
+        return seen_by(self.selection, self.start.name, [self.start.seen])
+
+    @cached_property
+    def scored(self) -> Selection:
+        """Select the rows that it is scored on, which lack those."""
+        selection = self.selection
+        self.stages.screening.check_is_scorable()
+        warning = selection.transfer.warning(selection.split) if self.is_trial and selection.transfer else None
+        if warning:
+            raise InputError(f"`sweep=` has no fair rows to choose on. {warning} Sweep with `setting='full'`.")
+        return without_seen(selection, self.seen)
 
     @cached_property
     def unscored(self) -> list[Example]:
-        return self.selection.rows("test") if self.predicts_test else []
+        """Give the test rows that it only predicts."""
+        return self.selection.protocol.rows("test") if self.predicts_test else []
+
+    @cached_property
+    def leakage(self) -> Leakage:
+        """Count its leaks, and refuse if they would belie its setting or leave no row to score."""
+        beyond = read_beyond_setting(self.stages, self.start.encoder)
+        check_few_shot(self.stages, self.start)
+        _ = self.scored
+        return leakage_of(self.stages, self.left_out, self.start, self.seen, beyond)

@@ -10,15 +10,16 @@ from typing import Any
 
 from dialoglue.data.unlabelled import TextFile
 from dialoglue.leakage.encoders import PRETRAINING_FILE, PRETRAINING_FORMAT, read_pretraining, seen_by_encoder
-from dialoglue.leakage.screening import line_screen
+from dialoglue.leakage.logs import line_screen
+from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import in_one_suite
+from dialoglue.leakage.weights import pretraining_rows
 from dialoglue.models.encoder.options import PretrainingOptions
 from dialoglue.models.encoder_choice import with_readable_encoder
 from dialoglue.registry.names import load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.folder import SCRATCH_FOLDER, lock_named_folder
-from dialoglue.runs.leaks import pretraining_rows
 from dialoglue.runs.result import versions
 from dialoglue.splits import SOURCE_VALIDATION, Selection, Setting, as_setting
 from dialoglue.support import processes
@@ -79,7 +80,7 @@ def pretrain(
         selection.check()
     with collect_warnings() as warnings:
         share = max(_HELD_OUT_TEXTS // (len(loaded) + len(paths)), 1)
-        has_test_text = line_screen(row for selection in selections if paths for row in selection.chosen)
+        has_test_text = line_screen(row for selection in selections if paths for row in scored_rows(selection))
         files = [TextFile(path, share, has_test_text) for path in paths]
         keys = with_readable_encoder(keys, selections, files)
         rows = {one.task: _rows(one, selections, unlabelled=unlabelled) for one in selections}
@@ -122,15 +123,16 @@ def pretrain(
 
 def _rows(selection: Selection, together: Sequence[Selection], *, unlabelled: bool) -> list[Example]:
     """Take a task's rows without the test rows of any task. The tasks of one benchmark keep theirs as published."""
-    task = selection.task
-    rows = pretraining_rows(task, selection.setting, selection.seed, unlabelled=unlabelled)
-    for leak in selection.leaks():
-        leak.report(task)
+    task, screening = selection.task, screening_of(selection)
+    rows = pretraining_rows(selection, unlabelled=unlabelled)
+    for note in (*screening.shortfalls(), *(leak.note(task) for leak in screening.leaks())):
+        warn(note)
     for other in together:
         if other is not selection and not in_one_suite([task, other.task]):
-            for leak in other.held_out.leaks_in(f"the text of {task.name}", [rows], task.kind):
-                leak.report(other.task)
-                rows = other.held_out.removed_from(rows, task.kind)
+            held_out = screening_of(other).held_out
+            for leak in held_out.leaks_in(f"the text of {task.name}", [rows], task.kind):
+                warn(leak.note(other.task))
+                rows = held_out.removed_from(rows, task.kind)
     return rows
 
 
@@ -143,7 +145,7 @@ def _held_out(task: Task, setting: Setting, seed: int, share: int) -> list[Seque
     if setting.is_folded:  # Every row is for training or for the test.
         return []
     split, whole = (SOURCE_VALIDATION, setting) if setting.is_transfer else ("validation", Setting())
-    return list(map(task.kind.utterances, Selection(task, whole, seed, split, share).chosen))[:share]
+    return list(map(task.kind.utterances, scored_rows(Selection(task, whole, seed, split, share))))[:share]
 
 
 def _train(

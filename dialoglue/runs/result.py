@@ -10,12 +10,13 @@ from pydantic import ConfigDict, Field, FiniteFloat, TypeAdapter, field_validato
 
 from dialoglue import migrations
 from dialoglue.kinds.slots import INTENT_METRIC
+from dialoglue.leakage.logs import numbered
+from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.models.custom.model import OUTSIDE
 from dialoglue.models.recipes import StoredRecipe
 from dialoglue.predictions.origin import Fingerprint
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.job import LOGS, Job, numbered
-from dialoglue.runs.leaks import leakage_of
+from dialoglue.runs.job import LOGS, Job
 from dialoglue.scoring.score import Interval, Score
 from dialoglue.splits import UNLABELLED, DescribedSetting, Selection, Setting, Stage
 from dialoglue.splits.stored_models import StoredModel
@@ -112,9 +113,9 @@ class Identity(Result):
 
 def identify(job: Job) -> Identity:
     """Describe all that decides the job's output."""
-    leakage = leakage_of(job)
+    leakage = job.leakage
     task, selection, recipe = job.task, job.scored, job.recipe
-    others = {"scored": selection.chosen, **selection.pools()}
+    others = {"scored": scored_rows(selection), **selection.protocol.pools()}
     if job.predicts_test:
         others["predicted"] = job.unscored
     if job.logs:
@@ -136,11 +137,11 @@ def identify(job: Job) -> Identity:
         best_of=job.best_of,
         swept=job.swept,
         fold_changes=[list(chosen.changes) for chosen in job.fold_recipes],
-        refit=_fingerprint(task, job.final_stage.train) if job.refit else None,
+        refit=_fingerprint(task, job.stages.final.train) if job.refit else None,
         schema=stage.schema_digest,
         source_model=selection.source_model.stored if selection.source_model else None,
-        outside_stage=_of_stage(task, job.outside_stage) if job.outside_stage else None,
-        source_stage=_of_stage(task, job.source_stage) if job.source_stage else None,
+        outside_stage=_of_stage(task, job.stages.outside) if job.stages.outside else None,
+        source_stage=_of_stage(task, job.stages.source) if job.stages.source else None,
         multitask={one.task.name: (one.recipe.key, _of_stage(one.task, one.stage)) for one in job.members},
         versions=versions(),
     )
@@ -148,9 +149,9 @@ def identify(job: Job) -> Identity:
 
 def identify_other_system(selection: Selection, name: str) -> Identity:
     """Identify another system's score, of which only the name and the rows are known."""
-    rows = {"scored": selection.chosen}
+    rows = {"scored": scored_rows(selection)}
     if selection.setting != Setting():  # Scoring `full` has to work without the training file.
-        rows |= {"train": selection.rows("train"), **selection.pools()}
+        rows |= {"train": screening_of(selection).for_training("train"), **selection.protocol.pools()}
     recipe = StoredRecipe(name=name, model=OUTSIDE, options={})
     return Identity(**_of_selection(selection), model=name, recipe=recipe, data=_fingerprints(selection.task, rows))
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field, InstanceOf
 
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.metrics.intervals import FEWEST_TRUSTED
 from dialoglue.models.families import ENCODER
 from dialoglue.models.trained import TrainedModel
@@ -27,7 +28,6 @@ from dialoglue.runs.evaluation import (
 from dialoglue.runs.experiment import Case, Experiment
 from dialoglue.runs.folder import TARGET_ONLY_FILE, TEST_PREDICTIONS_FILE, RunFolder, lock_job_folder
 from dialoglue.runs.job import Files, Job
-from dialoglue.runs.leaks import report_leaks
 from dialoglue.runs.result import Control, Identity, RunResult, identify
 from dialoglue.runs.summary import SuiteAverage, Summary, TransferMean, suite_averages, summarise, transfer_means
 from dialoglue.runs.sweep import SweepRow, run_sweep
@@ -157,6 +157,7 @@ def _run_job(job: Job, experiment: Experiment, trainer: Trainer) -> RunResult:
     """Do the job under its folder's lock, unless that holds its result already."""
     with collect_warnings() as warnings:
         identity = identify(job)
+        job.leakage.notes.show()
         with lock_job_folder(experiment.out, job, identity) as folder:
             if finished := folder.result():
                 inform(f"{job}: already finished.")
@@ -218,7 +219,7 @@ def _train_and_score(
 def _announce(job: Job) -> None:
     """Say what is about to train, and what will limit its score."""
     if job.selection.folds:
-        inform(f"{job}: {job.selection.folds} folds of {counted(len(job.selection.chosen), 'row')}.")
+        inform(f"{job}: {job.selection.folds} folds of {counted(len(scored_rows(job.selection)), 'row')}.")
     else:
         inform(f"{job}: training on {counted(len(job.stage.train), 'row')}.")
     if job.recipe.family.intents_only:
@@ -244,9 +245,9 @@ def _scored_control(evaluator: Evaluator, folder: RunFolder, control: ControlPre
 
 
 def _fold_scores(job: Job, assessment: Assessment) -> list[float]:
-    by_id = dict(zip((row.id for row in job.scored.chosen), assessment.predictions, strict=True))
+    by_id = dict(zip((row.id for row in scored_rows(job.scored)), assessment.predictions, strict=True))
     folds = (job.in_fold(fold).selection for fold in range(job.selection.folds or 0))
-    parts = (Evaluator(fold) for fold in folds if fold.chosen)
+    parts = (Evaluator(fold) for fold in folds if scored_rows(fold))
     main = assessment.score.main_metric  # A fold of a joint task may have no row with an intent.
     return [part.compare([by_id[row.id] for row in part.gold]).metrics.get(main, 0.0) for part in parts]
 
@@ -358,6 +359,6 @@ def fit(
         options=options,
     )
     job = experiment.unscored_job()
-    warn_of_single_examples(job.selection.drawn_from)
-    report_leaks(job)
+    warn_of_single_examples(job.selection.protocol.drawn_from)
+    job.left_out.notes.show()
     return Trainer().train(job)

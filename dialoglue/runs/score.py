@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from dialoglue.leakage.screening import screening_of
 from dialoglue.predictions.records import Reading
 from dialoglue.predictions.rows import Predictions
 from dialoglue.registry.tasks import TaskLike
@@ -15,6 +16,7 @@ from dialoglue.scoring.score import Score
 from dialoglue.splits import Selection, Setting
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest, list_digest
+from dialoglue.support.notices import warn
 from dialoglue.types import Record
 
 
@@ -129,6 +131,9 @@ def store_as_run(
     evaluator, assessment = assessed(selection, predictions, reading)
     selection = evaluator.selection
     records = list(filter(None, assessment.predictions))
+    if selection.split != "train":  # Otherwise the score has these notes.
+        for note in screening_of(selection).shortfalls():
+            warn(note)
     result = RunResult.of(assessment.score, identify_other_system(selection, name))
     key = digest([str(result.signature), list_digest(map(str, records))])
     group = [name, str(selection.setting), *{selection.split} - {"test"}]

@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.models.recipes import Recipe
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.checks import refuse_unused_sweep, warn_of_unused_options
@@ -250,7 +251,7 @@ class _SweepInFolds(_Sweep):
         super().__init__(experiment)
         self._trainer, self._folds = trainer, experiment.folds or 0
         for job, fold in product(jobs_in(self._trials[0][1]), range(self._folds)):
-            if not replace(job.selection, fold=fold, split="validation").chosen:
+            if not scored_rows(replace(job.selection, fold=fold, split="validation")):
                 raise InputError(
                     f"{job.task.name} has too few rows for `sweep=` under `folds=`: fold {fold + 1} has none to spare "
                     "for choosing options. Leave out `sweep=`, or add rows."
@@ -296,7 +297,7 @@ class _SweepInFolds(_Sweep):
                 scores.append([fmean(one.scores[fold] for one in scored) for fold in range(self._folds)])
         chosen = tuple(recipes[in_fold.index(max(in_fold))] for in_fold in zip(*scores, strict=True))
         recipe = replace(job.recipe, changes=self._changes_tried(job, recipes))
-        return replace(job, recipe=recipe, team=(), fold_recipes=chosen, swept=len(self._trials))
+        return replace(job, recipe=recipe, group=(), fold_recipes=chosen, swept=len(self._trials))
 
     def _changes_tried(self, job: Job, recipes: Sequence[Recipe]) -> tuple[str, ...]:
         """Name all the values of each swept key, since the score is of the search and not of one value."""

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.runs.folder import lock_source_folder
 from dialoglue.runs.job import Job
@@ -50,13 +51,13 @@ class Trainer:
     def train(self, job: Job, source_keys: Sequence[str] = (), scratch: Path | None = None) -> TrainedModel:
         """Train the job's model. `source_keys` name the source models that it starts from."""
         recipe = job.recipe
-        if job.team:
+        if job.group:
             return self._multitask_model(job, scratch)
-        if not recipe.family.carries_over and job.selection.meets_new_labels and not job.scores_source:
+        if not recipe.family.carries_over and job.selection.protocol.meets_new_labels and not job.scores_source:
             warn(f"{recipe.name} has no weights to carry over, so it does not train on the source.")
         if job.keeps_source_model:
             return self._unchanged_source_model(job, source_keys)
-        start = self._source_model(job, job.source_stages, source_keys) if recipe.family.carries_over else None
+        start = self._source_model(job, job.stages.earlier, source_keys) if recipe.family.carries_over else None
         return TrainedModel.fitted(recipe, _with_replay_rows(job), scratch, start)
 
     def folder_of(self, model: TrainedModel) -> Path | None:
@@ -67,7 +68,7 @@ class Trainer:
         """Give the source model as it is. All the languages of a task score this one model, which is opened once."""
         key = keys[-1] if keys else ""
         if not key or key not in self._unchanged:
-            self._unchanged = {key: self._trained_source(job, job.source_stages, keys)}
+            self._unchanged = {key: self._trained_source(job, job.stages.earlier, keys)}
         return self._unchanged[key]
 
     def _multitask_model(self, job: Job, scratch: Path | None) -> TrainedModel:
@@ -75,9 +76,9 @@ class Trainer:
 
         The others then report the first one's time and warnings as well.
         """
-        place = [other.task for other in job.team].index(job.task)
+        place = [other.task for other in job.group].index(job.task)
         for earlier in self._multitask:
-            if earlier.jobs == job.team:
+            if earlier.jobs == job.group:
                 for message in earlier.warnings:
                     warn(message)
                 earlier.models[place].training["shared_seconds"] = round(earlier.seconds, 1)
@@ -85,7 +86,7 @@ class Trainer:
         started, members = time.monotonic(), [(other.recipe, other.stage) for other in job.members]
         with collect_warnings() as warnings:
             models = TrainedModel.fitted_together(members, job.selection.seed, scratch)
-        latest = _Multitask(job.team, models, time.monotonic() - started, warnings)
+        latest = _Multitask(job.group, models, time.monotonic() - started, warnings)
         self._multitask = [*self._multitask, latest][-(job.selection.folds or 1) :]
         return models[place]
 
@@ -111,7 +112,7 @@ class Trainer:
             return fitted()
         if not recipe.family.saves:
             return self._unsaved_source(keys, fitted)
-        is_other_task = job.selection.setting.target is None or len(stages) < len(job.source_stages)
+        is_other_task = job.selection.setting.target is None or len(stages) < len(job.stages.earlier)
         with lock_source_folder(self._out, job, source, keys[-1], is_other_task=is_other_task) as folder:
             if not folder.has_model():
                 folder.begin()
@@ -138,9 +139,9 @@ def _with_replay_rows(job: Job) -> Stage:
     A few shots lack most labels, and a model would lose those. A model that carries nothing over gets all of the
     source's rows.
     """
-    if not job.selection.keeps_labels or job.source_stage is None:
+    if not job.selection.protocol.keeps_labels or job.stages.source is None:
         return job.stage
-    kind, rows = job.task.kind, job.source_stage.train
+    kind, rows = job.task.kind, job.stages.source.train
     if job.recipe.family.carries_over:
         rows = covering(kind, rows, beside=job.stage.train)
     return replace(job.stage, train=[*job.stage.train, *rows])
@@ -151,9 +152,9 @@ def refit(job: Job, scored: TrainedModel, scratch: Path) -> TrainedModel:
 
     With none left to validate on, it takes over what the scored model's validation chose.
     """
-    inform(f"Now the final model, on all {counted(len(job.final_stage.train), 'row')}.")
+    inform(f"Now the final model, on all {counted(len(job.stages.final.train), 'row')}.")
     recipe = job.recipe.with_options(job.recipe.options.for_refit(scored.training))
-    model = TrainedModel.fitted(recipe, job.final_stage, scratch)
+    model = TrainedModel.fitted(recipe, job.stages.final, scratch)
     model.threshold, model.calibration = scored.threshold, scored.calibration
     return model
 
@@ -194,7 +195,7 @@ def train_and_predict(
     """Train the job's model and predict its scored rows, and time both."""
     started = time.monotonic()
     model = trainer.train(job, source_keys, scratch)
-    predictions, training = predictions_of(model, job.scored.chosen), model.training
+    predictions, training = predictions_of(model, scored_rows(job.scored)), model.training
     seconds = time.monotonic() - started + training.get("resumed_seconds", 0) + training.get("shared_seconds", 0)
     return Predicted(predictions=predictions, training=training, seconds=seconds), model
 
@@ -208,7 +209,9 @@ def predict_control(job: Job, scratch: Path, predicted: Predicted) -> ControlPre
     inform("Now the control, on the target's rows alone.")
     recipe = job.recipe.with_options(job.recipe.options.for_control(predicted.training.get("steps", 0)))
     model = TrainedModel.fitted(recipe, job.stage, scratch / "target-only")
-    return ControlPredicted(predictions=predictions_of(model, job.scored.chosen), steps=model.training.get("steps"))
+    return ControlPredicted(
+        predictions=predictions_of(model, scored_rows(job.scored)), steps=model.training.get("steps")
+    )
 
 
 def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, trainer: Trainer) -> CrossValidated:
@@ -264,5 +267,5 @@ def _stored_fold(path: Path) -> _FinishedFold | None:
 
 
 def _in_order(job: Job, parts: Sequence[Sequence[Record]]) -> list[Record]:
-    places = {row.id: place for place, row in enumerate(job.scored.chosen)}
+    places = {row.id: place for place, row in enumerate(scored_rows(job.scored))}
     return sorted((record for part in parts for record in part), key=lambda record: places.get(record["id"], -1))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from dialoglue.kinds.base import Comparison
 from dialoglue.kinds.slots import INTENT_METRIC
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.metrics.measures import Measure
@@ -18,8 +19,7 @@ from dialoglue.scoring.official.entries import official_metrics
 from dialoglue.scoring.score import METRICS_VERSION, Score, Signature
 from dialoglue.splits import TARGET_VALIDATION, UNLABELLED, Selection, Setting
 from dialoglue.splits.history import History
-from dialoglue.splits.published import INNER_ADVICE
-from dialoglue.splits.selection import OUTSIDE_SPLITS
+from dialoglue.splits.names import INNER_ADVICE, OUTSIDE_SPLITS
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import RESULT_FILE
@@ -48,7 +48,7 @@ class Evaluator:
                 f"The test labels of {task.name} are hidden. Score with `split={instead!r}`. For the leaderboard, "
                 "`run` predicts the test rows with any model, and a submission is written from those runs."
             )
-        self.selection, self.task, self.gold = selection, task, selection.chosen
+        self.selection, self.task, self.gold = selection, task, scored_rows(selection)
         if split == "validation" and setting.is_folded:
             raise InputError(f"The setting {setting} has no validation rows. {INNER_ADVICE}")
         if not self.gold:
@@ -96,8 +96,8 @@ class Evaluator:
             comparison = self.compare(read.records)
             for message in comparison.warnings:
                 warn(message)
-            if self._transfer and (caveat := self._transfer.caveat(self.selection.split)):
-                warn(caveat)
+            if self._transfer and (warning := self._transfer.warning(self.selection.split)):
+                warn(warning)
             is_whole_task = self.selection.setting.target is None and not self.selection.is_in_source
             official = official_metrics(self.task, self.gold, read.records) if is_whole_task else {}
         score = Score(
@@ -162,7 +162,7 @@ class Evaluator:
             setting=None if setting == Setting() else str(replace(setting, source_without=())),
             source_without=selection.outside.without if selection.outside else (),
             fold=selection.seed if setting.is_folded else None,
-            sample=selection.seed if selection.limit_seed or setting.is_sampled else None,
+            sample=selection.seed if setting.is_sampled else None,
             missing=read.missing or None,
             normalize=read.normalized is not None,
             matched_to_gold=read.matched_to_gold or None,

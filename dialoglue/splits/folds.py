@@ -15,8 +15,6 @@ from dialoglue.types import Example
 from dialoglue.types.row_hashes import copy_hashes, dialogue_trace, row_hashes, units_of, version_1_row_hashes
 from dialoglue.types.same_rows import copy_marks
 
-ALL = "all"
-"""The split of every labelled row."""
 _T = TypeVar("_T")
 _VALIDATION_PARTS = 10
 _LEAST_TO_SPARE = 4

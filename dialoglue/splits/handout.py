@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from dialoglue.kinds import Kind
 from dialoglue.kinds.passage import SECOND_TEXT, optional_strings
-from dialoglue.splits.selection import TRAINING_SPLITS, Selection
+from dialoglue.splits.names import TRAINING_SPLITS
+from dialoglue.splits.selection import Selection
 from dialoglue.support.files import digest
 from dialoglue.types import Example
 
@@ -41,7 +42,7 @@ def handout_of(selection: Selection) -> dict[str, Example]:
     """
     if selection.task.is_shipped or selection.split in TRAINING_SPLITS:
         return {}
-    kind, rows = selection.task.kind, selection.rows(selection.split)
+    kind, rows = selection.task.kind, selection.protocol.rows(selection.split)
     if all(row.target is None for row in rows):
         return {}
     if kind.dialogues:

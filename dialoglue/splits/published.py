@@ -3,14 +3,12 @@
 from dialoglue.data.datasets.split_rules import REGIMES, fold_of
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.tasks import Task
+from dialoglue.splits.names import INNER_TRAIN, INNER_VALIDATION
 from dialoglue.splits.sampling import limited
 from dialoglue.splits.setting import Setting
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example
 
-INNER_SPLITS = INNER_TRAIN, INNER_VALIDATION = "inner-train", "inner-validation"
-"""The training rows in two parts, to choose options by: every other row is a test row."""
-INNER_ADVICE = f"To choose options, train on `split={INNER_TRAIN!r}` and score `split={INNER_VALIDATION!r}`."
 _INNER_VALIDATION_SHARE = 0.2
 
 

@@ -9,7 +9,6 @@ from dialoglue.kinds.base import intent_of, unit_name
 from dialoglue.registry.tasks import Task
 from dialoglue.splits.setting import Setting
 from dialoglue.support.errors import counted, first_few
-from dialoglue.support.notices import warn
 from dialoglue.types import Example
 from dialoglue.types.row_hashes import units_of
 
@@ -17,14 +16,36 @@ Unit = list[Example]
 """Rows that are sampled together: one row, or the turns of a dialogue."""
 
 
-def within_budget(task: Task, rows: list[Example], setting: Setting, seed: int, *, warns: bool) -> list[Example]:
+def within_budget(task: Task, rows: list[Example], setting: Setting, seed: int) -> list[Example]:
+    """Draw the setting's shots or fraction of the rows, or give them all if it has neither."""
     if not setting.is_sampled:
         return rows
-    ranked = _ranked(task.kind, rows, seed)
+    return _in_order(rows, _budget(task, _ranked(task.kind, rows, seed), setting))
+
+
+def shortfalls(task: Task, rows: list[Example], setting: Setting, seed: int) -> list[str]:
+    """Describe the labels that a sampled setting leaves without one of these rows, and those with too few."""
+    ranked, unit, notes = _ranked(task.kind, rows, seed), unit_name(task.kind), []
     chosen = _budget(task, ranked, setting)
-    if warns:
-        _warn_of_shortfall(task, ranked, chosen, setting)
-    return _in_order(rows, chosen)
+    absent = sorted(_needing_rows(task, ranked) - _needing_rows(task, chosen))
+    if chosen and absent:
+        budget = f"`shots={setting.shots}`" if setting.fraction is None else f"`fraction={setting.fraction:g}`"
+        note = f"{budget} leaves {counted(len(absent), 'label')} without a training row: {first_few(absent)}."
+        if setting.fraction is None:
+            note += f" On this task, it is {counted(len(chosen), unit)} in all."
+        notes.append(note)
+    groups = _groups(task, list({id(one): one for one in chosen}.values()))  # One may be in several groups.
+    short = [
+        f"{name or task.name} has {len(units):,}"
+        for name, units in sorted(groups.items())
+        if len(units) < (setting.shots or 0)
+    ]
+    if short:
+        notes.append(
+            f"`shots={setting.shots}` asks for more training {unit}s than there are, so all are used: "
+            f"{first_few(short)}."
+        )
+    return notes
 
 
 def limited(task: Task, rows: Sequence[Example], seed: int, limit: int) -> list[Example]:
@@ -72,25 +93,6 @@ def _budget(task: Task, ranked: list[Unit], setting: Setting) -> list[Unit]:
     if setting.fraction is not None:
         return ranked[: max(1, round(setting.fraction * len(ranked)))]
     return [unit for group in _groups(task, ranked).values() for unit in group[: setting.shots]]
-
-
-def _warn_of_shortfall(task: Task, whole: list[Unit], chosen: list[Unit], setting: Setting) -> None:
-    groups = _groups(task, list({id(unit): unit for unit in chosen}.values()))  # One may be in several groups.
-    if chosen and (absent := sorted(_needing_rows(task, whole) - _needing_rows(task, chosen))):
-        budget = f"`shots={setting.shots}`" if setting.fraction is None else f"`fraction={setting.fraction:g}`"
-        why = f" On this task, it is {counted(len(chosen), unit_name(task.kind))} in all." * (setting.fraction is None)
-        warn(f"{budget} leaves {counted(len(absent), 'label')} without a training row: {first_few(absent)}.{why}")
-    if setting.shots is None:
-        return
-    if short := [
-        f"{name or task.name} has {len(units):,}"
-        for name, units in sorted(groups.items())
-        if len(units) < setting.shots
-    ]:
-        warn(
-            f"`shots={setting.shots}` asks for more training {unit_name(task.kind)}s "
-            f"than there are, so all are used: {first_few(short)}."
-        )
 
 
 def _needing_rows(task: Task, units: Sequence[Unit]) -> set[str]:

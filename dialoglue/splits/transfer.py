@@ -64,13 +64,6 @@ class Transfer(ABC):
         schemas = [self.source_schema, *([self.outside.schema] if self.outside else [])]
         return {name for schema in schemas for name in (*schema.labels, *schema.slots)}
 
-    def budget(self, split: str, seed: int, screen: Screen = list, *, warns: bool) -> list[Example]:
-        return within_budget(self._task, screen(self.target(split)), self._setting, seed, warns=warns)
-
-    def unlabelled(self, seed: int, screen: Screen) -> list[Example]:
-        labelled = {row.id for row in self.budget("train", seed, screen, warns=False)}
-        return [row for row in self.target("train") if row.id not in labelled]
-
     def tuning_rows(self) -> list[Example]:
         """All of the target's validation rows that are not shots."""
         return self.target("validation")
@@ -78,7 +71,7 @@ class Transfer(ABC):
     def scored_part(self, prediction: Record) -> Record:
         return prediction
 
-    def caveat(self, split: str) -> str | None:
+    def warning(self, split: str) -> str | None:
         """Whatever flatters a score on this split of the target."""
         return None
 
@@ -96,11 +89,6 @@ class FromOutside(Transfer):
 
     def target(self, split: str) -> list[Example]:
         return self._task.split(split)
-
-    def budget(self, split: str, seed: int, screen: Screen = list, *, warns: bool) -> list[Example]:
-        if split == "train" and self._setting.name != "full":
-            return self._task.split(self._setting.name)
-        return super().budget(split, seed, screen, warns=warns)
 
     @property
     def source_schema(self) -> Schema:
@@ -177,6 +165,20 @@ class ByDomain(Transfer):
     def target(self, split: str) -> list[Example]:
         return [row for row, domains in self._with_domains(split) if self.domain in domains]
 
+    def budget(self, split: str, seed: int, screen: Screen = list) -> list[Example]:
+        """Give the target's training or validation rows that the setting's shots or fraction take."""
+        return within_budget(self._task, screen(self.target(split)), self._setting, seed)
+
+    @property
+    def draws_shots(self) -> bool:
+        """Tell whether the budget is a seeded sample, which may fall short, and not a published choice of rows."""
+        return True
+
+    def left_out(self, seed: int, screen: Screen) -> list[Example]:
+        """Give the target's training rows that the budget does not take."""
+        labelled = {row.id for row in self.budget("train", seed, screen)}
+        return [row for row in self.target("train") if row.id not in labelled]
+
     @cached_property
     def source_schema(self) -> Schema:
         return self._schema_of(self.source("train"))
@@ -211,13 +213,17 @@ class Coach(ByDomain):
         rows = super().target(COACH_SPLIT)
         return rows[_COACH_HELD_ROWS:] if split == "test" else rows[:_COACH_HELD_ROWS]
 
-    def budget(self, split: str, seed: int, screen: Screen = list, *, warns: bool) -> list[Example]:
+    def budget(self, split: str, seed: int, screen: Screen = list) -> list[Example]:
         rows, fraction = self.target(split), self._setting.fraction
         shots = self._setting.shots if fraction is None else max(1, round(fraction * len(rows)))
         return rows[:shots] if split == "train" else rows[shots:]
 
+    @property
+    def draws_shots(self) -> bool:
+        return False
+
     def tuning_rows(self) -> list[Example]:
-        return self.budget("validation", 0, warns=False)
+        return self.budget("validation", 0)
 
     @cached_property
     def target_schema(self) -> Schema:
@@ -237,13 +243,17 @@ class PublishedBudgets(ByDomain):
         if self._setting.shots and str(self._setting.shots) not in budgets:
             raise InputError(f"{self._task.name} has published rows for `shots=` of {' and '.join(budgets)} only.")
 
-    def budget(self, split: str, seed: int, screen: Screen = list, *, warns: bool) -> list[Example]:
+    def budget(self, split: str, seed: int, screen: Screen = list) -> list[Example]:
         if self._setting.shots:
             return self.target(f"{split}-{self._setting.shots}")
-        return super().budget(split, seed, screen, warns=warns)
+        return super().budget(split, seed, screen)
 
-    def unlabelled(self, seed: int, screen: Screen) -> list[Example]:
-        labelled = {row.text for row in self.budget("train", seed, screen, warns=False)}
+    @property
+    def draws_shots(self) -> bool:
+        return not self._setting.shots
+
+    def left_out(self, seed: int, screen: Screen) -> list[Example]:
+        labelled = {row.text for row in self.budget("train", seed, screen)}
         return [row for row in self.target("train") if row.text not in labelled]
 
 
@@ -319,7 +329,7 @@ class Languages(ByDomain):
     def seen_labels(self) -> None:
         return None
 
-    def caveat(self, split: str) -> str | None:
+    def warning(self, split: str) -> str | None:
         if split == "test" or not isinstance(self._task, SubsetTask) or self.source("validation"):
             return None
         return (
@@ -350,9 +360,3 @@ def each_target(task: Task, setting: Setting) -> list[Setting]:
         [setting.target] if setting.target in known else known if setting.target == "all" else setting.target.split(",")
     )
     return [replace(setting, target=by_domain(task, replace(setting, target=name.strip())).domain) for name in names]
-
-
-def transfer_of(task: Task, setting: Setting) -> Transfer | None:
-    if setting.target is not None:
-        return by_domain(task, setting)
-    return None if setting.source is None else FromOutside(task, setting)

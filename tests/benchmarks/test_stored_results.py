@@ -73,7 +73,7 @@ def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
     selection = Selection(load_task(result.task), stored.setting_of(result), result.seed)
     kind = selection.task.kind.name
     changes = dict(change.split("=") for change in result.changes)
-    todays = resolve_recipe(result.model, kind, overrides=changes, transfer=selection.meets_new_labels)
+    todays = resolve_recipe(result.model, kind, overrides=changes, transfer=selection.protocol.meets_new_labels)
     assert Recipe.from_stored(result.recipe, kind) == todays
     assert_holds(result.to_json(), written, path.name)
 

@@ -7,6 +7,7 @@ import pytest
 
 import dialoglue
 from dialoglue import InputError
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.splits import Selection
 from dialoglue.types.same_rows import copied, trace_of
 from helpers.toy_tasks import slot_row, write_lines
@@ -49,7 +50,7 @@ def test_a_scripted_opening_makes_no_copy(cli, make_card):
     assert (run["leaked_rows"], run["data"]["train"]["rows"]) == (0, 30)
     assert dialoglue.evaluate(run["dir"], card)["seen_rows"] == 0
     task = dialoglue.load_task(card)
-    assert sorted(len(Selection(task, split="all", folds=3, fold=n).chosen) for n in range(3)) == [15, 20, 20]
+    assert sorted(len(scored_rows(Selection(task, split="all", folds=3, fold=n))) for n in range(3)) == [15, 20, 20]
 
 
 @pytest.mark.parametrize("opening", [("hi", *SCRIPT[1:]), ("is anybody there at all", *SCRIPT)])
@@ -62,7 +63,8 @@ def test_another_opening_hides_no_copy(cli, make_card, opening):
     assert dialoglue.evaluate("m", card)["rows"] == 5
     task = dialoglue.load_task(card)
     folds = [
-        {row.context["dialogue"] for row in Selection(task, split="all", folds=8, fold=n).chosen} for n in range(8)
+        {row.context["dialogue"] for row in scored_rows(Selection(task, split="all", folds=8, fold=n))}
+        for n in range(8)
     ]
     assert {"a0", "copy"} in folds
 

@@ -7,6 +7,7 @@ import pytest
 
 import dialoglue
 from dialoglue import InputError, Setting
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.splits import Selection
 from helpers.toy_tasks import dialogue, parse_row, slot_row, write_lines
 
@@ -227,7 +228,7 @@ def test_pretraining_reads_no_test_row_of_the_tasks_that_it_is_given(cli, task, 
 def folds_of(path, said):
     write_lines(path, [{"text": text, "label": "ab"[int(text.rstrip("?")[-1]) % 2]} for text in said])
     task = dialoglue.load_task(path)
-    return [{row.text for row in Selection(task, split="all", folds=3, fold=fold).chosen} for fold in range(3)]
+    return [{row.text for row in scored_rows(Selection(task, split="all", folds=3, fold=fold))} for fold in range(3)]
 
 
 def test_copies_with_other_punctuation_share_a_fold_and_move_no_other_row(tmp_path):

@@ -12,7 +12,9 @@ from safetensors.numpy import save_file
 import dialoglue
 from dialoglue import InputError, Setting
 from dialoglue.kinds import KINDS
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.leakage.seen import Seen, SeenTexts
+from dialoglue.leakage.seen_rows import seen_by
 from dialoglue.splits import Selection
 from helpers.toy_tasks import write_lines
 
@@ -176,9 +178,9 @@ def test_a_short_turn_in_unlabelled_text_is_no_row_and_texts_of_emoji_stay_disti
 @pytest.mark.parametrize(("benchmarks", "count"), [({"demo-slots"}, 0), ({"demo-slots", "hwu"}, 1), (None, 1)])
 def test_the_training_text_of_its_own_suite_is_no_leak_for_a_benchmark(benchmarks, count):
     selection = Selection(dialoglue.load_task("demo-intents"))
-    texts = SeenTexts.of(KINDS["intent"], selection.chosen[:1])
+    texts = SeenTexts.of(KINDS["intent"], scored_rows(selection)[:1])
     seen = Seen(unlabelled=texts, benchmarks=benchmarks and frozenset(benchmarks))
-    assert len(selection.seen_by("an encoder", [seen]).ids) == count
+    assert len(seen_by(selection, "an encoder", [seen]).ids) == count
 
 
 def test_a_damaged_record_of_pretraining_is_named(cli, tiny_encoder):

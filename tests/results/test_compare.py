@@ -1,5 +1,6 @@
 """Two systems' predictions or runs: the test, what changed, and the gate."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from scipy.stats import binomtest
 import dialoglue
 from dialoglue.runs.score import store_as_run
 from dialoglue.splits import Selection
+from dialoglue.splits.sampling import limited
 from dialoglue.support.errors import InputError
 from helpers.toy_tasks import dialogue, parse_row, slot_row, write_lines
 
@@ -163,11 +165,15 @@ def test_a_limit_draws_the_same_rows_for_every_seed(cli):
         assert (result["rows"], len(result["b"]["scores"])) == (6, 3)
 
 
-def test_what_the_release_drew_for_a_seed_is_still_scored(cli, card):
-    former = Selection(dialoglue.load_task(card), seed=3, limit=4, limit_seed=3)
-    records = [{"id": row.id, "label": "a"} for row in former.chosen]
-    assert {row["id"] for row in records} != {row["id"] for row in dialoglue.export(card, limit=4, seed=3)}
-    run, flags = store_as_run(former, records, "old", Path("runs")), ("--limit", 4, "--seed", 3, "--json")
-    for given in (run.dir, written("old", records)):
-        assert "limit:4|sample:3" in cli("score", card, given, *flags).json["signature"]
-    assert cli("compare", card, run.folder.parent, "old.jsonl", *flags).json["a"]["mean"] == run.value
+def test_a_run_whose_seed_drew_the_limits_rows_is_reported_but_not_scored_again(cli, card):
+    task = dialoglue.load_task(card)
+    drawn = limited(task, task.split("test"), 3, 4)
+    assert {row.id for row in drawn} != {row["id"] for row in dialoglue.export(card, limit=4, seed=3)}
+    others = frozenset(row.id for row in task.split("test") if row not in drawn)
+    records = [{"id": row.id, "label": "a"} for row in drawn]
+    run = store_as_run(Selection(task, seed=3, excluded=others), records, "old", Path("runs"))
+    path = run.folder / "result.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"limit": 4, "left_out_ids": []}))
+    assert "old" in cli("report", "runs").out
+    refusal = cli("score", card, run.dir, "--limit", 4, "--seed", 3)
+    assert refusal.code == 2 and "each seed drew its own rows" in refusal.err

@@ -6,6 +6,7 @@ import pytest
 
 import dialoglue
 from dialoglue import InputError, Setting
+from dialoglue.leakage.screening import screening_of
 from dialoglue.splits import Selection
 from helpers.bike_places import OFF_TOPIC, PLACES, QUICK, WORDINGS, card_of, rows_of
 from helpers.toy_tasks import slot_row, write_lines
@@ -110,7 +111,10 @@ def test_intents_that_the_shots_miss_are_warned_of_and_unknown(tmp_path, tiny_en
 def test_a_label_that_only_the_card_describes_outlasts_folds_and_refit(make_card):
     card = make_card("multilabel", rows_of("multilabel", PLACES), extra='descriptions.lost = "I lost something"')
     task = dialoglue.load_task(card)
-    for stage in (Selection(task).final_stage(), Selection(task, split="all", folds=2, fold=0).stage()):
+    for stage in (
+        Selection(task).protocol.final_stage(),
+        screening_of(Selection(task, split="all", folds=2, fold=0)).stage(),
+    ):
         assert ("lost" in stage.schema.labels, stage.schema.descriptions["lost"]) == (True, "I lost something")
 
 

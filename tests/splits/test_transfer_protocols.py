@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import dialoglue
 from dialoglue import InputError, Setting
+from dialoglue.leakage.screening import scored_rows
 from dialoglue.splits import Selection, each_target
 from helpers.toy_tasks import write_card
 
@@ -16,7 +17,7 @@ load_task = cache(dialoglue.load_task)
 
 
 def select(task, split, setting, seed):
-    return Selection(task, setting, seed, split).chosen
+    return scored_rows(Selection(task, setting, seed, split))
 
 
 def check_no_leak(task, setting, seed):

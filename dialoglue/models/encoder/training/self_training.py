@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from dialoglue.kinds import KINDS
-from dialoglue.leakage.screening import screened
+from dialoglue.leakage.logs import screened
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.options import SelfTrainingOptions

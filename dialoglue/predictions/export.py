@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dialoglue.data.table_writing import RECORD_FORMATS, SPREADSHEET_FORMATS, write_records
+from dialoglue.leakage.screening import screening_of
 from dialoglue.registry.cards import SPLITS
 from dialoglue.registry.destinations import check_file
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TaskLike
 from dialoglue.splits import Selection, Setting
 from dialoglue.splits.handout import handout_of
-from dialoglue.splits.published import INNER_ADVICE
+from dialoglue.splits.names import INNER_ADVICE
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import warn
 from dialoglue.support.outputs import format_of, writing
@@ -31,7 +32,7 @@ def export(
     limit: int | None = None,
     labels: bool = True,
 ) -> list[Record]:
-    """The records of a split.
+    """Give the records of a split.
 
     Args:
         task: A task's name, the path of its card or its data, or a `Task`.
@@ -49,10 +50,12 @@ def export(
         ['id', 'text']
     """
     selection = Selection.of(task, setting, seed, split, limit)
-    kind, rows = selection.task.kind, selection.chosen
+    screening = screening_of(selection)
+    kind, rows = selection.task.kind, screening.scored
     if split == "validation" and selection.setting.is_folded:
         warn(f"The setting {setting} has no validation rows. {INNER_ADVICE}")
-    selection.say_what_is_left_out()
+    for note in screening.notes_on_export():
+        warn(note)
     if labels:
         return list(map(kind.write, rows))
     if handout := handout_of(selection):
@@ -87,7 +90,7 @@ def _check_offsets_last(records: Sequence[Record]) -> None:
 
 
 def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 0) -> "DatasetDict":
-    """The train, validation and test records as a `datasets.DatasetDict`.
+    """Give the train, validation and test records as a `datasets.DatasetDict`.
 
     Args:
         task: A task's name, the path of its card or its data, or a `Task`.

@@ -1,0 +1,122 @@
+"""Unlabelled text without its leaks: logs, and the lines of files that an encoder is pretrained on."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from dialoglue.kinds import Kind
+from dialoglue.leakage.held_out import Leak
+from dialoglue.leakage.screening import Screening
+from dialoglue.splits import ALL, Stage
+from dialoglue.support.errors import counted, first_few
+from dialoglue.types import Example, text_key
+from dialoglue.types.example import is_blank
+from dialoglue.types.row_hashes import text_hash
+from dialoglue.types.same_rows import is_telling
+
+
+class Screened(NamedTuple):
+    """Unlabelled rows, sorted into those that a model may read and the others."""
+
+    rows: list[Example]
+    """Without any answers."""
+    test: list[Example]
+    """Those that were left out for having the text of a test row."""
+    validation: list[Example]
+    repeats: int
+    """Of a labelled row, or of an earlier text."""
+    blanks: int
+
+    @property
+    def summary(self) -> str:
+        """Say how many texts are taken, and how many are of no use. Copies of scored rows have a note of their own."""
+        counts = {"validation text": len(self.validation), "repeat": self.repeats, "blank": self.blanks}
+        others = ", ".join(counted(count, name) for name, count in counts.items() if count)
+        taken = f"Taking {counted(len(self.rows), 'unlabelled text')}"
+        return f"{taken}, and leaving out {others}." if others else f"{taken}."
+
+
+def screened(
+    kind: Kind,
+    rows: Iterable[Example],
+    labelled: Sequence[Example],
+    validation: Sequence[Example],
+    test: Sequence[Example] = (),
+) -> Screened:
+    """Sort out unlabelled rows.
+
+    `requested` tells short replies apart. Logs seldom record it, so a reply without it is held out in any context.
+    """
+
+    def asked(row: Example) -> tuple[int, str]:
+        requested = () if is_telling(row.text) else row.context.get("requested", ())
+        return said(kind, row), " ".join(sorted(requested))
+
+    def keys(part: Sequence[Example]) -> set[tuple[int, str]]:
+        return {key for text, context in map(asked, part) for key in ((text, context), (text, ""))}
+
+    tested, validated, known = keys(test), keys(validation), set(map(asked, labelled))
+    kept, in_test, in_validation, repeats, blanks = [], [], [], 0, 0
+    for row in rows:
+        key = asked(row)
+        if is_blank(row.text):
+            blanks += 1
+        elif key in tested:
+            in_test.append(row)
+        elif key in validated:
+            in_validation.append(row)
+        elif key in known:
+            repeats += 1
+        else:
+            known.add(key)
+            kept.append(row.without_answers())
+    return Screened(kept, in_test, in_validation, repeats, blanks)
+
+
+def screened_for(screening: Screening, rows: Sequence[Example], stage: Stage) -> Screened:
+    """Screen text for a stage. All validation and test rows are held out, whichever of them a run samples or scores."""
+    selection = screening.selection
+    kind, protocol = selection.task.kind, selection.protocol
+    if protocol.scores_every_row:
+        return screened(kind, rows, stage.train, [], protocol.rows(ALL))
+    if selection.transfer:
+        whole = selection.transfer.target("validation")
+    else:
+        whole = protocol.pools().get("validation_pool") or protocol.rows("validation")
+    validation = [*whole, *stage.validation]
+    if selection.split != "test":
+        validation += screening.scored
+    return screened(kind, rows, stage.train, validation, protocol.rows("test"))
+
+
+def leaks_in_text(screening: Screening, found: Screened) -> list[Leak]:
+    """Describe the texts that were left out and would have flattered the score, if there are any."""
+    kind = screening.selection.task.kind
+    splits = [screening.scored] if screening.selection.protocol.scores_every_row else screening.held_out.splits
+    held_out = {said(kind, row) for rows in splits for row in rows}
+    copies = [row for row in (*found.test, *found.validation) if said(kind, row) in held_out]
+    if not copies:
+        return []
+    texts = {said(kind, row) for row in copies}
+    originals = [row for rows in splits for row in rows if said(kind, row) in texts]
+    return [Leak(f"the unlabelled text ({first_few([row.id for row in copies], 3)})", len(copies), originals)]
+
+
+def numbered(rows: Sequence[Example]) -> list[Example]:
+    """Give the rows of logs ids by their places, so that a run is the same wherever its file lies."""
+    return [replace(row, id=f"unlabelled-{number}") for number, row in enumerate(rows)]
+
+
+def said(kind: Kind, row: Example) -> int:
+    """Hash a row's texts without their context."""
+    return text_hash(*kind.utterances(row))
+
+
+def line_screen(held_out: Iterable[Example]) -> Callable[[str], bool]:
+    """Make the test of whether a line of a text file is a held-out text, or has one as a turn that is not short."""
+    keys = {text_key(row.text) for row in held_out}
+
+    def is_held_out(line: str) -> bool:
+        return any(text_key(text) in keys for text in (line, *filter(is_telling, line.split("\t"))))
+
+    return is_held_out
