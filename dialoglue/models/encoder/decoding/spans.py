@@ -173,7 +173,10 @@ def _in_whole_words(item: MarkedItem, candidate: Candidate) -> Candidate:
 
 
 def slots_prediction(text: str, spans: Iterable[tuple[Span, float]], intent: Record, rest_confidence: float) -> Record:
-    """Write the record, with the confidence of its least certain part: a span, the intent, or leaving the rest unmarked."""
+    """Write the record.
+
+    Its confidence is that of its least certain part: a span, the intent, or leaving the rest unmarked.
+    """
     records = [
         {**span._asdict(), "text": text[span.start : span.end], "confidence": round(probability, 6)}
         for span, probability in spans

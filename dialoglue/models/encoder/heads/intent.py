@@ -146,7 +146,10 @@ class ExampleClassifier(Classifier):
         self.predictor.arrays[EXAMPLE_VECTORS] = vectors.cpu().numpy()
 
     def loss(self, batch: Sequence[Utterance], random: Random) -> Tensor:
-        """Compare the batch with one example of each of its labels, and random ones up to twice its size on all processes."""
+        """Compare the batch with one example of each of its labels, and with random ones.
+
+        Together they are up to twice the batch's size on all processes.
+        """
         drawn = [random.choice(self._by_label[label]) for label in sorted({item.label for item in batch})]
         drawn += random.choices(self._examples, k=2 * len(batch) * processes.count() - len(drawn))
         sequences = [self.thinned(item.ids, random) for item in (*batch, *drawn)]

@@ -252,7 +252,7 @@ class Scorer(nn.Module):
         return self.slot(self.vector_dropout(vectors * shown).flatten(2) * vectors.shape[-1] ** 0.5 / 2)
 
     def _before_reading(self, inputs: TurnFacts, facts: Tensor, exchanges: Tensor) -> Tensor:
-        """Give each slot its best match in each speaker's words, and how far that falls short of any other slot's."""
+        """Give each slot its best match in each speaker's words, and its shortfall from any other slot's."""
         said = torch.cat([(facts * (inputs.speakers == who)[:, None, :, None]).amax(2) for who in (1, 2)], dim=2)
         said = said.clamp(min=0)  # As it is wherever a batch has padding.
         evidence = torch.cat([said, said - (said * inputs.is_slot[..., None]).amax(1, keepdim=True)], dim=2)

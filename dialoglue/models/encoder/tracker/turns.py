@@ -52,7 +52,7 @@ class Memory:
         return {domain_of(slot): self.ages[slot] for slot in oldest_first}
 
     def recollection(self, name_ids: Mapping[str, Ids]) -> Ids:
-        """Recall what the dialogue is about: the slots that changed last and, if the user has spoken since, those words."""
+        """Recall the dialogue's topic: the slots that changed last and any words that the user has said since."""
         age = min(self.ages.values(), default=1)
         latest = [slot for slot in sorted(self.ages) if self.ages[slot] == age][: 1 if age else _SLOTS_RECALLED]
         ids = [token for slot in latest for token in name_ids[slot]]

@@ -77,7 +77,10 @@ def exact_words(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=2**14)
 def exact_key(value: str) -> str:
-    """Give one key only to ways of writing the same words. "iphone xs" is not "iphone x", "1/2" not "12", and "A-" not "A"."""
+    """Give one key only to ways of writing the same words.
+
+    So "iphone xs" is not "iphone x", "1/2" not "12", and "A-" not "A".
+    """
     joined = _NEEDLESS_SPACE.sub("", " ".join(exact_words(value)))
     return joined + value[len(value.rstrip("-*")) :] or value
 
@@ -157,7 +160,10 @@ class Speller:
         return self._changes(said, value) <= self._allowed_edits | ({Change.COMPLETION} if is_topic else set())
 
     def extended(self, said: str, following: str, value: str) -> str:
-        """Extend a mention by what it stops short of: a known value's last sign, or the "12" where "iphone 11" is known."""
+        """Extend a mention by what it stops short of.
+
+        That is a known value's last sign, or the "12" where "iphone 11" is known.
+        """
         if (end := _KEYLESS_END.match(following)) and exact_key(said + end[0]) in self._values:
             return said + end[0]
         omitted = exact_words(value)[len(exact_words(said)) :]
