@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def gigabytes(usage: struct_rusage) -> float:
-    """A process's peak memory."""
+    """Give a process's peak memory."""
     return round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2)
 
 
@@ -36,7 +36,7 @@ def describe_origin() -> dict[str, str]:
 
 
 def clean_origin() -> dict[str, str]:
-    """Refuses a product that differs from its commit, as no one could repeat that measurement."""
+    """Describe the code and the machine. Refuse uncommitted changes, as no one could repeat that measurement."""
     if changed := _changes():
         sys.exit(f"Commit these changes first, so that the result can name its code:\n{changed}")
     return describe_origin()

@@ -21,7 +21,7 @@ def faithful_spans(example: dialoglue.Example, pieces: Pieces) -> list[str]:
 
 
 def audit(task: str) -> tuple[int, int, float]:
-    """The test spans, those that the official labels lose or change, and the annotation's score against them."""
+    """Count the test spans and those that the official labels lose or change, and score the annotation."""
     rows, pieces = dialoglue.load_task(task).split("test"), bert_pieces()
     official = [official_spans(row, row.target.spans, pieces) for row in rows]
     faithful = [faithful_spans(row, pieces) for row in rows]

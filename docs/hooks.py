@@ -41,7 +41,7 @@ def _moved(link: re.Match[str]) -> str:
 
 
 def _with_bare_pipes_in_code(table_row: re.Match[str]) -> str:
-    """GitHub needs them escaped, and MkDocs would show the backslash."""
+    """Unescape the pipes in a table's code. GitHub needs them escaped, and MkDocs would show the backslash."""
     return re.sub(r"`[^`]*`", lambda code: code[0].replace(r"\|", "|"), table_row[0])
 
 

@@ -31,7 +31,7 @@ def _busy_seconds() -> float:
 
 
 def cost_of(command: list[str]) -> tuple[bytes, Record]:
-    """What the command printed, and what it cost."""
+    """Run the command, and give what it printed and what it cost."""
     started, busy = time.monotonic(), _busy_seconds()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         printed = run.stdout.read() if run.stdout else b""
@@ -49,14 +49,14 @@ def cost_of(command: list[str]) -> tuple[bytes, Record]:
 
 
 def measure(command: list[str]) -> tuple[bytes, Record]:
-    """As `cost_of`, for a command that runs this checkout, with its commit and the machine."""
+    """Run a command of this checkout, and add its commit and the machine to its cost."""
     origin = clean_origin()
     printed, cost = cost_of(command)
     return printed, cost | origin
 
 
 def record(arguments: list[str], out: Path, *, keeps_runs: bool, validates: bool) -> None:
-    """If one command makes several runs, each is stored with the cost of them all."""
+    """Run one command and store its runs, each with the cost of them all."""
     printed, measured = measure([*DIALOGLUE, "run", *arguments, "--out", str(out), "--json"])
     for result in json.loads(printed)["runs"]:
         validation = (

@@ -32,7 +32,7 @@ def _task(name: str) -> dialoglue.Task:
 
 
 def restate(path: Path) -> None:
-    """A control's predictions are not stored, so its interval is restated only where its score decides it."""
+    """Work out a result's interval again. A control has no stored predictions, so only its score can decide its own."""
     result, stored = RunResult.read(path), read_json(path)
     evaluator = Evaluator(Selection(_task(result.task), setting_of(result), result.seed, result.split))
     records = evaluator.read(predictions_of(path, evaluator.gold), OWN).records

@@ -75,7 +75,7 @@ def setting_of(result: RunResult) -> dialoglue.Setting:
 
 
 def rows_of(result: RunResult) -> dialoglue.Setting:
-    """A setting with the same scored rows, which needs no source from outside the task."""
+    """Give a setting with the same scored rows, which needs no source from outside the task."""
     setting = setting_of(result)
     return (
         replace(setting, source=None, source_without=())
@@ -106,14 +106,14 @@ def _without_text(record: Record) -> Record:
 
 
 def _sureness(record: Record) -> Record:
-    """With the label that a rejected prediction would have had."""
+    """Keep a record's confidences, and the label that a rejected prediction would have had."""
     kept = {key: record[key] for key in ("confidence", "label_confidence", "in_scope") if key in record}
     top = record.get("ranking", [])[:1]
     return kept | ({"ranking": top} if top and record.get("label", top[0]["label"]) != top[0]["label"] else {})
 
 
 def predictions_of(path: Path, rows: Sequence[dialoglue.Example]) -> list[Record]:
-    """The stored predictions, with the words of each tree put back."""
+    """Read the stored predictions, and put back the words of each tree."""
     texts = {row.id: row.text for row in rows}
     records = [record for _, record in read_json_lines(path.with_suffix(".jsonl.gz"))]
     for record in records:

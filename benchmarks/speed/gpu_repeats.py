@@ -36,7 +36,10 @@ class _Interruption(Exception):
 
 
 def cases(folder: Path) -> list[Case]:
-    """The kinds without a demo get rows that are made of the demos', since what is learnt does not matter here."""
+    """List every kind and head.
+
+    Kinds without a demo get rows made of the demos', since what is learnt does not matter.
+    """
     intents, slots = (dialoglue.export(task, "train") for task in ("demo-intents", "demo-slots"))
     pairs = list(pairwise(intents))
     rows: dict[str, list[Record]] = {

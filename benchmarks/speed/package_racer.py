@@ -16,7 +16,7 @@ _LABELS, _RANKED = 77, 5
 
 
 def _sentence_transformer(folder: str, file: str) -> Callable[[list[str]], Any]:
-    """With a linear head, whose weights do not matter to its speed."""
+    """Open the peer with a linear head, whose weights do not matter to its speed."""
     import numpy as np
     import onnxruntime
     from sentence_transformers import SentenceTransformer

@@ -49,7 +49,7 @@ def _megabytes(folder: Path) -> float:
 
 
 def packages(folder: Path) -> tuple[Record, Path]:
-    """Their figures, and the Python of an environment that has only what they need."""
+    """Make the packages. Give their figures, and the Python of an environment that has only what they need."""
     (run,) = dialoglue.run("banking", setting="few", out=folder / "runs")["runs"]
     figures: Record = {"accuracy": run["metrics"]["accuracy"]}
     for name in ("fp32", "int8"):

@@ -21,7 +21,7 @@ REPEATS = 5
 
 
 def store_runs(folder: Path) -> None:
-    """Each is a model of its own, which gives the longest leaderboard. They get from 5% to 50% of the rows wrong."""
+    """Store runs that get 5% to 50% of the rows wrong. Each is a model of its own, for the longest leaderboard."""
     random = Random(0)
     for number in range(TASKS):
         (data := folder / f"task-{number}").mkdir()
@@ -34,7 +34,7 @@ def store_runs(folder: Path) -> None:
 
 
 def opening_times(path: Path) -> tuple[float, float]:
-    """Seconds until a new browser has painted the leaderboard, and from there the model with the most errors."""
+    """Time a new browser until it has painted the leaderboard, and then the model with the most errors."""
     painted = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

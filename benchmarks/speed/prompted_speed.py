@@ -23,7 +23,7 @@ LEAST_TIMES_SOONER = 10
 
 
 def seconds_for(rows: int, workers: int) -> dict[str, float]:
-    """On the demo's training rows, and on test rows that are numbered so that no request repeats."""
+    """Time a run on the demo's training rows, and on test rows that are numbered so that no request repeats."""
     arrivals: list[float] = []
 
     def slowly(body: Record) -> str:

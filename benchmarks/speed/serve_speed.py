@@ -23,7 +23,7 @@ _CLIENTS, _ROUNDS, _IN_PROCESS = 16, 5, 1_000
 
 
 async def _client(port: int, texts: Iterator[str]) -> int:
-    """The number of failures. It speaks HTTP by hand, since a library's client would take a core from the server."""
+    """Send requests and count the failures. It speaks HTTP by hand, since a library's client would take a core."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     failures = 0
     for text in texts:

@@ -19,7 +19,7 @@ _WARM_UP_STEPS = 2
 
 
 def training_precisions() -> list[str]:
-    """fp32, and bf16 where a run would choose it."""
+    """List fp32, and bf16 where a run would choose it."""
     import torch
 
     from dialoglue.models.encoder.hardware import trains_in_bf16
@@ -36,7 +36,7 @@ def rows_and_lengths() -> tuple[list[dialoglue.Example], list[int]]:
 
 
 def typical_rows(seed: int, steps: int, cost: Callable[[list[int]], int], *, grouped: bool = False) -> list[Any]:
-    """Of an epoch's batches, those whose cost is nearest the mean: one for each step, the warm-up included.
+    """Pick the batches of an epoch whose cost is nearest the mean: one for each step, the warm-up included.
 
     The cost is `sum` of the lengths for a system that computes on real tokens, and `max` for one that pads.
     """

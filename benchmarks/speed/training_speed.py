@@ -44,7 +44,7 @@ def _stock_model(rows: list[dialoglue.Example]) -> tuple[Any, Any, list[Record]]
 
 
 def padded_loop(precision: str, seed: int) -> Record:
-    """Every step has the same shape, so one is timed."""
+    """Time one step of a plain loop, in which every step has the same shape."""
     import torch
     from transformers import DataCollatorWithPadding
 

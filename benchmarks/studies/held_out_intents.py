@@ -26,7 +26,7 @@ TASKS = ("hint3-sofmattress", "hint3-curekart", "hint3-powerplay11")
 
 
 def embedded(name: str) -> dict[str, Any]:
-    """The vectors of the training rows, and then of those held out."""
+    """Embed the training rows, and then those held out."""
     task, random = dialoglue.load_task(name), Random(0)
     rows = [*task.split("train"), *task.split("validation")]
     labels = sorted({row.target for row in rows})

@@ -37,7 +37,7 @@ def _accuracy(level: float, random: RandomState, rows: int) -> Measure:
 
 
 def _slots(recall: np.ndarray, random: RandomState, rows: int, *, declared: bool) -> Measure:
-    """A slot is predicted where it is absent half as often as it is missed. Training rows declare the slots."""
+    """Simulate slots, each predicted where it is absent half as often as it is missed. Training rows declare them."""
     names = np.array([f"slot{number}" for number in range(len(_SLOT_RATES))])
     gold, luck = random.random_sample((rows, len(names))) < _SLOT_RATES, random.random_sample((rows, len(names)))
     predicted = np.where(gold, luck < recall, luck < _SLOT_RATES * (1 - recall) / 2 / (1 - _SLOT_RATES))
@@ -46,7 +46,7 @@ def _slots(recall: np.ndarray, random: RandomState, rows: int, *, declared: bool
 
 
 def _turns(level: float, random: RandomState, rows: int) -> Measure:
-    """Dialogues have 2 to 12 turns, and every turn after the first error is wrong."""
+    """Simulate dialogues of 2 to 12 turns, in which every turn after the first error is wrong."""
     lengths = random.randint(2, 13, rows)
     lengths = lengths[: np.searchsorted(lengths.cumsum(), rows) + 1]
     first_errors = random.geometric(1 - level, len(lengths)) - 1
@@ -88,7 +88,7 @@ def populations() -> Iterator[Population]:
 
 
 def simulate(population: Population, rows: int, samples: int = SAMPLES) -> Record:
-    """`needed_width` is that of the middle 95% of the samples' scores."""
+    """Measure the intervals of many samples. `needed_width` is that of the middle 95% of their scores."""
     random = RandomState(rows)
     measures = (population.sample(random, rows) for _ in range(samples))
     scores, lows, highs = np.array([(one.value, *confidence_interval(one, RESAMPLES)) for one in measures]).T

@@ -32,7 +32,7 @@ _PENALTIES = 30, 1
 
 
 def with_swaps(rows: Sequence[Example], seed: int) -> tuple[list[str], set[int]]:
-    """Each row's label, and the places of those that got another, all of which are equally likely."""
+    """Swap some labels for others that are equally likely, and give all labels and the places of the swaps."""
     generator, labels = random.Random(seed), [row.target for row in rows]
     known, swapped = sorted(set(labels)), generator.sample(range(len(rows)), round(SWAPPED_SHARE * len(rows)))
     for place in swapped:
@@ -55,7 +55,7 @@ def by_audit(path: Path, rows: Sequence[Example], swapped: set[int]) -> Record:
 
 
 def by_cleanlab(vectors: NDArray[np.float32], labels: Sequence[str], swapped: set[int], penalty: float) -> Record:
-    """Its default ranking and filter, on the probabilities of five folds of logistic regression."""
+    """Run cleanlab's default ranking and filter, on the probabilities of five folds of logistic regression."""
     from cleanlab.filter import find_label_issues  # type: ignore[import-not-found, unused-ignore]
     from cleanlab.rank import get_label_quality_scores  # type: ignore[import-not-found, unused-ignore]
     from sklearn.linear_model import LogisticRegression
@@ -69,7 +69,7 @@ def by_cleanlab(vectors: NDArray[np.float32], labels: Sequence[str], swapped: se
 
 
 def cpu_seconds(path: Path) -> float:
-    """Of the whole command, from the start of Python."""
+    """Time the whole command, from the start of Python."""
     before = os.times()
     subprocess.run([sys.executable, "-m", "dialoglue", "audit", str(path)], check=True, capture_output=True)
     after = os.times()

@@ -24,7 +24,7 @@ SCORES, PREDICTIONS = RESULTS / "prompted.json", RESULTS / "prompted.jsonl.gz"
 
 
 def measure(task: str, recipe: str, out: Path) -> tuple[Record, list[Record]]:
-    """The result, and its predictions without the texts."""
+    """Run the model, and give its result and its predictions without the texts."""
     (run,) = dialoglue.run(task, recipe, setting="few", limit=ROWS, options=OPTIONS[recipe], out=out)["runs"]
     kept = {key: run[key] for key in ("task", "model", "signature", "rows", "interval", "recipe", "versions")}
     kept |= {key: run["training"][key] for key in ("template_sha256", "usage")}

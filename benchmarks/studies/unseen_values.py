@@ -25,7 +25,7 @@ def wordings(split: str, topic: str, role: str) -> list[str]:
 
 
 def dialogue(name: str, split: str, random: Random) -> Iterator[Record]:
-    """Each slot is volunteered or asked for. One turn changes nothing, and one slot is set twice."""
+    """Generate a dialogue in which each slot is volunteered or asked for, one is set twice, and one turn is idle."""
 
     def wording(topic: str, role: str) -> str:
         return random.choice(wordings(split, topic, role))
@@ -56,7 +56,7 @@ def write_task(folder: Path) -> Path:
 
 
 def measure(task: Path, split: str, options: Record, source: str | None) -> Record:
-    """A value counts once, in the turn that sets it."""
+    """Score the tracker. A value counts once, in the turn that sets it."""
     model = dialoglue.fit(task, options=options, setting=dialoglue.Setting(source=source))
     rows = dialoglue.export(task, split)
     predictions = model.predict([{key: row[key] for key in row if key != "state"} for row in rows])

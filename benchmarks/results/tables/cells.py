@@ -57,7 +57,7 @@ def metric_cell(results: Sequence[StoredResult], name: str) -> str:
 
 
 def mean_gain(results: Sequence[StoredResult], plain: Sequence[StoredResult], name: str) -> float:
-    """Over the seeds that both have."""
+    """Average the gain over the seeds that both have."""
     before = {run.seed: run.metrics[name] for run in plain}
     return fmean(run.metrics[name] - before[run.seed] for run in results if run.seed in before)
 

@@ -65,7 +65,7 @@ def published_folds() -> Table:
 
 
 def headline_runs() -> dict[str, list[list[StoredResult]]]:
-    """By task, those of each cell."""
+    """Gather the runs of each cell of the README's table, by task."""
     groups = grouped()
     return {task: [groups.get((task, one, "fast"), []) for one in ("few", "full")] for task in _HEADLINE_METRICS}
 
@@ -146,7 +146,7 @@ def multitask() -> Table:
 
 
 def self_training() -> Table:
-    """Against `fast` with the same seeds."""
+    """Set self-training against `fast` with the same seeds."""
     groups, rows, gains = grouped(), [], []
     for task in ("banking", "hwu", "clinc"):
         own = groups[task, "few", "fast-self"]

@@ -15,7 +15,7 @@ _FIGURES = {
 
 
 def speed(name: str, *figures: str) -> Table:
-    """Each system's figures over the rounds, and how many times faster than it we are."""
+    """Show each system's figures over the rounds, and how many times faster than it we are."""
     precisions = read_json(RESULTS / f"{name}-speed.json")["rounds"]
     rows = [
         [
@@ -30,7 +30,7 @@ def speed(name: str, *figures: str) -> Table:
 
 
 def few_shot_speed() -> Table:
-    """SetFit is the last system."""
+    """Set each system against SetFit, which is the last."""
     rounds = read_json(RESULTS / "few-shot-speed.json")["rounds"]["default"]
     peer = list(rounds)[-1]
     rows = [

@@ -21,7 +21,7 @@ _XSID_PAPER = ("ar", "da", "de", "de-st", "id", "it", "ja", "kk", "nl", "sr", "t
 
 
 def domains() -> Table:
-    """A cell is the unweighted mean over the targets, each of which is a mean over its seeds."""
+    """Show the unweighted means over the targets, each of which is a mean over its seeds."""
     cells: dict[tuple[str, str, int, str], dict[str, list[StoredResult]]] = defaultdict(lambda: defaultdict(list))
     for result in all_results():
         setting = result.setting
@@ -60,7 +60,7 @@ def domains() -> Table:
 
 
 def languages() -> Table:
-    """The mean is over the paper's languages, within each seed."""
+    """Show each language, and the mean over the paper's languages within each seed."""
     groups = {results[0].setting.target: results for (task, *_), results in grouped().items() if task == "xsid"}
     metrics = "accuracy", "micro_f1"
     rows = [[f"`{name}`", *(metric_cell(groups[name], metric) for metric in metrics)] for name in _XSID_PAPER]

@@ -124,7 +124,7 @@ class Meanings(nn.Module):
 
     @torch.no_grad()
     def read(self, reader: Backbone) -> None:
-        """Embed the schema with the encoder before any fine-tuning, which would move seen and unseen descriptions apart."""
+        """Embed the schema before any fine-tuning, which would move seen and unseen descriptions apart."""
         slots = [(name, description, about) for name, description, _, about in self._catalogue.wordings()]
         values = self._catalogue.value_wordings()
         texts = list(dict.fromkeys([*(text for slot in slots for text in slot), *values]))
