@@ -15,7 +15,7 @@ from dialoglue.data.formats.markup import is_marked, parse_markup
 from dialoglue.data.formats.tagged import TAG, tagged_rows
 from dialoglue.data.row import Row, card_to_keep, split_marked
 from dialoglue.kinds import KINDS, Kind, fitting_kind
-from dialoglue.kinds.passage import SECOND_TEXT
+from dialoglue.kinds.base import SECOND_TEXT
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.notices import inform, warn
 

@@ -1,14 +1,13 @@
-"""One module per shape of target."""
+"""One module for each shape of target: how it is read, how other systems write it, and how it is scored."""
 
 from collections.abc import Collection
 
-from dialoglue.kinds.base import Kind
+from dialoglue.kinds.base import SECOND_TEXT, Kind
 from dialoglue.kinds.choice import ChoiceKind
 from dialoglue.kinds.classification import ClassificationKind
 from dialoglue.kinds.intent import IntentKind
 from dialoglue.kinds.multilabel import MultilabelKind
 from dialoglue.kinds.parse import ParseKind
-from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.kinds.regression import RegressionKind
 from dialoglue.kinds.slots import SlotsKind
 from dialoglue.kinds.state import StateKind

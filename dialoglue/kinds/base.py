@@ -20,6 +20,7 @@ from dialoglue.types.synonyms import read_span_values, write_span_values
 
 UNREADABLE = "unreadable"
 """In a prediction, a language model's reply that had no answer. Its null is then wrong, and never an empty target."""
+SECOND_TEXT = "text_pair"
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Kind(ABC):
     dialogues: ClassVar[Dialogues | None] = None
     """Only where rows are the turns of dialogues."""
     shot_unit: ClassVar[str] = "rows"
+    """What `shots` counts, in words."""
     label_noun: ClassVar[str] = "label"
     """What a comparison's `counts` are of, and so the `part` of the faults that lower them."""
     trivial_baseline: ClassVar[str] = "the most frequent label"
@@ -150,11 +152,28 @@ class Kind(ABC):
             record["domain"] = example.domain
         return record
 
+    @abstractmethod
+    def read_target(self, record: Mapping[str, Any], text: str) -> Any:
+        """Validate a record's target."""
+
+    @abstractmethod
+    def write_target(self, target: Any) -> Record:
+        """Write a target as a record's fields."""
+
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Validate the rest of a record's input, besides its text."""
         return {}
 
     def write_context(self, example: Example) -> Record:
         return {}
+
+    @abstractmethod
+    def labels(self, target: Any) -> Iterable[str]:
+        """The labels and slots that a target uses."""
+
+    @abstractmethod
+    def schema(self, examples: Sequence[Example]) -> Schema:
+        """The labels and slots that occur in the examples."""
 
     def utterances(self, example: Example) -> Sequence[str]:
         """All that is said in a row, for language modelling."""
@@ -177,20 +196,6 @@ class Kind(ABC):
         return {key: record[key] for key in (self.target_field, "label", "confidence") if key in record}
 
     @abstractmethod
-    def labels(self, target: Any) -> Iterable[str]:
-        """The labels and slots that a target uses."""
-
-    @abstractmethod
-    def read_target(self, record: Mapping[str, Any], text: str) -> Any: ...
-
-    @abstractmethod
-    def write_target(self, target: Any) -> Record: ...
-
-    @abstractmethod
-    def schema(self, examples: Sequence[Example]) -> Schema:
-        """The labels and slots that occur in the examples."""
-
-    @abstractmethod
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         """Score predictions that are in the gold's order. A malformed one is wrong, and so is None."""
 
@@ -201,6 +206,26 @@ class Kind(ABC):
     def trivial_prediction(self, fitted: Record, example: Example) -> Record:
         """The trivial baseline's prediction."""
         return deepcopy(fitted)
+
+
+class PassageKind(Kind):
+    """What the kinds of GLUE and SuperGLUE share: a row is a text, and often a second one to set against it."""
+
+    def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
+        """A published `idx` takes the position's place, since the leaderboards know rows by it."""
+        return ({"id": f"{prefix}{record.get('idx', position)}", **record} for position, record in enumerate(records))
+
+    def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        return optional_strings(record, SECOND_TEXT)
+
+    def write_context(self, example: Example) -> Record:
+        return dict(example.context)
+
+    def utterances(self, example: Example) -> Sequence[str]:
+        return [example.text, example.context[SECOND_TEXT]] if SECOND_TEXT in example.context else [example.text]
+
+    def labels(self, target: Any) -> Iterable[str]:
+        return ()
 
 
 def intent_of(kind: Kind, target: Any) -> str | None:
@@ -219,13 +244,17 @@ def read_string(record: Mapping[str, Any], key: str) -> str:
     value = record[key]
     if not isinstance(value, str):
         raise InputError(f"the field {key!r} must be a string in quotes, not {value!r:.60}.")
-    if len(value) > LONGEST_TEXT and key in ("text", "system", "text_pair", "question"):
+    if len(value) > LONGEST_TEXT and key in ("text", "system", SECOND_TEXT, "question"):
         raise InputError(f"the {key} has {len(value):,} characters, and the limit is {LONGEST_TEXT:,}. Split it.")
     try:
         value.encode()
     except UnicodeEncodeError:
         raise InputError(f"the field {key!r} is not valid Unicode. Supply it as UTF-8.") from None
     return value
+
+
+def optional_strings(record: Mapping[str, Any], *keys: str) -> Record:
+    return {key: read_string(record, key) for key in keys if record.get(key) is not None}
 
 
 def whole_number(value: object) -> int | None:

@@ -1,25 +1,22 @@
 """Multiple choice: each row has its own answers to choose from."""
 
 import re
-import string
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from dialoglue.kinds.base import Comparison, read_string, whole_number
+from dialoglue.kinds.base import Comparison, PassageKind, optional_strings, read_string, whole_number
 from dialoglue.kinds.fields import Field
-from dialoglue.kinds.passage import PassageKind, optional_strings
 from dialoglue.kinds.replies import unwrapped
+from dialoglue.metrics.glue import ANSWER_METRICS, answer_scores
 from dialoglue.metrics.measures import Share
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example, Record, Schema, plain_words
 
 PLACEHOLDER = "@placeholder"
 """Where in a question a choice would stand."""
-_METRICS = ("accuracy", "token_f1", "exact_match")
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class ChoiceField(Field):
@@ -58,7 +55,7 @@ class ChoiceKind(PassageKind):
     fields = (ChoiceField,)
     trivial_baseline = "the place that is most often right"
     has_labels = False
-    card_metrics = _METRICS
+    card_metrics = ANSWER_METRICS
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         if not (choices := _strings(record, "choices")):
@@ -90,18 +87,20 @@ class ChoiceKind(PassageKind):
     def compare(self, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema) -> Comparison:
         pairs = list(zip(gold, predictions, strict=True))
         answers = [chosen(record and record["answer"], row.context["choices"]) for row, record in pairs]
-        scores = np.array([_scores(answer, row.target) for row, answer in zip(gold, answers, strict=True)], float)
+        scores = np.array([answer_scores(answer, row.target) for row, answer in zip(gold, answers, strict=True)], float)
         names = dict.fromkeys((*schema.metrics, self.main_metric))
         foreign = [
             row.id
             for (row, record), answer in zip(pairs, answers, strict=True)
             if record and answer not in (*row.context["choices"], *row.target)
         ]
-        warnings = [f"{counted(len(foreign), 'answer')} outside the row's choices: {first_few(foreign)}."]
+        warnings = []
+        if foreign:
+            warnings.append(f"{counted(len(foreign), 'answer')} outside the row's choices: {first_few(foreign)}.")
         return Comparison(
-            {name: Share(scores[:, _METRICS.index(name)]) for name in names},
-            (scores[:, _METRICS.index(next(iter(names)))] == 1).tolist(),
-            warnings=warnings * bool(foreign),
+            {name: Share(scores[:, ANSWER_METRICS.index(name)]) for name in names},
+            (scores[:, ANSWER_METRICS.index(next(iter(names)))] == 1).tolist(),
+            warnings=warnings,
         )
 
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
@@ -129,18 +128,3 @@ def _strings(record: Mapping[str, Any], key: str) -> list[str]:
     if not isinstance(given, list):
         raise InputError(f"the field {key!r} must be a list of texts, not {given!r:.60}.")
     return [read_string({key: text}, key) for text in given]
-
-
-def _scores(answer: str | None, right: Sequence[str]) -> list[float]:
-    if answer is None:
-        return [0.0] * len(_METRICS)
-    given, wanted = _tokens(answer), list(map(_tokens, right))
-    return [answer in right, max(_overlap(given, tokens) for tokens in wanted), given in wanted]
-
-
-def _tokens(answer: str) -> list[str]:
-    return re.sub(r"\b(a|an|the)\b", " ", answer.lower().translate(_NO_PUNCTUATION)).split()
-
-
-def _overlap(given: Sequence[str], wanted: Sequence[str]) -> float:
-    return 2 * (Counter(given) & Counter(wanted)).total() / max(len(given) + len(wanted), 1)

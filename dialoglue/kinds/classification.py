@@ -1,15 +1,12 @@
 """Classifying a text or a pair of texts, where the labels mean nothing by their names."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from dialoglue.kinds.base import Comparison, label_text
+from dialoglue.kinds.base import SECOND_TEXT, Comparison, PassageKind, label_text, optional_strings
 from dialoglue.kinds.intent import LabelField, foreign_label_warnings, frequency_ranking, read_label
-from dialoglue.kinds.passage import SECOND_TEXT, PassageKind, optional_strings
-from dialoglue.metrics.label_counts import Found, LabelCounts, confusions_of, single_label
+from dialoglue.metrics.glue import category_table, group_measures, positive_f1
+from dialoglue.metrics.label_counts import LabelCounts, confusions_of, single_label
 from dialoglue.metrics.measures import Measure, Share
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
@@ -68,16 +65,18 @@ class ClassificationKind(PassageKind):
         measures: dict[str, Measure] = {"accuracy": Share(right, units=units)}
         measures |= {"macro_f1": counts.macro_f1(), "matthews": counts.matthews()}
         if schema.positive is not None:
-            measures["f1"] = _positive_f1(truth, predicted, schema.positive, units)
+            measures["f1"] = positive_f1(truth, predicted, schema.positive, units)
         for name in sorted({row.context["subset"] for row in gold if "subset" in row.context}):
             measures[f"{name}_accuracy"] = Share(right, [row.context.get("subset") == name for row in gold], units)
-        measures |= {name: share for name, share in _of_groups(units, predicted, right) if name in schema.metrics}
+        measures |= {
+            name: share for name, share in group_measures(units, predicted, right).items() if name in schema.metrics
+        }
         if schema.metrics and schema.metrics[0] not in measures:
             raise InputError(f"{schema.metrics[0]} needs rows of that subset, and these have none. Score more rows.")
         return Comparison(
             {name: measures[name] for name in (*schema.metrics, *measures) if name in measures},
             right,
-            tables={"categories": _by_category(gold, found, labels)},
+            tables={"categories": category_table(gold, found, labels)},
             warnings=foreign_label_warnings(filter(None, predictions), set(meanings)),
             counts=LabelCounts(map(single_label, truth, predicted), labels, units),
             confusions=confusions_of(zip(truth, predicted, strict=True)),
@@ -91,38 +90,3 @@ def _without_gaps(predicted: Sequence[str | None], truth: Sequence[str], labels:
     """Of two labels, no valid prediction counts as the wrong one. F1 and correlation would reward abstaining."""
     opposite = dict(zip(labels, reversed(labels), strict=True)) if len(labels) == 2 else {}
     return [opposite.get(label, "") if given is None else given for given, label in zip(predicted, truth, strict=True)]
-
-
-def _positive_f1(truth: Sequence[str], predicted: Sequence[str | None], positive: str, units: Sequence[str]) -> Share:
-    """Measure the F1 of one label. No valid prediction is a miss on its rows, and a false alarm on the others."""
-    is_positive = np.array([label == positive for label in truth])
-    is_invalid = np.array([given is None for given in predicted])
-    is_claimed = np.array([given == positive for given in predicted]) | (is_invalid & ~is_positive)
-    return Share(2 * (is_positive & is_claimed), is_positive.astype(int) + is_claimed, units)
-
-
-def _of_groups(units: Sequence[str], predicted: Sequence[str | None], right: Sequence[bool]) -> list[tuple[str, Share]]:
-    members = defaultdict(list)
-    for row, unit in enumerate(units):
-        members[unit].append(row)
-    given = [{predicted[row] for row in rows} for rows in members.values()]
-    return [
-        ("exact_match", Share([all(right[row] for row in rows) for rows in members.values()])),
-        ("gender_parity", Share([len(labels) == 1 and None not in labels for labels in given])),
-    ]
-
-
-def _by_category(gold: Sequence[Example], found: Sequence[Found], labels: Sequence[str]) -> list[Record]:
-    members = defaultdict(list)
-    for example, row in zip(gold, found, strict=True):
-        for category in example.context.get("categories", ()):
-            members[category].append(row)
-    return [
-        {
-            "category": category,
-            "rows": len(rows),
-            "matthews": LabelCounts(rows, labels).matthews().value,
-            "accuracy": Share([len(hits) for hits, _, _ in rows]).value,
-        }
-        for category, rows in sorted(members.items())
-    ]

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from dialoglue.kinds.base import Dialogues, Kind
+from dialoglue.kinds.base import SECOND_TEXT, Dialogues, Kind, PassageKind
 from dialoglue.kinds.choice import chosen
 from dialoglue.kinds.multilabel import predicted_labels, spans_alone
 from dialoglue.kinds.parse import predicted_tree
-from dialoglue.kinds.passage import SECOND_TEXT, PassageKind
 from dialoglue.kinds.slots import predicted_spans, read_span
 from dialoglue.metrics.measures import finite_number
 from dialoglue.types import Record

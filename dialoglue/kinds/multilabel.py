@@ -12,8 +12,7 @@ import numpy as np
 from dialoglue.kinds.base import UNREADABLE, Comparison, Intents, Kind, label_text
 from dialoglue.kinds.intent import LabelField, named_in, read_label
 from dialoglue.kinds.replies import NOTHING, structure_in, unwrapped
-from dialoglue.kinds.slot_fields import SpansField
-from dialoglue.kinds.slots import SlotsKind, SpanComparison
+from dialoglue.kinds.slots import SlotsKind, SpanComparison, SpansField
 from dialoglue.metrics.confidence import ConfidenceScores
 from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts, f1_row
 from dialoglue.metrics.measures import Share
@@ -45,7 +44,8 @@ class LabelSetField(LabelField):
             return names if are_names or self.fits(names, row) else labels
         if isinstance(labels, list):
             return list(map(self.spelt, labels))
-        return [label] if self.is_known(label := self.spelt(labels)) else labels
+        label = self.spelt(labels)
+        return [label] if self.is_known(label) else labels
 
     def fits(self, value: Any, row: Example) -> bool:
         return isinstance(value, list) and (not value or any(map(self.is_known, value)))
@@ -55,7 +55,8 @@ class LabelSetField(LabelField):
         if isinstance(labels, str):
             is_nothing = labels.casefold().removesuffix(".") in NOTHING and not self.is_known(self.forgiven(labels))
             labels = [] if is_nothing else self._parts(_BULLET.sub("", labels), self.forgiven)
-        if not isinstance(labels := [] if labels is None else self.read(labels, row), list):
+        labels = [] if labels is None else self.read(labels, row)
+        if not isinstance(labels, list):
             return value
         return self.noted(value, list(map(self.forgiven, labels)))
 
@@ -136,7 +137,8 @@ class MultilabelKind(Kind):
         confusions: Counter[tuple[str, str]] = Counter()
         for row, prediction in zip(gold, predictions, strict=True):
             truth, (given, faults) = set(row.target.labels), predicted_labels(prediction)
-            malformed += [row.id] * bool(faults)
+            if faults:
+                malformed.append(row.id)
             if prediction is None and not truth and schema.is_user_task:
                 faults = 1  # With no label to miss, it would cost nothing.
             found.append((truth & given, [*sorted(given), *[NAMELESS] * faults], truth))

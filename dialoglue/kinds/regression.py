@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dialoglue.kinds.base import Comparison
+from dialoglue.kinds.base import Comparison, PassageKind
 from dialoglue.kinds.fields import Field
-from dialoglue.kinds.passage import PassageKind
 from dialoglue.kinds.replies import unwrapped
 from dialoglue.metrics.measures import Correlation, Measure, finite_number
 from dialoglue.support.errors import InputError, counted, first_few
@@ -78,10 +77,12 @@ class RegressionKind(PassageKind):
         faulty = [
             row.id for row, record, number in zip(gold, predictions, given, strict=True) if record and number is None
         ]
-        warnings = [
-            f"{counted(len(faulty), 'prediction')} with a score that is no number, counted as the far end of the "
-            f"scale: {first_few(faulty)}."
-        ] * bool(faulty)
+        warnings = []
+        if faulty:
+            warnings.append(
+                f"{counted(len(faulty), 'prediction')} with a score that is no number, counted as the far end of the "
+                f"scale: {first_few(faulty)}."
+            )
         return Comparison(measures, list(map(bool, right)), warnings=warnings)
 
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:

@@ -120,16 +120,18 @@ class FrameScores:
         """SGD-X has each frame once under each wording of the schema. A frame that none gets right has no spread."""
         by_wording, by_frame = defaultdict(list), defaultdict(list)
         for unit, row, frames in zip(self._units, self._gold, self.by_row, strict=True):
-            for place, frame in enumerate(frames) if "wording" in row.context else ():
+            if "wording" not in row.context:
+                continue
+            for place, frame in enumerate(frames):
                 by_wording[row.context["wording"]].append((frame.row, frame.joint))
                 by_frame[unit, row.context["turn"], place].append(frame)
         if len(by_wording) < 2:
             return {}
-        spreads = [
-            (frames[0].row, stdev(scores) / fmean(scores))
-            for frames in by_frame.values()
-            if len(scores := [frame.joint for frame in frames]) > 1 and any(scores)
-        ]
+        spreads = []
+        for frames in by_frame.values():
+            joints = [frame.joint for frame in frames]
+            if len(joints) > 1 and any(joints):
+                spreads.append((frames[0].row, stdev(joints) / fmean(joints)))
         each = {f"{wording}_{JOINT}": self._mean(scores) for wording, scores in sorted(by_wording.items())}
         return each | {"schema_sensitivity": self._mean(spreads)}
 
@@ -148,7 +150,7 @@ class FrameScores:
         return ScoredFrame(
             position,
             service,
-            joint=is_readable * math.prod(fuzzy.values(), start=1.0),
+            joint=math.prod(fuzzy.values(), start=1.0) if is_readable else 0.0,
             strict=float(is_readable and is_exact),
             average=fmean(fuzzy[slot] for slot in gold) if gold else None,
             intent=intent,

@@ -160,7 +160,8 @@ def _by_label(totals: Floats) -> Sequence[Floats]:
 
 def single_label(gold: str, predicted: object) -> Found:
     """Of a row that has one label. A prediction that is no text names none."""
-    return [gold] * (predicted == gold), [predicted] if isinstance(predicted, str) else [], [gold]
+    hits = [gold] if predicted == gold else []
+    return hits, [predicted] if isinstance(predicted, str) else [], [gold]
 
 
 def counts_by_label(hits: Iterable[str], predicted: Iterable[str], gold: Iterable[str]) -> dict[str, Counts]:

@@ -153,7 +153,8 @@ def tallied(units: Iterable[Iterable[int]], width: int) -> Statistics:
 
         table = csr_array((np.ones(len(rows)), (rows, cells)), shape=(len(patterns), width))
     else:
-        np.add.at(table := np.zeros((len(patterns), width)), (rows, cells), 1)
+        table = np.zeros((len(patterns), width))
+        np.add.at(table, (rows, cells), 1)
     return Statistics(table, np.argsort([numbers[pattern] for pattern in patterns])[members])
 
 

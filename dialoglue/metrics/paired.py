@@ -140,7 +140,8 @@ def _swapped_numbers(
     (a, *more_a), (b, *more_b) = one, other
     if more_a or more_b or not isinstance(a, Correlation) or not isinstance(b, Correlation):
         return None
-    if 2 * len(rows := np.flatnonzero(a.predicted != b.predicted)) > len(a.predicted):
+    rows = np.flatnonzero(a.predicted != b.predicted)
+    if 2 * len(rows) > len(a.predicted):
         return None
 
     def after(swaps: Any) -> float:

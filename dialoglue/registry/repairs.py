@@ -8,7 +8,7 @@ from typing import Self
 
 from dialoglue.data.row import card_to_keep
 from dialoglue.kinds import Kind
-from dialoglue.kinds.passage import SECOND_TEXT
+from dialoglue.kinds.base import SECOND_TEXT
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record, Schema, plain_words, text_key

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dialoglue.kinds import Kind
-from dialoglue.kinds.passage import SECOND_TEXT, optional_strings
+from dialoglue.kinds.base import SECOND_TEXT, optional_strings
 from dialoglue.splits.names import TRAINING_SPLITS
 from dialoglue.splits.selection import Selection
 from dialoglue.support.files import digest

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import dialoglue
 from dialoglue import InputError, Schema, Setting
 from dialoglue.kinds import KINDS
-from dialoglue.kinds.state_fields import StateField
+from dialoglue.kinds.state import StateField
 from dialoglue.types.states import clock_times
 from helpers.toy_tasks import dialogue, write_lines
 

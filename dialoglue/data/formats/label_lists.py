@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 from dialoglue.data.formats.columns import USUAL_NAMES, Columns
 from dialoglue.data.row import Row
 from dialoglue.kinds import Kind
-from dialoglue.kinds.base import label_text
-from dialoglue.kinds.passage import SECOND_TEXT
+from dialoglue.kinds.base import SECOND_TEXT, label_text
 from dialoglue.kinds.replies import structure_in
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform

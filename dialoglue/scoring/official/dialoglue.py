@@ -55,7 +55,7 @@ def score_submission(path: StrPath) -> Record:
 def score_content(content: Any) -> Record:
     if not isinstance(content, dict):
         raise InputError("a submission is a JSON object with a list for each task.")
-    suite = SUITES["multiwoz-trade" in content and "multiwoz" not in content]
+    suite = "dialoglue-trade" if "multiwoz-trade" in content and "multiwoz" not in content else "dialoglue"
     tasks = leaderboard_tasks(suite)
     if missing := [task.name for task in tasks if not isinstance(content.get(task.name), list)]:
         raise InputError(f"there is no list for {', '.join(missing)}. A submission needs all {len(tasks)} tasks.")

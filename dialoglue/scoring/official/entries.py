@@ -34,7 +34,9 @@ def bert_pieces() -> Pieces:
 
 
 def leaderboard_metrics(task: Task) -> Sequence[str]:
-    return task.card.metrics or [task.main_metric if task.card.official is None else task.card.official.metric]
+    if task.card.metrics:
+        return task.card.metrics
+    return [task.main_metric if task.card.official is None else task.card.official.metric]
 
 
 def leaderboard_score(task: Task, metrics: Mapping[str, float]) -> float | None:

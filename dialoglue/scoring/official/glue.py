@@ -85,7 +85,9 @@ def _json_lines(name: str, entries: Entries) -> dict[str, list[str]]:
 
 
 def _spelt(name: str, row: Example, entry: str) -> str | int:
-    return row.context["choices"].index(entry) if name == "COPA" else entry.title() if name == "WSC" else entry
+    if name == "COPA":
+        return row.context["choices"].index(entry)
+    return entry.title() if name == "WSC" else entry
 
 
 def _by_passage(entries: Entries) -> list[Record]:

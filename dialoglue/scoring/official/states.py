@@ -36,9 +36,12 @@ def official_states(gold: Sequence[Example], states: Sequence[State], schema: Sc
             entry: Record = {"guid": ["test", f"{row.context['dialogue']}.json", str(row.context["turn"])]}
             for slot in schema.slots:
                 value = state.get(slot, "none")
-                change = (
-                    "none" if value == earlier.get(slot, "none") else value if value in _CONSTANTS else "copy_value"
-                )
+                if value == earlier.get(slot, "none"):
+                    change = "none"
+                elif value in _CONSTANTS:
+                    change = value
+                else:
+                    change = "copy_value"
                 entry[f"class_prediction_{slot}"] = _CLASSES.index(change)
                 entry[f"slot_prediction_{slot}"] = value
                 entry[f"slot_groundtruth_{slot}"] = row.target.get(slot, "none")

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
+from dialoglue.kinds.base import SECOND_TEXT
 from dialoglue.kinds.choice import PLACEHOLDER
-from dialoglue.kinds.passage import SECOND_TEXT
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import predict_in_groups
 from dialoglue.models.encoder.heads.base import Network, layer_rows
