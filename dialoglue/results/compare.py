@@ -325,8 +325,8 @@ def _pair(selection: Selection, sides: Sequence[Side], rules: Rules) -> Pair:
             warn_of_no_spans(system.name, selection.task)
     intents_only = all(system.intents_only for system in systems) or (has_model and has_no_slots(selection))
     evaluator = Evaluator(selection, intents_only=intents_only)
-    if lineages := [lineage for system in systems for lineage in system.lineages if lineage is not None]:
-        evaluator.count_seen_services(tuple(chain.from_iterable(lineages)))  # Unseen is what both are new to.
+    if histories := [history for system in systems for history in system.histories if history is not None]:
+        evaluator.count_seen_services(tuple(chain.from_iterable(histories)))  # Unseen is what both are new to.
     a, b = (ScoredSystem(system, evaluator) for system in systems)
     return Pair(evaluator, a, b, left_out, seen if all(rows.is_known for rows in met) else None)
 

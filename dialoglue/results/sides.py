@@ -62,7 +62,7 @@ class System(ABC):
     """The ids of the rows that its runs left out of their own scores, and have no predictions for."""
     leaked = 0
     """How many of its scored rows a run of an earlier release had met in training."""
-    lineages: Sequence[History | None] = ()
+    histories: Sequence[History | None] = ()
     """What each seed was trained on."""
 
     def __init__(self, name: str, selection: Selection) -> None:
@@ -85,7 +85,7 @@ class System(ABC):
         self.intents_only = bool(runs) and all(run.leads_with_intents for run in runs)
         if any(run.best_of for run in runs):
             warn(flattered(self.name))
-        self.lineages = [history_of_run(run.folder) for run in runs]
+        self.histories = [history_of_run(run.folder) for run in runs]
         self.leaked = max((run.signature.leaked or 0 for run in runs), default=0)
 
 
@@ -184,7 +184,7 @@ class StoredModels(System):
         for model in opened:
             check_kind(model.schema, name, selection.task)
         self.intents_only = all(_family_of(model).intents_only for model in opened)
-        self.lineages = [read_history(one) if isinstance(one, Path) else one.history for one in models]
+        self.histories = [read_history(one) if isinstance(one, Path) else one.history for one in models]
 
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:
         task, seeds = self._selection.task, []
@@ -235,7 +235,7 @@ def _by_id(selection: Selection, given: Predictions, reading: Reading, *, shared
     if not shared_rows:
         read = evaluator.read(given, reading, in_any_setting=True)
         return _keyed(evaluator.gold, read.records), read.intents_only
-    with silenced():
+    with silenced():  # A trial, to find which rows it has.
         read = evaluator.read(given, lenient, in_any_setting=True)
     listed = {*_keyed(evaluator.gold, read.records), *read.unanswered}
     rows = [row for row in evaluator.gold if row.id in listed]
@@ -399,7 +399,7 @@ def _as_run(selection: Selection, run: RunResult) -> Selection:
 
 @lru_cache(maxsize=8)
 def _fingerprint(selection: Selection) -> str | None:
-    with silenced(), suppress(InputError):
+    with suppress(InputError):
         return Evaluator(selection).fingerprint
     return None
 
