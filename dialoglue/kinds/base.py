@@ -53,7 +53,7 @@ class Comparison:
 
     @property
     def by_label(self) -> dict[str, Counts]:
-        """Without the nameless stand-in for malformed predictions."""
+        """Give each label's counts, without the nameless stand-in for malformed predictions."""
         return {label: found for label, found in self.counts.by_label.items() if label} if self.counts else {}
 
 
@@ -123,7 +123,7 @@ class Kind(ABC):
     """Those that a card can name as its official ones."""
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
-        """The records, with an id for any that lacks one. `prefix` names their split, and is empty for new inputs."""
+        """Give an id to each record that lacks one. `prefix` names their split, and is empty for new inputs."""
         return ({"id": f"{prefix}{position}", **record} for position, record in enumerate(records))
 
     def read(self, record: Mapping[str, Any], *, labelled: bool = True) -> Example:
@@ -169,18 +169,18 @@ class Kind(ABC):
 
     @abstractmethod
     def labels(self, target: Any) -> Iterable[str]:
-        """The labels and slots that a target uses."""
+        """List the labels and slots that a target uses."""
 
     @abstractmethod
     def schema(self, examples: Sequence[Example]) -> Schema:
-        """The labels and slots that occur in the examples."""
+        """Gather the labels and slots that occur in the examples."""
 
     def utterances(self, example: Example) -> Sequence[str]:
-        """All that is said in a row, for language modelling."""
+        """List all that is said in a row."""
         return [example.text]
 
     def unit(self, example: Example) -> str:
-        """Rows of one unit are sampled together."""
+        """Name the row's unit. The rows of one unit are sampled together."""
         return example.id
 
     def shot_groups(self, example: Example) -> Sequence[str]:
@@ -188,11 +188,11 @@ class Kind(ABC):
         return [""]
 
     def meaning(self, example: Example) -> Hashable:
-        """Equal for two rows of one text that are labelled alike."""
+        """Give a value that is equal for two rows of one text that are labelled alike."""
         return example.target
 
     def predicted_part(self, record: Record) -> Record:
-        """A prediction without the input that it may repeat."""
+        """Strip a prediction of the input that it may repeat."""
         return {key: record[key] for key in (self.target_field, "label", "confidence") if key in record}
 
     @abstractmethod
@@ -201,10 +201,10 @@ class Kind(ABC):
 
     @abstractmethod
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
-        """What the trivial baseline learns, as JSON. There may be no rows."""
+        """Learn what the trivial baseline needs, as JSON. There may be no rows."""
 
     def trivial_prediction(self, fitted: Record, example: Example) -> Record:
-        """The trivial baseline's prediction."""
+        """Predict a row as the trivial baseline does."""
         return deepcopy(fitted)
 
 
@@ -212,7 +212,7 @@ class PassageKind(Kind):
     """What the kinds of GLUE and SuperGLUE share: a row is a text, and often a second one to set against it."""
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
-        """A published `idx` takes the position's place, since the leaderboards know rows by it."""
+        """Number records by their published `idx` if they have one, since the leaderboards know rows by it."""
         return ({"id": f"{prefix}{record.get('idx', position)}", **record} for position, record in enumerate(records))
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -258,14 +258,14 @@ def optional_strings(record: Mapping[str, Any], *keys: str) -> Record:
 
 
 def whole_number(value: object) -> int | None:
-    """Data frames turn whole numbers into 3.0 or NumPy integers."""
+    """Read a whole number, also as data frames hold it: as 3.0 or a NumPy integer."""
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return int(value) if isinstance(value, int | np.integer) and not isinstance(value, bool) else None
 
 
 def label_text(value: Any) -> Any:
-    """Labels are text, but JSON and data frames hold some as numbers, and a missing one as NaN."""
+    """Turn a label into text. JSON and data frames hold some as numbers, and a missing one as NaN."""
     if isinstance(value, bool | float | int | np.integer):
         number = whole_number(value)
         return None if value != value else json.dumps(value if number is None else number)

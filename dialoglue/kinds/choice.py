@@ -104,7 +104,7 @@ class ChoiceKind(PassageKind):
         )
 
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
-        """The place that is most often right."""
+        """Find the place that is most often right."""
         places = Counter(
             place for row in train for place, choice in enumerate(row.context["choices"]) if choice in row.target
         )
@@ -116,7 +116,7 @@ class ChoiceKind(PassageKind):
 
 
 def chosen(answer: object, choices: Sequence[str]) -> str | None:
-    """An answer is a text, or the place of a choice from 0."""
+    """Give the text of an answer, which is a text or the place of a choice from 0."""
     if isinstance(answer, str) and (answer in choices or answer not in map(str, range(len(choices)))):
         return answer
     place = int(answer) if isinstance(answer, str) else whole_number(answer)

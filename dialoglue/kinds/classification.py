@@ -87,6 +87,6 @@ class ClassificationKind(PassageKind):
 
 
 def _without_gaps(predicted: Sequence[str | None], truth: Sequence[str], labels: Sequence[str]) -> list[str]:
-    """Of two labels, no valid prediction counts as the wrong one. F1 and correlation would reward abstaining."""
+    """Take an invalid prediction as the wrong one of two labels. F1 and correlation would reward abstaining."""
     opposite = dict(zip(labels, reversed(labels), strict=True)) if len(labels) == 2 else {}
     return [opposite.get(label, "") if given is None else given for given, label in zip(predicted, truth, strict=True)]

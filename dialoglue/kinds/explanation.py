@@ -204,7 +204,7 @@ def _explain_state(gold: Record, predicted: Record | None, wrong: Wrong) -> Expl
 
 
 def _frame_faults(gold: Record, predicted: Record) -> list[Fault]:
-    """In the active intents and the requested slots, where the prediction has those parts."""
+    """List the faults in the active intents and the requested slots, where the prediction has those parts."""
     faults = []
     if "intents" in gold and "intents" in predicted:
         intents = predicted["intents"] if isinstance(predicted["intents"], Mapping) else {}
@@ -230,7 +230,7 @@ def _verdict_of(gold: object, predicted: object) -> Verdict:
 
 
 def _in_plain_text(value: object) -> str:
-    """Of any part of a prediction, however malformed."""
+    """Write any part of a prediction as text, however malformed."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -324,7 +324,7 @@ def _in_text(text: str, spans: Sequence[_Marked]) -> list[Piece]:
 
 
 def _mark_trees(text: str, gold: Tree, predicted: Tree | None) -> Explanation:
-    """Only the root's label counts as a confused pair."""
+    """Mark where two trees differ. Only the root's label counts as a confused pair."""
     trees = [gold, predicted] if predicted else [gold]
     truth, *given = ([Span(*bracket[:3]) for bracket in tree.brackets] for tree in trees)
     found = _Alignment("bracket", truth, given[0] if given else [])
@@ -339,7 +339,7 @@ def _mark_trees(text: str, gold: Tree, predicted: Tree | None) -> Explanation:
 
 
 def _in_tree(tree: Tree, marks: Sequence[_Marked]) -> list[Piece]:
-    """The brackets are marked, and the words between them are not."""
+    """Write a tree in pieces, of which the brackets are marked and the words are not."""
     pieces: list[Piece] = []
     unclosed: list[_Marked] = []
     written = 0

@@ -39,7 +39,7 @@ class Field(ABC):
     """Whether a blank line can be a prediction."""
 
     def __init__(self, gold: Sequence[Example], schema: Schema, scored: Schema) -> None:
-        """`scored` has the labels and slots of the gold rows, which the training rows may lack."""
+        """Prepare to read. `scored` has the labels and slots of the gold rows, which the training rows may lack."""
         self.gold, self.schema = gold, schema
         self.labels, self.slots = {*schema.labels, *scored.labels}, {*schema.slots, *scored.slots}
         self.changes = 0
@@ -51,7 +51,7 @@ class Field(ABC):
 
     @property
     def is_scored(self) -> bool:
-        """Whether the gold has this part. It always has the first of a kind's fields."""
+        """Tell whether the gold has this part. It always has the first of a kind's fields."""
         return True
 
     def read(self, given: Any, row: Example) -> Any:
@@ -59,15 +59,15 @@ class Field(ABC):
         return given
 
     def resolved(self, value: Any, row: Example) -> Any:
-        """What was read, in the one form that the kind compares."""
+        """Put what was read in the one form that the kind compares."""
         return value
 
     @abstractmethod
     def fits(self, value: Any, row: Example) -> bool:
-        """Whether what was read is a possible prediction, right or wrong."""
+        """Tell whether what was read is a possible prediction, right or wrong."""
 
     def is_readable(self, value: Any, row: Example) -> bool:
-        """Whether it could be scored as it stands. A file needs one such value."""
+        """Tell whether a value could be scored as it stands. A file needs one such value."""
         return self.fits(value, row)
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Field(ABC):
         """Forgive how a resolved value is written. A right one stays right, and a different one stays wrong."""
 
     def is_mentioned(self, given: Any) -> bool:
-        """Whether this names a label or slot somewhere, as a language model's raw reply does."""
+        """Tell whether a value names a label or slot somewhere, as a language model's raw reply does."""
         text = folded(str(given))
         return any(name in text for name in self._telling_names)
 

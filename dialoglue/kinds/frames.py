@@ -20,12 +20,12 @@ WORDING_MARK = "@"
 
 
 def _has_frames(record: Mapping[str, Any]) -> bool:
-    """Other data may list a dialogue's `services` beside a plain state."""
+    """Tell whether a turn is schema-guided. Other data may list a dialogue's `services` beside a plain state."""
     return record.get("services") is not None and ("intents" in record or "state" not in record)
 
 
 def read_services(record: Mapping[str, Any]) -> Record:
-    """The part of a turn's context that only such turns have."""
+    """Read the part of a turn's context that only schema-guided turns have."""
     if not _has_frames(record):
         return {}
     services = tuple(dict.fromkeys(_names(record, "services")))
@@ -64,7 +64,7 @@ def _names(record: Mapping[str, Any], key: str) -> Sequence[str]:
 
 
 def outside_schema(target: object, schema: Schema) -> Iterator[str]:
-    """A turn's slots, intents and categorical values that its services do not declare."""
+    """Describe a turn's slots, intents and categorical values that its services do not declare."""
     if not isinstance(target, FramedState):
         return
     yield from (f"the slot {slot!r}" for slot in (*target, *target.requested) if slot not in schema.slots)
@@ -77,7 +77,7 @@ def outside_schema(target: object, schema: Schema) -> Iterator[str]:
 
 
 def with_whole_states(turns: Sequence[Example]) -> list[Example]:
-    """One dialogue's turns, in which a service keeps its values while others are spoken of."""
+    """Complete the states of one dialogue's turns: a service keeps its values while others are spoken of."""
     rows, state = [], State()
     for turn in turns:
         spoken_of = turn.context.get("services")
@@ -191,7 +191,7 @@ class IntentsField(FrameField):
         return has_intents(value, row, self.schema)
 
     def normalised(self, value: Any, row: Example) -> Any:
-        """A bare name is the intent of a turn's only service."""
+        """Respell the services and their intents. A bare name is the intent of a turn's only service."""
         given, services = unwrapped(value, self.column_names), row.context["services"]
         if isinstance(given, str) and len(services) == 1 and self._intent(services[0], given) in self._of(services[0]):
             given = {services[0]: given}
@@ -224,7 +224,7 @@ class RequestedField(FrameField):
         return self.noted(value, [self._slot(name, row) for name in given]) if is_strings(given) else value
 
     def _slot(self, name: str, row: Example) -> str:
-        """One of the turn's services may be left out of its name."""
+        """Find the slot that a name means. One of the turn's services may be left out of it."""
         prefixes = ("", *map(folded, row.context["services"]))
         alike = {self._by_folded.get(prefix + folded(name)) for prefix in prefixes} - {None}
         return str(alike.pop()) if len(alike) == 1 and name not in self.slots else name

@@ -61,20 +61,20 @@ class LabelField(Field):
 
     @cached_property
     def _by_typed_value(self) -> dict[str, str]:
-        """Not where a task tells 1 from 1.0."""
+        """Index the labels by their `_typed_value`, except where a task tells 1 from 1.0."""
         values = [_typed_value(label) for label in self.known]
         repeated = {value for value in values if values.count(value) > 1} if len(set(values)) < len(values) else set()
         return {value: label for value, label in zip(values, self.known, strict=True) if value not in repeated}
 
 
 def named_in(given: Any) -> Any:
-    """Rasa gives an intent as {"name": ..., "confidence": ...}."""
+    """Take the name from an intent as Rasa gives it: {"name": ..., "confidence": ...}."""
     intent = structure_in(given)
     return intent["name"] if isinstance(intent, Mapping) and {"name", "confidence"} <= intent.keys() else given
 
 
 def _typed_value(label: str) -> str:
-    """Data frames and spreadsheets write 1 as 1.0, and true as True or TRUE."""
+    """Undo how data frames and spreadsheets write a label: 1 as 1.0, and true as True or TRUE."""
     return label.lower() if label.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
@@ -150,7 +150,7 @@ def read_label(record: Mapping[str, Any]) -> str:
 
 
 def ranked_answer(ranking: Sequence[tuple[str, float]]) -> Record:
-    """The fields of a predicted label, from labels and their probabilities, best first."""
+    """Write the fields of a predicted label, from labels and their probabilities, best first."""
     return {
         "label": ranking[0][0],
         "confidence": ranking[0][1],

@@ -35,7 +35,7 @@ class LabelSetField(LabelField):
     may_be_blank = True
 
     def read(self, given: Any, row: Example) -> Any:
-        """A cell may have a list as JSON or Python writes it, or names between separators."""
+        """Read a list as JSON or Python writes it, or names between separators."""
         labels = structure_in(named_in(given))
         if isinstance(labels, str):
             names = list(map(self.spelt, self._parts(labels, self.spelt)))
@@ -61,7 +61,7 @@ class LabelSetField(LabelField):
         return self.noted(value, list(map(self.forgiven, labels)))
 
     def _parts(self, text: str, respell: Callable[[str], Any]) -> list[str]:
-        """Other signs than the usual ones part a text only where that leaves nothing but labels."""
+        """Split a text into names. Unusual separators count only where that leaves nothing but labels."""
         if self.is_known(respell(text)):
             return [text]
         ways = [list(filter(None, map(str.strip, re.split(signs, text)))) for signs in _SEPARATORS]
@@ -179,7 +179,7 @@ class MultilabelKind(Kind):
         )
 
     def fit_trivial_baseline(self, train: Sequence[Example], schema: Schema) -> Record:
-        """As many of the most frequent labels as give the best micro F1."""
+        """Choose as many of the most frequent labels as give the best micro F1."""
         counts = Counter(sorted(label for row in train for label in row.target.labels)).most_common()
         total = sum(count for _, count in counts)
         hits = accumulate(count for _, count in counts)
@@ -189,7 +189,7 @@ class MultilabelKind(Kind):
 
 
 def label_set_prediction(ranking: Sequence[tuple[str, float]], count: int, top: int) -> Record:
-    """The first `count` of a ranking with probabilities. The confidence is that of the least certain yes or no."""
+    """Predict the first `count` labels of a ranking. The confidence is that of the least certain yes or no."""
     chances = [score if place < count else 1 - score for place, (_, score) in enumerate(ranking[: count + 1])]
     return {
         "labels": [label for label, _ in ranking[:count]],
@@ -199,7 +199,7 @@ def label_set_prediction(ranking: Sequence[tuple[str, float]], count: int, top: 
 
 
 def with_spans_alone(example: Example) -> Example:
-    """As a row of slot filling."""
+    """Turn a row into one of slot filling."""
     return replace(example, target=example.target and Frame(example.target.spans))
 
 
@@ -215,7 +215,7 @@ def _scored_spans(prediction: Record | None, schema: Schema) -> Record | None:
 
 
 def predicted_labels(prediction: Record | None) -> tuple[set[str], int]:
-    """The names, and how many entries are no name."""
+    """Give a prediction's names, and count its entries that are no name."""
     given = [] if prediction is None else prediction["labels"]
     if not isinstance(given, list | tuple):
         return set(), 1

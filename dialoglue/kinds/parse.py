@@ -101,7 +101,7 @@ class ParseKind(Kind):
 
 
 def predicted_tree(prediction: Record | None) -> Tree | None:
-    """None for a malformed or absent prediction."""
+    """Parse a prediction's tree, or give None if it is malformed or absent."""
     try:
         return parse_tree(read_string(prediction or {}, "parse"))
     except InputError:
@@ -113,7 +113,7 @@ def _labels(constituents: Constituents) -> list[str]:
 
 
 def _constituents(tree: Tree | None) -> Constituents:
-    """A bracket is right only with the right label, place and words."""
+    """Count a tree's brackets by label, place and words, since one is right only if all of those are."""
     if tree is None:
         return Counter()
     return Counter((label, start, end, tree.words[start:end]) for label, start, end, _ in tree.brackets)

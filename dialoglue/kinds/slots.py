@@ -45,7 +45,10 @@ class SpansField(Field):
         return [self._with_role(_with_our_keys(span)) for span in spans] if isinstance(spans, list) else spans
 
     def _with_role(self, span: Any) -> Any:
-        """As an assistant's slots are imported: city.from. Not where the task knows the entity without any role."""
+        """Join an entity and its role as an assistant's slots are imported: city.from.
+
+        A task may know it without any role, and then it stays.
+        """
         if not isinstance(span, dict) or not span.get("role") or not isinstance(entity := span.get("slot"), str):
             return span
         if not any(slot.casefold().startswith(f"{entity.casefold()}.") for slot in self.slots):
@@ -109,7 +112,7 @@ class SpansField(Field):
 
 
 def _with_our_keys(span: Any) -> Any:
-    """Also from spaCy's [start, end, slot], and from the keys of Rasa, spaCy and transformers' pipeline."""
+    """Give a span our keys, also from spaCy's [start, end, slot] and the keys of Rasa, spaCy and transformers."""
     if isinstance(span, list | tuple) and len(span) == 3 and isinstance(span[2], str):
         return span if None in map(whole_number, span[:2]) else {"slot": span[2], "start": span[0], "end": span[1]}
     if not isinstance(span, Mapping):
@@ -126,7 +129,10 @@ def _offsets(span: object) -> slice | None:
 
 
 def _is_misplaced(span: Any, text: str) -> bool:
-    """Language models miscount characters. A value that is nowhere in the text may be a canonical form."""
+    """Tell whether a span's offsets are not those of its value.
+
+    Language models miscount characters. A value that is nowhere in the text may be a canonical form.
+    """
     if (offsets := _offsets(span)) is None:
         return False
     value = span.get("text", span.get("value"))
@@ -138,7 +144,7 @@ def _is_span(span: object) -> bool:
 
 
 def _by_slot(values: Mapping[Any, Any]) -> list[Record]:
-    """From {"date": "today", "place": ["Bern", "Basel"], "time": null}."""
+    """Make spans from values by slot, such as {"date": "today", "place": ["Bern", "Basel"], "time": null}."""
     lists = {slot: given if isinstance(given, list) else [given] for slot, given in values.items()}
     return [{"slot": slot, "value": value} for slot in lists for value in lists[slot] if value not in (None, "")]
 
@@ -252,7 +258,7 @@ def read_span(value: object, text: str) -> Span:
 
 
 def predicted_spans(prediction: Record | None, text: str) -> tuple[list[Span], list[Span]]:
-    """A prediction's distinct spans in its order, and an empty stand-in for each malformed one."""
+    """List a prediction's distinct spans in its order, and an empty stand-in for each malformed one."""
     given = [] if prediction is None else prediction["spans"]
     if not isinstance(given, list | tuple):
         return [], [Span(NAMELESS, 0, 0)]
@@ -340,7 +346,7 @@ def _slots(spans: Iterable[Span]) -> list[str]:
 def _compare_intents(
     gold: Sequence[Example], predictions: Sequence[Record | None], spans_right: Sequence[bool], schema: Schema
 ) -> Comparison:
-    """As in an intent task, on the rows that have one. `macro_f1` is renamed, since `f1` is that of the slots."""
+    """Score the rows that have an intent as in an intent task. `macro_f1` is renamed, since `f1` is the slots'."""
     if not any(has_label := [example.target.label is not None for example in gold]):
         return Comparison({}, [])
     if not any("label" in prediction for prediction in filter(None, predictions)):

@@ -49,7 +49,7 @@ class StateField(Field):
         return structure_in(given)
 
     def resolved(self, value: Any, row: Example) -> Any:
-        """An export's lists of variants are right too. A list with any other value in it is a hedge."""
+        """Take one value from an export's list of variants. A list with any other value in it is a hedge."""
         if not self._listed_slots or not isinstance(value, Mapping):
             return value
         state = dict(value)
@@ -123,7 +123,10 @@ class StateField(Field):
         return written_form(slot, DIGITS.get(value, value), self.schema)
 
     def _is_same(self, slot: str, one: str, other: str) -> bool:
-        """Spaces count beside a digit, and between two values that the slot's own list tells apart."""
+        """Tell whether two spellings are one value.
+
+        Spaces count beside a digit, and between two values that the slot's own list tells apart.
+        """
         if one != other and {one, other} <= set(map(str.lower, self.schema.values.get(slot, ()))):
             return False
         if _WHOLE.sub(r"\1", one) == _WHOLE.sub(r"\1", other):
@@ -133,7 +136,7 @@ class StateField(Field):
 
 
 def _as_time(value: str) -> str:
-    """1800 as 18:00, which it is only beside that time."""
+    """Write 1800 as 18:00, which it is only beside that time."""
     return f"{value[:-2]:0>2}:{value[-2:]}" if re.fullmatch(r"([01]?\d|2[0-3])[0-5]\d", value) else value
 
 
@@ -154,7 +157,7 @@ class StateKind(Kind):
     }
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
-        """Turns without a number count up within their dialogue. Bare texts to predict form one dialogue."""
+        """Number the turns that lack a number, within their dialogue. Bare texts to predict form one dialogue."""
         seen: Counter[str] = Counter()
         for record in records:
             is_bare = not prefix and record.keys() <= BARE_TURN
@@ -206,7 +209,7 @@ class StateKind(Kind):
         return [example.context["system"], example.text]
 
     def unit(self, example: Example) -> str:
-        """The repeats of a dialogue under several wordings of its schema are one."""
+        """Name the turn's dialogue. Its repeats under several wordings of its schema are one."""
         dialogue, wording = example.context["dialogue"], example.context.get("wording")
         return dialogue.removesuffix(WORDING_MARK + wording) if wording else dialogue
 
@@ -285,7 +288,7 @@ def _warnings(outcomes: Sequence[Outcome], invented: Counter[str]) -> list[str]:
 
 
 def dialogues_of(examples: Sequence[Example]) -> list[list[int]]:
-    """The positions of each dialogue's turns, in the order of the turns."""
+    """List the positions of each dialogue's turns, in the order of the turns."""
     dialogues: dict[str, dict[int, int]] = defaultdict(dict)
     for position, example in enumerate(examples):
         if dialogues[example.context["dialogue"]].setdefault(example.context["turn"], position) != position:
@@ -294,7 +297,10 @@ def dialogues_of(examples: Sequence[Example]) -> list[list[int]]:
 
 
 def with_one_variant(examples: Sequence[Example]) -> Sequence[Example]:
-    """For training: whole states, with the variant that was said or else the first, for as long as the gold has it."""
+    """Give the rows whole states with one variant of each value, for training.
+
+    That is the one that was said or else the first, for as long as the gold has it.
+    """
     if not any("services" in row.context or Variants in map(type, row.target.values()) for row in examples):
         return examples
     rows = list(examples)

@@ -23,7 +23,7 @@ Flags = NDArray[np.bool_]
 
 
 def label_confidence(prediction: Record) -> Any:
-    """None if it has none. Another system's may be of any type."""
+    """Give the confidence in a prediction's label, or None if it has none. Another system's may be of any type."""
     if LABEL_CONFIDENCE in prediction:
         return prediction[LABEL_CONFIDENCE]
     if {"spans", "label"} <= prediction.keys() and isinstance(ranking := prediction.get("ranking"), list):
@@ -34,7 +34,7 @@ def label_confidence(prediction: Record) -> Any:
 
 
 def is_rejection(prediction: Record, out_of_scope: str | None) -> bool:
-    """Whether it says that the text has none of the intents."""
+    """Tell whether a prediction says that the text has none of the intents."""
     return bool(prediction.get("label", "") == out_of_scope or prediction.get("labels") == [])
 
 
@@ -62,7 +62,7 @@ class ConfidenceScores:
             self.tables["coverage"] = [_coverage(least, confidence >= least, is_right) for least in _CONFIDENCES]
 
     def add_rejection(self, truth: Sequence[str], given: Sequence[str], outside: str) -> None:
-        """It needs rows both in scope and out of it."""
+        """Score how well off-topic rows are found, if there are rows both in scope and out of it."""
         if len({label == outside for label in truth}) < 2:
             return
         if (in_scope := self._column("in_scope", [record.get("in_scope") for record in self._records])) is not None:
@@ -76,7 +76,7 @@ class ConfidenceScores:
             self._reject_by("confidence", scores, truth, given, outside)
 
     def _column(self, name: str, values: Sequence[Any]) -> Floats | None:
-        """Scoring only the rows that have one would reward leaving out the hard ones."""
+        """Give the values if every row has one. Scoring only some would reward leaving out the hard rows."""
         faulty = sum(not _is_share(value) for value in values)
         if faulty and any(value is not None for value in values):
             self.warnings.append(
@@ -86,7 +86,7 @@ class ConfidenceScores:
         return None if faulty else np.array(values, dtype=float)
 
     def _reject_by(self, name: str, scores: Floats, truth: Sequence[str], given: Sequence[str], outside: str) -> None:
-        """By HINT3's rule: a prediction whose score is strictly below the threshold becomes the out-of-scope label."""
+        """Score each threshold by HINT3's rule: a prediction strictly below it becomes the out-of-scope label."""
         is_inside, rows = np.array([label != outside for label in truth]), []
         for least in _TENTHS:
             labels = [outside if is_below else label for label, is_below in zip(given, scores < least, strict=True)]
@@ -126,12 +126,15 @@ def _percent(flags: Flags) -> float | None:
 
 
 def _auroc(inside: Floats, outside: Floats) -> float:
-    """How often a row in scope scores above one that is not, a tie counting half. `score` imports no scikit-learn."""
+    """Measure how often a row in scope scores above one that is not, a tie counting half.
+
+    It is done here because `score` imports no scikit-learn.
+    """
     below = sum(np.searchsorted(np.sort(outside), inside, side).sum() for side in ("left", "right"))
     return float(50 * below / (len(inside) * len(outside)))
 
 
 def _calibration_error(confidence: Floats, right: Flags) -> float:
-    """The expected one, over bins of equal width that include their upper edges (Guo et al. 2017)."""
+    """Measure the expected calibration error, over equal bins that include their upper edges (Guo et al. 2017)."""
     bins = np.searchsorted(np.arange(1, _BINS) / _BINS, confidence)
     return float(100 * np.abs(np.bincount(bins, confidence - right)).sum() / len(right))

@@ -48,7 +48,10 @@ _METRICS: dict[str, Callable[[ScoredFrame], float | None]] = {
 
 
 def likeness(gold: str, given: str) -> float:
-    """The official scorer's: fuzzywuzzy's token sort ratio on difflib. Levenshtein's ratio gives other scores."""
+    """Compare two values as the official scorer does: by fuzzywuzzy's token sort ratio on difflib.
+
+    Levenshtein's ratio gives other scores.
+    """
     one, other = (" ".join(sorted(re.sub(r"\W", " ", s.translate(_LATIN_1)).lower().split())) for s in (gold, given))
     return 1.0 if one == other else round(100 * SequenceMatcher(None, one, other).ratio()) / 100
 
@@ -117,7 +120,10 @@ class FrameScores:
         return Share(parts, wholes, self._units)
 
     def _across_wordings(self) -> dict[str, Measure]:
-        """SGD-X has each frame once under each wording of the schema. A frame that none gets right has no spread."""
+        """Score each wording of the schema, and the spread between them.
+
+        SGD-X has each frame once under each wording. A frame that none gets right has no spread.
+        """
         by_wording, by_frame = defaultdict(list), defaultdict(list)
         for unit, row, frames in zip(self._units, self._gold, self.by_row, strict=True):
             if "wording" not in row.context:

@@ -21,7 +21,7 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 def confidence_interval(measure: Measure, resamples: int = RESAMPLES) -> tuple[float, float]:
-    """At 95%. It holds the score, and is never a single point."""
+    """Give the 95% interval. It holds the score, and is never a single point."""
     if isinstance(measure, Share) and measure.is_binomial:
         return _exact_interval(int(measure.parts.sum()), int(measure.wholes.sum()))
     patterns, members = measure.statistics
@@ -39,7 +39,7 @@ def limits(lows: Floats, highs: Floats, value: float) -> tuple[float, float]:
 
 
 def batches(resamples: int, width: int) -> Iterator[int]:
-    """How many resamples to draw at a time. A wide table gets fewer in all, so that scoring stays quick."""
+    """Yield how many resamples to draw at a time. A wide table gets fewer in all, so that scoring stays quick."""
     resamples = min(resamples, max(_MOST_CELLS // width, _FEWEST_RESAMPLES))
     step = max(_CELLS_AT_ONCE // width, 1)
     return (min(step, resamples - done) for done in range(0, resamples, step))

@@ -27,13 +27,13 @@ class Counts(NamedTuple):
 
 class LabelCounts:
     def __init__(self, rows: Iterable[Found], known: Iterable[str] = (), units: Units = None) -> None:
-        """`known` has the task's labels, of which these rows may lack some."""
+        """Count the rows' labels. `known` has the task's, of which these rows may lack some."""
         self._rows, self._units = list(rows), units
         self.by_label = counts_by_label(*([label for row in self._rows for label in row[part]] for part in range(3)))
         self.labels = sorted({*known, *(label for label, counts in self.by_label.items() if counts.gold)})
 
     def micro_f1(self, is_counted: Callable[[str], bool] | None = None) -> Share:
-        """Over all labels, or over some."""
+        """Measure the F1 over all labels together, or over some."""
         size = len if is_counted is None else lambda labels: sum(map(is_counted, labels))
         hits, predicted, gold = np.array([list(map(size, row)) for row in self._rows]).reshape(-1, 3).T
         return Share(2 * hits, predicted + gold, self._units)
@@ -53,7 +53,7 @@ class LabelCounts:
 
     @cached_property
     def totals(self) -> Floats:
-        """Three columns for each of the `labels`, and three for all others together."""
+        """Sum the counts: three columns for each of the `labels`, and three for all others together."""
         totals = np.zeros((len(self.labels) + 1, 3))
         for label, counts in self.by_label.items():
             totals[self._place(label)] += counts
@@ -121,10 +121,10 @@ class _MacroF1(_OfLabels):
         return self._charged(mean, totals, more.sum(1) * right)
 
     def _lacking_labels(self, random: RandomState, size: int) -> Floats:
-        """How many labels the mean may lack, since a small sample misses rare ones altogether.
+        """Draw how many labels the mean may lack, since a small sample misses rare ones altogether.
 
-        Those are the task's other labels or, if that is more, one for each that occurs just once (the jackknife).
-        An unknown one may also be half as frequent as the rarest that these rows have.
+        Those are the task's other labels or, if that is more, one for each that occurs just once (the jackknife). An
+        unknown one may also be half as frequent as the rarest that these rows have.
         """
         gold, units = _by_label(self._counts.totals)[2][0, :-1], len(self.statistics.members)
         luck = random.random_sample(size)
@@ -159,7 +159,7 @@ def _by_label(totals: Floats) -> Sequence[Floats]:
 
 
 def single_label(gold: str, predicted: object) -> Found:
-    """Of a row that has one label. A prediction that is no text names none."""
+    """Count a row that has one label. A prediction that is no text names none."""
     hits = [gold] if predicted == gold else []
     return hits, [predicted] if isinstance(predicted, str) else [], [gold]
 

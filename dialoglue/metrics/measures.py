@@ -25,7 +25,7 @@ class Statistics(NamedTuple):
 
     @property
     def totals(self) -> Floats:
-        """1 x k."""
+        """Sum the statistics over all units (1 x k)."""
         return np.bincount(self.members, minlength=self.patterns.shape[0])[None] @ self.patterns
 
 
@@ -40,11 +40,11 @@ class Measure(ABC):
 
     @abstractmethod
     def aggregate(self, totals: Floats) -> Floats:
-        """The metric for each of many sums of the statistics (n x k). The sums may be weighted."""
+        """Compute the metric for each of many sums of the statistics (n x k). The sums may be weighted."""
 
     @abstractmethod
     def with_one_more(self, totals: Floats, random: RandomState, *, right: bool) -> Floats:
-        """As `aggregate`, with a further unit of random weight that is all right or all wrong.
+        """Compute the metric as `aggregate` does, with a further unit of random weight that is all right or all wrong.
 
         It stands for what a sample of this size may have missed, and so gives a perfect score its interval.
         """
@@ -76,7 +76,7 @@ class Share(Measure):
 
     @property
     def is_binomial(self) -> bool:
-        """Whether each unit that counts is simply right or wrong."""
+        """Tell whether each unit that counts is simply right or wrong."""
         return bool(np.isin(self.parts, (0, 1)).all() and np.isin(self.wholes, (0, 1)).all())
 
     def aggregate(self, totals: Floats) -> Floats:
@@ -97,7 +97,7 @@ class Correlation(Measure):
         self._sides = self._prepared(truth), self._prepared(predicted)
 
     def value_of(self, predicted: Floats) -> float:
-        """For other predictions of the same rows."""
+        """Correlate the gold with other predictions of the same rows."""
         return 100 * float(self._sides[0] @ self._prepared(predicted)) / len(predicted)
 
     def _prepared(self, values: Floats) -> Floats:
@@ -125,7 +125,7 @@ def percent(part: float, whole: float) -> float:
 
 
 def quotient(part: ArrayLike, whole: ArrayLike) -> Floats:
-    """0 where there is no whole."""
+    """Divide, and give 0 where there is no whole."""
     is_defined = np.greater(whole, 0)
     return np.where(is_defined, np.divide(part, np.where(is_defined, whole, 1)), 0.0)
 
@@ -136,13 +136,16 @@ def numbered(units: Iterable[Hashable]) -> NDArray[np.int64]:
 
 
 def measured(values: Floats) -> Statistics:
-    """From each unit's own numbers (units x k)."""
+    """Make statistics from each unit's own numbers (units x k)."""
     patterns, members = np.unique(values, axis=0, return_inverse=True)
     return Statistics(patterns, members.ravel())
 
 
 def tallied(units: Iterable[Iterable[int]], width: int) -> Statistics:
-    """From the columns that each unit counts in. Patterns are sorted, so the units' order does not matter."""
+    """Make statistics from the columns that each unit counts in.
+
+    Patterns are sorted, so the units' order does not matter.
+    """
     numbers: dict[tuple[int, ...], int] = {}
     members = [numbers.setdefault(tuple(sorted(columns)), len(numbers)) for columns in units]
     patterns = sorted(numbers, key=lambda pattern: [-cell for cell in pattern])
@@ -159,13 +162,16 @@ def tallied(units: Iterable[Iterable[int]], width: int) -> Statistics:
 
 
 def _ranks(values: Floats) -> Floats:
-    """Ties share their mean rank. SciPy's own would take longer to import than `score` takes to run."""
+    """Rank values, with ties sharing their mean rank.
+
+    SciPy's own would take longer to import than `score` takes to run.
+    """
     _, members, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - (counts - 1) / 2)[members]
 
 
 def _standardised(values: Floats) -> Floats:
-    """So that sums of squares neither overflow nor cancel."""
+    """Scale values to mean 0 and deviation 1, so that sums of squares neither overflow nor cancel."""
     scaled = values / (np.abs(values).max() or 1)
     return (scaled - scaled.mean()) / scaled.std() if np.ptp(scaled) else np.zeros(len(values))
 

@@ -24,7 +24,7 @@ class PairedTest(NamedTuple):
 
 
 def paired_test(one: Sequence[Measure], other: Sequence[Measure], resamples: int = RESAMPLES) -> PairedTest:
-    """The first system's mean over its seeds less the other's, with a 95% interval and a two-sided p-value."""
+    """Test the first system's mean over its seeds less the other's, for a 95% interval and a two-sided p-value."""
     pairs, random = _Pairs(one, other), RandomState(0)
     difference = fmean(seed.value for seed in one) - fmean(seed.value for seed in other)
     seeds = _SeedNoise(one, other)
@@ -68,7 +68,10 @@ class _Pairs:
         self.difference = float(self._between(*self._totals)[0])
 
     def swapped(self, random: RandomState, resamples: int, *, may_enumerate: bool) -> tuple[Floats, Floats | None]:
-        """Differences when each unit's two predictions change places at random; with their odds, if these are all."""
+        """Give the differences when each unit's two predictions change places at random.
+
+        If these are all that can be, give their odds too.
+        """
         counts, gaps = self.counts[self.differing], (self.b - self.a)[self.differing]
 
         def after(swaps: Any) -> Floats:
@@ -89,7 +92,7 @@ class _Pairs:
         return np.concatenate([after(random.binomial(counts, 0.5, (size, len(counts)))) for size in sizes]), None
 
     def reweighted(self, random: RandomState, resamples: int) -> tuple[Floats, Floats]:
-        """Differences for the lower and the upper limit, as for one score.
+        """Draw differences for the lower and the upper limit, as for one score.
 
         The further unit is one on which the systems differ, turned against each in turn. For right-or-wrong rows, the
         interval then leaves out 0 just when McNemar's exact test rejects.
@@ -133,7 +136,7 @@ class _SeedNoise:
 def _swapped_numbers(
     one: Sequence[Measure], other: Sequence[Measure], random: RandomState, resamples: int
 ) -> tuple[Floats, Floats | None] | None:
-    """As `_Pairs.swapped`, for two correlations whose predictions are mostly the same, and so on one scale.
+    """Swap as `_Pairs.swapped` does, for two correlations whose predictions are mostly the same, and so on one scale.
 
     Their statistics are standardised, so one changed prediction would make every row seem to differ.
     """
@@ -173,9 +176,9 @@ def _dense(table: Any) -> Floats:
 
 
 def across_folds(tests: Sequence[PairedTest], rows: Sequence[Collection[str]]) -> PairedTest:
-    """Student's t on the folds' differences. Where folds share their test rows, those rows' luck is added.
+    """Test the folds' differences by Student's t. `rows` has each fold's ids.
 
-    It does not show in the spread of the folds. `rows` has each fold's ids.
+    Where folds share their test rows, those rows' luck is added, since it does not show in the spread of the folds.
     """
     from scipy.special import stdtr, stdtrit
 

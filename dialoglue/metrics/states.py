@@ -34,7 +34,7 @@ class Outcome:
 
 
 def accepts(gold: str, given: str, schema: Schema) -> bool:
-    """Whether it is one of the gold's own variants, or one that the task lists for any of those."""
+    """Tell whether a value is one of the gold's own variants, or one that the task lists for any of those."""
     forms, given = list(map(spaced, variants_of(gold))), spaced(given)
     return given in forms or any(given in schema.variants.get(f, ()) for f in forms if f not in _WITHOUT_VARIANTS)
 
@@ -57,7 +57,7 @@ def outcome_of(example: Example, prediction: Record | None, schema: Schema) -> O
 
 
 def domain_table(outcomes: Sequence[Outcome]) -> list[Record]:
-    """Each domain on its own slots, over every turn of the dialogues in which it ever has a value."""
+    """Score each domain on its own slots, over every turn of the dialogues in which it ever has a value."""
     dialogues = defaultdict(set)
     for outcome in outcomes:
         for slot in outcome.expected:

@@ -21,7 +21,7 @@ def plain_words(text: str) -> str:
 
 
 def is_blank(text: str) -> bool:
-    """Whether nothing in it can be seen, zero-width characters included."""
+    """Tell whether nothing in a text can be seen, zero-width characters included."""
     return all(character.isspace() or unicodedata.category(character) in ("Cc", "Cf") for character in text)
 
 
@@ -52,11 +52,11 @@ class Example:
     conversation: str | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     def without_domain(self) -> "Example":
-        """As a model trains on it: the domain often gives the answer away."""
+        """Give the row as a model trains on it: the domain often gives the answer away."""
         return replace(self, domain=None)
 
     def without_answers(self) -> "Example":
-        """As a model is tested on it."""
+        """Give the row as a model is tested on it."""
         return replace(self, domain=None, target=None, span_values=())
 
 
@@ -102,17 +102,17 @@ class Schema:
     is_user_task: bool = field(default=False, kw_only=True)
 
     def to_json(self) -> Record:
-        """As models and runs store it."""
+        """Write the schema as models and runs store it."""
         optional = ("synonyms", "lookups", "services", "is_user_task")
         return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
     def label_for(self, answer: object) -> str | None:
-        """The label that an answer is, or counts as."""
+        """Find the label that an answer is, or counts as."""
         own = (label for label in self.labels if label == answer)
         return next(own, None) or next((label for label, others in self.variants.items() if answer in others), None)
 
     def narrowed(self, labels: Collection[str], slots: Collection[str]) -> "Schema":
-        """The part that a domain has."""
+        """Keep only these labels and slots, such as those of a domain."""
         domains = set(map(domain_of, slots))
         return replace(
             self,

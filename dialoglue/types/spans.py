@@ -41,7 +41,7 @@ def spans_to_tags(spans: Iterable[Span], tokens: Sequence[Offsets]) -> list[str]
 
 
 def tags_to_spans(tags: Sequence[str], tokens: Sequence[Offsets]) -> list[Span]:
-    """An I- tag that continues nothing opens a span, so that no tagged token is lost."""
+    """Turn BIO tags into spans. An I- tag that continues nothing opens one, so that no tagged token is lost."""
     spans: list[Span] = []
     previous = OUTSIDE
     for tag, (start, end) in zip(tags, tokens, strict=True):
@@ -59,7 +59,10 @@ _LONGEST_MEAN_WORD = 4
 
 
 def to_whole_words(text: str, start: int, end: int) -> Offsets:
-    """A word is a run of letters, digits and marks. Chinese and the like have words only if spaces have been put in."""
+    """Widen a stretch to whole words: runs of letters, digits and marks.
+
+    Chinese and the like have words only if spaces have been put in.
+    """
     is_segmented = len(text) <= (_LONGEST_MEAN_WORD + 1) * text.count(" ")
 
     def is_inside_word(position: int) -> bool:

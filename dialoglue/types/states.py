@@ -36,12 +36,12 @@ def variants_of(value: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=2**16)
 def spaced(value: str) -> str:
-    """The form in which values are compared: "17:15" and "17 : 15" are one value. Case counts."""
+    """Put a value in the form in which it is compared: "17:15" and "17 : 15" are one value. Case counts."""
     return " ".join(filter(None, map(str.strip, re.split(r"(\W+)", value))))
 
 
 def clock_times(text: str) -> str:
-    """Lower-case text with its times as 24-hour HH:MM. A number with neither a separator nor am/pm is no time."""
+    """Write the times in a lower-case text as 24-hour HH:MM. A number with neither a separator nor am/pm is no time."""
     return _CLOCK.sub(_clock_time, text)
 
 
@@ -55,13 +55,13 @@ def _clock_time(match: re.Match[str]) -> str:
 
 
 def domain_of(slot: str) -> str:
-    """The part of a name such as hotel-area before its hyphen, and nothing if it has none."""
+    """Give the part of a name such as hotel-area before its hyphen, and nothing if it has none."""
     domain, hyphen, _ = slot.partition("-")
     return domain if hyphen else ""
 
 
 def dialogue_name(given: str) -> str:
-    """Copies of MultiWOZ differ in whether ids end in .json, and in their case."""
+    """Spell a dialogue's name in one way. Copies of MultiWOZ differ in its case, and in whether it ends in .json."""
     return given.strip().upper().removesuffix(".JSON")
 
 
@@ -95,7 +95,7 @@ class FramedState(State):
 
 
 def part_of(state: State, is_kept: Callable[[str], bool]) -> State:
-    """What it says of some domains or services."""
+    """Keep what a state says of some domains or services."""
     values = {slot: value for slot, value in state.items() if is_kept(domain_of(slot))}
     if not isinstance(state, FramedState):
         return values

@@ -14,7 +14,7 @@ Said = tuple[str, str, Canonical]
 
 
 def read_span_values(record: Mapping[str, Any], target: Any) -> tuple[Canonical | None, ...]:
-    """Of a record whose spans have been validated into the target."""
+    """Read the canonical values from a record whose spans have been validated into the target."""
     if not getattr(target, "spans", None):
         return ()
     values = tuple(value if isinstance(value := span.get("value"), Canonical) else None for span in record["spans"])
@@ -28,7 +28,7 @@ def write_span_values(record: Record, example: Example) -> None:
 
 
 def make_values_one_type(records: Iterable[Record]) -> None:
-    """For a table's column, which cannot hold both 2 and New York."""
+    """Turn the spans' values into text if their types differ. A column cannot hold both 2 and New York."""
     spans = [span for record in records for span in record.get("spans") or () if "value" in span]
     if len({type(span["value"]) for span in spans}) > 1:
         for span in spans:
@@ -36,7 +36,7 @@ def make_values_one_type(records: Iterable[Record]) -> None:
 
 
 def learn(said: Iterable[Said], declared: Synonyms) -> dict[str, Mapping[str, Canonical]]:
-    """The declared synonyms, and each phrase's most frequent value. Words that are their own value teach nothing."""
+    """Add each phrase's most frequent value to the declared synonyms. Words that are their own value teach nothing."""
     votes: dict[tuple[str, str], Counter[Canonical | None]] = defaultdict(Counter)
     for slot, words, value in said:
         votes[slot, plain_words(words)][None if value == words else value] += 1
@@ -48,7 +48,10 @@ def learn(said: Iterable[Said], declared: Synonyms) -> dict[str, Mapping[str, Ca
 
 
 def with_learnt_synonyms(schema: Schema, train: Iterable[Example]) -> Schema:
-    """From one training's own rows, so that neither another fold's nor those outside a sample have a part in it."""
+    """Add the synonyms in one training's rows to a schema.
+
+    So neither another fold's rows nor those outside a sample have a part in them.
+    """
     said = [
         (span.slot, row.text[span.start : span.end], value)
         for row in train
@@ -68,7 +71,10 @@ def with_learnt_synonyms(schema: Schema, train: Iterable[Example]) -> Schema:
 
 
 def canonical_value(slot: str, words: str, synonyms: Synonyms) -> Canonical | None:
-    """None if the slot has no synonyms. The roles of one entity, such as city.from and city.to, share theirs."""
+    """Look up the value of some words, or give None if the slot has no synonyms.
+
+    The roles of one entity, such as city.from and city.to, share theirs.
+    """
     entity, phrase = slot.partition(".")[0], plain_words(words)
     related = [name for name in synonyms if name != ANY_SLOT and name.partition(".")[0] == entity]
     for name in (slot, *related, ANY_SLOT):
@@ -78,7 +84,7 @@ def canonical_value(slot: str, words: str, synonyms: Synonyms) -> Canonical | No
 
 
 def words_of(span: Any, text: Any) -> str | None:
-    """None if the span is malformed, which validation and scoring explain."""
+    """Give a span's words, or None if it is malformed, which validation and scoring explain."""
     if not isinstance(span, Mapping) or not isinstance(text, str) or not isinstance(span.get("slot"), str):
         return None
     start, end = span.get("start"), span.get("end")
@@ -86,7 +92,7 @@ def words_of(span: Any, text: Any) -> str | None:
 
 
 def with_values(record: Record, text: str, synonyms: Synonyms) -> Record:
-    """A row or any model's prediction, with a `value` in each span of a slot that has synonyms."""
+    """Add a `value` to each span of a slot that has synonyms, in a row or in any model's prediction."""
     if not synonyms or not isinstance(record.get("spans"), list | tuple):
         return record
     return {**record, "spans": [_with_value(span, text, synonyms) for span in record["spans"]]}

@@ -33,7 +33,7 @@ class Tree:
         return self.brackets[0].label
 
     def __str__(self) -> str:
-        """The bracketed form. A backslash goes before any bracket or backslash in a word."""
+        """Write the bracketed form. A backslash goes before any bracket or backslash in a word."""
         parts: list[str] = []
         unclosed: list[Bracket] = []
         written, words = 0, [word.translate(_ESCAPES) for word in self.words]
@@ -104,7 +104,7 @@ def flatten(tree: Tree) -> list[WordTag]:
 
 
 def unflatten(root: str, words: Sequence[str], tags: Sequence[WordTag]) -> Tree:
-    """A well-formed tree for any tags.
+    """Build a well-formed tree from any tags.
 
     Tags do not say how many brackets reopen at once, so a word that opens a path already open reopens the innermost.
     """

@@ -24,7 +24,7 @@ _ENTRY_FORMS = {
 
 
 def leaderboard_tasks(suite: str) -> list[Task]:
-    """The suite's tasks with their pinned rows, whatever release the user has put in their place."""
+    """Load the suite's tasks with their pinned rows, whatever release the user has put in their place."""
     tasks = load_tasks(suite)
     for task in tasks:
         task.forget_rows(pinned=True)

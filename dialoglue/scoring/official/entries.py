@@ -23,7 +23,7 @@ _VOCABULARY_SHA256 = "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c99
 
 @cache
 def bert_pieces() -> Pieces:
-    """From the vocabulary alone: transformers would import torch."""
+    """Make BERT's tokenizer from its vocabulary alone, since transformers would import torch."""
     from tokenizers import BertWordPieceTokenizer
 
     path = hub_file(BERT, "vocab.txt")
@@ -40,13 +40,13 @@ def leaderboard_metrics(task: Task) -> Sequence[str]:
 
 
 def leaderboard_score(task: Task, metrics: Mapping[str, float]) -> float | None:
-    """A task's share of its suite's score, unless a metric for it is missing."""
+    """Give a task's share of its suite's score, unless a metric for it is missing."""
     names = leaderboard_metrics(task)
     return fmean(metrics[name] for name in names) if all(name in metrics for name in names) else None
 
 
 def official_metrics(task: Task, gold: Sequence[Example], predictions: Sequence[Record | None]) -> dict[str, float]:
-    """The card's official metric. It alone needs BERT's vocabulary, so it is left out if that cannot be had."""
+    """Compute the card's official metric. It alone needs BERT's vocabulary, so it is left out if that cannot be had."""
     if task.card.official is None:
         return {}
     metric = task.card.official.metric

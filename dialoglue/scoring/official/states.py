@@ -26,7 +26,7 @@ _UNSCORED = (
 
 
 def official_states(gold: Sequence[Example], states: Sequence[State], schema: Schema) -> list[Record]:
-    """The entries for predicted states. The gold goes in too, since the original scorer reads it from there."""
+    """Write the entries for predicted states. The gold goes in too, since the original scorer reads it from there."""
     unscored = {f"{field}_{slot}": 0 for slot in schema.slots for field in _UNSCORED}
     entries = {}
     for positions in dialogues_of(gold):
@@ -107,5 +107,5 @@ def _stands_for(said: str, gold: str, variants: Mapping[str, Sequence[str]]) -> 
 
 
 def _overlap(one: str, other: str) -> bool:
-    """Whether either one's tokens occur in a row in the other's."""
+    """Tell whether either one's tokens occur in a row in the other's."""
     return f" {one} " in f" {other} " or f" {other} " in f" {one} "
