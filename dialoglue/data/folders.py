@@ -122,7 +122,10 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
 
 
 def _are_shards(files: Sequence[Path]) -> bool:
-    """Parquet files whose names differ only in hashes and one number, which is padded or counts from 0 or 1."""
+    """Tell whether these are the Parquet files of one table.
+
+    Their names differ only in hashes and one number, which is padded or counts from 0 or 1.
+    """
     names = [re.split(r"(\d+)", _HASH.sub("", file.name.lower())) for file in files]
     if not all(map(_has_records, files)) or len({tuple(name[::2]) for name in names}) > 1:
         return False

@@ -118,7 +118,7 @@ _MOST_HELD_OUT_SHARE = 0.05
 
 
 class TextFile:
-    """It is read again for each use, and never kept."""
+    """Text to pretrain on. It is read again for each use, and never kept."""
 
     def __init__(self, path: Path, held_out_lines: int, has_test_text: Callable[[str], bool]) -> None:
         """Count the lines, leaving out each one that `has_test_text`."""

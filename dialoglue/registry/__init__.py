@@ -1,1 +1,1 @@
-"""Task cards, suites and recipes: find, parse, validate."""
+"""Tasks: their cards and suites, finding one by its name, loading its rows, and checking them."""

@@ -186,10 +186,7 @@ class _Checker:
                 continue
             for flaw in _padded_spans(row):
                 self._note("span_spaces", where, f"{flaw} has white space at an edge")
-            for name in outside_schema(row.target, self._declared) if self._declared else ():
-                if name not in self._undeclared:
-                    self._undeclared.add(name)
-                    self._note("undeclared", where, f"the services' schema does not have {name}")
+            self._check_declared(where, row)
             if kind.intents and kind.name != "intent":  # Only those beside slots.
                 self._intents.update(kind.intents.of(row.target))
             for label in dict.fromkeys(kind.labels(row.target)):
@@ -200,6 +197,15 @@ class _Checker:
             self._compare(key, seen := _Seen(split, rows[0][0], unit))
             if kind.dialogues and split in SPLITS and not self._task.is_shipped:
                 self._dialogues.append((trace_of((row.context["system"], row.text) for row in unit), key, seen))
+
+    def _check_declared(self, where: str, row: Example) -> None:
+        """Note the first use of each name that the services' schema lacks."""
+        if self._declared is None:
+            return
+        for name in outside_schema(row.target, self._declared):
+            if name not in self._undeclared:
+                self._undeclared.add(name)
+                self._note("undeclared", where, f"the services' schema does not have {name}")
 
     def _check_dialogues(self) -> None:
         """Note the dialogues that copy one of an earlier split without being wholly the same."""

@@ -252,7 +252,7 @@ class Task:
         return replace(declared_schema(self.loader, found), is_user_task=not self.is_shipped)
 
     def fingerprint(self, examples: Sequence[Example]) -> str:
-        """Canonical values change no score, and are no part of it."""
+        """Digest these rows, without their canonical values, which change no score."""
         return list_digest(
             self.kind.write(replace(row, span_values=()) if row.span_values else row) for row in examples
         )

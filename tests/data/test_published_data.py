@@ -130,5 +130,5 @@ def test_glue_has_the_official_row_counts(unpacked_glue, folder, counts, monkeyp
     ],
 )
 def test_the_large_tasks_validation_rows_are_read(unpacked_glue, task, folder, rows):
-    sources = replace(dialoglue.load_task(task).sources, downloaded_to=unpacked_glue / folder)
-    assert len(sources.build("validation")["validation"]) == rows
+    loader = replace(dialoglue.load_task(task).loader, downloaded_to=unpacked_glue / folder)
+    assert len(loader.build("validation")["validation"]) == rows

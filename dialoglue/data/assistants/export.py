@@ -1,4 +1,4 @@
-"""Gathering one export's rows and entities, and saying what was not used."""
+"""What the readers of exports share: gathering rows and entities, placing spans, and the annotators' votes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
@@ -109,9 +109,11 @@ class Export:
         for entity, values in self._lookups.items():
             table = self._synonyms.get(entity, {})
             has_synonyms = any(table.get(plain_words(value), value) != value for value in values)
-            if values and entity not in self._slots:
+            if not values:
+                continue
+            if entity not in self._slots:
                 self.unused_names["the lists that no example is labelled with:"].append(entity)
-            for slot in self._slots.get(entity, ()) if values else ():
+            for slot in self._slots.get(entity, ()):
                 lookups[slot] = list(dict.fromkeys([*lookups.get(slot, ()), *values]))
                 if has_synonyms:
                     synonyms[slot] = table | synonyms.get(slot, {})
