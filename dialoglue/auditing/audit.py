@@ -23,11 +23,11 @@ from dialoglue.splits import ALL, Selection
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.files import StrPath
-from dialoglue.support.limits import MOST_AUDITED_ROWS
 from dialoglue.support.notices import collect_warnings, warn
 from dialoglue.support.outputs import format_of, write_output
 from dialoglue.types import Record
 
+MOST_AUDITED_ROWS = 100_000
 _FOLDS, _FINE_TUNED_FOLDS = 5, 3
 _LEAST_AGREEMENT = 60
 _FORMATS = (*TABLE_FORMATS, *PAGE_FORMATS)

@@ -27,10 +27,11 @@ from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts, f1_row
 from dialoglue.metrics.measures import Measure, Share, percent
 from dialoglue.metrics.states import Outcome, accepts, domain_table, outcome_of, turn_table
 from dialoglue.support.errors import InputError, counted, first_few
-from dialoglue.support.limits import MOST_TURNS
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import DIGITS, NO_VALUE, State, Variants, clock_times, domain_of, spaced, variants_of
 
+MOST_TURNS = 1_000
+"""docs/own-data.md states it."""
 BARE_TURN = {"system", "text", "turn", "services"}
 """The keys of an input that needs no dialogue's name."""
 PREVIOUS_STATE = "previous_state"

@@ -27,12 +27,13 @@ from dialoglue.support.files import (
     write_json,
     write_json_lines,
 )
-from dialoglue.support.limits import MOST_LABELS
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.example import Canonical
 from dialoglue.types.spellings import respelt, speller
 
+MOST_LABELS = 20_000
+"""docs/own-data.md states it."""
 _ORIGIN_FILE = "origin.json"
 
 

@@ -1,13 +1,10 @@
-"""The largest inputs that dialoglue takes. docs/own-data.md states them."""
+"""The largest texts, files and tables that dialoglue takes. docs/own-data.md states them."""
 
 from dataclasses import dataclass
 
 from dialoglue.support.errors import InputError
 
 LONGEST_TEXT = 100_000
-MOST_TURNS = 1_000
-MOST_LABELS = 20_000
-MOST_AUDITED_ROWS = 100_000
 LARGEST_FILE = 2 * 2**30
 MEGABYTE = 1_000_000
 
