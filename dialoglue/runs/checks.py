@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from dialoglue.leakage.screening import screening_of
 from dialoglue.models.recipes import resolve_recipe
@@ -10,9 +9,9 @@ from dialoglue.models.unused_options import unused_options
 from dialoglue.registry.check import check_examples
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job
-from dialoglue.splits import ALL, Setting, Stage
+from dialoglue.splits import ALL, Setting
 from dialoglue.support.errors import InputError, counted, first_few
-from dialoglue.support.notices import inform, silenced, warn
+from dialoglue.support.notices import inform, warn
 
 
 def check_trainable(task: Task) -> None:
@@ -105,9 +104,7 @@ def _check_unlabelled(jobs: Sequence[Job]) -> None:
             f"{name} learns from unlabelled text, and has none. Give a file of logs as `unlabelled_file=`, "
             "or add `unlabelled=True` for the training rows that a setting leaves out."
         )
-    with silenced():  # On copies, since a job's own sample is to be warned of in its run.
-        has_text = any(replace(job).stage.unlabelled for job in learners)
-    if not has_text:
+    if not any(job.stage.unlabelled for job in learners):
         raise InputError(
             f"No unlabelled text is left for {name} on {task.name}, once the texts of its "
             "labelled, validation and test rows are left out. Give other texts as `unlabelled_file=`."
@@ -178,17 +175,12 @@ def _unused_by_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> 
         if not unused:
             break
         # A label's name may be trained on as one more row, and tasks that train together share their epochs.
-        rows = max(len(stage.train) + len(stage.schema.labels) for stage in map(_stage, job.group or [job]))
-        is_transfer, has_slots = job.selection.setting.is_transfer, bool(_stage(job).schema.slots)
+        stages = [screening_of(member.selection).stage() for member in job.group or [job]]
+        rows = max(len(stage.train) + len(stage.schema.labels) for stage in stages)
+        is_transfer, has_slots = job.selection.setting.is_transfer, bool(job.stage.schema.slots)
         reasons = unused_options(job.recipe.options, rows=rows, is_transfer=is_transfer, has_slots=has_slots)
         if job.selection.setting.shots == 0:
             replaced = (key for key in unused if getattr(job.recipe.options, f"source_{key}", None))
             reasons |= {key: f"at zero shots only the source is trained, with source_{key}" for key in replaced}
         unused = {key: reasons[key] for key in unused if key in reasons}
     return unused
-
-
-def _stage(job: Job) -> Stage:
-    """Not the job's own, whose sample is to be warned of in its run and stored with that."""
-    with silenced():
-        return screening_of(job.selection).stage()

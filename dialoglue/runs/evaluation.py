@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.leakage.seen import Seen, SeenTexts
-from dialoglue.leakage.seen_rows import check_can_be_new, seen_by
+from dialoglue.leakage.seen_rows import SeenRows, check_can_be_new, seen_by
 from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import Scored
 from dialoglue.models.recipes import Recipe, recipe_names
@@ -104,45 +104,57 @@ def evaluation_of(
     check_gates(gates, [selection])
     model = with_new_services(model, task.schema)
     screening_of(selection).check_is_scorable()
-    rows, intents_only = Evaluator(selection).gold, model.recipe.family.intents_only
+    count = len(Evaluator(selection).gold)
     with collect_warnings() as warnings:
         record = model.seen if isinstance(given, TrainedModel) else rebuilt(model.seen, Path(given), task)
         seen = seen_by(selection, name, [record])
         if not keep_seen:
-            check_can_be_new(selection, seen)
-        if len(seen.ids) == len(rows) and not keep_seen:
-            how = "trained or validated" if seen.validated else "trained"
-            raise InputError(
-                f"{name} has {how} on all {counted(len(rows), 'row')}. Give it new data, or `keep_seen=True`."
-            )
+            _check_some_are_new(selection, seen, count)
         for note in screening_of(selection).notes_on_scored():
             warn(note)
-        seen.report(len(rows), keep_seen=keep_seen)
-        selection = selection if keep_seen else replace(selection, excluded=seen.ids)
-        check_reads(model, name, task, scored_rows(selection))
-        if intents_only:
-            warn_of_no_spans(name, task)
-        lacking = unknown_labels(model, task, scored_rows(selection))
-        warn_of_unknown_labels(name, lacking)
-        evaluator = Evaluator(selection, intents_only=intents_only or has_no_slots(selection))
-        evaluator.count_seen_services(model.history)
-        warn_of_seen_services(name, model.history, evaluator)
-        score = with_family_tables(
-            model.recipe, evaluator, evaluator.assess(predictions_of(model, scored_rows(selection)))
-        )
+        seen.report(count, keep_seen=keep_seen)
+        if not keep_seen:
+            selection = replace(selection, excluded=seen.ids)
+        score, lacking = _score(model, name, selection)
     say_if_test_rows_only(selection)
-    count = len(seen.trained) if seen.is_known else None
-    kept = (len(seen.ids) or None) if keep_seen else None
-    marks = {"model": model.recipe.name, "recipe": model.recipe.key[:8], "seen": kept if seen.is_known else "unknown"}
-    signature = score.signature.adding(**marks)
+    signature = score.signature.adding(model=model.recipe.name, recipe=model.recipe.key[:8])
+    if not seen.is_known:
+        signature = signature.adding(seen="unknown")
+    elif keep_seen and seen.ids:
+        signature = signature.adding(seen=len(seen.ids))
     added = {
         "signature": signature,
         "warnings": of_loading + warnings,
-        "seen_rows": count,
+        "seen_rows": len(seen.trained) if seen.is_known else None,
         "validated_rows": len(seen.validated),
-        "unknown_labels": list(lacking.labels),
+        "unknown_labels": list(lacking),
     }
     return Evaluation.model_validate(dict(score) | added)
+
+
+def _check_some_are_new(selection: Selection, seen: SeenRows, count: int) -> None:
+    """Refuse if the model has seen all of the `count` rows, or may have."""
+    check_can_be_new(selection, seen)
+    if len(seen.ids) == count:
+        how = "trained or validated" if seen.validated else "trained"
+        raise InputError(
+            f"{seen.name} has {how} on all {counted(count, 'row')}. Give it new data, or `keep_seen=True`."
+        )
+
+
+def _score(model: TrainedModel, name: str, selection: Selection) -> tuple[Score, Sequence[str]]:
+    """Predict and score the selection's rows, and name their labels that the model lacks."""
+    task, rows, intents_only = selection.task, scored_rows(selection), model.recipe.family.intents_only
+    check_reads(model, name, task, rows)
+    if intents_only:
+        warn_of_no_spans(name, task)
+    lacking = unknown_labels(model, task, rows)
+    warn_of_unknown_labels(name, lacking)
+    evaluator = Evaluator(selection, intents_only=intents_only or has_no_slots(selection))
+    evaluator.count_seen_services(model.history)
+    warn_of_seen_services(name, model.history, evaluator)
+    assessment = evaluator.assess(predictions_of(model, rows))
+    return with_family_tables(model.recipe, evaluator, assessment), lacking.labels
 
 
 def say_if_test_rows_only(selection: Selection) -> None:

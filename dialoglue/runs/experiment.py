@@ -233,10 +233,9 @@ class Experiment:
         cells: dict[object, Cell] = defaultdict(list)
         for first, seed in product(firsts, range(self.seed, self.seed + self.seeds)):
             job = replace(first, selection=replace(first.selection, seed=seed))
-            setting = job.selection.setting
-            shared = (
-                replace(setting, target="", shots=0, fraction=None) if job.selection.protocol.keeps_labels else setting
-            )
+            setting = shared = job.selection.setting
+            if job.selection.protocol.keeps_labels:  # Every language and budget starts from one source model.
+                shared = replace(setting, target="", shots=0, fraction=None)
             shared_seed = seed if job.source_seed is None else job.source_seed
             cells[None if self.multitask else job.task, shared.origin or setting, shared_seed].append(job)
         if self.multitask:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dialoglue.data.unlabelled import TextFile
 from dialoglue.leakage.encoders import PRETRAINING_FILE, PRETRAINING_FORMAT, read_pretraining, seen_by_encoder
@@ -73,8 +73,10 @@ def pretrain(
         raise InputError(
             "No training row is left out, so `unlabelled=True` has no effect. Add a setting, or leave it out."
         )
-    chosen = {**(options or {}), **({} if encoder is None else {"encoder": str(encoder)})}
-    keys = validate(PretrainingOptions, chosen, "pretrain")
+    changes = dict(options or {})
+    if encoder is not None:
+        changes["encoder"] = str(encoder)
+    keys = validate(PretrainingOptions, changes, "pretrain")
     selections = [Selection(task, setting, seed) for task in loaded]
     for selection in selections:
         selection.check()
@@ -83,42 +85,56 @@ def pretrain(
         has_test_text = line_screen(row for selection in selections if paths for row in scored_rows(selection))
         files = [TextFile(path, share, has_test_text) for path in paths]
         keys = with_readable_encoder(keys, selections, files)
-        rows = {one.task: _rows(one, selections, unlabelled=unlabelled) for one in selections}
-        chosen = {"setting": asdict(setting), "seed": seed, "unlabelled": unlabelled}
-        seen = [_described(task, examples) | chosen for task, examples in rows.items()] + [
-            file.describe() for file in files
-        ]
-
-        def lines() -> Iterator[Sequence[str]]:
-            for file in files:
-                yield from file.texts(held_out=False)
-
-        def texts() -> Iterator[Sequence[str]]:
-            for task, examples in rows.items():
-                yield from map(task.kind.utterances, examples)
-            yield from lines()
-
+        texts = _Texts({one.task: _rows(one, selections, unlabelled=unlabelled) for one in selections}, files)
+        described = texts.described({"setting": asdict(setting), "seed": seed, "unlabelled": unlabelled})
         identity = {
             "format": PRETRAINING_FORMAT,
             "options": keys.model_dump(),
             "encoder_revision": encoder_revision(keys.encoder),
             "seed": seed,
-            "seen": (read_pretraining(Path(keys.encoder)) or {}).get("seen", []) + seen,
+            "seen": (read_pretraining(Path(keys.encoder)) or {}).get("seen", []) + described,
             "versions": versions(),
         }
         with lock_named_folder(folder, digest(identity | {"options": keys.identity()})):
             if processes.from_main((folder / _LAST_FILE).exists):
                 inform(f"{folder} is already finished.")
             else:
-                inform(f"Pretraining {keys.encoder} on {counted(sum(entry['rows'] for entry in seen), 'text')}.")
+                inform(f"Pretraining {keys.encoder} on {counted(sum(entry['rows'] for entry in described), 'text')}.")
                 held_out = [turns for task in loaded for turns in _held_out(task, setting, seed, share)]
                 held_out += dict.fromkeys(turns for file in files for turns in file.texts(held_out=True))
-                met = seen_by_encoder(Path(keys.encoder)) | Seen.of_text(SeenTexts.of_lines(lines()))
-                for task, examples in rows.items():
-                    names = frozenset([task.name]) if task.is_shipped else None
-                    met |= Seen(unlabelled=SeenTexts.of(task.kind, examples), benchmarks=names)
-                _train(folder, keys, texts(), held_out, met, identity | {"warnings": warnings})
+                seen = texts.added_to(seen_by_encoder(Path(keys.encoder)))
+                _train(folder, keys, texts.turns(), held_out, seen, identity | {"warnings": warnings})
             return processes.from_main(lambda: {**(read_pretraining(folder) or {}), "dir": str(folder)})
+
+
+class _Texts(NamedTuple):
+    """All that an encoder is pretrained on."""
+
+    rows: Mapping[Task, Sequence[Example]]
+    files: Sequence[TextFile]
+
+    def turns(self) -> Iterator[Sequence[str]]:
+        """Yield the turns of each text, the tasks' first."""
+        for task, rows in self.rows.items():
+            yield from map(task.kind.utterances, rows)
+        yield from self._lines()
+
+    def described(self, sampling: Record) -> list[Record]:
+        """Describe each task's rows, which `sampling` chose, and each file."""
+        tasks = [_described(task, rows) | sampling for task, rows in self.rows.items()]
+        return tasks + [file.describe() for file in self.files]
+
+    def added_to(self, seen: Seen) -> Seen:
+        """Add these texts to the record of what an encoder has seen."""
+        seen = seen | Seen.of_text(SeenTexts.of_lines(self._lines()))
+        for task, rows in self.rows.items():
+            names = frozenset([task.name]) if task.is_shipped else None
+            seen = seen | Seen(unlabelled=SeenTexts.of(task.kind, rows), benchmarks=names)
+        return seen
+
+    def _lines(self) -> Iterator[Sequence[str]]:
+        for file in self.files:
+            yield from file.texts(held_out=False)
 
 
 def _rows(selection: Selection, together: Sequence[Selection], *, unlabelled: bool) -> list[Example]:

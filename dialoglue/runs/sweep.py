@@ -219,8 +219,7 @@ class _Sweep(ABC):
 
     def _marker(self, job: Job, outcome: str) -> Path:
         """Name the file that keeps a repeated command, and other shards, from trying again."""
-        with silenced():  # GETTER
-            return usual_folder(self.experiment.out, job).with_name(f".{outcome}-{identify(job).key[:16]}")
+        return usual_folder(self.experiment.out, job).with_name(f".{outcome}-{identify(job).key[:16]}")
 
 
 class _SweepOfRuns(_Sweep):
@@ -258,8 +257,7 @@ class _SweepInFolds(_Sweep):
                 )
 
     def _score(self, job: Job) -> _Scored:
-        with silenced():  # GETTER
-            source_keys = identify(job).source_keys
+        source_keys = identify(job).source_keys
         marker, scores = self._marker(job, "validated"), self._scores_so_far(job)
         for fold in range(len(scores), self._folds):
             inform(f"{job}: trying it in fold {fold + 1} of {self._folds}.")

@@ -21,7 +21,7 @@ from dialoglue.support import processes
 from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.files import read_json, write_json
-from dialoglue.support.notices import collect_warnings, inform, silenced, warn
+from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.types import Example, Record
 
 
@@ -209,9 +209,8 @@ def predict_control(job: Job, scratch: Path, predicted: Predicted) -> ControlPre
     inform("Now the control, on the target's rows alone.")
     recipe = job.recipe.with_options(job.recipe.options.for_control(predicted.training.get("steps", 0)))
     model = TrainedModel.fitted(recipe, job.stage, scratch / "target-only")
-    return ControlPredicted(
-        predictions=predictions_of(model, scored_rows(job.scored)), steps=model.training.get("steps")
-    )
+    predictions = predictions_of(model, scored_rows(job.scored))
+    return ControlPredicted(predictions=predictions, steps=model.training.get("steps"))
 
 
 def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, trainer: Trainer) -> CrossValidated:
@@ -229,8 +228,7 @@ def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, trainer:
         else:
             inform(f"Fold {number} of {count}, on {counted(len(part.stage.train), 'row')}.")
             if job.fold_recipes:  # Each has a source model of its own.
-                with silenced():
-                    source_keys = identify(part).source_keys
+                source_keys = identify(part).source_keys
             with collect_warnings() as warnings:
                 predicted, model = train_and_predict(part, source_keys, path.with_suffix(""), trainer)
                 control = predict_control(part, path.with_suffix(""), predicted)
