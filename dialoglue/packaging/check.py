@@ -71,7 +71,7 @@ def check_package(
     schema = original.schema
     kind = KINDS[schema.kind]
     metric = leading_metric(schema)
-    with silenced():
+    with silenced():  # A warning about these rows would come twice, and is not about the package.
         both = [predictions_of(model, rows) for model in (original, packaged)]
     said = [[target_phrases(kind, one, row.text) for row, one in zip(rows, own, strict=True)] for own in both]
     same = sum(one == other for one, other in zip(*said, strict=True))

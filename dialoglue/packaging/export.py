@@ -98,7 +98,7 @@ def probe(predictor: Predictor[Any], engine: Engine, schema: Schema) -> list[Cal
     long = " ".join((words * predictor.tokenizer.window)[: predictor.tokenizer.window + 9])
     texts = ["i would like to know more about it", "yes", "", long, "no thanks"]
     rows = [kind.read(record, labelled=False) for record in kind.numbered({"text": text} for text in texts)]
-    with silenced():
+    with silenced():  # That a made-up text is truncated is nothing to warn of.
         predictor.predict(recorder, predictor.items(rows), 1)
     return recorder.calls
 

@@ -13,7 +13,6 @@ from dialoglue.runs.summary import mean_metrics
 from dialoglue.scoring.gates import Gate, metric_names
 from dialoglue.splits import Selection
 from dialoglue.support.errors import InputError
-from dialoglue.support.notices import silenced
 
 
 def failures_of_runs(gates: Sequence[Gate], outcome: Outcome) -> list[str]:
@@ -35,7 +34,7 @@ def _applies(gate: Gate, group: Group, tasks: Sequence[Task]) -> bool:
     if first.setting.target is not None:
         return False
     selections = (Selection(task, split=first.split, limit=first.limit) for task in tasks if task.name == first.task)
-    with silenced(), suppress(InputError):  # A split that only the run's own setting has.
+    with suppress(InputError):  # A split that only the run's own setting has.
         return all(gate.metric in metric_names(selection) for selection in selections)
     return False
 

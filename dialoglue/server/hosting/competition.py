@@ -67,7 +67,7 @@ class PrivateTask:
 
         The last digits of any other figure could spell out many labels at once.
         """
-        with silenced():
+        with silenced():  # Warnings about a team's predictions are not for the organiser's log.
             score, _, comparison = self._evaluator.assess(records)
 
         def told(value: float, metric: str) -> float:
