@@ -105,7 +105,7 @@ _TRUTH = {"true": ["yes"], "false": ["no"]}
 
 def folded(name: str) -> str:
     """Drop case and separators, except where those make another number: -1 is not 1, nor 1-2 12."""
-    name = re.sub(r"(?<=\d)[\s_-]+(?=\d)|^-(?=\d)", "\0", name.strip())
+    name = re.sub(r"(?<=\d)[\s_-]+(?=\d)|(?<![^\W_])-(?=\d)", "\0", name.strip())
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 

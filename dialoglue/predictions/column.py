@@ -1,10 +1,11 @@
 """Which column is the model's. A file that keeps the gold beside it must never score 100 by a guess.
 
 1. A column that the user names wins.
-2. Ids, inputs, our own record keys, constant columns, bookkeeping and columns named for the gold are set aside.
-3. Of the rest, the one that is marked as a prediction is taken; or else the one that is left; or else `label` or
-   `output`, if all the others copy the gold.
-4. Anything else is refused. So is an unmarked column that equals the gold while another, unexplained one varies.
+2. Ids, inputs, our own record keys, bookkeeping and columns named for the gold are set aside.
+3. Of the rest, the one that is marked as a prediction is taken; or else the only one that could hold
+   predictions; or else `label` or `output`, if all the others copy the gold.
+4. Anything else is refused. So is an unmarked column beside raw replies, and one that equals the gold while another,
+   unexplained one varies.
 """
 
 import re
@@ -199,7 +200,9 @@ class Chooser:
         name, key = column.name, key_of(column.name)
         if key in self._usual:
             return False
-        if self._is_input(column) or is_text(name) or _NOTE.fullmatch(key) or self._is_ranking(column):
+        if self._is_input(column) or is_text(name) or _NOTE.fullmatch(key):
+            return True
+        if self._is_ranking(column) or (key in _RANKINGS and column.is_empty):
             return True
         if may_be_id(name) and not _speaks_of(name, self._usual):
             return True

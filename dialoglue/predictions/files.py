@@ -72,14 +72,17 @@ def _filled(cells: Sequence[str]) -> list[str]:
 
 
 def _is_data(cells: Sequence[str], wanted: Wanted) -> bool:
-    """A header may have labels too, over their probabilities."""
+    """Tell whether a row holds predictions. A header may have labels too, over their probabilities."""
     cells = re.split("[,;\t|]", cells[0]) if len(cells) == 1 else cells  # Under the wrong delimiter, a row is one cell.
     has_heading = any(map(wanted.is_heading, cells))
     return not wanted.ids.isdisjoint(cells) or (any(map(wanted.is_content, cells)) and not has_heading)
 
 
 def _meant(cell: str, wanted: Wanted) -> str:
-    """A sheet may show a predicted score rounded, and an id or a label with decimals or separators."""
+    """Give what a cell stands for.
+
+    A sheet may show a score rounded, and an id or a label with decimals or separators.
+    """
     if not isinstance(cell, Shown) or cell in wanted.ids:
         return cell
     return cell.exact if wanted.fields[0].is_number or not wanted.is_content(cell) else cell
@@ -124,7 +127,7 @@ def read_file(path: Path, wanted: Wanted) -> Table:
 
 
 def _unfenced(path: Path, content: str) -> str:
-    """A chat's reply, saved whole. A table's cells may have fences of their own."""
+    """Take the content out of a chat's reply that was saved whole. A table's cells may have fences of their own."""
     if "```" not in content or (
         suffix_of(path) in tables.DELIMITED.suffixes and not content.lstrip().startswith("```")
     ):
@@ -201,7 +204,7 @@ def _cells(content: str) -> Iterator[list[str]]:
 
 
 def is_conll(content: str) -> bool:
-    """Its lines start with words and end with one tag. Those of tag sequences start with tags."""
+    """Tell whether its lines start with words and end with one tag. Those of tag sequences start with tags."""
     top = list(islice(_cells(content), _LINES_TO_TELL_BY))
     if not all(len(cells) > 1 and len(cells[-1].split()) == 1 for cells in top):
         return False
@@ -209,7 +212,7 @@ def is_conll(content: str) -> bool:
 
 
 def conll_table(path: Path, content: str, wanted: Wanted) -> Table:
-    """Columns have the names of a header line, or else their numbers from 1."""
+    """Read CoNLL columns under the names of a header line, or else under their numbers from 1."""
     header, width = next(_cells(content)), min(map(len, _cells(content)))
     if has_header := not any(map(is_tags, header)) and any(map(wanted.is_heading, header)):
         content = content.replace(next(line for _, line in numbered_lines(content) if header[-1] in line), "", 1)

@@ -56,7 +56,10 @@ def is_run_folder(predictions: Predictions) -> bool:
 
 
 def check_origin(predictions: Predictions, asked: Selection | None, fingerprint: Callable[[], str]) -> None:
-    """Without a selection, only the rows have to be the same."""
+    """Refuse a run folder that was made for another selection.
+
+    Without a selection, only the rows have to be the same.
+    """
     if not isinstance(predictions, str | os.PathLike) or not (path := Path(predictions, RESULT_FILE)).is_file():
         return
     origin = validate(_Origin, read_json(path), f"{path} is damaged")

@@ -95,7 +95,7 @@ def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
         error.ids = ids
         raise error
     records = [(where, {key: own[key] for key in own if key != SEEN_KEY}) for where, own in table.rows]
-    return Table(table.source, records, customary=table.customary)
+    return replace(table, rows=records)
 
 
 def read_predictions(
@@ -169,35 +169,27 @@ def _read(
         kept = [row.id not in unanswered for row in rows]
         choice, rows = choice.only(kept), list(compress(rows, kept))
     intents_only = bool(rows) and fields[0].name not in choice.chosen
-    records: dict[str, Record] = {row.id: {"id": row.id} for row in rows}
-    for column in choice.extras:
-        _keep(column, records)
-    other = _confidence_by_another_name(choice) if task.kind.intents else None
-    _announce(table.source, choice, wanted, confidence=other)
-    if other:
-        inform(f"{table.source}: taking the confidence from {other.name!r}.")
-        for record, value in zip(records.values(), _numbers(other), strict=True):
-            record["confidence"] = value
-    for field in (field for field in fields if field.name in choice.chosen):
-        column = choice.chosen[field.name]
+    records = _records_with_extras(table.source, rows, choice, wanted)
+    for field in fields:
+        column = choice.chosen.get(field.name)
         is_needed = field is fields[0] or intents_only
-        if is_file and column.is_blank and not is_needed:
+        if column is None or (is_file and column.is_blank and not is_needed):
             continue  # The kind warns that this part is left out.
         values = column.read(field, normalize=reading.normalize)
+        warnings = [_of_flaw(flaw, ids) for flaw, ids in field.flaws.items()]
         if not is_own:
             _check_habits(table.source, column, field)
-        warnings = [_of_flaw(flaw, ids) for flaw, ids in field.flaws.items()]
-        is_void = column.is_blank and not is_own and len(rows) > 1
-        if (is_file or is_void) if is_needed else (is_file and not column.is_empty):
-            _check_readable(table.source, column, values, field, " ".join(warnings), normalize=reading.normalize)
-        if task.kind.name == "multilabel" and field is fields[0] and not is_own and not named:
-            _check_not_a_ranking(table.source, column, values, [*choice.extras, *choice.unused])
+            if _must_be_readable(column, is_file=is_file, is_needed=is_needed):
+                _check_readable(table.source, column, values, field, " ".join(warnings), normalize=reading.normalize)
+            if task.kind.name == "multilabel" and field is fields[0] and not named:
+                _check_not_a_ranking(table.source, column, values, [*choice.extras, *choice.unused])
         for message in warnings:
             warn(message)
         for record, given, value in zip(records.values(), column.values, values, strict=True):
             record[field.name] = None if given is None and UNREADABLE in record else value
-    for record in records.values() if intents_only else ():
-        record[fields[0].name] = []
+    if intents_only:
+        for record in records.values():
+            record[fields[0].name] = []
 
     changes = sum(field.changes for field in fields) if reading.normalize else None
     if changes is not None:
@@ -215,7 +207,7 @@ def _read(
 
 
 def stored_predictions(task: Task, gold: Sequence[Example], predictions: Predictions) -> list[Record | None]:
-    """Those of a run, with one for every row."""
+    """Read a run's predictions, which has one for every row."""
     return read_predictions(task, gold, predictions, OWN).records
 
 
@@ -231,15 +223,21 @@ def _choose(table: Table, rows: Sequence[Example], task: Task, wanted: Wanted, *
         chooser = Chooser(table.source, found, task.kind, wanted.fields, has_gold=not wanted.is_blind)
         choice = chooser.choose(wanted.named, customary=table.customary, is_for_handout=table.is_for_handout)
     if needed not in choice.chosen and not (choice.chosen and task.kind.name == "slots" and not is_own):
-        gold = next(iter(gold_among(table.columns)), None)
-        remedy = f" By its name, {gold!r} holds the gold." * bool(gold) + " Or give `prediction_column=`."
-        remedy = gathering_advice(table.columns, wanted.fields[0]) or remedy
-        raise missing_field(table.rows[0][0], needed, table.columns, wanted, remedy * (not is_own))
+        remedy = "" if is_own else _remedy_for_no_column(table.columns, wanted.fields[0])
+        raise missing_field(table.rows[0][0], needed, table.columns, wanted, remedy)
     return choice
 
 
+def _remedy_for_no_column(names: Sequence[str], field: Field) -> str:
+    if advice := gathering_advice(names, field):
+        return advice
+    if gold := gold_among(names):
+        return f" By its name, {gold[0]!r} holds the gold. Or give `prediction_column=`."
+    return " Or give `prediction_column=`."
+
+
 def _unanswered(table: Table, rows: Sequence[Example], choice: Choice, wanted: Wanted, reading: Reading) -> set[str]:
-    """A call that failed may leave a record with an error in place of the prediction."""
+    """Find the rows whose record lacks the prediction, as a call that failed may leave one with only an error."""
     name = next((choice.chosen[field.name].holder for field in wanted.fields if field.name in choice.chosen), "")
     lacking = {row.id: own for row, own in zip(rows, table.rows, strict=True) if name not in own[1]}
     if lacking and not reading.allow_missing:
@@ -255,14 +253,30 @@ def _unanswered(table: Table, rows: Sequence[Example], choice: Choice, wanted: W
     return set(lacking)
 
 
+def _records_with_extras(source: str, rows: Sequence[Example], choice: Choice, wanted: Wanted) -> dict[str, Record]:
+    """Start each row's record with all but its targets, such as its confidence."""
+    records: dict[str, Record] = {row.id: {"id": row.id} for row in rows}
+    for column in choice.extras:
+        _keep(column, records)
+    confidence = _confidence_by_another_name(choice) if wanted.kind.intents else None
+    _announce(source, choice, wanted, confidence=confidence)
+    if confidence:
+        inform(f"{source}: taking the confidence from {confidence.name!r}.")
+        for record, value in zip(records.values(), _numbers(confidence), strict=True):
+            record["confidence"] = value
+    return records
+
+
 def _announce(source: str, choice: Choice, wanted: Wanted, *, confidence: Column | None) -> None:
-    """Unless there was nothing to choose, or the user chose it all."""
+    """Say which columns are taken, unless there was nothing to choose or the user chose it all."""
     used = (*_NUMBERS, "split", confidence and key_of(confidence.name))
     unused = [repr(column.name) for column in choice.unused if key_of(column.name) not in used]
     is_plain = not unused and all(column.name == name for name, column in choice.chosen.items())
     if not is_plain and len(wanted.named) < len(choice.chosen):
         taken = ", ".join(f"{name} from {column.name!r}" for name, column in choice.chosen.items())
-        inform(f"{source}: taking {taken}{f'; not using {first_few(unused, 12)}' * bool(unused)}.")
+        if unused:
+            taken += f"; not using {first_few(unused, 12)}"
+        inform(f"{source}: taking {taken}.")
 
 
 def _keep(column: Column, records: dict[str, Record]) -> None:
@@ -275,7 +289,7 @@ def _keep(column: Column, records: dict[str, Record]) -> None:
 
 
 def _numbers(column: Column) -> list[float | None]:
-    """These are shares, so a comma is a decimal one."""
+    """Read a column of shares, in which a comma is a decimal one."""
     numbers = [finite_number(value.replace(",", ".") if isinstance(value, str) else value) for value in column.values]
     cells = zip(column.rows, column.values, numbers, strict=True)
     if faulty := [row.id for row, value, number in cells if number is None and not is_blank(value)]:
@@ -284,7 +298,10 @@ def _numbers(column: Column) -> list[float | None]:
 
 
 def _confidence_by_another_name(choice: Choice) -> Column | None:
-    """A bare `score` may be a judge's verdict, so it has to be named after the predicted label's column."""
+    """Find the confidence under a name such as `probability`.
+
+    A bare `score` may be a judge's verdict, so it has to be named after the predicted label's column.
+    """
     if "label" not in choice.chosen or any(key_of(c.name) in ("confidence", LABEL_CONFIDENCE) for c in choice.extras):
         return None
     own = key_of(choice.chosen["label"].name)
@@ -308,10 +325,20 @@ def _check_habits(source: str, column: Column, field: Field) -> None:
             )
 
 
+def _must_be_readable(column: Column, *, is_file: bool, is_needed: bool) -> bool:
+    """Tell whether it needs a readable prediction. Records made in Python may all be wrong, but not all blank."""
+    if is_file:
+        return is_needed or not column.is_empty
+    return is_needed and column.is_blank and len(column.rows) > 1
+
+
 def _check_readable(
     source: str, column: Column, values: Sequence[Any], field: Field, warnings: str, *, normalize: bool
 ) -> None:
-    """A score of 0 would say that the model is bad, when the file is. Some [] among the rest prove nothing."""
+    """Refuse a column in which no prediction can be read.
+
+    A score of 0 would say that the model is bad, when the file is. Some [] among the rest prove nothing.
+    """
     pairs = list(zip(values, column.rows, strict=True))
     telling = [(value, row) for value, row in pairs if not is_blank(value)] or pairs
     if not column.is_blank and any(field.is_readable(value, row) for value, row in telling):
@@ -330,7 +357,9 @@ def _check_readable(
 def _check_not_a_ranking(source: str, chosen: Column, labels: Sequence[Any], beside: Sequence[Column]) -> None:
     """Refuse lists of labels with low scores beside them. A zero-shot pipeline lists all that it was offered."""
     lists = {place: own for place, own in enumerate(labels) if isinstance(own, list)}
-    for column in beside if any(len(own) > 1 for own in lists.values()) else ():
+    if all(len(own) < 2 for own in lists.values()):
+        return
+    for column in beside:
         scores = [structure_in(column.values[place]) for place in lists]
         if all(map(_are_scores_of, scores, lists.values())) and any(score < 0.5 for own in scores for score in own):
             raise InputError(

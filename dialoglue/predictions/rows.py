@@ -88,7 +88,7 @@ def aligned(
 
 def _check_ids(source: str, ids: Sequence[str], wanted: Wanted, *, allow_missing: bool, is_for_handout: bool) -> None:
     def shown(names: Sequence[str]) -> str:
-        """A message may go back to the holder of a handout, who knows no other ids and should learn none."""
+        """List ids as the file's writer knows them. The holder of a handout knows no others, and should learn none."""
         aliases = wanted.handout if is_for_handout else {}
         return first_few([aliases[name].id if name in aliases else name for name in names])
 
@@ -123,7 +123,7 @@ def _with_own_names(located: Located, row: Example, public: Example) -> Located:
 
 
 def row_ids(table: Table, wanted: Wanted) -> list[str]:
-    """From the column `id`, or another that has the ids, or else from the rows' texts or their order."""
+    """Take the ids from the column `id` or another that has them, or else from the rows' texts or their order."""
     if not table.rows:
         return []
     if name := table.column("id"):
@@ -160,7 +160,7 @@ def _known(ids: Sequence[str], wanted: Wanted) -> int:
 
 
 def _id_column(table: Table, wanted: Wanted) -> str | None:
-    """One with a different id in each row. Row numbers and classes can look like ids that are numbers."""
+    """Find a column with a different id in each row. Row numbers and classes can look like ids that are numbers."""
     found = {}
     for name in input_columns(table, wanted):
         ids = _as_ids(table.values(name), wanted)
@@ -218,7 +218,9 @@ def _check_order(table: Table, wanted: Wanted, *, texts_in: str | None) -> None:
             raise OutOfOrder(
                 f"{table.source} has no column 'id', and by {column!r} its rows are out of order. {remedy}"
             )
-    for column in table.columns if wanted.fields[0].takes_tags else ():
+    if not wanted.fields[0].takes_tags:
+        return
+    for column in table.columns:
         if _are_tags_of_other_rows(table.values(column), wanted.gold):
             raise OutOfOrder(
                 f"{table.source} has no column 'id', and most rows of {column!r} do not have one tag for each word of "
@@ -235,7 +237,7 @@ def _are_tags_of_other_rows(values: Sequence[Any], gold: Sequence[Example]) -> b
 
 
 def _is_out_of_order(name: str, values: Sequence[Any], wanted: Wanted, *, texts_in: str | None) -> bool:
-    """Whether a column of texts, ids or row numbers says that some prediction is for another row than its place's."""
+    """Tell whether a column of texts, ids or row numbers puts some prediction at another row than its place's."""
     if name == texts_in:
         return _has_strays(list(map(letters, values)), [letters(row.text) for row in wanted.gold])
     ids, own = _as_ids(values, wanted), [row.id for row in wanted.gold]
@@ -277,7 +279,7 @@ def ids_by_text(texts: Sequence[Any], gold: Sequence[Example]) -> list[str] | No
 
 
 def present_ids(source: str, ids: Sequence[str], texts: Sequence[Any], gold: Sequence[Example]) -> Sequence[str]:
-    """The ids as they are, unless the predictions' own texts show that they are for other rows."""
+    """Give the ids as they are, unless the predictions' own texts show that they are for other rows."""
     own = {row.id: row.text for row in gold}
     odd = [
         (place, text_key(text))
@@ -317,14 +319,14 @@ def letters(text: Any) -> str:
 
 
 def input_columns(table: Table, wanted: Wanted) -> list[str]:
-    """Those that are named neither for a target nor for a row's context, which may have other rows' texts."""
+    """List the columns that are named neither for a target nor for a context, which may have other rows' texts."""
     usual = {name for field in wanted.fields for name in field.column_names}
     others = {*usual, *map(key_of, wanted.named), *wanted.gold[0].context, *_OF_OTHER_ROWS}
     return [name for name in table.columns if key_of(name) not in others and not is_predicted(name)]
 
 
 def text_column(table: Table, wanted: Wanted) -> str | None:
-    """The one that mostly has the gold's texts."""
+    """Find the column that mostly has the gold's texts."""
     rows = _sample(table.rows)
     samples = {name: [record.get(name) for _, record in rows] for name in input_columns(table, wanted)}
     if not (samples := {name: own for name, own in samples.items() if any(map(_is_words, own))}):
@@ -363,7 +365,7 @@ def check_texts(table: Table, rows: Sequence[Example], texts_in: str | None) -> 
 
 
 def _is_other_text(given: Any, text: str) -> bool:
-    """A text may have been cleaned, cut short, or put into a prompt."""
+    """Tell whether it is not this text, even cleaned, cut short, or put into a prompt."""
     if given == text or not given or not _is_words(given):
         return False
     given, own = letters(given), letters(text)
@@ -371,7 +373,7 @@ def _is_other_text(given: Any, text: str) -> bool:
 
 
 def quotes_other_rows(values: Sequence[Any], wanted: Wanted) -> bool:
-    """Whether most are cut from, or are prompts around, another text than that of the row in their place."""
+    """Tell whether most are cut from, or are prompts around, another text than that of the row in their place."""
     texts, strays = [letters(row.text) for row in wanted.gold], set()
     pairs = _sample(list(zip(values, texts, strict=True)))
     for value, own in pairs:
@@ -423,7 +425,7 @@ def plain_order(
 
 
 def _beats_chance(rows: Sequence[Example], records: Records, judge: Judge) -> bool:
-    """In a wrong order, predictions score as in any shuffled one."""
+    """Tell whether predictions beat every shuffle of them. In a wrong order, they score as in any shuffled one."""
     random = Random(0)
     sample = random.sample(range(len(rows)), min(len(rows), _ROWS_TO_SHUFFLE))
     rows, shuffled = [rows[place] for place in sample], [records[place] for place in sample]

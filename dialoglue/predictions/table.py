@@ -1,21 +1,24 @@
-"""Predictions as rows under their writer's own column names, from JSON's and Python's containers."""
+"""Predictions as rows under their writer's own column names, from Python's containers and JSON's layouts."""
 
 import sys
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from dialoglue.kinds import Kind
 from dialoglue.kinds.fields import Field, Located
-from dialoglue.kinds.replies import structure_in, unwrapped
+from dialoglue.kinds.replies import Names, structure_in, unwrapped, written_form
 from dialoglue.predictions.column import is_gold, is_predicted, is_text, key_of, may_be_id
-from dialoglue.predictions.multiwoz_evaluation import is_by_dialogue, read_dialogues
 from dialoglue.predictions.values import Column
 from dialoglue.support.errors import InputError
+from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.states import dialogue_name, domain_of
 
 INDEX = "index"
+OFTEN_ABSENT = "PMUL1455"
+"""The test dialogue that TRADE's and TripPy's copies of MultiWOZ lack."""
 _RECORDS_TO_TELL_BY = 50
 
 
@@ -35,7 +38,7 @@ class Table:
         return list(dict.fromkeys(name for _, record in self.rows for name in record))
 
     def column(self, key: str) -> str | None:
-        """The one of this name, or else the first that differs from it only in case and separators."""
+        """Find the column of this name, or else the first that differs from it only in case and separators."""
         alike = (name for name in self.columns if key_of(name) == key_of(key))
         return key if key in self.columns else next(alike, None)
 
@@ -63,16 +66,16 @@ class Wanted:
 
     @cached_property
     def ids(self) -> set[str]:
-        """The rows' own, and those of the handout."""
+        """Gather the rows' own ids, and those of the handout."""
         return {row.id for row in self.gold} | self.own_ids.keys()
 
     @cached_property
     def own_ids(self) -> dict[str, str]:
-        """By those of the handout."""
+        """Map the handout's ids to the rows' own."""
         return {public.id: own for own, public in self.handout.items()}
 
     def is_heading(self, cell: str) -> bool:
-        """Whether this is a name that columns have, and no prediction."""
+        """Tell whether this is a name that columns have, and no prediction."""
         if key_of(cell) in map(key_of, self.named):
             return True
         if len(cell.split()) > 4 or any(sign in cell for sign in '"[{,;|\t') or self.is_content(cell):
@@ -87,7 +90,10 @@ class Wanted:
 
 
 def table_of(source: str, rows: Iterable[tuple[str, Mapping[Any, Any]]], *, is_in_order: bool = True) -> Table:
-    """With plain values, and one spelling for keys that differ only in case. Within one row, such keys stay apart."""
+    """Make a table with plain values, and one spelling for keys that differ only in case.
+
+    Within one row, such keys stay apart.
+    """
     spellings: dict[str, str] = {}
     renamed: dict[tuple[Any, ...], list[str]] = {}
     plain = []
@@ -116,7 +122,7 @@ def without_nulls(value: Any) -> Any:
 
 
 def from_python(given: Any, wanted: Wanted) -> Table:
-    """Records, a data frame or its column, or a dict in any of JSON's layouts."""
+    """Make a table of records, a data frame or its column, or a dict in any of JSON's layouts."""
     source, pandas = "The predictions", sys.modules.get("pandas")
     if pandas is not None and isinstance(given, pandas.DataFrame | pandas.Series):
         frame = given if isinstance(given, pandas.DataFrame) else given.to_frame(given.name or wanted.fields[0].name)
@@ -135,7 +141,7 @@ def from_python(given: Any, wanted: Wanted) -> Table:
 
 
 def from_document(source: str, document: Any, wanted: Wanted) -> Table:
-    """A list, one record, each id's prediction, or any of the layouts of pandas' `to_json`."""
+    """Make a table of a list, one record, each id's prediction, or any of the layouts of pandas' `to_json`."""
     if isinstance(document, list):
         return _numbered(source, (_as_record(entry, wanted) for entry in document))
     known = [*wanted.gold, *wanted.handout.values()]
@@ -171,7 +177,7 @@ def _is_record(entry: Any, wanted: Wanted) -> bool:
 
 
 def _as_record(entry: Any, wanted: Wanted) -> Record:
-    """A bare prediction may itself be an object."""
+    """Put a bare prediction, which may itself be an object, into a record."""
     first = wanted.fields[0]
     is_bare = not isinstance(entry, Mapping) or (first.fits(entry, wanted.gold[0]) and not _has_id(entry))
     return {first.name: entry} if is_bare else dict(entry)
@@ -197,13 +203,13 @@ def _from_cells(source: str, header: Any, cells: Any, index: Any = None, index_n
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
-    """As pandas names blank and repeated columns."""
+    """Name blank and repeated columns as pandas does."""
     names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
     return [f"{name}.{seen}" if (seen := names[:place].count(name)) else name for place, name in enumerate(names)]
 
 
 def columns_of(table: Table, rows: Sequence[Example], wanted: Wanted) -> list[Column]:
-    """A column of whole records, such as {"intent": ..., "slots": ...}, gives one for each of their keys."""
+    """List the columns. One of whole records, such as {"intent": ..., "slots": ...}, gives one for each key."""
     columns = []
     for name in table.columns:
         values = table.values(name)
@@ -223,7 +229,10 @@ def columns_of(table: Table, rows: Sequence[Example], wanted: Wanted) -> list[Co
 
 
 def _part(record: Any, key: str, usual: Container[str]) -> Any:
-    """A reply that is no such record stays as it is. As None it would be right wherever the gold is empty."""
+    """Take one key of a record.
+
+    A reply that is no such record stays as it is, since as None it would be right wherever the gold is empty.
+    """
     if isinstance(record, dict) and any(own in usual for own in record):
         return record.get(key)
     return record if key in usual else None
@@ -233,3 +242,42 @@ def _is_whole_record(value: Any, row: Example, wanted: Wanted) -> bool:
     if not isinstance(value, Mapping) or wanted.fields[0].fits(value, row):
         return False
     return any(key_of(str(key)) in field.column_names for key in value for field in wanted.fields)
+
+
+# The layout of github.com/Tomiinek/MultiWOZ_Evaluation: for each dialogue, a list of its turns.
+
+
+def is_by_dialogue(document: Mapping[str, Any], gold: Sequence[Example]) -> bool:
+    return not {dialogue_name(row.context["dialogue"]) for row in gold}.isdisjoint(map(dialogue_name, document))
+
+
+def read_dialogues(
+    dialogues: Mapping[str, Any], source: str, gold: Sequence[Example], schema: Schema
+) -> Iterator[tuple[str, Record]]:
+    """Turn MultiWOZ_Evaluation's lists of turns into records.
+
+    They get the task's slot names, and its way of writing yes, no and dontcare.
+    """
+    names = {dialogue_name(row.context["dialogue"]): row.context["dialogue"] for row in gold}
+    slots = Names(schema.slots)
+    for given, turns in dialogues.items():
+        name = dialogue_name(given)
+        if not isinstance(turns, list) or not all(isinstance(turn, Mapping) and "state" in turn for turn in turns):
+            raise InputError(f"{source}, dialogue {given}: expected a list of turns, each an object with a 'state'.")
+        if name == OFTEN_ABSENT and name not in names:
+            warn(f"{name} is not in this task, so its predictions are not scored.")
+            continue
+        for number, turn in enumerate(turns):
+            record = {"id": f"{names.get(name, given)}:{number}", "state": _state(turn["state"], slots, schema)}
+            yield f"{source}, dialogue {given}", record
+
+
+def _state(given: Any, slots: Names, schema: Schema) -> Any:
+    if not isinstance(given, Mapping):
+        return given
+    domains = set(map(domain_of, schema.slots))
+    return {
+        slot: written_form(slot, value, schema) if isinstance(value, str) else value
+        for key, slot, value in slots.slot_values(given)
+        if not (key in domains and value is None)
+    }

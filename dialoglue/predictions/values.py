@@ -31,7 +31,7 @@ class Column:
     def __init__(
         self, name: str, rows: Sequence[Example], values: Sequence[Any], *, holder: str = "", unwrappings: int = 0
     ) -> None:
-        """`values` has one for each of the gold `rows`."""
+        """Take one value for each of the gold `rows`."""
         self.name, self.rows, self.values = name, rows, values
         self.holder = holder or name
         """The table's own column, if this is one key of the records in that."""
@@ -39,7 +39,7 @@ class Column:
         """How many of those records were taken out of a code fence or quotes."""
 
     def inner(self, depth: int = _DEEPEST) -> Iterator["Column"]:
-        """One for each place within its objects, such as `choices.0.message.content`."""
+        """Give a column for each place within its objects, such as `choices.0.message.content`."""
         parts = [_by_key(structure_in(value)) for value in self.values] if depth else []
         for key in dict.fromkeys(key for part in parts[:_ROWS_TO_TELL_BY] for key in part):
             column = Column(f"{self.name}.{key}", self.rows, [part.get(key) for part in parts], holder=self.holder)
@@ -61,7 +61,7 @@ class Column:
 
     @property
     def is_empty(self) -> bool:
-        """It has only [] or {}, which is what a model predicts that finds nothing."""
+        """Tell whether it has only [] or {}, which is what a model predicts that finds nothing."""
         return not self._sample and not self.is_blank
 
     @property
@@ -70,12 +70,12 @@ class Column:
 
     @property
     def is_numeric(self) -> bool:
-        """Numbers, truth values, or lists of them with their labels."""
+        """Tell whether it has numbers, truth values, or lists of them with their labels."""
         return all(_is_numeric(structure_in(value)) for _, value in self._sample)
 
     @property
     def has_class_scores(self) -> bool:
-        """Whether each value is a list of numbers, as logits are."""
+        """Tell whether each value is a list of numbers, as logits are."""
         lists = [structure_in(value) for _, value in self._sample]
         return bool(lists) and all(
             isinstance(own, list) and len(own) > 1 and all(map(_is_numeric, own)) for own in lists
@@ -95,20 +95,20 @@ class Column:
 
     @cached_property
     def repeats_input(self) -> bool:
-        """It repeats the rows' ids, texts or context. A model that marks spans in the text repeats most texts too."""
+        """Tell whether it repeats the rows' ids, texts or context, without a model's marks around spans."""
         repeats = sum(isinstance(value, str) and _is_given(value.strip(), row) for row, value in self._sample)
         if 2 * repeats <= len(self._sample):
             return False
         return not any(map(has_marks, self.values, self.rows))
 
     def likeness(self, field: Field) -> float:
-        """The share of its values that could be predictions, however loosely written. [] and {} tell nothing."""
+        """Measure the share of its values that could be predictions, however written. [] and {} tell nothing."""
         if field.takes_tags and self.has_markup:
             return 1.0
         return sum(_is_like(field, value, row) for row, value in self._sample) / max(len(self._sample), 1)
 
     def mentions(self, field: Field) -> float:
-        """The share of its values that name a label or slot."""
+        """Measure the share of its values that name a label or slot."""
         return sum(field.is_mentioned(value) for _, value in self._sample) / max(len(self._sample), 1)
 
     def read(self, field: Field, *, normalize: bool) -> list[Any]:
@@ -127,7 +127,7 @@ class Column:
         return list(map(field.normalised, read, self.rows)) if normalize else read
 
     def agreement(self, field: Field, kind: Kind) -> float:
-        """The share of the rows in which it has the gold."""
+        """Measure the share of the rows in which it has the gold."""
         values = dict(zip((row.id for row in self.rows), self.read(field, normalize=True), strict=True))
         records = [
             _right_prediction(kind, row.target) | {field.name: values[row.id]} if row.id in values else None
@@ -145,7 +145,7 @@ def _right_prediction(kind: Kind, target: Any) -> Record:
 
 
 def _with_empty_cells_as_lists(values: Sequence[Any]) -> Sequence[Any]:
-    """Where some rows say [], an empty cell is something else, such as a call that failed."""
+    """Read an empty cell as no spans. Where some rows say [], it is something else, such as a call that failed."""
     if "" not in values:
         return values
     lists = [value for value in map(structure_in, values) if isinstance(value, list)]
@@ -188,7 +188,7 @@ def _is_like(field: Field, given: Any, row: Example) -> bool:
 
 
 def tags_in(given: Any) -> list[str] | None:
-    """None for what cannot be tags."""
+    """List the tags in a value, or give None for what cannot be tags."""
     given = structure_in(given)
     if isinstance(given, list | tuple):
         return None if any(isinstance(tag, dict | list) for tag in given) else list(map(str, given))
@@ -224,7 +224,7 @@ def spans_from_tags(rows: Sequence[Example], column: Sequence[Any], field: Field
 
 
 def has_marks(value: Any, row: Example) -> bool:
-    """Whether it is the row's whole text with marks of any style added."""
+    """Tell whether it is the row's whole text with marks of any style added."""
     if not isinstance(value, str) or all(value.count(sign) <= row.text.count(sign) for sign in _BRACKETS):
         return False
     rest = iter(value.casefold())
@@ -232,12 +232,15 @@ def has_marks(value: Any, row: Example) -> bool:
 
 
 def is_marked_text(value: Any, row: Example) -> bool:
-    """Whether it is the row's text and no more, in the markup that can be read."""
+    """Tell whether it is the row's text and no more, in the markup that can be read."""
     return value != row.text and (read := _read(value)) is not None and plain_words(read[0]) == plain_words(row.text)
 
 
 def spans_from_markup(value: Any, row: Example) -> Any:
-    """The text alone has none. Where the model changed the text, its offsets mean nothing, so spans go by value."""
+    """Read the spans that are marked in a text.
+
+    The bare text has none. Where the model changed the text, its offsets mean nothing, so spans go by value.
+    """
     if isinstance(value, str) and plain_words(value) == plain_words(row.text):
         return []
     if (read := _read(value)) is None:

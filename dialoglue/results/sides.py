@@ -38,8 +38,7 @@ from dialoglue.runs.evaluation import (
 )
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.training import predictions_of
-from dialoglue.scoring.evaluator import Evaluator
-from dialoglue.scoring.other_rows import fits
+from dialoglue.scoring.evaluator import Evaluator, fits
 from dialoglue.splits import ALL, Selection
 from dialoglue.splits.history import History, read_history
 from dialoglue.support.errors import InputError, counted, first_few

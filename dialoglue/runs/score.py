@@ -10,8 +10,8 @@ from dialoglue.registry.tasks import TaskLike
 from dialoglue.runs.folder import lock_run_folder
 from dialoglue.runs.result import RunResult, identify_other_system
 from dialoglue.scoring.analysis import analyse
+from dialoglue.scoring.evaluator import assessed
 from dialoglue.scoring.gates import Gate, check_gates
-from dialoglue.scoring.other_rows import assessed
 from dialoglue.scoring.score import Score
 from dialoglue.splits import Selection, Setting
 from dialoglue.support.errors import InputError

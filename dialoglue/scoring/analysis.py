@@ -103,7 +103,7 @@ def analyse(evaluator: Evaluator, assessment: Assessment) -> Analysis:
 
 
 def _wrong_rows(evaluator: Evaluator, assessment: Assessment, unit: Sequence[int]) -> Iterator[WrongRow]:
-    """A state carries its faults into later turns, which are not listed for that alone."""
+    """List the rows in which something new goes wrong. A state carries its faults into later turns."""
     kind, comparison = evaluator.task.kind, assessment.comparison
     skipped: list[Example] = []
     known: set[Fault] | None = None

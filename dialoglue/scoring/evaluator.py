@@ -1,6 +1,7 @@
 """The rows of one selection, and the rules by which predictions for them are scored."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import NamedTuple
 
 from dialoglue.kinds.base import Comparison
 from dialoglue.kinds.slots import INTENT_METRIC
-from dialoglue.leakage.screening import scored_rows
+from dialoglue.leakage.screening import scored_rows, screening_of
+from dialoglue.leakage.seen_rows import history_of_run, left_out_by_run
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.metrics.measures import Measure
 from dialoglue.predictions.origin import check_origin, is_run_folder
-from dialoglue.predictions.records import OWN, Reading, ReadPredictions, read_predictions
+from dialoglue.predictions.records import OWN, Reading, ReadPredictions, SeenInTraining, read_predictions
 from dialoglue.predictions.rows import Predictions
 from dialoglue.scoring.official.entries import official_metrics
 from dialoglue.scoring.score import METRICS_VERSION, Score, Signature
@@ -23,7 +25,7 @@ from dialoglue.splits.names import INNER_ADVICE, OUTSIDE_SPLITS
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import RESULT_FILE
-from dialoglue.support.notices import collect_warnings, warn
+from dialoglue.support.notices import collect_warnings, silenced, warn
 from dialoglue.support.version import VERSION
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import Service
@@ -38,7 +40,10 @@ class Assessment(NamedTuple):
 
 class Evaluator:
     def __init__(self, selection: Selection, *, intents_only: bool = False) -> None:
-        """With `intents_only`, a joint task leads with the metric of its intents, since that of its spans is 0."""
+        """Find the rows, schema and main metric.
+
+        With `intents_only`, a joint task leads with the metric of its intents, since that of its spans is 0.
+        """
         task, split, setting, transfer = selection.task, selection.split, selection.setting, selection.transfer
         if split == UNLABELLED:
             raise InputError("The unlabelled rows have no labels to score against. Choose another `split=`.")
@@ -76,11 +81,11 @@ class Evaluator:
         scored = {name for row in rows for name in row.context.get("services", ())}
         return {name: one for name, one in self.schema.services.items() if name in scored and one.is_seen is not None}
 
-    def count_seen_services(self, lineage: History | None) -> None:
-        """On a user's task, let a service be seen just if the model has trained on it. A benchmark says which are."""
-        if lineage is None or not self.schema.is_user_task or not self.schema.services:
+    def count_seen_services(self, history: History | None) -> None:
+        """Let a service of a user's task be seen just if the model has trained on it. A benchmark says which are."""
+        if history is None or not self.schema.is_user_task or not self.schema.services:
             return
-        trained = {domain for stage in lineage for domain in stage.domains}
+        trained = {domain for stage in history for domain in stage.domains}
         services = dict(self.schema.services)
         for name, service in self.seen_or_unseen_services().items():
             services[name] = replace(service, is_seen=name in trained)
@@ -130,7 +135,10 @@ class Evaluator:
         return read_predictions(self.task, self.gold, predictions, reading, self.selection)
 
     def trivial_predictions(self, schema: Schema | None = None) -> list[Record]:
-        """In transfer, the trivial baseline knows all of the target's training rows, whatever the budget."""
+        """Predict as the trivial baseline.
+
+        In transfer, it knows all of the target's training rows, whatever the budget.
+        """
         kind = self.task.kind
         fitted = kind.fit_trivial_baseline(
             self._transfer.target("train") if self._transfer else [], schema or self.schema
@@ -180,6 +188,41 @@ def _telling_metric(metric: str, gold: Sequence[Example], schema: Schema) -> str
     if schema.kind == "classification" and metric == "f1" and all(row.target != schema.positive for row in gold):
         return "accuracy"
     return metric
+
+
+def assessed(selection: Selection, predictions: Predictions, reading: Reading | None) -> tuple[Evaluator, Assessment]:
+    """Score given predictions on the rows that they were made for, and that were new to their model."""
+    predictions = list(predictions) if isinstance(predictions, Iterator) else predictions
+    screening_of(selection).check_is_scorable()
+    history = None
+    if isinstance(predictions, str | os.PathLike):
+        selection = replace(selection, excluded=selection.excluded | left_out_by_run(Path(predictions)))
+        history = history_of_run(Path(predictions))
+
+    def on(rows: Selection) -> tuple[Evaluator, Assessment]:
+        evaluator = Evaluator(rows)
+        evaluator.count_seen_services(history)
+        return evaluator, evaluator.assess(predictions, reading)
+
+    with collect_warnings() as warnings:
+        for note in screening_of(selection).notes_on_scored():
+            warn(note)
+        try:
+            evaluator, assessment = on(selection)
+        except SeenInTraining as seen:
+            evaluator, assessment = on(seen.left_out_of(selection))
+            warn(f"{seen} Those are left out of the score.")
+    return evaluator, assessment._replace(score=assessment.score.model_copy(update={"warnings": warnings}))
+
+
+def fits(selection: Selection, predictions: Predictions, reading: Reading) -> bool:
+    """Tell whether the predictions are for these rows. It is only a trial, so its warnings are not shown."""
+    try:
+        with silenced():
+            Evaluator(selection).read(predictions, reading, in_any_setting=True)
+    except InputError as error:
+        return isinstance(error, SeenInTraining)
+    return True
 
 
 def _seen_and_unseen(

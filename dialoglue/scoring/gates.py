@@ -34,7 +34,7 @@ class Gate:
 
 
 def metric_names(selection: Selection) -> set[str]:
-    """Those that a model could get on these rows, found by scoring the gold as a confident prediction."""
+    """Find the metrics that a model could get on these rows, by scoring the gold as a confident prediction."""
     evaluator, official = Evaluator(selection), selection.task.card.official
     perfect = [selection.task.kind.write(row) | {"confidence": 1.0, "in_scope": 1.0} for row in evaluator.gold]
     is_official = official is not None and selection.setting.target is None
@@ -42,7 +42,10 @@ def metric_names(selection: Selection) -> set[str]:
 
 
 def check_gates(gates: Sequence[Gate], selections: Iterable[Selection]) -> None:
-    """Among several tasks, a gate applies to those that have its metric."""
+    """Refuse a gate on a metric that no task has, or that is better when lower.
+
+    Among several tasks, a gate applies to those that have its metric.
+    """
     known = {name for selection in selections for name in metric_names(selection)} if gates else set()
     for gate in gates:
         if gate.metric not in known:

@@ -51,7 +51,7 @@ class Signature(Result):
         return "|".join(self.parts(type(self).model_fields))
 
     def parts(self, fields: Collection[str]) -> list[str]:
-        """Each as `key:value`."""
+        """Write each of these fields that is not empty as `key:value`."""
         shown = ((name, _in_text(value)) for name, value in self if name in fields)
         return [f"{key_in_signature(name)}:{text}" for name, text in shown if text]
 
@@ -70,8 +70,10 @@ def key_in_signature(field: str) -> str:
 
 def _in_text(value: object) -> str:
     if isinstance(value, bool):
-        return "yes" * value
-    return "+".join(value) if isinstance(value, tuple) else "" if value is None else str(value)
+        return "yes" if value else ""
+    if isinstance(value, tuple):
+        return "+".join(value)
+    return "" if value is None else str(value)
 
 
 Interval = tuple[FiniteFloat, FiniteFloat]

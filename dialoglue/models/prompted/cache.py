@@ -1,4 +1,4 @@
-"""Getting a reply to each request, from the cache or else from the model."""
+"""The cache of replies, and the asker that takes each reply from it or else from the model."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -22,7 +22,7 @@ class ReplyCache:
         self.folder = cache_home() / "replies" / (digest(url)[:16] if url else "local")
 
     def get(self, key: str) -> Reply | None:
-        """A damaged one is asked for again."""
+        """Read a reply. A damaged one counts as absent, and so is asked for again."""
         try:
             return Reply.model_validate(read_json(self._path(key)))
         except (InputError, ValidationError):
@@ -61,7 +61,7 @@ class Asker:
         return self._cache.get(self._key(request)) is not None
 
     def ask(self, requests: Sequence[Request], on_reply: Callable[[], None]) -> list[Answered]:
-        """A request that is repeated is sent once."""
+        """Get a reply to each request. One that is repeated is sent once."""
         keys = list(map(self._key, requests))
         with self._lock:
             replies = {key: self._cache.get(key) for key in keys}
@@ -83,7 +83,10 @@ class Asker:
         return digest(self.model.identity(request))
 
     def _check_admitted(self) -> None:
-        """A model from someone else must not choose where this user's texts and key go."""
+        """Refuse a server that this user has not named.
+
+        A model from someone else must not choose where their texts and key go.
+        """
         url = self._options.url
         if url and url != default_url() and not self._cache.folder.is_dir():
             raise InputError(
@@ -93,7 +96,7 @@ class Asker:
 
 
 def check_server(options: PromptOptions) -> None:
-    """For a model that trains for minutes before its first request."""
+    """Try the server's address and key, for a model that trains for minutes before its first request."""
     if options.url and not options.dry_run:
         Server(options, 0).check()
 

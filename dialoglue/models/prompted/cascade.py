@@ -85,7 +85,7 @@ class Cascade(Estimator):
         self._chooser().load(folder / SECOND_FOLDER, state)
 
     def _chooser(self) -> PromptedModel:
-        """To the language model it is a task of intents alone."""
+        """Make the language model, to which it is a task of intents alone."""
         self._second = second = self._second or PromptedModel(self.options)
         second.options, second.schema = self.options, replace(self.schema, kind=IntentKind.name, slots={})
         return second
@@ -96,7 +96,7 @@ class Cascade(Estimator):
 
 
 def _overruled(prediction: Record, choice: Record) -> Record:
-    """A language model gives no confidence, so its label has the first model's score for it."""
+    """Put in the language model's label. That gives no confidence, so it has the first model's score for it."""
     first = {"label": prediction["label"], "confidence": label_confidence(prediction)}
     scores = {entry["label"]: entry["score"] for entry in prediction["ranking"]} | {first["label"]: first["confidence"]}
     return with_label_confidence(prediction, scores.get(choice["label"], 0.0)) | choice | {"first": first}

@@ -43,10 +43,10 @@ class LanguageModel(Protocol):
     counts_exactly: bool
 
     def identity(self, request: Request) -> Record:
-        """All that decides the reply."""
+        """Give all that decides the reply."""
 
     def count_tokens(self, request: Request) -> int:
-        """Of the prompt, without sending it."""
+        """Count the prompt's tokens, without sending it."""
 
     def complete(self, requests: Sequence[Request], received: Received) -> None:
         """Hand over each reply as it arrives, in any order and from any thread. A request that fails ends it."""

@@ -55,14 +55,17 @@ class Failure(NamedTuple):
     retry_after: float = 0
 
     def may_pass(self, *, has_answered: bool) -> bool:
-        """What points to a wrong address or request is an outage if the server has answered before."""
+        """Tell whether to try again.
+
+        What points to a wrong address or request is an outage if the server has answered before.
+        """
         if self.cause in (Cause.UNREACHABLE, Cause.WEB_PAGE, Cause.REFUSED):
             return has_answered
         return self.cause in (Cause.TIMEOUT, Cause.RATE_LIMIT, Cause.SERVER_ERROR, Cause.NO_COMPLETION)
 
 
 def failure_of(error: Any, without_key: Callable[[str], str]) -> Failure:
-    """Of an `openai.APIError`."""
+    """Find the cause of an `openai.APIError`."""
     import openai
 
     if isinstance(error, openai.APIConnectionError):
@@ -102,10 +105,15 @@ def _cause(status: int, said: str) -> Cause:
 
 
 def explained(failure: Failure, options: PromptOptions, request: Request, tries: int, offered: str) -> str:
-    """`offered` is a sentence with the server's models. What it says of a key is left out, since that may quote it."""
+    """Say what failed and what to do.
+
+    `offered` is a sentence with the server's models. What the server says of a key is left out, since that may quote
+    it.
+    """
     said = "" if failure.cause is Cause.KEY else " ".join(failure.said.split())[:_LONGEST_QUOTE].rstrip(".")
-    details = ": ".join(filter(None, [f"status {failure.status}" * bool(failure.status), said]))
-    server, why = f"The server at {options.url}", f" ({details})" * bool(details)
+    details = ": ".join(filter(None, [f"status {failure.status}" if failure.status else "", said]))
+    server = f"The server at {options.url}"
+    why = f" ({details})" if details else ""
     times = f", in {counted(tries, 'attempt')}"
     again = "Nothing was scored. The replies so far are cached, so repeat the command to go on."
     match failure.cause:
@@ -128,7 +136,7 @@ def explained(failure: Failure, options: PromptOptions, request: Request, tries:
         case Cause.TEMPERATURE:
             return f"{server} refused the temperature{why}. Try `options={{'temperature': 1}}`."
         case Cause.RATE_LIMIT:
-            wait = f" It asks to wait {failure.retry_after:,.0f} s." * (failure.retry_after >= 1)
+            wait = f" It asks to wait {failure.retry_after:,.0f} s." if failure.retry_after >= 1 else ""
             return f"{server} held to its rate limit{why}{times}.{wait} Lower `options['workers']`. {again}"
         case Cause.TIMEOUT:
             return (

@@ -18,7 +18,10 @@ _THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 def accuracy_by_share_sent(scored: Scored) -> dict[str, list[Record]]:
-    """For each threshold up to the run's own. At 0 nothing is sent, so that row is the first model's."""
+    """Tabulate what a cascade would have scored at each threshold up to the run's own.
+
+    At 0 nothing is sent, so that row is the first model's.
+    """
     intents = (intent_of(KINDS[scored.schema.kind], row.target) for row in scored.gold)
     pairs = [(intent, one) for intent, one in zip(intents, scored.predictions, strict=True) if intent is not None]
     table, own = [], scored.options.sure
@@ -33,7 +36,7 @@ def accuracy_by_share_sent(scored: Scored) -> dict[str, list[Record]]:
 
 
 def is_unsure(confidence: float, sure: float) -> bool:
-    """A confidence is rounded, and so may be 1."""
+    """Tell whether a row is sent on. At 1 all are, since a confidence is rounded and so may be 1."""
     return confidence < sure or sure == 1
 
 

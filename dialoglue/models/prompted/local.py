@@ -49,7 +49,7 @@ class LocalModel:
         return len(self._ids(request))
 
     def complete(self, requests: Sequence[Request], received: Received) -> None:
-        """The longest prompt goes first, so that one over the limit is refused before any work is done."""
+        """Reply to the longest prompt first, so that one over the limit is refused before any work is done."""
         waiting = sorted(((self._ids(request), request) for request in requests), key=lambda pair: len(pair[0]))
         self._check_length(*waiting[-1])
         while waiting:
@@ -93,7 +93,7 @@ class LocalModel:
         return replies
 
     def _spelt(self, choices: Sequence[str]) -> dict[tuple[int, ...], str]:
-        """Each choice by its tokens, or none of them if the vocabulary cannot tell them apart."""
+        """Map each choice's tokens to it, or give none if the vocabulary cannot tell them apart."""
         gap = "" if self._config.is_encoder_decoder or self._tokenizer.chat_template else " "
         spelt = {tuple(self._tokenizer.encode(gap + choice, add_special_tokens=False)): choice for choice in choices}
         return spelt if len(spelt) == len(choices) else {}
@@ -122,12 +122,13 @@ class LocalModel:
         limit = min(filter(None, [positions, options.context_tokens]), default=_RELATIVE_CONTEXT)
         reply = 0 if config.is_encoder_decoder else options.reply_tokens
         if len(ids) + reply > limit:
-            raise InputError(
-                f"The prompt for the row {request.row} has {len(ids):,} tokens"
-                + f" and its reply may have {reply:,}" * bool(reply)
-                + f", which is over the context length of {options.name}, {limit:,}. {SHORTER_PROMPT}"
-                + " Or raise `options['context_tokens']`." * (limit != positions)
-            )
+            message = f"The prompt for the row {request.row} has {len(ids):,} tokens"
+            if reply:
+                message += f" and its reply may have {reply:,}"
+            message += f", which is over the context length of {options.name}, {limit:,}. {SHORTER_PROMPT}"
+            if limit != positions:
+                message += " Or raise `options['context_tokens']`."
+            raise InputError(message)
 
     @cached_property
     def _folder(self) -> Path:
@@ -170,7 +171,7 @@ class LocalModel:
 
     @cached_property
     def _ends(self) -> Ids:
-        """The tokens that end a reply."""
+        """List the tokens that end a reply."""
         own = self._model.generation_config.eos_token_id
         ends = [self._tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])]
         if not (known := [token for token in dict.fromkeys(ends) if token is not None]):

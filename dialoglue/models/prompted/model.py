@@ -48,7 +48,7 @@ class PromptedModel(Estimator):
         return self.answer([Question(row.without_answers()) for row in examples])
 
     def answer(self, questions: Sequence[Question]) -> list[Record]:
-        """All dialogues move on together, since each turn waits for the prediction before it."""
+        """Predict for each question. All dialogues move on together, since each turn waits for the one before it."""
         is_sequential = KINDS[self.schema.kind].dialogues is not None
         units = (
             dialogues_of([one.row for one in questions]) if is_sequential else [[at] for at in range(len(questions))]
@@ -128,7 +128,7 @@ class PromptedModel(Estimator):
         return prediction
 
     def _unanswered(self, questions: Sequence[Question], units: Sequence[Sequence[int]]) -> list[Question]:
-        """As they would be asked if every state stayed empty."""
+        """Give the questions as they would be asked if every state stayed empty."""
         return [
             replace(questions[position], memory=Memory(turns=tuple(questions[at].row for at in unit[:turn])))
             for unit in units
@@ -139,11 +139,12 @@ class PromptedModel(Estimator):
         self.training["usage"] = usage = self._usage.to_json(self.options)
         if len(questions) > 1:
             inform(f"{self.options.name}: {in_a_line(usage)}.")
-        rows = [question.row.id for question, one in zip(questions, predictions, strict=True) if UNREADABLE in one]
-        if rows:
-            cut, filtered = (sum(cause in one for one in predictions) for cause in ("cut_off", "filtered"))
-            warn(
-                f"{len(rows):,} of {len(questions):,} replies could not be read, and count as wrong: {first_few(rows)}."
-                + f" {cut:,} of them were cut off. Raise `options['reply_tokens']`." * bool(cut)
-                + f" The server's content filter withheld {filtered:,} of them." * bool(filtered)
-            )
+        ids = [question.row.id for question, one in zip(questions, predictions, strict=True) if UNREADABLE in one]
+        if not ids:
+            return
+        message = f"{len(ids):,} of {len(questions):,} replies could not be read, and count as wrong: {first_few(ids)}."
+        if cut := sum("cut_off" in one for one in predictions):
+            message += f" {cut:,} of them were cut off. Raise `options['reply_tokens']`."
+        if filtered := sum("filtered" in one for one in predictions):
+            message += f" The server's content filter withheld {filtered:,} of them."
+        warn(message)

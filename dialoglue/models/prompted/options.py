@@ -22,7 +22,7 @@ SHIPPED = Path(str(files(__package__) / "templates" / "prompt.jinja"))
 
 
 def is_inline(template: str) -> bool:
-    """Whether it is a template's text, and not its path."""
+    """Tell whether it is a template's text, and not its path."""
     return "{{" in template or "\n" in template
 
 
@@ -87,7 +87,7 @@ class PromptOptions(Options):
 
     @property
     def wants_json(self) -> bool:
-        """The models that run on a laptop seldom write it well, and T5 has no braces."""
+        """Tell whether to ask for JSON. The models that run on a laptop seldom write it well, and T5 has no braces."""
         return self.replies == "json" or (self.replies == "auto" and not self.is_local)
 
     @cached_property
@@ -101,7 +101,7 @@ class PromptOptions(Options):
 
     @cached_property
     def revision(self) -> str | None:
-        """What pins a local model's weights."""
+        """Give what pins a local model's weights."""
         if not self.is_local:
             return None
         try:
@@ -119,13 +119,13 @@ class PromptOptions(Options):
         return kept | {"template": self.template_sha256, "revision": self.revision}
 
     def to_json(self) -> Record:
-        """With a template's text in place of its path, so that a stored model does not need the file."""
+        """Write a template's text in place of its path, so that a stored model does not need the file."""
         return super().to_json() | ({"template": self.template_source} if self.template else {})
 
     @field_validator("url")
     @classmethod
     def _is_a_plain_address(cls, url: str) -> str:
-        """No message repeats it, since it may hold a secret."""
+        """Refuse all but a plain address. No message repeats it, since it may hold a secret."""
         parts = urlsplit(url := url.strip().rstrip("/"))
         if "@" in url or parts.query or parts.fragment:
             raise InputError(
@@ -160,7 +160,7 @@ class CascadeOptions(PromptOptions):
 
     @property
     def before_refit(self) -> Record | None:
-        """In a refit, the training of the model that was scored, whose calibration and threshold it takes over."""
+        """Give the training of the model that was scored, whose calibration and threshold a refit takes over."""
         return self._before_refit
 
     def for_refit(self, training: Record) -> Self:

@@ -41,7 +41,7 @@ class Neighbours:
         return normalize(self._backbone.embed(ids)).cpu().numpy()
 
     def by_likeness(self, vector: Embeddings) -> list[int]:
-        """The positions of all the texts, nearest first."""
+        """List the positions of all the texts, nearest first."""
         if self._vectors is None:
             self._vectors = self.embed(self._texts)
         return np.argsort(-(self._vectors @ vector), kind="stable").tolist()
@@ -90,7 +90,7 @@ class Prompts:
         self.neighbours = Neighbours(options.encoder, texts) if texts else None
 
     def requests(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Request]]:
-        """Each question comes back with its shortlist, if there is one."""
+        """Write each question's request. The question comes back with its shortlist, if there is one."""
         if self.neighbours is None:
             yield from ((question, self._request(question, [])) for question in questions)
             return
@@ -111,7 +111,10 @@ class Prompts:
         return tuple(dict.fromkeys([*islice(labels, self._shortlist), *filter(None, [outside])]))
 
     def _nearest_examples(self, order: Iterable[int], candidates: Sequence[str]) -> list[Shown]:
-        """The nearest comes last, beside the row itself. The published splits repeat rows, and a prompt does not."""
+        """Choose the examples, with the nearest last, beside the row itself.
+
+        The published splits repeat rows, and a prompt does not.
+        """
         found: dict[Shown, None] = {}
         for position in order:
             if len(found) == self._options.examples:
@@ -151,6 +154,6 @@ class Prompts:
         return Shown(row.text, system, requested, self._shape.state_so_far(question))
 
     def _said(self, row: Example) -> str:
-        """What rows are compared by. A bare "7" is like another only if the same slot was asked for."""
+        """Give what rows are compared by. A bare "7" is like another only if the same slot was asked for."""
         parts = *row.context.get("services", ()), *row.context.get("requested", ())
         return " ".join(filter(None, [*parts, *KINDS[self._shape.schema.kind].utterances(row)]))

@@ -93,7 +93,7 @@ class Server:
         return estimate_tokens(request.prompt)
 
     def complete(self, requests: Sequence[Request], received: Received) -> None:
-        """The first goes alone, so that a wrong address, key or name costs one request. It is the longest."""
+        """Send the longest request alone, so that a wrong address, key or name costs only one, and then the rest."""
         backoff, waiting = Backoff(), list(requests)
 
         def work(request: Request) -> None:
@@ -129,11 +129,12 @@ class Server:
                 raise InputError(explained(failure, self._options, Request("", ""), 1, "")) from None
 
     def offered(self) -> str:
-        """A sentence with the server's models, or nothing if it lists none."""
+        """Write a sentence with the server's models, or nothing if it lists none."""
         client = self._client
         with suppress(Exception):  # Not every server has the list, or gives it in this form.
             names = [str(model.id) for model in client.models.list(timeout=_LISTING_SECONDS).data]
-            return self._without_key(f" The server offers: {first_few(sorted(names), 10)}.") * bool(names)
+            if names:
+                return self._without_key(f" The server offers: {first_few(sorted(names), 10)}.")
         return ""
 
     def _reply(self, request: Request, backoff: Backoff) -> Reply:
@@ -205,7 +206,7 @@ class Server:
         return self._read(completion, request, time.monotonic() - started, is_structured)
 
     def _read(self, completion: Any, request: Request, seconds: float, is_structured: bool) -> Reply | Failure:
-        """Gateways report some failures under the status 200, and those must not pass for a model's answer."""
+        """Read a completion. Gateways report some failures under the status 200, and those are no model's answer."""
         if isinstance(completion, str):
             return Failure(Cause.WEB_PAGE)
         choice = next(iter(getattr(completion, "choices", None) or ()), None)
@@ -231,14 +232,14 @@ class Server:
         )
 
     def _body(self, request: Request) -> Record:
-        """Without sampling the seed changes nothing, so all seeds share their replies."""
+        """Write a request's body. Without sampling it has no seed, so that all seeds share their replies."""
         options = self._options
         messages = [{"role": "user", "content": request.prompt}]
         sampling = {"seed": self._seed} if options.temperature else {}
         return {"model": options.name, "messages": messages, "temperature": options.temperature, **sampling}
 
     def _without_key(self, text: str) -> str:
-        """A shorter one is a placeholder such as EMPTY, and may well be a word of an answer."""
+        """Hide the key in a text. A short one is a placeholder such as EMPTY, and may well be a word of an answer."""
         key = _key()
         return text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text
 
@@ -259,5 +260,5 @@ def _key() -> str:
 
 
 def _key_is_a_word_of(prompt: str) -> bool:
-    """Whether the key is a placeholder that the prompt has too, such as "transfer". An answer may then have it."""
+    """Tell whether the key is a placeholder that the prompt has too, such as "transfer". An answer may then have it."""
     return len(_key()) < _SHORTEST_REAL_KEY and _key().lower() in prompt.lower()

@@ -73,21 +73,21 @@ class Shape(ABC):
 
     @abstractmethod
     def form(self, question: Question) -> str:
-        """The pattern of an answer, for the prompt."""
+        """Write the pattern of an answer, for the prompt."""
 
     @abstractmethod
     def json_schema(self, question: Question) -> Record: ...
 
     @abstractmethod
     def answer(self, question: Question) -> str:
-        """The reply that would be right for a labelled row."""
+        """Write the reply that would be right for a labelled row."""
 
     @abstractmethod
     def read(self, content: Any, question: Question) -> Record:
-        """The prediction in a reply's JSON value or text. It raises `Unreadable` if there is none."""
+        """Read the prediction in a reply's JSON value or text, or raise `Unreadable` if there is none."""
 
     def unreadable(self, question: Question) -> Record:
-        """A prediction that is wrong whatever the gold is, even where that is empty."""
+        """Make a prediction that is wrong whatever the gold is, even where that is empty."""
         return {KINDS[self.schema.kind].target_field: None}
 
     def examples(self, rows: Sequence[Example]) -> list[Question]:
@@ -100,7 +100,7 @@ class Shape(ABC):
         return question.memory
 
     def choices(self, question: Question) -> tuple[str, ...]:
-        """All the answers that there are, if they can be listed."""
+        """List all the answers that there are, if they can be listed."""
         return ()
 
     def shown(self, label: str) -> str:
@@ -120,7 +120,7 @@ class Shape(ABC):
         return ""
 
     def _one_label(self, written: Any, among: Collection[str]) -> str:
-        """A label by itself, on the first line, or as the only one that the prose means."""
+        """Read a label that stands by itself or on the first line, or is the only one that the prose means."""
         names, keys = self.label_names, LabelField.column_names
         if isinstance(written, list) and len(written) == 1:
             written = written[0]
@@ -196,7 +196,7 @@ class FrameShape(Shape):
         return {"label": labels[0]} if labels and self.labels else {}
 
     def _with_labels_loose(self, line: Line) -> Line:
-        """Models also write `intent = book table`."""
+        """Take the labels out of the pairs, since models also write `intent = book table`."""
         labels = [pair for pair in line.pairs if _is_label_key(pair[0]) and not self.slot_names.find(pair[0])]
         return Line([*(value for _, value in labels), *line.loose], [pair for pair in line.pairs if pair not in labels])
 
@@ -207,7 +207,7 @@ class FrameShape(Shape):
         return self._label(under_key(content, *_LABEL_KEYS), has_spans=under_key(content, *_SPAN_KEYS) is not None)
 
     def _label(self, written: Any, *, has_spans: bool) -> Record:
-        """Spans are still scored beside an intent that the task lacks, which the scorer counts."""
+        """Read the intent. Beside one that the task lacks, which the scorer counts, spans are still scored."""
         try:
             return {"label": self._one_label(written, self.labels)} if self.labels else {}
         except Unreadable:
@@ -234,7 +234,10 @@ class FrameShape(Shape):
         return as_json(self._label_fields(labels) | ({"spans": spans} if self.schema.slots else {}))
 
     def _spans(self, pairs: Sequence[Pair], text: str) -> Record:
-        """Words that the text does not have give a span without offsets, which the scorer charges for."""
+        """Place the values.
+
+        One that the text does not have gives a span without offsets, which the scorer charges for.
+        """
         spans: list[Record] = []
         taken: list[Offsets] = []
         for written, words in pairs:
@@ -283,7 +286,7 @@ class LabelSetShape(FrameShape):
         return self._known(list(map(str, labels)))
 
     def _known(self, written: Sequence[str]) -> Record:
-        """A label that the task lacks stays, for the scorer to charge for."""
+        """Spell labels as the task does. One that it lacks stays, for the scorer to charge for."""
         find = self.label_names.find
         labels = (find(one) or one.strip() for one in written if find(one) or one.strip().lower() not in NO_VALUE)
         return {"labels": list(dict.fromkeys(labels))}
@@ -323,7 +326,7 @@ class TreeShape(Shape):
         return {"parse": str(Tree(words if is_copy else tree.words, brackets))}
 
     def shown(self, label: str) -> str:
-        """A bracket's label is one word."""
+        """Leave a label as it is, since a bracket's label is one word."""
         return label
 
     def _known(self, label: str) -> str:

@@ -60,7 +60,7 @@ class StateShape(Shape):
         return object_of(**fields)
 
     def examples(self, rows: Sequence[Example]) -> list[Question]:
-        """Each with the gold state before it, which a training row may show."""
+        """Give each row the gold state before it, which a training row may show."""
         questions, plain = [], with_one_variant(rows)
         for positions in dialogues_of(rows):
             memory = Memory()
@@ -104,7 +104,10 @@ class StateShape(Shape):
         return dict.fromkeys(("state", "intents", "requested") if _services(question) else ("state",))
 
     def remember(self, question: Question, prediction: Record) -> Memory:
-        """An unreadable reply changes nothing, and an invented slot is held against its own turn only."""
+        """Carry the state to the next turn.
+
+        An unreadable reply changes nothing, and an invented slot is held against its own turn only.
+        """
         memory, services = question.memory, _services(question)
         turns = (*memory.turns, question.row)
         if prediction["state"] is None:
@@ -165,13 +168,13 @@ class StateShape(Shape):
         return _Update(changes, dict(pairs_of(intents)), list(map(str, requested)))
 
     def _slot(self, written: str, question: Question) -> str:
-        """The name of a turn's only service may be left out."""
+        """Spell a slot as the task does. The name of a turn's only service may be left out."""
         services = _services(question)
         prefixed = f"{services[0]}-{written}" if len(services) == 1 else written
         return self.slot_names.find(written) or self.slot_names.find(prefixed) or written
 
     def _value(self, slot: str, written: str) -> str | None:
-        """As the task spells it. None takes the value back."""
+        """Spell a value as the task does. None takes the value back."""
         choices, lowered = self.schema.values.get(slot, ()), written.lower()
         if written in choices:
             return written
@@ -185,7 +188,7 @@ class StateShape(Shape):
 
     @cached_property
     def _clock_slots(self) -> set[str]:
-        """Those whose training values are times as HH:MM, or whose description says so."""
+        """Find the slots whose training values are times as HH:MM, or whose description says so."""
         is_time = defaultdict(list)
         for slot, value in (pair for row in self.train for pair in row.target.items() if pair[1] != DONTCARE):
             is_time[slot].append(bool(re.fullmatch(r"\d\d:\d\d", value)))
@@ -194,7 +197,7 @@ class StateShape(Shape):
 
     @cached_property
     def _is_lower_case(self) -> bool:
-        """Whether the training rows write their values so, as MultiWOZ does."""
+        """Tell whether the training rows write their values in lower case, as MultiWOZ does."""
         values = [value for row in self.train for value in row.target.values()]
         return bool(values) and fmean(value == value.lower() for value in values) >= _MOST
 
@@ -202,7 +205,7 @@ class StateShape(Shape):
         return [slot for slot in self.schema.slots if not self._is_elsewhere(slot, _services(question))]
 
     def _is_elsewhere(self, slot: str, services: Sequence[str]) -> bool:
-        """Whether it belongs to a service that the turn is not about."""
+        """Tell whether it belongs to a service that the turn is not about."""
         return bool(services) and slot in self.schema.slots and domain_of(slot) not in services
 
     def _intents(self, service: str) -> Mapping[str, str]:

@@ -59,12 +59,16 @@ def cost(tokens_in: int, tokens_out: int, options: PromptOptions) -> float | Non
 
 
 def in_a_line(usage: Record) -> str:
+    about = "about " if usage["estimated"] else ""
     parts = [
         f"{counted(usage['requests'], 'request')} ({usage['cached']:,} cached, {usage['unreadable']:,} unreadable)",
-        f"{'about ' * bool(usage['estimated'])}{usage['tokens_in']:,} tokens in and {usage['tokens_out']:,} out",
+        f"{about}{usage['tokens_in']:,} tokens in and {usage['tokens_out']:,} out",
     ]
-    parts += [f"median latency {usage['latency_seconds']['median']:.2f} s"] if usage["requests"] else []
-    return ", ".join(parts + ([f"cost {usage['cost']:.4f}"] if "cost" in usage else []))
+    if usage["requests"]:
+        parts.append(f"median latency {usage['latency_seconds']['median']:.2f} s")
+    if "cost" in usage:
+        parts.append(f"cost {usage['cost']:.4f}")
+    return ", ".join(parts)
 
 
 def dry_run(options: PromptOptions, asker: Asker, prompts: Prompts, questions: Sequence[Question]) -> DryRun:
@@ -73,9 +77,10 @@ def dry_run(options: PromptOptions, asker: Asker, prompts: Prompts, questions: S
     tokens_in, most_out = sum(sizes), len(requests) * options.reply_tokens
     cached, is_exact = sum(map(asker.is_cached, requests)), asker.model.counts_exactly
     prompt = requests[0].prompt if requests else ""
+    about = "" if is_exact else "about "
     lines = [
         f"Dry run: nothing was sent. The first run has {counted(len(requests), 'request')}, with {cached:,} cached.",
-        f"Expect {'about ' * (not is_exact)}{tokens_in:,} tokens in, with {max(sizes, default=0):,} in the longest "
+        f"Expect {about}{tokens_in:,} tokens in, with {max(sizes, default=0):,} in the longest "
         f"prompt, and at most {most_out:,} out.",
     ]
     figures = {
@@ -88,8 +93,9 @@ def dry_run(options: PromptOptions, asker: Asker, prompts: Prompts, questions: S
         "is_estimated": not is_exact,
     }
     if (least := cost(tokens_in, 0, options)) is not None:
-        figures["cost"] = [least, most := cost(tokens_in, most_out, options)]
-        lines.append(
-            f"Without the cache, that costs {least:.4f} to {most:.4f}." + " Tokens out have no price." * (least == most)
-        )
+        most = cost(tokens_in, most_out, options)
+        figures["cost"] = [least, most]
+        lines.append(f"Without the cache, that costs {least:.4f} to {most:.4f}.")
+        if least == most:
+            lines[-1] += " Tokens out have no price."
     return DryRun("\n".join([prompt, "", *lines]).lstrip(), figures)

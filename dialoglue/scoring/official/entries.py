@@ -23,7 +23,7 @@ _VOCABULARY_SHA256 = "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c99
 
 @cache
 def bert_pieces() -> Pieces:
-    """Make BERT's tokenizer from its vocabulary alone, since transformers would import torch."""
+    """Build BERT's splitter from the vocabulary alone, since transformers would import torch."""
     from tokenizers import BertWordPieceTokenizer
 
     path = hub_file(BERT, "vocab.txt")
@@ -40,7 +40,7 @@ def leaderboard_metrics(task: Task) -> Sequence[str]:
 
 
 def leaderboard_score(task: Task, metrics: Mapping[str, float]) -> float | None:
-    """Give a task's share of its suite's score, unless a metric for it is missing."""
+    """Compute a task's share of its suite's score, unless a metric for it is missing."""
     names = leaderboard_metrics(task)
     return fmean(metrics[name] for name in names) if all(name in metrics for name in names) else None
 

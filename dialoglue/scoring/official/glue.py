@@ -102,7 +102,7 @@ def _by_passage(entries: Entries) -> list[Record]:
 
 
 def _indices(row: Example) -> list[int]:
-    """Read a row's published indices, which follow the split's name in its id."""
+    """Give the published indices, which follow the split's name in an id."""
     return list(map(int, row.id.split("-")[1:]))
 
 

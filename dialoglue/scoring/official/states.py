@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dialoglue.kinds.state import StateKind, dialogues_of
-from dialoglue.predictions.multiwoz_evaluation import OFTEN_ABSENT
+from dialoglue.predictions.table import OFTEN_ABSENT
 from dialoglue.support.errors import InputError, counted, first_few, located
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema

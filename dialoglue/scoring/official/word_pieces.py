@@ -16,7 +16,7 @@ _SMOOTHING = 1e-5
 
 
 def official_spans(example: Example, spans: Sequence[Span], pieces: Pieces) -> list[str]:
-    """Write spans as the leaderboard has them: `slot:first-end`, in word pieces."""
+    """Write spans as the leaderboard does: `slot:first-end`, in word pieces."""
     # The damage is here: a word is found by its spelling, so "Philly." misses and every other "to" matches.
     slot_of = {word: span.slot for span in spans for word in example.text[span.start : span.end].split()}
     words = " ".join([*reversed(example.context.get("requested", ())), example.text]).split()
