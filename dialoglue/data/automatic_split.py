@@ -9,7 +9,7 @@ from itertools import groupby
 from dialoglue.data.row import Row, split_marked
 from dialoglue.support.errors import InputError
 from dialoglue.types import plain_words, text_key
-from dialoglue.types.same_rows import Trace, copy_marks, is_telling, trace_of
+from dialoglue.types.row_hashes import Trace, copy_marks, is_telling, trace_of
 from dialoglue.types.spellings import label_key
 
 HELD_OUT_SHARE = 0.1

@@ -161,11 +161,10 @@ def _explain_label_set(gold: Record, predicted: Record | None, wrong: Wrong) -> 
     right = [Line("Intents, predicted rightly", ", ".join(sorted(truth & given)))] if truth & given else []
     row = {"text": gold["text"], "spans": gold.get("spans") or []}
     spans = _explain_slots(row, spans_alone(predicted), wrong)
-    is_scored = (
-        "spans" in (predicted or {})
-        if wrong is None
-        else any({fault.lacks, fault.adds} & set(wrong) for fault in spans.faults)
-    )
+    if wrong is None:
+        is_scored = "spans" in (predicted or {})
+    else:
+        is_scored = any({fault.lacks, fault.adds} & set(wrong) for fault in spans.faults)
     if is_scored and spans.faults:
         return replace(spans, faults=[*faults, *spans.faults], given=right)
     return Explanation(spans.said, faults, given=right)

@@ -127,9 +127,11 @@ def compare_intents(truth: Sequence[str], predictions: Sequence[Record | None], 
     sureness = ConfidenceScores(predictions, right)
     if schema.out_of_scope is not None:
         sureness.add_rejection(truth, named, schema.out_of_scope)
-        for name, outside in (("in_scope_accuracy", False), ("out_of_scope_recall", True)):
-            if any(is_counted := [(label == schema.out_of_scope) == outside for label in truth]):
-                measures[name] = Share(right, is_counted)
+        is_in_scope = [label != schema.out_of_scope for label in truth]
+        if any(is_in_scope):
+            measures["in_scope_accuracy"] = Share(right, is_in_scope)
+        if not all(is_in_scope):
+            measures["out_of_scope_recall"] = Share(right, [not flag for flag in is_in_scope])
     known = {*schema.labels, *truth, *filter(None, [schema.out_of_scope])}
     return Comparison(
         measures,

@@ -47,7 +47,7 @@ class SpansField(Field):
     def _with_role(self, span: Any) -> Any:
         """Join an entity and its role as an assistant's slots are imported: city.from.
 
-        A task may know it without any role, and then it stays.
+        They stay apart where the task knows the entity without any role.
         """
         if not isinstance(span, dict) or not span.get("role") or not isinstance(entity := span.get("slot"), str):
             return span

@@ -9,8 +9,7 @@ from dialoglue.leakage.seen import SeenTexts
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example, text_key
-from dialoglue.types.row_hashes import copy_hashes, dialogue_trace, passages_of
-from dialoglue.types.same_rows import Trace, copied, is_telling
+from dialoglue.types.row_hashes import Trace, copied, copy_hashes, dialogue_trace, is_telling, passages_of
 
 CHANCE_OVERLAP = 0.5
 """Data sets share short texts such as "yes" by chance, but never this share of them."""

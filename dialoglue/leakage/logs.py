@@ -11,8 +11,7 @@ from dialoglue.splits import ALL, Stage
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example, text_key
 from dialoglue.types.example import is_blank
-from dialoglue.types.row_hashes import text_hash
-from dialoglue.types.same_rows import is_telling
+from dialoglue.types.row_hashes import is_telling, text_hash
 
 
 class Screened(NamedTuple):

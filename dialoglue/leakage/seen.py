@@ -16,8 +16,18 @@ from safetensors.numpy import save
 from dialoglue.kinds import Kind
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, text_key
-from dialoglue.types.row_hashes import copy_hashes, dialogue_trace, passages_of, version_1_hash, version_1_row_hashes
-from dialoglue.types.same_rows import Trace, copied, distinctive_turns, hash_of, is_telling
+from dialoglue.types.row_hashes import (
+    Trace,
+    copied,
+    copy_hashes,
+    dialogue_trace,
+    distinctive_turns,
+    hash_of,
+    is_telling,
+    passages_of,
+    version_1_hash,
+    version_1_row_hashes,
+)
 
 SEEN_FILE = "seen-texts.safetensors"
 """A tensor of hashes for each part of a `Seen` and each version of the rule, such as `trained/2`.

@@ -19,8 +19,7 @@ from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import KEY_FILE, MODEL_FOLDER, RESULT_FILE
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, text_key
-from dialoglue.types.row_hashes import passages_of
-from dialoglue.types.same_rows import Trace
+from dialoglue.types.row_hashes import Trace, passages_of
 
 Splits = Sequence[Sequence[Example]]
 SEEN_KEY = "seen_in_training"

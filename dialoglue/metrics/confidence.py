@@ -61,19 +61,19 @@ class ConfidenceScores:
             self.figures["calibration_error"] = _calibration_error(confidence, is_right)
             self.tables["coverage"] = [_coverage(least, confidence >= least, is_right) for least in _CONFIDENCES]
 
-    def add_rejection(self, truth: Sequence[str], given: Sequence[str], outside: str) -> None:
+    def add_rejection(self, truth: Sequence[str], given: Sequence[str], off_topic: str) -> None:
         """Score how well off-topic rows are found, if there are rows both in scope and out of it."""
-        if len({label == outside for label in truth}) < 2:
+        if len({label == off_topic for label in truth}) < 2:
             return
         if (in_scope := self._column("in_scope", [record.get("in_scope") for record in self._records])) is not None:
             # A model's own rejections are undone, or no threshold below its own could be tried.
             pairs = zip(given, self._records, strict=True)
-            ranked = [_top_ranked(record) or label if label == outside else label for label, record in pairs]
-            self._reject_by("in_scope", in_scope, truth, ranked, outside)
+            ranked = [_top_ranked(record) or label if label == off_topic else label for label, record in pairs]
+            self._reject_by("in_scope", in_scope, truth, ranked, off_topic)
         elif self._confidence is not None:
             # To be sure of the out-of-scope label is the opposite of being sure that a text is in scope.
-            scores = np.where([label == outside for label in given], 0.0, self._confidence)
-            self._reject_by("confidence", scores, truth, given, outside)
+            scores = np.where([label == off_topic for label in given], 0.0, self._confidence)
+            self._reject_by("confidence", scores, truth, given, off_topic)
 
     def _column(self, name: str, values: Sequence[Any]) -> Floats | None:
         """Give the values if every row has one. Scoring only some would reward leaving out the hard rows."""
@@ -85,11 +85,11 @@ class ConfidenceScores:
             )
         return None if faulty else np.array(values, dtype=float)
 
-    def _reject_by(self, name: str, scores: Floats, truth: Sequence[str], given: Sequence[str], outside: str) -> None:
+    def _reject_by(self, name: str, scores: Floats, truth: Sequence[str], given: Sequence[str], off_topic: str) -> None:
         """Score each threshold by HINT3's rule: a prediction strictly below it becomes the out-of-scope label."""
-        is_inside, rows = np.array([label != outside for label in truth]), []
+        is_inside, rows = np.array([label != off_topic for label in truth]), []
         for least in _TENTHS:
-            labels = [outside if is_below else label for label, is_below in zip(given, scores < least, strict=True)]
+            labels = [off_topic if is_below else label for label, is_below in zip(given, scores < least, strict=True)]
             right = np.array([one == label for one, label in zip(labels, truth, strict=True)])
             rows.append(
                 {

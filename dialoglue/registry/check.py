@@ -23,7 +23,7 @@ from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted
 from dialoglue.types import Example, Record, Schema, plain_words
-from dialoglue.types.same_rows import Trace, copy_marks, trace_of
+from dialoglue.types.row_hashes import Trace, copy_marks, trace_of
 from dialoglue.types.spellings import label_key
 
 _RARE_BELOW = 5

@@ -13,7 +13,7 @@ from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record, Schema, plain_words, text_key
 from dialoglue.types.example import is_blank
-from dialoglue.types.same_rows import is_telling
+from dialoglue.types.row_hashes import is_telling
 from dialoglue.types.spellings import label_key, respellings, respelt
 
 NOISE_SHARE = 0.005

@@ -12,8 +12,14 @@ from dialoglue.kinds.base import unit_name
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError, counted
 from dialoglue.types import Example
-from dialoglue.types.row_hashes import copy_hashes, dialogue_trace, row_hashes, units_of, version_1_row_hashes
-from dialoglue.types.same_rows import copy_marks
+from dialoglue.types.row_hashes import (
+    copy_hashes,
+    copy_marks,
+    dialogue_trace,
+    row_hashes,
+    units_of,
+    version_1_row_hashes,
+)
 
 _T = TypeVar("_T")
 _VALIDATION_PARTS = 10

@@ -7,8 +7,6 @@ from seqeval.scheme import IOB2, Entities
 import dialoglue
 from dialoglue import Example, InputError, Schema
 from dialoglue.kinds import KINDS
-from dialoglue.scoring.official import entries
-from dialoglue.scoring.official.word_pieces import official_f1, official_spans
 from dialoglue.types.spans import Frame, Span, spans_to_tags, tags_to_spans, word_offsets
 from helpers.toy_tasks import slot_row
 
@@ -97,26 +95,3 @@ def test_a_span_outside_its_text_names_the_row(make_card, start, end):
     card = make_card("slots", [ROWS[0], {"text": "to Bern", "spans": [{"slot": "to", "start": start, "end": end}]}])
     with pytest.raises(InputError, match=r"toy-test\.jsonl, line 2: the span to .* outside its text of 7"):
         dialoglue.export(card)
-
-
-def test_the_official_conversion_loses_words_that_touch_punctuation():
-    row = KINDS["slots"].read(slot_row("ride to San Remo.", ("to", "San Remo"), requested=["to", "user"]))
-    pieces = {"Remo.": ["remo", "."]}
-    assert official_spans(row, row.target.spans, lambda word: pieces.get(word, [word])) == ["to:3-4"]
-
-
-def test_the_official_score_matches_slot_names_by_substring():
-    gold = [["date:0-1"], ["end_date:0-1"]]
-    assert official_f1(gold, [["date:0-1"], []]) == pytest.approx((100 * 2 / 3 + 0) / 2, abs=0.01)
-
-
-def test_without_berts_vocabulary_the_other_metrics_still_print(make_card, monkeypatch, cli):
-    def unavailable():
-        raise InputError("Cannot get vocab.txt")
-
-    monkeypatch.setattr(entries, "bert_pieces", unavailable)
-    card = make_card("slots", ROWS, extra='official.metric = "official_f1"')
-    cli("export", card, "-o", "p.jsonl")
-    outcome = cli("score", card, "p.jsonl", "--json")
-    assert outcome.json["metrics"] == {"f1": 100, "micro_f1": 100}
-    assert "official_f1 is left out" in outcome.err

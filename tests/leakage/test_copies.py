@@ -9,7 +9,7 @@ import dialoglue
 from dialoglue import InputError
 from dialoglue.leakage.screening import scored_rows
 from dialoglue.splits import Selection
-from dialoglue.types.same_rows import copied, trace_of
+from dialoglue.types.row_hashes import copied, trace_of
 from helpers.toy_tasks import slot_row, write_lines
 
 SCRIPT = "hello", "I would like English please", "yes you may record this"
