@@ -337,7 +337,7 @@ class Chooser:
 
     def _is_raw_reply(self, column: Column, field: Field) -> bool:
         """Tell whether it is named as a reply, or mostly names labels or slots, and cannot be read as it is."""
-        if column.is_blank or self._could_hold(column, field):
+        if self._could_hold(column, field):
             return False
         return _has(column.name, _REPLY) or column.mentions(field) > 0.5
 
@@ -347,14 +347,18 @@ class Chooser:
         if self._agreement(other, field) >= agreement or self._is_ranking(other):
             return None
         for part in (other, *other.inner()):
-            is_figure = part.is_numeric and _has(part.name, _BOOKKEEPING) and not self._has_spans(part)
-            is_alike = self._could_hold(part, field) or (field.takes_tags and part.has_markup)
-            is_setting = part.is_numeric and part.is_constant and not part.is_empty and not _has(part.name, _REPLY)
-            if is_alike and not is_figure and not is_setting and self._agreement(part, field) < agreement:
+            is_alike = self._could_hold(part, field)
+            if is_alike and not self._is_figure(part) and self._agreement(part, field) < agreement:
                 return part
         if other.has_class_scores or (other.is_numeric and field.is_mentioned(other.name)):  # As `logits`, `prob_rent`.
             return other
         return None if other.is_constant or self._is_extra(other) or is_gold(other.name) else other
+
+    def _is_figure(self, column: Column) -> bool:
+        """Tell whether it counts or sets something, though its numbers may look like classes or predicted scores."""
+        if not column.is_numeric or column.is_empty or self._has_spans(column):
+            return False
+        return column.is_constant or _has(column.name, _BOOKKEEPING)
 
     def _without_gold_parts(
         self, chosen: Mapping[Field, Column], named: Mapping[Field, Column], left: Sequence[Column]

@@ -83,10 +83,8 @@ class Column:
 
     @cached_property
     def best_entries(self) -> list[Any] | None:
-        """Give the first label of each row's list, or None if it has no lists of labels."""
-        lists = map(structure_in, self.values)
-        firsts = [entries[0] if isinstance(entries, list) and entries else None for entries in lists]
-        labels = [first.get("label", first.get("name")) if isinstance(first, Mapping) else first for first in firsts]
+        """Give the best label of each row's list, or None if it has no lists of labels."""
+        labels = [_best_label(structure_in(value)) for value in self.values]
         return labels if any(isinstance(label, str) for label in labels) else None
 
     @cached_property
@@ -142,6 +140,16 @@ def _right_prediction(kind: Kind, target: Any) -> Record:
     if kind.name == "state":
         record["state"] = {slot: str(value) for slot, value in target.items()}
     return record
+
+
+def _best_label(ranking: Any) -> Any:
+    """Take the first of a list of labels, or the highest of objects with our keys or Rasa's."""
+    if not isinstance(ranking, list) or not ranking:
+        return None
+    if not all(isinstance(entry, Mapping) for entry in ranking):
+        return ranking[0]
+    best = max(ranking, key=lambda entry: finite_number(entry.get("score", entry.get("confidence"))) or 0)
+    return best.get("label", best.get("name"))
 
 
 def _with_empty_cells_as_lists(values: Sequence[Any]) -> Sequence[Any]:

@@ -117,6 +117,7 @@ def test_a_plainly_marked_column_is_taken(tasks, columns):
     [
         ({"label": LABELS, "response": HALF_LABELS}, "'label' or 'response'"),
         ({"label": HALF_LABELS, "response": [f"It is {label}" for label in HALF_LABELS]}, "'label' or 'response'"),
+        ({"label": LABELS, "response": None}, "'label' or 'response'"),
         ({"label": LABELS, "response": 0}, "'label' or 'response'"),
         ({"label": LABELS, "prob_rent": [0.9, 0.1, 0.8, 0.7]}, "'label' or 'prob_rent'"),
         ({"label": LABELS, "model_answer": ["A", "B", "C", "D"]}, "'label' or 'model_answer'"),

@@ -138,6 +138,7 @@ def test_texts_under_another_name_are_checked_against_the_ids(task):
         ("actual_output", str),
         ("ranking", lambda label: [{"label": label, "score": 0.9}]),
         ("ranking", lambda label: [label]),
+        ("ranking", lambda label: [{"label": name, "score": 0.7 if name == label else 0.1} for name in NAMES]),
         ("intent_ranking", lambda label: [{"name": label, "confidence": 0.9}]),
     ],
 )
