@@ -107,7 +107,7 @@ def _extra_text(stages: Stages, beyond: list[str]) -> list[str]:
     history = stored.stored.trained_on if stored else None
     if any(one.task == stages.selection.task.name and one.unlabelled for one in history or ()):
         routes.append("source")
-    if stages.own.unlabelled:
+    if stages.main.unlabelled:
         routes.append(UNLABELLED)
         if stages.logs is not None:
             routes.append("file")

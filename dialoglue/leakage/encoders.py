@@ -35,25 +35,25 @@ class TextOrigin(Result):
         return self.task or self.file or f"the run {self.run}"
 
 
-class _Sources(Result):
+class _Record(Result):
     format: Literal[1]
     seen: list[TextOrigin]
 
 
 def read_pretraining(folder: Path) -> Record | None:
-    """None unless dialoglue made the encoder."""
+    """Read an encoder's record of pretraining, or give None unless dialoglue made the encoder."""
     if not (path := folder / PRETRAINING_FILE).is_file():
         return None
     record = read_json(path)
     if not isinstance(record, dict) or record.get("format") != PRETRAINING_FORMAT:
         raise InputError(f"{path} is not in format {PRETRAINING_FORMAT}. Try a newer dialoglue.")
-    validate(_Sources, record, f"{path} is damaged")
+    validate(_Record, record, f"{path} is damaged")
     return record
 
 
 def text_origins(encoder: Path | None) -> list[TextOrigin]:
     record = encoder and read_pretraining(encoder)
-    return _Sources.model_validate(record).seen if record else []
+    return _Record.model_validate(record).seen if record else []
 
 
 def mark_fine_tuned(encoder: Path, seen: Seen) -> None:
@@ -69,28 +69,28 @@ def name_run(encoder: Path, title: str) -> None:
 
 
 def history_of_encoder(encoder: Path | None) -> History | None:
-    """Give None if it is fine-tuned, and its model is not there to say on what."""
+    """Read an encoder's training history, or give None if it is fine-tuned and its model is gone."""
     if encoder is not None and (encoder.parent / MODEL_FILE).is_file():
         return read_history(encoder.parent)
-    return None if any(source.run for source in text_origins(encoder)) else ()
+    return None if any(origin.run for origin in text_origins(encoder)) else ()
 
 
 def seen_by_encoder(encoder: Path | None) -> Seen:
     """Read what a local encoder has seen. Nothing is known of any other, or of a folder that dialoglue did not make."""
     if encoder is None:
         return Seen()
-    sources = text_origins(encoder)
+    origins = text_origins(encoder)
     if (encoder.parent / MODEL_FILE).is_file():
         seen = Seen.read(encoder.parent, encoder)
-    elif any(source.run for source in sources):
+    elif any(origin.run for origin in origins):
         seen = Seen.read(encoder)
     else:  # It was only pretrained, and an older record has that text in the place of labelled rows.
         stored = Seen.read(encoder)
-        return Seen(unlabelled=stored.unlabelled | (stored.trained or SeenTexts()), benchmarks=benchmarks_in(sources))
+        return Seen(unlabelled=stored.unlabelled | (stored.trained or SeenTexts()), benchmarks=benchmarks_in(origins))
     return seen | Seen.of_text(seen.trained or SeenTexts())  # Its next task may be of another kind.
 
 
-def benchmarks_in(sources: list[TextOrigin]) -> frozenset[str] | None:
+def benchmarks_in(origins: list[TextOrigin]) -> frozenset[str] | None:
     """Name the built-in tasks that gave an encoder its text, or give None if anything else gave it some."""
-    names = [source.task for source in sources if source.task and source.registered]
-    return frozenset(names) if len(names) == len(sources) else None
+    names = [origin.task for origin in origins if origin.task and origin.registered]
+    return frozenset(names) if len(names) == len(origins) else None

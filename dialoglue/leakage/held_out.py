@@ -76,8 +76,10 @@ class HeldOut:
         given = SeenTexts.of(kind, rows)
         originals = [row for split in self.splits for row in given.rows_among(self.kind, split, in_any_form=True)]
         keys = {text_key(text) for row in originals for text in self.kind.utterances(row)} - {""}
+        if not keys:
+            return set(), []
         copies: set[int] = set()
-        for passage in passages_of(kind, rows) if keys else ():
+        for passage in passages_of(kind, rows):
             texts = [text for row in passage for text in kind.utterances(row)]
             shared = [text for text in texts if text_key(text) in keys]
             if shared and (len(shared) == len(texts) or is_telling(" ".join(shared))):

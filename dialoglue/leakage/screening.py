@@ -192,7 +192,7 @@ class Screening:
 
     def leaks(self, *, with_outside: bool = True) -> list[Leak]:
         """Describe the copies of held-out rows that the stages lack, and with `with_outside` those of `source=` too."""
-        found = [leak for part in self._parts for leak in part._own_leaks()]
+        found = [leak for part in self._parts for leak in part._leaks_in_task()]
         outside = self.selection.outside
         if with_outside and outside and not self.selection.source_model:
             splits = [outside.rows("train")]
@@ -225,7 +225,7 @@ class Screening:
             return [self]
         return [Screening(replace(selection, fold=fold)) for fold in range(selection.folds)]
 
-    def _own_leaks(self) -> list[Leak]:
+    def _leaks_in_task(self) -> list[Leak]:
         if self._task.is_published:
             return []
         training, validation = self._protocol.drawn_on()

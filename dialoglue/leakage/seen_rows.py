@@ -1,22 +1,17 @@
 """The scored rows that a stored model or encoder has seen, which are left out of its score."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 from dialoglue.kinds import Kind
 from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
 from dialoglue.splits import Selection
-from dialoglue.splits.history import History, read_history
 from dialoglue.splits.names import ALL, TRAINING_SPLITS, VALIDATION_SPLITS
-from dialoglue.support.documents import Result, read_toml, shipped, validate
+from dialoglue.support.documents import read_toml, shipped
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.files import read_json
-from dialoglue.support.model_folders import KEY_FILE, MODEL_FOLDER, RESULT_FILE
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, text_key
 from dialoglue.types.row_hashes import Trace, passages_of
@@ -28,7 +23,7 @@ SEEN_KEY = "seen_in_training"
 
 @dataclass(frozen=True)
 class SeenRows:
-    """The ids of those that any of a system's seeds has met."""
+    """The ids of the scored rows that any of a system's seeds has met."""
 
     name: str
     trained: frozenset[str] = frozenset()
@@ -58,7 +53,7 @@ class SeenRows:
         return notes
 
     def report(self, rows: int, *, keep_seen: bool = False) -> None:
-        """Warn of those notes."""
+        """Show its notes as warnings."""
         for note in self.notes(rows, keep_seen=keep_seen):
             warn(note)
 
@@ -131,7 +126,9 @@ def _repeats(task: Task, rows: Sequence[Example], allowed: Splits, records: Sequ
     for passage in passages_of(kind, rows):
         if all(text_key(text) in keys for row in passage for text in kind.utterances(row)):
             repeats.update(row.id for row in passage)
-    for seen in records if kind.dialogues else ():  # A dialogue is a copy before all of it is.
+    if not kind.dialogues:
+        return repeats
+    for seen in records:  # A dialogue is a copy before all of it is.
         for texts in filter(None, (seen.trained, seen.validated, seen.unlabelled)):
             repeats.update(
                 row.id for row in texts.within(kind, allowed).rows_among(kind, rows, beside=_dialogues(records))
@@ -152,28 +149,3 @@ def _suites() -> list[set[str]]:
 def in_one_suite(tasks: Sequence[Task]) -> bool:
     """Tell whether the tasks are all built in, and of one benchmark."""
     return all(task.is_shipped for task in tasks) and _is_one_benchmark(tasks[0], frozenset(t.name for t in tasks))
-
-
-class _Run(Result):
-    left_out_ids: list[str] | None = None
-    refit: object = None
-
-
-def _run_of(predictions: Path) -> tuple[Path, _Run]:
-    is_in_run = predictions.is_file() and (predictions.parent / KEY_FILE).is_file()
-    folder = predictions.parent if is_in_run else predictions
-    if (path := folder / RESULT_FILE).is_file():
-        with suppress(InputError):  # The predictions are of use even if the result is damaged.
-            return folder, validate(_Run, read_json(path), f"{path} is damaged")
-    return folder, _Run()
-
-
-def left_out_by_run(predictions: Path) -> frozenset[str]:
-    """Read the ids that a run left out of its score, given its folder or a file in that."""
-    return frozenset(_run_of(predictions)[1].left_out_ids or ())
-
-
-def history_of_run(predictions: Path) -> History | None:
-    """Read what the model that made a run's predictions was trained on. After a refit, another one is stored."""
-    folder, run = _run_of(predictions)
-    return None if run.refit else read_history(folder / MODEL_FOLDER)

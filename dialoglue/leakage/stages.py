@@ -45,7 +45,7 @@ class Stages:
         return [member for member in self.group if member.selection.task is not self.selection.task]
 
     @cached_property
-    def own(self) -> Stage:
+    def main(self) -> Stage:
         """Make the last stage, which has the task's or the target's rows, and none that a partner is scored on."""
         stage = self._without_logs
         if self.texts is not None:
@@ -107,7 +107,7 @@ class Stages:
             if in_every_fold:
                 stage, held_out = partner.final, HeldOut(self.selection.task.kind, [self.screening.scored])
             else:
-                stage, held_out = partner.own, self.screening.held_out
+                stage, held_out = partner.main, self.screening.held_out
             task, splits = partner.selection.task, (stage.train, stage.validation, stage.unlabelled)
             leaks += held_out.leaks_in(f"the partner task {task.name}", splits, task.kind)
         return leaks
@@ -115,7 +115,7 @@ class Stages:
     def leaks_of_partner(self, partner: "Stages") -> list[Leak]:
         """Describe the copies of a partner's held-out rows that this task's training rows lack in turn."""
         task = self.selection.task
-        alone = next(member for member in self.group if member.selection.task is task).own
+        alone = next(member for member in self.group if member.selection.task is task).main
         return partner.screening.held_out.leaks_in(f"the training rows of {task.name}", [alone.train], task.kind)
 
 

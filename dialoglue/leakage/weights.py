@@ -66,9 +66,9 @@ def _has_learnt_held_back_rows(stages: Stages, start: Start) -> bool:
     if own and setting.target:  # A tracker's source has the target's dialogues, without their values.
         allowed = len(stages.source.train) if stages.source else 0
         return any(setting.target in one.domains or (setting.name != "full" and one.rows > allowed) for one in own)
-    if setting.name != "full" and any(one.rows > len(stages.own.train) for one in own):
+    if setting.name != "full" and any(one.rows > len(stages.main.train) for one in own):
         return True
-    shots = {row.id for row in stages.own.train}
+    shots = {row.id for row in stages.main.train}
     others = [row for row in pool if row.id not in shots]
     if trained is None:
         return bool(own and others)
@@ -98,7 +98,7 @@ def read_beyond_setting(stages: Stages, encoder: Path | None) -> list[str]:
         if (rows := _rows_again(origin, task)) is None:
             names.append(origin.name)
             continue
-        allowed = (row for stage in (*stages.earlier, stages.own) for row in stage.train)
+        allowed = (row for stage in (*stages.earlier, stages.main) for row in stage.train)
         if extra := _texts(task, rows) - _texts(task, allowed):
             if len(extra & _texts(task, scored)) > CHANCE_OVERLAP * len(scored):
                 raise InputError(

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dialoglue.leakage.screening import scored_rows
-from dialoglue.leakage.seen import Seen, SeenTexts
-from dialoglue.leakage.seen_rows import SeenRows, history_of_run, seen_by
+from dialoglue.leakage.seen import Seen
+from dialoglue.leakage.seen_rows import SeenRows, seen_by
+from dialoglue.leakage.stored_runs import completed_by_run, history_of_run, seen_by_fingerprints
 from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import ModelFamily, plugin_named
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
@@ -29,8 +30,6 @@ from dialoglue.runs.comparability import Group, attempt_key
 from dialoglue.runs.evaluation import (
     check_kind,
     flattered,
-    rebuilt,
-    rows_of_run,
     unknown_labels,
     warn_of_seen_services,
     warn_of_unknown_labels,
@@ -164,9 +163,7 @@ class StoredRuns(System):
             return Seen()
         if not run.refit and (recorded := seen_by_model(run.folder / MODEL_FOLDER)).trained is not None:
             return recorded
-        task = self._selection.task
-        trained, validated = (rows_of_run(run, task, split) or SeenTexts() for split in ("train", "validation"))
-        return Seen(trained, validated)
+        return seen_by_fingerprints(run.folder, self._selection.task)
 
 
 class StoredModels(System):
@@ -212,7 +209,10 @@ class StoredModels(System):
 
     def seen(self) -> SeenRows:
         task = self._selection.task
-        seeds = (rebuilt(seen_by_model(one), one, task) if isinstance(one, Path) else one.seen for one in self._models)
+        seeds = (
+            completed_by_run(seen_by_model(one), one, task) if isinstance(one, Path) else one.seen
+            for one in self._models
+        )
         return seen_by(self._selection, self.name, seeds)
 
 

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import NamedTuple
 
 from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.leakage.screening import scored_rows, screening_of
-from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import SeenRows, check_can_be_new, seen_by
+from dialoglue.leakage.stored_runs import completed_by_run
 from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import Scored
 from dialoglue.models.recipes import Recipe, recipe_names
@@ -31,7 +30,7 @@ from dialoglue.splits import ALL, Selection, Setting, Stage
 from dialoglue.splits.history import History
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
-from dialoglue.support.model_folders import MODEL_FOLDER, RESULT_FILE
+from dialoglue.support.model_folders import MODEL_FOLDER
 from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.spellings import label_key
@@ -106,7 +105,7 @@ def evaluation_of(
     screening_of(selection).check_is_scorable()
     count = len(Evaluator(selection).gold)
     with collect_warnings() as warnings:
-        record = model.seen if isinstance(given, TrainedModel) else rebuilt(model.seen, Path(given), task)
+        record = model.seen if isinstance(given, TrainedModel) else completed_by_run(model.seen, Path(given), task)
         seen = seen_by(selection, name, [record])
         if not keep_seen:
             _check_some_are_new(selection, seen, count)
@@ -213,30 +212,6 @@ def warn_of_unknown_labels(name: str, lacking: UnknownLabels) -> None:
             f"{name} lacks {counted(len(lacking.labels), 'label')}, which it gets wrong in "
             f"{counted(lacking.rows, 'row')}: {first_few(lacking.labels, 20)}."
         )
-
-
-def rows_of_run(run: RunResult, task: Task, split: str) -> SeenTexts | None:
-    """Hash the task's split, if that is just what the run was given."""
-    if split not in run.data or split not in task.card.main_splits:
-        return None
-    with suppress(InputError):
-        for rows in (task.split(split), screening_of(Selection(task)).for_training(split)):
-            if task.fingerprint(rows) == run.data[split].sha256:
-                return SeenTexts.of(task.kind, rows)
-    return None
-
-
-def rebuilt(seen: Seen, folder: Path, task: Task) -> Seen:
-    """Complete the record of a stored model that does not know its training rows, from the run that it is in."""
-    path = (folder.parent if folder.name == MODEL_FOLDER else folder) / RESULT_FILE
-    if seen.trained is not None or not path.is_file():
-        return seen
-    run = RunResult.read(path)
-    # Then it has trained on other rows too, which no fingerprint tells.
-    if run.refit or run.setting.source or run.signature.seen:
-        return seen
-    validated = rows_of_run(run, task, "validation") or seen.validated
-    return replace(seen, trained=rows_of_run(run, task, "train"), validated=validated)
 
 
 def flattered(name: str) -> str:

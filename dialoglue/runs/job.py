@@ -127,7 +127,7 @@ class Job:
     @property
     def stage(self) -> Stage:
         """Give the last stage, which has the task's or the target's rows."""
-        return self.stages.own
+        return self.stages.main
 
     @cached_property
     def start(self) -> Start:

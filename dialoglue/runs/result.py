@@ -19,7 +19,7 @@ from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import LOGS, Job
 from dialoglue.scoring.score import Interval, Score
 from dialoglue.splits import UNLABELLED, DescribedSetting, Selection, Setting, Stage
-from dialoglue.splits.stored_models import StoredModel
+from dialoglue.splits.sources import StoredModel
 from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import digest, file_digest, read_json, write_json

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dialoglue.kinds.base import Comparison
 from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.leakage.screening import scored_rows, screening_of
-from dialoglue.leakage.seen_rows import history_of_run, left_out_by_run
+from dialoglue.leakage.stored_runs import history_of_run, left_out_by_run
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.metrics.measures import Measure

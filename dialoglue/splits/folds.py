@@ -1,4 +1,4 @@
-"""Dividing all of a task's labelled rows into folds."""
+"""The folds of a cross-validation, among which all of a task's labelled rows are divided."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -29,6 +29,8 @@ _NAMING_FIELDS = ("id", "dialogue", "group")
 
 
 class Fold(NamedTuple):
+    """The rows of one of a cross-validation's models."""
+
     train: list[Example]
     validation: list[Example]
     """A tenth of the other folds' rows, to choose a checkpoint and to calibrate by."""
@@ -45,7 +47,7 @@ class _Group(NamedTuple):
 
 
 def all_rows(task: Task) -> list[Example]:
-    """If splits share an id, each id gets its split's name in front."""
+    """Gather every labelled row. If splits share an id, each id gets its split's name in front."""
     kind = task.kind
     splits = {split: task.split(split) for split in task.card.main_splits if not task.card.hides(split)}
     names = [{name for row in rows for name in (row.id, kind.unit(row))} for rows in splits.values()]
@@ -62,7 +64,7 @@ def _named_for(split: str, kind: Kind, row: Example) -> Example:
 
 @lru_cache(maxsize=8)
 def folds_of(task: Task, count: int, seed: int) -> list[Fold]:
-    """Stratified, with whole dialogues and all the repeats of a text in one fold."""
+    """Divide the rows into stratified folds, with whole dialogues and all the repeats of a text in one fold."""
     rows = all_rows(task)
     groups = _groups(task, rows)
     if count < 2:
@@ -85,7 +87,10 @@ def _fold(rows: Sequence[Example], parts: Sequence[Sequence[_Group]], place: int
 
 
 def _dealt(groups: Sequence[_Group], count: int, seed: int) -> list[list[_Group]]:
-    """Rare labels first, each group to the part that has least of its rarest label, and then of all its labels."""
+    """Deal the groups into parts, rare labels first.
+
+    Each goes to the part that has least of its rarest label, and then of all its labels.
+    """
     totals = Counter(label for group in groups for label in group.labels.elements())
 
     def rarest(group: _Group) -> tuple[int, str]:

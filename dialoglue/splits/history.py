@@ -9,6 +9,8 @@ HISTORY_FILE = "trained-on.json"
 
 
 class TrainedOn(Result):
+    """One stage of a training history."""
+
     task: str | None
     rows: int
     domains: tuple[str, ...]
@@ -29,7 +31,7 @@ def extended(earlier: History | None, *stages: TrainedOn) -> History | None:
 
 
 def read_history(folder: Path) -> History | None:
-    """Give None if the model's folder does not record it."""
+    """Read a model's training history, or give None if its folder does not record it."""
     path = folder / HISTORY_FILE
     return validate(_File, read_json(path), f"{path} is damaged").stages if path.is_file() else None
 

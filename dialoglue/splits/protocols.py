@@ -145,7 +145,7 @@ class Protocol:
                 return self.transfer.tuning_rows()
         if split == UNLABELLED:
             return [row.without_answers() for row in self._left_out(screen)]
-        return self._own_rows(split, screen)
+        return self._task_rows(split, screen)
 
     def for_training(self, split: str, screen: Screen) -> list[Example]:
         """Give a split as a model may get it, to train on or to choose a checkpoint by."""
@@ -167,7 +167,7 @@ class Protocol:
             return []
         return shortfalls(self.task, self._training_pool(screen), self.setting, self.seed)
 
-    def _own_rows(self, split: str, screen: Screen) -> list[Example]:
+    def _task_rows(self, split: str, screen: Screen) -> list[Example]:
         """Give a split of the task within the budget. Rows that are scored in a test are whole."""
         # In transfer, the split target-validation stands in for a hidden test set, and not the validation rows.
         is_replaced = self.transfer is not None and not self.scores_every_row
@@ -183,7 +183,7 @@ class Protocol:
 
     def _left_out(self, screen: Screen) -> list[Example]:
         """Give the training rows that the setting does not take."""
-        labelled = {row.id for row in self._own_rows("train", screen)}
+        labelled = {row.id for row in self._task_rows("train", screen)}
         return [row for row in self.whole("train") if row.id not in labelled]
 
     # The stages
@@ -329,7 +329,7 @@ class TargetDomain(Protocol):
             return []
         return shortfalls(self.task, screen("train", self.transfer.target("train")), self.setting, self.seed)
 
-    def _own_rows(self, split: str, screen: Screen) -> list[Example]:
+    def _task_rows(self, split: str, screen: Screen) -> list[Example]:
         if split == "test":
             return self.transfer.target(split)
         if split == "train" and self.setting.shots != 0:

@@ -13,7 +13,7 @@ _INNER_VALIDATION_SHARE = 0.2
 
 
 def check_fold(setting: Setting, seed: int) -> None:
-    """A seed past the last fold is refused: going round again would count some folds twice in a mean."""
+    """Refuse a seed past the last fold, since going round again would count some folds twice in a mean."""
     name = setting.name
     if setting.is_folded and not 0 <= seed < (runs := REGIMES[name].runs):
         raise InputError(

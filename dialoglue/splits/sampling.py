@@ -49,17 +49,18 @@ def shortfalls(task: Task, rows: list[Example], setting: Setting, seed: int) -> 
 
 
 def limited(task: Task, rows: Sequence[Example], seed: int, limit: int) -> list[Example]:
+    """Draw so many rows or whole dialogues, and keep their order."""
     return _in_order(rows, _ranked(task.kind, rows, seed)[:limit])
 
 
 def about_so_many(kind: Kind, rows: Sequence[Example], count: int) -> list[Example]:
-    """Of more than `count` rows, a fixed sample of whole dialogues."""
+    """Draw a fixed sample of whole dialogues with about `count` rows, if there are more."""
     ranked = _ranked(kind, rows, 0)
     return _in_order(rows, ranked[: max(len(ranked) * count // max(len(rows), 1), 1)])
 
 
 def covering(kind: Kind, rows: Sequence[Example], *, beside: Sequence[Example]) -> list[Example]:
-    """The first unit with each label and slot that the other rows lack."""
+    """Take the first unit with each label and slot that the other rows lack."""
     met, chosen = {label for row in beside for label in kind.labels(row.target)}, []
     for unit in units_of(kind, rows):
         if new := {label for row in unit for label in kind.labels(row.target)} - met:
@@ -69,7 +70,7 @@ def covering(kind: Kind, rows: Sequence[Example], *, beside: Sequence[Example]) 
 
 
 def _ranked(kind: Kind, rows: Sequence[Example], seed: int) -> list[Unit]:
-    """Ranking by a hash makes smaller samples nest in larger ones, under any version of any library."""
+    """Rank the units by a hash, so that smaller samples nest in larger ones under any version of any library."""
     units = defaultdict(list)
     for row in rows:
         units[kind.unit(row)].append(row)
@@ -96,5 +97,5 @@ def _budget(task: Task, ranked: list[Unit], setting: Setting) -> list[Unit]:
 
 
 def _needing_rows(task: Task, units: Sequence[Unit]) -> set[str]:
-    """The groups that shots are counted by, and the intents of a joint task, which are none."""
+    """Name the groups that shots are counted by, and the intents of a joint task, which are no such groups."""
     return {*_groups(task, units), *filter(None, (intent_of(task.kind, row.target) for unit in units for row in unit))}

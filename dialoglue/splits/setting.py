@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 
 from dialoglue.data.datasets.split_rules import REGIMES
-from dialoglue.splits.stored_models import source_name
+from dialoglue.splits.sources import source_name
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, expect, unknown
 
@@ -53,9 +53,11 @@ class Setting:
             raise InputError("`source_without=` leaves domains out of another task. Name that with `source=`.")
         if self.target is not None and self.is_folded:
             raise InputError(f"`target=` and the setting {self.name} each choose the test rows. Give only one.")
-        if (self.name != "full" and self.target is None) + (self.shots is not None) + (self.fraction is not None) > 1:
+        budgets = [self.name != "full" and self.target is None, self.shots is not None, self.fraction is not None]
+        if budgets.count(True) > 1:
             raise InputError("`setting=`, `shots=` and `fraction=` each choose the training rows. Give only one.")
-        if self.shots is not None and self.shots < (not self.is_transfer):
+        fewest_shots = 0 if self.is_transfer else 1
+        if self.shots is not None and self.shots < fewest_shots:
             raise InputError(f"`shots=` must be 1 or more, or 0 with `target=` or `source=`, not {self.shots}.")
         if self.fraction is not None and not 0 < self.fraction <= 1:
             raise InputError(f"`fraction=` must be above 0 and at most 1 (0.1 is a tenth), not {self.fraction}.")
@@ -70,7 +72,7 @@ class Setting:
 
     @property
     def is_folded(self) -> bool:
-        """Whether the seed picks a published fold, and so the test rows too."""
+        """Tell whether the seed picks a published fold, and so the test rows too."""
         return self.name in REGIMES
 
     @property
@@ -79,18 +81,20 @@ class Setting:
 
     @property
     def budget(self) -> str:
-        """The rows of the task itself, or of its target domain."""
+        """Name the rows that it takes of the task itself, or of its target domain."""
         if self.shots is not None:
             return f"shots-{self.shots}"
         return self.name if self.fraction is None else f"fraction-{self.fraction:g}"
 
     @property
     def origin(self) -> str:
-        """What is trained on first, if anything."""
+        """Name what is trained on first, if anything."""
         parts = [] if self.source is None else ["source", source_name(self.source)]
         parts += without_in_words(self.source_without)
         if self.target is not None:
-            parts += [*{self.name} - {"full"}, "target", self.target]
+            if self.name != "full":
+                parts.append(self.name)
+            parts += ["target", self.target]
         return "-".join(parts)
 
     def __str__(self) -> str:
@@ -107,8 +111,10 @@ def _names(given: str | Iterable[str] | None) -> tuple[str, ...]:
 
 
 def without_in_words(domains: Sequence[str]) -> list[str]:
-    """As parts of a folder's name."""
-    return ["without", *(domains if len(domains) <= _MOST_NAMED else [str(len(domains))])] if domains else []
+    """Name the domains that are left out, as parts of a folder's name."""
+    if not domains:
+        return []
+    return ["without", *domains] if len(domains) <= _MOST_NAMED else ["without", str(len(domains))]
 
 
 class DescribedSetting(Result):

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,16 +12,20 @@ from dialoglue.kinds import KINDS, Kind
 from dialoglue.kinds.state import slot_domains
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE, Task
-from dialoglue.splits.setting import Setting
-from dialoglue.splits.stored_models import model_folder, stored_model, stored_schema
-from dialoglue.support.documents import shipped
+from dialoglue.splits.history import History, read_history
+from dialoglue.support.documents import Result, shipped, validate
 from dialoglue.support.errors import InputError, first_few, unknown
+from dialoglue.support.files import digest, file_digest, read_json
+from dialoglue.support.model_folders import KEY_FILE, MODEL_FILE, MODEL_FOLDER, RESULT_FILE, find_saved
 from dialoglue.types import Example, Schema
 from dialoglue.types.states import NO_INTENT, FramedState, domain_of, part_of
 
 
 def _touched(kind: Kind, row: Example) -> set[str]:
-    """A turn about two services has one as its `domain`, and may show the other only in a slot's name."""
+    """Find a row's domains.
+
+    A turn about two services has one as its `domain`, and may show the other only in a slot's name.
+    """
     intents = row.target.intents if isinstance(row.target, FramedState) else {}
     active = (service for service, intent in intents.items() if intent != NO_INTENT)
     slots = (*kind.labels(row.target), *row.context.get("requested", ()))
@@ -28,6 +33,7 @@ def _touched(kind: Kind, row: Example) -> set[str]:
 
 
 def domains_in(rows: Sequence[Example], schema: Schema) -> list[str]:
+    """List the domains that the rows are of, or whose slots they touch."""
     kind = KINDS[schema.kind]
     of_slots = set(slot_domains(schema))
     touched = {domain for row in rows for domain in _touched(kind, row)} if of_slots else set()
@@ -35,22 +41,23 @@ def domains_in(rows: Sequence[Example], schema: Schema) -> list[str]:
 
 
 def family_of(domain: str) -> str:
-    """Restaurants_1 and Restaurants_2 are services of one family."""
+    """Name a service's family, which Restaurants_1 and Restaurants_2 share."""
     return re.sub(r"_\d+$", "", domain).casefold()
 
 
 def named_by(name: str, domains: Iterable[str]) -> list[str]:
-    """A name stands for the domain that has it, or for all the services of its family."""
+    """List the domains that a name stands for: the one that has it, or all the services of its family."""
     return [domain for domain in domains if name.casefold() in (domain.casefold(), family_of(domain))]
 
 
 def state_part(row: Example, is_kept: Callable[[str], bool]) -> Example:
+    """Narrow a turn's state and services to some domains."""
     services = {"services": tuple(filter(is_kept, row.context["services"]))} if "services" in row.context else {}
     return replace(row, target=part_of(row.target, is_kept), context={**row.context, **services})
 
 
 def rows_without(rows: Sequence[Example], schema: Schema, domains: Collection[str]) -> list[Example]:
-    """A dialogue that touches one of the domains goes whole. The others lose their empty frames for it."""
+    """Leave out whole each dialogue that touches one of the domains. The others lose their empty frames for it."""
     kind = KINDS[schema.kind]
     dropped = {kind.unit(row) for row in rows if not _touched(kind, row).isdisjoint(domains)}
     kept = [row for row in rows if kind.unit(row) not in dropped]
@@ -67,28 +74,30 @@ class Source(ABC):
         self._task, self._asked = task, asked
 
     @abstractmethod
-    def rows(self, split: str) -> list[Example]: ...
+    def rows(self, split: str) -> list[Example]:
+        """Give its training or validation rows, without the domains that are left out."""
 
     @property
     @abstractmethod
-    def schema(self) -> Schema: ...
+    def schema(self) -> Schema:
+        """Give the labels and slots that it teaches."""
 
     @property
     @abstractmethod
     def domains(self) -> list[str]:
-        """Those that it teaches."""
+        """List the domains that it teaches."""
 
     @property
     @abstractmethod
     def without(self) -> tuple[str, ...]:
-        """The domains that it has been kept from."""
+        """List the domains that it has been kept from."""
 
     @abstractmethod
     def check(self, target: str | None) -> None:
         """Refuse one that cannot serve the task, or its held-out domain."""
 
     def _named(self, domains: Collection[str]) -> set[str]:
-        """Those that the caller or the task's card leaves out. Only the caller's have to be there."""
+        """Pick the domains that the caller or the task's card leaves out. Only the caller's have to be there."""
         for name in self._asked:
             if not domains:
                 raise InputError(f"The source {self.name} has no domains. Leave out `source_without=`.")
@@ -106,6 +115,8 @@ class Source(ABC):
 
 
 class SourceTask(Source):
+    """Another task, whose rows a source stage trains on."""
+
     def __init__(self, task: Task, asked: Collection[str], given: str) -> None:
         super().__init__(task, asked)
         self.name, self._other = Path(given).stem, load_task(given)
@@ -157,8 +168,70 @@ class SourceTask(Source):
         return tuple(sorted(self._named({*slot_domains(other.schema), *of_rows})))
 
 
+class _ModelFile(Result):
+    model_schema: Schema
+
+
+class StoredModel(Result):
+    """A stored model as a run's identity has it: known by its files' content, wherever they are moved."""
+
+    sha256: str
+    trained_on: History | None
+
+    @property
+    def name(self) -> str:
+        """Name it by the last task that it trained on, and its digest."""
+        tasks = [stage.task for stage in self.trained_on or () if stage.task]
+        return f"{(tasks or ['model'])[-1].replace('.', '_')}@{self.sha256[:8]}"
+
+
+def model_folder(source: str) -> Path | None:
+    """Find the stored model that a source names, or give None if it is a task.
+
+    A task's folder may have a model.json or a result.json of another program.
+    """
+    given = Path(source)
+    if source in shipped(TASK_PACKAGE) or not given.is_dir():
+        return None
+    if (given / "config.json").is_file() and any(given.glob("*.safetensors")):
+        whole = f", or {given.parent} as the source" if given.parent.name == MODEL_FOLDER else ""
+        raise InputError(f"{source} is an encoder, and no whole model. Give it as `encoder=`{whole}.")
+    marks = (path for name in (MODEL_FILE, RESULT_FILE) for path in given.rglob(name))
+    return find_saved(given) if (given / KEY_FILE).is_file() or any(map(_is_ours, marks)) else None
+
+
+def _is_ours(path: Path) -> bool:
+    with suppress(InputError):
+        return isinstance(content := read_json(path), dict) and {"format", "recipe"} <= content.keys()
+    return path.parent.name == MODEL_FOLDER
+
+
+def stored_model(folder: Path) -> StoredModel:
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
+    stats = ((file.relative_to(folder).as_posix(), file.stat()) for file in files)
+    stamps = tuple((name, stat.st_size, stat.st_mtime_ns, stat.st_ino) for name, stat in stats)
+    return StoredModel(sha256=_digest(folder.resolve(), stamps), trained_on=read_history(folder))
+
+
+@lru_cache(maxsize=8)
+def _digest(folder: Path, stamps: tuple[tuple[str, int, int, int], ...]) -> str:
+    return digest({name: file_digest(folder / name) for name, *_ in stamps})
+
+
+def stored_schema(folder: Path) -> Schema:
+    content = read_json(path := folder / MODEL_FILE)
+    schema = content.get("schema") if isinstance(content, dict) else None
+    return validate(_ModelFile, {"model_schema": schema}, f"{path} is damaged").model_schema
+
+
+def source_name(source: str) -> str:
+    """Name what `source=` gives, for the name of a setting."""
+    folder = model_folder(source)
+    return Path(source).stem if folder is None else stored_model(folder).name
+
+
 class SourceModel(Source):
-    """It has trained already, so nothing more can be left out of it."""
+    """A stored model. It has trained already, so nothing more can be left out of it."""
 
     def __init__(self, task: Task, asked: Collection[str], folder: Path) -> None:
         super().__init__(task, asked)
@@ -189,7 +262,7 @@ class SourceModel(Source):
 
     @cached_property
     def domains(self) -> list[str]:
-        """Where its training is not on record, its slots' names tell."""
+        """List the domains of its training history, or without one those that its slots' names tell."""
         if self.stored.trained_on is None:
             return sorted(set(map(domain_of, self.schema.slots)) - {""})
         return sorted({domain for stage in self.stored.trained_on for domain in stage.domains})
@@ -204,9 +277,10 @@ _shipped_source = lru_cache(maxsize=1)(SourceTask)
 """All the seeds and budgets of a run share its rows. A user's files may change, and are read again."""
 
 
-def source_of(task: Task, setting: Setting) -> Source | None:
-    if (given := setting.source) is None:
-        return None
+def source_of(task: Task, given: str, without: tuple[str, ...]) -> Source:
+    """Open what `source=` names for a task, less the domains of `source_without=`."""
     if (folder := model_folder(given)) is not None:
-        return SourceModel(task, setting.source_without, folder)
-    return (_shipped_source if given in shipped(TASK_PACKAGE) else SourceTask)(task, setting.source_without, given)
+        return SourceModel(task, without, folder)
+    if given in shipped(TASK_PACKAGE):
+        return _shipped_source(task, without, given)
+    return SourceTask(task, without, given)

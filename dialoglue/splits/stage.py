@@ -40,7 +40,9 @@ class Stage:
     @property
     def trained_on(self) -> TrainedOn:
         """Describe it for a model's history."""
-        domains = {*domains_in(self.train, self.schema), *filter(None, [self.target])}
+        domains = set(domains_in(self.train, self.schema))
+        if self.target:
+            domains.add(self.target)
         return TrainedOn(
             task=self.task,
             rows=len(self.train),
@@ -50,7 +52,7 @@ class Stage:
         )
 
     def without_domains(self) -> Self:
-        """As a model gets it."""
+        """Take the domains off its rows, as a model gets them."""
         parts = self.train, self.validation, self.unlabelled
         train, validation, unlabelled = ([row.without_domain() for row in rows] for rows in parts)
         return replace(self, train=train, validation=validation, unlabelled=unlabelled)

@@ -1,4 +1,7 @@
-"""The protocols that divide rows between a source and a target."""
+"""The rules of transfer, each of which divides rows between a source and a target.
+
+A new rule for a held-out domain is a subclass of `ByDomain`, and is chosen in `by_domain`.
+"""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -19,12 +22,12 @@ from dialoglue.types.row_hashes import text_hash, units_of
 from dialoglue.types.states import domain_of
 
 _COACH_HELD_ROWS = 500
-Screen = Callable[[list[Example]], list[Example]]
-"""Gives the rows that a sample may be drawn from."""
+_Pool = Callable[[list[Example]], list[Example]]
+"""A function that leaves the rows that a sample may be drawn from."""
 
 
 class Transfer(ABC):
-    """`split` is train, validation or, for the target alone, test."""
+    """A source's rows and a target's. `split` is train, validation or, for the target alone, test."""
 
     keeps_labels = False
     """Whether the target has the source's labels, so that at zero shots the source's model is scored as it is."""
@@ -35,24 +38,27 @@ class Transfer(ABC):
 
     @cached_property
     def outside(self) -> Source | None:
-        """What the setting names as its source. The task's own domains come after it."""
-        return source_of(self._task, self._setting)
+        """Open what the setting names as its source. The task's own domains come after it."""
+        given, without = self._setting.source, tuple(self._setting.source_without)
+        return None if given is None else source_of(self._task, given, without)
 
     @abstractmethod
     def source(self, split: str) -> list[Example]:
-        """The rows that come just before the target's."""
+        """Give the rows that come just before the target's."""
 
     @abstractmethod
     def target(self, split: str) -> list[Example]:
-        """All of the target's rows, whatever the budget."""
+        """Give all of the target's rows, whatever the budget."""
 
     @property
     @abstractmethod
-    def source_schema(self) -> Schema: ...
+    def source_schema(self) -> Schema:
+        """Give the labels and slots of the source stage."""
 
     @property
     @abstractmethod
-    def target_schema(self) -> Schema: ...
+    def target_schema(self) -> Schema:
+        """Give the labels and slots that are scored."""
 
     @abstractmethod
     def check(self) -> None:
@@ -60,19 +66,20 @@ class Transfer(ABC):
 
     @property
     def seen_labels(self) -> set[str] | None:
-        """The labels and slots that come before the target's. None if it is no matter of new labels."""
+        """Gather the labels and slots that come before the target's, or give None if no label can be new."""
         schemas = [self.source_schema, *([self.outside.schema] if self.outside else [])]
         return {name for schema in schemas for name in (*schema.labels, *schema.slots)}
 
     def tuning_rows(self) -> list[Example]:
-        """All of the target's validation rows that are not shots."""
+        """Give all of the target's validation rows that are not shots."""
         return self.target("validation")
 
     def scored_part(self, prediction: Record) -> Record:
+        """Narrow a prediction to what is scored of the target."""
         return prediction
 
     def warning(self, split: str) -> str | None:
-        """Whatever flatters a score on this split of the target."""
+        """Describe whatever flatters a score on this split of the target."""
         return None
 
 
@@ -111,7 +118,10 @@ class ByDomain(Transfer):
 
     @cached_property
     def targets(self) -> list[str]:
-        """A domain with a single intent leaves nothing to choose, and one without test rows nothing to score."""
+        """List the domains that can be held out.
+
+        One with a single intent leaves nothing to choose, and one without test rows nothing to score.
+        """
         task = self._task
         if task.card.transfer.targets:
             return task.card.transfer.targets
@@ -131,11 +141,13 @@ class ByDomain(Transfer):
 
     @cached_property
     def domain(self) -> str:
-        """The setting's target, as the task spells it."""
+        """Give the setting's target as the task spells it."""
         asked = self._setting.target or ""
-        for same in (str.__eq__, lambda one, other: one.casefold() == other.casefold()):
-            if matches := [name for name in self.targets if same(name, asked)]:
-                return matches[0]
+        if asked in self.targets:
+            return asked
+        for name in self.targets:
+            if name.casefold() == asked.casefold():
+                return name
         if asked == "all" or "," in asked:
             raise InputError(f"Only `run` takes `target={asked!r}`. Name one of: {', '.join(self.targets)}.")
         if asked in self._domains_in("test") and asked not in self._domains_in("train"):
@@ -156,7 +168,7 @@ class ByDomain(Transfer):
 
     @cached_property
     def held_out(self) -> set[str]:
-        """None of a card's targets is ever a source."""
+        """Name the domains that the source lacks. None of a card's targets is ever a source."""
         return {self.domain, *self._task.card.transfer.targets}
 
     def source(self, split: str) -> list[Example]:
@@ -165,7 +177,7 @@ class ByDomain(Transfer):
     def target(self, split: str) -> list[Example]:
         return [row for row, domains in self._with_domains(split) if self.domain in domains]
 
-    def budget(self, split: str, seed: int, screen: Screen = list) -> list[Example]:
+    def budget(self, split: str, seed: int, screen: _Pool = list) -> list[Example]:
         """Give the target's training or validation rows that the setting's shots or fraction take."""
         return within_budget(self._task, screen(self.target(split)), self._setting, seed)
 
@@ -174,7 +186,7 @@ class ByDomain(Transfer):
         """Tell whether the budget is a seeded sample, which may fall short, and not a published choice of rows."""
         return True
 
-    def left_out(self, seed: int, screen: Screen) -> list[Example]:
+    def left_out(self, seed: int, screen: _Pool) -> list[Example]:
         """Give the target's training rows that the budget does not take."""
         labelled = {row.id for row in self.budget("train", seed, screen)}
         return [row for row in self.target("train") if row.id not in labelled]
@@ -213,7 +225,7 @@ class Coach(ByDomain):
         rows = super().target(COACH_SPLIT)
         return rows[_COACH_HELD_ROWS:] if split == "test" else rows[:_COACH_HELD_ROWS]
 
-    def budget(self, split: str, seed: int, screen: Screen = list) -> list[Example]:
+    def budget(self, split: str, seed: int, screen: _Pool = list) -> list[Example]:
         rows, fraction = self.target(split), self._setting.fraction
         shots = self._setting.shots if fraction is None else max(1, round(fraction * len(rows)))
         return rows[:shots] if split == "train" else rows[shots:]
@@ -243,7 +255,7 @@ class PublishedBudgets(ByDomain):
         if self._setting.shots and str(self._setting.shots) not in budgets:
             raise InputError(f"{self._task.name} has published rows for `shots=` of {' and '.join(budgets)} only.")
 
-    def budget(self, split: str, seed: int, screen: Screen = list) -> list[Example]:
+    def budget(self, split: str, seed: int, screen: _Pool = list) -> list[Example]:
         if self._setting.shots:
             return self.target(f"{split}-{self._setting.shots}")
         return super().budget(split, seed, screen)
@@ -252,7 +264,7 @@ class PublishedBudgets(ByDomain):
     def draws_shots(self) -> bool:
         return not self._setting.shots
 
-    def left_out(self, seed: int, screen: Screen) -> list[Example]:
+    def left_out(self, seed: int, screen: _Pool) -> list[Example]:
         labelled = {row.text for row in self.budget("train", seed, screen)}
         return [row for row in self.target("train") if row.text not in labelled]
 
@@ -272,7 +284,7 @@ class Trade(ByDomain):
         ]
 
     def target(self, split: str) -> list[Example]:
-        return [state_part(row, self.domain.__eq__) for row in super().target(split)]
+        return [state_part(row, lambda domain: domain == self.domain) for row in super().target(split)]
 
     @cached_property
     def source_schema(self) -> Schema:
@@ -283,7 +295,7 @@ class Trade(ByDomain):
         return self._task.schema.narrowed((), [s for s in self._task.schema.slots if domain_of(s) == self.domain])
 
     def scored_part(self, prediction: Record) -> Record:
-        """A model may go on tracking the other domains."""
+        """Drop the slots of the other domains, which a model may go on tracking."""
         if not isinstance(state := prediction["state"], dict):
             return prediction
         others = self._task.schema.slots.keys() - self.target_schema.slots.keys()
@@ -303,7 +315,7 @@ class Languages(ByDomain):
         return self._task.card.languages
 
     def check(self) -> None:
-        """It reads no source row, since scoring needs none."""
+        """Refuse shots of a language that has only test rows. It reads no source row, since scoring needs none."""
         if self.outside:
             self.outside.check(self.domain)
         if self._setting.shots != 0 and not self.target("train"):
@@ -319,7 +331,8 @@ class Languages(ByDomain):
         alike: dict[int, list[Example]] = defaultdict(list)
         for unit in units_of(self._task.kind, self._rows("validation")):
             alike[text_hash(*(row.text for row in unit))] += unit
-        return [row for rows in list(alike.values())[split == "validation" :: 2] for row in rows]
+        first = 1 if split == "validation" else 0
+        return [row for rows in list(alike.values())[first::2] for row in rows]
 
     @cached_property
     def target_schema(self) -> Schema:
@@ -343,6 +356,7 @@ class Languages(ByDomain):
 
 
 def by_domain(task: Task, setting: Setting) -> ByDomain:
+    """Choose the rule by which a task holds out a domain."""
     if task.card.transfer.protocol == "languages":
         return Languages(task, setting)
     if len(slot_domains(task.schema)) > 1:
@@ -352,11 +366,14 @@ def by_domain(task: Task, setting: Setting) -> ByDomain:
 
 
 def each_target(task: Task, setting: Setting) -> list[Setting]:
-    """The setting for each domain that its target names: one, several between commas, or all."""
+    """Make a setting for each domain that its target names: one, several between commas, or all."""
     if setting.target is None:
         return [setting]
     known = by_domain(task, setting).targets
-    names = (
-        [setting.target] if setting.target in known else known if setting.target == "all" else setting.target.split(",")
-    )
+    if setting.target in known:
+        names = [setting.target]
+    elif setting.target == "all":
+        names = known
+    else:
+        names = setting.target.split(",")
     return [replace(setting, target=by_domain(task, replace(setting, target=name.strip())).domain) for name in names]
