@@ -16,11 +16,11 @@ class Constant:
         return [{"label": self.label} for _ in examples]
 """
 IMPORTS = {
-    "at the top": ("from helpers.words import LABEL", "pass"),
-    "in a method": ("", "from helpers import words; LABEL = words.LABEL"),
+    "at the top": ("from parts.words import LABEL", "pass"),
+    "in a method": ("", "from parts import words; LABEL = words.LABEL"),
     "through another module": ("from between import LABEL", "pass"),
-    "relatively": ("from helpers.relay import LABEL", "pass"),
-    "by name": ("import importlib", "LABEL = importlib.import_module('helpers.words').LABEL"),
+    "relatively": ("from parts.relay import LABEL", "pass"),
+    "by name": ("import importlib", "LABEL = importlib.import_module('parts.words').LABEL"),
 }
 
 
@@ -29,7 +29,7 @@ def _own_modules(cli, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield
-    for name in [name for name in sys.modules if name.partition(".")[0] in ("mine", "helpers", "between")]:
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("mine", "parts", "between")]:
         del sys.modules[name]
 
 
@@ -101,16 +101,16 @@ def test_editing_an_imported_module_makes_a_new_run(cli, way, is_package):
         f"    def predict(self, rows):\n        global LABEL; {inside}\n        return [dict(label=LABEL)] * len(rows)"
     )
     Path("mine.py").write_text(f"import json\n{top}\nclass Constant:\n{body}\n")
-    Path("between.py").write_text("from helpers.words import LABEL")
-    Path("helpers").mkdir()
+    Path("between.py").write_text("from parts.words import LABEL")
+    Path("parts").mkdir()
     if is_package:
-        Path("helpers/__init__.py").touch()
-    Path("helpers/relay.py").write_text("from .words import LABEL")
-    Path("helpers/words.py").write_text("LABEL = 'first'")
+        Path("parts/__init__.py").touch()
+    Path("parts/relay.py").write_text("from .words import LABEL")
+    Path("parts/words.py").write_text("LABEL = 'first'")
     first = run(cli).json["runs"][0]
-    Path("helpers/unused.py").write_text("")
+    Path("parts/unused.py").write_text("")
     assert "already finished" in run(cli).err
-    Path("helpers/words.py").write_text("LABEL = 'second'")
+    Path("parts/words.py").write_text("LABEL = 'second'")
     assert [label_of(result) for result in (first, run(cli).json["runs"][0])] == ["first", "second"]
 
 
