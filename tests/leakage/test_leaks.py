@@ -8,6 +8,8 @@ import pytest
 import dialoglue
 from dialoglue import InputError, Setting
 from dialoglue.leakage.screening import scored_rows
+from dialoglue.models.recipes import resolve_recipe
+from dialoglue.runs.job import Job
 from dialoglue.splits import Selection
 from helpers.toy_tasks import dialogue, parse_row, slot_row, write_lines
 
@@ -265,3 +267,23 @@ def test_no_target_of_a_card_is_in_the_source_of_a_tracker(make_card):
     assert [(row["dialogue"], row["state"]) for row in source] == [("all", {"train-day": "monday"})]
     whole = [row for row in dialoglue.export(card) if row["dialogue"] != "taxi"]
     assert dialoglue.score(card, whole, setting=setting)["metrics"]["joint_goal_accuracy"] == 100
+
+
+@pytest.mark.parametrize("folds", [None, 2])
+def test_a_jobs_getters_are_silent_and_its_run_gives_each_note_once(task, tmp_path, caplog, folds):
+    card, setting = task(train=retyped(TEST[:2])), Setting(shots=9, source=task(train=TEST, name="other"))
+    selection = Selection(dialoglue.load_task(card), setting, split="all" if folds else "test", folds=folds)
+    caplog.clear()
+    notes = Job(selection, resolve_recipe("majority", "intent")).leakage.notes.warnings
+    assert not caplog.records
+    assert any("`shots=9` asks for more" in note for note in notes)
+    assert folds or any("Left 2 rows out of the training rows" in note for note in notes)
+    (run,) = dialoglue.run(card, "majority", setting=setting, folds=folds, out=tmp_path / "runs")["runs"]
+    assert [(caplog.messages.count(note), note in run["warnings"]) for note in notes] == [(1, True)] * len(notes)
+
+
+def test_a_new_selection_reads_a_changed_source_again(task):
+    mine, setting = dialoglue.load_task(task()), Setting(source=task(name="other"))
+    assert len(scored_rows(Selection(mine, setting, split="source"))) == 4
+    task(train=["one more text"], name="other")
+    assert len(scored_rows(Selection(mine, setting, split="source"))) == 5
