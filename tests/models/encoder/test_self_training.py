@@ -111,8 +111,10 @@ def test_the_tasks_own_text_is_screened_too(chosen, taught, make_card, tmp_path)
 
 
 def test_texts_less_in_scope_than_the_validation_rows_are_left_out(chosen, taught, monkeypatch):
-    predict = EncoderModel.predict
-    monkeypatch.setattr(EncoderModel, "predict", lambda *given: [one | {"in_scope": 0.5} for one in predict(*given)])
+    predict = EncoderModel.predict_items
+    monkeypatch.setattr(
+        EncoderModel, "predict_items", lambda *given: [one | {"in_scope": 0.5} for one in predict(*given)]
+    )
     guesses = self_training._guesses
     monkeypatch.setattr(
         self_training,
