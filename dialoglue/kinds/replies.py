@@ -138,7 +138,7 @@ class Names:
         """Give the one name that this spells, or else this."""
         if not isinstance(given, str) or given in self._words:
             return given
-        matches = self._by_folded.get(folded(given)) or self._by_words.get(folded(given), ())
+        matches = self._by_folded.get(folded(given)) or self._by_words.get(folded(given)) or set()
         return next(iter(matches)) if len(matches) == 1 else given
 
     def find(self, written: str) -> str | None:
