@@ -18,9 +18,9 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 KILLED_WHILE_SAVING = """
 import os, signal
 from dialoglue.cli import main
-from dialoglue.models.encoder import checkpoint
+from dialoglue.models.encoder.training import loop
 
-save_file, calls = checkpoint.save_file, []
+save_file, calls = loop.save_file, []
 
 def save_half(tensors, path, metadata):
     save_file(tensors, path, metadata)
@@ -29,7 +29,7 @@ def save_half(tensors, path, metadata):
         os.truncate(path, path.stat().st_size // 2)
         os.kill(os.getpid(), signal.SIGKILL)
 
-checkpoint.save_file = save_half
+loop.save_file = save_half
 main()
 """
 
