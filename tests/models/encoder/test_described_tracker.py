@@ -192,7 +192,7 @@ def test_labels_that_are_normalised_stay_so_after_a_verbatim_source(make_card, t
 
 def test_evaluate_takes_up_a_schema_with_other_services_and_leaves_the_model_as_it_is(tiny_encoder, release, tmp_path):
     for split in ("train", "dev", "test"):
-        sgd.write(tmp_path / split, [sgd.dialogue(f"{split}{n}", f"Quay {split} {n}") for n in range(2)], [sgd.BIKES])
+        sgd.write(tmp_path / split, [sgd.dialogue(f"{split}{n}", f"Quay {split} {n}") for n in range(6)], [sgd.BIKES])
     model = dialoglue.fit(tmp_path, encoder=tiny_encoder(), options=QUICK)
     assert "active_intent_accuracy" in dialoglue.evaluate(model, release, keep_seen=True)["metrics"]
     assert list(model.schema.services) == ["Bikes_1"]

@@ -103,7 +103,8 @@ def test_the_tasks_own_text_is_screened_too(chosen, taught, make_card, tmp_path)
     def rows(*texts):
         return [{"text": f"{text} {label}", "label": label} for text in texts for label in "ab"]
 
-    card = make_card("intent", rows("one", "two", "three", "four", "five"), rows("two", "three"), rows("four", "five"))
+    train, validation = rows("one", "two", "three", "four", "five"), rows("two", "three", "six")
+    card = make_card("intent", train, validation, rows("four", "five"))
     arguments = chosen() | {"unlabelled_file": (), "unlabelled": True, "setting": Setting(shots=1), "seeds": 2}
     runs = dialoglue.run(card, "fast-self", **arguments, out=tmp_path)["runs"]
     assert taught and {row.text for rows in taught for row in rows} <= {"one a", "one b"}
