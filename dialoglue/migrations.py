@@ -54,6 +54,16 @@ def saved_model(stored: Any) -> Any:
     return stored
 
 
+def encoder_reading(stored: dict[str, Any] | None) -> dict[str, Any]:
+    """Stand in for the reading.json that an earlier model's encoder lacks: it read only a text's first window."""
+    return {"whole_texts": False} if stored is None else stored
+
+
+def package_tokenizer(settings: Any) -> Any:
+    """Complete the tokenizer's settings of an earlier package, which read only a text's first window."""
+    return {"reads_whole": False} | settings if isinstance(settings, dict) else settings
+
+
 def run_result(stored: dict[str, Any]) -> dict[str, Any]:
     """Give a result.json of version 0.1.0 its `signature_fields`, and today's keys in its `changes`."""
     migrated = dict(stored)

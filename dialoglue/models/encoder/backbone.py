@@ -16,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.hooks import RemovableHandle
 from transformers import AutoModel, AutoTokenizer
 
+from dialoglue import migrations
 from dialoglue.models.encoder.hardware import batch_tokens, is_cuda, is_onednn_faster, predict_with_onednn
 from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers
 from dialoglue.models.encoder.options import TrainingOptions
@@ -28,7 +29,7 @@ from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import filling, read_json, write_json
 
 _READING_FILE = "reading.json"
-"""In a stored model's encoder folder. One without it reads only the first window of a text."""
+"""In a stored model's encoder folder. It says whether the model reads a text beyond its first window."""
 _LEAST_WINDOW = 16
 _MOST_TOKENS_KEPT = 16_384
 """For the backward pass of a step with long texts. Beyond that, each batch of windows is computed again for it."""
@@ -95,7 +96,8 @@ class Backbone(nn.Module):
             backbone = cls(encoder, tokenizer, max_tokens, pooling, Projection.read(folder, str(source)))
             if is_stored:
                 path = folder / _READING_FILE
-                backbone.tokenizer.reads_whole = path.exists() and read_json(path)["whole_texts"]
+                reading = migrations.encoder_reading(read_json(path) if path.exists() else None)
+                backbone.tokenizer.reads_whole = reading["whole_texts"]
             return backbone
 
     @property

@@ -11,6 +11,7 @@ import onnxruntime
 import tokenizers
 from safetensors.numpy import load_file, save_file
 
+from dialoglue import migrations
 from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.decoding.base import Array, Inputs, Outputs, Predictor
 from dialoglue.models.encoder.heads.table import head_of
@@ -123,7 +124,7 @@ class _TokenizerSettings(Result):
     special: SpecialIds
     window: int
     prompt: str
-    reads_whole: bool = False
+    reads_whole: bool
 
 
 class PackagedModel(Estimator):
@@ -136,7 +137,7 @@ class PackagedModel(Estimator):
 
     @classmethod
     def open(cls, options: Any, schema: Schema, folder: Path, state: Record) -> Self:
-        settings = _TokenizerSettings.model_validate(state.pop(_TOKENIZER_KEY))
+        settings = _TokenizerSettings.model_validate(migrations.package_tokenizer(state.pop(_TOKENIZER_KEY)))
         scope = Scope.load(folder, state, schema.out_of_scope)
         words, encoder, head = ((folder / name).read_bytes() for name in (TOKENIZER_FILE, ENCODER_FILE, HEAD_FILE))
         if state.pop(_GRAPHS_KEY) != _checksum(encoder, head):
