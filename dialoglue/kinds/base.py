@@ -212,7 +212,7 @@ class PassageKind(Kind):
     """What the kinds of GLUE and SuperGLUE share: a row is a text, and often a second one to set against it."""
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
-        """Number records by their published `idx` if they have one, since the leaderboards know rows by it."""
+        """Give records their published `idx` as an id if they have one, since the leaderboards know rows by it."""
         return ({"id": f"{prefix}{record.get('idx', position)}", **record} for position, record in enumerate(records))
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:

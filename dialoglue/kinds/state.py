@@ -158,7 +158,7 @@ class StateKind(Kind):
     }
 
     def numbered(self, records: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[Record]:
-        """Number the turns that lack a number, within their dialogue. Bare texts to predict form one dialogue."""
+        """Give each turn that lacks one its number in its dialogue. Bare texts to predict form one dialogue."""
         seen: Counter[str] = Counter()
         for record in records:
             is_bare = not prefix and record.keys() <= BARE_TURN

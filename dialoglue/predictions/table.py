@@ -106,7 +106,7 @@ def table_of(source: str, rows: Iterable[tuple[str, Mapping[Any, Any]]], *, is_i
 
 
 def _plain(value: Any) -> Any:
-    """Data frames hold lists as arrays, and nothing as NaN or NA."""
+    """Turn a data frame's cell into a plain value. It holds lists as arrays, and nothing as NaN or NA."""
     if isinstance(value, str | list | dict | int):
         return value
     value = value.tolist() if hasattr(value, "tolist") else value

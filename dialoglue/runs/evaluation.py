@@ -225,14 +225,14 @@ def warn_of_no_spans(name: str, task: Task) -> None:
         warn(f"{name} predicts intents and no spans, so its F1 for slots is 0. Judge it by {INTENT_METRIC}.")
 
 
-def warn_of_seen_services(name: str, lineage: History | None, evaluator: Evaluator) -> None:
+def warn_of_seen_services(name: str, history: History | None, evaluator: Evaluator) -> None:
     """Warn where the model's training history contradicts the seen and unseen services of the metrics.
 
     The official metrics call a service seen by the task's schema, whatever the model has trained on.
     """
-    if lineage is None:
+    if history is None:
         return
-    met = {domain for stage in lineage for domain in stage.domains}
+    met = {domain for stage in history for domain in stage.domains}
     seen = {service: one.is_seen for service, one in evaluator.seen_or_unseen_services().items()}
     for is_seen, prefix, relation in ((True, "seen_", "has not trained"), (False, "unseen_", "has trained")):
         if odd := [service for service in seen if seen[service] is is_seen and (service in met) != is_seen]:

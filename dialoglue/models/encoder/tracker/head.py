@@ -83,7 +83,7 @@ class DescribedTracker(StateTracker):
         return train if has_services else self._with_predicted_values(train, kept), merged
 
     def _with_predicted_values(self, train: Sequence[Example], kept: Collection[str]) -> Sequence[Example]:
-        """New rows have no labels for the `kept` slots, so they get this tracker's predictions."""
+        """Fill in the `kept` slots with this tracker's predictions, since new rows have no labels for them."""
         if not kept:
             return train
         states: list[State] = [prediction["state"] for prediction in self.predict(self.items(train), 1)]
