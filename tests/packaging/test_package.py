@@ -38,9 +38,11 @@ def _without_torchs_trace_log(monkeypatch):
 
 @pytest.fixture
 def converted(monkeypatch):
+    traced = export.encoder_graph
+
     def encoder_graph(network):
         if (key := (network.options.encoder, network.observers)) not in ENCODER_GRAPHS:
-            ENCODER_GRAPHS[key] = export.encoder_graph(network)
+            ENCODER_GRAPHS[key] = traced(network)
         return ENCODER_GRAPHS[key]
 
     monkeypatch.setattr(export, "encoder_graph", encoder_graph)
