@@ -1,6 +1,8 @@
 """Every old key and stored format, turned into today's as it is read.
 
 Each function takes a file's content before it is validated, and passes on what is damaged for the reader to refuse.
+A key that a file may simply lack has a default where it is read. Hashes cannot be turned into others, so
+`leakage/seen.py` still searches those of version 1.
 """
 
 import re
@@ -88,8 +90,8 @@ def _with_secrets_concealed(result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_of_encoder(recipe: Any) -> bool:
-    """Tell whether a recipe is of the encoder family. Another package's may have the same keys for other things."""
-    return isinstance(recipe, dict) and recipe.get("model") == "encoder"
+    """Tell whether a recipe has the encoder family's keys. Another package's may use them for other things."""
+    return isinstance(recipe, dict) and recipe.get("model") in ("encoder", "cascade")
 
 
 def _renamed(options: Any) -> Any:

@@ -17,7 +17,14 @@ from dialoglue.data.formats.unread import refuse_unread
 from dialoglue.data.row import Row
 from dialoglue.data.tables import TABLE_SUFFIXES, is_binary_table, suffix_of
 from dialoglue.support.errors import InputError, located
-from dialoglue.support.files import numbered_lines, parse_json, parse_json_lines, read_text, without_repeated_keys
+from dialoglue.support.files import (
+    JSON_LINES,
+    numbered_lines,
+    parse_json,
+    parse_json_lines,
+    read_text,
+    without_repeated_keys,
+)
 from dialoglue.support.limits import LONGEST_TEXT
 
 _LINES_SAMPLED = 30
@@ -137,8 +144,7 @@ def _layout_of(lines: list[str]) -> _Layout | None:
 
 
 _READERS: dict[str, Callable[[Path, Columns], Iterable[Row]]] = {
-    ".jsonl": _read_json_lines,
-    ".ndjson": _read_json_lines,
+    **dict.fromkeys(JSON_LINES, _read_json_lines),
     ".json": _read_json,
     ".yml": _read_yaml,
     ".yaml": _read_yaml,

@@ -17,7 +17,7 @@ from dialoglue.data.row import Row
 from dialoglue.data.tables import TABLE_SUFFIXES, suffix_of
 from dialoglue.kinds import Kind
 from dialoglue.support.errors import InputError, counted, located
-from dialoglue.support.files import digest, numbered_lines, parse_json_lines, read_text, stream_lines
+from dialoglue.support.files import JSON_LINES, digest, numbered_lines, parse_json_lines, read_text, stream_lines
 from dialoglue.support.limits import LONGEST_TEXT
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, text_key
@@ -26,7 +26,7 @@ Cells = Sequence[tuple[str, Any]]
 """A row of the user's, with the name of each column."""
 _STRUCTURED = {*TABLE_SUFFIXES, ".json", ".yml", ".yaml", ".zip"}
 """Files that are read like a task's data, and never as one text a line."""
-_JSON_LINES = {".jsonl", ".ndjson"}
+_JSON_OBJECT = re.compile(r'\s*\{\s*"')
 
 
 def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) -> tuple[list[Example], list[Cells]]:
@@ -34,19 +34,25 @@ def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) ->
 
     Rows without ids are numbered from 0. Blank lines are no rows.
     """
-    if suffix_of(path) in _STRUCTURED or text_column:
-        rows = list(read_file(path, Columns(text_column or "", labelled=False)))
+    rows = [] if text_column else _our_records(path)
+    if not rows:
+        rows = list(_rows(path, Columns(text_column or "", labelled=False)))
         if is_marked(rows):
             parse_markup(rows, kind, wanted=True)
-        columns = [row.columns or list(row.record.items()) for row in rows]
-        return _examples(path, rows, kind, labelled=False), columns
+    columns = [row.columns or list(row.record.items()) for row in rows]
+    return _examples(path, rows, kind, labelled=False), columns
+
+
+def _our_records(path: Path) -> list[Row]:
+    """Read JSON Lines in which every record has a `text`, with all their keys as they are. Other files give none."""
+    if suffix_of(path) in _STRUCTURED:
+        return []
     refuse_unread(path)
     content = read_text(path)
-    if suffix_of(path) in _JSON_LINES or content.lstrip().startswith('{"'):
-        rows = [Row(*located_record) for located_record in parse_json_lines(content, str(path))]
-    else:
-        rows = [Row(f"{path}, line {number}", {"text": line.strip()}) for number, line in numbered_lines(content)]
-    return _examples(path, rows, kind, labelled=False), [list(row.record.items()) for row in rows]
+    if not _JSON_OBJECT.match(content):
+        return []
+    rows = [Row(*located_record) for located_record in parse_json_lines(content, str(path))]
+    return rows if all(isinstance(row.record.get("text"), str) for row in rows) else []
 
 
 def read_labelled(path: Path, kind: Kind) -> list[Example]:
@@ -67,7 +73,6 @@ def _examples(path: Path, rows: list[Row], kind: Kind, *, labelled: bool) -> lis
     return examples
 
 
-_JSON_OBJECT = re.compile(r'\s*\{\s*"')
 _DELIMITER = re.compile(r"[,;\t|]")
 _COLUMN_ARGUMENTS = re.compile(r"(the columns |them )?with `text_column=` and `label_column=`")
 
@@ -95,7 +100,8 @@ def read_logs(path: Path, kind: Kind, column: str = "") -> list[Example]:
 
 
 def _rows(path: Path, columns: Columns) -> Iterable[Row]:
-    if suffix_of(path) in _STRUCTURED | _JSON_LINES:
+    """Read the rows of any file of texts, for `predict` and for logs alike."""
+    if suffix_of(path) in (*_STRUCTURED, *JSON_LINES):
         return read_file(path, columns)
     refuse_unread(path)
     content = read_text(path)
@@ -108,12 +114,12 @@ def _rows(path: Path, columns: Columns) -> Iterable[Row]:
     if 2 * sum("\t" in line.strip() for _, line in lines) > len(lines):
         raise InputError(
             f"{path} has tabs in most lines, so it may be a table whose other columns are no part of the texts. "
-            "Give it a header, and name the texts' column with `unlabelled_column=`. Or save one text a line."
+            "Give it a header, and name the texts' column with `text_column=`. Or save one text a line."
         )
-    return [Row(f"{path}, line {number}", {"text": line}) for number, line in lines]
+    return [Row(f"{path}, line {number}", {"text": line.strip()}) for number, line in lines]
 
 
-_NOT_PLAIN = {*_STRUCTURED, *_JSON_LINES, ".toml"}
+_NOT_PLAIN = {*_STRUCTURED, *JSON_LINES, ".toml"}
 _MOST_HELD_OUT_SHARE = 0.05
 
 

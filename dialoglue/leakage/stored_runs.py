@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from dialoglue import migrations
 from dialoglue.leakage.screening import screening_of
@@ -15,6 +16,17 @@ from dialoglue.support.errors import InputError
 from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import KEY_FILE, MODEL_FOLDER, RESULT_FILE
 
+Part = TypeVar("Part", bound=Result)
+
+
+def read_result_part(run: Path, part: type[Part]) -> Part:
+    """Read some keys of a run's result.json, in today's format, for the packages below `RunResult`'s."""
+    path = run / RESULT_FILE
+    stored = read_json(path)
+    if not isinstance(stored, dict):
+        raise InputError(f"{path} is damaged: it holds no result.")
+    return validate(part, migrations.run_result(stored), f"{path} is damaged")
+
 
 class _Run(Result):
     left_out_ids: list[str] | None = None
@@ -24,9 +36,9 @@ class _Run(Result):
 def _run_of(predictions: Path) -> tuple[Path, _Run]:
     is_in_run = predictions.is_file() and (predictions.parent / KEY_FILE).is_file()
     folder = predictions.parent if is_in_run else predictions
-    if (path := folder / RESULT_FILE).is_file():
+    if (folder / RESULT_FILE).is_file():
         with suppress(InputError):  # The predictions are of use even if the result is damaged.
-            return folder, validate(_Run, read_json(path), f"{path} is damaged")
+            return folder, read_result_part(folder, _Run)
     return folder, _Run()
 
 
@@ -60,7 +72,7 @@ class _Training(Result):
 
 def seen_by_fingerprints(run: Path, task: Task) -> Seen:
     """Find what the model behind a run's predictions has seen of a task, where it has no record of its own."""
-    training = _training_of(run)
+    training = read_result_part(run, _Training)
     trained, validated = (_texts_of(training, task, split) or SeenTexts() for split in ("train", "validation"))
     return Seen(trained, validated)
 
@@ -70,19 +82,12 @@ def completed_by_run(seen: Seen, folder: Path, task: Task) -> Seen:
     run = folder.parent if folder.name == MODEL_FOLDER else folder
     if seen.trained is not None or not (run / RESULT_FILE).is_file():
         return seen
-    training = _training_of(run)
+    training = read_result_part(run, _Training)
     # Then it has trained on other rows too, which no fingerprint tells.
     if training.refit or training.setting.source or training.signature_fields.seen:
         return seen
     validated = _texts_of(training, task, "validation") or seen.validated
     return replace(seen, trained=_texts_of(training, task, "train"), validated=validated)
-
-
-def _training_of(run: Path) -> _Training:
-    stored = read_json(path := run / RESULT_FILE)
-    if not isinstance(stored, dict):
-        raise InputError(f"{path} is damaged: it holds no result.")
-    return validate(_Training, migrations.run_result(stored), f"{path} is damaged")
 
 
 def _texts_of(training: _Training, task: Task, split: str) -> SeenTexts | None:

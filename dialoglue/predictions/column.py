@@ -41,7 +41,7 @@ _SAYS_WRONG = re.compile(r"incorrect|wrong|mismatch|misclassified")
 _INDEX = re.compile(r"(unnamed(_\d+)?|index|level_0|index_level_\d+)?")
 _NOTE = re.compile(
     r"reason.*|explanations?|rationale|thoughts?|notes?|comments?|prompts?|inputs?(_.*)?|instructions?|context|"
-    r"confidence|split|source|meta|metadata|usage|date|time|timestamp|(created|updated)(_at)?|channel|lang|language|"
+    r"confidence|split|file_name|meta|metadata|usage|date|time|timestamp|(created|updated)(_at)?|channel|lang|language|"
     r"locale|finish_reason|status|errors?|(choice|option|ending)_?[\da-e]"
 )
 _RANKINGS = ("ranking", "intent_ranking")
@@ -121,10 +121,10 @@ class Chooser:
     """The rule, for the columns of one file."""
 
     def __init__(
-        self, source: str, columns: Sequence[Column], kind: Kind, fields: Sequence[Field], *, has_gold: bool
+        self, file_name: str, columns: Sequence[Column], kind: Kind, fields: Sequence[Field], *, has_gold: bool
     ) -> None:
         """Take the fields that the gold has, with the needed one first. Values are only tried out on them."""
-        self._source, self._columns, self._kind, self._fields = source, columns, kind, fields
+        self._source, self._columns, self._kind, self._fields = file_name, columns, kind, fields
         self._usual = {name for field in fields for name in field.column_names}
         self._inputs = {*_RECORD_KEYS, *kind.write_context(fields[0].gold[0])}
         self._is_cascade = set(_CASCADE_KEYS) <= {column.name for column in columns}
@@ -298,7 +298,7 @@ class Chooser:
 
     def _is_needed(self, field: Field) -> bool:
         """Tell whether every file needs it. In a joint task, either part may come without the other."""
-        is_joint = self._kind.name == "slots" != None and len(self._fields) > 1
+        is_joint = self._kind.name == "slots" and len(self._fields) > 1
         return field is self._fields[0] and not is_joint
 
     # 4. The refusals.

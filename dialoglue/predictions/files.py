@@ -18,7 +18,14 @@ from dialoglue.kinds.replies import structure_in
 from dialoglue.predictions.table import Table, Wanted, distinct_names, from_document, table_of, without_nulls
 from dialoglue.predictions.values import is_tags
 from dialoglue.support.errors import InputError, counted, first_few, located
-from dialoglue.support.files import numbered_lines, parse_json, parse_json_lines, read_text, without_repeated_keys
+from dialoglue.support.files import (
+    JSON_LINES,
+    numbered_lines,
+    parse_json,
+    parse_json_lines,
+    read_text,
+    without_repeated_keys,
+)
 from dialoglue.support.notices import inform
 from dialoglue.types import Record
 
@@ -88,9 +95,9 @@ def _meant(cell: str, wanted: Wanted) -> str:
     return cell.exact if wanted.fields[0].is_number or not wanted.is_content(cell) else cell
 
 
-def _no_header(source: str, first_row: Sequence[str]) -> InputError:
+def _no_header(file_name: str, first_row: Sequence[str]) -> InputError:
     shown = first_few([repr(str(cell)) for cell in first_row], 12) if first_row else "missing"
-    return InputError(f"{source} has no header: its first row is {shown}. Add one, such as id,prediction.")
+    return InputError(f"{file_name} has no header: its first row is {shown}. Add one, such as id,prediction.")
 
 
 _LINES_TO_TELL_BY = 30
@@ -99,24 +106,24 @@ _SEPARATOR = re.compile("[,;\t|]")
 
 
 def read_file(path: Path, wanted: Wanted) -> Table:
-    source, suffix = str(path), suffix_of(path)
+    file_name, suffix = str(path), suffix_of(path)
     if is_unread(path):
         refuse_unread(path)
     if (rows := tables.read_records(path)) is not None:
-        return table_of(source, ((where, {key: without_nulls(row[key]) for key in row}) for where, row in rows))
+        return table_of(file_name, ((where, {key: without_nulls(row[key]) for key in row}) for where, row in rows))
     if tables.is_binary_table(path):
         return _sheet_table(path, wanted)
     content = _unfenced(path, read_text(path))
     decode = json.JSONDecoder(object_pairs_hook=_with_one_value_a_key).decode
     if isinstance(_as_json(content), list | dict):
-        with located(source):
+        with located(file_name):
             document = decode(content)
-        return from_document(source, document, wanted)
-    if suffix in (".json", ".jsonl") or re.match(r'\s*\{\s*"', content):
+        return from_document(file_name, document, wanted)
+    if suffix in (".json", *JSON_LINES) or re.match(r'\s*\{\s*"', content):
         first = content.lstrip().partition("\n")[0]
         if re.match(r"\[|\{\s*$", first) and _as_json(first) is None:  # One document, whose fault has a line.
-            parse_json(content, source)
-        return table_of(source, parse_json_lines(content, source, decode), is_in_order=False)
+            parse_json(content, file_name)
+        return table_of(file_name, parse_json_lines(content, file_name, decode), is_in_order=False)
     if wanted.fields[0].takes_tags and suffix != ".csv" and is_conll(content):
         return conll_table(path, content, wanted)
     if wanted.fields[0].may_be_blank and (table := _lines_with_blanks(path, content, wanted)):

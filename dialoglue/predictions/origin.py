@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from dialoglue.leakage.stored_runs import read_result_part
 from dialoglue.predictions.rows import PREDICTIONS_FILE, Predictions
 from dialoglue.splits import DescribedSetting, Selection, Setting
-from dialoglue.support.documents import Result, validate
+from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import read_json
 from dialoglue.support.model_folders import RESULT_FILE
 from dialoglue.support.notices import warn
 
@@ -33,7 +33,11 @@ class _Origin(Result):
     data: _Scored
 
 
-class _Signed(Result):
+class _Headline(Result):
+    main_metric: str | None = None
+
+
+class _Signature(Result):
     matched_to_gold: int | None = None
 
 
@@ -41,14 +45,18 @@ class Easing(Result):
     """What was forgiven before a run's predictions were stored, and no longer shows in them."""
 
     normalized: int | None = None
-    signature_fields: _Signed = _Signed()
+    signature_fields: _Signature = _Signature()
 
 
 def easing_of(predictions: Predictions) -> Easing:
     if not is_run_folder(predictions):
         return Easing()
-    path = Path(str(predictions), RESULT_FILE)
-    return validate(Easing, read_json(path), f"{path} is damaged")
+    return read_result_part(Path(str(predictions)), Easing)
+
+
+def main_metric_of(predictions: Predictions) -> str | None:
+    """Name the main metric of the run whose folder this is, if it is one."""
+    return read_result_part(Path(str(predictions)), _Headline).main_metric if is_run_folder(predictions) else None
 
 
 def is_run_folder(predictions: Predictions) -> bool:
@@ -60,15 +68,15 @@ def check_origin(predictions: Predictions, asked: Selection | None, fingerprint:
 
     Without a selection, only the rows have to be the same.
     """
-    if not isinstance(predictions, str | os.PathLike) or not (path := Path(predictions, RESULT_FILE)).is_file():
+    if not is_run_folder(predictions):
         return
-    origin = validate(_Origin, read_json(path), f"{path} is damaged")
+    origin = read_result_part(Path(str(predictions)), _Origin)
     for key, value in _wanted(asked).items():
         if (own := origin.to_json()[key]) != value:
             raise InputError(f"{predictions} was run with the {key} {own}, not {value}. Use the same.")
     if asked and origin.task_version not in (None, asked.task.card.version):
         warn(
-            f"{predictions} was run on version {origin.task_version} of {origin.task}, and is signed with today's, "
+            f"{predictions} was run on version {origin.task_version} of {origin.task}, and this signature has today's, "
             f"{asked.task.card.version}. Quote the signature in its own {RESULT_FILE}."
         )
     if origin.data.scored.sha256 != fingerprint():

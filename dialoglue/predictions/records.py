@@ -91,7 +91,9 @@ def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
     marks = zip(rows, table.values(SEEN_KEY), strict=True)
     ids = frozenset(row.id for row, mark in marks if str(mark).lower() in ("true", "1", "1.0"))
     if len(ids) > (CHANCE_OVERLAP * len(rows) if task.is_published else 0):
-        error = SeenInTraining(f"{table.source}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}.")
+        error = SeenInTraining(
+            f"{table.file_name}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}."
+        )
         error.ids = ids
         raise error
     records = [(where, {key: own[key] for key in own if key != SEEN_KEY}) for where, own in table.rows]
@@ -162,14 +164,14 @@ def _read(
         left_out=task.left_out | unscored,
     )
     if is_file and not rows:
-        raise InputError(f"{table.source} has no predictions.")
+        raise InputError(f"{table.file_name} has no predictions.")
     table = _without_marks(task, table, rows)
     choice = _choose(table, rows, task, wanted, is_own=is_own) if rows else Choice({}, [])
     if unanswered := _unanswered(table, rows, choice, wanted, reading):
         kept = [row.id not in unanswered for row in rows]
         choice, rows = choice.only(kept), list(compress(rows, kept))
     intents_only = bool(rows) and fields[0].name not in choice.chosen
-    records = _records_with_extras(table.source, rows, choice, wanted)
+    records = _records_with_extras(table.file_name, rows, choice, wanted)
     for field in fields:
         column = choice.chosen.get(field.name)
         is_needed = field is fields[0] or intents_only
@@ -178,11 +180,11 @@ def _read(
         values = column.read(field, normalize=reading.normalize)
         warnings = [_of_flaw(flaw, ids) for flaw, ids in field.flaws.items()]
         if not is_own:
-            _check_habits(table.source, column, field)
+            _check_habits(table.file_name, column, field)
             if _must_be_readable(column, is_file=is_file, is_needed=is_needed):
-                _check_readable(table.source, column, values, field, " ".join(warnings), normalize=reading.normalize)
+                _check_readable(table.file_name, column, values, field, " ".join(warnings), normalize=reading.normalize)
             if task.kind.name == "multilabel" and field is fields[0] and not named:
-                _check_not_a_ranking(table.source, column, values, [*choice.extras, *choice.unused])
+                _check_not_a_ranking(table.file_name, column, values, [*choice.extras, *choice.unused])
         for message in warnings:
             warn(message)
         for record, given, value in zip(records.values(), column.values, values, strict=True):
@@ -220,7 +222,7 @@ def _choose(table: Table, rows: Sequence[Example], task: Task, wanted: Wanted, *
         )
     else:
         found = columns_of(table, rows, wanted)
-        chooser = Chooser(table.source, found, task.kind, wanted.fields, has_gold=not wanted.is_blind)
+        chooser = Chooser(table.file_name, found, task.kind, wanted.fields, has_gold=not wanted.is_blind)
         choice = chooser.choose(wanted.named, customary=table.customary, is_for_handout=table.is_for_handout)
     if needed not in choice.chosen and not (choice.chosen and task.kind.name == "slots" and not is_own):
         remedy = "" if is_own else _remedy_for_no_column(table.columns, wanted.fields[0])
@@ -253,21 +255,21 @@ def _unanswered(table: Table, rows: Sequence[Example], choice: Choice, wanted: W
     return set(lacking)
 
 
-def _records_with_extras(source: str, rows: Sequence[Example], choice: Choice, wanted: Wanted) -> dict[str, Record]:
+def _records_with_extras(file_name: str, rows: Sequence[Example], choice: Choice, wanted: Wanted) -> dict[str, Record]:
     """Start each row's record with all but its targets, such as its confidence."""
     records: dict[str, Record] = {row.id: {"id": row.id} for row in rows}
     for column in choice.extras:
         _keep(column, records)
     confidence = _confidence_by_another_name(choice) if wanted.kind.intents else None
-    _announce(source, choice, wanted, confidence=confidence)
+    _announce(file_name, choice, wanted, confidence=confidence)
     if confidence:
-        inform(f"{source}: taking the confidence from {confidence.name!r}.")
+        inform(f"{file_name}: taking the confidence from {confidence.name!r}.")
         for record, value in zip(records.values(), _numbers(confidence), strict=True):
             record["confidence"] = value
     return records
 
 
-def _announce(source: str, choice: Choice, wanted: Wanted, *, confidence: Column | None) -> None:
+def _announce(file_name: str, choice: Choice, wanted: Wanted, *, confidence: Column | None) -> None:
     """Say which columns are taken, unless there was nothing to choose or the user chose it all."""
     used = (*_NUMBERS, "split", confidence and key_of(confidence.name))
     unused = [repr(column.name) for column in choice.unused if key_of(column.name) not in used]
@@ -276,7 +278,7 @@ def _announce(source: str, choice: Choice, wanted: Wanted, *, confidence: Column
         taken = ", ".join(f"{name} from {column.name!r}" for name, column in choice.chosen.items())
         if unused:
             taken += f"; not using {first_few(unused, 12)}"
-        inform(f"{source}: taking {taken}.")
+        inform(f"{file_name}: taking {taken}.")
 
 
 def _keep(column: Column, records: dict[str, Record]) -> None:
@@ -315,13 +317,14 @@ def _of_flaw(flaw: Flaw, ids: Sequence[str]) -> str:
     return f"{counted(len(ids), 'row')} {flaw.what}: {first_few(ids)}. {flaw.outcome}"
 
 
-def _check_habits(source: str, column: Column, field: Field) -> None:
+def _check_habits(file_name: str, column: Column, field: Field) -> None:
     """Refuse a flaw that most rows have. It comes from how the file was written, and is no error of the model."""
     filled = sum(not is_blank(value) for value in column.values)
     for flaw, ids in field.flaws.items():
         if len(ids) >= _FEWEST_FOR_A_HABIT and 2 * len(ids) > filled:
             raise InputError(
-                f"{source}: {column.name!r} has {counted(len(ids), 'row')} {flaw.what}: {first_few(ids)}. {flaw.remedy}"
+                f"{file_name}: {column.name!r} has {counted(len(ids), 'row')} {flaw.what}: {first_few(ids)}. "
+                f"{flaw.remedy}"
             )
 
 
@@ -333,7 +336,7 @@ def _must_be_readable(column: Column, *, is_file: bool, is_needed: bool) -> bool
 
 
 def _check_readable(
-    source: str, column: Column, values: Sequence[Any], field: Field, warnings: str, *, normalize: bool
+    file_name: str, column: Column, values: Sequence[Any], field: Field, warnings: str, *, normalize: bool
 ) -> None:
     """Refuse a column in which no prediction can be read.
 
@@ -349,12 +352,12 @@ def _check_readable(
     )
     remedy = "`normalize=True` reads them." if would_help else "Correct them, or give `prediction_column=`."
     raise InputError(
-        f"{source}: no prediction can be read from {column.name!r}. Each must be {field.expected_form}, "
+        f"{file_name}: no prediction can be read from {column.name!r}. Each must be {field.expected_form}, "
         f"but {found}. {warnings or remedy}"
     )
 
 
-def _check_not_a_ranking(source: str, chosen: Column, labels: Sequence[Any], beside: Sequence[Column]) -> None:
+def _check_not_a_ranking(file_name: str, chosen: Column, labels: Sequence[Any], beside: Sequence[Column]) -> None:
     """Refuse lists of labels with low scores beside them. A zero-shot pipeline lists all that it was offered."""
     lists = {place: own for place, own in enumerate(labels) if isinstance(own, list)}
     if all(len(own) < 2 for own in lists.values()):
@@ -363,7 +366,7 @@ def _check_not_a_ranking(source: str, chosen: Column, labels: Sequence[Any], bes
         scores = [structure_in(column.values[place]) for place in lists]
         if all(map(_are_scores_of, scores, lists.values())) and any(score < 0.5 for own in scores for score in own):
             raise InputError(
-                f"{source}: every label in {chosen.name!r} would count as predicted, however low it is in "
+                f"{file_name}: every label in {chosen.name!r} would count as predicted, however low it is in "
                 f"{column.name!r}. Keep only the labels above your threshold. If they all are, name their column with "
                 "`prediction_column=`."
             )

@@ -70,23 +70,25 @@ def aligned(
     text = text_column(table, wanted) or named_text_column(table, wanted)
     has_other_ids = text and not wanted.is_blind and wanted.ids.isdisjoint(given)
     if has_other_ids and (matched := ids_by_text(table.values(str(text)), wanted.gold)):
-        inform(f"{table.source} has none of the task's ids, so its predictions are matched by their texts.")
+        inform(f"{table.file_name} has none of the task's ids, so its predictions are matched by their texts.")
         ids = matched
     elif text and ids_may_move and not is_for_handout:
-        ids = present_ids(table.source, ids, table.values(text), wanted.gold)
+        ids = present_ids(table.file_name, ids, table.values(text), wanted.gold)
     by_id = dict(zip(ids, table.rows, strict=True))
     ids = [name for name in ids if name in wanted.ids or name not in left_out]
-    _check_ids(table.source, ids, wanted, allow_missing=allow_missing, is_for_handout=is_for_handout)
+    _check_ids(table.file_name, ids, wanted, allow_missing=allow_missing, is_for_handout=is_for_handout)
     rows = [row for row in wanted.gold if row.id in by_id]
     records = [by_id[row.id] for row in rows]
     if is_for_handout:
         records = [_with_own_names(one, row, wanted.handout[row.id]) for one, row in zip(records, rows, strict=True)]
-    table = Table(table.source, records, customary=table.customary, is_for_handout=is_for_handout)
+    table = Table(table.file_name, records, customary=table.customary, is_for_handout=is_for_handout)
     check_texts(table, rows, text)
     return table, rows
 
 
-def _check_ids(source: str, ids: Sequence[str], wanted: Wanted, *, allow_missing: bool, is_for_handout: bool) -> None:
+def _check_ids(
+    file_name: str, ids: Sequence[str], wanted: Wanted, *, allow_missing: bool, is_for_handout: bool
+) -> None:
     def shown(names: Sequence[str]) -> str:
         """List ids as the file's writer knows them. The holder of a handout knows no others, and should learn none."""
         aliases = wanted.handout if is_for_handout else {}
@@ -101,7 +103,7 @@ def _check_ids(source: str, ids: Sequence[str], wanted: Wanted, *, allow_missing
     }
     if found := [f"{counted(len(own), f'{fault} id')} ({shown(own)})" for fault, own in faults.items() if own]:
         error = WrongIds(
-            f"{source}: {'; '.join(found)}. Give one prediction for each row that `export` writes "
+            f"{file_name}: {'; '.join(found)}. Give one prediction for each row that `export` writes "
             "with the same `split=`, setting, `seed=` and `limit=`."
             + (" `allow_missing=True` counts absent rows as wrong." if faults["missing"] else "")
         )
@@ -132,7 +134,7 @@ def row_ids(table: Table, wanted: Wanted) -> list[str]:
                 raise missing_field(where, "id", list(record), wanted)
         return _as_ids(table.values(name), wanted)
     if name := _id_column(table, wanted):
-        inform(f"{table.source}: taking the ids from {name!r}.")
+        inform(f"{table.file_name}: taking the ids from {name!r}.")
         return _as_ids(table.values(name), wanted)
     turns = wanted.kind.dialogues
     composed = [
@@ -168,7 +170,7 @@ def _id_column(table: Table, wanted: Wanted) -> str | None:
             found[name] = tuple(wanted.own_ids.get(given, given) for given in ids)
     if len(set(found.values())) > 1:
         raise InputError(
-            f"{table.source} has different ids in {first_few(list(map(repr, found)))}. Call the rows' own 'id'."
+            f"{table.file_name} has different ids in {first_few(list(map(repr, found)))}. Call the rows' own 'id'."
         )
     return next(iter(found), None)
 
@@ -181,19 +183,19 @@ def _without_ids(table: Table, wanted: Wanted) -> list[str]:
             if not set(texts) <= set(own):
                 continue
             if len(set(own)) == len(own):
-                inform(f"{table.source} has no ids, so its predictions are matched by their texts.")
+                inform(f"{table.file_name} has no ids, so its predictions are matched by their texts.")
                 return list(map({text: row.id for text, row in zip(own, gold, strict=True)}.__getitem__, texts))
             if texts == own or wanted.order is None:
                 return _in_order(table, wanted)
             raise OutOfOrder(
-                f"{table.source} has no ids, its texts are not those of `export` in that order, and some texts of "
+                f"{table.file_name} has no ids, its texts are not those of `export` in that order, and some texts of "
                 "the task are alike. Give each prediction its id."
             )
     if not table.is_in_order or wanted.is_blind:
         raise missing_field(where, "id", list(first), wanted)
     if len(table.rows) != len(gold):
         raise InputError(
-            f"{table.source} has {counted(len(table.rows), 'prediction')} without ids, for "
+            f"{table.file_name} has {counted(len(table.rows), 'prediction')} without ids, for "
             f"{counted(len(gold), 'row')}. Give one for each row in the order of `export`, or give each its id."
         )
     if wanted.order is not None:
@@ -204,10 +206,10 @@ def _without_ids(table: Table, wanted: Wanted) -> list[str]:
 def _in_order(table: Table, wanted: Wanted) -> list[str]:
     if wanted.order is None:
         raise OrderInDoubt(
-            f"{table.source} has no ids, and its order is in doubt: `export` shuffles the rows when it leaves out the "
-            "labels, and splitting a file changes their order too. Give each prediction its id or its text."
+            f"{table.file_name} has no ids, and its order is in doubt: `export` shuffles the rows when it leaves "
+            "out the labels, and splitting a file changes their order too. Give each prediction its id or its text."
         )
-    inform(f"{table.source} has no ids, so its predictions are taken in the order of {wanted.order}.")
+    inform(f"{table.file_name} has no ids, so its predictions are taken in the order of {wanted.order}.")
     return [row.id for row in wanted.gold]
 
 
@@ -216,15 +218,15 @@ def _check_order(table: Table, wanted: Wanted, *, texts_in: str | None) -> None:
     for column in input_columns(table, wanted):
         if _is_out_of_order(column, table.values(column), wanted, texts_in=texts_in):
             raise OutOfOrder(
-                f"{table.source} has no column 'id', and by {column!r} its rows are out of order. {remedy}"
+                f"{table.file_name} has no column 'id', and by {column!r} its rows are out of order. {remedy}"
             )
     if not wanted.fields[0].takes_tags:
         return
     for column in table.columns:
         if _are_tags_of_other_rows(table.values(column), wanted.gold):
             raise OutOfOrder(
-                f"{table.source} has no column 'id', and most rows of {column!r} do not have one tag for each word of "
-                f"the text in their place, so they may be out of order. {remedy}"
+                f"{table.file_name} has no column 'id', and most rows of {column!r} do not have one tag for each "
+                f"word of the text in their place, so they may be out of order. {remedy}"
             )
 
 
@@ -278,7 +280,7 @@ def ids_by_text(texts: Sequence[Any], gold: Sequence[Example]) -> list[str] | No
     return ids
 
 
-def present_ids(source: str, ids: Sequence[str], texts: Sequence[Any], gold: Sequence[Example]) -> Sequence[str]:
+def present_ids(file_name: str, ids: Sequence[str], texts: Sequence[Any], gold: Sequence[Example]) -> Sequence[str]:
     """Give the ids as they are, unless the predictions' own texts show that they are for other rows."""
     own = {row.id: row.text for row in gold}
     odd = [
@@ -295,7 +297,7 @@ def present_ids(source: str, ids: Sequence[str], texts: Sequence[Any], gold: Seq
     free = defaultdict(list)
     for row in (row for row in reversed(gold) if row.id not in settled):
         free[text_key(row.text)].append(row)
-    found = f"{source} has {counted(len(misnamed), 'prediction')} with the id of one row and the text of another"
+    found = f"{file_name} has {counted(len(misnamed), 'prediction')} with the id of one row and the text of another"
     examples, moved = first_few([ids[place] for place, _ in misnamed]), list(ids)
     for place, text in odd:
         if not (rows := free[text]) or any(row.context != rows[0].context for row in rows):
@@ -357,7 +359,7 @@ def check_texts(table: Table, rows: Sequence[Example], texts_in: str | None) -> 
         if foreign := [(given, text, row) for given, text, row in cells if _is_other_text(given, text)]:
             given, text, _ = foreign[0]
             raise InputError(
-                f"{table.source} has {counted(len(foreign), 'prediction')} with another text than that of its row: "
+                f"{table.file_name} has {counted(len(foreign), 'prediction')} with another text than that of its row: "
                 f"{first_few([row.id for *_, row in foreign])}. The first has {given!r:.60} for {text!r:.60}. Give the "
                 f"task and `split=` that they were made for, or predict these rows again. If the model was meant to "
                 f"read other texts, such as translations, remove the column {name!r}."

@@ -24,7 +24,7 @@ _RECORDS_TO_TELL_BY = 50
 
 @dataclass(frozen=True)
 class Table:
-    source: str
+    file_name: str
     rows: list[Located]
     is_in_order: bool = True
     """Whether rows without ids may be taken in the order of `export`."""
@@ -89,7 +89,7 @@ class Wanted:
         return cell in self.ids or any(part.fits(part.read(cell, row), row) for part in self.fields)
 
 
-def table_of(source: str, rows: Iterable[tuple[str, Mapping[Any, Any]]], *, is_in_order: bool = True) -> Table:
+def table_of(file_name: str, rows: Iterable[tuple[str, Mapping[Any, Any]]], *, is_in_order: bool = True) -> Table:
     """Make a table with plain values, and one spelling for keys that differ only in case.
 
     Within one row, such keys stay apart.
@@ -102,7 +102,7 @@ def table_of(source: str, rows: Iterable[tuple[str, Mapping[Any, Any]]], *, is_i
             names = [spellings.setdefault(key_of(str(key)), str(key)) for key in keys]
             renamed[keys] = names if len(set(names)) == len(names) else list(map(str, keys))
         plain.append((where, dict(zip(renamed[keys], map(_plain, record.values()), strict=True))))
-    return Table(source, plain, is_in_order)
+    return Table(file_name, plain, is_in_order)
 
 
 def _plain(value: Any) -> Any:
@@ -123,13 +123,13 @@ def without_nulls(value: Any) -> Any:
 
 def from_python(given: Any, wanted: Wanted) -> Table:
     """Make a table of records, a data frame or its column, or a dict in any of JSON's layouts."""
-    source, pandas = "The predictions", sys.modules.get("pandas")
+    file_name, pandas = "The predictions", sys.modules.get("pandas")
     if pandas is not None and isinstance(given, pandas.DataFrame | pandas.Series):
         frame = given if isinstance(given, pandas.DataFrame) else given.to_frame(given.name or wanted.fields[0].name)
         index = frame.index.name if frame.index.name not in (None, *frame.columns) else INDEX
-        return _from_cells(source, list(frame.columns), frame.astype(object).to_numpy().tolist(), frame.index, index)
+        return _from_cells(file_name, list(frame.columns), frame.astype(object).to_numpy().tolist(), frame.index, index)
     if isinstance(given, Mapping):
-        return from_document(source, given, wanted)
+        return from_document(file_name, given, wanted)
     rows = []
     for number, record in enumerate(given.to_dicts() if hasattr(given, "to_dicts") else given, 1):
         if not isinstance(record, Mapping):
@@ -137,39 +137,41 @@ def from_python(given: Any, wanted: Wanted) -> Table:
                 f"Prediction {number} must be a dict with an id and what is predicted, not {record!r:.60}."
             )
         rows.append((f"Prediction {number}", record))
-    return table_of(source, rows, is_in_order=False)
+    return table_of(file_name, rows, is_in_order=False)
 
 
-def from_document(source: str, document: Any, wanted: Wanted) -> Table:
+def from_document(file_name: str, document: Any, wanted: Wanted) -> Table:
     """Make a table of a list, one record, each id's prediction, or any of the layouts of pandas' `to_json`."""
     if isinstance(document, list):
-        return _numbered(source, (_as_record(entry, wanted) for entry in document))
+        return _numbered(file_name, (_as_record(entry, wanted) for entry in document))
     known = [*wanted.gold, *wanted.handout.values()]
     if wanted.kind.dialogues and is_by_dialogue(document, known):
-        return Table(source, list(read_dialogues(document, source, known, wanted.schema)))
+        return Table(file_name, list(read_dialogues(document, file_name, known, wanted.schema)))
     if {"columns", "data"} <= document.keys() <= {"columns", "index", "data"}:
-        return _from_cells(source, document["columns"], document["data"], document.get("index"), INDEX)
+        return _from_cells(file_name, document["columns"], document["data"], document.get("index"), INDEX)
     values = list(document.values())
     are_objects = all(isinstance(value, Mapping) for value in values)
     is_numbered = all(str(key).isdigit() for key in document)
     if is_numbered and are_objects and all(map(_has_id, values)):
-        return _numbered(source, values)
+        return _numbered(file_name, values)
     if is_numbered or not wanted.ids.isdisjoint(map(str, document)):
-        return _numbered(source, ({"id": key, **_as_record(entry, wanted)} for key, entry in document.items()))
+        return _numbered(file_name, ({"id": key, **_as_record(entry, wanted)} for key, entry in document.items()))
     if are_objects:
         index = list(dict.fromkeys(key for column in values for key in column))
-        return _from_cells(source, list(document), [[column.get(key) for column in values] for key in index], index)
+        return _from_cells(file_name, list(document), [[column.get(key) for column in values] for key in index], index)
     lists = {key: column for key, value in document.items() if isinstance(column := _plain(value), list)}
     nested = [entries for entries in lists.values() if entries and all(_is_record(entry, wanted) for entry in entries)]
     is_one_record = any(key_of(str(key)) == "id" for key in document.keys() - lists.keys())
     if is_one_record or not lists:
-        return table_of(source, [(source, document)], is_in_order=False)
+        return table_of(file_name, [(file_name, document)], is_in_order=False)
     if len(lists) == len(nested) == 1:
-        return _numbered(source, nested[0])
+        return _numbered(file_name, nested[0])
     if len(set(map(len, lists.values()))) > 1:
         lengths = ", ".join(f"{key!r} has {len(column):,}" for key, column in lists.items())
-        raise InputError(f"{source}: its lists differ in length ({lengths}). Give each column a value for every row.")
-    return _from_cells(source, list(lists), list(zip(*lists.values(), strict=True)))
+        raise InputError(
+            f"{file_name}: its lists differ in length ({lengths}). Give each column a value for every row."
+        )
+    return _from_cells(file_name, list(lists), list(zip(*lists.values(), strict=True)))
 
 
 def _is_record(entry: Any, wanted: Wanted) -> bool:
@@ -187,19 +189,19 @@ def _has_id(entry: Mapping[Any, Any]) -> bool:
     return any(key_of(str(key)) == "id" for key in entry)
 
 
-def _numbered(source: str, records: Iterable[Mapping[Any, Any]]) -> Table:
-    return table_of(source, ((f"{source}, row {number}", record) for number, record in enumerate(records, 1)))
+def _numbered(file_name: str, records: Iterable[Mapping[Any, Any]]) -> Table:
+    return table_of(file_name, ((f"{file_name}, row {number}", record) for number, record in enumerate(records, 1)))
 
 
-def _from_cells(source: str, header: Any, cells: Any, index: Any = None, index_name: str = INDEX) -> Table:
+def _from_cells(file_name: str, header: Any, cells: Any, index: Any = None, index_name: str = INDEX) -> Table:
     try:
         names = distinct_names(list(map(str, header)))
         records = [dict(zip(names, row, strict=True)) for row in cells]
         if index is not None and index_name not in names:
             records = [{index_name: key, **record} for key, record in zip(index, records, strict=True)]
     except (TypeError, ValueError):
-        raise InputError(f"{source}: its rows do not each have one value for every column.") from None
-    return _numbered(source, records)
+        raise InputError(f"{file_name}: its rows do not each have one value for every column.") from None
+    return _numbered(file_name, records)
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
@@ -252,7 +254,7 @@ def is_by_dialogue(document: Mapping[str, Any], gold: Sequence[Example]) -> bool
 
 
 def read_dialogues(
-    dialogues: Mapping[str, Any], source: str, gold: Sequence[Example], schema: Schema
+    dialogues: Mapping[str, Any], file_name: str, gold: Sequence[Example], schema: Schema
 ) -> Iterator[tuple[str, Record]]:
     """Turn MultiWOZ_Evaluation's lists of turns into records.
 
@@ -263,13 +265,13 @@ def read_dialogues(
     for given, turns in dialogues.items():
         name = dialogue_name(given)
         if not isinstance(turns, list) or not all(isinstance(turn, Mapping) and "state" in turn for turn in turns):
-            raise InputError(f"{source}, dialogue {given}: expected a list of turns, each an object with a 'state'.")
+            raise InputError(f"{file_name}, dialogue {given}: expected a list of turns, each an object with a 'state'.")
         if name == OFTEN_ABSENT and name not in names:
             warn(f"{name} is not in this task, so its predictions are not scored.")
             continue
         for number, turn in enumerate(turns):
             record = {"id": f"{names.get(name, given)}:{number}", "state": _state(turn["state"], slots, schema)}
-            yield f"{source}, dialogue {given}", record
+            yield f"{file_name}, dialogue {given}", record
 
 
 def _state(given: Any, slots: Names, schema: Schema) -> Any:

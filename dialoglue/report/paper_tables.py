@@ -10,7 +10,7 @@ from dialoglue.registry.names import suites_among
 from dialoglue.registry.tasks import Task
 from dialoglue.report.systems import System, sweeps_among
 from dialoglue.report.wording import budget_name, setting_name, source_name
-from dialoglue.runs.comparability import caveats_of, data_notes, grouped, model_of, notes_of
+from dialoglue.runs.comparability import data_notes, flattering_notes, grouped, model_of, notes_of
 from dialoglue.runs.summary import controls_of, suite_averages
 
 AVERAGE = "Average"
@@ -196,24 +196,24 @@ class _Column:
     def __init__(self, entries: Sequence[System], metric: str, losers: Collection[System]) -> None:
         self._metric, self._losers = metric, losers
         self._runs = [entry.first for entry in entries]
-        self._common = set.intersection(*(set(self._caveats(entry)) for entry in entries))
+        self._common = set.intersection(*(set(self._notes_against_ranking(entry)) for entry in entries))
 
     def cell(self, entry: System, named: Sequence[str]) -> Cell:
-        """Make an entry's cell. A caveat keeps a score from comparing, unless the whole column has it."""
-        caveats, summary = self._caveats(entry), entry.row
-        notes = (note for note in (*caveats, *notes_of(entry.runs)) if note not in (*named, *entry.conditions))
-        compares = set(caveats) == self._common and entry.first.main_metric == self._metric
+        """Make an entry's cell. Some notes keep a score from comparing, unless the whole column has them."""
+        against, summary = self._notes_against_ranking(entry), entry.row
+        notes = (note for note in (*against, *notes_of(entry.runs)) if note not in (*named, *entry.conditions))
+        compares = set(against) == self._common and entry.first.main_metric == self._metric
         return Cell(summary.mean, summary.std, tuple(dict.fromkeys(notes)), tuple(summary.seeds), compares)
 
-    def _caveats(self, entry: System) -> list[str]:
+    def _notes_against_ranking(self, entry: System) -> list[str]:
         """List what may keep an entry's score from comparing with the rest of the column."""
-        caveats = []
+        against = []
         if entry.first.main_metric != self._metric:
-            caveats.append(f"metric:{entry.first.main_metric}")
-        caveats += data_notes(entry.first, self._runs)
+            against.append(f"metric:{entry.first.main_metric}")
+        against += data_notes(entry.first, self._runs)
         if entry in self._losers:  # They must not be bold for want of their winner.
-            caveats.append("lost its sweep")
-        return caveats + caveats_of(entry.runs)
+            against.append("lost its sweep")
+        return against + flattering_notes(entry.runs)
 
 
 def _means(

@@ -185,9 +185,8 @@ class StoredModels(System):
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:
         task, seeds = self._selection.task, []
         units = set(map(task.kind.unit, rows))
-        whole = [
-            row for row in scored_rows(self._selection) if task.kind.unit(row) in units
-        ]  # A turn needs those before it.
+        # A turn needs those before it.
+        whole = [row for row in scored_rows(self._selection) if task.kind.unit(row) in units]
         lacking = []
         for given in self._models:
             inform(f"{given if isinstance(given, Path) else self.name} predicts {counted(len(whole), 'row')}.")
@@ -223,8 +222,8 @@ def _family_of(model: SavedModel | TrainedModel) -> ModelFamily:
 def _run_beside(given: Predictions) -> list[RunResult]:
     """Read the run whose file of predictions this is, if any. The file is of use even if that result is damaged."""
     if isinstance(given, str | os.PathLike) and Path(given).name == PREDICTIONS_FILE:
-        with suppress(InputError):
-            return [RunResult.read(path) for path in Path(given).parent.glob(RESULT_FILE)]
+        with suppress(InputError):  # There may be none.
+            return [RunResult.read(Path(given).with_name(RESULT_FILE))]
     return []
 
 

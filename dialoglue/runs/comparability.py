@@ -39,7 +39,7 @@ CONDITIONS = {
     "folds": "Cross-validation: each row was predicted by the one of these models that had not seen it.",
 }
 """The fields of a signature that change the rules. Only runs under the same are averaged or ranked together."""
-CAVEATS = {
+FLATTERING = {
     "own_copy": "The data is a local copy that differs from the published files.",
     "matched_to_gold": "So many spans were given by a value that recurs in the text, and were put at the gold's place.",
     "leaked": "The encoder or the source had so many of the scored rows.",
@@ -54,7 +54,7 @@ REMARKS = {
     "source_seed": "Every seed started from the source model of this one.",
 }
 """Those that are noted, and flatter no score."""
-_NOTED_FIELDS = CONDITIONS | CAVEATS | REMARKS
+_NOTED_FIELDS = CONDITIONS | FLATTERING | REMARKS
 _VARY_BY_SEED = ("missing", "leaked")
 
 NOTES = {key_in_signature(field): meaning for field, meaning in _NOTED_FIELDS.items()} | {
@@ -146,7 +146,9 @@ def average_key(run: RunResult) -> Hashable:
 def contest_key(group: Group, other_data: Sequence[str]) -> str:
     """Tell which groups may be ranked against each other. `other_data` has the group's `data_notes` among the rest."""
     first = group[0]
-    return digest([scoring_of(first), first.setting.to_json(), other_data, conditions_of(first), caveats_of(group)])
+    return digest(
+        [scoring_of(first), first.setting.to_json(), other_data, conditions_of(first), flattering_notes(group)]
+    )
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -166,13 +168,13 @@ def notes_of(group: Group) -> list[str]:
     return list(dict.fromkeys([*_notes(group, _NOTED_FIELDS), *changes]))
 
 
-def caveats_of(group: Group) -> list[str]:
+def flattering_notes(group: Group) -> list[str]:
     """List the notes that may flatter a group's score."""
-    return _notes(group, CAVEATS)
+    return _notes(group, FLATTERING)
 
 
 def signature_notes(run: RunResult, *, without: Collection[str] = ()) -> list[str]:
-    """List the conditions, caveats and remarks in a run's signature, `without` some fields."""
+    """List the conditions, flattering fields and remarks in a run's signature, `without` some fields."""
     return run.signature.parts([field for field in _NOTED_FIELDS if field not in without])
 
 

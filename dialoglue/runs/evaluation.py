@@ -254,7 +254,7 @@ def with_family_tables(recipe: Recipe, evaluator: Evaluator, assessment: Assessm
     return score.model_copy(update={"tables": {**added, **score.tables}})
 
 
-def is_run_folder(model: object) -> bool:
+def names_folder_of_runs(model: object) -> bool:
     return isinstance(model, str | os.PathLike) and Path(model).is_dir() and model not in recipe_names()
 
 

@@ -20,7 +20,7 @@ from dialoglue.runs.comparability import Group
 from dialoglue.runs.evaluation import (
     diagnose,
     flattered,
-    is_run_folder,
+    names_folder_of_runs,
     warn_of_no_spans,
     warn_of_seen_services,
     with_family_tables,
@@ -138,7 +138,7 @@ def outcome_of(*, gates: Sequence[Gate] = (), **arguments: Any) -> Outcome:
     """
     experiment = Experiment.of(**arguments)
     check_trackers(experiment.track)
-    if is_run_folder(experiment.model):
+    if names_folder_of_runs(experiment.model):
         return _diagnostics(experiment, gates)
     trainer = Trainer(experiment.out)
     run_job = partial(_run_job, experiment=experiment, trainer=trainer)

@@ -136,7 +136,9 @@ def store_as_run(
             warn(note)
     result = RunResult.of(assessment.score, identify_other_system(selection, name))
     key = digest([str(result.signature), list_digest(map(str, records))])
-    group = [name, str(selection.setting), *{selection.split} - {"test"}]
+    group = [name, str(selection.setting)]
+    if selection.split != "test":
+        group.append(selection.split)
     with lock_run_folder(out, result.task, group, result.seed, key) as folder:
         if folder.result() is None:
             folder.store_predictions(records)

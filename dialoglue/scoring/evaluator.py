@@ -14,7 +14,7 @@ from dialoglue.leakage.stored_runs import history_of_run, left_out_by_run
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.metrics.measures import Measure
-from dialoglue.predictions.origin import check_origin, is_run_folder
+from dialoglue.predictions.origin import check_origin, main_metric_of
 from dialoglue.predictions.records import OWN, Reading, ReadPredictions, SeenInTraining, read_predictions
 from dialoglue.predictions.rows import Predictions
 from dialoglue.scoring.official.entries import official_metrics
@@ -23,8 +23,6 @@ from dialoglue.splits import TARGET_VALIDATION, UNLABELLED, Selection, Setting
 from dialoglue.splits.history import History
 from dialoglue.splits.names import INNER_ADVICE, OUTSIDE_SPLITS
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import read_json
-from dialoglue.support.model_folders import RESULT_FILE
 from dialoglue.support.notices import collect_warnings, silenced, warn
 from dialoglue.support.version import VERSION
 from dialoglue.types import Example, Record, Schema
@@ -126,9 +124,7 @@ class Evaluator:
 
     def _is_run_of_intents(self, predictions: Predictions) -> bool:
         """Ask a run's result, since its stored predictions have empty spans like those of a model that found none."""
-        if self.task.kind.name != "slots" or not is_run_folder(predictions):
-            return False
-        return bool(read_json(Path(str(predictions), RESULT_FILE)).get("main_metric") == INTENT_METRIC)
+        return self.task.kind.name == "slots" and main_metric_of(predictions) == INTENT_METRIC
 
     def read(self, predictions: Predictions, reading: Reading, *, in_any_setting: bool = False) -> ReadPredictions:
         check_origin(predictions, None if in_any_setting else self.selection, lambda: self.fingerprint)

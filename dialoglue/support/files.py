@@ -25,6 +25,8 @@ from dialoglue.support.limits import LARGEST_FILE, check_size
 
 StrPath = str | os.PathLike[str]
 _SCRATCH_NAME = ".dialoglue-{}.partial"
+JSON_LINES = (".jsonl", ".ndjson")
+"""The suffixes of files with a JSON value on each line."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -174,3 +174,26 @@ def test_a_row_with_too_many_cells_is_refused_alike(tmp_path, task, header, read
     (path := tmp_path / "wide.csv").write_text(f"{header}\nr0,a,b,c\n")
     with pytest.raises(InputError, match="line 2: 4 cells under a header of"):
         read(path, task)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("texts.txt", "text\tlabel\nhello there\tgreet\nbye now\tleave\n"),
+        ("texts.txt", '{ "text": "hello there" }\n{ "text": "bye now" }\n'),
+        ("texts.txt", " hello there\n\nbye now\n"),
+        ("texts.ndjson", '{"utterance": "hello there"}\n{"utterance": "bye now"}\n'),
+        ("texts.jsonl", '[{"text": "hello there"}, {"text": "bye now"}]'),
+    ],
+)
+def test_inputs_and_logs_read_other_files_alike(tmp_path, name, content):
+    (path := tmp_path / name).write_text(content)
+    inputs, _ = read_with_columns(path, KINDS["intent"])
+    logs = read_logs(path, KINDS["intent"])
+    assert [row.text for row in inputs] == [row.text for row in logs] == ["hello there", "bye now"]
+
+
+def test_columns_without_a_header_are_no_inputs(tmp_path):
+    (path := tmp_path / "tags.conll").write_text("paris\tB-city\ntoday\tB-day\n")
+    with pytest.raises(InputError, match="text_column="):
+        read_with_columns(path, KINDS["intent"])

@@ -7,7 +7,7 @@ import pytest
 import dialoglue
 from dialoglue import Setting
 from dialoglue.runs import comparability
-from dialoglue.runs.comparability import CAVEATS, CONDITIONS, NOTES, REMARKS, contest_key, notes_of, seeds_key
+from dialoglue.runs.comparability import CONDITIONS, FLATTERING, NOTES, REMARKS, contest_key, notes_of, seeds_key
 from dialoglue.runs.folder import finished_runs
 from dialoglue.runs.result import RunResult
 from dialoglue.runs.summary import suite_averages, summarise, transfer_means
@@ -41,7 +41,7 @@ def on_another_encoder(run):
 def test_every_field_of_a_signature_names_the_run_or_has_a_rule():
     of_the_rows = {"task", "version", "split", "data", "setting", "source_without", "fold", "sample"}
     of_the_system = {"dialoglue", "model", "recipe", "encoder", "seed"}
-    ruled = [*CONDITIONS, *CAVEATS, *REMARKS]
+    ruled = [*CONDITIONS, *FLATTERING, *REMARKS]
     assert sorted(ruled) == sorted(Signature.model_fields.keys() - of_the_rows - of_the_system)
 
 
@@ -55,7 +55,7 @@ def test_a_condition_keeps_runs_apart_in_every_use(suite, field, value):
 
 
 @pytest.mark.parametrize(("field", "is_ranked_with_plain_runs"), [("missing", True), ("leaked", False)])
-def test_a_count_may_vary_by_seed_and_only_a_caveat_ranks_apart(suite, field, is_ranked_with_plain_runs):
+def test_a_count_may_vary_by_seed_and_only_a_flattering_one_ranks_apart(suite, field, is_ranked_with_plain_runs):
     plain, other = suite[0], marked(suite[0], **{field: 2})
     assert seeds_key(plain) == seeds_key(other) and notes_of([plain, other]) == [f"{field}:2"]
     assert (contest_key([plain], []) == contest_key([other], [])) == is_ranked_with_plain_runs

@@ -15,7 +15,7 @@ from dialoglue.data.assistants.rasa import JSON_KEY, MARKDOWN_SECTION, RasaData,
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.row import Located, Row, numbered, split_named
 from dialoglue.support.errors import InputError
-from dialoglue.support.files import parse_json_lines, read_text
+from dialoglue.support.files import JSON_LINES, parse_json_lines, read_text
 
 _RECORDS_SAMPLED = 200
 _BARE_EXAMPLE = {"text", "intent", "entities"}
@@ -54,7 +54,7 @@ def _read_only_member(files: Files, columns: Columns) -> list[Row] | None:
     where, rows = files.where(name), None
     if name.suffix == ".json":
         rows = read_json(where, files.json(name), columns)
-    elif name.suffix == ".jsonl":
+    elif name.suffix in JSON_LINES:
         rows = read_records(where, _records(files, name), columns)[0]
     elif name.suffix in tables.DELIMITED.suffixes:
         rows = read_table(where, files.text(name), columns)
@@ -157,7 +157,7 @@ def _read_snips(files: Files) -> list[Row] | None:
 
 def _read_annotators(files: Files, columns: Columns, least: int = 2) -> list[Row] | None:
     """Read the files of a doccano project, which has one for each annotator, or give None for other files."""
-    names = [name for name in files.names if name.suffix in (".json", ".jsonl", ".csv")]
+    names = [name for name in files.names if name.suffix in (".json", *JSON_LINES, ".csv")]
     if len(names) < least or any(len(name.parts) > 1 or _names_split(name) for name in names):
         return None
     parts = []
@@ -180,7 +180,7 @@ def _records(files: Files, name: PurePosixPath) -> Iterable[Located]:
         fits = partial(doccano.fits_table, alone=not files.path.is_file())
         records = _table_records(files.where(name), files.text(name), fits) or []
         return [(where, doccano.from_table(record)) for where, record in records]
-    if name.suffix == ".jsonl":
+    if name.suffix in JSON_LINES:
         return parse_json_lines(files.text(name), files.where(name))
     if not files.text(name).lstrip().startswith("["):
         return []

@@ -12,7 +12,7 @@ from dialoglue.data.formats.offsets import convert_offsets
 from dialoglue.data.row import Fault, Row, split_named
 from dialoglue.data.tables import TABLE_SUFFIXES
 from dialoglue.support.errors import InputError, located
-from dialoglue.support.files import numbered_lines
+from dialoglue.support.files import JSON_LINES, numbered_lines
 from dialoglue.types import Record, plain_words
 from dialoglue.types.example import ANY_SLOT, Canonical
 
@@ -230,7 +230,7 @@ def _place(where: str, node: Any) -> str:
 
 
 _DOMAINS, _CONFIGURATIONS = ("domain.yml", "domain.yaml"), ("config.yml", "config.yaml")
-_OTHER_DATA = (*TABLE_SUFFIXES, ".jsonl", ".ndjson", ".conll", ".gz", ".in")
+_OTHER_DATA = (*TABLE_SUFFIXES, *JSON_LINES, ".conll", ".gz", ".in")
 _YAML = (".yml", ".yaml")
 _TOP_KEY = re.compile(r"""^["']?(\w+)["']?[ \t]*:""", re.MULTILINE)
 _OTHER_YAML = {"stories", "rules", "responses", "intents", "flows", "test_cases", "pipeline", "policies"}

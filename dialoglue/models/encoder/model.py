@@ -79,7 +79,7 @@ class EncoderModel(Estimator):
 
     def finish(self, stage: Stage) -> None:
         """Learn what is in scope. An intent without examples is known by its name."""
-        self.network.settle()
+        self.network.refresh()
         kind, schema = KINDS[self.schema.kind], self.schema
         rows, labels = reference_rows(stage.train, schema)
         shown = {*kind.schema(stage.train).labels, schema.out_of_scope}
@@ -126,7 +126,7 @@ class EncoderModel(Estimator):
         items = self._checked_items([example.without_answers() for example in validation])
 
         def validate() -> float:
-            self.network.settle()
+            self.network.refresh()
             return self.score(validation, self.predict_items(items, validation, 1))
 
         return validate

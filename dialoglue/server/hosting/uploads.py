@@ -28,6 +28,7 @@ from dialoglue.registry.tasks import Task
 from dialoglue.server.hosting.worker import TooCostly, call_within
 from dialoglue.splits.handout import ALIAS_LENGTH, disguised
 from dialoglue.support.errors import InputError
+from dialoglue.support.files import JSON_LINES
 from dialoglue.support.limits import MEGABYTE, TableLimits
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import FramedState
@@ -136,7 +137,7 @@ def _for_teams(refusal: str, upload: Path) -> str:
     return " ".join(kept).replace("`export`", "the downloaded rows")
 
 
-_TEXT_SUFFIXES = (*DELIMITED.suffixes, ".json", ".jsonl", ".txt")
+_TEXT_SUFFIXES = (*DELIMITED.suffixes, ".json", *JSON_LINES, ".txt")
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{`]")
 _JSON_LINE = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)
 _QUOTED = re.compile(r'"[^"]*"')

@@ -153,7 +153,7 @@ class Network(nn.Module, ABC, Generic[Item]):
     def initialise(self, items: Sequence[Item]) -> None:
         """Start the head's weights from the training items, where that helps."""
 
-    def settle(self) -> None:
+    def refresh(self) -> None:
         """Bring up to date whatever follows from the weights, before a trained network predicts."""
 
     @abstractmethod

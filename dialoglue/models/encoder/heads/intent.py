@@ -140,7 +140,7 @@ class ExampleClassifier(Classifier):
         for item in items:
             self._by_label[item.label].append(item)
 
-    def settle(self) -> None:
+    def refresh(self) -> None:
         self.inventory["examples"] = [item.label for item in self._examples]
         vectors = self.backbone.embed([item.ids for item in self._examples], self.observers)
         self.predictor.arrays[EXAMPLE_VECTORS] = vectors.cpu().numpy()

@@ -32,7 +32,7 @@ class Sizes(NamedTuple):
     mentions: int
 
 
-class Source(NamedTuple):
+class EarlierValue(NamedTuple):
     """A value from an earlier turn."""
 
     slot: int
@@ -54,7 +54,7 @@ class Choices:
             [one for one in said.as_if_new(_HIDDEN_LEXICON_SHARE, random) if self._is_known(one.entry, view)]
             for said, view in zip(self._said, views, strict=True)
         ]
-        self.sources = [list(self._sources(turn)) for turn in turns]
+        self.sources = [list(self._earlier_values(turn)) for turn in turns]
         self.sizes = Sizes(
             slots=max(LEAST_SIZE, *(len(view.slots) for view in views)),
             words=max(LEAST_SIZE, *(len(turn.words) for turn in turns)),
@@ -78,14 +78,14 @@ class Choices:
         is_listed = entry.is_declared and entry.common is not None
         return is_listed or any(self.catalogue.domains[slot] in view.familiar for slot in entry.spellings)
 
-    def _sources(self, turn: Turn) -> Iterator[Source]:
+    def _earlier_values(self, turn: Turn) -> Iterator[EarlierValue]:
         memory, numbers = turn.memory, self.catalogue.numbers
         for name, value in memory.state.items():
             if value != DONTCARE and self.catalogue.roles[numbers[name]] != INTENT:
-                yield Source(numbers[name], value, False, memory.ages[name])
+                yield EarlierValue(numbers[name], value, False, memory.ages[name])
         for name, (value, age) in memory.offers.items():
             if value != memory.state.get(name):
-                yield Source(numbers[name], value, True, age)
+                yield EarlierValue(numbers[name], value, True, age)
 
     def knows(self, row: int, slot: int, value: str) -> bool:
         """Tell whether the slot lists the value, or is familiar with it from training."""

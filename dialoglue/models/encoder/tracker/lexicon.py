@@ -167,7 +167,7 @@ def _may_be_inexact(key: str) -> bool:
 def _choices(slot: Record) -> list[str]:
     """List the declared values, and those that texts imply, as "true".
 
-    The first release's tracker takes any few that recur.
+    Where those have not been worked out, any few that recur stand in for them.
     """
     return list(dict.fromkeys([*slot["values"], *(slot["implied"] if "implied" in slot else recurring_values(slot))]))
 

@@ -219,7 +219,9 @@ def with_language(
         return epochs + task
     multi = language.phase(MULTI, options.for_language(max(len(task) - 1, 1)))
     # An epoch after the last validation would change nothing that is kept, so a single one goes in front.
-    return epochs + task[:-1][:1] + [multi, task[0]] * multi.plan.epochs
+    if len(task) > 1:
+        epochs = [*epochs, task[0]]
+    return epochs + [multi, task[0]] * multi.plan.epochs
 
 
 def pretrain_encoder(
