@@ -23,14 +23,22 @@ class Leak(NamedTuple):
     copies: int
     originals: list[Example]
     original: str = "held-out row"
+    lost_labels: Sequence[str] = ()
+    """Those whose every training row is among the copies."""
 
     def note(self, task: Task) -> str:
         """Describe it to the user. `task` is that of the held-out rows."""
         ids = [row.id for row in self.originals]
-        return (
+        note = (
             f"Left {counted(self.copies, 'row')} out of {self.place}, for having the text of "
             f"{counted(len(ids), self.original)} of {task.name}: {first_few(ids, 3)}."
         )
+        if self.lost_labels:
+            note += (
+                f" That leaves no training row of {first_few(self.lost_labels)}, which the model thus does not learn. "
+                "A run with `refit=True` stores a model that is trained on all rows."
+            )
+        return note
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,15 @@ class HeldOut:
         found = {id(row) for _, originals in matches for row in originals}
         originals = [row for split in self.splits for row in split if id(row) in found]
         return [Leak(place, sum(len(copies) for copies, _ in matches), originals)] if originals else []
+
+    def leaks_in_training(self, place: str, splits: Sequence[Sequence[Example]], kind: Kind) -> list[Leak]:
+        """Describe the same for a task's own training rows, with the labels that lose their last row."""
+        leaks = self.leaks_in(place, splits, kind)
+        if not leaks:
+            return []
+        kept = [self.removed_from(rows, kind) for rows in splits]
+        lost = sorted(_labels(kind, splits) - _labels(kind, kept))
+        return [leak._replace(lost_labels=lost) for leak in leaks]
 
     def _matches(self, rows: Sequence[Example], kind: Kind) -> tuple[set[int], list[Example]]:
         """Find the `id()` of each copy among the rows, and the held-out rows that they copy."""
@@ -85,6 +102,15 @@ class HeldOut:
             if shared and (len(shared) == len(texts) or is_telling(" ".join(shared))):
                 copies.update(map(id, passage))
         return copies, originals if copies else []
+
+
+def _labels(kind: Kind, splits: Iterable[Sequence[Example]]) -> set[str]:
+    """Gather the labels that the rows use, with the intents beside any slots."""
+    targets = [row.target for rows in splits for row in rows if row.target is not None]
+    labels = {label for target in targets for label in kind.labels(target)}
+    if kind.intents:
+        labels.update(intent for target in targets for intent in kind.intents.of(target))
+    return labels
 
 
 class _Passage(NamedTuple):

@@ -229,7 +229,8 @@ class Screening:
         if self._task.is_published:
             return []
         training, validation = self._protocol.drawn_on()
-        found = self._kept_from_training.leaks_in(f"the training rows of {self._task.name}", training)
+        place = f"the training rows of {self._task.name}"
+        found = self._kept_from_training.leaks_in_training(place, training, self._task.kind)
         if self._protocol.withholds_validation:
             return found
         place = f"the validation rows of {self._task.name}"

@@ -102,8 +102,7 @@ class SeenTexts:
             copies, distinctive = copied(traces, self.dialogues, beside), distinctive_turns(traces)
             seen.update(place for place, trace in enumerate(traces) if trace in copies)
             ways: list[Ways] = [[] for _ in passages]
-            # Version 1 has the history of each turn, so a dialogue is known by that of its first distinctive one.
-            turns = [next((n for n, turn in enumerate(trace) if turn in distinctive), -1) for trace in traces]
+            turns = [_deciding_turn(trace, distinctive) for trace in traces]
         else:
             ways, turns = [[[value]] for value in copy_hashes(kind, rows)], [0] * len(rows)
         if in_any_form:
@@ -159,6 +158,15 @@ _RETYPINGS: tuple[Callable[[str], str], ...] = (
     *(partial(_ending_in, mark) for mark in ("", ".", "?", "!")),
 )
 """Punctuation counts in version 1, so a text is also looked up as it is most often typed otherwise."""
+
+
+def _deciding_turn(trace: Trace, distinctive: Collection[int]) -> int:
+    """Find the turn by whose history version 1 knows a dialogue: that by which most of its distinctive ones are said.
+
+    One alone may be a shared opening, so it is then the last turn.
+    """
+    own = [turn for turn in dict.fromkeys(trace) if turn in distinctive]
+    return trace.index(own[len(own) // 2]) if len(own) > 1 else -1
 
 
 def _version_1_ways(kind: Kind, passage: Sequence[Example], turn: int, in_any_form: bool) -> Iterator[list[int]]:

@@ -116,7 +116,8 @@ class Stages:
         """Describe the copies of a partner's held-out rows that this task's training rows lack in turn."""
         task = self.selection.task
         alone = next(member for member in self.group if member.selection.task is task).main
-        return partner.screening.held_out.leaks_in(f"the training rows of {task.name}", [alone.train], task.kind)
+        place = f"the training rows of {task.name}"
+        return partner.screening.held_out.leaks_in_training(place, [alone.train], task.kind)
 
 
 def _with_text(stage: Stage, rows: Sequence[Example]) -> Stage:

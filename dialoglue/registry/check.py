@@ -245,7 +245,8 @@ class _Checker:
             (self._conflicts if is_within else self._found["conflict"]).append(conflict)
         if first.split != seen.split:
             detail = f"{words} is in {seen.split}, and in {first.split} at {first.where}"
-            outcome = "; training leaves its copy out" if self._is_left_out(first, seen) else ""
+            may_be_stock = seen.unit[0].conversation is not None  # A log's stock phrase stays in training.
+            outcome = "; training leaves its copy out" if self._is_left_out(first, seen) and not may_be_stock else ""
             self._note("overlap", seen.where, detail + outcome)
         elif self._are_alike(repeated := twin or first, seen):
             self._note("duplicate", seen.where, f"{words} repeats {repeated.where}")

@@ -5,7 +5,7 @@ Texts are compared by `text_key`, and a short one with its context.
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Protocol
 
@@ -76,32 +76,51 @@ def _keys(kind: RowKind, row: Example) -> list[str]:
 
 
 def copy_hashes(kind: RowKind, rows: Sequence[Example], *, with_requested: bool = True) -> list[int]:
-    """Hash rows that are scored one by one, so that copies are equal. Context tells only short replies apart."""
-    places, hashes = _places_in_conversations(rows), []
+    """Hash rows that are scored one by one, so that copies are equal.
+
+    Context tells apart only short replies, and the stock phrases of the conversations among these rows.
+    """
+    conversations = _conversations(rows)
+    stock = _stock_phrases(conversations.values())
+    places, hashes = _places_in_conversations(conversations, stock), []
     for row in rows:
         context = []
-        if not is_telling(" ".join(kind.utterances(row))):
+        is_stock = id(row) in places and text_key(row.text) in stock
+        if is_stock or not is_telling(" ".join(kind.utterances(row))):
             context += [f"for {slot}" for slot in sorted(row.context.get("requested", ())) if with_requested]
             context += [f"after {places[id(row)]}"] if id(row) in places else []
         hashes.append(hash_of("a row", *_keys(kind, row), *context))
     return hashes
 
 
-def _places_in_conversations(rows: Sequence[Example]) -> dict[int, int]:
-    """Hash, by `id()`, the last telling text before each row in its conversation, or else the first.
-
-    Without any, as in a small sample of it, a conversation is known by its name and its texts.
-    """
-    conversations, places = defaultdict(list), {}
+def _conversations(rows: Sequence[Example]) -> dict[str, list[Example]]:
+    conversations = defaultdict(list)
     for row in rows:
         if row.conversation is not None:
             conversations[row.conversation].append(row)
+    return conversations
+
+
+def _stock_phrases(conversations: Iterable[Sequence[Example]]) -> set[str]:
+    """Find the keys of the texts that many conversations have. A conversation's repeats count as that one."""
+    different = {frozenset(text_key(row.text) for row in turns) for turns in conversations}
+    uses = Counter(key for keys in different for key in keys)
+    return {key for key, count in uses.items() if count >= _MANY_DIALOGUES}
+
+
+def _places_in_conversations(conversations: Mapping[str, Sequence[Example]], stock: Container[str]) -> dict[int, int]:
+    """Hash, by `id()`, the last distinctive text before each row in its conversation, or else the first.
+
+    Without any, as in a small sample of it, a conversation is known by its name and its texts.
+    """
+    places = {}
     for name, turns in conversations.items():
         texts = [row.text for row in turns]
-        place = text_hash(*([text for text in texts if is_telling(text)][:1] or [name, *texts]))
+        distinctive = [text for text in texts if is_telling(text) and text_key(text) not in stock]
+        place = text_hash(*(distinctive[:1] or [name, *texts]))
         for row in turns:
             places[id(row)] = place
-            if is_telling(row.text):
+            if row.text in distinctive:
                 place = text_hash(row.text)
     return places
 
@@ -127,29 +146,37 @@ def distinctive_turns(traces: Collection[Trace]) -> set[int]:
 
 
 def copy_marks(traces: Collection[Trace]) -> dict[Trace, list[Trace]]:
-    """Give each dialogue its own mark, and then the marks of its copies.
+    """List for each dialogue its own trace, and then those of its copies.
 
-    Two are copies if they are wholly the same, have the same first distinctive turn, or share most of either's.
+    Two are copies if they are wholly the same, or share most of either's distinctive turns. If that is only one, such
+    as an opening line, the turns after it must not differ. The start of a dialogue is thus its copy, unless it has
+    no distinctive turn: a call that ends within the script would join all others.
     """
     distinctive = distinctive_turns(traces)
-    marks = {trace: tuple(turn for turn in dict.fromkeys(trace) if turn in distinctive) for trace in traces}
-    copies = {mark: [mark] for mark in marks.values() if mark}
+    own = {trace: distinctive.intersection(trace) for trace in traces}
     holders = defaultdict(list)
-    for mark in copies:
-        for turn in mark:
-            holders[turn].append(mark)
-    for mark, found in copies.items():
-        shared = Counter(other for turn in mark for other in holders[turn] if other is not mark)
-        for other, count in shared.items():
-            if mark[0] == other[0] or 2 * count > min(len(mark), len(other)):
-                found.append(other)
-    return {trace: copies[mark] if mark else [trace] for trace, mark in marks.items()}
+    for trace, turns in own.items():
+        for turn in turns:
+            holders[turn].append(trace)
+    marks = {trace: [trace] for trace in own}
+    for trace, turns in own.items():
+        for other in dict.fromkeys(other for turn in turns for other in holders[turn] if other != trace):
+            shared = turns & own[other]
+            is_most = 2 * len(shared) > min(len(turns), len(own[other]))
+            if is_most and (len(shared) > 1 or _go_on_alike(trace, other, shared.pop())):
+                marks[trace].append(other)
+    return marks
+
+
+def _go_on_alike(one: Trace, other: Trace, turn: int) -> bool:
+    """Tell whether two dialogues are the same from a turn that both have, until either ends."""
+    pairs = zip(one[one.index(turn) :], other[other.index(turn) :], strict=False)
+    return all(ours == theirs for ours, theirs in pairs)
 
 
 def copied(traces: Collection[Trace], others: Collection[Trace], beside: Collection[Trace] = ()) -> set[Trace]:
     """Find the dialogues that have a copy among the others. Those `beside` them help to tell the common turns."""
-    marks = copy_marks({*traces, *others, *beside})
-    theirs = {marks[other][0] for other in others}
+    marks, theirs = copy_marks({*traces, *others, *beside}), set(others)
     return {trace for trace in traces if not theirs.isdisjoint(marks[trace])}
 
 

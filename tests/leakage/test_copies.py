@@ -3,13 +3,15 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dialoglue
 from dialoglue import InputError
 from dialoglue.leakage.screening import scored_rows
+from dialoglue.leakage.seen import SeenTexts
 from dialoglue.splits import Selection
-from dialoglue.types.row_hashes import copied, trace_of
+from dialoglue.types.row_hashes import copied, trace_of, version_1_row_hashes
 from helpers.toy_tasks import slot_row, write_lines
 
 SCRIPT = "hello", "I would like English please", "yes you may record this"
@@ -83,7 +85,58 @@ def test_short_dialogues_are_copies_only_whole_and_beginnings_make_no_turn_commo
     beginnings = {trace(*said[:end]) for end in range(1, 9)}
     assert copied(beginnings, [trace(*said)]) == beginnings
     branch = trace(said[0], *own("x"), *own("y"))
-    assert copied([branch], [trace(*said)]) == {branch}
+    assert copied([branch], [trace(*said)]) == set()
+
+
+def test_one_shared_turn_makes_a_copy_only_if_what_follows_does_not_differ():
+    opening = "I would like to book a trip"
+    original = trace(opening, "Rome", "Monday")
+    copies = {trace(opening, "Rome"), trace("hi", opening, "Rome", "Monday", "thanks")}
+    others = {trace(opening, "Oslo", "Monday"), trace(opening, *own("x"))}
+    assert copied(copies, [original]) == copies
+    assert copied(others, [original]) == set()
+
+
+def trips(*names):
+    return [row for name in names for row in turns(name, "I would like to book a trip", *own(name))]
+
+
+def test_an_opening_that_few_dialogues_share_makes_no_copy(cli, make_card):
+    card = make_card("state", trips("a", "b"), trips("v"), trips("t"))
+    (run,) = dialoglue.run(card, "majority")["runs"]
+    assert (run["leaked_rows"], run["data"]["train"]["rows"], overlaps(card)) == (0, 6, 0)
+    assert dialoglue.evaluate(run["dir"], card)["seen_rows"] == 0
+    assert dialoglue.run(card, "majority", folds=4)["runs"][0]["leaked_rows"] == 0
+
+
+def test_hashes_of_version_1_know_a_dialogue_by_more_than_its_opening(make_card):
+    task = dialoglue.load_task(make_card("state", trips("a"), trips("v"), trips("a", "t")))
+    hashes = version_1_row_hashes(task.kind, task.split("train"))
+    seen = SeenTexts(version_1=np.unique(np.array(hashes, np.uint64)))
+    assert {row.context["dialogue"] for row in seen.rows_among(task.kind, task.split("test"))} == {"a"}
+
+
+def greeted_log(conversations):
+    lines = ["text,label,conversation_id,split"]
+    for n, split in enumerate(["train"] * conversations + ["validation", "test"]):
+        lines += [f"hello I need some help,greet,c{n},{split}", f"please look at order {n},order,c{n},{split}"]
+    Path("log.csv").write_text("\n".join(lines))
+    return "log.csv"
+
+
+def test_a_stock_phrase_of_a_log_is_no_copy(cli):
+    (run,) = dialoglue.run(greeted_log(5), "tfidf")["runs"]
+    assert (run["data"]["train"]["rows"], run["metrics"]["accuracy"]) == (10, 100)
+    assert "leaves its copy out" not in str(dialoglue.check("log.csv")["problems"])
+    assert dialoglue.evaluate(run["dir"], "log.csv")["seen_rows"] == 0
+    with pytest.raises(InputError, match="has trained on all"):
+        dialoglue.evaluate(run["dir"], "log.csv", split="train")
+
+
+def test_a_label_that_loses_its_last_training_row_is_named(cli):
+    shown = " ".join(cli("run", greeted_log(2), "--model", "majority").err.split())
+    assert "no training row of greet," in shown
+    assert "--refit" in shown
 
 
 def test_a_yes_of_another_conversation_is_no_copy(cli):

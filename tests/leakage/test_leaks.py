@@ -168,7 +168,7 @@ def test_a_dialogue_goes_whole_and_not_for_a_greeting_or_a_yes(make_card):
         *turns("greeting", "hello"),
     ]
     card = make_card("state", train, turns("v", "good day"), turns("t", *tested))
-    assert {row["dialogue"] for row in dialoglue.export(card, "train")} == {"other", "greeting"}
+    assert {row["dialogue"] for row in dialoglue.export(card, "train")} == {"branch", "other", "greeting"}
 
 
 def test_other_domains_lose_their_copies_of_the_targets_test_rows(cli, make_card, spy):
