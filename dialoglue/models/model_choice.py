@@ -33,7 +33,10 @@ def after_stored_source(recipe: Recipe, folder: Path, given: dict[str, Any]) -> 
             f"The source {folder} is a model of the family {stored.family.name}, and {recipe.name} cannot go on from "
             f"it. Give `model={stored.name!r}`, or the source's task in place of its model."
         )
-    stored.check_trainable(f"The source {folder}")
+    try:
+        stored.check_trainable(f"The source {folder}")
+    except InputError as error:
+        raise InputError(f"{error} As `source=`, give the task that this one was trained on.") from None
     shape = type(recipe.options)
     settled = {key: getattr(stored.options, key) for key in shape.settled_by_training}
     settled |= {key: True for key in shape.settled_if_on if getattr(stored.options, key)}

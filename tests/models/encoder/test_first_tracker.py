@@ -69,8 +69,9 @@ def test_it_takes_up_a_schema_without_training(stored):
 
 
 def test_it_is_no_source_and_is_not_trained_further(stored):
-    with pytest.raises(InputError, match=f"The source .*{REFUSAL}"):
+    with pytest.raises(InputError, match=f"The source .*{REFUSAL}.*As `source=`, give the task") as refusal:
         dialoglue.fit("demo-state", setting=dialoglue.Setting(source=stored.folder))
+    assert "options[" not in str(refusal.value)
     model = dialoglue.load(stored.folder)
     with pytest.raises(InputError, match=REFUSAL):
         model.fit(dialoglue.load_task("demo-state").split("train"), [], schema=model.schema)

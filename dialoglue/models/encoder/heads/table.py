@@ -134,7 +134,7 @@ def check_head(kind: str, name: str, *, is_stored: bool) -> None:
     if name in HEADS[kind]:
         raise InputError(
             f"The head {name} can no longer be trained, though its stored models still predict. "
-            f"Train a new model without `options['head']`, which then is {choices[0]}."
+            f"Train a new model with the head {choices[0]}, which is the default."
         )
     if kind == "slots" and name in HEADS["intent"]:
         raise InputError(f"The head {name} finds no spans. Choose from: {', '.join(choices)}. {INTENTS_ALONE}")
