@@ -1,4 +1,8 @@
-"""Which split a user's row is in: the one that it names, or a seeded and stratified choice."""
+"""Which split a user's row is in: the one that it names, or a seeded and stratified choice.
+
+An id such as `test-7` is a row's place in the plain split, which goes by words and labels as they are written.
+Predictions are stored under these ids, so the plain split must never change: other rules move rows from there.
+"""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -7,6 +11,7 @@ from functools import cache
 from itertools import groupby
 
 from dialoglue.data.row import Row, split_marked
+from dialoglue.kinds import Kind
 from dialoglue.support.errors import InputError
 from dialoglue.types import plain_words, text_key
 from dialoglue.types.row_hashes import Trace, copy_marks, is_telling, trace_of
@@ -18,6 +23,7 @@ _LEAST_TEXTS = {"test": 3, "validation": 4}
 _INPUT_FIELDS = ("text", "text_pair", "question", "choices")
 _CONTEXT_FIELDS = ("system", "requested")
 Group = list[Row]
+Splits = dict[str, list[Row]]
 
 
 def by_split(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -35,43 +41,92 @@ def by_split(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return dict(splits)
 
 
-def hold_out(
-    train: list[Row], wanted: list[str], kept: list[Row], *, joins_copies: bool = True
-) -> dict[str, list[Row]]:
+def hold_out(train: list[Row], wanted: list[str], kept: list[Row], name_of: Callable[[str], str] = label_key) -> Splits:
     """Hold out a share of each label's texts for each wanted split. A hash ranks them, so their order does not matter.
 
     The held-out rows stay in that rank, where their places say nothing of their labels. No text of `kept` is held out.
-    With `joins_copies`, texts that are the same by `text_key` stay on one side. Joining them changes the counts, so it
-    is done only if some would be parted: a split without a leak does not move.
     """
-    units, stays = [*_units(train), *_units(kept)], set(kept)
-    groups = _groups(units, _words)
-    parts = _held_out(train, groups, stays, wanted)
-    if not joins_copies:
-        return parts
-    copies = [rows for rows in (*_groups(units, _same_input).values(), *_copied_dialogues(units)) if len(rows) > 1]
-    sides = {row: split for split in wanted for row in parts[split]}
-    if all(len({sides.get(row) for row in rows}) == 1 for rows in copies):
-        return parts
-    return _held_out(train, _joined(groups, copies), stays, wanted)
-
-
-def _held_out(train: list[Row], groups: Mapping[str, Group], kept: set[Row], wanted: list[str]) -> dict[str, list[Row]]:
-    free = (key for key, rows in groups.items() if kept.isdisjoint(rows))
-    ranked = sorted(free, key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest())
-    name_of = cache(label_key)
-    uses = Counter(name_of(label) for row in train for label in _listed_labels(row))
-    strata = defaultdict(list)
-    for key in ranked:
-        strata[name_of(min(_stratum(row, lambda label: uses[name_of(label)]) for row in groups[key]))].append(key)
+    groups = _ranked(_groups([*_units(train), *_units(kept)], _words), kept)
     sides: dict[str, str] = {}
-    for keys in strata.values():
+    for keys in _strata(train, groups, name_of):
         remaining = iter(keys)
         for split in sorted(wanted):
-            if len(keys) >= _LEAST_TEXTS[split]:
-                count = max(1, round(HELD_OUT_SHARE * len(keys)))
-                sides |= {next(remaining): split for _ in range(count)}
-    parts = {split: [row for key in ranked if sides.get(key) == split for row in groups[key]] for split in wanted}
+            sides |= {next(remaining): split for _ in range(_share(split, len(keys)))}
+    return _divided(train, groups, sides, wanted)
+
+
+def split_automatically(kind: Kind, train: list[Row], wanted: list[str], kept: list[Row]) -> Splits:
+    """Hold out rows so that copies stay on one side, and a label's spellings count as one."""
+    splits = _with_copies_together(hold_out(train, wanted, kept), train, wanted, kept)
+    plain = hold_out(train, wanted, kept, name_of=str)
+    ids: dict[Row, object] = {}
+    for split, rows in splits.items():
+        if rows != plain[split]:  # A row that has moved here is numbered after all those of the plain split.
+            numbers = _ids(kind, list(dict.fromkeys([*plain[split], *rows])), f"{split}-")
+            ids |= {row: numbers[row] for row in rows if row in numbers}
+    for row, row_id in ids.items():
+        row.record["id"] = row_id
+    return splits
+
+
+def ids_by_place(kind: Kind, rows: list[Row]) -> dict[Row, object]:
+    """Give each row's own id, or else one such as `row-7`, for splits that have no plain one to be numbered by."""
+    return _ids(kind, rows, "row-")
+
+
+def _ids(kind: Kind, rows: list[Row], prefix: str) -> dict[Row, object]:
+    records = kind.numbered((row.record for row in rows), prefix)
+    return {row: record["id"] for row, record in zip(rows, records, strict=True) if "id" in record}
+
+
+def _with_copies_together(splits: Splits, train: list[Row], wanted: list[str], kept: list[Row]) -> Splits:
+    """Bring parted copies to one side: to a held-out one that they have a row in, while their label is short there.
+
+    Other rows move only if a label would have none in a split.
+    """
+    units = [*_units(train), *_units(kept)]
+    copies = [rows for rows in (*_groups(units, _same_input).values(), *_copied_dialogues(units)) if len(rows) > 1]
+    before = {row: split for split in wanted for row in splits[split]}
+    if all(len({before.get(row) for row in rows}) == 1 for rows in copies):
+        return splits
+    groups = _ranked(_joined(_groups(units, _words), copies), kept)
+    found = {key: {before.get(row, "train") for row in rows} for key, rows in groups.items()}
+    sides = {key: split for key in groups for split in wanted if found[key] == {split}}
+    for keys in _strata(train, groups, label_key):
+        for split in sorted(wanted):
+            share, present = _share(split, len(keys)), sum(sides.get(key) == split for key in keys)
+            free = [key for key in keys if key not in sides]
+            candidates = [key for key in free if split in found[key]]
+            if not present and not candidates:
+                candidates = free[:1]
+            sides |= dict.fromkeys(candidates[: max(0, share - present)], split)
+    return _divided(train, groups, sides, wanted)
+
+
+def _ranked(groups: Mapping[str, Group], kept: list[Row]) -> dict[str, Group]:
+    """Give the groups that may be held out, in the order of their hashes."""
+    stays = set(kept)
+    free = (key for key, rows in groups.items() if stays.isdisjoint(rows))
+    ranked = sorted(free, key=lambda key: hashlib.sha256(key.encode(errors="replace")).digest())
+    return {key: groups[key] for key in ranked}
+
+
+def _strata(train: list[Row], groups: Mapping[str, Group], name_of: Callable[[str], str]) -> Iterable[list[str]]:
+    """Gather the keys of each label's groups."""
+    name = cache(name_of)
+    uses = Counter(name(label) for row in train for label in _listed_labels(row))
+    strata = defaultdict(list)
+    for key, rows in groups.items():
+        strata[name(min(_stratum(row, lambda label: uses[name(label)]) for row in rows))].append(key)
+    return strata.values()
+
+
+def _share(split: str, texts: int) -> int:
+    return max(1, round(HELD_OUT_SHARE * texts)) if texts >= _LEAST_TEXTS[split] else 0
+
+
+def _divided(train: list[Row], groups: Mapping[str, Group], sides: Mapping[str, str], wanted: list[str]) -> Splits:
+    parts = {split: [row for key in groups if sides.get(key) == split for row in groups[key]] for split in wanted}
     held_out = {row for rows in parts.values() for row in rows}
     return {"train": [row for row in train if row not in held_out], **parts}
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from dialoglue.data.assistants.vocabulary import conform
-from dialoglue.data.automatic_split import HELD_OUT_SHARE, by_split, hold_out
+from dialoglue.data.automatic_split import HELD_OUT_SHARE, by_split, ids_by_place, split_automatically
 from dialoglue.data.folders import read_location
 from dialoglue.data.formats.columns import USUAL_NAMES, Columns
 from dialoglue.data.formats.label_lists import LIST_FIELD, label_columns, parse_label_lists
+from dialoglue.data.formats.marks import is_split_inferred
 from dialoglue.data.formats.markup import is_marked, parse_markup
 from dialoglue.data.formats.tagged import TAG, tagged_rows
 from dialoglue.data.row import Row, card_to_keep, split_marked
@@ -38,11 +39,12 @@ def recognise(
     conform(path, rows, declared, separator)
     if declared is None or declared.name == "slots":
         rows = _labels_as_tags(rows)
-    parse_label_lists(path, rows, declared, separator)
+    are_lists_inferred = parse_label_lists(path, rows, declared, separator)
     kind, markup = (declared, markup) if declared else _kind_of(path, rows, markup)
     parse_markup(rows, kind, markup, is_data=True)
     for row in rows:
         _tidy(row, kind)
+    inferred = set(filter(is_split_inferred, rows))
     splits = by_split(rows)
     labelled = {name for name, part in splits.items() if any(row.record.keys() & {"label", LIST_FIELD} for row in part)}
     if labelled and (bare := [name for name in splits if name not in labelled]):
@@ -50,8 +52,11 @@ def recognise(
             f"{splits[bare[0]][0].where}: the {bare[0]} rows have no labels. Move them out, and use `predict`."
         )
     _drop_unusable_ids(path, splits)
-    if (wanted := [split for split in ("validation", "test") if split not in splits]) and "train" in splits:
-        splits |= hold_out(splits["train"], wanted, [*splits.get("few", ()), *splits.get("few5", ())])
+    wanted = [split for split in ("validation", "test") if split not in splits]
+    if inferred or (are_lists_inferred and wanted and "train" in splits):
+        _number_by_place(kind, rows, splits, inferred)
+    if wanted and "train" in splits:
+        splits |= split_automatically(kind, splits["train"], wanted, [*splits.get("few", ()), *splits.get("few5", ())])
         for_each = " for each" if len(wanted) > 1 else ""
         together = "Dialogues" if any("dialogue" in row.record for row in rows) else "Repeats of a text"
         inform(
@@ -140,6 +145,18 @@ def _tidy(row: Row, kind: Kind) -> None:
         record[SECOND_TEXT] = record[SECOND_TEXT].strip()
     if isinstance(record.get("text"), str) and "spans" not in record:
         record["text"] = record["text"].strip()
+
+
+def _number_by_place(kind: Kind, rows: list[Row], splits: dict[str, list[Row]], inferred: set[Row]) -> None:
+    """Give ids such as `row-7` in the splits that hang on an inference, which a card can undo.
+
+    With `test-7`, one id of the same file would name two rows, and predictions could be scored against the wrong one.
+    """
+    ids = ids_by_place(kind, rows)
+    for split, part in splits.items():
+        if split == "train" or not inferred.isdisjoint(part):
+            for row in ids.keys() & part:
+                row.record["id"] = ids[row]
 
 
 def _drop_unusable_ids(path: Path, splits: dict[str, list[Row]]) -> None:

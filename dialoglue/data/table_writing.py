@@ -24,17 +24,19 @@ LONGEST_CELL = 32_767
 _MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS = 1_048_576, 16_384
 _MOST_DIGITS = 15
 """Excel rounds a longer number."""
-_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|\t)")
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)['\u2060]*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|\t)")
+_GUARD = "'\N{WORD JOINER}"
+"""The joiner is invisible. It tells our apostrophe from a user's, also once another program has saved the table."""
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def with_formula_guard(text: str) -> str:
-    """Put an apostrophe before a text that a spreadsheet would take for a formula, or that looks guarded already."""
-    return f"'{text}" if _FORMULA.match(text) else text
+def with_formula_guard(text: str, guard: str = _GUARD) -> str:
+    """Put the guard before a text that a spreadsheet would take for a formula, or that looks guarded already."""
+    return guard + text if _FORMULA.match(text) else text
 
 
 def without_formula_guard(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+    return text.removeprefix(_GUARD) if text.startswith(_GUARD) and _FORMULA.match(text, len(_GUARD)) else text
 
 
 def write_records(records: Records, path: Path, form: str, columns: Sequence[str] = ()) -> None:

@@ -1,17 +1,22 @@
 """Refusing to score a run folder as something that its own result says it is not."""
 
 import os
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dialoglue.leakage.stored_runs import read_result_part
 from dialoglue.predictions.rows import PREDICTIONS_FILE, Predictions
+from dialoglue.registry.tasks import Task
 from dialoglue.splits import DescribedSetting, Selection, Setting
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError
+from dialoglue.support.files import read_json_lines
 from dialoglue.support.model_folders import RESULT_FILE
 from dialoglue.support.notices import warn
+from dialoglue.types import Example
 
 
 class Fingerprint(Result):
@@ -63,7 +68,13 @@ def is_run_folder(predictions: Predictions) -> bool:
     return isinstance(predictions, str | os.PathLike) and Path(predictions, RESULT_FILE).is_file()
 
 
-def check_origin(predictions: Predictions, asked: Selection | None, fingerprint: Callable[[], str]) -> None:
+def check_origin(
+    predictions: Predictions,
+    asked: Selection | None,
+    task: Task,
+    gold: Sequence[Example],
+    fingerprint: Callable[[], str],
+) -> None:
     """Refuse a run folder that was made for another selection.
 
     Without a selection, only the rows have to be the same.
@@ -79,14 +90,41 @@ def check_origin(predictions: Predictions, asked: Selection | None, fingerprint:
             f"{predictions} was run on version {origin.task_version} of {origin.task}, and this signature has today's, "
             f"{asked.task.card.version}. Quote the signature in its own {RESULT_FILE}."
         )
-    if origin.data.scored.sha256 != fingerprint():
-        message = (
-            f"{predictions} was run on other rows than these. Give the same `target=`, setting and `seed=`; "
-            f"if only labels were corrected since, name its {PREDICTIONS_FILE}."
+    if origin.data.scored.sha256 == fingerprint():
+        return
+    if not task.is_shipped and origin.data.scored.sha256 == task.fingerprint(_as_in_run(Path(str(predictions)), gold)):
+        return
+    message = (
+        f"{predictions} was run on other rows than these. Give the same `target=`, setting and `seed=`; "
+        f"if only labels were corrected since, name its {PREDICTIONS_FILE}."
+    )
+    if not task.is_shipped:
+        message += (
+            " If the split has changed, as an automatic one can with the file or with an upgrade, run it again, "
+            "or score its model on today's rows with `dialoglue evaluate`."
         )
-        if origin.limit and origin.seed:
-            message += " If it is of version 0.1.0, in which each seed drew its own rows for `limit=`, run it again."
-        raise InputError(message)
+    if origin.limit and origin.seed:
+        message += " If it is of version 0.1.0, in which each seed drew its own rows for `limit=`, run it again."
+    raise InputError(message)
+
+
+def _as_in_run(folder: Path, gold: Sequence[Example]) -> list[Example]:
+    """Give the rows in the order and under the ids of a run's predictions, or none if those are for other texts.
+
+    All the rows of a cross-validation stay the same when some move to another split, which names and orders them.
+    """
+    if not (folder / PREDICTIONS_FILE).is_file():
+        return []
+    free: dict[str, dict[str, Example]] = defaultdict(dict)
+    for row in gold:
+        free[row.text][row.id] = row
+    rows = []
+    for _, record in read_json_lines(folder / PREDICTIONS_FILE):
+        if not isinstance(record, dict) or not (alike := free[str(record.get("text"))]):
+            return []
+        row_id = str(record.get("id"))
+        rows.append(replace(alike.pop(row_id if row_id in alike else next(iter(alike))), id=row_id))
+    return rows if len(rows) == len(gold) else []
 
 
 def _wanted(asked: Selection | None) -> dict[str, Any]:

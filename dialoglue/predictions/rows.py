@@ -289,7 +289,7 @@ def present_ids(file_name: str, ids: Sequence[str], texts: Sequence[Any], gold: 
         if isinstance(text, str) and text != own.get(name) and text_key(text) != text_key(own.get(name, ""))
     ]
     if not (misnamed := [(place, text) for place, text in odd if ids[place] in own]):
-        return ids
+        return _with_moved_rows(file_name, ids, texts, gold)
     known = set(map(text_key, own.values()))
     if 2 * sum(text in known for _, text in misnamed) <= len(misnamed):
         return ids
@@ -307,6 +307,20 @@ def present_ids(file_name: str, ids: Sequence[str], texts: Sequence[Any], gold: 
         moved[place] = rows.pop().id
     warn(f"{found}, so they are matched by their texts: {examples}.")
     return moved
+
+
+def _with_moved_rows(
+    file_name: str, ids: Sequence[str], texts: Sequence[Any], gold: Sequence[Example]
+) -> Sequence[str]:
+    """Match unknown ids by their texts, if those are just the texts of the rows that lack a prediction."""
+    known, given = {row.id for row in gold}, set(ids)
+    places = [place for place, name in enumerate(ids) if name not in known]
+    lacking = [row for row in gold if row.id not in given]
+    if len(places) != len(lacking) or not (matched := ids_by_text([texts[place] for place in places], lacking)):
+        return ids
+    inform(f"{file_name} has {counted(len(places), 'prediction')} under another id than today's, matched by text.")
+    moved = dict(zip(places, matched, strict=True))
+    return [moved.get(place, name) for place, name in enumerate(ids)]
 
 
 def spaced(text: Any) -> str:

@@ -18,6 +18,8 @@ from dialoglue.types.spellings import label_key, respellings, respelt
 
 NOISE_SHARE = 0.005
 """The share of a split that may be outvoted by other copies of its texts. Published data sets have up to 0.2%."""
+_NOISE_ROWS, _MOST_NOISE_SHARE = 3, 0.2
+"""So many may be outvoted in a small split too, up to this share of it."""
 _BRACKETS = re.compile(r"(\[\S+|\])")
 
 
@@ -129,27 +131,33 @@ def labelling(kind: Kind, unit: Sequence[Example]) -> Hashable:
     return tuple(found)
 
 
-def conflicts_beyond_noise(kind: Kind, rows: Iterable[Example]) -> list[tuple[Example, Example]]:
-    """Give two rows that disagree for each text with several labellings, if over `NOISE_SHARE` of all is outvoted.
+def conflicts_beyond_noise(kind: Kind, *splits: Iterable[Example]) -> list[tuple[Example, Example]]:
+    """Give two rows that disagree for each text with several labellings, if more are outvoted than noise explains.
 
     Fewer are scored as they are labelled, like any other wrong label: to leave them out would raise the score.
+    Splits that are taken together may have as many as they could have apart.
     """
-    copies = defaultdict(list)
-    for unit in whole_units(kind, rows):
-        copies[conflict_key(kind, unit)].append(unit)
+    copies, noise = defaultdict(list), 0.0
+    for rows in splits:
+        said = [(key, unit) for unit in whole_units(kind, rows) if (key := conflict_key(kind, unit))]
+        noise += max(NOISE_SHARE * len(said), min(_NOISE_ROWS, _MOST_NOISE_SHARE * len(said)))
+        for key, unit in said:
+            copies[key].append(unit)
     disputed, outvoted = [], 0
-    for key, units in copies.items():
-        if key and len(units) > 1 and len({tuple(map(kind.meaning, unit)) for unit in units}) > 1:
+    for units in copies.values():
+        if len(units) > 1 and len({tuple(map(kind.meaning, unit)) for unit in units}) > 1:
             votes = Counter(labelling(kind, unit) for unit in units)
             if len(votes) > 1:
                 other = next(unit for unit in units if labelling(kind, unit) != labelling(kind, units[0]))
                 disputed.append((units[0][0], other[0]))
                 outvoted += votes.total() - max(votes.values())
-    return disputed if outvoted > NOISE_SHARE * sum(map(len, copies.values())) else []
+    return disputed if outvoted > noise else []
 
 
-def refuse_conflicts(where: str, kind: Kind, rows: Sequence[Example], place_of: Callable[[Example], str]) -> None:
-    if disputed := conflicts_beyond_noise(kind, rows):
+def refuse_conflicts(
+    where: str, kind: Kind, splits: Sequence[Sequence[Example]], place_of: Callable[[Example], str]
+) -> None:
+    if disputed := conflicts_beyond_noise(kind, *splits):
         one, other = (f"{row.text!r:.60} ({place_of(row)})" for row in disputed[0])
         raise InputError(
             f"{where}: conflicting labels for {counted(len(disputed), 'text')}, first {one} and {other}. "

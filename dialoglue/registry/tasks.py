@@ -151,7 +151,7 @@ class Task:
     def refuse_conflicts(self, *splits: str) -> None:
         """Refuse to train where these splits, taken together, give many of their texts more than one labelling."""
         if "conflicts" not in self.kept:
-            rows = [row for split in splits if not self.card.hides(split) for row in self.split(split)]
+            rows = [self.split(split) for split in splits if not self.card.hides(split)]
             refuse_conflicts(f"{self.name}, {' and '.join(splits)} rows", self.kind, rows, partial(self._place, splits))
 
     def _place(self, splits: Sequence[str], example: Example) -> str:

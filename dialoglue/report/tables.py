@@ -69,7 +69,7 @@ def as_markdown(rows: Sequence[Cells], header: Cells = HEADER) -> str:
 
 def as_csv(rows: Sequence[Cells]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(_written(rows, with_formula_guard))
+    csv.writer(text, lineterminator="\n").writerows(_written(rows, lambda cell: with_formula_guard(cell, "'")))
     return text.getvalue()
 
 

@@ -127,7 +127,8 @@ class Evaluator:
         return self.task.kind.name == "slots" and main_metric_of(predictions) == INTENT_METRIC
 
     def read(self, predictions: Predictions, reading: Reading, *, in_any_setting: bool = False) -> ReadPredictions:
-        check_origin(predictions, None if in_any_setting else self.selection, lambda: self.fingerprint)
+        asked = None if in_any_setting else self.selection
+        check_origin(predictions, asked, self.task, self.gold, lambda: self.fingerprint)
         return read_predictions(self.task, self.gold, predictions, reading, self.selection)
 
     def trivial_predictions(self, schema: Schema | None = None) -> list[Record]:

@@ -266,7 +266,7 @@ def test_no_cell_of_a_text_table_starts_a_formula(cli, name, dialect):
     assert Path(name).read_bytes().startswith(b"\xef\xbb\xbf")
     with Path(name).open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file, dialect=dialect))
-    assert {row["text"][:3] for row in rows} == {f"'{text[:2]}" for text in TRICKY}
+    assert {row["text"][:4] for row in rows} == {f"'\u2060{text[:2]}" for text in TRICKY}
     assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())
 
 

@@ -16,7 +16,19 @@ from helpers.toy_tasks import parse_row, slot_row, write_card, write_lines, writ
 
 TABLES = [".csv", ".tsv", ".xlsx", ".parquet"]
 FORMATS = [*TABLES, ".json", ".jsonl", ".csv.gz"]
-TRICKY = ["=1+1", "+44 20", "- a list", "@me", "'=guarded", 'a "b", c;\td', "two\nlines", "007", "\x1b[2J", "_x0041_"]
+TRICKY = [
+    "=1+1",
+    "+44 20",
+    "- a list",
+    "@me",
+    "'=guarded",
+    "'\u2060=twice",
+    'a "b", c;\td',
+    "two\nlines",
+    "007",
+    "\x1b[2J",
+    "_x0041_",
+]
 KINDS = ["intent", "slots", "state", "parse", "multilabel", "classification", "regression", "choice"]
 
 
@@ -125,7 +137,7 @@ def test_no_column_gives_way_to_the_models(cli, models):
     command = "predict", models / "intent", "--input", "in.csv", "--text-column", "Body"
     assert cli(*command, "-o", "out.csv").code == 0
     (row,) = rows_in("out.csv")
-    theirs = {"Body": "Where can I park?", "label": "mine", "confidence": "high", "column_4": "x", "note": "'=a"}
+    theirs = {"Body": "Where can I park?", "label": "mine", "confidence": "high", "column_4": "x", "note": "'\u2060=a"}
     assert row.items() >= (theirs | {"note_2": "b", "predicted_label": "find_dock"}).items()
     assert 0 < float(row["predicted_confidence"]) < 1
     assert cli(*command, "-o", "out.jsonl").code == 0

@@ -13,6 +13,7 @@ from openpyxl import Workbook
 import dialoglue
 from dialoglue import InputError
 from dialoglue.data.files import SUFFIXES
+from dialoglue.data.table_writing import write_records
 from dialoglue.data.tables import TABLE_SUFFIXES
 from dialoglue.data.unlabelled import TextFile, read_logs, read_with_columns
 from dialoglue.kinds import KINDS
@@ -197,3 +198,21 @@ def test_columns_without_a_header_are_no_inputs(tmp_path):
     (path := tmp_path / "tags.conll").write_text("paris\tB-city\ntoday\tB-day\n")
     with pytest.raises(InputError, match="text_column="):
         read_with_columns(path, KINDS["intent"])
+
+
+@pytest.mark.parametrize("way", DELIMITED)
+def test_a_users_own_apostrophe_stays_and_counts_in_offsets(tmp_path, way):
+    spans = [{"slot": "city", "start": 10, "end": 15}]
+    path = save(tmp_path, way, ["text", "spans"], [["'@home in Paris", json.dumps(spans)]])
+    (row,) = dialoglue.export(path, "train")
+    assert (row["text"], row["spans"]) == ("'@home in Paris", spans)
+
+
+def test_an_exported_table_reads_the_same_after_another_program_has_saved_it(tmp_path):
+    texts = ["=1+1 fee", "'=x' fee", "'\u2060-5 degrees", "'tis due"]
+    write_records([{"text": text, "label": "+1"} for text in texts], tmp_path / "written.csv", ".csv")
+    with (tmp_path / "written.csv").open(encoding="utf-8-sig", newline="") as file:
+        header, *cells = csv.reader(file)
+    assert all(cell.startswith("'") for row in cells for cell in row)
+    rows = dialoglue.export(save(tmp_path, "commas", header, cells), "all")
+    assert {(row["text"], row["label"]) for row in rows} == {(text, "+1") for text in texts}

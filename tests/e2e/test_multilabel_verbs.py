@@ -27,8 +27,8 @@ def tuned(tmp_path, tiny_encoder):
 def test_check_takes_the_same_labels_in_another_order_for_no_conflict(tmp_path):
     rows = [*ROWS, ROWS[4] | {"labels": ROWS[4]["labels"][::-1]}, ROWS[5] | {"labels": ["repair"]}]
     problems = dialoglue.check(write_lines(tmp_path / "data.jsonl", rows))["problems"]
-    (error,) = [problem for problem in problems if problem["severity"] == "error"]
-    assert ROWS[5]["text"] in str(error)
+    (conflict,) = [problem for problem in problems if problem["problem"] == "conflict"]
+    assert ROWS[5]["text"] in str(conflict) and all(problem["severity"] != "error" for problem in problems)
 
 
 @pytest.mark.parametrize(("name", "header", "none"), [("a.txt", [], ""), ("a.csv", ["prediction"], '""')])

@@ -22,7 +22,7 @@ def test_each_problem_is_reported_by_file_and_row(cli, tmp_path):
         ("rare_label", "train.csv, line 9"),
         ("label_spaces", "train.csv, line 12"),
     ]
-    assert "train.csv, line 9: error: 'pay 1' is labelled differently at train.csv, line 3" in cli("check", ".").out
+    assert "train.csv, line 9: warning: 'pay 1' is labelled differently at train.csv, line 3" in cli("check", ".").out
 
 
 def test_bad_spans_are_all_listed_and_warnings_alone_exit_with_zero(cli, tmp_path):

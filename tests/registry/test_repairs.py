@@ -42,7 +42,10 @@ def severities(task, problem):
 )
 def test_a_label_in_two_spellings_is_one(tmp_path, spell):
     path = write_lines(tmp_path / "spelt.jsonl", spelt(ROWS, spell))
-    assert dialoglue.export(path, "all") == dialoglue.export(write_lines(tmp_path / "plain.jsonl", ROWS), "all")
+    plain = write_lines(tmp_path / "plain.jsonl", ROWS)
+    for split in ("train", "validation", "test"):
+        found, expected = ([row | {"id": ""} for row in dialoglue.export(task, split)] for task in (path, plain))
+        assert found == expected
     assert severities(path, "label_spelling") == {"error"}
     kept = card_for(path, 'options.keep = ["spellings"]')
     assert len(dialoglue.load_task(kept).schema.labels) == 4 and severities(kept, "label_spelling") == {"warning"}
@@ -126,7 +129,7 @@ def test_punctuation_can_explain_two_labels(cli, tmp_path, texts):
 
 def test_a_conflict_names_both_rows_wherever_a_like_text_stands(tmp_path):
     torn = [{"text": text, "label": label} for text, label in (("ok?", "a"), ("ok", "a"), ("OK", "b"))]
-    task = folder_of(tmp_path / "task", train=torn + ROWS[1:], validation=ROWS[:1], test=ROWS[:1])
+    task = folder_of(tmp_path / "task", train=[*torn, ROWS[1]], validation=ROWS[:1], test=ROWS[:1])
     with pytest.raises(InputError, match=r"'ok' \(.*train.jsonl, line 2\) and 'OK' \(.*train.jsonl, line 3\)"):
         dialoglue.fit(task, "majority")
     (found,) = (one for one in dialoglue.check(task)["problems"] if one["problem"] == "conflict")
@@ -135,12 +138,23 @@ def test_a_conflict_names_both_rows_wherever_a_like_text_stands(tmp_path):
 
 def test_a_rare_conflict_is_label_noise_and_no_error(cli, tmp_path):
     rows = [{"text": f"ride {number}", "label": "ab"[number % 2]} for number in range(200)]
-    for count, severity in ((1, "warning"), (2, "error")):
+    for count, severity in ((3, "warning"), (4, "error")):
         torn = [row | {"label": "c"} for row in rows[:count]]
         task = folder_of(tmp_path / severity, train=ROWS, test=rows + torn)
         assert severities(task, "conflict") == {severity}
-    assert cli("run", "warning", "--model", "majority").code == 0 and len(dialoglue.export("warning")) == 201
-    assert "test rows: conflicting labels for 2 texts" in cli("run", "error", "--model", "majority").err
+    assert cli("run", "warning", "--model", "majority").code == 0 and len(dialoglue.export("warning")) == 203
+    assert "test rows: conflicting labels for 4 texts" in cli("run", "error", "--model", "majority").err
+
+
+@pytest.mark.parametrize("more", [(), ("--folds", "2")])
+def test_a_few_conflicts_in_each_small_split_stop_neither_check_nor_run(cli, tmp_path, more):
+    splits = {}
+    for split, size in (("train", 30), ("validation", 10), ("test", 10)):
+        rows = [{"text": f"{split} ride {number}", "label": "ab"[number % 2]} for number in range(size)]
+        splits[split] = rows + [row | {"label": "b"} for row in rows[:4:2]]
+    task = folder_of(tmp_path / "task", **splits)
+    assert severities(task, "conflict") == {"warning"} and cli("check", task).code == 0
+    assert cli("run", task, "--model", "majority", *more).code == 0
 
 
 def test_copies_whose_spans_differ_by_their_punctuation_alone_agree(tmp_path):

@@ -164,7 +164,7 @@ def per_label_split(read: ReadSplit, *, per_label: int) -> Division:
 
 def validation_from_train(read: ReadSplit) -> Division:
     """Hold out a tenth of each label's texts for validation, in data with only training and test rows."""
-    parts = hold_out(read("train"), ["validation"], [], joins_copies=False)
+    parts = hold_out(read("train"), ["validation"], [])
     return Division(parts.pop("train"), parts)
 
 

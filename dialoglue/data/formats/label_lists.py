@@ -49,8 +49,11 @@ def label_columns(columns: Columns, kind: Kind | None) -> Columns:
     return _ColumnForEachLabel(**vars(columns))
 
 
-def parse_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separator: str) -> None:
-    """Give the records `labels` in place of `label` if a row may have several. `kind` is the card's, if it has one."""
+def parse_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separator: str) -> bool:
+    """Give the records `labels` in place of `label` if a row may have several. `kind` is the card's, if it has one.
+
+    Tell whether cells were parted at a separator that nobody named.
+    """
     is_declared = bool(separator) or (kind is not None and kind.name == "multilabel")
     if separator and kind is not None and kind.name != "multilabel":
         raise InputError(
@@ -67,9 +70,10 @@ def parse_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separa
                 row.record["label"] = label_text(label)
             if kind is None and (mark := _separator_of_joined_labels(rows)):
                 parse_label_lists(path, rows, None, mark)
-            return
+                return True
+            return False
         if kind is not None or not any(lists.values()):
-            return
+            return False
     _refuse_other_lists(rows, lists)
     labelled = {row.record.get("split") for row in cells}
     for row in rows:
@@ -83,6 +87,7 @@ def parse_label_lists(path: Path, rows: Sequence[Row], kind: Kind | None, separa
             f"{path}: no row has two labels, and {counted(len(bare), 'row')} none, first {bare[0].where}. If those are "
             'yet to be labelled, remove them. If no label applies to them, write a card with kind = "multilabel".'
         )
+    return False
 
 
 def _list_in(cell: object) -> list[Any] | None:

@@ -14,6 +14,7 @@ VERDICTS = dict.fromkeys(("accept", "accepted"), True) | dict.fromkeys(
 """Whether each keeps its row. Prodigy writes accept, reject or ignore under `answer`."""
 FLAG = "flag:"
 """Before a column's name, the field that holds it until `parse_flags` has made a split of it."""
+_BY_FLAG = "split_by_flag"
 _SPLIT_COLUMNS = ("set", "subset", "dataset", "fold", "data_split", "split_name")
 _MAYBE_SPLIT_COLUMN = re.compile(r"(.*_)?(split|partition|usage|use|purpose|role)(_.*)?")
 _SPLIT_FLAG = re.compile(
@@ -164,7 +165,7 @@ def parse_flags(file_name: object, rows: Sequence[Row]) -> None:
     for row, split in found.items():
         stated = str(row.record.get("split", "")).strip()
         if not stated:
-            row.record["split"] = split
+            row.record.update({"split": split, _BY_FLAG: True})
         elif split_marked(stated) == "train" and split != "train":
             raise InputError(
                 f"{row.where}: its split is {stated!r}, but by {_listed(flags)} it is held out. Make them agree, or "
@@ -172,6 +173,12 @@ def parse_flags(file_name: object, rows: Sequence[Row]) -> None:
             )
     held_out = sum(split != "train" for split in found.values())
     inform(f"{file_name}: holding out {counted(held_out, 'row')} by {_listed(flags)}.")
+
+
+def is_split_inferred(row: Row) -> bool:
+    """Tell whether a row has its split from a flag or a word such as `holdout`, and not from the split's name."""
+    stated = str(row.record.get("split", "")).strip()
+    return _BY_FLAG in row.record or (bool(stated) and split_named(stated) is None)
 
 
 def _listed(fields: Iterable[str]) -> str:
@@ -211,5 +218,9 @@ def with_split(rows: Iterable[Row], name: str, beside: Collection[str] = ()) -> 
                 f"{stated[row]!r}, which has rows of its own. "
                 "Move the row there, or remove the column that names the split."
             )
-        row.record["split"] = name if is_stale else stated.get(row, name)
+        if is_stale or split == named:
+            row.record["split"] = name
+            row.record.pop(_BY_FLAG, None)
+        else:
+            row.record["split"] = stated.get(row, name)
     return rows
