@@ -13,7 +13,7 @@ from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.fields import Field, Flaw
 from dialoglue.kinds.replies import structure_in
 from dialoglue.leakage.held_out import CHANCE_OVERLAP
-from dialoglue.leakage.screening import scored_rows, screening_of
+from dialoglue.leakage.screening import screening_of
 from dialoglue.leakage.seen_rows import SEEN_KEY
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.metrics.measures import finite_number
@@ -26,7 +26,7 @@ from dialoglue.predictions.column import (
     key_of,
 )
 from dialoglue.predictions.origin import easing_of, is_run_folder
-from dialoglue.predictions.rows import OrderInDoubt, Predictions, aligned, missing_field, plain_order
+from dialoglue.predictions.rows import OrderInDoubt, Predictions, aligned, is_seen_mark, missing_field, plain_order
 from dialoglue.predictions.table import Table, Wanted, columns_of
 from dialoglue.predictions.values import Column, is_blank
 from dialoglue.registry.tasks import Task
@@ -54,6 +54,8 @@ class Reading:
     """Whether a model made them here. It never saw the gold, and is scored whatever it predicts."""
     is_blind: bool = False
     """Whether the rows have stand-ins for their targets, and another order than that of `export`."""
+    skips_seen: bool = False
+    """Whether the predictions that `predict` has marked as seen are passed over, since their rows are not scored."""
 
 
 OWN = Reading(is_own=True)
@@ -76,12 +78,18 @@ class SeenInTraining(InputError):
     """`predict` has marked some of the rows as ones that its model has trained on."""
 
     ids: frozenset[str]
+    has_others: bool
+    """Whether any prediction is without the mark."""
 
-    def left_out_of(self, selection: Selection) -> Selection:
-        """Give the selection without those rows, or refuse if it has no others."""
-        if all(row.id in self.ids for row in scored_rows(selection)):
-            raise InputError(f"{self} Score it on new data, or use `evaluate` with `keep_seen=True`.") from None
-        return replace(selection, excluded=selection.excluded | self.ids)
+    def left_out_of(self, selection: Selection, reading: Reading) -> tuple[Selection, Reading]:
+        """Give the selection and the reading without those rows, or refuse if no others were predicted."""
+        if not self.has_others:
+            raise NothingUnseen(f"{self} Score it on new data, or use `evaluate` with `keep_seen=True`.") from None
+        return replace(selection, excluded=selection.excluded | self.ids), replace(reading, skips_seen=True)
+
+
+class NothingUnseen(InputError):
+    """The model has trained on every row that it has predicted."""
 
 
 def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
@@ -89,12 +97,12 @@ def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
     if SEEN_KEY not in table.columns:
         return table
     marks = zip(rows, table.values(SEEN_KEY), strict=True)
-    ids = frozenset(row.id for row, mark in marks if str(mark).lower() in ("true", "1", "1.0"))
+    ids = frozenset(row.id for row, mark in marks if is_seen_mark(mark))
     if len(ids) > (CHANCE_OVERLAP * len(rows) if task.is_published else 0):
         error = SeenInTraining(
             f"{table.file_name}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}."
         )
-        error.ids = ids
+        error.ids, error.has_others = ids, len(ids) < len(rows)
         raise error
     records = [(where, {key: own[key] for key in own if key != SEEN_KEY}) for where, own in table.rows]
     return replace(table, rows=records)
@@ -161,6 +169,7 @@ def _read(
         wanted,
         allow_missing=reading.allow_missing,
         ids_may_move=ids_may_move,
+        skips_seen=reading.skips_seen,
         left_out=task.left_out | unscored,
     )
     if is_file and not rows:

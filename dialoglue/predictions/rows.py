@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from dialoglue.kinds.base import label_text
 from dialoglue.kinds.fields import Located
 from dialoglue.kinds.replies import structure_in
+from dialoglue.leakage.seen_rows import SEEN_KEY
 from dialoglue.predictions.column import is_index, is_predicted, is_text, key_of, may_be_id
 from dialoglue.predictions.files import read_file
 from dialoglue.predictions.table import Table, Wanted, from_python
@@ -53,7 +55,13 @@ class OutOfOrder(InputError):
 
 
 def aligned(
-    predictions: Predictions, wanted: Wanted, *, allow_missing: bool, ids_may_move: bool, left_out: Container[str]
+    predictions: Predictions,
+    wanted: Wanted,
+    *,
+    allow_missing: bool,
+    ids_may_move: bool,
+    skips_seen: bool,
+    left_out: Container[str],
 ) -> tuple[Table, list[Example]]:
     """Give the predictions in the gold's order, and the gold rows that have one. Any doubt about a row is an error.
 
@@ -64,13 +72,16 @@ def aligned(
         table = read_file(path, wanted)
     else:
         table = from_python(predictions, wanted)
+    if skips_seen:  # Before rows are found by their texts or their order, in which these would be strays.
+        table = replace(table, rows=[(where, own) for where, own in table.rows if not is_seen_mark(own.get(SEEN_KEY))])
     given = row_ids(table, wanted)
     is_for_handout = not wanted.own_ids.keys().isdisjoint(given)
     ids: Sequence[str] = [wanted.own_ids.get(name, name) for name in given]
     text = text_column(table, wanted) or named_text_column(table, wanted)
     has_other_ids = text and not wanted.is_blind and wanted.ids.isdisjoint(given)
     if has_other_ids and (matched := ids_by_text(table.values(str(text)), wanted.gold)):
-        inform(f"{table.file_name} has none of the task's ids, so its predictions are matched by their texts.")
+        if not skips_seen:  # The reading that found the marks has said so.
+            inform(f"{table.file_name} has none of the task's ids, so its predictions are matched by their texts.")
         ids = matched
     elif text and ids_may_move and not is_for_handout:
         ids = present_ids(table.file_name, ids, table.values(text), wanted.gold)
@@ -84,6 +95,11 @@ def aligned(
     table = Table(table.file_name, records, customary=table.customary, is_for_handout=is_for_handout)
     check_texts(table, rows, text)
     return table, rows
+
+
+def is_seen_mark(value: Any) -> bool:
+    """Tell whether a value under `SEEN_KEY` says that the model has trained on the row."""
+    return str(value).lower() in ("true", "1", "1.0")
 
 
 def _check_ids(

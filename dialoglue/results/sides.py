@@ -21,7 +21,7 @@ from dialoglue.models.encoder_choice import check_reads
 from dialoglue.models.family import ModelFamily, plugin_named
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel, find_saved
 from dialoglue.models.trained import TrainedModel, load, seen_by_model
-from dialoglue.predictions.records import OWN, Reading, SeenInTraining, read_predictions
+from dialoglue.predictions.records import OWN, NothingUnseen, Reading, SeenInTraining, read_predictions
 from dialoglue.predictions.rows import PREDICTIONS_FILE, Predictions
 from dialoglue.registry.names import may_be_widened, widened_for
 from dialoglue.registry.tasks import Task
@@ -104,6 +104,8 @@ class GivenPredictions(System):
             return
         try:
             self._take(selection, given, reading, shared_rows=False)
+        except NothingUnseen:
+            raise
         except InputError as error:
             if any(fits(option, given, lenient) for option in options):
                 raise InputError(f"{error} {SHARED_ROWS_ADVICE}") from None
@@ -114,7 +116,8 @@ class GivenPredictions(System):
             self._records, intents_only = _by_id(selection, given, reading, shared_rows=shared_rows)
         except SeenInTraining as seen:
             self.unscored |= seen.ids
-            self._records, intents_only = _by_id(seen.left_out_of(selection), given, reading, shared_rows=shared_rows)
+            selection, reading = seen.left_out_of(selection, reading)
+            self._records, intents_only = _by_id(selection, given, reading, shared_rows=shared_rows)
         self.intents_only |= intents_only
 
     def predictions(self, rows: Sequence[Example]) -> Sequence[ById]:

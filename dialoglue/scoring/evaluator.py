@@ -196,7 +196,7 @@ def assessed(selection: Selection, predictions: Predictions, reading: Reading | 
         selection = replace(selection, excluded=selection.excluded | left_out_by_run(Path(predictions)))
         history = history_of_run(Path(predictions))
 
-    def on(rows: Selection) -> tuple[Evaluator, Assessment]:
+    def on(rows: Selection, reading: Reading | None) -> tuple[Evaluator, Assessment]:
         evaluator = Evaluator(rows)
         evaluator.count_seen_services(history)
         return evaluator, evaluator.assess(predictions, reading)
@@ -205,9 +205,9 @@ def assessed(selection: Selection, predictions: Predictions, reading: Reading | 
         for note in screening_of(selection).notes_on_scored():
             warn(note)
         try:
-            evaluator, assessment = on(selection)
+            evaluator, assessment = on(selection, reading)
         except SeenInTraining as seen:
-            evaluator, assessment = on(seen.left_out_of(selection))
+            evaluator, assessment = on(*seen.left_out_of(selection, reading or OWN))
             warn(f"{seen} Those are left out of the score.")
     return evaluator, assessment._replace(score=assessment.score.model_copy(update={"warnings": warnings}))
 

@@ -188,3 +188,18 @@ def test_rows_that_predict_marks_are_not_scored(cli, output):
     assert ["seen_in_training" in record for record in shown] == [True] * 3 + [False] * 3
     with pytest.raises(InputError, match="has trained on 3 rows of 3"):
         dialoglue.score(predicted(trained), output)
+    with pytest.raises(InputError, match=r"has trained on 3 rows of 3.*`keep_seen=True`\.$"):
+        dialoglue.compare(week, output, output)
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_marked_rows_of_a_file_without_ids_are_not_scored(cli, output):
+    folder = dialoglue.run("demo-intents", "tfidf")["runs"][0]["dir"]
+    rows = dialoglue.export("demo-intents", "train")[:3] + dialoglue.export("demo-intents", "test")
+    week = write_lines(Path("week.jsonl"), [{"text": row["text"], "label": row["label"]} for row in rows])
+    assert cli("predict", folder, "--input", week, "--output", output).code == 0
+    score, expected = dialoglue.score(week, output, split="all"), dialoglue.evaluate(folder, "demo-intents")
+    assert (score["rows"], "left-out:3" in score["signature"]) == (len(rows) - 3, True)
+    assert score["metrics"]["accuracy"] == expected["metrics"]["accuracy"]
+    for shared_rows in (False, True):
+        assert dialoglue.compare(week, output, output, split="all", shared_rows=shared_rows)["rows"] == len(rows) - 3
