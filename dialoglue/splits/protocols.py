@@ -118,8 +118,11 @@ class Protocol:
 
     @property
     def keeps_labels(self) -> bool:
-        """Tell whether the target has the source's labels, as another language has."""
-        return self.transfer is not None and self.transfer.keeps_labels
+        """Tell whether the target has the source's labels, as another language has. It reads no rows.
+
+        At zero shots the source's model is then scored as it is.
+        """
+        return self.setting.target is not None and self.task.card.transfer.protocol == "languages"
 
     @property
     def meets_new_labels(self) -> bool:

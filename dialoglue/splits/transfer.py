@@ -29,9 +29,6 @@ _Pool = Callable[[list[Example]], list[Example]]
 class Transfer(ABC):
     """A source's rows and a target's. `split` is train, validation or, for the target alone, test."""
 
-    keeps_labels = False
-    """Whether the target has the source's labels, so that at zero shots the source's model is scored as it is."""
-
     def __init__(self, task: Task, setting: Setting) -> None:
         self._task, self._setting = task, setting
         self.main_metric, self.shot_unit = task.main_metric, task.kind.shot_unit
@@ -307,8 +304,6 @@ class Languages(ByDomain):
 
     Without training rows, every other validation text of it stands in for them.
     """
-
-    keeps_labels = True
 
     @cached_property
     def targets(self) -> list[str]:
