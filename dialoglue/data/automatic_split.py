@@ -57,8 +57,11 @@ def hold_out(train: list[Row], wanted: list[str], kept: list[Row], name_of: Call
 
 def split_automatically(kind: Kind, train: list[Row], wanted: list[str], kept: list[Row]) -> Splits:
     """Hold out rows so that copies stay on one side, and a label's spellings count as one."""
-    splits = _with_copies_together(hold_out(train, wanted, kept), train, wanted, kept)
-    plain = hold_out(train, wanted, kept, name_of=str)
+    plain = splits = hold_out(train, wanted, kept, name_of=str)
+    labels = {label for row in train for label in _listed_labels(row) or [_stratum(row, len)]}
+    if len(set(map(label_key, labels))) < len(labels):
+        splits = hold_out(train, wanted, kept)
+    splits = _with_copies_together(splits, train, wanted, kept)
     ids: dict[Row, object] = {}
     for split, rows in splits.items():
         if rows != plain[split]:  # A row that has moved here is numbered after all those of the plain split.

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from dialoglue.kinds import Kind
@@ -78,9 +79,16 @@ class HeldOut:
             return set(), []
         if kind is not self.kind:
             return self._matches_across_kinds(rows, kind)
+        if not kind.dialogues and self._texts.isdisjoint(text_key(row.text) for row in rows):
+            return set(), []
         given = _hashed(kind, rows)
         held_out = [passage for split in self.splits for passage in _hashed(kind, split)]
         return set(map(id, self._copies(given, held_out))), self._copies(held_out, given)
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        """Gather the keys of the held-out texts. Most tasks share none, and that is quicker to see than hashes are."""
+        return {text_key(row.text) for split in self.splits for row in split}
 
     def _copies(self, passages: Sequence["_Passage"], others: Sequence["_Passage"]) -> list[Example]:
         """Find the rows of the passages that have a copy among the others."""

@@ -55,9 +55,11 @@ def handout_of(selection: Selection) -> dict[str, Example]:
 
 def _aliases(kind: Kind, rows: Sequence[Example]) -> dict[str, str]:
     """Name each unit and each row. Those with equal inputs are numbered, in an order that cannot be guessed."""
+    inputs = [(digest(kind.write(_anonymous(kind, row, lambda _: ""))), row) for row in rows]
+    uses = Counter(shown for shown, _ in inputs)
+    inputs.sort(key=lambda pair: digest(kind.write(pair[1])) if uses[pair[0]] > 1 else "")
     units = defaultdict(list)
-    for row in sorted(rows, key=lambda row: digest(kind.write(row))):
-        shown = digest(kind.write(_anonymous(kind, row, lambda _: "")))
+    for shown, row in inputs:
         units[kind.unit(row)].append((shown, row.id))
     aliases, copies = {}, Counter[str]()
     for unit, members in units.items():

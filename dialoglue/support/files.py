@@ -27,6 +27,7 @@ StrPath = str | os.PathLike[str]
 _SCRATCH_NAME = ".dialoglue-{}.partial"
 JSON_LINES = (".jsonl", ".ndjson")
 """The suffixes of files with a JSON value on each line."""
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -249,16 +250,16 @@ def plain_value(value: Any) -> Any:
 
 def digest(value: Any) -> str:
     """Compute the SHA-256 of a JSON value."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_sorted_json(value).encode()).hexdigest()
 
 
 def list_digest(values: Iterable[Any]) -> str:
     """Compute the `digest` of a list that is never in memory whole."""
-    running, encode = hashlib.sha256(b"["), json.JSONEncoder(sort_keys=True).encode
+    running = hashlib.sha256(b"[")
     for position, value in enumerate(values):
         if position:
             running.update(b", ")
-        running.update(encode(value).encode())
+        running.update(_sorted_json(value).encode())
     running.update(b"]")
     return running.hexdigest()
 
