@@ -82,7 +82,7 @@ def _is_data(cells: Sequence[str], wanted: Wanted) -> bool:
     """Tell whether a row holds predictions. A header may have labels too, over their probabilities."""
     cells = re.split("[,;\t|]", cells[0]) if len(cells) == 1 else cells  # Under the wrong delimiter, a row is one cell.
     has_heading = any(map(wanted.is_heading, cells))
-    return not wanted.ids.isdisjoint(cells) or (any(map(wanted.is_content, cells)) and not has_heading)
+    return any(map(wanted.is_id, cells)) or (any(map(wanted.is_content, cells)) and not has_heading)
 
 
 def _meant(cell: str, wanted: Wanted) -> str:
@@ -90,7 +90,7 @@ def _meant(cell: str, wanted: Wanted) -> str:
 
     A sheet may show a score rounded, and an id or a label with decimals or separators.
     """
-    if not isinstance(cell, Shown) or cell in wanted.ids:
+    if not isinstance(cell, Shown) or wanted.is_id(cell):
         return cell
     return cell.exact if wanted.fields[0].is_number or not wanted.is_content(cell) else cell
 

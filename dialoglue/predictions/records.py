@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ from dialoglue.predictions.table import Table, Wanted, columns_of
 from dialoglue.predictions.values import Column, is_blank
 from dialoglue.registry.tasks import Task
 from dialoglue.splits import Selection
-from dialoglue.splits.handout import handout_of
+from dialoglue.splits.handout import handout_of, has_handout
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record
@@ -114,10 +114,10 @@ def read_predictions(
     """Read a record for each gold row. With the `selection` that the rows are of, its handout's ids are known too."""
     if is_run_folder(predictions):
         reading = replace(reading, is_own=True)
-    handout = {} if selection is None or reading.is_own or reading.is_blind else handout_of(selection)
     unscored = selection.excluded | screening_of(selection).copies if selection else frozenset()
-    if not handout:
-        return _read(task, gold, predictions, reading, handout, _OWN_ORDER, unscored)
+    if selection is None or reading.is_own or reading.is_blind or not has_handout(selection):
+        return _read(task, gold, predictions, reading, dict, _OWN_ORDER, unscored)
+    handout = cache(partial(handout_of, selection))
     predictions = list(predictions) if isinstance(predictions, Iterator) else predictions
     try:
         return _read(task, gold, predictions, reading, handout, None, unscored)
@@ -128,7 +128,7 @@ def read_predictions(
         return _read(task, rows, predictions, reading, handout, _OWN_ORDER, unscored).records
 
     by_id = {row.id: row for row in gold}
-    handed_out = [by_id[name] for name in handout if name in by_id]
+    handed_out = [by_id[name] for name in handout() if name in by_id]
     if (rows := plain_order([gold, handed_out], records_for, partial(_judged, task))) is None:
         raise doubt
     read = _read(
@@ -150,7 +150,7 @@ def _read(
     gold: Sequence[Example],
     predictions: Predictions,
     reading: Reading,
-    handout: Mapping[str, Example],
+    handout: Callable[[], Mapping[str, Example]],
     order: str | None,
     unscored: frozenset[str],
 ) -> ReadPredictions:

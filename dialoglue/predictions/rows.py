@@ -75,10 +75,10 @@ def aligned(
     if skips_seen:  # Before rows are found by their texts or their order, in which these would be strays.
         table = replace(table, rows=[(where, own) for where, own in table.rows if not is_seen_mark(own.get(SEEN_KEY))])
     given = row_ids(table, wanted)
-    is_for_handout = not wanted.own_ids.keys().isdisjoint(given)
-    ids: Sequence[str] = [wanted.own_ids.get(name, name) for name in given]
+    ids: Sequence[str] = list(map(wanted.own_id, given))
+    is_for_handout = ids != given
     text = text_column(table, wanted) or named_text_column(table, wanted)
-    has_other_ids = text and not wanted.is_blind and wanted.ids.isdisjoint(given)
+    has_other_ids = text and not wanted.is_blind and not any(map(wanted.is_id, given))
     if has_other_ids and (matched := ids_by_text(table.values(str(text)), wanted.gold)):
         if not skips_seen:  # The reading that found the marks has said so.
             inform(f"{table.file_name} has none of the task's ids, so its predictions are matched by their texts.")
@@ -86,12 +86,12 @@ def aligned(
     elif text and ids_may_move and not is_for_handout:
         ids = present_ids(table.file_name, ids, table.values(text), wanted.gold)
     by_id = dict(zip(ids, table.rows, strict=True))
-    ids = [name for name in ids if name in wanted.ids or name not in left_out]
+    ids = [name for name in ids if wanted.is_id(name) or name not in left_out]
     _check_ids(table.file_name, ids, wanted, allow_missing=allow_missing, is_for_handout=is_for_handout)
     rows = [row for row in wanted.gold if row.id in by_id]
     records = [by_id[row.id] for row in rows]
     if is_for_handout:
-        records = [_with_own_names(one, row, wanted.handout[row.id]) for one, row in zip(records, rows, strict=True)]
+        records = [_with_own_names(one, row, wanted.handout()[row.id]) for one, row in zip(records, rows, strict=True)]
     table = Table(table.file_name, records, customary=table.customary, is_for_handout=is_for_handout)
     check_texts(table, rows, text)
     return table, rows
@@ -107,7 +107,7 @@ def _check_ids(
 ) -> None:
     def shown(names: Sequence[str]) -> str:
         """List ids as the file's writer knows them. The holder of a handout knows no others, and should learn none."""
-        aliases = wanted.handout if is_for_handout else {}
+        aliases = wanted.handout() if is_for_handout else {}
         return first_few([aliases[name].id if name in aliases else name for name in names])
 
     counts, known = Counter(ids), {row.id for row in wanted.gold}
@@ -169,12 +169,12 @@ def missing_field(where: str, key: str, found: Sequence[str], wanted: Wanted, re
 
 
 def _as_ids(values: Sequence[Any], wanted: Wanted) -> list[str]:
-    texts = (str(value) if str(value) in wanted.ids else str(label_text(value)) for value in values)
-    return [text if text in wanted.ids else re.sub(r"^(\d+)\.0$", r"\1", text.strip()) for text in texts]
+    texts = (str(value) if wanted.is_id(str(value)) else str(label_text(value)) for value in values)
+    return [text if wanted.is_id(text) else re.sub(r"^(\d+)\.0$", r"\1", text.strip()) for text in texts]
 
 
 def _known(ids: Sequence[str], wanted: Wanted) -> int:
-    return len(wanted.ids.intersection(ids))
+    return sum(map(wanted.is_id, set(ids)))
 
 
 def _id_column(table: Table, wanted: Wanted) -> str | None:
@@ -183,7 +183,7 @@ def _id_column(table: Table, wanted: Wanted) -> str | None:
     for name in input_columns(table, wanted):
         ids = _as_ids(table.values(name), wanted)
         if _known(ids, wanted) == len(ids) and (may_be_id(name) or not all(map(str.isdigit, ids))):
-            found[name] = tuple(wanted.own_ids.get(given, given) for given in ids)
+            found[name] = tuple(map(wanted.own_id, ids))
     if len(set(found.values())) > 1:
         raise InputError(
             f"{table.file_name} has different ids in {first_few(list(map(repr, found)))}. Call the rows' own 'id'."
@@ -269,7 +269,7 @@ def _is_out_of_order(name: str, values: Sequence[Any], wanted: Wanted, *, texts_
         # In a short file, classes and counts are ids by chance.
         are_ids = are_ids and (may_be_id(name) or _known(ids, wanted) == len(ids))
     if are_ids:
-        return _has_strays([wanted.own_ids.get(given, given) for given in ids], own)
+        return _has_strays(list(map(wanted.own_id, ids)), own)
     return not texts_in and quotes_other_rows(values, wanted)
 
 

@@ -1,8 +1,8 @@
 """Predictions as rows under their writer's own column names, from Python's containers and JSON's layouts."""
 
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from dialoglue.kinds.fields import Field, Located
 from dialoglue.kinds.replies import Names, structure_in, unwrapped, written_form
 from dialoglue.predictions.column import is_gold, is_predicted, is_text, key_of, may_be_id
 from dialoglue.predictions.values import Column
+from dialoglue.splits.handout import may_be_alias
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record, Schema
@@ -59,20 +60,26 @@ class Wanted:
     """The columns that the user named."""
     normalize: bool = False
     is_blind: bool = False
-    handout: Mapping[str, Example] = field(default_factory=dict)
-    """The rows as `export` gives them without labels, by their own ids, if it renames them."""
+    handout: Callable[[], Mapping[str, Example]] = dict
+    """Gives the rows as `export` renames them without labels, by their own ids. Most files never need it."""
     order: str | None = "`export`"
     """Whose order the gold is in, or None if predictions without ids could be in another."""
 
-    @cached_property
-    def ids(self) -> set[str]:
-        """Gather the rows' own ids, and those of the handout."""
-        return {row.id for row in self.gold} | self.own_ids.keys()
+    def is_id(self, name: str) -> bool:
+        """Tell whether it is a row's own id, or one of the handout."""
+        return name in self._ids or self.own_id(name) != name
+
+    def own_id(self, name: str) -> str:
+        """Turn an id of the handout into its row's own, and leave any other name as it is."""
+        return self._own_ids.get(name, name) if may_be_alias(name) else name
 
     @cached_property
-    def own_ids(self) -> dict[str, str]:
-        """Map the handout's ids to the rows' own."""
-        return {public.id: own for own, public in self.handout.items()}
+    def _ids(self) -> set[str]:
+        return {row.id for row in self.gold}
+
+    @cached_property
+    def _own_ids(self) -> dict[str, str]:
+        return {public.id: own for own, public in self.handout().items()}
 
     def is_heading(self, cell: str) -> bool:
         """Tell whether this is a name that columns have, and no prediction."""
@@ -86,7 +93,7 @@ class Wanted:
 
     def is_content(self, cell: str) -> bool:
         row = self.gold[0]
-        return cell in self.ids or any(part.fits(part.read(cell, row), row) for part in self.fields)
+        return self.is_id(cell) or any(part.fits(part.read(cell, row), row) for part in self.fields)
 
 
 def table_of(file_name: str, rows: Iterable[tuple[str, Mapping[Any, Any]]], *, is_in_order: bool = True) -> Table:
@@ -144,9 +151,10 @@ def from_document(file_name: str, document: Any, wanted: Wanted) -> Table:
     """Make a table of a list, one record, each id's prediction, or any of the layouts of pandas' `to_json`."""
     if isinstance(document, list):
         return _numbered(file_name, (_as_record(entry, wanted) for entry in document))
-    known = [*wanted.gold, *wanted.handout.values()]
-    if wanted.kind.dialogues and is_by_dialogue(document, known):
-        return Table(file_name, list(read_dialogues(document, file_name, known, wanted.schema)))
+    if wanted.kind.dialogues:
+        known = [*wanted.gold, *wanted.handout().values()]
+        if is_by_dialogue(document, known):
+            return Table(file_name, list(read_dialogues(document, file_name, known, wanted.schema)))
     if {"columns", "data"} <= document.keys() <= {"columns", "index", "data"}:
         return _from_cells(file_name, document["columns"], document["data"], document.get("index"), INDEX)
     values = list(document.values())
@@ -154,7 +162,7 @@ def from_document(file_name: str, document: Any, wanted: Wanted) -> Table:
     is_numbered = all(str(key).isdigit() for key in document)
     if is_numbered and are_objects and all(map(_has_id, values)):
         return _numbered(file_name, values)
-    if is_numbered or not wanted.ids.isdisjoint(map(str, document)):
+    if is_numbered or any(map(wanted.is_id, map(str, document))):
         return _numbered(file_name, ({"id": key, **_as_record(entry, wanted)} for key, entry in document.items()))
     if are_objects:
         index = list(dict.fromkeys(key for column in values for key in column))

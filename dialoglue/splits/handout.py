@@ -1,5 +1,6 @@
 """Rows for someone who must not learn their labels, under ids and in an order that tell nothing."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from dialoglue.support.files import digest
 from dialoglue.types import Example
 
 ALIAS_LENGTH = 16
+_ALIAS = re.compile(f"h[0-9a-f]{{{ALIAS_LENGTH}}}")
 
 
 def disguised(kind: Kind, rows: Sequence[Example], alias: Callable[[str], str]) -> list[tuple[Example, Example]]:
@@ -34,17 +36,27 @@ def _anonymous(kind: Kind, row: Example, alias: Callable[[str], str]) -> Example
     return replace(row.without_answers(), id=alias(row.id), context=context)
 
 
+def has_handout(selection: Selection) -> bool:
+    """Tell whether a split has labels to hide when it is handed out."""
+    if selection.task.is_shipped or selection.split in TRAINING_SPLITS:
+        return False
+    return any(row.target is not None for row in selection.protocol.rows(selection.split))
+
+
+def may_be_alias(name: str) -> bool:
+    """Tell by its form whether a name could be a handout's, which is quicker than making one."""
+    return bool(_ALIAS.match(name))
+
+
 def handout_of(selection: Selection) -> dict[str, Example]:
     """Give all the split's rows as they are handed out, by their own ids. It is empty if there is nothing to hide.
 
     An alias is a digest of the input that it stands beside, and of nothing else. So it tells no more than that input,
     needs no stored secret, and outlasts a limit or a corrected label.
     """
-    if selection.task.is_shipped or selection.split in TRAINING_SPLITS:
+    if not has_handout(selection):
         return {}
     kind, rows = selection.task.kind, selection.protocol.rows(selection.split)
-    if all(row.target is None for row in rows):
-        return {}
     if kind.dialogues:
         rows = sorted(rows, key=lambda row: (row.context["dialogue"], row.context["turn"]))
     # A row may have the name of its group, and must not get that one's alias.
