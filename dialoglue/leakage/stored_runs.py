@@ -53,7 +53,8 @@ def history_of_run(predictions: Path) -> History | None:
     return None if run.refit else read_history(folder / MODEL_FOLDER)
 
 
-class _Fingerprint(Result):
+class Fingerprint(Result):
+    rows: int
     sha256: str
 
 
@@ -64,7 +65,7 @@ class _Signature(Result):
 class _Training(Result):
     """The part of a result that tells which rows its model was given."""
 
-    data: dict[str, _Fingerprint]
+    data: dict[str, Fingerprint]
     setting: DescribedSetting
     signature_fields: _Signature
     refit: object = None

@@ -27,7 +27,7 @@ _KEY = "scope"
 MOST_REFERENCES = 4_000
 _ROWS_AT_ONCE = 1_000
 _TINY = 1e-12
-_SPARSE_PARTS = "data", "indices", "indptr"
+SPARSE_PARTS = "data", "indices", "indptr"
 
 
 class Vectors(NamedTuple):
@@ -146,7 +146,7 @@ class Scope:
     def save(self, folder: Path) -> Record:
         """Write the vectors, and return its part of the estimator's state."""
         final, middle = self._stored
-        arrays = {"final": final} if isinstance(final, np.ndarray) else {p: getattr(final, p) for p in _SPARSE_PARTS}
+        arrays = {"final": final} if isinstance(final, np.ndarray) else {p: getattr(final, p) for p in SPARSE_PARTS}
         save_file(arrays | ({} if middle is None else {"middle": middle}), folder / SCOPE_FILE)
         names, counts = np.unique(self._labels, return_counts=True)
         return {_KEY: {"rows": dict(zip(names.tolist(), counts.tolist(), strict=True)), "width": final.shape[1]}}
@@ -158,7 +158,7 @@ class Scope:
             return None
         labels = [label for label, count in stored["rows"].items() for _ in range(count)]
         arrays, shape = load_file(folder / SCOPE_FILE), (len(labels), stored["width"])
-        final = arrays["final"] if "final" in arrays else _sparse(tuple(arrays[p] for p in _SPARSE_PARTS), shape)
+        final = arrays["final"] if "final" in arrays else _sparse(tuple(arrays[p] for p in SPARSE_PARTS), shape)
         if final.shape != shape:
             raise ValueError(f"{SCOPE_FILE} is of another model")
         return cls(Vectors(final, arrays.get("middle")), labels, out_of_scope)

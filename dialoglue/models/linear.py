@@ -18,13 +18,12 @@ from dialoglue.kinds import KINDS
 from dialoglue.kinds.base import intent_of
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.models.estimator import Estimator, choose_labels, rank_labels
-from dialoglue.models.in_scope import Folds, HeldOut, Scope, Vectors, reference_rows
+from dialoglue.models.in_scope import SPARSE_PARTS, Folds, HeldOut, Scope, Vectors, reference_rows
 from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record
 
 WEIGHTS_FILE = "linear.safetensors"
-_SPARSE_PARTS = "data", "indices", "indptr"
 _MOST_LOGITS = 2**22
 """In one batch of predictions."""
 _CELLS_AT_ONCE = 2**23
@@ -110,7 +109,7 @@ class LinearModel(Estimator):
         if isinstance(self._weight, np.ndarray):
             arrays = {"weight": self._weight}
         else:
-            arrays = {part: getattr(self._weight, part) for part in _SPARSE_PARTS}
+            arrays = {part: getattr(self._weight, part) for part in SPARSE_PARTS}
         save_file(arrays | {"bias": self._bias}, folder / WEIGHTS_FILE)
         return {"labels": self._labels} | (self._scope.save(folder) if self._scope else {})
 
@@ -121,7 +120,7 @@ class LinearModel(Estimator):
             self._weight = arrays["weight"]
         else:
             shape = len(arrays["indptr"]) - 1, len(self._labels)
-            self._weight = csr_array(tuple(arrays[part] for part in _SPARSE_PARTS), shape)
+            self._weight = csr_array(tuple(arrays[part] for part in SPARSE_PARTS), shape)
             self._weight.check_format()  # SciPy's products trust the indices.
         self._scope = Scope.load(folder, state, self.schema.out_of_scope)
 

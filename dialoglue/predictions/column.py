@@ -124,7 +124,7 @@ class Chooser:
         self, file_name: str, columns: Sequence[Column], kind: Kind, fields: Sequence[Field], *, has_gold: bool
     ) -> None:
         """Take the fields that the gold has, with the needed one first. Values are only tried out on them."""
-        self._source, self._columns, self._kind, self._fields = file_name, columns, kind, fields
+        self._file_name, self._columns, self._kind, self._fields = file_name, columns, kind, fields
         self._usual = {name for field in fields for name in field.column_names}
         self._inputs = {*_RECORD_KEYS, *kind.write_context(fields[0].gold[0])}
         self._is_cascade = set(_CASCADE_KEYS) <= {column.name for column in columns}
@@ -188,9 +188,9 @@ class Chooser:
             return found[0]
         parts = [column.name for column in self._columns if column.name.casefold().startswith(f"{name.casefold()}.")]
         if not found and (advice := gathering_advice(parts, self._fields[0])):
-            raise InputError(f"{self._source} has no column {name!r}.{advice}")
+            raise InputError(f"{self._file_name} has no column {name!r}.{advice}")
         raise InputError(
-            f"{self._source} has {'several columns like' if found else 'no column'} {name!r}. Give "
+            f"{self._file_name} has {'several columns like' if found else 'no column'} {name!r}. Give "
             f"`prediction_column=` one of {first_few([repr(column.name) for column in self._columns], 20)}."
         )
 
@@ -311,7 +311,7 @@ class Chooser:
     def _undecided(self, rivals: Sequence[Column], reason: str = "") -> InputError:
         names = [repr(column.name) for column in rivals]
         return InputError(
-            f"{self._source}: are the predictions in {first_few(names[:-1], 12)} or {names[-1]}?{reason} "
+            f"{self._file_name}: are the predictions in {first_few(names[:-1], 12)} or {names[-1]}?{reason} "
             "Name the model's column with `prediction_column=`."
         )
 
@@ -325,7 +325,7 @@ class Chooser:
             is_perfect = all(self._agreement(part, its_field) == 1 for its_field, part in chosen.items())
             if is_perfect and (verdicts := next(filter(_calls_some_wrong, beside), None)):
                 raise InputError(
-                    f"{self._source}: {column.name!r} equals the gold in every row, but {verdicts.name!r} says that "
+                    f"{self._file_name}: {column.name!r} equals the gold in every row, but {verdicts.name!r} says that "
                     "some predictions are wrong. Add the model's own, and name their column with `prediction_column=`."
                 )
             if rivals := [rival for other in beside if (rival := self._unexplained(other, column, field))]:
@@ -376,7 +376,7 @@ class Chooser:
             doubt = f"{column.name!r} looks like the gold, beside the predictions in {marked.name!r}"
             remedy = f"If it has the predicted {field.name}, name both with `prediction_column=`."
             if self._is_needed(field) or not (keeps_gold or named):
-                raise InputError(f"{self._source}: {doubt}. {remedy} If not, remove it.")
+                raise InputError(f"{self._file_name}: {doubt}. {remedy} If not, remove it.")
             warn(f"{doubt}, so it is not scored. {remedy}")
             del kept[field]
         return kept
@@ -399,7 +399,7 @@ class Chooser:
             warn(f"{copied.name!r} is scored, and equals the gold in every row. Check that it is the model's.")
             return
         raise InputError(
-            f"{self._source}: {copied.name!r} equals the gold in every row and {others[0].name!r} does not, as "
+            f"{self._file_name}: {copied.name!r} equals the gold in every row and {others[0].name!r} does not, as "
             "in an export that kept a part of its gold. Name the model's columns with `prediction_column=`, or "
             f"remove {copied.name!r}."
         )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dialoglue.leakage.stored_runs import read_result_part
+from dialoglue.leakage.stored_runs import Fingerprint, read_result_part
 from dialoglue.predictions.rows import PREDICTIONS_FILE, Predictions
 from dialoglue.registry.tasks import Task
 from dialoglue.splits import DescribedSetting, Selection, Setting
@@ -17,11 +17,6 @@ from dialoglue.support.files import read_json_lines
 from dialoglue.support.model_folders import RESULT_FILE
 from dialoglue.support.notices import warn
 from dialoglue.types import Example
-
-
-class Fingerprint(Result):
-    rows: int
-    sha256: str
 
 
 class _Scored(Result):

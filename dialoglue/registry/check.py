@@ -17,13 +17,12 @@ from dialoglue.registry.repairs import (
     empty_fields,
     input_key,
     labelling,
-    whole_units,
 )
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted
 from dialoglue.types import Example, Record, Schema, plain_words
-from dialoglue.types.row_hashes import Trace, copy_marks, trace_of
+from dialoglue.types.row_hashes import Trace, copy_marks, trace_of, units_of
 from dialoglue.types.spellings import label_key
 
 _RARE_BELOW = 5
@@ -147,7 +146,7 @@ class _Checker:
         for split, rows in splits.items():
             placed, self._conflicts = list(rows), []
             places = {row.id: where for where, row in placed}
-            for unit in whole_units(self._kind, (row for _, row in placed)):
+            for unit in units_of(self._kind, (row for _, row in placed)):
                 self._check_unit(split, [(places[row.id], row) for row in unit])
             if self._conflicts and not conflicts_beyond_noise(self._kind, [row for _, row in placed]):
                 self._conflicts = [one.model_copy(update={"severity": "warning"}) for one in self._conflicts]

@@ -13,7 +13,7 @@ from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record, Schema, plain_words, text_key
 from dialoglue.types.example import is_blank
-from dialoglue.types.row_hashes import is_telling
+from dialoglue.types.row_hashes import is_telling, units_of
 from dialoglue.types.spellings import label_key, respellings, respelt
 
 NOISE_SHARE = 0.005
@@ -87,14 +87,6 @@ def empty_rows(where: str, kind: Kind, rows: Sequence[Example]) -> set[str]:
     return {row.id for row in empty}
 
 
-def whole_units(kind: Kind, rows: Iterable[Example]) -> list[list[Example]]:
-    """Gather the rows of each dialogue or group, wherever they stand in their file."""
-    units = defaultdict(list)
-    for row in rows:
-        units[kind.unit(row)].append(row)
-    return [sorted(unit, key=lambda row: row.context.get("turn", 0)) for unit in units.values()]
-
-
 def input_key(kind: Kind, unit: Sequence[Example]) -> str:
     """Give a key that is equal for rows, or whole dialogues, which are the same. It is empty if nothing is said."""
     row = unit[0]
@@ -139,7 +131,7 @@ def conflicts_beyond_noise(kind: Kind, *splits: Iterable[Example]) -> list[tuple
     """
     copies, noise = defaultdict(list), 0.0
     for rows in splits:
-        said = [(key, unit) for unit in whole_units(kind, rows) if (key := conflict_key(kind, unit))]
+        said = [(key, unit) for unit in units_of(kind, rows) if (key := conflict_key(kind, unit))]
         noise += max(NOISE_SHARE * len(said), min(_NOISE_ROWS, _MOST_NOISE_SHARE * len(said)))
         for key, unit in said:
             copies[key].append(unit)

@@ -12,9 +12,9 @@ from dialoglue import migrations
 from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.leakage.logs import numbered
 from dialoglue.leakage.screening import scored_rows, screening_of
+from dialoglue.leakage.stored_runs import Fingerprint
 from dialoglue.models.custom.model import OUTSIDE
 from dialoglue.models.recipes import StoredRecipe
-from dialoglue.predictions.origin import Fingerprint
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import LOGS, Job
 from dialoglue.scoring.score import Interval, Score

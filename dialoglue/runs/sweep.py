@@ -257,8 +257,8 @@ class _SweepInFolds(_Sweep):
                 )
 
     def _score(self, job: Job) -> _Scored:
-        source_keys = identify(job).source_keys
-        marker, scores = self._marker(job, "validated"), self._scores_so_far(job)
+        source_keys, marker = identify(job).source_keys, self._marker(job, "validated")
+        scores = _scores_in(marker)
         for fold in range(len(scores), self._folds):
             inform(f"{job}: trying it in fold {fold + 1} of {self._folds}.")
             with silenced():  # This model is thrown away, and the winners' run gives the warnings that hold.
@@ -271,12 +271,8 @@ class _SweepInFolds(_Sweep):
         predictions = predictions_of(self._trainer.train(job, source_keys), evaluator.gold)
         return evaluator.compare(predictions).metrics[evaluator.main_metric]
 
-    def _scores_so_far(self, job: Job) -> list[float]:
-        marker = self._marker(job, "validated")
-        return processes.from_main(lambda: read_json(marker) if marker.exists() else [])
-
     def _stored_score(self, job: Job) -> _Scored | None:
-        scores = self._scores_so_far(job)
+        scores = _scores_in(self._marker(job, "validated"))
         return _Scored(scores) if len(scores) == self._folds else None
 
     def jobs_of(self, winners: Mapping[Case, Trial]) -> list[Job]:
@@ -305,3 +301,8 @@ class _SweepInFolds(_Sweep):
             values = dict.fromkeys(str(recipe.options.to_json()[key]) for recipe in recipes)
             changes.append(f"{key}={','.join(values)}")
         return tuple(changes)
+
+
+def _scores_in(marker: Path) -> list[float]:
+    """Read the scores of the folds in which a trial has been tried so far."""
+    return processes.from_main(lambda: read_json(marker) if marker.exists() else [])
