@@ -101,7 +101,7 @@ class IntentKind(Kind):
     intents = _LabelIntents()
     label_noun = "intent"
     shot_unit = "per label"
-    card_keys = ("out_of_scope",)
+    card_keys = ("out_of_scope", "descriptions")
 
     def read_target(self, record: Mapping[str, Any], text: str) -> str:
         return read_label(record)

@@ -174,7 +174,7 @@ class SlotsKind(Kind):
     intents = _FrameIntents()
     label_noun = "slot"
     trivial_baseline = "no spans"
-    card_keys = ("transfer.metric", "out_of_scope")
+    card_keys = ("transfer.metric", "out_of_scope", "descriptions")
     card_metrics = ("micro_f1",)
     part_metric = "micro_f1"
     optional_parts: ClassVar[Mapping[str, str]] = {"label": "accuracy"}
