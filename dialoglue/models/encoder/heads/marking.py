@@ -2,40 +2,22 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy
 
-from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Inputs, Outputs
 from dialoglue.models.encoder.decoding.marking import Marked, MarkedItem, MarkingPredictor, misspell, swap_values
 from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, StepOutputs, read
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.models.encoder.training.invention import nearest_tokens
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example
-
-_NEIGHBOURS = 20
-_TOKENS_AT_ONCE = 256
-
-
-def nearest_tokens(backbone: Backbone, tokens: Collection[int]) -> dict[int, Ids]:
-    tokenizer, ordered = backbone.tokenizer, sorted(tokens)
-    vectors = backbone.word_embeddings(torch.arange(tokenizer.size, device=backbone.device))
-    vectors = normalize(vectors - vectors.mean(0))
-    special = [tokenizer.pad_id, tokenizer.blank_id, *tokenizer.opening, *tokenizer.closing]
-    found: list[Ids] = []
-    for block in backbone.tensor(ordered).split(_TOKENS_AT_ONCE):
-        cosines = (vectors[block] @ vectors.T).scatter_(1, block[:, None], -1.0)
-        cosines[:, special] = -1
-        found += cosines.topk(min(_NEIGHBOURS, tokenizer.size)).indices.tolist()
-    return dict(zip(ordered, found, strict=True))
-
 
 IGNORED = -100
 """The target that cross-entropy skips."""
