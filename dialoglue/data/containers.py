@@ -12,7 +12,6 @@ from typing import Any
 from dialoglue.data.formats.arrow import class_names_of, with_class_names
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import ANY_TABLE
-from dialoglue.support.notices import warn
 from dialoglue.types import Record
 
 
@@ -116,12 +115,11 @@ def plain_cell(value: Any) -> Any:
 def check_same_index(one: object, other: object, names: str) -> None:
     """Refuse two pandas objects that have the same rows in different orders, since they are paired by position."""
     first, second = index_of(one), index_of(other)
-    if first == second or set(first) != set(second):
-        return
-    if list(range(len(first))) not in (first, second):
-        raise InputError(f"By their index, {names} are in different orders. Sort both by it.")
-    # The index that pandas gives to a new object may say nothing of its rows.
-    warn(f"By their index, {names} are in different orders. Without ids or texts, they are paired by position.")
+    if first != second and set(first) == set(second):
+        raise InputError(
+            f"By their index, {names} are in different orders. To pair them by it, sort both with `sort_index()`. "
+            "To pair them as they stand, use `reset_index(drop=True)`."
+        )
 
 
 def index_of(given: Any) -> list[Any]:

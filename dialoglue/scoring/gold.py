@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence, Sized
 from os import PathLike
+from typing import Any
 
-from dialoglue.data.containers import check_same_index
+from dialoglue.data.containers import check_same_index, is_from, is_table
 from dialoglue.data.memory import InMemory
+from dialoglue.predictions.column import may_be_id
 from dialoglue.predictions.memory import is_bare
 from dialoglue.predictions.records import Reading
 from dialoglue.predictions.rows import Predictions
@@ -28,9 +30,19 @@ def task_to_score(
     task = list(task) if isinstance(task, Iterator) else task
     whole = InMemory(task, is_only_scored=True)
     for predictions in systems:
-        check_same_index(task, predictions, "the gold and the predictions")
+        _check_order(task, predictions)
     named = [predictions for predictions in systems if _may_name_a_part(predictions, whole.size)]
     return load_task(task if named and _any_fits_a_split(task, named, reading or Reading()) else whole)
+
+
+def _check_order(gold: TaskLike, predictions: Any) -> None:
+    """Refuse pandas objects that would be paired by position, against their indexes or the predictions' ids."""
+    if is_from("pandas", predictions, "DataFrame") and not is_bare(predictions):
+        if is_table(gold):
+            return
+        if ids := [column for column in predictions.columns if may_be_id(str(column))]:
+            predictions = predictions.set_index(ids[0])
+    check_same_index(gold, predictions, "the gold and the predictions")
 
 
 def _may_name_a_part(predictions: Predictions, rows: int) -> bool:

@@ -107,9 +107,11 @@ def test_a_datasets_column_keeps_the_names_of_its_classes():
     assert metrics(datasets.Dataset.from_dict({"tags": [[0, 1], [1, 0]]}, tags)["tags"], [[0, 1], [0, 1]])["f1"] == 50
 
 
-def test_a_shuffled_series_beside_a_new_one_is_paired_by_position_aloud(caplog):
-    assert metrics(pd.Series(["a", "b"], [1, 0]), pd.Series(["a", "b"]))["accuracy"] == 100
-    assert "paired by position" in caplog.text
+def test_a_shuffled_series_beside_a_new_one_is_refused():
+    with pytest.raises(InputError, match="different orders"):
+        metrics(pd.Series(["a", "b"], [1, 0]), pd.Series(["a", "b"]))
+    with pytest.raises(InputError, match="different orders"):
+        metrics(pd.Series(["a", "b"]), pd.DataFrame({"id": [1, 0], "pred": ["b", "a"]}))
 
 
 @pytest.mark.parametrize("name", ["id", "row", None])
