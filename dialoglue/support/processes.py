@@ -47,12 +47,18 @@ def threads() -> int:
     return min(int(limit) if limit.isdecimal() and int(limit) else sys.maxsize, cores())
 
 
-@contextmanager
-def numpy_on_one_thread() -> Iterator[None]:
-    """Keep the threads of NumPy's wheels from spinning after each small product, on the cores that torch needs."""
+@cache
+def _numpys_threads() -> Any:
+    """Find the OpenBLAS of NumPy's wheels. That takes longer than predicting a text, so it is done once."""
     from threadpoolctl import ThreadpoolController
 
-    with ThreadpoolController().select(prefix="libscipy_openblas").limit(limits=1):
+    return ThreadpoolController().select(prefix="libscipy_openblas")
+
+
+@contextmanager
+def numpy_on_one_thread() -> Iterator[None]:
+    """Keep NumPy's threads from spinning after each small product, on the cores that torch needs."""
+    with _numpys_threads().limit(limits=1):
         yield
 
 

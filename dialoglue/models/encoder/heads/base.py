@@ -6,7 +6,6 @@ A `Network` is an encoder with a head. A `PortableNetwork` can also be packaged:
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from random import Random
@@ -28,8 +27,6 @@ from dialoglue.models.in_scope import Scope, Vectors
 from dialoglue.support.errors import Diverged, InputError
 from dialoglue.support.processes import numpy_on_one_thread
 from dialoglue.types import Example, Record, Schema
-
-_FEW_ITEMS = 64
 
 
 @dataclass(frozen=True)
@@ -307,8 +304,7 @@ class PortableNetwork(Network[Item]):
         return self.predictor.warnings(examples, items)
 
     def predict(self, items: Sequence[Item], top: int) -> list[Record]:
-        # Finding the libraries takes longer than predicting a few texts.
-        with numpy_on_one_thread() if len(items) > _FEW_ITEMS else nullcontext():
+        with numpy_on_one_thread():
             return self.predictor.predict(TorchEngine(self), items, top)
 
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
