@@ -8,12 +8,12 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from dialoglue.kinds.base import Comparison, Kind
-from dialoglue.kinds.slots import predicted_spans
+from dialoglue.kinds.slots import predicted_spans, read_span, write_span
 from dialoglue.metrics.label_counts import Counts
 from dialoglue.metrics.measures import finite_number
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
-from dialoglue.types.spans import Span
+from dialoglue.types.spans import Span, moved_to_match
 
 _MEDIAN_TO_DEVIATION = 1.4826
 _LEAST_DEVIATION = 0.05
@@ -133,7 +133,8 @@ def _of_spans(case: Dispute) -> Iterator[Correction]:
         for span in predicted_spans({"spans": [record]}, case.row.text)[0]
     }
     text = case.row.text
-    given = [Span(**span) for span in case.gold.get("spans", ())]
+    truth = moved_to_match((read_span(span, text) for span in case.gold.get("spans", ())), list(confidences), text)
+    given = sorted(truth, key=lambda span: span[1:])
     unmatched = [span for span in given if span not in confidences]
 
     def shown(span: Span) -> str:
@@ -212,8 +213,8 @@ def _swapped(field: str, old: str | None, new: str | None, target: Record) -> Re
 
 
 def _with_spans(old: Sequence[Span], new: Sequence[Span], target: Record) -> Record:
-    kept = [span for span in (Span(**span) for span in target.get("spans", ())) if span not in old]
-    return target | {"spans": [span._asdict() for span in sorted([*kept, *new], key=lambda span: span[1:])]}
+    kept = [span for span in target.get("spans", ()) if (span["slot"], span["start"], span["end"]) not in old]
+    return target | {"spans": sorted([*kept, *map(write_span, new)], key=lambda span: (span["start"], span["end"]))}
 
 
 def _with_value(slot: str, value: Any, target: Record) -> Record:

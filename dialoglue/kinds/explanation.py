@@ -15,7 +15,7 @@ from dialoglue.kinds.slots import predicted_spans, read_span
 from dialoglue.metrics.calls import judge_arguments, judge_calls
 from dialoglue.metrics.measures import finite_number
 from dialoglue.types import Record
-from dialoglue.types.spans import Span
+from dialoglue.types.spans import Span, moved_to_match
 from dialoglue.types.states import NO_VALUE, domain_of, part_of, spaced
 from dialoglue.types.trees import Tree, parse_tree
 
@@ -139,8 +139,9 @@ def _value_fault(kind: Kind, gold: Record, predicted: Record | None) -> Fault:
 
 def _explain_slots(gold: Record, predicted: Record | None, wrong: Wrong) -> Explanation:
     text, label, record = gold["text"], gold.get("label"), predicted or {"spans": []}
-    truth = list(dict.fromkeys(read_span(span, text) for span in gold["spans"]))
-    found = _mark_spans(text, truth, predicted_spans(record, text)[0])
+    spans = predicted_spans(record, text)[0]
+    truth = moved_to_match((read_span(span, text) for span in gold["spans"]), spans, text)
+    found = _mark_spans(text, sorted(truth, key=lambda span: (span.start, span.end, span.slot)), spans)
     faults = list(found.faults)
     for span in _listed(record["spans"]):
         for faulty in predicted_spans({"spans": [span]}, text)[1]:

@@ -19,10 +19,12 @@ from dialoglue.metrics.label_counts import NAMELESS, Found, LabelCounts, confusi
 from dialoglue.metrics.measures import Share
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example, Record, Schema, plain_words
-from dialoglue.types.spans import Frame, Offsets, Span
+from dialoglue.types.spans import Frame, LooseSpan, Offsets, Span, moved_to_match
 
 INTENT_METRIC = "accuracy"
 """In a joint task, whose main metric ignores the intent, the one that judges a model of intents alone."""
+ANYWHERE = "anywhere"
+"""The key that makes a gold span a `LooseSpan`."""
 _SLOT_KEYS = ("entity", "entity_group", "label", "type", "slot_name")
 _SPAN_KEYS = frozenset(Span._fields)
 _NO_SLOTS: frozenset[str] = frozenset()
@@ -196,7 +198,7 @@ class SlotsKind(Kind):
         return Frame(spans, None if record.get("label") is None else read_label(record))
 
     def write_target(self, target: Frame) -> Record:
-        spans = [{"slot": slot, "start": start, "end": end} for slot, start, end in target.spans]
+        spans = [write_span(span) for span in target.spans]
         return {"spans": spans, "label": target.label} if target.label else {"spans": spans}
 
     def schema(self, examples: Sequence[Example]) -> Schema:
@@ -261,7 +263,12 @@ def read_span(value: object, text: str) -> Span:
             f"the span {slot} {start}-{end} is empty or outside its text of {counted(len(text), 'character')}. "
             "Offsets count characters from 0, and end is exclusive."
         )
-    return Span(slot, start, end)
+    return (LooseSpan if value.get(ANYWHERE) else Span)(slot, start, end)
+
+
+def write_span(span: Span) -> Record:
+    record = {"slot": span.slot, "start": span.start, "end": span.end}
+    return record | {ANYWHERE: True} if isinstance(span, LooseSpan) else record
 
 
 def predicted_spans(prediction: Record | None, text: str) -> tuple[list[Span], list[Span]]:
@@ -300,6 +307,8 @@ class SpanComparison:
         well_formed: list[str] = []
         for example, truth, prediction in zip(gold, map(set, true_spans), predictions, strict=True):
             spans, faulty = predicted_spans(prediction, example.text)
+            if not truth.issubset(spans):
+                truth = moved_to_match(truth, spans, example.text)
             if faulty:
                 self._malformed += [(example.id, span.slot) for span in faulty]
             if prediction is None and not truth and schema.is_user_task:

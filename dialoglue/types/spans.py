@@ -21,6 +21,24 @@ class Span(NamedTuple):
     end: int
 
 
+class LooseSpan(Span):
+    """A gold value that came without offsets and has several places in its text. It is right at any of them."""
+
+    __slots__ = ()
+
+
+def moved_to_match(gold: Iterable[Span], predicted: Sequence[Span], text: str) -> set[Span]:
+    """Give the gold's spans, with each loose one at the place where its slot and its words were predicted."""
+    spans = set(gold)
+    for loose in sorted(span for span in spans.difference(predicted) if isinstance(span, LooseSpan)):
+        words = text[loose.start : loose.end].casefold()
+        for span in predicted:
+            if span not in spans and span.slot == loose.slot and text[span.start : span.end].casefold() == words:
+                spans = spans - {loose} | {span}
+                break
+    return spans
+
+
 @dataclass(frozen=True, slots=True)
 class Frame:
     """The target of slot filling: the spans, and the intent where the data has one."""

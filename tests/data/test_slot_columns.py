@@ -344,7 +344,25 @@ def test_the_addresses_in_a_text_are_no_slot(tmp_path):
     assert annotated(table(tmp_path, rows)) == [(row["text"], row["label"], {}) for row in rows]
 
 
-def test_a_gold_value_with_several_places_is_warned_of(cli, tmp_path):
-    rows = [*trips(slots=lambda _, values: values), {"text": "2 adults and 2 kids", "intent": "a", "slots": {"n": 2}}]
-    assert "1 row with a slot's value that occurs several times" in cli("check", table(tmp_path, rows)).err
-    assert "several times" not in cli("check", table(tmp_path, rows[:-1])).err
+@pytest.mark.parametrize(
+    ("gold", "starts", "f1"),
+    [
+        ({"n": 2}, [0], 100),
+        ({"n": 2}, [13], 100),
+        ({"n": 2}, [0, 13], 200 / 3),
+        ({"n": 2}, [2], 0),
+        ([{"slot": "n", "start": 0, "end": 1}], [13], 0),
+    ],
+)
+def test_a_gold_value_without_offsets_is_right_at_any_of_its_places(gold, starts, f1):
+    spans = [{"slot": "n", "start": start, "end": start + 1} for start in starts]
+    score = dialoglue.score([{"text": "2 adults and 2 kids", "slots": gold}], [{"spans": spans}])
+    assert score["metrics"]["f1"] == pytest.approx(f1)
+
+
+def test_an_export_keeps_that_a_value_has_several_places(cli, tmp_path):
+    rows = [{"text": f"{n} adults and {n} kids", "slots": {"kids": n}} for n in range(10, 40)]
+    cli("export", table(tmp_path, rows), "-o", "again.jsonl")
+    assert all(
+        row["spans"][0]["anywhere"] for row in map(json.loads, (tmp_path / "again.jsonl").read_text().splitlines())
+    )

@@ -17,8 +17,8 @@ from dialoglue.data.formats.tagged import tagged_rows
 from dialoglue.data.row import Row
 from dialoglue.kinds.placing import first_free, places_of
 from dialoglue.kinds.replies import structure_in
-from dialoglue.support.errors import InputError, counted
-from dialoglue.support.notices import warn
+from dialoglue.kinds.slots import ANYWHERE
+from dialoglue.support.errors import InputError
 from dialoglue.types import Record
 from dialoglue.types.spans import Offsets
 
@@ -28,7 +28,6 @@ SPANS, TAGS, MARKUP, VALUES, TURNED = FORMS
 ONE_SLOT = "slots:column:"
 """Before a slot's name, the field of a column that has that slot's values alone."""
 TOKENS = "tokens"
-_IS_GUESS = "is_guess"
 
 
 def is_filled(cell: object) -> bool:
@@ -50,7 +49,7 @@ def slot_fields(fields: Iterable[str]) -> list[str]:
 
 def parse_slots(rows: Sequence[Row], held: Sequence[str]) -> None:
     """Give the rows spans in place of their `slot_fields`."""
-    tagged, tokens, guessed = [], {}, []
+    tagged, tokens = [], {}
     for row in rows:
         record = row.record
         cells = {field: structure_in(record.pop(field)) for field in held if field in record}
@@ -62,14 +61,7 @@ def parse_slots(rows: Sequence[Row], held: Sequence[str]) -> None:
         elif cells:
             filled = (item for item in cells.items() if is_filled(item[1]))
             spans = [span for field, cell in filled for span in _read(row.where, text, field, cell)]
-            if sum(span.pop(_IS_GUESS, 0) for span in spans):
-                guessed.append(row.where)
             record["spans"] = spans if SPANS in cells else sorted(spans, key=itemgetter("start", "end", "slot"))
-    if guessed:
-        warn(
-            f"{counted(len(guessed), 'row')} with a slot's value that occurs several times in the text, and is put at "
-            f"its first free place, first {guessed[0]}. Where that is wrong, give its start and end."
-        )
     for (row, _), read in zip(tagged, tagged_rows(tagged, tokens), strict=True):
         row.record["spans"] = read.record["spans"]
 
@@ -105,5 +97,5 @@ def _placed(where: str, text: str, values: Sequence[SlotValue]) -> list[Record]:
                 'kind = "intent". A dialogue\'s state goes in a column `state`.'
             )
         taken.append(first_free(found, taken))
-        spans.append({"slot": slot, "start": taken[-1][0], "end": taken[-1][1], _IS_GUESS: len(found) > 1})
+        spans.append({"slot": slot, "start": taken[-1][0], "end": taken[-1][1], ANYWHERE: len(found) > 1})
     return spans
