@@ -16,6 +16,7 @@ from dialoglue.metrics.measures import Measure
 from dialoglue.support.errors import InputError
 from dialoglue.support.limits import LONGEST_TEXT
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.example import is_blank
 from dialoglue.types.synonyms import read_span_values, write_span_values
 
 UNREADABLE = "unreadable"
@@ -105,6 +106,8 @@ class Kind(ABC):
     """Only where a schema's labels are intents."""
     dialogues: ClassVar[Dialogues | None] = None
     """Only where rows are the turns of dialogues."""
+    takes_system: ClassVar[bool] = False
+    """Whether a row that stands by itself may have the system's turn before it."""
     shot_unit: ClassVar[str] = "rows"
     """What `shots` counts, in words."""
     label_noun: ClassVar[str] = "label"
@@ -165,11 +168,18 @@ class Kind(ABC):
         """Write a target as a record's fields."""
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Validate the rest of a record's input, besides its text."""
-        return {}
+        """Validate the rest of a record's input, besides its text. A row has `system` only if something was said."""
+        if (given := record.get("system")) is None:
+            return {}
+        if not isinstance(system := label_text(given), str | None):
+            raise InputError(
+                f"'system' is the system's turn before the text, as a string, not {given!r:.60}. "
+                "If it holds something else, rename it."
+            )
+        return {} if system is None or is_blank(system) else {"system": read_string({"system": system}, "system")}
 
     def write_context(self, example: Example) -> Record:
-        return {}
+        return {"system": example.system} if "system" in example.context else {}
 
     @abstractmethod
     def labels(self, target: Any) -> Iterable[str]:

@@ -99,6 +99,7 @@ class IntentKind(Kind):
     target_field = "label"
     fields = (LabelField,)
     intents = _LabelIntents()
+    takes_system = True
     label_noun = "intent"
     shot_unit = "per label"
     card_keys = ("out_of_scope", "descriptions")

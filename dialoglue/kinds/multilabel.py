@@ -92,6 +92,7 @@ class MultilabelKind(Kind):
     target_field = "labels"
     fields = (LabelSetField, SpansField)
     intents = _ListedIntents()
+    takes_system = True
     label_noun = "intent"
     shot_unit = "per label"
     trivial_baseline = "the most frequent labels"

@@ -40,6 +40,7 @@ class ParseKind(Kind):
     main_metric = "exact_match"
     target_field = "parse"
     fields = (TreeField,)
+    takes_system = True
     label_noun = "bracket"
     trivial_baseline = "the most frequent intent without slots"
     part_metric = "bracket_f1"

@@ -174,6 +174,7 @@ class SlotsKind(Kind):
     target_field = "spans"
     fields = (SpansField, LabelField)
     intents = _FrameIntents()
+    takes_system = True
     label_noun = "slot"
     trivial_baseline = "no spans"
     card_keys = ("transfer.metric", "out_of_scope", "descriptions")
@@ -183,13 +184,13 @@ class SlotsKind(Kind):
 
     def read_context(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         if not (requested := record.get("requested")):
-            return {"requested": ()}
+            return {**super().read_context(record), "requested": ()}
         if not isinstance(requested, list | tuple) or not all(isinstance(slot, str) for slot in requested):
             raise InputError(f"'requested' must be a list of slot names, not {requested!r:.60}.")
-        return {"requested": tuple(requested)}
+        return {**super().read_context(record), "requested": tuple(requested)}
 
     def write_context(self, example: Example) -> Record:
-        return {"requested": list(example.context.get("requested", ()))}
+        return super().write_context(example) | {"requested": list(example.context.get("requested", ()))}
 
     def read_target(self, record: Mapping[str, Any], text: str) -> Frame:
         if not isinstance(record.get("spans"), list):

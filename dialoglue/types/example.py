@@ -55,6 +55,17 @@ class Example:
     span_values: tuple[Canonical | None, ...] = field(default=(), kw_only=True, repr=False)
     conversation: str | None = field(default=None, kw_only=True, repr=False, compare=False)
 
+    @property
+    def system(self) -> str:
+        """Give what the system said just before the text, which is empty if the row does not say."""
+        return self.context.get("system", "")
+
+    def without_system(self) -> "Example":
+        """Give the row as if nothing had been said before it."""
+        if "system" not in self.context:
+            return self
+        return replace(self, context={key: value for key, value in self.context.items() if key != "system"})
+
     def without_domain(self) -> "Example":
         """Give the row as a model trains on it: the domain often gives the answer away."""
         return replace(self, domain=None)
@@ -87,6 +98,7 @@ class Schema:
         tools: Of a task of calls, the functions that its logs declare, by their names and as OpenAI defines them.
         is_user_task: Whether the task is a user's and not built in. Its metrics then charge for the false or
             unreadable predictions that a benchmark's published ones ignore.
+        has_system: Of a trained model, whether it has learnt from rows with the system's turn.
 
     Examples:
         >>> "find_dock" in dialoglue.load_task("demo-intents").schema.labels
@@ -109,10 +121,11 @@ class Schema:
     assistant_intents: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
     tools: Mapping[str, Record] = field(default_factory=dict, kw_only=True)
     is_user_task: bool = field(default=False, kw_only=True)
+    has_system: bool = field(default=False, kw_only=True)
 
     def to_json(self) -> Record:
         """Write the schema as models and runs store it."""
-        optional = ("synonyms", "lookups", "services", "assistant_intents", "tools", "is_user_task")
+        optional = ("synonyms", "lookups", "services", "assistant_intents", "tools", "is_user_task", "has_system")
         return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
     def label_for(self, answer: object) -> str | None:

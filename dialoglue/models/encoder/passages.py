@@ -13,6 +13,9 @@ from dialoglue.models.encoder.packing import Indices
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.types.spans import Offsets, word_offsets
 
+_SYSTEM_TOKENS = 40
+"""Of the system's turn, only so many last ones are read. That is where it asks."""
+
 
 class Unit(NamedTuple):
     """The smallest span that a head can label: characters `start` to `end`, in tokens `first` to `last`."""
@@ -37,8 +40,16 @@ class Passage:
         return len(self.ids) + 2
 
 
-def tokenise(tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str], *, by_word: bool) -> list[Passage]:
-    """Make a passage of each text, whose units are tokens, or white-space words if `by_word`."""
+def tokenise(
+    tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str], *, by_word: bool, systems: Sequence[str] = ()
+) -> list[Passage]:
+    """Make a passage of each text, whose units are tokens, or white-space words if `by_word`.
+
+    The end of the system's turn, if a text has one, follows its context.
+    """
+    if any(systems):
+        ends = _last_tokens(tokenizer, systems)
+        contexts = [" ".join(filter(None, parts)) for parts in zip(contexts, ends, strict=True)]
     gaps = ["" if context else tokenizer.prompt_gap for context in contexts]
     spaced_texts = [gap + text for gap, text in zip(gaps, texts, strict=True)]
     encoded = tokenizer.encode([*spaced_texts, *(context and tokenizer.prompt_gap + context for context in contexts)])
@@ -51,6 +62,12 @@ def tokenise(tokenizer: Tokenizer, texts: Sequence[str], contexts: Sequence[str]
         units = _word_units(text, units) if by_word else units
         passages.append(Passage(opening, ids or [tokenizer.blank_id], units, shared))
     return passages
+
+
+def _last_tokens(tokenizer: Tokenizer, texts: Sequence[str]) -> list[str]:
+    most = max(min(_SYSTEM_TOKENS, tokenizer.window // 3), 1)
+    pairs = zip(texts, tokenizer.encode(texts).offsets, strict=True)
+    return [text[offsets[-most][0] :] if len(offsets) > most else text for text, offsets in pairs]
 
 
 def _token_units(text: str, offsets: Sequence[Offsets]) -> list[Unit]:

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from random import Random
 from typing import ClassVar, NamedTuple
@@ -35,6 +35,8 @@ class Marked:
     requested: tuple[str, ...] = ()
     label: str | None = None
     marks: tuple[Mark, ...] = ()
+    system: str = field(default="", kw_only=True)
+    """The turn before the text. The encoder reads it, and no mark is ever in it."""
 
     def standalone_marks(self) -> list[Mark]:
         """Find the marks whose text can be replaced: every other mark lies apart from them or holds them whole."""
@@ -153,9 +155,15 @@ class MarkingPredictor(Predictor[MarkedItem]):
 
     def predict_batch(self, engine: Engine, batch: Sequence[MarkedItem], top: int) -> list[Record]:
         head = engine.read([item.passage for item in batch], middle=self.scope is not None)
-        return self.with_in_scope(*self.predict_with(head, batch, top))
+        predictions, outputs = self.predict_with(head, batch, top)
+        if self.scope and any(item.source.system for item in batch):
+            outputs = self.batch_vectors(engine, batch)
+        return self.with_in_scope(predictions, outputs)
 
     def batch_vectors(self, engine: Engine, batch: Sequence[MarkedItem]) -> Outputs:
+        """Compute the vectors of the texts without the system's turn, which would make any reply look familiar."""
+        if any(item.source.system for item in batch):
+            batch = self.tokenised([replace(item.source, system="") for item in batch])
         return engine.read([item.passage for item in batch], middle=True)(None)
 
     def intents(self, outputs: Outputs, top: int) -> list[Record]:
@@ -165,7 +173,8 @@ class MarkingPredictor(Predictor[MarkedItem]):
         return rank_labels(outputs.intents, self.inventory["labels"], top)
 
     def items(self, examples: Sequence[Example]) -> list[MarkedItem]:
-        return self.tokenised([self.marked(example) for example in examples])
+        sources = ((self.marked(example), example.system) for example in examples)
+        return self.tokenised([replace(source, system=system) if system else source for source, system in sources])
 
     def warnings(self, examples: Sequence[Example], items: Sequence[MarkedItem]) -> list[str]:
         half = self.tokenizer.window // 2
@@ -186,5 +195,6 @@ class MarkingPredictor(Predictor[MarkedItem]):
 
     def tokenised(self, sources: Sequence[Marked]) -> list[MarkedItem]:
         contexts = [", ".join(map(self.slot_in_words, source.requested)) for source in sources]
-        passages = tokenise(self.tokenizer, [source.text for source in sources], contexts, by_word=self.by_word)
+        texts, systems = [source.text for source in sources], [source.system for source in sources]
+        passages = tokenise(self.tokenizer, texts, contexts, by_word=self.by_word, systems=systems)
         return [MarkedItem(source, passage) for source, passage in zip(sources, passages, strict=True)]

@@ -22,10 +22,13 @@ from dialoglue.types import Example
 IGNORED = -100
 """The target that cross-entropy skips."""
 _LISTED_PER_SAID = 3
+_SYSTEM_DROPPED, _SYSTEM_ADDED = 0.15, 0.5
+"""The chances that a training row loses the system's turn, and that one without any gets another row's."""
 
 
 class MarkingNetwork(PortableNetwork[MarkedItem]):
     predictor: MarkingPredictor
+    _systems: Sequence[str] = ()
 
     @staticmethod
     @abstractmethod
@@ -35,7 +38,7 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
     def reading_step(self, batch: Sequence[MarkedItem], reading: Reading) -> StepOutputs: ...
 
     def step(self, batch: Sequence[MarkedItem], random: Random) -> StepOutputs:
-        batch = self.augmented(batch, random)
+        batch = self.augmented(self._after_other_turns(batch, random), random)
         return self.reading_step(batch, read(self.backbone, [item.passage for item in batch]))
 
     def outputs(self, reading: Reading, inputs: Inputs, constants: Any) -> Outputs:
@@ -43,6 +46,7 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
 
     def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
         items = self.items(examples) if examples else []
+        self._systems = [row.system for row in examples if row.system]
         values = defaultdict(list)
         for item in items:
             for mark in item.source.standalone_marks():
@@ -65,6 +69,18 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
         if self.lookups and not self.options.value_swap:
             warnings.append("The lookup lists are not trained on. For that, add `options={'value_swap': 0.3}`.")
         return warnings
+
+    def _after_other_turns(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
+        """Vary what was said before, so that a text which needs no context is right after any turn, or none."""
+        if not self._systems:
+            return batch
+
+        def varied(system: str) -> str:
+            if system:
+                return "" if random.random() < _SYSTEM_DROPPED else system
+            return random.choice(self._systems) if random.random() < _SYSTEM_ADDED else ""
+
+        return self.predictor.tokenised([replace(item.source, system=varied(item.source.system)) for item in batch])
 
     def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
         """Swap values and hide tokens, so that the head relies on the words around a value as well as on the value."""
