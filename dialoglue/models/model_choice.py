@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,10 +92,18 @@ class ModelChoice:
             kind, is_transfer = selection.task.kind.name, selection.protocol.meets_new_labels
             hooks = self._hooks.setdefault(kind, {})
             keys = self._options | hooks | dict(trial or {})
-            recipe = resolve_recipe(self._model, kind, self._encoder, keys, transfer=is_transfer)
+            resolve = partial(
+                resolve_recipe,
+                self._model,
+                kind,
+                self._encoder,
+                transfer=is_transfer,
+                from_schema=not selection.task.has_training_rows,
+            )
+            recipe = resolve(keys)
             hooks |= {key: value for key, value in recipe.options if is_hook(value) and key not in (trial or ())}
             if "head" not in options and (head := _head_for_many_labels(recipe, selection)):
-                recipe = resolve_recipe(self._model, kind, self._encoder, keys | {"head": head}, transfer=is_transfer)
+                recipe = resolve(keys | {"head": head})
         if (source := selection.source_model) is None:
             return recipe
         selection.check()

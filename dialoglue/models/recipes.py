@@ -7,12 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from dialoglue import migrations
 from dialoglue.kinds.intent import INTENTS_ALONE, IntentKind
 from dialoglue.leakage.seen import Seen
 from dialoglue.models.encoder.hooks import HEAD_VARIABLE, is_hook
+from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.family import Ability, ModelFamily, family_names, plugin_named
 from dialoglue.models.options import STORED, Options
 from dialoglue.support.credentials import concealed, is_concealed
@@ -26,6 +27,16 @@ RECIPE_PACKAGE = "dialoglue._recipes"
 Keys = dict[str, Any]
 
 
+class PublicSource(Document):
+    """What a recipe trains on, once, for all the tasks of a kind that have no training rows."""
+
+    task: str
+    minutes: PositiveInt | None = None
+    """About how long that takes on two cores."""
+    options: Keys = {}
+    """The keys that differ from those of any other transfer."""
+
+
 class RecipeFile(Document):
     model: str
     """The name of its family."""
@@ -37,6 +48,8 @@ class RecipeFile(Document):
     """The kinds that the recipe serves, each with its own options. Without any, all that its family can."""
     transfer: dict[str, Keys] = {}
     """By kind, the options that differ with a target or a source."""
+    sources: dict[str, PublicSource] = {}
+    """By kind."""
 
     @model_validator(mode="before")
     @classmethod
@@ -46,7 +59,7 @@ class RecipeFile(Document):
     @model_validator(mode="after")
     def _known_names(self) -> Self:
         served = self.family.kinds
-        for kind in (*self.kinds, *self.transfer):
+        for kind in (*self.kinds, *self.transfer, *self.sources):
             if kind not in served:
                 raise unknown(f"kind for the model {self.model}", kind, served)
         return self
@@ -123,7 +136,14 @@ def _read(path: Path) -> RecipeFile:
         | file.transfer.get(kind, {})
         for kind in kinds
     }
-    return file.model_copy(update={"kinds": kinds, "transfer": transfer})
+    sources = {kind: _inherited(one, file.keys_for(kind, transfer=True)) for kind, one in base.sources.items()}
+    return file.model_copy(update={"kinds": kinds, "transfer": transfer, "sources": sources | file.sources})
+
+
+def _inherited(source: PublicSource, own: Keys) -> PublicSource:
+    """Take over a base recipe's source, under a recipe's own keys. Those may change how long it trains."""
+    options = {key: value for key, value in source.options.items() if key not in own}
+    return PublicSource(task=source.task, minutes=None if own else source.minutes, options=options)
 
 
 class StoredRecipe(Result):
@@ -154,6 +174,8 @@ class Recipe:
     """The rows that its weights have trained on already, if it stands for a trained model."""
     names_encoder: bool = field(default=False, compare=False)
     """Whether the user chose its encoder, so that no other may take its place."""
+    source: PublicSource | None = field(default=None, compare=False)
+    """What it starts from on a task that has no training rows."""
 
     @property
     def key(self) -> str:
@@ -169,6 +191,11 @@ class Recipe:
         """Give the folder of the encoder that it starts from, which a user's class may get as a keyword too."""
         name = self.options.to_json().get("encoder")
         return Path(name) if isinstance(name, str) and name and Path(name).is_dir() else None
+
+    @property
+    def is_fine_tuned(self) -> bool:
+        """Tell whether it trains a head on an encoder, which finds no slot before it has met some."""
+        return isinstance(self.options, EncoderOptions)
 
     @property
     def is_zero_shot(self) -> bool:
@@ -251,6 +278,7 @@ def resolve_recipe(
     overrides: Mapping[str, Any] | None = None,
     *,
     transfer: bool = False,
+    from_schema: bool = False,
 ) -> Recipe:
     given_name = name
     name, file = find_recipe(given_name)
@@ -270,7 +298,10 @@ def resolve_recipe(
         raise InputError(f"The recipe {name} uses no encoder. Leave out `encoder=`, or try `model='fast'`.")
     if overrides and not shape.model_fields:
         raise InputError(f"The recipe {name} has no keys to set. Leave out `options=` and `sweep=`.")
-    written = file.keys_for(kind, transfer=transfer)
+    source = file.sources.get(kind) if from_schema else None
+    written = file.keys_for(kind, transfer=transfer or source is not None)
+    if source is not None:
+        written = _overridden(written, source.options)
     given = dict(overrides or {})
     if encoder is not None:
         given["encoder"] = str(encoder)
@@ -281,4 +312,4 @@ def resolve_recipe(
     changed = (key for key in given if getattr(options, key) != written.get(key) or key in written.get("small", ()))
     changes = tuple(describe_change(options, key) for key in changed)
     is_named = "encoder" in given or names_encoder(given_name, kind)
-    return Recipe(name, family, options, revision, changes, names_encoder=is_named)
+    return Recipe(name, family, options, revision, changes, names_encoder=is_named, source=source)

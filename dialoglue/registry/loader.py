@@ -56,6 +56,12 @@ class TaskLoader:
             kept = [*kept, "conflicts", "spellings"]
         return frozenset([*kept, *_OF_PUBLISHED_ROWS] if self.card.published else kept)
 
+    @property
+    def has_training_rows(self) -> bool:
+        if self.given is not None:
+            return any(rows for split, rows in self.given.items() if split not in ("validation", "test"))
+        return self.card.rule is not None or "train" in self.card.splits
+
     def build(self, split: str) -> dict[str, list[Example]]:
         """Build the split, and any others that the same work yields."""
         rule = self.card.rule

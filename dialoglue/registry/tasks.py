@@ -146,6 +146,11 @@ class Task:
         """Tell whether its splits are a benchmark's. Those stay as they are, and what they repeat is no leak."""
         return self.is_shipped or self.card.published
 
+    @property
+    def has_training_rows(self) -> bool:
+        """Tell whether there is more to learn from than its schema. It reads no file."""
+        return self.loader.has_training_rows
+
     def __repr__(self) -> str:
         return f"<Task {self.name}: {self.kind.name}>"
 

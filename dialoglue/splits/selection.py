@@ -112,6 +112,11 @@ class Selection:
         return self.outside if isinstance(self.outside, SourceModel) else None
 
     @property
+    def is_zero_shot(self) -> bool:
+        """Tell whether the model gets no row of the task or its target, by the setting or since there are none."""
+        return self.setting.shots == 0 or not self.task.has_training_rows
+
+    @property
     def is_in_source(self) -> bool:
         """Tell whether the scored rows are the source's. At zero shots, so are the validation rows."""
         is_borrowed = self.split == "validation" and self.setting.shots == 0

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from dialoglue.types.spans import Span
@@ -95,7 +95,9 @@ class Schema:
         services: Of a schema-guided task, each with its `description` and those of its `intents`.
         assistant_intents: The labels that each of an assistant's intents stands for, where it is not one of them, such
             as rent+pay.
-        tools: Of a task of calls, the functions that its logs declare, by their names and as OpenAI defines them.
+        tools: The functions that its logs or its schema file declare, by their names and as OpenAI defines them.
+        intent_slots: The slots that each intent takes, where that is declared. Any other intent may take all.
+        is_bare: Whether the task has no training rows, so that this is all that a model knows of it.
         is_user_task: Whether the task is a user's and not built in. Its metrics then charge for the false or
             unreadable predictions that a benchmark's published ones ignore.
         has_system: Of a trained model, whether it has learnt from rows with the system's turn.
@@ -120,12 +122,14 @@ class Schema:
     services: Mapping[str, Service] = field(default_factory=dict, kw_only=True)
     assistant_intents: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
     tools: Mapping[str, Record] = field(default_factory=dict, kw_only=True)
+    intent_slots: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
+    is_bare: bool = field(default=False, kw_only=True)
     is_user_task: bool = field(default=False, kw_only=True)
     has_system: bool = field(default=False, kw_only=True)
 
     def to_json(self) -> Record:
         """Write the schema as models and runs store it."""
-        optional = ("synonyms", "lookups", "services", "assistant_intents", "tools", "is_user_task", "has_system")
+        optional = {one.name for one in fields(self) if one.kw_only}
         return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
     def label_for(self, answer: object) -> str | None:
@@ -147,6 +151,11 @@ class Schema:
             lookups={slot: values for slot, values in self.lookups.items() if slot in slots},
             spoken={slot: words for slot, words in self.spoken.items() if slot in slots},
             descriptions={label: words for label, words in self.descriptions.items() if label in labels},
+            intent_slots={
+                label: [slot for slot in own if slot in slots]
+                for label, own in self.intent_slots.items()
+                if label in labels
+            },
         )
 
 
