@@ -39,6 +39,12 @@ class Tree:
         words, inner = word_offsets(text), (one for one in self.brackets if 0 < one.depth <= depth)
         return [Span(label, words[start][0], words[end - 1][1]) for label, start, end, _ in inner if start < end]
 
+    def leaves(self) -> list[Bracket]:
+        """List the brackets below the root that hold words and no other bracket."""
+        depths = [one.depth for one in self.brackets[2:]] + [0]
+        inner = zip(self.brackets[1:], depths, strict=False)
+        return [one for one, next_depth in inner if next_depth <= one.depth and one.start < one.end]
+
     def __str__(self) -> str:
         """Write the bracketed form. A backslash goes before any bracket or backslash in a word."""
         parts: list[str] = []

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
+from dialoglue.models.spelling.vocabulary import Vocabulary
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import warn
 
@@ -84,6 +86,13 @@ class Tokenizer:
         """Tell whether the vocabulary has the word whole, as it has the common words and names of its languages."""
         spellings = self.encode([f" {word}", f" {word.capitalize()}"]).ids
         return any(len(ids) == 1 for ids in spellings)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """List the tokens that open a word, without the mark that some tokenizers give those."""
+        mark = "".join(self.backend.encode(" a", add_special_tokens=False).tokens).removesuffix("a")[-1:]
+        tokens = map(self.backend.id_to_token, range(self.size))
+        return Vocabulary(token[len(mark) :] for token in tokens if token and token.startswith(mark))
 
     def letters_of(self, token: int) -> str:
         """Spell a token that is a word or a piece of one. Any other has no letters."""

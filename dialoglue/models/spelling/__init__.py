@@ -1,0 +1,1 @@
+"""Reading through typing errors, by a noisy-channel model of the training texts."""

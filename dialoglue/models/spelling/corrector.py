@@ -1,0 +1,158 @@
+"""Correcting a text before a model reads it, and putting the prediction back on the text as it was typed."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from dialoglue.models.spelling.counts import EDGE, NAME, WORD, Counts, folded, words_in
+from dialoglue.models.spelling.slips import NearWords, one_slip_from, slip_chance
+from dialoglue.models.spelling.vocabulary import Spellings, Vocabulary, spelling_chance
+from dialoglue.types import Example, Record
+from dialoglue.types.edits import Edit, Rewrite, cased_like
+from dialoglue.types.trees import parse_tree
+
+_SLIP_RATE = 0.03
+"""The share of words that are taken to be mistyped, before a text is seen."""
+_SHORTEST, _LONGEST = 3, 30
+_MOST_LETTERS = 40
+_MOST_REMEMBERED = 100_000
+_SENTENCE_END = re.compile(r"[.!?\n]")
+
+Readings = list[tuple[str, float]]
+"""The words that may have been meant, each with the chance that it is then typed so."""
+
+
+class Corrector:
+    """A word that the training texts lack is read as the likeliest one, given its neighbours and the kind of slip.
+
+    It competes as itself too: as a word of the encoder's vocabulary, as a new word with such letters, or as a name.
+    """
+
+    def __init__(self, counts: Counts, vocabulary: Vocabulary) -> None:
+        self.counts, self._vocabulary = counts, vocabulary
+        self._known = counts.names.union(counts.words)
+        rare = [word for word, count in counts.words.items() if count == 1]
+        self._total = counts.words.total() + 1
+        self._new_share = min((len(rare) + 1) / self._total, 0.5)
+        """Of the words in a new text, those that training lacks, by Good and Turing's estimate."""
+        self._unlisted_share = (sum(word not in vocabulary.ranks for word in rare) + 1) / (len(rare) + 2)
+        """Of those, the ones that the vocabulary lacks too."""
+        self._readings: dict[str, Readings] = {}
+
+    def rewrite(self, row: Example) -> Rewrite | None:
+        """Correct a row's text, if anything in it is a slip."""
+        doubted = {word for word in words_in(row.text) if word not in self._known and self._readings_of(word)}
+        if not doubted or not (doubted := doubted.difference(words_in(row.context.get("system", "")))):
+            return None
+        found = list(WORD.finditer(row.text))
+        words = [EDGE, *(folded(match[0]) for match in found), EDGE]
+        has_both_cases = any(match[0].islower() for match in found) or len(found) > 1 > row.text.isupper()
+        edits = []
+        for place, match in enumerate(found, 1):
+            if (typed := words[place]) not in doubted:
+                continue
+            opens = place == 1 or _SENTENCE_END.search(row.text, found[place - 2].end(), match.start())
+            if has_both_cases and not (match[0][1:] if opens else match[0]).islower():
+                continue  # A name or an abbreviation.
+            words[place] = self._likeliest(*words[place - 1 : place + 2])
+            if words[place] != typed:
+                edits.append(Edit(*match.span(), cased_like(words[place], match[0])))
+        return Rewrite(row.text, edits) if edits and self._is_familiar(words[1:-1]) else None
+
+    def _is_familiar(self, words: Sequence[str]) -> bool:
+        """Tell whether a text is like the training texts at all, and not in another language or on another topic."""
+        return 2 * sum(word in self._known or self._vocabulary.is_common(word) for word in words) > len(words)
+
+    def _likeliest(self, before: str, typed: str, after: str) -> str:
+        before, after = (NAME if self._is_name(word) else word for word in (before, after))
+
+        def fit(word: str) -> float:
+            return self._chance_after(before, word) * self._chance_after(word, after)
+
+        best, most = typed, fit(typed)
+        if NAME in self.counts.words:
+            most += fit(NAME) * (self._vocabulary.chance(typed) + self._spelling_chance(typed))
+        for word, chance in self._readings_of(typed):
+            if (own := _SLIP_RATE * chance * fit(word)) > most:
+                best, most = word, own
+        return best
+
+    def _is_name(self, word: str) -> bool:
+        return word in self.counts.names and word not in self.counts.words
+
+    def _readings_of(self, typed: str) -> Readings:
+        """List what a word may be a slip of. A name is not among them, since a new one may be just one letter off."""
+        if (readings := self._readings.get(typed)) is not None:
+            return readings
+        if not _SHORTEST <= len(typed) <= _LONGEST:
+            return []
+        near, listed = self._near_words.of(typed), self._vocabulary.ranks
+        if listed and typed not in listed and "'" not in typed:
+            near |= listed.keys() & one_slip_from(typed, self._letters)
+        chances = ((word, slip_chance(typed, word)) for word in sorted(near) if not self._is_name(word))
+        if len(self._readings) > _MOST_REMEMBERED:
+            self._readings = {}
+        self._readings[typed] = readings = [(word, chance) for word, chance in chances if chance]
+        return readings
+
+    def _chance_after(self, before: str, word: str) -> float:
+        """Estimate a word's chance after another, with Witten and Bell's smoothing."""
+        uses, followers = self._contexts
+        if before not in uses:
+            return self._chance(word)
+        seen = self.counts.pairs[f"{before} {word}"]
+        return (seen + 2 * followers[before] * self._chance(word)) / (uses[before] + 2 * followers[before])
+
+    def _chance(self, word: str) -> float:
+        if word == EDGE:
+            return 0.1
+        if count := self.counts.words[word]:
+            return (1 - self._new_share) * count / self._total
+        stem, apostrophe, _ = word.partition("'")
+        if apostrophe:
+            return 0.05 * self._chance(stem)
+        listed = (1 - self._unlisted_share) * self._vocabulary.chance(word)
+        return self._new_share * (listed or self._unlisted_share * self._spelling_chance(word))
+
+    def _spelling_chance(self, word: str) -> float:
+        return spelling_chance(word[:_LONGEST], [self._spellings, self._vocabulary.spellings])
+
+    @cached_property
+    def _contexts(self) -> tuple[Counter[str], Counter[str]]:
+        """Count how often each word stands before another, and before how many different ones."""
+        uses, followers = Counter[str](), Counter[str]()
+        for pair, count in self.counts.pairs.items():
+            before = pair.partition(" ")[0]
+            uses[before] += count
+            followers[before] += 1
+        return uses, followers
+
+    @cached_property
+    def _near_words(self) -> NearWords:
+        return NearWords(word for word in self.counts.words if _SHORTEST <= len(word) <= _LONGEST)
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self._known - {NAME})
+
+    @cached_property
+    def _letters(self) -> str:
+        uses = Counter("".join(sorted(self._known)) + "abcdefghijklmnopqrstuvwxyz")
+        return "".join(letter for letter, _ in uses.most_common(_MOST_LETTERS) if letter.isalpha())
+
+
+def as_typed(prediction: Record, rewrite: Rewrite) -> Record:
+    """Give a prediction for the corrected text the offsets and the words of the typed one."""
+    moved = dict(prediction)
+    if "spans" in prediction:
+        places = (rewrite.back(span["start"], span["end"]) for span in prediction["spans"])
+        moved["spans"] = [
+            span | {"start": start, "end": end, "text": rewrite.old[start:end]}
+            for span, (start, end) in zip(prediction["spans"], places, strict=True)
+            if start < end
+        ]
+    if "parse" in prediction:
+        moved["parse"] = str(replace(parse_tree(prediction["parse"]), words=tuple(rewrite.old.split())))
+    return moved
