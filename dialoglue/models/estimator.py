@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dialoglue.kinds.intent import ranked_answer
 from dialoglue.kinds.multilabel import label_set_prediction
-from dialoglue.models.in_scope import HeldOut
+from dialoglue.models.in_scope import HeldOut, Vectors
 from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
@@ -51,6 +51,8 @@ class Estimator(ABC):
 
     schema: Schema
     is_packaged: ClassVar[bool] = False
+    learns_system: ClassVar[bool] = False
+    """Whether it can use the system's turn only if it has trained on some. If it has not, it is then given none."""
 
     def __init__(self, options: Any, scratch: Path | None = None) -> None:
         self.options, self.scratch = options, scratch
@@ -92,6 +94,10 @@ class Estimator(ABC):
 
     def encode(self, examples: Sequence[Example]) -> Embeddings | None:
         """Give a vector of each example's text, if the model has such vectors."""
+        return None
+
+    def text_vectors(self, examples: Sequence[Example]) -> Vectors | None:
+        """Give the vectors that `in_scope` compares. With them, its intents can depend on the system's turn."""
         return None
 
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:

@@ -30,9 +30,9 @@ class KernelRidge:
         references, labels = scope.references
         self.coefficients = coefficients
         self.labels, starts = _distinct(labels)
-        self._centres = _centres(references)
+        self._centres = centres_of(references)
         # In single precision, the last digits of a text's scores would depend on the other texts in its batch.
-        self._points = _points(references, self._centres).astype(np.float64)
+        self._points = points_of(references, self._centres).astype(np.float64)
         self._weights = coefficients.astype(np.float64)
         self._means = unit_rows(np.add.reduceat(self._points, starts)).astype(np.float64)
 
@@ -41,8 +41,8 @@ class KernelRidge:
         from scipy.linalg import cho_factor, cho_solve  # A packaged model starts without it.
 
         references, labels = scope.references
-        points = _points(references, _centres(references))
-        matrix = _kernel(points, points)
+        points = points_of(references, centres_of(references))
+        matrix = likeness(points, points)
         matrix[np.diag_indices_from(matrix)] += ridge
         wanted = np.array(labels)[:, None] == np.array(_distinct(labels)[0])
         try:
@@ -54,8 +54,8 @@ class KernelRidge:
         return cls(scope, np.ascontiguousarray(cho_solve(factor, wanted.astype(np.float32), check_finite=False)))
 
     def logits(self, vectors: Vectors) -> NDArray[np.float64]:
-        points = _points(vectors, self._centres).astype(np.float64)
-        return _SCALE * (_kernel(points, self._points) @ self._weights + _MEAN_WEIGHT * points @ self._means.T)
+        points = points_of(vectors, self._centres).astype(np.float64)
+        return _SCALE * (likeness(points, self._points) @ self._weights + _MEAN_WEIGHT * points @ self._means.T)
 
 
 def check_has_room(scope: Scope, more: int) -> None:
@@ -72,18 +72,18 @@ def _distinct(labels: list[str]) -> tuple[list[str], NDArray[np.intp]]:
     return names.tolist(), starts
 
 
-def _centres(references: Vectors) -> Vectors:
+def centres_of(references: Vectors) -> Vectors:
     """Find what all examples have in common, which in some encoders is most of a vector."""
     return Vectors(*(unit_rows(part).mean(0) for part in references))
 
 
-def _points(vectors: Vectors, centres: Vectors) -> NDArray[np.float32]:
+def points_of(vectors: Vectors, centres: Vectors) -> NDArray[np.float32]:
     """Join the vectors of both layers, so that a product is the weighted mean of their cosines."""
     final, middle = (unit_rows(unit_rows(part) - centre) for part, centre in zip(vectors, centres, strict=True))
     return np.hstack([final * (1 - _MIDDLE_SHARE) ** 0.5, middle * _MIDDLE_SHARE**0.5])
 
 
-def _kernel(points: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+def likeness(points: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
     matrix = points @ others.T
     matrix -= 1
     matrix *= _SHARPNESS

@@ -31,6 +31,7 @@ class LinearModel(Estimator):
     _kernel: KernelRidge | None = None
     """In place of the weights."""
     _folds = Folds()
+    learns_system = True
 
     @abstractmethod
     def _vectors(self, examples: Sequence[Example]) -> Vectors:
@@ -114,6 +115,9 @@ class LinearModel(Estimator):
         if self.schema.kind == "slots":
             return [{"spans": [], **one, LABEL_CONFIDENCE: one["confidence"]} for one in ranked]
         return ranked
+
+    def text_vectors(self, examples: Sequence[Example]) -> Vectors:
+        return self._vectors(examples)
 
     def encode(self, examples: Sequence[Example]) -> Embeddings:
         features = self._vectors(examples).final

@@ -17,6 +17,7 @@ from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import SEEN_KEY, trained_or_read
 from dialoglue.models.card import without_paths
 from dialoglue.models.confidence import Calibration, abstaining, apply_threshold, calibrate, for_blank_text
+from dialoglue.models.context import ContextModel, as_learnt, for_training
 from dialoglue.models.estimator import ENCODER_FOLDER, Embeddings, Estimator
 from dialoglue.models.hub import find_model, push
 from dialoglue.models.in_scope import unit_rows
@@ -51,6 +52,8 @@ class TrainedModel:
         self.threshold = threshold
         """The `in_scope` below which a text is out of scope, or in a model without that, the confidence."""
         self.calibration: Calibration | None = None
+        self.context: ContextModel | None = None
+        """What revises the intents that depend on the system's turn."""
         self.seen = Seen()
         """The rows that it has trained or validated on, and those of its source or encoder."""
         self.history: History | None = None
@@ -71,8 +74,7 @@ class TrainedModel:
         history = extended(history, stage.trained_on)
         stage = stage.without_domains()
         estimator.options, estimator.scratch = recipe.options, scratch
-        estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
-        estimator.fit(stage)
+        estimator.fit(_prepared(estimator, stage, start and start.schema))
         model = cls(recipe, estimator)
         model.history = history
         model.seen = seen_by_encoder(recipe.encoder_folder) if start is None else start.seen
@@ -84,9 +86,8 @@ class TrainedModel:
     def fitted_together(cls, members: Sequence[tuple[Recipe, Stage]], seed: int, scratch: Path | None) -> list[Self]:
         """Train a multitask group jointly, and give a model for each task."""
         parts = [(recipe.family.create(recipe.options), stage.without_domains()) for recipe, stage in members]
-        for estimator, stage in parts:
-            estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
-        type(parts[0][0]).fit_together(parts, seed, scratch)
+        prepared = [(estimator, _prepared(estimator, stage)) for estimator, stage in parts]
+        type(parts[0][0]).fit_together(prepared, seed, scratch)
         models = []
         for (recipe, _), (estimator, stage) in zip(members, parts, strict=True):
             model = cls(recipe.with_options(estimator.options), estimator)
@@ -197,9 +198,11 @@ class TrainedModel:
         """
         if not (rows := self._examples(texts)):
             raise InputError("There are no texts to encode.")
+        rows = as_learnt(self.estimator, rows)
         if (vectors := self.estimator.encode(rows)) is None:
             raise InputError(f"This {self.recipe.name} model has no vectors of texts. A `fast` model of intents has.")
-        return unit_rows(vectors)
+        vectors = unit_rows(vectors)
+        return self.context.with_turns(self.estimator, rows, vectors) if self.context else vectors
 
     def add_examples(self, examples: Input | Data, labels: Iterable[Any] | None = None) -> None:
         """Teach an intent model new intents, or more of its own, without training.
@@ -214,8 +217,9 @@ class TrainedModel:
         kind = self._intent_kind("take new examples")
         if not (rows := self._examples(examples if labels is None else Labelled(examples, labels), labelled=True)):
             return
-        if not self.estimator.add_examples(rows):
+        if not self.estimator.add_examples(as_learnt(self.estimator, rows)):
             raise self._needs_training("take new examples")
+        self.context = self.context and self.context.extended(self.estimator, rows)
         known = {*self.schema.labels, *kind.schema(rows).labels}
         self._changed(replace(self.schema, labels=tuple(sorted(known))), rows=len(rows), added=True)
         self.seen |= Seen(trained=SeenTexts.of(kind, rows))
@@ -236,6 +240,7 @@ class TrainedModel:
             raise InputError(f"{label} is this model's last intent.")
         if not self.estimator.remove_label(label):
             raise self._needs_training("lose an intent")
+        self.context = self.context and self.context.without(label)
         self._changed(self.schema.narrowed(set(self.schema.labels) - {label}, ()), rows=0, removed=label)
         if self.schema.out_of_scope is None:
             self.threshold = None
@@ -296,6 +301,7 @@ class TrainedModel:
         with saving(Path(folder)) as draft:
             with filling(draft):
                 state = self.estimator.save(draft) or {}
+                state = state | self.context.save(draft) if self.context else state
             self.seen.write(draft)
             write_history(draft, self.history)
             mark_fine_tuned(draft / ENCODER_FOLDER, self.seen)
@@ -322,11 +328,18 @@ class TrainedModel:
         return push(shared.save, name, private=private, scores=scores, token=token)
 
     def _calibrate(self, stage: Stage) -> None:
-        """Learn the calibration and the threshold, while `seen` has only what came before this stage."""
+        """Learn the use of context, the calibration and the threshold, while `seen` has only what came before."""
+        if self.schema.has_system:
+            self.context = ContextModel.fitted(self.estimator, stage.train)
         found = calibrate(self.recipe, self.estimator, stage, self._predict, self.seen.trained)
         self.calibration, self.threshold = found
 
     def _predict(self, rows: Sequence[Example], top: int) -> list[Record]:
+        if self.context:
+            return self.context.predict(self.estimator, rows, top, self._estimated)
+        return self._estimated(as_learnt(self.estimator, rows), top)
+
+    def _estimated(self, rows: Sequence[Example], top: int) -> list[Record]:
         predictions = list(self.estimator.predict(rows, top)) if rows else []
         if len(predictions) != len(rows) or not all(isinstance(prediction, Mapping) for prediction in predictions):
             field = KINDS[self.schema.kind].target_field
@@ -341,6 +354,13 @@ class TrainedModel:
     ) -> list[Example]:
         kind = KINDS[self.schema.kind]
         return as_examples(input_records(inputs, kind, text_column, labelled=labelled), kind, labelled=labelled)
+
+
+def _prepared(estimator: Estimator, stage: Stage, earlier: Schema | None = None) -> Stage:
+    """Give the estimator its schema, and return the stage as it is to see it. `earlier` is that of its source."""
+    stage = for_training(estimator, stage, earlier)
+    estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
+    return stage
 
 
 def _seen_in(stage: Stage, recipe: Recipe) -> Seen:
@@ -376,10 +396,11 @@ def load(folder: StrPath, *, head: type | str | None = None) -> TrainedModel:
         if not saved.packaged:
             recipe = with_named_head(recipe, head)
         opener = _open_packaged if saved.packaged else recipe.family.load
+        context = ContextModel.load(path, saved.state)
         estimator = opener(recipe.options, saved.schema, path, saved.state)
     model = TrainedModel(recipe, estimator, saved.threshold)
     model.calibration, model.seen = saved.calibration, seen_by_model(path)
-    model.history = read_history(path)
+    model.history, model.context = read_history(path), context
     return model
 
 

@@ -23,7 +23,7 @@ from dialoglue.models.encoder.training.multitask import joint_training
 from dialoglue.models.encoder.training.plan import TASK, Phase, Plan, WeightedPlan, derive_seed
 from dialoglue.models.encoder.training.self_training import SelfTraining
 from dialoglue.models.estimator import ENCODER_FOLDER, Embeddings, Estimator, Previous
-from dialoglue.models.in_scope import Folds, HeldOut, Scope, reference_rows
+from dialoglue.models.in_scope import Folds, HeldOut, Scope, Vectors, reference_rows
 from dialoglue.splits import Stage
 from dialoglue.splits.sampling import about_so_many
 from dialoglue.support import processes
@@ -36,6 +36,7 @@ HEAD_FILE = "head.safetensors"
 class EncoderModel(Estimator):
     network: Network[Any]
     _folds = Folds()
+    learns_system = True
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -177,6 +178,9 @@ class EncoderModel(Estimator):
 
     def remove_label(self, label: str) -> bool:
         return self.network.remove_label(label)
+
+    def text_vectors(self, examples: Sequence[Example]) -> Vectors | None:
+        return self.network.scope_vectors(examples) if self.network.scope else None
 
     def encode(self, examples: Sequence[Example]) -> Embeddings:
         warn_of_unread(self.tokenizer, examples)

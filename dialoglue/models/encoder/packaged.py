@@ -96,6 +96,7 @@ def open_package(options: Any, schema: Schema, folder: Path, state: Record) -> E
 
 class _Packaged(Estimator):
     is_packaged = True
+    learns_system = True
 
     def __init__(self, options: Any, schema: Schema, graphs: Graphs) -> None:
         super().__init__(options)
@@ -183,11 +184,14 @@ class PackagedModel(_Packaged):
     def remove_label(self, label: str) -> bool:
         return self.predictor.remove_label(label)
 
+    def text_vectors(self, examples: Sequence[Example]) -> Vectors | None:
+        return self.predictor.vectors(self.engine, self.predictor.items(examples)) if self.predictor.scope else None
+
     def encode(self, examples: Sequence[Example]) -> Embeddings | None:
-        if self.predictor.scope is None:
+        if (vectors := self.text_vectors(examples)) is None:
             return None
         warn_of_unread(self.tokenizer, examples)
-        return self.predictor.vectors(self.engine, self.predictor.items(examples)).final
+        return vectors.final
 
 
 def _checksum(*graphs: bytes) -> list[int]:

@@ -1,0 +1,289 @@
+"""Intents that depend on the system's turn, for any model that has vectors of texts.
+
+The model reads the text alone, so no turn can drown a reply or make an off-topic one look familiar. Beside it, kernel
+ridge regression compares a row with the training rows by the product of how alike their texts and their turns are:
+"yes" counts most for the label that it had after the likest question. That has the say only near the training rows
+which the turn helps to get right.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+from dialoglue.kinds import KINDS
+from dialoglue.kinds.intent import ranked_answer
+from dialoglue.kinds.multilabel import label_set_prediction
+from dialoglue.metrics.confidence import with_label_confidence
+from dialoglue.models.estimator import Embeddings, Estimator
+from dialoglue.models.in_scope import MOST_REFERENCES, Vectors, reference_rows, unit_rows
+from dialoglue.models.kernel import centres_of, likeness, points_of
+from dialoglue.splits import Stage
+from dialoglue.support.notices import warn
+from dialoglue.types import Example, Record, Schema, text_key
+
+CONTEXT_FILE = "context.safetensors"
+_KEY = "context_labels"
+"""In a model's saved state."""
+_RIDGE = 0.05
+_TEXT_ALONE = 0.2
+"""What a like text counts after an unlike turn, where it counts 1 more after the same one."""
+_SCALE = 12.0
+"""From scores to logits."""
+_NEAR = 10.0
+"""A training row's weight among a text's neighbours is exp(this x their cosine)."""
+_GAINS = 0.05, 0.2
+"""The fall in the neighbours' squared error at which the turn begins to count, and that at which it counts in full."""
+_LAST_CHARACTERS = 400
+_SENTENCE = re.compile(r"\S.*?(?:[.!?\u061f]+(?=\s|$)|[\u3002\uff01\uff1f]+|$)", re.MULTILINE)
+_QUESTION_MARKS = ("?", "\u061f", "\uff1f")
+_SKETCH_WIDTH = 768
+_LEAST_RANKED = 20
+_ROWS_AT_ONCE = 1_000
+Arrays = dict[str, NDArray[Any]]
+
+
+def for_training(estimator: Estimator, stage: Stage, earlier: Schema | None) -> Stage:
+    """Note in the stage's schema that it has the system's turns, or else take off any that can teach nothing.
+
+    One that is the same in every row, such as a chat's instructions, is no turn. The heads that mark text keep what
+    they have learnt from a source, whose schema is `earlier`.
+    """
+    kind = KINDS[stage.schema.kind]
+    if not (kind.takes_system and estimator.learns_system):
+        return stage
+    is_inherited = earlier is not None and earlier.has_system and kind.name != "intent"
+    if is_inherited or len({row.system for row in stage.train}) > 1:
+        return replace(stage, schema=replace(stage.schema, has_system=True))
+    parts = stage.train, stage.validation, stage.unlabelled
+    train, validation, unlabelled = ([row.without_system() for row in rows] for rows in parts)
+    schema = replace(stage.schema, has_system=False)
+    return replace(stage, train=train, validation=validation, unlabelled=unlabelled, schema=schema)
+
+
+def as_learnt(estimator: Estimator, rows: Sequence[Example]) -> Sequence[Example]:
+    """Take the system's turns off the rows, with a warning, if the estimator has not learnt to use them."""
+    schema = estimator.schema
+    is_unable = estimator.learns_system and KINDS[schema.kind].takes_system and not schema.has_system
+    if not (is_unable and any(row.system for row in rows)):
+        return rows
+    warn(
+        "This model does not read `system`, since its training rows had none, or all the same. "
+        "If that is the system's turn before a text, train on rows that have theirs."
+    )
+    return [row.without_system() for row in rows]
+
+
+class ContextModel:
+    """Its arrays have a row for each example, but for the centres, which all vectors are taken from.
+
+    It is never changed, since copies of a model share it.
+    """
+
+    def __init__(self, labels: Sequence[str], arrays: Arrays) -> None:
+        self._labels, self._arrays = list(labels), arrays
+        # In single precision, the last digits of a text's scores would depend on the other texts in its batch.
+        self._texts, self._turns = (arrays[name].astype(np.float64) for name in ("texts", "turns"))
+
+    @classmethod
+    def fitted(cls, estimator: Estimator, train: Sequence[Example]) -> Self | None:
+        """Fit it to a trained estimator's rows, if they have intents and the estimator has vectors."""
+        kind = KINDS[estimator.schema.kind]
+        if not (intents := kind.intents) or not estimator.schema.labels:
+            return None
+        taught = (row for row in train if intents.are_taught(row.target))
+        rows = list({(text_key(row.text), row.system, *intents.of(row.target)): row for row in taught}.values())
+        without_labels = [row for row in rows if not intents.of(row.target)][: MOST_REFERENCES // 10]
+        rows = [*(rows[place] for place in reference_rows(rows, estimator.schema)[0]), *without_labels]
+        turns = list(dict.fromkeys(row.system for row in rows if row.system))
+        if not turns or estimator.text_vectors([Example("", turns[0])]) is None:
+            return None
+        centres = {
+            "text_centre": _centre(_vectors(estimator, [row.text for row in rows])),
+            "turn_centre": _centre(_turn_vectors(estimator, turns)),
+        }
+        nothing = {name: np.zeros((0, len(centres["text_centre"])), np.float16) for name in ("texts", "turns")}
+        return cls([], centres | nothing | {"wanted": np.zeros((0, 0), bool)}).extended(estimator, rows)
+
+    def extended(self, estimator: Estimator, rows: Sequence[Example]) -> Self:
+        """Fit it again with more examples."""
+        intents, old = KINDS[estimator.schema.kind].intents, self._arrays
+        assert intents
+        given = [intents.of(row.target) for row in rows]
+        labels = list(dict.fromkeys([*self._labels, *(label for own in given for label in own)]))
+        earlier = np.pad(old["wanted"], ((0, 0), (0, len(labels) - len(self._labels))))
+        examples = {
+            "texts": np.vstack([old["texts"], self._text_points(estimator, rows)], dtype=np.float16),
+            "turns": np.vstack([old["turns"], self._turn_points(estimator, rows)], dtype=np.float16),
+            "wanted": np.vstack([earlier, [[label in own for label in labels] for own in given]]),
+        }
+        return type(self)(labels, old | examples | _solved(**examples))
+
+    def without(self, label: str) -> Self:
+        """Fit it again without a label's examples."""
+        if label not in self._labels:
+            return self
+        column, old = self._labels.index(label), self._arrays
+        examples = {name: old[name][~old["wanted"][:, column]] for name in ("texts", "turns", "wanted")}
+        examples["wanted"] = np.delete(examples["wanted"], column, axis=1)
+        return type(self)([other for other in self._labels if other != label], old | examples | _solved(**examples))
+
+    def predict(
+        self,
+        estimator: Estimator,
+        rows: Sequence[Example],
+        top: int,
+        by_estimator: Callable[[Sequence[Example], int], list[Record]],
+    ) -> list[Record]:
+        """Predict the rows as the estimator does, and revise the intents of those that depend on their turns."""
+        revised: dict[int, Record] = {}
+        places = [place for place, row in enumerate(rows) if row.system]
+        for start in range(0, len(places), _ROWS_AT_ONCE):
+            batch = np.array(places[start : start + _ROWS_AT_ONCE])
+            texts = self._text_points(estimator, [rows[place] for place in batch])
+            shares = self._shares(texts)
+            batch, texts, shares = (part[shares > 0] for part in (batch, texts, shares))
+            if not (replies := [rows[place] for place in batch]):
+                continue
+            kernel = _kernel(texts, self._turn_points(estimator, replies), self._texts, self._turns)
+            scores = kernel @ self._arrays["coefficients"].astype(np.float64)
+            for place, one, own, share in zip(
+                batch.tolist(), by_estimator(replies, max(top, _LEAST_RANKED)), scores, shares.tolist(), strict=True
+            ):
+                revised[place] = self._revised(estimator, one, own, share, top)
+        others = iter(by_estimator([row for place, row in enumerate(rows) if place not in revised], top))
+        return [revised[place] if place in revised else next(others) for place in range(len(rows))]
+
+    def with_turns(self, estimator: Estimator, rows: Sequence[Example], vectors: Embeddings) -> Embeddings:
+        """Add to each text's unit vector that of its turn, as far as its intent depends on that."""
+        if not (places := [place for place, row in enumerate(rows) if row.system]):
+            return vectors
+        replies = [rows[place] for place in places]
+        turns = unit_rows(estimator.encode([Example("", _question(row.system)) for row in replies]))
+        vectors[places] += self._shares(self._text_points(estimator, replies))[:, None] * turns
+        return unit_rows(vectors)
+
+    def _shares(self, texts: NDArray[Any]) -> NDArray[np.float64]:
+        """Give the share of each text's prediction that goes by the turn."""
+        weights = np.exp(_NEAR * (texts @ self._texts.T - 1))
+        return np.interp(weights @ self._arrays["gains"] / weights.sum(1), _GAINS, (0, 1))
+
+    def _revised(
+        self, estimator: Estimator, prediction: Record, scores: NDArray[Any], share: float, top: int
+    ) -> Record:
+        is_set = estimator.schema.kind == "multilabel"
+        odds = np.exp(_SCALE * (scores - (0.5 if is_set else scores.max())))
+        own = odds / (1 + odds if is_set else odds.sum())
+        chances = defaultdict(float, zip(self._labels, (share * own).tolist(), strict=True))
+        for entry in prediction["ranking"]:
+            chances[entry["label"]] += (1 - share) * entry["score"]
+        ranking = sorted(((label, round(chance, 6)) for label, chance in chances.items()), key=lambda pair: -pair[1])
+        if is_set:
+            count = sum(chance >= estimator.options.label_threshold for _, chance in ranking)
+            return prediction | label_set_prediction(ranking, count, top)
+        answer = ranked_answer(ranking[:top])
+        return with_label_confidence(prediction, answer.pop("confidence")) | answer
+
+    def _text_points(self, estimator: Estimator, rows: Sequence[Example]) -> NDArray[np.float64]:
+        return _points(_vectors(estimator, [row.text for row in rows]), self._arrays["text_centre"])
+
+    def _turn_points(self, estimator: Estimator, rows: Sequence[Example]) -> NDArray[np.float64]:
+        """Give a point for each row's turn, which is all zeros where it has none."""
+        points = np.zeros((len(rows), self._turns.shape[1]))
+        if places := [place for place, row in enumerate(rows) if row.system]:
+            vectors = _turn_vectors(estimator, [rows[place].system for place in places])
+            points[places] = _points(vectors, self._arrays["turn_centre"])
+        return points
+
+    def save(self, folder: Path) -> Record:
+        """Write the arrays, and return its part of the model's state."""
+        save_file({name: np.ascontiguousarray(array) for name, array in self._arrays.items()}, folder / CONTEXT_FILE)
+        return {_KEY: self._labels}
+
+    @classmethod
+    def load(cls, folder: Path, state: Record) -> Self | None:
+        """Take its part out of the state, if it has one, and read the arrays."""
+        labels = state.pop(_KEY, None)
+        return None if labels is None else cls(labels, load_file(folder / CONTEXT_FILE))
+
+
+def _solved(texts: NDArray[Any], turns: NDArray[Any], wanted: NDArray[Any]) -> Arrays:
+    """Fit the regression, and find for each example how much its turn lowers its error when it is left out."""
+    texts, turns = texts.astype(np.float32), turns.astype(np.float32)
+    _, error_alone = _ridge(likeness(texts, texts), wanted)
+    coefficients, error = _ridge(_kernel(texts, turns, texts, turns), wanted)
+    gains = np.clip(error_alone, 0, 1) - np.clip(error, 0, 1)
+    # Where each label has one row, none is right when left out. But one text under several labels needs its turn.
+    _, same_text = np.unique(texts, axis=0, return_inverse=True)
+    labellings = np.unique(np.column_stack([same_text, wanted]), axis=0)[:, 0]
+    gains[np.bincount(labellings)[same_text] > 1] = 1
+    return {"coefficients": coefficients, "gains": gains}
+
+
+def _ridge(kernel: NDArray[Any], wanted: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Give the coefficients, and each example's squared error by all the others."""
+    from scipy.linalg import inv  # A packaged model starts without it.
+
+    kernel[np.diag_indices_from(kernel)] += _RIDGE
+    inverse = inv(kernel, overwrite_a=True, check_finite=False)
+    coefficients = inverse @ wanted.astype(np.float32)
+    return coefficients, np.square(coefficients / inverse.diagonal()[:, None]).sum(1)
+
+
+def _kernel(texts: NDArray[Any], turns: NDArray[Any], other_texts: NDArray[Any], other_turns: NDArray[Any]) -> Any:
+    """Compare rows with others. One without a turn is compared by its text, in full only with others like it."""
+    by_turn, is_alone, is_other_alone = likeness(turns, other_turns), ~turns.any(1), ~other_turns.any(1)
+    by_turn[is_alone], by_turn[:, is_other_alone] = 0, 0
+    by_turn[np.ix_(is_alone, is_other_alone)] = 1
+    by_turn += _TEXT_ALONE
+    by_turn *= likeness(texts, other_texts)
+    return by_turn
+
+
+def _question(turn: str) -> str:
+    """Find what a reply answers: a turn's last question, or else its last sentence."""
+    sentences = _SENTENCE.findall(turn[-_LAST_CHARACTERS:]) or [turn[:_LAST_CHARACTERS]]
+    return next((one for one in reversed(sentences) if one.endswith(_QUESTION_MARKS)), sentences[-1])
+
+
+def _turn_vectors(estimator: Estimator, turns: Sequence[str]) -> Vectors:
+    """Add the vectors of each turn and of its question, which a long turn would otherwise drown."""
+    vectors = _vectors(estimator, [*(turn[-_LAST_CHARACTERS:] for turn in turns), *map(_question, turns)])
+    return Vectors(*(sum(np.split(unit_rows(part), 2)) for part in vectors))
+
+
+def _vectors(estimator: Estimator, texts: Sequence[str]) -> Vectors:
+    """Give dense vectors, and compute each distinct text's once."""
+    numbers: Mapping[str, int] = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    vectors = estimator.text_vectors([Example("", text) for text in numbers])
+    assert vectors
+    if not isinstance(vectors.final, np.ndarray):
+        vectors = Vectors(*np.hsplit(_sketch(vectors.final), 2))
+    return vectors.at(np.array([numbers[text] for text in texts]))
+
+
+def _sketch(matrix: Any) -> NDArray[np.float32]:
+    """Add each column of a sparse matrix to a random one of a few, twice over. That nearly keeps the cosines."""
+    from scipy.sparse import csr_array
+
+    random, columns = np.random.RandomState(0), matrix.shape[1]  # Its numbers are the same in every NumPy.
+    places = random.randint(_SKETCH_WIDTH, size=(columns, 2)) + np.array([0, _SKETCH_WIDTH])
+    signs = random.choice(np.array([-1, 1], np.float32), 2 * columns)
+    projection = csr_array((signs, places.ravel(), 2 * np.arange(columns + 1)), (columns, 2 * _SKETCH_WIDTH))
+    return (matrix @ projection).toarray()
+
+
+def _centre(vectors: Vectors) -> NDArray[np.float32]:
+    """Find what the vectors have in common. Of a few, less is known to be common."""
+    count = len(vectors.final)
+    return np.hstack(centres_of(vectors)) * (count / (count + 1))
+
+
+def _points(vectors: Vectors, centre: NDArray[Any]) -> NDArray[np.float64]:
+    return points_of(vectors, Vectors(*np.split(centre, [vectors.final.shape[1]]))).astype(np.float64)
