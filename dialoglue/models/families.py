@@ -72,6 +72,7 @@ TFIDF = ModelFamily(
     estimator="dialoglue.models.tfidf:Tfidf",
     options={"intent": LinearOptions, "slots": LinearOptions, "multilabel": OneVsRestOptions},
     intents_only=True,
+    zero_shot=True,
     gives_confidence=True,
 )
 PROBE = ModelFamily(
@@ -80,6 +81,7 @@ PROBE = ModelFamily(
     estimator="dialoglue.models.probe:Probe",
     options={"intent": ProbeOptions, "slots": ProbeOptions, "multilabel": OneVsRestProbeOptions},
     intents_only=True,
+    zero_shot=True,
     reads_unlabelled=lambda options: options.pre,
     gives_confidence=True,
 )

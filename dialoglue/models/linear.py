@@ -14,6 +14,7 @@ from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.models.estimator import Embeddings, Estimator, choose_labels, rank_labels
 from dialoglue.models.in_scope import SPARSE_PARTS, Folds, HeldOut, Scope, Vectors, reference_rows
 from dialoglue.models.kernel import COEFFICIENTS, KernelRidge, check_has_room
+from dialoglue.models.wordings import wording_rows
 from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record
@@ -40,7 +41,7 @@ class LinearModel(Estimator):
     def fit(self, stage: Stage) -> None:
         kind = KINDS[self.schema.kind]
         train = [row for row in stage.train if kind.intents and kind.intents.are_taught(row.target)]
-        self._labels = list(kind.schema(train).labels)
+        self._labels = list(kind.schema([*train, *self._wordings(stage)]).labels)
         if not self._labels:
             raise InputError(
                 "No training row has an intent, and this recipe predicts nothing else. Try `model='fast'`."
@@ -49,9 +50,14 @@ class LinearModel(Estimator):
             raise InputError(f"Every training row has the label {self._labels[0]!r}. This recipe needs two or more.")
         self._fit_rows(train, stage)
 
+    def _wordings(self, stage: Stage) -> list[Example]:
+        """Make rows of the described intents, and where the stage has no rows, of the others' names too."""
+        return wording_rows(self.schema, () if stage.train else self.schema.labels)
+
     def _fit_rows(self, train: Sequence[Example], stage: Stage) -> None:
         from dialoglue.models.regression import fit_each_label, fit_each_label_sparsely
 
+        train = [*train, *self._wordings(stage)]
         features = self._vectors(train).final
         if self.options.is_one_vs_rest:
             fit = fit_each_label_sparsely if self._is_too_large(features) else fit_each_label

@@ -8,7 +8,6 @@ import torch
 
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.coverage import warn_of_unread
-from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.encoder.hardware import choose_device, describe_hardware
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.encoder.training.language import pretrain_encoder, texts_of
@@ -16,6 +15,7 @@ from dialoglue.models.estimator import ENCODER_FOLDER
 from dialoglue.models.in_scope import Folds, Scope, Vectors, reference_rows, unit_rows
 from dialoglue.models.linear import LinearModel
 from dialoglue.models.sharing import shared
+from dialoglue.models.wordings import wording_rows
 from dialoglue.splits import Stage
 from dialoglue.types import Example, Record
 
@@ -81,10 +81,9 @@ class Probe(LinearModel):
         if options.is_one_vs_rest or options.head == "linear":
             super()._fit_rows(train, stage)
             return
-        names = [label for label in self._labels if label != self.schema.out_of_scope]
-        rows, labels = reference_rows(train, self.schema)
-        examples = [*(train[row] for row in rows), *(Example(name, in_words(name)) for name in names)]
-        self._fit_kernel(Scope(self.encoder.vectors(examples), [*labels, *names], self.schema.out_of_scope))
+        (rows, labels), wordings = reference_rows(train, self.schema), wording_rows(self.schema, self._labels)
+        vectors = self.encoder.vectors([*(train[row] for row in rows), *wordings])
+        self._fit_kernel(Scope(vectors, [*labels, *(row.id for row in wordings)], self.schema.out_of_scope))
         self._folds = Folds.of(stage, self.encoder.vectors)
 
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:

@@ -50,7 +50,7 @@ class NgramWeights:
 class Tfidf(LinearModel):
     def fit(self, stage: Stage) -> None:
         self._ngrams = {name: NgramWeights(name) for name in _ANALYSES}
-        texts = [example.text for example in stage.train]
+        texts = [example.text for example in (*stage.train, *self._wordings(stage))]
         texts += dict.fromkeys(example.system for example in stage.train if example.system)
         for ngrams in self._ngrams.values():
             ngrams.fit_transform(texts)

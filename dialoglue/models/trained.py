@@ -24,6 +24,7 @@ from dialoglue.models.in_scope import unit_rows
 from dialoglue.models.options import Options
 from dialoglue.models.recipes import Recipe, with_named_head
 from dialoglue.models.saved import SavedModel, opening, saving
+from dialoglue.models.wordings import wording_rows
 from dialoglue.splits import Stage
 from dialoglue.splits.history import History, TrainedOn, extended, read_history, write_history
 from dialoglue.support.errors import InputError, counted, expect, unknown
@@ -204,24 +205,34 @@ class TrainedModel:
         vectors = unit_rows(vectors)
         return self.context.with_turns(self.estimator, rows, vectors) if self.context else vectors
 
-    def add_examples(self, examples: Input | Data, labels: Iterable[Any] | None = None) -> None:
+    def add_examples(
+        self,
+        examples: Input | Data = (),
+        labels: Iterable[Any] | None = None,
+        *,
+        descriptions: Mapping[str, str] | None = None,
+    ) -> None:
         """Teach an intent model new intents, or more of its own, without training.
 
         Args:
             examples: Records with `text` and `label`, or any data that `fit` takes.
             labels: Their labels, if the examples are bare texts.
+            descriptions: What some intents mean, by their names. A new intent needs no example beside that.
 
         Examples:
             >>> model.add_examples([{"text": "I lost my helmet", "label": "lost_item"}])  # doctest: +SKIP
         """
         kind = self._intent_kind("take new examples")
-        if not (rows := self._examples(examples if labels is None else Labelled(examples, labels), labelled=True)):
+        rows = self._examples(examples if labels is None else Labelled(examples, labels), labelled=True)
+        described = _read_descriptions(descriptions or {}, kind)
+        if not (added := [*rows, *wording_rows(replace(self.schema, descriptions=described))]):
             return
-        if not self.estimator.add_examples(as_learnt(self.estimator, rows)):
+        if not self.estimator.add_examples(as_learnt(self.estimator, added)):
             raise self._needs_training("take new examples")
-        self.context = self.context and self.context.extended(self.estimator, rows)
-        known = {*self.schema.labels, *kind.schema(rows).labels}
-        self._changed(replace(self.schema, labels=tuple(sorted(known))), rows=len(rows), added=True)
+        self.context = self.context and self.context.extended(self.estimator, added)
+        known = tuple(sorted({*self.schema.labels, *kind.schema(added).labels}))
+        schema = replace(self.schema, labels=known, descriptions={**self.schema.descriptions, **described})
+        self._changed(schema, rows=len(rows), added=True)
         self.seen |= Seen(trained=SeenTexts.of(kind, rows))
 
     def remove_intent(self, label: str | int) -> None:
@@ -256,7 +267,7 @@ class TrainedModel:
     def _needs_training(self, action: str) -> InputError:
         return InputError(
             f"This {self.recipe.name} model cannot {action} without training. An encoder with the head kernel or "
-            "examples can: train `model='fast'`, in a transfer with `options={'head': 'kernel'}`."
+            "examples can: train `model='fast'`."
         )
 
     def _changed(self, schema: Schema, **change: Any) -> None:
@@ -354,6 +365,13 @@ class TrainedModel:
     ) -> list[Example]:
         kind = KINDS[self.schema.kind]
         return as_examples(input_records(inputs, kind, text_column, labelled=labelled), kind, labelled=labelled)
+
+
+def _read_descriptions(given: Mapping[str, str], kind: Kind) -> dict[str, str]:
+    """Check a caller's descriptions, and spell their intents as those of rows are."""
+    if not isinstance(given, Mapping) or not all(isinstance(words, str) for words in given.values()):
+        raise InputError(f"`descriptions=` must be a dict with a text for each intent's name, not {given!r:.60}.")
+    return {kind.read_target({"label": label_text(label)}, ""): words for label, words in given.items()}
 
 
 def _prepared(estimator: Estimator, stage: Stage, earlier: Schema | None = None) -> Stage:

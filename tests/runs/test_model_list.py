@@ -60,7 +60,7 @@ def test_only_the_models_with_a_swept_key_are_swept():
         (["majority", "tfidf"], {"encoder": "some-encoder"}, "encoder"),
         (["majority", "probe"], {"options": {"pre_epochs": 2}}, "pre_epochs would change none"),
         (["majority", "tfidf"], {"unlabelled": True, "setting": Setting(shots=2)}, "unlabelled"),
-        (["majority", "tfidf"], {"setting": Setting(target="riding")}, "zero-shot"),
+        (["majority", "bert"], {"setting": Setting(target="riding")}, "zero-shot"),
         (["majority", "tfdif"], {}, "Did you mean"),
         ([], {}, "empty"),
         ("majority", {"seeds": [1, 2], "seed": 5}, "Leave out `seed=`"),

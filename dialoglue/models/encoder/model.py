@@ -1,6 +1,7 @@
 """A fine-tuned encoder as an estimator."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -12,7 +13,6 @@ from safetensors.torch import load_file, save_file
 from dialoglue.kinds import KINDS, leading_metric
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.coverage import warn_of_unread
-from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.heads.table import network_of
@@ -24,6 +24,7 @@ from dialoglue.models.encoder.training.plan import TASK, Phase, Plan, WeightedPl
 from dialoglue.models.encoder.training.self_training import SelfTraining
 from dialoglue.models.estimator import ENCODER_FOLDER, Embeddings, Estimator, Previous
 from dialoglue.models.in_scope import Folds, HeldOut, Scope, Vectors, reference_rows
+from dialoglue.models.wordings import wording_rows
 from dialoglue.splits import Stage
 from dialoglue.splits.sampling import about_so_many
 from dialoglue.support import processes
@@ -85,23 +86,23 @@ class EncoderModel(Estimator):
             model.network.end_training()
 
     def finish(self, stage: Stage) -> None:
-        """Take the training texts' vectors. An intent without examples is known by its name."""
+        """Take the training texts' vectors, and the descriptions'. An intent without examples is known by its name."""
         self.network.refresh()
         kind, schema = KINDS[self.schema.kind], self.schema
         rows, labels = reference_rows(stage.train, schema)
-        shown = {schema.out_of_scope}
+        named = set(schema.labels)
         if not (self.network.predicts_from_scope and self.options.label_names):
-            shown |= {*kind.schema(stage.train).labels}
-        named = [label for label in schema.labels if label not in shown and kind.intents]
-        examples = [*(stage.train[row] for row in rows), *(Example(label, in_words(label)) for label in named)]
-        if examples:
+            named -= {*kind.schema(stage.train).labels}
+        wordings = wording_rows(schema, named)
+        if examples := [*(stage.train[row] for row in rows), *wordings]:
             vectors = self.network.scope_vectors(examples)
-            self.network.take_scope(Scope(vectors, [*labels, *named], schema.out_of_scope))
+            self.network.take_scope(Scope(vectors, [*labels, *(row.id for row in wordings)], schema.out_of_scope))
 
     def start(self, backbone: Backbone, stage: Stage, seed: int) -> Phase:
         """Put a head on the encoder, which goes on from any earlier one. Returns the training that it needs."""
         options, earlier = self.options, getattr(self, "network", None)
-        head, train = network_of(options), stage.train
+        head = network_of(options)
+        train: Sequence[Example] = [*self._wordings(head, stage), *stage.train]
         inventory = head.inventory_of(train, self.schema)
         if earlier is not None:
             train, inventory = earlier.hand_over(train, inventory, self.schema)
@@ -117,6 +118,13 @@ class EncoderModel(Estimator):
             network.loss(items[-options.batch_size :], Random(seed))
         plan = self._plan(items, seed)
         return Phase(TASK, network, plan, items, network.loss, self._validator(stage), begin=initialise)
+
+    def _wordings(self, head: type[Network[Any]], stage: Stage) -> list[Example]:
+        """Make the rows that come before the stage's: the intents' descriptions, and their names if wanted."""
+        schema = replace(self.schema, descriptions={}) if head.reads_descriptions else self.schema
+        if getattr(self.options, "label_names", False) or (schema.kind == "intent" and not stage.train):
+            return wording_rows(schema, {*schema.labels, *KINDS[schema.kind].schema(stage.train).labels})
+        return wording_rows(schema)
 
     def _plan(self, items: Sequence[Any], seed: int) -> Plan:
         emphasis = getattr(self.options, "value_emphasis", 0)

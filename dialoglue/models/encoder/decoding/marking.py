@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple
 from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
 from dialoglue.models.encoder.passages import Passage, tokenise
 from dialoglue.models.estimator import rank_labels
+from dialoglue.models.wordings import IS_WORDING
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example, Record
 from dialoglue.types.spans import Offsets, word_offsets
@@ -37,6 +38,8 @@ class Marked:
     marks: tuple[Mark, ...] = ()
     system: str = field(default="", kw_only=True)
     """The turn before the text. The encoder reads it, and no mark is ever in it."""
+    is_wording: bool = field(default=False, kw_only=True)
+    """Whether it is an intent's name or description, whose lack of marks teaches nothing."""
 
     def standalone_marks(self) -> list[Mark]:
         """Find the marks whose text can be replaced: every other mark lies apart from them or holds them whole."""
@@ -57,10 +60,8 @@ def mark_slots(example: Example) -> Marked:
     requested = tuple(example.context.get("requested", ()))
     if example.target is None:
         return Marked(example.text, requested)
-    spans = dict.fromkeys(example.target.spans)
-    return Marked(
-        example.text, requested, example.target.label, _merged([(start, end, slot) for slot, start, end in spans])
-    )
+    marks = _merged([(start, end, slot) for slot, start, end in dict.fromkeys(example.target.spans)])
+    return Marked(example.text, requested, example.target.label, marks, is_wording=IS_WORDING in example.context)
 
 
 def mark_tree(example: Example) -> Marked:

@@ -116,6 +116,8 @@ class Network(nn.Module, ABC, Generic[Item]):
     """Once it is trained, a head with intents adds `in_scope` by it."""
     predicts_from_scope: ClassVar[bool] = False
     """Whether the scope's examples are also what it chooses a label by."""
+    reads_descriptions: ClassVar[bool] = False
+    """Whether it has its own use for the intents' descriptions. Any other head gets them as training rows."""
 
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__()
@@ -135,7 +137,7 @@ class Network(nn.Module, ABC, Generic[Item]):
         """Tokenise examples, with their targets where they have any."""
 
     def training_items(self, examples: Sequence[Example]) -> list[Item]:
-        """Tokenise the training rows. Any further items, such as labels' names, come before them."""
+        """Tokenise the training rows, which start with any names and descriptions of intents."""
         return self.items(examples)
 
     def count_values(self, item: Item) -> int:

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.encoder.decoding.marking import FOLLOWS_REQUESTS, MarkedItem
 from dialoglue.models.encoder.decoding.spans import Spans
 from dialoglue.models.encoder.heads.base import Reading
 from dialoglue.models.encoder.heads.spans import HIDDEN, RARE, SlotFiller, span_sums
 from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.models.wordings import full_wording
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import domain_of
 
@@ -37,6 +37,8 @@ class _Wordings(NamedTuple):
 class DescribedSlotFiller(SlotFiller):
     """First whether a span is a value at all, and then which slot's description it is closest to."""
 
+    reads_descriptions = True
+
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
         found = super().inventory_of(train, schema)
@@ -45,6 +47,7 @@ class DescribedSlotFiller(SlotFiller):
             "labels": sorted({*found["labels"], *schema.labels}),
             "classes": list(map(list, classes)),
             "descriptions": dict(schema.slots),
+            "intent_descriptions": dict(schema.descriptions),
             FOLLOWS_REQUESTS: True,
         }
 
@@ -63,7 +66,9 @@ class DescribedSlotFiller(SlotFiller):
         self._class_ids = self._ids(wordings, prompted=False)
         examples = [" ".join(map(self._examples, slots)) for slots in self.classes[1:]]
         self._example_ids = self.backbone.tokenizer.encode(examples).ids if examples else []
-        self._label_ids = self._ids(list(map(in_words, self.inventory["labels"])), prompted=True)
+        described = self.inventory.get("intent_descriptions", {})
+        intents = [full_wording(label, described.get(label)) for label in self.inventory["labels"]]
+        self._label_ids = self._ids(intents, prompted=True)
 
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return {}

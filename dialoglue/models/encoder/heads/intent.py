@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.decoding.base import Outputs, in_words
+from dialoglue.models.encoder.decoding.base import Outputs
 from dialoglue.models.encoder.decoding.intents import EXAMPLE_VECTORS, Utterance
 from dialoglue.models.encoder.frozen import CutEncoder, Encoding
 from dialoglue.models.encoder.heads.base import PortableNetwork, StepOutputs, layer_rows
@@ -41,17 +41,7 @@ class Classifier(PortableNetwork[Utterance]):
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
-        return {
-            "labels": sorted({*schema.labels, *(example.target for example in train)}),
-            "out_of_scope": schema.out_of_scope,
-        }
-
-    def training_items(self, examples: Sequence[Example]) -> list[Utterance]:
-        named = [label for label in self.inventory["labels"] if label != self.inventory["out_of_scope"]]
-        names = [Example(label, in_words(label), target=label) for label in named]
-        if not examples:
-            return self.items(names)
-        return (self.items(names) if self.options.label_names and names else []) + self.items(examples)
+        return {"labels": sorted({*schema.labels, *(example.target for example in train)})}
 
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return {"prototypes": self.inventory["labels"], **layer_rows("output.1", self.inventory["labels"])}

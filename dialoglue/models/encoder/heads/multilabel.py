@@ -12,7 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from dialoglue.kinds.multilabel import with_spans_alone
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.decoding.base import Inputs, Outputs, in_words
+from dialoglue.models.encoder.decoding.base import Inputs, Outputs
 from dialoglue.models.encoder.decoding.label_sets import mark_label_set
 from dialoglue.models.encoder.decoding.marking import MarkedItem
 from dialoglue.models.encoder.heads.base import Reading, StepOutputs, by_passage, layer_rows
@@ -20,8 +20,8 @@ from dialoglue.models.encoder.heads.marking import MarkingNetwork
 from dialoglue.models.encoder.heads.spans import SlotFiller
 from dialoglue.models.encoder.heads.taggers import SlotTagger
 from dialoglue.models.encoder.options import EncoderOptions
+from dialoglue.models.wordings import name_of
 from dialoglue.types import Example, Record, Schema
-from dialoglue.types.example import LabelSet
 
 _SCALE = 15.0
 _NEUTRAL_COSINE = 0.48
@@ -64,6 +64,8 @@ class TokenMatcher(LabelSetNetwork, SlotFiller):
     A label has two vectors, which start from its name and from its description.
     """
 
+    reads_descriptions = True
+
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, inventory)
         self.wordings = nn.Parameter(torch.zeros(len(inventory["intents"]), 2, backbone.width))
@@ -78,18 +80,13 @@ class TokenMatcher(LabelSetNetwork, SlotFiller):
         super().inherit(earlier)
         self._inherited = set(earlier.inventory["intents"])
 
-    def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
-        """Add each label's name as its first example, which keeps alive the labels that have no other."""
-        names = [Example(label, _name(label), target=LabelSet((label,))) for label in self.inventory["intents"]]
-        return super().training_items([*names, *examples] if self.options.label_names else examples)
-
     @torch.no_grad()
     def initialise(self, items: Sequence[MarkedItem]) -> None:
         super().initialise(items)
         labels, described = self.inventory["intents"], _telling_words(self.inventory["descriptions"])
         if not (new := [row for row, label in enumerate(labels) if label not in self._inherited]):
             return
-        texts = [text or _name(label) for label in labels for text in ("", described.get(label))]
+        texts = [text or name_of(label) for label in labels for text in ("", described.get(label))]
         vectors = normalize(self.backbone.embed_as_states(texts))
         # What all wordings share tells no label from another. A few labels say less about what that is.
         shared = vectors.sum(0) / (len(vectors) + 4)
@@ -118,10 +115,6 @@ class LinearLabeller(LabelSetNetwork, SlotTagger):
 
     def label_logits(self, reading: Reading) -> Tensor:
         return self.labeller(self.dropout(reading.linear_input(self.backbone))).float()
-
-
-def _name(label: str) -> str:
-    return in_words(label) or label
 
 
 def _telling_words(descriptions: Mapping[str, str]) -> dict[str, str]:

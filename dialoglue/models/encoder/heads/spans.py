@@ -17,7 +17,7 @@ from dialoglue.models.encoder.decoding.marking import Labels, MarkedItem, mark_s
 from dialoglue.models.encoder.decoding.spans import BRACKET_BONUS, NOTHING, SpanPredictor, Spans
 from dialoglue.models.encoder.hardware import is_cuda
 from dialoglue.models.encoder.heads.base import Reading, StepOutputs, layer_rows
-from dialoglue.models.encoder.heads.marking import MarkingNetwork
+from dialoglue.models.encoder.heads.marking import IGNORED, MarkingNetwork
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.training.dropout import Dropout
@@ -131,7 +131,8 @@ class SpanScorer(MarkingNetwork):
             for row, item in enumerate(batch)
             for mark in item.source.marks
         }
-        targets = self.backbone.tensor([gold.get(tuple(extent), NOTHING) for extent in extents.tolist()])
+        unmarked = [IGNORED if item.source.is_wording else NOTHING for item in batch]
+        targets = self.backbone.tensor([gold.get(tuple(extent), unmarked[extent[0]]) for extent in extents.tolist()])
         vectors, logits = self._scored_spans(reading, self.on_device(spans), constants)
         total = cross_entropy(logits, targets, reduction="sum")
         if self.inventory["labels"]:

@@ -45,6 +45,8 @@ class Tagger(MarkingNetwork):
     def reading_step(self, batch: Sequence[MarkedItem], reading: Reading) -> StepOutputs:
         targets = np.full(len(reading.states), IGNORED)
         for start, item in zip(starts_of([item.passage for item in batch]), batch, strict=True):
+            if item.source.is_wording:
+                continue
             for unit, (first, later) in zip(item.passage.units, self.gold_tags(item), strict=True):
                 targets[start + unit.first : start + unit.last + 1] = self._numbers[later]
                 targets[start + unit.first] = self._numbers[first]
