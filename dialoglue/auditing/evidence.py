@@ -52,7 +52,8 @@ def predict_out_of_fold(selection: Selection, recipe: Recipe) -> OutOfFold:
                 with processes.in_step():
                     found = model.predict_unmarked([row.without_answers() for row in batch], top=_LONGEST_RANKING)
                 if recipe.family is PROBE and not recipe.options.to_json()["pre"]:  # All folds have one encoder.
-                    vectors.update(zip((row.text for row in batch), model.encode(batch), strict=True))
+                    texts = [row.text for row in batch]
+                    vectors.update(zip(texts, model.encode(texts), strict=True))
                 for row, prediction in zip(batch, found, strict=True):
                     if kind.target_field not in prediction:
                         raise InputError(f"{recipe.name} must predict the field {kind.target_field!r} of each row.")

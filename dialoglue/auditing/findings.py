@@ -46,7 +46,7 @@ class Findings:
         for place, nearest in zip(places, self._neighbours.nearest(places, self._in_words), strict=True):
             row, doubt = self._rows[place], self._doubts[place]
             repeat = [] if doubt.repeat is None else [f"labelled differently at {self._wheres[doubt.repeat]}"]
-            context = list(filter(None, self._kind.utterances(row)))
+            context = list(filter(None, self._kind.exchange(row)))
             if row.text in context:
                 context.remove(row.text)
             yield Suspect(
@@ -113,7 +113,7 @@ def scarce_labels(kind: Kind, rows: Sequence[Example], predictions: Sequence[Rec
         predicted = set() if target is None else set(kind.labels(target))
         for label in set(kind.labels(row.target)):
             hits[label].append(label in predicted)
-            texts[label].add(text_hash(*kind.utterances(row)))
+            texts[label].add(text_hash(*kind.exchange(row)))
     labels = [
         ScarceLabel(label=label, rows=len(found), texts=len(texts[label]), recall=100 * sum(found) / len(found))
         for label, found in hits.items()

@@ -14,7 +14,8 @@ from operator import itemgetter, not_
 from dialoglue.data.row import Row, split_marked
 from dialoglue.kinds import Kind
 from dialoglue.support.errors import InputError
-from dialoglue.types import plain_words, text_key
+from dialoglue.types import Record, plain_words, text_key
+from dialoglue.types.calls import TOOL_CALLS
 from dialoglue.types.row_hashes import Trace, copy_marks, is_telling, trace_of
 from dialoglue.types.same_text import may_repeat, text_keys
 from dialoglue.types.spellings import label_key
@@ -207,7 +208,15 @@ def _keyed(rows: list[Row]) -> tuple[list[Row], list[str]]:
 
 
 def _words(rows: list[Row]) -> list[str]:
-    return [plain_words(str(row.record.get("text"))) for row in rows]
+    records = (row.record for row in rows)
+    return [_with_turn(record) if "system" in record else plain_words(str(record.get("text"))) for record in records]
+
+
+def _with_turn(record: Record) -> str:
+    """Give a row's words, with those of the system's turn if it is a short reply that stands by itself."""
+    text, turn = str(record.get("text")), plain_words(str(record["system"] or ""))
+    is_reply = turn and not is_telling(text) and record.keys().isdisjoint(("dialogue", "state", TOOL_CALLS))
+    return f"{plain_words(text)}\n{turn}" if is_reply else plain_words(text)
 
 
 def _copies(train: list[Row], kept: list[Row]) -> list[Group]:

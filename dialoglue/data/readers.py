@@ -25,6 +25,8 @@ def read_records(path: Path, *, unused: Collection[str] = (), keep: Collection[F
         if "choices" not in record and plain_name(record.get("answer")) in VERDICTS:
             record["verdict"] = record.pop("answer")
         record.pop("label_text", None)  # A card's labels are as they are written.
+        if "system" in unused:
+            record.pop("system", None)
     keys = {plain_name(key): key for key in dict.fromkeys(key for record in records for key in record)}
     others = {
         name: count_marks(record.get(key) for record in records)

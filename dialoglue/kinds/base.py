@@ -193,6 +193,11 @@ class Kind(ABC):
         """List all that is said in a row."""
         return [example.text]
 
+    def exchange(self, example: Example) -> Sequence[str]:
+        """List a row's `utterances` after the system's turn, if that is only their context."""
+        said = self.utterances(example)
+        return [example.system, *said] if self.takes_system and example.system else said
+
     def unit(self, example: Example) -> str:
         """Name the row's unit. The rows of one unit are sampled together."""
         return example.id

@@ -75,6 +75,13 @@ class Explanation:
 
 def explain(kind: Kind, gold: Record, predicted: Record | None, wrong: Wrong = None) -> Explanation:
     """Say what is amiss in a wrong prediction."""
+    found = _explain_target(kind, gold, predicted, wrong)
+    if kind.takes_system and gold.get("system"):
+        return replace(found, given=[Line("The system had said", gold["system"]), *found.given])
+    return found
+
+
+def _explain_target(kind: Kind, gold: Record, predicted: Record | None, wrong: Wrong) -> Explanation:
     if kind.name == "slots":
         return _explain_slots(gold, predicted, wrong)
     if kind.name == "multilabel":

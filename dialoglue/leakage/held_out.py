@@ -10,7 +10,7 @@ from dialoglue.leakage.seen import SeenTexts
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example, text_key
-from dialoglue.types.row_hashes import Trace, copied, copy_hashes, dialogue_trace, is_telling, passages_of
+from dialoglue.types.row_hashes import Trace, copied, copy_hashes, dialogue_trace, is_telling, passages_of, replies_in
 
 CHANCE_OVERLAP = 0.5
 """Data sets share short texts such as "yes" by chance, but never this share of them."""
@@ -81,8 +81,9 @@ class HeldOut:
             return self._matches_across_kinds(rows, kind)
         if not kind.dialogues and self._texts.isdisjoint(text_key(row.text) for row in rows):
             return set(), []
-        given = _hashed(kind, rows)
-        held_out = [passage for split in self.splits for passage in _hashed(kind, split)]
+        replies = replies_in(kind, rows)
+        given = _hashed(kind, rows, replies)
+        held_out = [passage for split in self.splits for passage in _hashed(kind, split, replies)]
         return set(map(id, self._copies(given, held_out))), self._copies(held_out, given)
 
     @cached_property
@@ -126,7 +127,9 @@ class _Passage(NamedTuple):
     hashes: Trace
 
 
-def _hashed(kind: Kind, rows: Sequence[Example]) -> list[_Passage]:
+def _hashed(kind: Kind, rows: Sequence[Example], replies: Collection[str]) -> list[_Passage]:
     if kind.dialogues:
         return [_Passage(turns, dialogue_trace(turns)) for turns in passages_of(kind, rows)]
-    return [_Passage([row], (value,)) for row, value in zip(rows, copy_hashes(kind, rows), strict=True)]
+    return [
+        _Passage([row], (value,)) for row, value in zip(rows, copy_hashes(kind, rows, replies=replies), strict=True)
+    ]

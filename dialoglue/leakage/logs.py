@@ -11,7 +11,7 @@ from dialoglue.splits import ALL, Stage
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example, text_key
 from dialoglue.types.example import is_blank
-from dialoglue.types.row_hashes import is_telling, text_hash
+from dialoglue.types.row_hashes import is_telling, text_hash, turn_key
 
 
 class Screened(NamedTuple):
@@ -44,12 +44,12 @@ def screened(
 ) -> Screened:
     """Sort out unlabelled rows.
 
-    `requested` tells short replies apart. Logs seldom record it, so a reply without it is held out in any context.
+    Context tells short replies apart. Logs may lack it, so a reply without any is held out in any context.
     """
 
     def asked(row: Example) -> tuple[int, str]:
-        requested = () if is_telling(row.text) else row.context.get("requested", ())
-        return said(kind, row), " ".join(sorted(requested))
+        context = () if is_telling(row.text) else (*sorted(row.context.get("requested", ())), turn_key(kind, row))
+        return said(kind, row), " ".join(filter(None, context))
 
     def keys(part: Sequence[Example]) -> set[tuple[int, str]]:
         return {key for text, context in map(asked, part) for key in ((text, context), (text, ""))}

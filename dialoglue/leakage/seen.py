@@ -25,6 +25,8 @@ from dialoglue.types.row_hashes import (
     hash_of,
     is_telling,
     passages_of,
+    replies_in,
+    turn_key,
     version_1_hash,
     version_1_row_hashes,
 )
@@ -37,6 +39,8 @@ SEEN_FILE = "seen-texts.safetensors"
 VALIDATED_FILE = "validation-texts.safetensors"
 """Beside a `SEEN_FILE` whose one tensor is `hashes`, the same for the validation rows. Both are of version 1."""
 _HASH = np.dtype("<u8")
+_HAS_SYSTEM = hash_of("rows with the system's turn")
+"""Among the hashes of rows of which any had one. A model without it may have trained on a reply after any turn."""
 _LAST_PUNCTUATION = regex.compile(r"[\p{P}\s]+$", flags=regex.REVERSE)
 _PUNCTUATION = regex.compile(r"\p{P}+")
 Hashes = NDArray[np.uint64]
@@ -63,7 +67,9 @@ class SeenTexts:
         texts = (value for passage in passages for value in _text_hashes(*_texts(kind, passage)))
         if kind.dialogues:
             return cls(_distinct(texts), dialogues=frozenset(map(dialogue_trace, passages)))
-        return cls(_distinct(chain(copy_hashes(kind, [row for (row,) in passages]), texts)))
+        rows = [row for (row,) in passages]
+        marks = [_HAS_SYSTEM] if any(turn_key(kind, row) for row in rows) else []
+        return cls(_distinct(chain(copy_hashes(kind, rows, replies=replies_in(kind, rows)), texts, marks)))
 
     @classmethod
     def of_lines(cls, lines: Iterable[Sequence[str]]) -> Self:
@@ -104,7 +110,7 @@ class SeenTexts:
             ways: list[Ways] = [[] for _ in passages]
             turns = [_deciding_turn(trace, distinctive) for trace in traces]
         else:
-            ways, turns = [[[value]] for value in copy_hashes(kind, rows)], [0] * len(rows)
+            ways, turns = self._ways_as_rows(kind, rows), [0] * len(rows)
         if in_any_form:
             ways = [own + _as_text(kind, passage) for own, passage in zip(ways, passages, strict=True)]
         seen |= _known(self.hashes, ways)
@@ -113,6 +119,15 @@ class SeenTexts:
             seen |= _known(self.version_1, list(map(list, older)))
         found = {id(row) for place in seen for row in passages[place]}
         return [row for row in rows if id(row) in found]
+
+    def _ways_as_rows(self, kind: Kind, rows: Sequence[Example]) -> list[Ways]:
+        """Hash each row. One with the system's turn may also be known as a reply, or from training without turns."""
+        hashes = [copy_hashes(kind, rows)]
+        if any(turn_key(kind, row) for row in rows):
+            hashes.append(copy_hashes(kind, rows, replies={text_key(row.text) for row in rows}))
+            if not _known(self.hashes, [[[_HAS_SYSTEM]]]):
+                hashes.append(copy_hashes(kind, [row.without_system() for row in rows]))
+        return [[[value] for value in own] for own in zip(*hashes, strict=True)]
 
 
 def _known(known: Hashes, asked: Sequence[Ways]) -> set[int]:
@@ -125,7 +140,7 @@ def _known(known: Hashes, asked: Sequence[Ways]) -> set[int]:
 def _texts(kind: Kind, passage: Sequence[Example]) -> tuple[list[str], bool]:
     """Give all that is said, and whether each text is only a part of the input."""
     texts = [text for row in passage for text in kind.utterances(row) if text.strip()]
-    is_reply = bool(passage[0].context.get("requested") or passage[0].conversation)
+    is_reply = bool(passage[0].context.get("requested") or passage[0].conversation or turn_key(kind, passage[0]))
     return texts, kind.dialogues is not None or len(texts) > 1 or is_reply
 
 

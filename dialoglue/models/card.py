@@ -102,6 +102,8 @@ def _behaviour(saved: SavedModel) -> Iterator[str]:
         yield f"- Its encoder reads {tokens} tokens at a time."
     if KINDS[saved.schema.kind].dialogues:
         yield "- Its inputs are a dialogue's turns, each with the user's `text` and what the `system` said before."
+    if saved.schema.has_system:
+        yield "- Beside a `text`, it reads what the `system` said before."
     if saved.threshold is not None:
         label = markdown_text(str(saved.schema.out_of_scope))
         yield f"- A text whose `in_scope` is below {saved.threshold:.3f} gets the label {label}."

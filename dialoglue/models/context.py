@@ -31,14 +31,14 @@ from dialoglue.types import Example, Record, Schema, text_key
 CONTEXT_FILE = "context.safetensors"
 _KEY = "context_labels"
 """In a model's saved state."""
-_RIDGE = 0.05
-_TEXT_ALONE = 0.2
+_RIDGE = 0.02
+_TEXT_ALONE = 0.05
 """What a like text counts after an unlike turn, where it counts 1 more after the same one."""
 _SCALE = 12.0
 """From scores to logits."""
-_NEAR = 10.0
+_NEAR = 30.0
 """A training row's weight among a text's neighbours is exp(this x their cosine)."""
-_GAINS = 0.05, 0.2
+_GAINS = 0.1, 0.25
 """The fall in the neighbours' squared error at which the turn begins to count, and that at which it counts in full."""
 _LAST_CHARACTERS = 400
 _SENTENCE = re.compile(r"\S.*?(?:[.!?\u061f]+(?=\s|$)|[\u3002\uff01\uff1f]+|$)", re.MULTILINE)
@@ -56,11 +56,13 @@ def for_training(estimator: Estimator, stage: Stage, earlier: Schema | None) -> 
     they have learnt from a source, whose schema is `earlier`.
     """
     kind = KINDS[stage.schema.kind]
-    if not (kind.takes_system and estimator.learns_system):
+    if not kind.takes_system:
         return stage
     is_inherited = earlier is not None and earlier.has_system and kind.name != "intent"
     if is_inherited or len({row.system for row in stage.train}) > 1:
         return replace(stage, schema=replace(stage.schema, has_system=True))
+    if not estimator.learns_system:
+        return stage
     parts = stage.train, stage.validation, stage.unlabelled
     train, validation, unlabelled = ([row.without_system() for row in rows] for rows in parts)
     schema = replace(stage.schema, has_system=False)
@@ -165,7 +167,7 @@ class ContextModel:
         if not (places := [place for place, row in enumerate(rows) if row.system]):
             return vectors
         replies = [rows[place] for place in places]
-        turns = unit_rows(estimator.encode([Example("", _question(row.system)) for row in replies]))
+        turns = unit_rows(estimator.encode([Example("", question_in(row.system)) for row in replies]))
         vectors[places] += self._shares(self._text_points(estimator, replies))[:, None] * turns
         return unit_rows(vectors)
 
@@ -246,7 +248,7 @@ def _kernel(texts: NDArray[Any], turns: NDArray[Any], other_texts: NDArray[Any],
     return by_turn
 
 
-def _question(turn: str) -> str:
+def question_in(turn: str) -> str:
     """Find what a reply answers: a turn's last question, or else its last sentence."""
     sentences = _SENTENCE.findall(turn[-_LAST_CHARACTERS:]) or [turn[:_LAST_CHARACTERS]]
     return next((one for one in reversed(sentences) if one.endswith(_QUESTION_MARKS)), sentences[-1])
@@ -254,7 +256,7 @@ def _question(turn: str) -> str:
 
 def _turn_vectors(estimator: Estimator, turns: Sequence[str]) -> Vectors:
     """Add the vectors of each turn and of its question, which a long turn would otherwise drown."""
-    vectors = _vectors(estimator, [*(turn[-_LAST_CHARACTERS:] for turn in turns), *map(_question, turns)])
+    vectors = _vectors(estimator, [*(turn[-_LAST_CHARACTERS:] for turn in turns), *map(question_in, turns)])
     return Vectors(*(sum(np.split(unit_rows(part), 2)) for part in vectors))
 
 

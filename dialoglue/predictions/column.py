@@ -128,6 +128,8 @@ class Chooser:
         self._file_name, self._columns, self._kind, self._fields = file_name, columns, kind, fields
         self._usual = {name for field in fields for name in field.column_names}
         self._inputs = {*_RECORD_KEYS, *kind.write_context(fields[0].gold[0])}
+        if any("system" in row.context for row in fields[0].gold):
+            self._inputs.add("system")
         self._is_cascade = set(_CASCADE_KEYS) <= {column.name for column in columns}
         self._has_gold = has_gold
         self._likeness = cache(Column.likeness)

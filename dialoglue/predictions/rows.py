@@ -23,6 +23,7 @@ from dialoglue.predictions.texts import (
     ids_by_text,
     ids_of_repeats,
     input_columns,
+    input_keys,
     letters,
     letters_of,
     named_text_column,
@@ -30,6 +31,7 @@ from dialoglue.predictions.texts import (
     quotes_other_rows,
     spaced,
     text_column,
+    turn_column,
     with_repeats,
 )
 from dialoglue.predictions.values import is_tags, tags_in, tokens_tagged
@@ -76,7 +78,7 @@ def aligned(
     is_for_handout = ids != given
     text = text_column(table, wanted) or named_text_column(table, wanted)
     has_other_ids = text and not wanted.is_blind and not any(map(wanted.is_id, given))
-    if has_other_ids and (matched := ids_by_text(table.values(str(text)), wanted.gold)):
+    if has_other_ids and (matched := ids_by_text(*input_keys(table, str(text), wanted, spaced), wanted.gold)):
         if not skips_seen:  # The reading that found the marks has said so.
             inform(f"{table.file_name} has none of the task's ids, so its predictions are matched by their texts.")
         ids = matched
@@ -93,7 +95,7 @@ def aligned(
     if is_for_handout:
         records = [_with_own_names(one, row, wanted.handout()[row.id]) for one, row in zip(records, rows, strict=True)]
     table = Table(table.file_name, records, customary=table.customary, is_for_handout=is_for_handout)
-    check_texts(table, rows, text)
+    check_texts(table, rows, text, turn_column(table, wanted))
     return table, rows
 
 
@@ -199,7 +201,7 @@ def _without_ids(table: Table, wanted: Wanted) -> list[str]:
     gold, (where, first) = wanted.gold, table.rows[0]
     if name := text_column(table, wanted):
         for spelling in (spaced, letters):
-            texts, own = list(map(spelling, table.values(name))), [spelling(row.text) for row in gold]
+            texts, own = input_keys(table, name, wanted, spelling)
             if not set(texts) <= set(own):
                 continue
             if len(set(own)) == len(own):

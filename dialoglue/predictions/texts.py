@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -30,10 +30,32 @@ def with_repeats(table: Table, wanted: Wanted) -> Table:
     inputs = {(spaced(row.text), str(row.context)) for row in wanted.gold}
     if len(inputs) != len(table.rows) or not (name := text_column(table, wanted)):
         return table
-    by_text = dict(zip(map(spaced, table.values(name)), table.rows, strict=True))
-    if len(by_text) < len(inputs) or by_text.keys() != {text for text, _ in inputs}:
+    texts, own = input_keys(table, name, wanted, spaced)
+    by_text = dict(zip(texts, table.rows, strict=True))
+    if len(by_text) < len(inputs) or by_text.keys() != set(own):
         return table
-    return replace(table, rows=[by_text[spaced(row.text)] for row in wanted.gold])
+    return replace(table, rows=[by_text[text] for text in own])
+
+
+def turn_column(table: Table, wanted: Wanted) -> str | None:
+    """Find the column `system`, if it has the turns before the gold's texts and not, say, the name of a model."""
+    if not wanted.kind.takes_system or not (name := table.column("system")):
+        return None
+    given, known = set(map(_turn, table.values(name))) - {""}, {_turn(row.system) for row in wanted.gold}
+    return name if 2 * len(given & known) > len(given) else None
+
+
+def input_keys(table: Table, name: str, wanted: Wanted, spelling: Callable[[Any], str]) -> tuple[list[str], list[str]]:
+    """Spell the texts in a column and those of the gold, each with the system's turn if the table has those."""
+    texts, own = list(map(spelling, table.values(name))), [spelling(row.text) for row in wanted.gold]
+    if turns := turn_column(table, wanted):
+        texts = [f"{text}\n{_turn(turn)}" for text, turn in zip(texts, table.values(turns), strict=True)]
+        own = [f"{text}\n{_turn(row.system)}" for text, row in zip(own, wanted.gold, strict=True)]
+    return texts, own
+
+
+def _turn(cell: Any) -> str:
+    return text_key(cell) if isinstance(cell, str) else ""
 
 
 def ids_of_repeats(table: Table, texts: Sequence[str], own: Sequence[str], wanted: Wanted) -> list[str] | None:
@@ -55,17 +77,16 @@ def ids_of_repeats(table: Table, texts: Sequence[str], own: Sequence[str], wante
     return [rows[text].pop(0).id for text in texts]
 
 
-def ids_by_text(texts: Sequence[Any], gold: Sequence[Example]) -> list[str] | None:
-    """Give the id of each text's row, or None unless every text has one.
+def ids_by_text(given: Sequence[str], own: Sequence[str], gold: Sequence[Example]) -> list[str] | None:
+    """Give the id of each text's row, or None unless every text has one. `own` has the gold's texts, spelt alike.
 
     Rows that share a text and differ in their context can be told apart only if all rows come in their order.
     """
-    given = list(map(spaced, texts))
-    if given == [spaced(row.text) for row in gold]:
+    if given == own:
         return [row.id for row in gold]
     free = defaultdict(list)
-    for row in reversed(gold):
-        free[spaced(row.text)].append(row)
+    for text, row in zip(reversed(own), reversed(gold), strict=True):
+        free[text].append(row)
     ids = []
     for text in given:
         if not (rows := free[text]) or any(row.context != rows[0].context for row in rows):
@@ -114,7 +135,8 @@ def _with_moved_rows(
         return ids
     given = set(ids)
     lacking = [row for row in gold if row.id not in given]
-    if len(places) != len(lacking) or not (matched := ids_by_text([texts[place] for place in places], lacking)):
+    strays, own = [spaced(texts[place]) for place in places], [spaced(row.text) for row in lacking]
+    if len(places) != len(lacking) or not (matched := ids_by_text(strays, own, lacking)):
         return ids
     inform(f"{file_name} has {counted(len(places), 'prediction')} under another id than today's, matched by text.")
     moved = dict(zip(places, matched, strict=True))
@@ -174,11 +196,13 @@ def named_text_column(table: Table, wanted: Wanted) -> str | None:
     return next((name for name in names if key_of(name) not in ("message", "tokens")), None)
 
 
-def check_texts(table: Table, rows: Sequence[Example], texts_in: str | None) -> None:
+def check_texts(table: Table, rows: Sequence[Example], texts_in: str | None, turns_in: str | None) -> None:
     """Refuse predictions that repeat another input than that of their row."""
     # Marks show that the model wrote the column, and it may have changed the text.
     is_input = texts_in and (is_text(texts_in) or not any(map(has_marks, table.values(texts_in), rows)))
     inputs = {texts_in: [row.text for row in rows]} if texts_in and is_input else {}
+    if turns_in:
+        inputs[turns_in] = [row.system for row in rows]
     for key in _SECOND_TEXTS:
         if (name := table.column(key)) and any(key in row.context for row in rows):
             inputs[name] = [row.context.get(key, "") for row in rows]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from dialoglue.data.row import card_to_keep
@@ -12,7 +12,7 @@ from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record, Schema, plain_words, text_key
 from dialoglue.types.example import is_blank
-from dialoglue.types.row_hashes import is_telling, units_of
+from dialoglue.types.row_hashes import is_telling, turn_key, units_of
 from dialoglue.types.same_text import may_repeat
 from dialoglue.types.spellings import label_key, respellings, respelt
 
@@ -98,11 +98,12 @@ def empty_rows(where: str, kind: Kind, rows: Sequence[Example]) -> set[str]:
     return {row.id for row in empty}
 
 
-def input_key(kind: Kind, unit: Sequence[Example]) -> str:
+def input_key(kind: Kind, unit: Sequence[Example], replies: Container[str] = ()) -> str:
     """Give a key that is equal for rows, or whole dialogues, which are the same. It is empty if nothing is said."""
     row = unit[0]
-    is_short = not is_telling(" ".join(kind.utterances(row)))
-    context = [*sorted(row.context.get("requested", ())), row.conversation or ""] if is_short else []
+    if is_telling(" ".join(kind.utterances(row))) and text_key(row.text) not in replies:
+        return _key(kind, unit, text_key, [])
+    context = [*sorted(row.context.get("requested", ())), row.conversation or "", turn_key(kind, row)]
     return _key(kind, unit, text_key, context)
 
 
@@ -111,7 +112,7 @@ def conflict_key(kind: Kind, unit: Sequence[Example]) -> str:
 
     Punctuation can explain two labels, and so can the question that they answer.
     """
-    return _key(kind, unit, plain_words, unit[0].context.get("requested", ()))
+    return _key(kind, unit, plain_words, [*unit[0].context.get("requested", ()), turn_key(kind, unit[0])])
 
 
 def _key(kind: Kind, unit: Sequence[Example], key: Callable[[str], str], context: Sequence[str]) -> str:

@@ -119,7 +119,7 @@ class _Texts(NamedTuple):
     def turns(self) -> Iterator[Sequence[str]]:
         """Yield the turns of each text, the tasks' first."""
         for task, rows in self.rows.items():
-            yield from map(task.kind.utterances, rows)
+            yield from map(task.kind.exchange, rows)
         yield from self._lines()
 
     def described(self, sampling: Record) -> list[Record]:
@@ -164,7 +164,7 @@ def _held_out(task: Task, setting: Setting, seed: int, share: int) -> list[Seque
     if setting.is_folded:  # Every row is for training or for the test.
         return []
     split, whole = (SOURCE_VALIDATION, setting) if setting.is_transfer else ("validation", Setting())
-    return list(map(task.kind.utterances, scored_rows(Selection(task, whole, seed, split, share))))[:share]
+    return list(map(task.kind.exchange, scored_rows(Selection(task, whole, seed, split, share))))[:share]
 
 
 def _train(

@@ -50,7 +50,7 @@ class ParseReply(BaseModel):
     warnings: list[str] = []
 
 
-def parse(model: TrainedModel, text: str, *, roles: bool, threshold: float | None) -> ParseReply:
+def parse(model: TrainedModel, text: str, system: str | None, *, roles: bool, threshold: float | None) -> ParseReply:
     """Answer a text as Rasa's NLU does. An intent of less confidence than the threshold gives way to the fallback."""
     schema = model.schema
     if schema.kind not in ("intent", "slots", "multilabel", "parse"):
@@ -59,7 +59,7 @@ def parse(model: TrainedModel, text: str, *, roles: bool, threshold: float | Non
         return reply
     # A retrieval intent is as likely as all its responses together, so each needs its score.
     top = len(schema.labels) if _retrieval_intents(schema) else _RANKED
-    (prediction,) = model.predict_unmarked([text], top=top)
+    (prediction,) = model.predict_unmarked([{"text": text, "system": system}], top=top)
     reply = of_prediction(prediction, schema, roles=roles)
     if threshold is None or not schema.labels:
         return reply

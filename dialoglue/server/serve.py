@@ -39,7 +39,7 @@ class PredictRequest(BaseModel):
         list[Any],
         Field(
             max_length=MOST_INPUTS,
-            description="Texts, or records with `text`. A tracker takes a dialogue's turns, or a `previous_state`.",
+            description="Texts, or records with `text` and any `system`. A tracker takes turns, or a `previous_state`.",
         ),
     ]
     top: Annotated[int, Field(ge=1, description="The length of each ranking of labels.")] = DEFAULT_RANKING
@@ -57,6 +57,7 @@ class ParseRequest(BaseModel):
     model_config = ConfigDict(strict=True)
 
     text: Annotated[str, Field(examples=["Where can I park?"])]
+    system: Annotated[str | None, Field(description="The turn before the text. Rasa itself does not send it.")] = None
 
 
 class Health(BaseModel):
@@ -166,7 +167,7 @@ class _Routes:
         return PredictReply(predictions=self._model.predict_unmarked(body.inputs, top=body.top, threshold=threshold))
 
     def _parse(self, body: ParseRequest) -> ParseReply:
-        return rasa.parse(self._model, body.text, roles=self._roles, threshold=self._threshold)
+        return rasa.parse(self._model, body.text, body.system, roles=self._roles, threshold=self._threshold)
 
 
 def _read(shape: type[Body], content: bytes) -> Body:

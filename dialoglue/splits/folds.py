@@ -16,7 +16,9 @@ from dialoglue.types.row_hashes import (
     copy_hashes,
     copy_marks,
     dialogue_trace,
+    hash_of,
     row_hashes,
+    turn_key,
     units_of,
     version_1_row_hashes,
 )
@@ -163,7 +165,8 @@ def _name(kind: Kind, rows: Sequence[Example]) -> int:
     for unit in units_of(kind, rows):
         hashes = row_hashes(kind, unit, with_requested=False), version_1_row_hashes(kind, unit)
         for row, same, spelt in _marks(kind, list(zip(unit, *hashes, strict=True))):
-            spellings[same].append((len(row.text), spelt))
+            turn = turn_key(kind, row)
+            spellings[same].append((len(row.text), spelt ^ hash_of(turn) if turn else spelt))
     return min(min(found)[1] for found in spellings.values())
 
 

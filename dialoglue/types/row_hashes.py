@@ -5,7 +5,7 @@ Texts are compared by `text_key`, and a short one with its context.
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Protocol
 
@@ -25,7 +25,12 @@ class RowKind(Protocol):
     @property
     def dialogues(self) -> object: ...
 
+    @property
+    def takes_system(self) -> bool: ...
+
     def unit(self, example: Example, /) -> str: ...
+
+    def meaning(self, example: Example, /) -> Hashable: ...
 
     def utterances(self, example: Example, /) -> Sequence[str]: ...
 
@@ -63,14 +68,29 @@ def passages_of(kind: RowKind, rows: Iterable[Example]) -> list[list[Example]]:
 
 
 def row_hashes(kind: RowKind, unit: Sequence[Example], *, with_requested: bool = True) -> list[int]:
-    """Hash each row with its context: a turn with its dialogue so far, and a reply with the slots that it answers."""
+    """Hash each row with its context: a turn with its dialogue so far, and a reply with what it answers."""
     hashes: list[int] = []
     for row in unit:
         keys = _keys(kind, row)
         before = f"after {hashes[-1] if hashes else 0}" if kind.dialogues else "a row"
         requested = sorted(row.context.get("requested", ())) if with_requested else []
-        hashes.append(hash_of(before, *keys, *(f"for {slot}" for slot in requested)))
+        hashes.append(hash_of(before, *keys, *(f"for {slot}" for slot in requested), turn_key(kind, row)))
     return hashes
+
+
+def turn_key(kind: RowKind, row: Example) -> str:
+    """Give a key for the system's turn that is a row's context. It is empty without one, and then changes no hash."""
+    return f"to {text_key(row.system)}" if "system" in row.context and kind.takes_system else ""
+
+
+def replies_in(kind: RowKind, rows: Iterable[Example]) -> set[str]:
+    """Find the keys of the texts that are labelled differently after different turns, and so are replies."""
+    turns, meanings = defaultdict(set), defaultdict(set)
+    for row in rows:
+        if (turn := turn_key(kind, row)) and row.target is not None:
+            turns[key := text_key(row.text)].add(turn)
+            meanings[key].add(kind.meaning(row))
+    return {key for key in turns if len(turns[key]) > 1 and len(meanings[key]) > 1}
 
 
 def _keys(kind: RowKind, row: Example) -> list[str]:
@@ -80,10 +100,12 @@ def _keys(kind: RowKind, row: Example) -> list[str]:
     return keys
 
 
-def copy_hashes(kind: RowKind, rows: Sequence[Example], *, with_requested: bool = True) -> list[int]:
+def copy_hashes(
+    kind: RowKind, rows: Sequence[Example], *, with_requested: bool = True, replies: Collection[str] = ()
+) -> list[int]:
     """Hash rows that are scored one by one, so that copies are equal.
 
-    Context tells apart only short replies, and the stock phrases of the conversations among these rows.
+    Context tells apart only short texts, the `replies`, and the stock phrases of the conversations among these rows.
     """
     conversations = _conversations(rows)
     stock = _stock_phrases(conversations.values())
@@ -91,9 +113,10 @@ def copy_hashes(kind: RowKind, rows: Sequence[Example], *, with_requested: bool 
     for row in rows:
         context = []
         is_stock = id(row) in places and text_key(row.text) in stock
-        if is_stock or not is_telling(" ".join(kind.utterances(row))):
+        if is_stock or (replies and text_key(row.text) in replies) or not is_telling(" ".join(kind.utterances(row))):
             context += [f"for {slot}" for slot in sorted(row.context.get("requested", ())) if with_requested]
             context += [f"after {places[id(row)]}"] if id(row) in places else []
+            context.append(turn_key(kind, row))
         hashes.append(hash_of("a row", *_keys(kind, row), *context))
     return hashes
 

@@ -61,9 +61,9 @@ def read(file_name: str, content: Any) -> list[Row]:
     rows = []
     for dialogue in dialogues:
         for number, (system, turn) in enumerate(_exchanges(dialogue)):
-            target = {"turn": number, "system": system, "state": _state(turn)} if has_states else _acts(turn)
-            record = {"dialogue": dialogue.name, "text": turn.utterance, "split": dialogue.split, **target}
-            rows.append(Row(f"{file_name}, {dialogue.name}, turn {number}", record))
+            target = {"turn": number, "state": _state(turn)} if has_states else _acts(turn)
+            record = {"dialogue": dialogue.name, "system": system, "text": turn.utterance, "split": dialogue.split}
+            rows.append(Row(f"{file_name}, {dialogue.name}, turn {number}", record | target))
     return rows
 
 

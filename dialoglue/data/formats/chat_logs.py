@@ -82,6 +82,7 @@ def _with_text(given: Mapping[str, Any], columns: Columns) -> Record | None:
     places = Columns(text=columns.text, domain=columns.domain).places(keys)
     record = {key: given[keys[places[key][0]]] for key in ("text", "id", "dialogue", *_KEPT) if key in places}
     if not places and (turns := turns_of(given.get(MESSAGES) or ())):
+        given = {**given, "system": turns[-1].system}  # Beside messages, `system` has a chat's instructions.
         record = {key: given[key] for key in ("id", *_KEPT) if key in given} | {"text": turns[-1].text}
     if "text" not in record:
         return None

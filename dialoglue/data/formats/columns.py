@@ -182,6 +182,11 @@ class Columns:
             named = list(found)[:1]
         return {OWN_ID + str(header[place]).strip(): [place] for place in named}
 
+    def is_system_turn(self, place: int, places: Mapping[str, Sequence[int]]) -> bool:
+        """Tell whether the column `system` is the turn before each text: a card may give it another use, or none."""
+        others = (*self.unused, *([self.slots] if isinstance(self.slots, str) else self.slots))
+        return "system" not in map(plain_name, others) and not any(place in group for group in places.values())
+
     def announce(self, file_name: object, header: Sequence[object], places: Places) -> None:
         """Say which columns were taken, unless there was nothing to choose."""
         names, used = list(map(plain_name, header)), sorted({place for group in places.values() for place in group})

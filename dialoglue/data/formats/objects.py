@@ -19,7 +19,7 @@ from dialoglue.support.notices import inform
 from dialoglue.types import Record
 
 NAME_COLUMNS = "Name them with `text_column=` and `label_column=`."
-_OUR_FIELDS = ("spans", "requested", "state", "dialogue", "turn", "system")
+_OUR_FIELDS = ("spans", "requested", "state", "dialogue", "turn")
 _FRAME_FIELDS = ("services", "intents", "wording")
 _CHOICE_FIELDS = ("choices", "question", "answer", "other_answers")
 _MOST_ANNOUNCED = 5
@@ -81,7 +81,11 @@ def _places(keys: Sequence[str], columns: Columns) -> Places:
     if columns.frames or not columns.labelled:
         our_fields.update(_FRAME_FIELDS)
     for place, name in enumerate(map(plain_name, keys)):
-        if name in our_fields or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place]):
+        if (
+            name in our_fields
+            or (name in _CHOICE_FIELDS and has_choices and places["text"] != [place])
+            or (name == "system" and columns.is_system_turn(place, places))
+        ):
             places[name] = [place]
     return places
 

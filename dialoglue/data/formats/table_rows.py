@@ -91,6 +91,8 @@ def _from_cells(table: Table, columns: Columns) -> list[Row]:
             "Add a header above it, such as text,label."
         )
     places |= _record_places(table, places, with_frames=columns.frames or not columns.labelled)
+    if "system" in (names := list(map(plain_name, header))) and columns.is_system_turn(names.index("system"), places):
+        places["system"] = [names.index("system")]
     places = columns.with_slots(table.file_name, header, places, table.column)
     places = columns.by_content(table.file_name, header, places, table.column)
     columns.announce(table.file_name, header, places)
@@ -129,7 +131,7 @@ def _record_places(table: Table, places: Mapping[str, Sequence[int]], *, with_fr
 
     found = [name for name in JSON_FIELDS if name in free and has_shape(name)]
     if "dialogue" in places and ("state" in found or "label" not in places):
-        found += ["turn", "system"]
+        found.append("turn")
     if "choices" in found and not places.keys() & {"label", "parse"}:
         found += ["question", "answer"]
     else:

@@ -43,9 +43,7 @@ class Cascade(Estimator):
             raise InputError("A cascade chooses among intents, and this task has none. Try `model='prompted'`.")
         check_server(self.options)
         kind, second = KINDS[self.schema.kind], self._chooser()
-        rows = [
-            Example(row.id, row.text, target=label) for row in stage.train if (label := intent_of(kind, row.target))
-        ]
+        rows = [_for_chooser(row, label) for row in stage.train if (label := intent_of(kind, row.target))]
         second.fit(Stage(rows, [], [], second.schema, stage.seed))
         shape = ENCODER.options[kind.name]
         options = shape.model_validate(self.options.model_dump(include=set(shape.model_fields)))
@@ -62,7 +60,7 @@ class Cascade(Estimator):
         options = self.options
         predictions = self._first.predict(examples, top=max(top, options.candidates))
         unsure = {
-            position: Question(Example(row.id, row.text), candidates=self._candidates(one))
+            position: Question(_for_chooser(row), candidates=self._candidates(one))
             for position, (row, one) in enumerate(zip(examples, predictions, strict=True))
             if one.get("ranking") and not is_blank(row.text) and is_unsure(label_confidence(one), options.sure)
         }
@@ -94,6 +92,11 @@ class Cascade(Estimator):
     def _candidates(self, prediction: Record) -> tuple[str, ...]:
         likeliest = [entry["label"] for entry in prediction["ranking"][: self.options.candidates]]
         return tuple(dict.fromkeys([*likeliest, *filter(None, [self.schema.out_of_scope])]))
+
+
+def _for_chooser(row: Example, label: str | None = None) -> Example:
+    """Turn a row into one of intents alone."""
+    return Example(row.id, row.text, {"system": row.system} if row.system else {}, target=label)
 
 
 def _overruled(prediction: Record, choice: Record) -> Record:

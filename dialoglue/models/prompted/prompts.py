@@ -12,7 +12,9 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from dialoglue.kinds import KINDS
+from dialoglue.models.context import question_in
 from dialoglue.models.estimator import ENCODER_FOLDER, Embeddings
+from dialoglue.models.in_scope import unit_rows
 from dialoglue.models.prompted.exchange import Request
 from dialoglue.models.prompted.options import PromptOptions, Template
 from dialoglue.models.prompted.shapes import Question, Shape
@@ -23,18 +25,34 @@ if TYPE_CHECKING:
 
 VECTORS_FILE = "vectors.safetensors"
 _WINDOW = 128
+_QUESTION_WEIGHT = 0.7
+"""Of the system's question beside a text, which thus leads however short it is."""
+
+
+class Said(NamedTuple):
+    """What rows are compared by."""
+
+    text: str
+    question: str = ""
 
 
 class Neighbours:
     """Nothing is opened or embedded before it is needed, so a prompt without examples needs no torch."""
 
-    def __init__(self, encoder: str | Path, texts: Sequence[str]) -> None:
+    def __init__(self, encoder: str | Path, texts: Sequence[Said]) -> None:
         self._encoder, self._texts = encoder, texts
         self._is_stored = False
         self._opened: Backbone | None = None
         self._vectors: Embeddings | None = None
 
-    def embed(self, texts: Sequence[str]) -> Embeddings:
+    def embed(self, said: Sequence[Said]) -> Embeddings:
+        vectors = self._unit_vectors([one.text for one in said])
+        if replies := [place for place, one in enumerate(said) if one.question]:
+            questions = self._unit_vectors([said[place].question for place in replies])
+            vectors[replies] = unit_rows(vectors[replies] + _QUESTION_WEIGHT * questions)
+        return vectors
+
+    def _unit_vectors(self, texts: Sequence[str]) -> Embeddings:
         from torch.nn.functional import normalize
 
         ids = self._backbone.tokenizer.sequences(texts)
@@ -86,7 +104,7 @@ class Prompts:
         named = [label for label in shape.labels if label not in self._labels_shown] if self._shortlist else []
         self._labels = [*(shape.names_used(example) for example in self._examples), *([label] for label in named)]
         texts = [self._said(example.row) for example in self._examples]
-        texts += [shape.schema.descriptions.get(label) or shape.label_names.in_words(label) for label in named]
+        texts += [Said(shape.schema.descriptions.get(label) or shape.label_names.in_words(label)) for label in named]
         self.neighbours = Neighbours(options.encoder, texts) if texts else None
 
     def requests(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Request]]:
@@ -160,7 +178,9 @@ class Prompts:
         system, requested = row.context.get("system", ""), row.context.get("requested", ())
         return Shown(row.text, system, requested, self._shape.state_so_far(question))
 
-    def _said(self, row: Example) -> str:
+    def _said(self, row: Example) -> Said:
         """Give what rows are compared by. A bare "7" is like another only if the same slot was asked for."""
         parts = *row.context.get("services", ()), *row.context.get("requested", ())
-        return " ".join(filter(None, [*parts, *KINDS[self._shape.schema.kind].utterances(row)]))
+        kind = KINDS[self._shape.schema.kind]
+        question = question_in(row.system) if kind.takes_system and row.system else ""
+        return Said(" ".join(filter(None, [*parts, *kind.utterances(row)])), question)

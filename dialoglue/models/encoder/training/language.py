@@ -246,4 +246,4 @@ def pretrain_encoder(
 
 def texts_of(stage: Stage) -> list[Sequence[str]]:
     """List the texts that masked language modelling may read."""
-    return list(map(KINDS[stage.schema.kind].utterances, (*stage.train, *stage.unlabelled)))
+    return list(map(KINDS[stage.schema.kind].exchange, (*stage.train, *stage.unlabelled)))
