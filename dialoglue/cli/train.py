@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from dialoglue.cli import flags
 from dialoglue.cli.output import dry_run_shown, exit_if_failed, plain, resumable, show, show_json, show_markdown, table
-from dialoglue.cli.views import runs_view
+from dialoglue.cli.views import runs_view, unscored_view
 from dialoglue.leakage.encoders import TextOrigin
 from dialoglue.report.gates import failures_of_runs
 from dialoglue.runs.pretraining import pretrain
@@ -132,6 +132,7 @@ def run_command(
         show_json(outcome)
     elif form == "markdown":
         show_markdown(outcome.runs)
+        show(unscored_view(outcome.unscored))
     else:
         show(runs_view(outcome))
     exit_if_failed(failures_of_runs(gates, outcome))

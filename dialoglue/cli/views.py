@@ -10,10 +10,10 @@ from rich.text import Text
 from dialoglue.cli.output import plain, table
 from dialoglue.kinds import KINDS
 from dialoglue.report.tables import HEADER, TransferTable, leaderboard_cells, transfer_tables
-from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, setting_name
+from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, setting_name, source_name
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.folder import TEST_PREDICTIONS_FILE
-from dialoglue.runs.result import RunResult
+from dialoglue.runs.result import RunResult, UnscoredRun
 from dialoglue.runs.runner import Outcome
 from dialoglue.runs.summary import Mean, Summary, has_trained_control
 from dialoglue.runs.sweep import SweepRow
@@ -80,6 +80,7 @@ def runs_view(outcome: Outcome) -> Iterator[RenderableType]:
         if len({row.model for row in outcome.summary}) > 1:
             yield plain(f"{result.model}, {setting_name(result.setting)}, seed {result.seed}")
         yield from score_view(result, tables=not several)
+    yield from unscored_view(outcome.unscored)
     for transfer in transfer_tables(outcome.summary, outcome.transfer):
         yield from _transfer_view(transfer)
     if several and (summary := [row for row in outcome.summary if row.target_only is None]):
@@ -88,6 +89,13 @@ def runs_view(outcome: Outcome) -> Iterator[RenderableType]:
     for suite in outcome.suites:
         yield ""
         yield _average(suite.suite, suite.tasks, suite.average, suite.split, suite.notes)
+
+
+def unscored_view(runs: Sequence[UnscoredRun]) -> Iterator[RenderableType]:
+    for run in runs:
+        origin = " ".join(filter(None, ["from its schema", source_name(run.setting).replace("from", "and", 1)]))
+        yield plain(f"{run.task}: a {run.model} model {origin}. It has no score, since there are no rows.", "bold")
+        yield plain(f"  {run.seconds:.0f} s, stored in {run.dir}")
 
 
 def _cells(row: Summary) -> list[object]:

@@ -14,6 +14,7 @@ from dialoglue.data.formats.hub import HUB_ID, read_hub, read_saved
 from dialoglue.data.formats.marks import with_split
 from dialoglue.data.formats.unread import is_unread, refuse_unread
 from dialoglue.data.row import Row, split_named
+from dialoglue.data.schema_files import schema_in
 from dialoglue.data.tables import format_of, is_binary_table, suffix_of
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import read_text
@@ -110,6 +111,8 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
     if inner:
         raise InputError(f"{folder} holds several tasks. Name one: {first_few(list(map(str, inner)), 10)}.")
     entries, splits = sgd.without_schema(data_entries(folder)), split_files(folder)
+    if splits and "train" not in splits and (schema := schema_in(folder)):
+        entries = [entry for entry in entries if entry != schema]
     _check_unread(folder, splits, columns)
     files = splits or {"": [entry for entry in entries if entry.is_file()]}
     for group in files.values():

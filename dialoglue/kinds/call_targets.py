@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from dialoglue.kinds.base import UNREADABLE, Comparison
 from dialoglue.kinds.frames import malformed_warning
+from dialoglue.kinds.parameters import flattened
 from dialoglue.kinds.placing import Placed, placed_arguments
 from dialoglue.kinds.tools import Tool, Toolbox, intents_of, spans_of
 from dialoglue.metrics.calls import CALLS_TABLE, Argument, CallCounts, judge_arguments, judge_calls, verdicts
@@ -87,6 +88,8 @@ class CallReader:
         tool = self.toolbox.find(call.name, row.context.get("services", ()), forgives=self._forgives)
         if tool is None and not self._has_intents:
             tool = self._tool_by_slots(call)
+        if self._schema.tools and not call.is_malformed:
+            call = Call(call.name, flattened(call.arguments, self._schema.slots))
         values = [
             (self.toolbox.slot(name, tool.domain if tool else "", forgives=self._forgives), value)
             for name, value in self._arguments(call)

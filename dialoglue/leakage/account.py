@@ -6,10 +6,10 @@ from dialoglue.leakage.held_out import Leak
 from dialoglue.leakage.logs import leaks_in_text, said
 from dialoglue.leakage.seen_rows import SeenRows
 from dialoglue.leakage.stages import Stages
-from dialoglue.leakage.weights import Start
+from dialoglue.leakage.weights import Start, met_services, without_met_services
 from dialoglue.splits import SOURCE_VALIDATION, UNLABELLED, Selection
 from dialoglue.splits.sources import family_of
-from dialoglue.support.errors import InputError, first_few
+from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 
 
@@ -86,6 +86,7 @@ def leakage_of(stages: Stages, left_out: LeftOut, start: Start, seen: SeenRows, 
     warnings = [
         *_on_encoder(start, beyond),
         *_on_similar_domains(stages.selection),
+        *_on_met_services(stages.selection),
         *seen.notes(len(scored)),
         *left_out.notes.warnings,
     ]
@@ -122,6 +123,16 @@ def _on_encoder(start: Start, beyond: list[str]) -> list[str]:
     if not (start.seen.unlabelled or start.seen.trained):
         note += " It has no record of those texts, so test rows among them cannot be found."
     return [note]
+
+
+def _on_met_services(selection: Selection) -> list[str]:
+    """Say which rows a zero-shot score lacks, since the source has trained on their services."""
+    if not (count := len(without_met_services(selection).excluded - selection.excluded)):
+        return []
+    return [
+        f"Left {counted(count, 'row')} out of the score, since the source has trained on "
+        f"{first_few(met_services(selection))}. `evaluate` scores the model on those too."
+    ]
 
 
 def _on_similar_domains(selection: Selection) -> list[str]:

@@ -16,8 +16,10 @@ from dialoglue.leakage.stages import Stages
 from dialoglue.registry.tasks import Task
 from dialoglue.splits import Selection, Setting
 from dialoglue.splits.names import OUTSIDE_SOURCE, SOURCE, UNLABELLED
-from dialoglue.support.errors import InputError, counted
+from dialoglue.splits.sources import rows_without
+from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.types import Example
+from dialoglue.types.states import domain_of
 
 
 class Start(NamedTuple):
@@ -41,6 +43,29 @@ def without_seen(selection: Selection, seen: SeenRows) -> Selection:
             "them. Start from one that has not. Or give its task as `source=`, and they are left out before it trains."
         )
     return replace(selection, excluded=selection.excluded | seen.ids)
+
+
+def met_services(selection: Selection) -> list[str]:
+    """List the services or domains of a bare schema that its source has trained on."""
+    if not selection.is_from_schema or selection.outside is None or selection.is_in_source:
+        return []
+    schema = selection.task.schema
+    named = {*schema.services, *map(domain_of, schema.slots)}
+    return [domain for domain in selection.outside.domains if domain in named]
+
+
+def without_met_services(selection: Selection) -> Selection:
+    """Leave the dialogues about those services out of the score, which would not be zero-shot with them."""
+    if not (met := met_services(selection)) or not (rows := scored_rows(selection)):
+        return selection
+    kept = {row.id for row in rows_without(rows, selection.task.schema, met)}
+    if not kept:
+        raise InputError(
+            f"Every row of {selection.task.name} is about a service that the source has trained on, so none gives a "
+            f"zero-shot score: {first_few(met)}. Give the source's task as `source=`, and those as `source_without=`. "
+            "Or run the schema alone, and `evaluate` its model."
+        )
+    return replace(selection, excluded=selection.excluded | {row.id for row in rows if row.id not in kept})
 
 
 def check_few_shot(stages: Stages, start: Start) -> None:

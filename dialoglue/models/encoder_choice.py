@@ -99,7 +99,11 @@ def _samples(selection: Selection) -> list[_Sample]:
     parts = [(task.name, selection.protocol.drawn_from.split(name), name.startswith("train")) for name in splits]
     if selection.outside is not None and selection.source_model is None:
         parts.append((selection.outside.name, selection.outside.rows("train"), True))
-    return [_Sample.of(name, task.kind, rows, labelled=labelled) for name, rows, labelled in parts]
+    samples = [_Sample.of(name, task.kind, rows, labelled=labelled) for name, rows, labelled in parts]
+    if selection.is_from_schema:
+        described = (*task.schema.descriptions.items(), *task.schema.slots.items())
+        samples.append(_Sample(task.name, [words or name for name, words in described][:_MOST_TEXTS]))
+    return samples
 
 
 def _encoder_for(samples: Sequence[_Sample], encoder: str, *, is_named: bool) -> str:

@@ -98,7 +98,7 @@ class ModelChoice:
                 kind,
                 self._encoder,
                 transfer=is_transfer,
-                from_schema=not selection.task.has_training_rows,
+                from_schema=selection.is_from_schema,
             )
             recipe = resolve(keys)
             hooks |= {key: value for key, value in recipe.options if is_hook(value) and key not in (trial or ())}

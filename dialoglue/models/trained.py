@@ -12,6 +12,7 @@ from dialoglue.data.inputs import as_examples, as_records, input_records
 from dialoglue.data.memory import Data, Labelled
 from dialoglue.kinds import KINDS, Kind
 from dialoglue.kinds.base import label_text
+from dialoglue.kinds.parameters import calls_of
 from dialoglue.leakage.encoders import history_of_encoder, mark_fine_tuned, seen_by_encoder
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import SEEN_KEY, trained_or_read
@@ -31,6 +32,8 @@ from dialoglue.support.errors import InputError, counted, expect, unknown
 from dialoglue.support.files import StrPath, filling
 from dialoglue.support.imports import require_extra
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.calls import TOOL_CALLS
+from dialoglue.types.choices import with_choices
 from dialoglue.types.example import is_blank
 from dialoglue.types.states import State
 from dialoglue.types.synonyms import with_learnt_synonyms, with_values
@@ -67,6 +70,8 @@ class TrainedModel:
         """Train a new model, or one that goes on from `start` and uses it up. Without rows, it takes up the schema."""
         if not stage.train and not recipe.is_zero_shot:
             raise InputError("There are no training rows.")
+        if not (stage.train or stage.schema.labels or stage.schema.slots) and recipe.is_fine_tuned:
+            raise InputError("There are no training rows, and the schema names no intent and no slot.")
         if start is None:
             estimator = recipe.family.create(recipe.options, scratch)
             history = history_of_encoder(recipe.encoder_folder)
@@ -157,16 +162,28 @@ class TrainedModel:
             'find_dock'
         """
         rows = self._examples(examples, text_column=text_column)
-        predictions = self._answers(rows, top, threshold)
+        predictions = self._with_calls(self._answers(rows, top, threshold))
         seen = set(map(id, trained_or_read(KINDS[self.schema.kind], rows, self.seen)))
         return [one | {SEEN_KEY: True} if id(row) in seen else one for row, one in zip(rows, predictions, strict=True)]
 
     def predict_unmarked(
         self, examples: Iterable[Input], *, top: int = DEFAULT_RANKING, threshold: float | None = None
     ) -> list[Record]:
-        """Predict without telling which rows were trained on: a run knows that, and a server's clients should not."""
+        """Predict without telling which rows were trained on, which a server's clients should not know."""
+        return self._with_calls(self.predict_targets(examples, top=top, threshold=threshold))
+
+    def predict_targets(
+        self, examples: Iterable[Input], *, top: int = DEFAULT_RANKING, threshold: float | None = None
+    ) -> list[Record]:
+        """Predict only what is scored."""
         kind = KINDS[self.schema.kind]
         return self._answers(as_examples(as_records(examples, kind), kind), top, threshold)
+
+    def _with_calls(self, predictions: list[Record]) -> list[Record]:
+        """Write each prediction as `tool_calls` too, if the model's intents are tools."""
+        if not self.schema.tools or self.schema.kind == "calls":
+            return predictions
+        return [one | {TOOL_CALLS: calls_of(one, self.schema)} for one in predictions]
 
     def _answers(self, rows: Sequence[Example], top: int, threshold: float | None) -> list[Record]:
         expect(Real, "a number", threshold=threshold, top=top)
@@ -175,6 +192,8 @@ class TrainedModel:
         if top < 1:
             raise InputError(f"`top=` must be 1 or more, not {top}.")
         predictions = self._predict(rows, top)
+        if self.schema.is_bare and self.recipe.is_fine_tuned:
+            predictions = [with_choices(one, row.text, self.schema) for row, one in zip(rows, predictions, strict=True)]
         if self.calibration is not None:
             predictions = list(map(self.calibration.applied, predictions))
         if self.threshold is not None and self.schema.out_of_scope is not None:

@@ -132,6 +132,12 @@ class Card(Document):
     slots: Slots = {}
     descriptions: dict[str, str] = {}
     """The wording of labels, which may include some that no training row has."""
+    schema_file: str | None = Field(default=None, exclude=True)
+    """OpenAI's tools.json, Rasa's domain.yml or SGD's schema.json, which gives whatever the card leaves out."""
+    intent_slots: dict[str, list[str]] = Field(default={}, exclude=True)
+    """The slots that an intent takes, if not all."""
+    tools: dict[str, dict[str, Any]] = Field(default={}, exclude=True)
+    """The functions of a tools.json, by their names."""
     ontology_file: str | None = None
     """A JSON file with a `description` for each of the `intents` and `slots`, as NLU++ has."""
     slots_file: str | None = None
@@ -153,7 +159,17 @@ class Card(Document):
 
     @property
     def main_splits(self) -> tuple[str, ...]:
-        return ("test",) if self.diagnostic else SPLITS
+        """List those of the usual splits that it has. A card without training rows may have any, or none."""
+        if self.diagnostic:
+            return ("test",)
+        is_whole = self.data is not None or self.rule or "train" in self.splits or not self.declares_schema
+        return SPLITS if is_whole else tuple(split for split in SPLITS if split in self.splits)
+
+    @property
+    def declares_schema(self) -> bool:
+        """Tell whether it names labels or slots itself, without any row."""
+        files = self.slots_file, self.ontology_file, self.services
+        return any((self.labels, self.descriptions, self.slots, self.tools, *files))
 
     @property
     def languages(self) -> list[str]:
@@ -202,7 +218,8 @@ class Card(Document):
             needed = RULES[self.rule.name].needs
         for split in SPLITS:
             if split in needed and split not in self.splits:
-                raise InputError(f"splits.{split} is missing. Add it, with the files of that split.")
+                or_schema = " Or add [descriptions] or [slots], for a model from those." if split == "train" else ""
+                raise InputError(f"splits.{split} is missing. Add it, with the files of that split.{or_schema}")
             if split not in needed and split in self.splits:
                 cause = "a diagnostic has no" if self.diagnostic else "the rule already gives the"
                 raise InputError(f"{cause} {split} rows. Remove splits.{split}.")

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, chain
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from dialoglue.registry.repairs import (
     labelling,
     with_empty_fields,
 )
+from dialoglue.registry.schema_faults import schema_faults
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted
@@ -38,6 +40,7 @@ PROBLEMS = {
     "empty_text": ("error", "empty text"),
     "conflict": ("error", "conflicting label"),
     "label_spelling": ("error", "label respelling"),
+    "schema": ("error", "schema fault"),
     "unknown_script": ("warning", "unreadable script"),
     "overlap": ("warning", "overlap"),
     "duplicate": ("warning", "duplicate"),
@@ -136,6 +139,7 @@ def check_files(task: Task) -> CheckReport:
         splits = {split: _Split.by_id(task.split(split)) for split in task.card.main_splits}
         return _Checker(task, checks_scripts=True).report(splits)
     checker, card = _Checker(task, checks_scripts=True), task.card
+    checker.check_schema()
     files = task.loader.unchecked_rows([*card.main_splits, *(split for split in card.splits if split not in SPLITS)])
     return checker.report({split: checker.valid(split, rows) for split, rows in files.items()})
 
@@ -169,6 +173,18 @@ class _Checker:
         self._conflicts: list[Problem] = []
         """Those within the split that is being read."""
 
+    @cached_property
+    def _bare_schema(self) -> Schema | None:
+        """Give the card's schema, if that is all which a model can learn from."""
+        task = self._task
+        if task.has_training_rows or task.card.diagnostic or not task.card.declares_schema:
+            return None
+        return declared_schema(task.loader, Schema(task.kind.name))
+
+    def check_schema(self) -> None:
+        for fault in schema_faults(self._bare_schema) if self._bare_schema else ():
+            self._note("schema", self._task.location.name, fault)
+
     def valid(self, split: str, rows: list[Row]) -> _Split:
         """Read the rows, and note those that cannot be."""
         valid, read = _Split([], []), self._task.loader.reader(split)
@@ -193,6 +209,7 @@ class _Checker:
         self._check_copies(splits)
         self._check_dialogues(splits)
         self._check_labels()
+        self._check_in_schema()
         self._check_scripts(splits.values() if self._checks_scripts else ())
         problems = list(chain.from_iterable(self._found.values()))
         errors = sum(problem.severity == "error" for problem in problems)
@@ -338,6 +355,15 @@ class _Checker:
             where = next(where for where, row in rows if any(text.startswith(lost[0]) for text in said(row)))
             detail = f"many texts differ only in emoji, such as {lost[0]!r:.60}, and the default encoder reads none."
             self._note("unknown_script", where, f"{detail} `run` takes one that does, or else refuses.")
+
+    def _check_in_schema(self) -> None:
+        """Note the rows' names that a model from the schema cannot predict. Those of services are noted by row."""
+        if (schema := self._bare_schema) is None or self._declared is not None or self._kind.name == "calls":
+            return
+        known = set(map(label_key, (*schema.labels, *schema.slots, schema.out_of_scope or "")))
+        for label, where in self._first_use.items():
+            if label_key(label) not in known:
+                self._note("undeclared", where, f"the schema does not have {label!r}, so it is never predicted")
 
     def _check_labels(self) -> None:
         spellings: dict[tuple[bool, str], str] = {}

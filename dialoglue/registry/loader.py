@@ -20,6 +20,7 @@ from dialoglue.data.formats.unread import refuse_unread
 from dialoglue.data.readers import READERS
 from dialoglue.data.row import FAULTS, Fault, Row, split_marked
 from dialoglue.kinds import KINDS, KINDS_WITH_SPANS
+from dialoglue.kinds.tools import with_tools
 from dialoglue.registry.cards import SPLITS, Card, Slot, SlotFile, SplitRule
 from dialoglue.support.documents import Document, read_toml, validate
 from dialoglue.support.errors import InputError, counted, located, unknown
@@ -65,7 +66,7 @@ class TaskLoader:
     def build(self, split: str) -> dict[str, list[Example]]:
         """Build the split, and any others that the same work yields."""
         rule = self.card.rule
-        if self.card.diagnostic and split != "test":
+        if split in SPLITS and split not in self.card.main_splits:
             return {split: []}
         if rule is None or (split != "train" and split in self.card.splits):
             return {split: self._examples(split, self._rows(split))}
@@ -288,6 +289,8 @@ def declared_schema(loader: TaskLoader, found: Schema) -> Schema:
     """Complete `found` with the card's descriptions, values and variants."""
     card = loader.card
     found = _with_services(loader, found)
+    if card.tools:
+        found = replace(with_tools(found, card.tools), tools={**found.tools, **card.tools})
     given = {
         name: Slot(description=words, values=list(found.values.get(name, ()))) for name, words in found.slots.items()
     }
@@ -295,6 +298,8 @@ def declared_schema(loader: TaskLoader, found: Schema) -> Schema:
     if card.ontology_file is not None:
         path = loader.path(card.ontology_file)
         ontology = validate(_Ontology, read_json(path), str(path))
+        if not loader.has_training_rows:
+            found, given = replace(found, labels=tuple(ontology.intents)), dict.fromkeys(ontology.slots, Slot())
         given |= {name: Slot(description=slot.description) for name, slot in ontology.slots.items() if name in given}
         descriptions = {name: intent.description for name, intent in ontology.intents.items() if name in found.labels}
     if card.slots_file is not None:
@@ -312,6 +317,7 @@ def declared_schema(loader: TaskLoader, found: Schema) -> Schema:
         spoken={name: slot.spoken for name, slot in slots.items() if slot.spoken},
         variants=_variants(loader),
         out_of_scope=card.out_of_scope,
+        intent_slots={**found.intent_slots, **card.intent_slots},
     )
 
 
@@ -320,7 +326,21 @@ def _with_services(loader: TaskLoader, found: Schema) -> Schema:
         return found
     seen = service_names(map(loader.path, files.seen_files)) or set(map(domain_of, found.slots))
     declared = read_schema(map(loader.path, loader.card.service_files), found.kind, seen)
+    if not loader.has_training_rows:
+        found = _with_every_name(found, declared)
     return _described(found, declared)
+
+
+def _with_every_name(found: Schema, declared: Schema) -> Schema:
+    """Take all the services' intents as the labels, and their slots if the kind has spans."""
+    takes: dict[str, list[str]] = {}
+    for service in declared.services.values():
+        for intent, slots in service.arguments.items():
+            takes.setdefault(intent, []).extend(slots)
+    found = replace(found, labels=tuple(takes))
+    if found.kind not in KINDS_WITH_SPANS:
+        return found
+    return replace(found, slots=declared.slots, values=declared.values, intent_slots=takes)
 
 
 def _described(found: Schema, declared: Schema) -> Schema:

@@ -7,10 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeGuard
 
+from dialoglue.data import schema_files
 from dialoglue.data.assistants.vocabulary import complete
 from dialoglue.data.containers import is_container
 from dialoglue.data.datasets import sgd
-from dialoglue.data.folders import is_hub_id, task_folders
+from dialoglue.data.folders import data_entries, is_hub_id, task_folders
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.hub import without_revision
 from dialoglue.data.memory import Data, InMemory, Labelled, is_one_task
@@ -135,7 +136,7 @@ def open_entry(
         if "tasks" in values:
             return validate(Suite, values, str(path))
         values = _shared_files(values, path) | values
-        task = _user_task(values, path) if "data" in values else Task(validate(Card, values, str(path)), path)
+        task = _user_task(values, path) if "data" in values else Task(_card(values, path, str(path)), path)
         note_files(task)
         return task
     if len(folders := task_folders(path)) > 1:
@@ -180,17 +181,39 @@ def _user_task(values: Mapping[str, Any], path: Path) -> Task:
     if _is_document(path):
         beside = path.parent / str(values["data"])
         data = Path(values["data"]) if not beside.exists() and is_hub_id(str(values["data"])) else beside
+    if schema := _schema_alone(data):
+        keys = {key: value for key, value in values.items() if key != "data"}
+        return Task(_card(keys, path, str(path), schema), path)
     kind, rows, held_out, in_order = _recognised(data, values, str(path))
     vocabulary = complete(rows)
     if vocabulary.fallback and "out_of_scope" in KINDS[kind].card_keys and "out_of_scope" not in values:
         inform(f"{data}: taking the intent {vocabulary.fallback!r} as the out-of-scope label.")
         values = {**values, "out_of_scope": vocabulary.fallback}
     found = {} if "services" in values else sgd.card_keys(data, rows)
-    task = Task(validate(Card, {**found, **values, "kind": kind}, str(path)), path, rows)
+    schema = None if rows["train"] or "services" in found else schema_files.schema_in(data)
+    task = Task(_card({**found, **values, "kind": kind}, path, str(path), schema), path, rows)
     task.vocabulary, task.origin = vocabulary, Origin(held_out, in_order)
     if not path.exists():  # A revision such as refs/pr/1 would be taken for the file's name.
         task.name = Path(without_revision(path.as_posix())).stem
     return task
+
+
+def _schema_alone(data: Path) -> Path | None:
+    """Find the schema that a path is, or that is all its folder holds."""
+    if not data.is_dir():
+        return data if schema_files.is_schema(data) else None
+    return schema_files.schema_in(data) if len(data_entries(data)) == 1 and data_entries(data)[0].is_file() else None
+
+
+def _card(values: Mapping[str, Any], path: Path, where: str, schema: Path | None = None) -> Card:
+    """Validate a card's keys, over those of its `schema_file`, or else of the schema that came with its data."""
+    if "schema_file" in values:
+        schema = (path.parent if _is_document(path) else Path()) / str(values["schema_file"])
+    if schema is None:
+        return validate(Card, values, where)
+    keys = schema_files.card_keys(schema, None if "kind" not in values else str(values["kind"]))
+    tables = [key for key in ("descriptions", "slots") if key in keys and isinstance(values.get(key), Mapping)]
+    return validate(Card, {**keys, **values, **{key: {**keys[key], **values[key]} for key in tables}}, where)
 
 
 def _task_in_memory(data: InMemory, given: Record, name: str | None) -> Task:
@@ -200,7 +223,7 @@ def _task_in_memory(data: InMemory, given: Record, name: str | None) -> Task:
     labels = (row.record.get("label") for part in rows.values() for row in part)
     if "out_of_scope" not in given and values.get("out_of_scope") not in labels:  # Its rows were filtered out.
         values.pop("out_of_scope", None)
-    vocabulary, card = complete(rows), validate(Card, values | {"kind": kind}, "`card`")
+    vocabulary, card = complete(rows), _card(values | {"kind": kind}, Path(), "`card`")
     records = (f"{split} {sorted(row.record.items())}" for split, part in rows.items() for row in part)
     key = list_digest(chain([name, card.model_dump_json()], records))
     task = Task(card, Path(f"data-{key[:12]}"), rows)

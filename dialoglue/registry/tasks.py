@@ -118,6 +118,8 @@ class Task:
         self.vocabulary, self.origin = Vocabulary(), Origin()
         self.loader = TaskLoader(card, path, given=rows, is_shipped=self.is_shipped)
         self.kept = self.loader.kept
+        if not self.has_training_rows and not card.declares_schema:
+            self.schema_split = "test"  # Only the names in those rows count, as a schema would give them.
         self.forget_rows()
 
     def forget_rows(self, *, pinned: bool = False) -> None:
@@ -150,6 +152,11 @@ class Task:
     def has_training_rows(self) -> bool:
         """Tell whether there is more to learn from than its schema. It reads no file."""
         return self.loader.has_training_rows
+
+    @property
+    def is_pinned(self) -> bool:
+        """Tell whether its card alone decides its rows."""
+        return self._is_cacheable and self.user_copy is None
 
     def __repr__(self) -> str:
         return f"<Task {self.name}: {self.kind.name}>"
@@ -263,7 +270,8 @@ class Task:
         held_out = (
             row.target for split in SPLITS[1:] for row in self._in_one_spelling(split) if row.target is not None
         )
-        if outside not in (None, *found.labels) and all(outside not in {*self.kind.labels(one)} for one in held_out):
+        is_known = outside in (None, *found.labels) or (self.card.declares_schema and not self.has_training_rows)
+        if not is_known and all(outside not in {*self.kind.labels(one)} for one in held_out):
             raise InputError(
                 f"{self.loader.card_path}: no training or validation row has the out_of_scope label {outside!r}, "
                 "and no test row either. Check its spelling, or add such rows."
@@ -281,7 +289,8 @@ class Task:
             train = self._in_one_spelling(self.schema_split)
             found = replace(found, assistant_intents=assistant_intents(self.vocabulary, self.kind, train))
         found = with_tools(found, self.vocabulary.tools) if self.vocabulary.tools else found
-        return replace(declared_schema(self.loader, found), is_user_task=not self.is_shipped)
+        is_bare = not (self.has_training_rows or self.card.diagnostic)
+        return replace(declared_schema(self.loader, found), is_user_task=not self.is_shipped, is_bare=is_bare)
 
     def fingerprint(self, examples: Sequence[Example]) -> str:
         """Digest these rows, without their canonical values, which change no score."""

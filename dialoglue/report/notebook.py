@@ -46,7 +46,7 @@ class Runs(dict[str, Any]):
         return table(self, baseline=baseline, names=names).to_latex()
 
     def _repr_html_(self) -> str | None:
-        return table(self)._repr_html_() if self["runs"] else None
+        return table(self)._repr_html_() if self["summary"] else None
 
 
 class Comparison(dict[str, Any]):
@@ -141,7 +141,8 @@ def run(
         fresh: Train again, into new folders, even if the runs are stored. The new ones count from then on.
 
     Returns:
-        What `dialoglue run` prints as JSON: `runs`, `summary`, `suites`, `transfer` and `sweep`.
+        What `dialoglue run` prints as JSON: `runs`, `summary`, `suites`, `transfer` and `sweep`. A schema with no rows
+        gives a run whose `dir` has the model, and whose `metrics` are empty.
 
     Examples:
         >>> outcome = dialoglue.run("demo-intents", "tfidf", sweep={"inverse_penalty": [1, 30]})

@@ -22,9 +22,10 @@ from dialoglue.runs.summary import (
     transfer_means,
 )
 from dialoglue.support.documents import Result
-from dialoglue.support.errors import InputError
+from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import StrPath
-from dialoglue.support.model_folders import RESULT_FILE
+from dialoglue.support.model_folders import RESULT_FILE, UNSCORED_FILE
+from dialoglue.support.notices import inform
 from dialoglue.types import Record
 
 Finished = StrPath | Mapping[str, Any] | RunResult
@@ -66,7 +67,7 @@ def is_returned(given: object) -> bool:
     if isinstance(given, list | tuple):
         return bool(given) and all(map(is_returned, given))
     if isinstance(given, Mapping):
-        return {"runs", "summary"} <= given.keys() or {"recipe", "signature", "dir"} <= given.keys()
+        return {"runs", "summary"} <= given.keys() or {"recipe", "metrics", "dir"} <= given.keys()
     return isinstance(given, RunResult)
 
 
@@ -77,14 +78,29 @@ def runs_in(given: Finished | Iterable[Finished], *, skip_damaged: bool = False)
     if isinstance(given, str | PathLike):
         folder = Path(given)
         runs = finished_runs(folder, skip_damaged=skip_damaged)
+        _say_if_unscored([str(path.parent) for path in sorted(folder.rglob(UNSCORED_FILE))], has_others=bool(runs))
         if not runs and not (skip_damaged and any(folder.rglob(RESULT_FILE))):
             raise InputError(f"{folder} holds no finished run. Give the `out=` folder of `run`.")
         return runs
     if isinstance(given, Mapping) and is_returned(given):
-        return [RunResult.from_json(run, "A run's result is damaged") for run in given.get("runs", [given])]
+        returned = given.get("runs", [given])
+        scored = [run for run in returned if run.get("metrics") != {}]
+        _say_if_unscored([run["dir"] for run in returned if run.get("metrics") == {}], has_others=bool(scored))
+        return [RunResult.from_json(run, "A run's result is damaged") for run in scored]
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise InputError(f"Expected a folder of runs, or what `run` returned, and not {given!r:.60}.")
     return [run for one in given for run in runs_in(one, skip_damaged=skip_damaged)]
+
+
+def _say_if_unscored(folders: Sequence[str], *, has_others: bool) -> None:
+    """Name the runs that have a model and no score, and refuse if there are no others."""
+    if folders and not has_others:
+        raise InputError(
+            f"No run has a score, since a schema has no rows: {first_few(folders)}. "
+            "Give such a folder and some labelled rows to `evaluate` or `compare`, or give the task test rows."
+        )
+    if folders:
+        inform(f"Leaving out the models from a schema, which have no score: {first_few(folders)}.")
 
 
 def groups_under(given: Finished | Iterable[Finished], *, skip_damaged: bool = False) -> list[Group]:

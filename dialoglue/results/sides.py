@@ -24,7 +24,7 @@ from dialoglue.scoring.evaluator import Evaluator, fits
 from dialoglue.splits import ALL, Selection
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import read_json_lines
-from dialoglue.support.model_folders import RESULT_FILE
+from dialoglue.support.model_folders import RESULT_FILE, UNSCORED_FILE
 from dialoglue.support.notices import inform, warn
 
 Given = Predictions | TrainedModel | Finished | Sequence[Finished]
@@ -56,6 +56,8 @@ class Side:
             self.model = find_saved(path)
         elif (path / PREDICTIONS_FILE).exists():
             self.predictions = given
+        elif any(path.rglob(UNSCORED_FILE)) and not any(path.rglob(RESULT_FILE)):
+            self.model = find_saved(path)
         else:
             self.groups, self.holds_seeds = groups_under(path), True
 

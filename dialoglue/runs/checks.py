@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from dialoglue.leakage.screening import screening_of
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.models.unused_options import unused_options
-from dialoglue.registry.check import check_examples
+from dialoglue.registry.check import CheckReport, check_examples
+from dialoglue.registry.schema_faults import schema_faults
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job
 from dialoglue.splits import ALL, Setting
@@ -23,10 +25,46 @@ def check_trainable(task: Task) -> None:
         )
 
 
+def setting_for(task: Task, setting: Setting) -> Setting:
+    """Give the setting as it applies to the task. Without training rows, a source is followed by no shots."""
+    if task.has_training_rows:
+        return setting
+    if setting.name != "full" or setting.shots or setting.fraction or setting.target:
+        raise InputError(
+            f"{task.name} has no training rows to choose from. "
+            "Leave out `setting=`, `shots=`, `fraction=` and `target=`, for a model from its schema."
+        )
+    return setting if setting.source is None else replace(setting, shots=0)
+
+
+def _check_from_schema(job: Job) -> None:
+    """Refuse a schema that makes no model, and a recipe that cannot make one of it."""
+    task, recipe, has_source = job.task, job.recipe, job.selection.setting.source is not None
+    if faults := schema_faults(task.schema):
+        raise InputError(f"{task.name} has no training rows, and {faults[0]}")
+    if not recipe.is_zero_shot:
+        return  # `check_job` names the recipes that can.
+    if not job.is_scored and not recipe.family.saves:
+        raise InputError(f"{task.name} has no rows to score, and a run stores no {recipe.name} model. Use `fit`.")
+    if job.is_trial and not has_source:
+        raise InputError(
+            f"{task.name} has no training rows, so `sweep=` may choose only on a source's. Name a task as `source=`."
+        )
+    needs_source = recipe.family.needs_first_stage or (recipe.is_fine_tuned and task.schema.slots)
+    if needs_source and not has_source and job.public_source is None:
+        remedy = 'Or write kind = "slots", or leave out the slots.' if task.kind.name == "multilabel" else ""
+        raise InputError(
+            f"{recipe.name} cannot do zero-shot on {task.name} without a source to learn from first, and has none for "
+            f"{task.kind.name} tasks. Name a task or a stored model as `source=`. {remedy}".strip()
+        )
+
+
 def check_job(job: Job) -> None:
     """Refuse a job whose recipe, setting and flags do not go together."""
     task, setting, recipe = job.task, job.selection.setting, job.recipe
     job.selection.check()
+    if job.selection.is_from_schema:
+        _check_from_schema(job)
     if setting.episodes:
         if job.group or job.reads_unlabelled or job.logs:
             raise InputError(
@@ -57,25 +95,28 @@ def check_job(job: Job) -> None:
             "At zero shots, `sweep=` chooses on the source's validation rows, and a stored model has none. "
             "Sweep where that model is trained, or give its task as `source=`."
         )
-    lacks_labels = setting.shots == 0 and not recipe.is_zero_shot and not job.selection.protocol.keeps_labels
+    lacks_labels = job.selection.is_zero_shot and not recipe.is_zero_shot and not job.selection.protocol.keeps_labels
+    or_rows = "Or give `shots=` of 1 or more." if task.has_training_rows else "Or give the task training rows."
     if lacks_labels and (stored := job.selection.source_model):
         raise InputError(
             f"The source {stored.folder} cannot do zero-shot: it predicts only labels that it has trained on. Give its "
-            "task as `source=`, which trains and stores a model that can. Or give `shots=` of 1 or more."
+            f"task as `source=`, which trains and stores a model that can. {or_rows}"
         )
     if lacks_labels:
         is_possible = resolve_recipe("fast", task.kind.name, transfer=True).is_zero_shot
         remedy = "Try `model='fast'`" if is_possible else f"No recipe can on {task.kind.name} tasks"
         raise InputError(
             f"{recipe.name} cannot do zero-shot on {task.name}: it predicts only labels that it has "
-            f"trained on. {remedy}. Or give `shots=` of 1 or more."
+            f"trained on. {remedy}. {or_rows}"
         )
 
 
 def check_effects(jobs: Sequence[Job]) -> None:
     """Refuse an argument that changes none of the jobs."""
-    if any(job.source_seed is not None and not job.selection.protocol.has_source_rows for job in jobs):
-        raise InputError("The source is a model that is trained already, so `source_seed=` has no effect.")
+    for job in jobs:
+        if job.source_seed is not None and not (job.selection.protocol.has_source_rows or job.public_source):
+            cause = "The source is a model that is trained already" if job.selection.outside else "No source is trained"
+            raise InputError(f"{cause}, so `source_seed=` has no effect.")
     _check_unlabelled(jobs)
 
 
@@ -116,6 +157,9 @@ def check_data(task: Task, split: str, settings: Sequence[Setting]) -> None:
     """Load and check the task's rows, so that a download that fails does not wait for an earlier task to train."""
     _ = task.schema  # It refuses too many labels.
     needed = ["train"] if task.card.languages else ["train", split]  # The scored rows may be a language's.
+    if not task.has_training_rows:
+        _check_rows_to_score(task, split)
+        return
     if (task.schema.labels or task.schema.slots) and all(one.shots == 0 and not one.target for one in settings):
         needed.remove("train")  # The declared schema is all that such a run reads.
     if empty := [name for name in needed if name != ALL and not task.split(name)]:
@@ -129,13 +173,25 @@ def check_data(task: Task, split: str, settings: Sequence[Setting]) -> None:
     report = check_examples(task, [*splits, *filter(task.card.splits.__contains__, in_targets)])
     if split == ALL:  # Folds pool the splits.
         task.refuse_conflicts(*splits)
-    advice = " `dialoglue check` lists them." if report.problems else ""
-    inform(f"{task.name}: {report.summary} in the data.{advice}")
+    _show(report)
     warn_of_single_examples(task)
     if task.card.hides(split):
         inform(
             f"{task.name}: the test labels are hidden, so the validation rows are scored and the test rows predicted."
         )
+
+
+def _check_rows_to_score(task: Task, split: str) -> None:
+    """Check the rows of a task that has none to train on. Without test rows too, its run has no score."""
+    if task.split(split):
+        _show(check_examples(task, [split]))
+    elif split != "test":
+        raise InputError(f"{task.name} has no {split} rows. Leave out `split=`.")
+
+
+def _show(report: CheckReport) -> None:
+    advice = " `dialoglue check` lists them." if report.problems else ""
+    inform(f"{report.task}: {report.summary} in the data.{advice}")
 
 
 def warn_of_single_examples(task: Task) -> None:
@@ -178,9 +234,10 @@ def unused_by_all(jobs: Sequence[Job], keys: Collection[str] | None = None) -> d
         # A label's name may be trained on as one more row, and tasks that train together share their epochs.
         stages = [screening_of(member.selection).stage() for member in job.group or [job]]
         rows = max(len(stage.train) + len(stage.schema.labels) for stage in stages)
-        is_transfer, has_slots = job.selection.setting.is_transfer, bool(job.stage.schema.slots)
+        is_transfer = job.selection.setting.is_transfer or job.public_source is not None
+        has_slots = bool(job.stage.schema.slots)
         reasons = unused_options(job.recipe.options, rows=rows, is_transfer=is_transfer, has_slots=has_slots)
-        if job.selection.setting.shots == 0:
+        if job.selection.is_zero_shot:
             replaced = (key for key in unused if getattr(job.recipe.options, f"source_{key}", None))
             reasons |= {key: f"at zero shots only the source is trained, with source_{key}" for key in replaced}
         unused = {key: reasons[key] for key in unused if key in reasons}

@@ -16,14 +16,21 @@ from dialoglue.models.encoder_choice import EncoderChoice
 from dialoglue.models.model_choice import ModelChoice
 from dialoglue.registry.names import listed, load_tasks
 from dialoglue.registry.tasks import Task, TaskLike
-from dialoglue.runs.checks import check_data, check_effects, check_job, check_trainable, warn_of_unused_options
+from dialoglue.runs.checks import (
+    check_data,
+    check_effects,
+    check_job,
+    check_trainable,
+    setting_for,
+    warn_of_unused_options,
+)
 from dialoglue.runs.job import Files, Job, Log, Logs, logs_for, logs_given
 from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.splits import ALL, SOURCE_VALIDATION, TARGET_VALIDATION, Selection, Setting, as_setting, each_target
 from dialoglue.splits.names import INNER_VALIDATION
 from dialoglue.support.errors import InputError, counted, expect, unknown
 from dialoglue.support.files import StrPath
-from dialoglue.support.notices import inform
+from dialoglue.support.notices import inform, warn
 
 SCORED_SPLITS = ("test", "validation")
 Case = tuple[Task, Setting]
@@ -114,7 +121,8 @@ class Experiment:
             raise InputError("`folds=` scores every row, whatever its split. Leave out `split=`.")
         if self.fresh and self.sweep and self.shard:
             raise InputError("The shards of a sweep read each other's stored trials, so give `out=`, not `fresh=True`.")
-        if self.source_seed is not None and not all(setting.is_transfer for setting in self.settings):
+        is_transfer = all(setting.is_transfer for setting in self.settings)
+        if self.source_seed is not None and not is_transfer and any(one.has_training_rows for one in self.loaded_tasks):
             raise InputError("`source_seed=` applies only to transfer. Add `target=` or `source=`, or leave it out.")
 
     @property
@@ -138,7 +146,12 @@ class Experiment:
         """Pair each task with each setting, of which one with several targets counts once for each."""
         for task in self.loaded_tasks:
             check_trainable(task)
-        pairs = product(self.loaded_tasks, self.settings)
+            if not task.has_training_rows and (self.folds or self.refit or self.multitask or self.unlabelled):
+                raise InputError(
+                    f"{task.name} has no training rows. "
+                    "Leave out `folds=`, `refit=True`, `multitask=True` and `unlabelled=True`."
+                )
+        pairs = ((task, setting_for(task, given)) for task, given in product(self.loaded_tasks, self.settings))
         return list(dict.fromkeys((task, each) for task, given in pairs for each in each_target(task, given)))
 
     def plan(self, gates: Sequence[Gate]) -> Plan:
@@ -147,6 +160,8 @@ class Experiment:
         jobs = self.share_of(grid)
         self.check(grid, jobs, gates)
         warn_of_unused_options(jobs)
+        if len(self.seeds) > 1 and any(job.public_source for job in jobs):
+            warn("All seeds start from one source and train no more, so they are alike. `source_seed=` trains another.")
         if not jobs:
             name, parts = grid[0][0].recipe.name, counted(len(grid), "part")
             inform(f"Shard {self.shard} has nothing to do for {name}, whose grid has {parts}.")
@@ -155,11 +170,13 @@ class Experiment:
     def unscored_job(self) -> Job:
         """Lay out and check the one job of `fit`, which has one task and one setting."""
         (task,), (setting,) = self.loaded_tasks, self.settings
-        selection = Selection(task, setting, self.seed)
         check_trainable(task)
+        selection = Selection(task, setting_for(task, setting), self.seed)
         selection.protocol.drawn_from.refuse_conflicts("train")
         (job,) = self._with_encoders([self._job(selection, {})])
         check_job(job)
+        if not job.stage.train and not selection.is_zero_shot:
+            raise InputError(f"{task.name} has no training rows in the setting {setting}.")
         check_effects([job])
         warn_of_unused_options([job])
         return job

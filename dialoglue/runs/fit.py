@@ -11,6 +11,7 @@ from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.checks import warn_of_single_examples
 from dialoglue.runs.experiment import Experiment
+from dialoglue.runs.from_schema import with_public_source
 from dialoglue.runs.job import Files
 from dialoglue.runs.training import Trainer
 from dialoglue.splits import Setting, as_setting
@@ -64,6 +65,7 @@ def fit(
     """Train one model in memory, without scoring or storing it. `fit(texts, labels, model)` takes two lists.
 
     No test rows are held out of data that has none. A `Task` from `load_task` keeps its own, for you to score.
+    A task with no training rows, such as a tools.json, gives a model from its schema.
 
     Args:
         task: A task's name, the path of its card or its data, the data itself, or a `Task`.
@@ -105,7 +107,7 @@ def fit(
         encoder=encoder,
         options=options,
     )
-    job = experiment.unscored_job()
+    job = with_public_source(experiment.unscored_job())
     warn_of_single_examples(job.selection.protocol.drawn_from)
     job.left_out.notes.show()
     return Trainer().train(job)

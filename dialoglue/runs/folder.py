@@ -22,7 +22,7 @@ from dialoglue.predictions.rows import PREDICTIONS_FILE
 from dialoglue.registry.destinations import check_folder
 from dialoglue.registry.tasks import Task
 from dialoglue.runs.job import Job
-from dialoglue.runs.result import Identity, RunResult
+from dialoglue.runs.result import Identity, RunResult, UnscoredRun
 from dialoglue.scoring.analysis import Analysis
 from dialoglue.scoring.evaluator import Assessment
 from dialoglue.splits import UNLABELLED, Setting, Stage
@@ -32,7 +32,7 @@ from dialoglue.support import processes
 from dialoglue.support.documents import validate
 from dialoglue.support.errors import InputError, located
 from dialoglue.support.files import atomic, read_json, read_json_lines, remove_abandoned, write_json, write_json_lines
-from dialoglue.support.model_folders import KEY_FILE, RESULT_FILE
+from dialoglue.support.model_folders import KEY_FILE, RESULT_FILE, UNSCORED_FILE
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record
 
@@ -65,6 +65,16 @@ class RunFolder:
         except InputError as error:
             inform(f"{str(error).rstrip('.')}. So that run counts as unfinished.")
             return None
+
+    def unscored(self) -> UnscoredRun | None:
+        """Read what a run without a score has in place of a result, or give None if it is yet to be done."""
+        return processes.from_main(self._unscored)
+
+    def _unscored(self) -> UnscoredRun | None:
+        with suppress(InputError):  # It is missing or damaged, and costs little to make again.
+            run = validate(UnscoredRun, read_json(self.path / UNSCORED_FILE), UNSCORED_FILE)
+            return run if (self.path / MODEL_FOLDER).exists() else None
+        return None
 
     def analysis(self) -> Analysis | None:
         """Read the analysis of errors, or warn and give None if it is damaged."""
@@ -135,6 +145,11 @@ class RunFolder:
     @processes.main_only
     def finish(self, result: RunResult) -> None:
         result.write(self.path / RESULT_FILE)
+        self.tidy()
+
+    @processes.main_only
+    def finish_unscored(self, run: UnscoredRun) -> None:
+        write_json(self.path / UNSCORED_FILE, run.to_json())
         self.tidy()
 
     @processes.main_only
@@ -305,7 +320,8 @@ def _suffixed(plain: Path, key: str) -> Path:
 def _name_parts(job: Job) -> list[str]:
     """List the parts of the name of the folder that holds the job's seeds."""
     selection = job.selection
-    parts = [job.recipe.name, str(selection.setting)]
+    is_bare = selection.is_from_schema and not selection.setting.is_transfer
+    parts = [job.recipe.name, "schema" if is_bare else str(selection.setting)]
     if job.stage.unlabelled:
         parts.append(UNLABELLED)
     if selection.folds:

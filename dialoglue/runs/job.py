@@ -14,8 +14,8 @@ from dialoglue.leakage.account import Leakage, LeftOut, leakage_of, left_out_of
 from dialoglue.leakage.encoders import seen_by_encoder
 from dialoglue.leakage.seen_rows import SeenRows, seen_by
 from dialoglue.leakage.stages import Stages, TextUse
-from dialoglue.leakage.weights import Start, check_few_shot, read_beyond_setting, without_seen
-from dialoglue.models.recipes import Recipe
+from dialoglue.leakage.weights import Start, check_few_shot, read_beyond_setting, without_met_services, without_seen
+from dialoglue.models.recipes import PublicSource, Recipe
 from dialoglue.models.trained import seen_by_model
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.score import Score
@@ -104,6 +104,18 @@ class Job:
         """Tell whether its model is the source's, which has nothing new to learn of the target."""
         return self.scores_source or (self.selection.protocol.keeps_labels and self.selection.setting.shots == 0)
 
+    @property
+    def public_source(self) -> PublicSource | None:
+        """Give the recipe's source, if the job is still to get it. Intents need none."""
+        is_needed = self.selection.setting.source is None and self.recipe.source and self.task.schema.slots
+        return self.recipe.source if is_needed else None
+
+    @property
+    def is_scored(self) -> bool:
+        """Tell whether it has a score. A schema may come with no row at all."""
+        selection = self.selection
+        return not selection.is_from_schema or selection.split != "test" or bool(self.task.split("test"))
+
     @cached_property
     def members(self) -> list["Job"]:
         """List its multitask group as each of them trains in it."""
@@ -173,7 +185,7 @@ class Job:
         warning = selection.transfer.warning(selection.split) if self.is_trial and selection.transfer else None
         if warning:
             raise InputError(f"`sweep=` has no fair rows to choose on. {warning} Sweep with `setting='full'`.")
-        return without_seen(selection, self.seen)
+        return without_met_services(without_seen(selection, self.seen))
 
     def marked(self, score: Score) -> Score:
         """Note in its score's signature if nothing tells which rows the weights that it starts from have seen."""

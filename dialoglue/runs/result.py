@@ -325,6 +325,18 @@ class RunResult(Identity, Score):
         return self
 
 
+class UnscoredRun(Identity):
+    """What unscored.json holds: a run that made a model from a schema, and had no rows to score it on."""
+
+    optional_keys = ("dir",)
+
+    metrics: dict[str, float] = Field(default_factory=dict, max_length=0)
+    seconds: FiniteFloat = 0
+    training: Record = Field(default_factory=dict)
+    warnings: list[str] = Field(default_factory=list)
+    dir: str | None = None
+
+
 _CURVE = TypeAdapter(list[CurvePoint], config=ConfigDict(defer_build=True))
 
 

@@ -35,9 +35,10 @@ from dialoglue.runs.folder import (
     RunFolder,
     lock_job_folder,
 )
+from dialoglue.runs.from_schema import announce_schema, run_unscored, with_public_source
 from dialoglue.runs.job import Job
 from dialoglue.runs.model_list import for_each_model, models_in
-from dialoglue.runs.result import Control, Identity, RunResult, identify
+from dialoglue.runs.result import Control, Identity, RunResult, UnscoredRun, identify
 from dialoglue.runs.summary import SuiteAverage, Summary, TransferMean, suite_averages, summarise, transfer_means
 from dialoglue.runs.sweep import SweepRow, checked_sweep
 from dialoglue.runs.tracking import check_trackers, log_run
@@ -58,6 +59,7 @@ from dialoglue.support import processes
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import collect_warnings, inform, warn
+from dialoglue.types import Record
 
 _WIDEST_TRUSTED = 10
 """In points of the 95% interval."""
@@ -73,6 +75,12 @@ class Outcome(Result):
     sweep: list[SweepRow]
     tasks: list[InstanceOf[Task]] = Field(exclude=True)
     """The loaded tasks, which tell the metrics that a gate applies to."""
+    unscored: list[UnscoredRun] = Field(default_factory=list, exclude=True)
+
+    def to_json(self) -> Record:
+        """Give it as JSON, where the runs that have no score follow the others."""
+        record = super().to_json()
+        return record | {"runs": [*record["runs"], *(run.to_json() for run in self.unscored)]}
 
     def groups(self) -> list[list[RunResult]]:
         """Give the runs of each row of the summary."""
@@ -109,19 +117,24 @@ def _run_models(experiment: Experiment, gates: Sequence[Gate]) -> Outcome:
         for part in for_each_model(experiment)
     ]
     groups: dict[tuple[int, Case], Group] = defaultdict(list)
-    trials, is_whole = [], True
+    trials, unscored, is_whole = [], [], True
     for place, entry in enumerate(planned):
         plan, rows = (entry, []) if isinstance(entry, Plan) else entry()
         for job in plan.jobs:
-            groups[place, (job.task, job.selection.setting)].append(run_job(job))
+            if job.is_scored:
+                groups[place, (job.task, job.selection.setting)].append(run_job(job))
+            else:
+                unscored.append(run_unscored(job, experiment.out, trainer))
         trials += rows
         is_whole &= plan.is_whole
     _say_if_too_small({case: group for (_, case), group in groups.items()})
-    return _outcome(experiment, list(groups.values()), trials, is_whole=is_whole)
+    outcome = _outcome(experiment, list(groups.values()), trials, is_whole=is_whole)
+    return outcome.model_copy(update={"unscored": unscored})
 
 
 def _run_job(job: Job, experiment: Experiment, trainer: Trainer) -> RunResult:
     """Do the job under its folder's lock, unless that holds its result already."""
+    job = with_public_source(job)
     with collect_warnings() as warnings:
         identity = identify(job)
         job.leakage.notes.show()
@@ -185,7 +198,9 @@ def _train_and_score(
 
 def _announce(job: Job) -> None:
     """Say what is about to train, and what will limit its score."""
-    if job.selection.folds:
+    if job.selection.is_from_schema:
+        announce_schema(job)
+    elif job.selection.folds:
         inform(f"{job}: {job.selection.folds} folds of {counted(len(scored_rows(job.selection)), 'row')}.")
     else:
         each = " in each episode" if job.selection.setting.episodes else ""
@@ -253,7 +268,8 @@ def _say_if_too_small(groups: Mapping[Case, Group]) -> None:
     for task, run in latest.items():
         low, high = run.interval
         is_small = high - low > _WIDEST_TRUSTED or run.rows < FEWEST_TRUSTED
-        if is_small and run.split == "test" and run.limit is None and not task.card.checksums:
+        may_be_folded = task.has_training_rows and not task.card.checksums
+        if is_small and run.split == "test" and run.limit is None and may_be_folded:
             inform(
                 f"The test split of {task.name}, with {counted(run.rows, 'row')}, is too small to trust: its interval "
                 f"spans {high - low:.0f} points. `folds=5` scores every row."

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dialoglue.leakage.screening import scored_rows
 from dialoglue.models.families import ENCODER
 from dialoglue.models.trained import TrainedModel, load
-from dialoglue.runs.folder import lock_source_folder
+from dialoglue.runs.folder import RunFolder, lock_source_folder
 from dialoglue.runs.job import Job
 from dialoglue.runs.result import identify
 from dialoglue.scoring.evaluator import Evaluator
@@ -151,10 +151,7 @@ class Trainer:
         fresh = self.renews(keys[-1])
         with lock_source_folder(self._out, job, source, keys[-1], is_other_task=is_other_task, fresh=fresh) as folder:
             if not folder.has_model():
-                folder.begin()
-                folder.store_model(fitted(folder.scratch))
-                folder.tidy()
-                processes.gather(None)  # The others wait until it is written.
+                store_source(folder, fitted)
                 inform(f"The source model is in {folder.path}, which `source=` takes.")
             self._folders[keys[-1]] = folder.path
             return load(folder.path)
@@ -167,6 +164,14 @@ class Trainer:
         model = copy(self._unsaved_sources[keys[-1]])
         model.estimator = deepcopy(model.estimator)
         return model
+
+
+def store_source(folder: RunFolder, fitted: Callable[[Path], TrainedModel]) -> None:
+    """Train a source model into its locked folder. One that was interrupted goes on from its checkpoint there."""
+    folder.begin()
+    folder.store_model(fitted(folder.scratch))
+    folder.tidy()
+    processes.gather(None)  # The others wait until it is written.
 
 
 def warn_of_unused_source(job: Job) -> None:
@@ -216,7 +221,7 @@ def refit(job: Job, scored: TrainedModel, scratch: Path) -> TrainedModel:
 def predictions_of(model: TrainedModel, examples: Sequence[Example]) -> list[Record]:
     """Predict the rows, without letting the model see their answers."""
     with processes.in_step():
-        return model.predict_unmarked([row.without_answers() for row in examples])
+        return model.predict_targets([row.without_answers() for row in examples])
 
 
 class Predicted(Result):

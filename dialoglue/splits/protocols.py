@@ -196,7 +196,8 @@ class Protocol:
     @property
     def withholds_validation(self) -> bool:
         """Tell whether the task's own stage has no validation rows."""
-        return self.setting.shots == 0 or self.scores_validation
+        is_from_schema = not (self.task.has_training_rows or self.scores_every_row)
+        return self.setting.shots == 0 or is_from_schema or self.scores_validation
 
     def stage(self, screen: Screen, *, unlabelled: bool = False) -> Stage:
         """Make the last stage, of the task's own rows."""
@@ -238,7 +239,7 @@ class Protocol:
 
     def _schema(self) -> Schema:
         """Give the labels and slots of the task's own stage."""
-        if self.task.schema_split != "train":
+        if self.task.schema_split != "train" and self.task.has_training_rows:
             return self._schema_of(self.whole("train"))
         return self.task.schema if self.transfer is None else self.transfer.target_schema
 

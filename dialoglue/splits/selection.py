@@ -112,9 +112,14 @@ class Selection:
         return self.outside if isinstance(self.outside, SourceModel) else None
 
     @property
+    def is_from_schema(self) -> bool:
+        """Tell whether the task has no rows to train on, so that a model is made from its schema."""
+        return not self.task.has_training_rows and self.folds is None
+
+    @property
     def is_zero_shot(self) -> bool:
         """Tell whether the model gets no row of the task or its target, by the setting or since there are none."""
-        return self.setting.shots == 0 or not self.task.has_training_rows
+        return self.setting.shots == 0 or self.is_from_schema
 
     @property
     def is_in_source(self) -> bool:

@@ -70,7 +70,10 @@ class Setting:
             raise InputError("`setting=`, `shots=` and `fraction=` each choose the training rows. Give only one.")
         fewest_shots = 0 if self.is_transfer else 1
         if self.shots is not None and self.shots < fewest_shots:
-            raise InputError(f"`shots=` must be 1 or more, or 0 with `target=` or `source=`, not {self.shots}.")
+            raise InputError(
+                f"`shots=` must be 1 or more, or 0 with `target=` or `source=`, not {self.shots}. "
+                "A schema with no training rows needs no `shots=`."
+            )
         if self.fraction is not None and not 0 < self.fraction <= 1:
             raise InputError(f"`fraction=` must be above 0 and at most 1 (0.1 is a tenth), not {self.fraction}.")
         if self.target is not None and not self.is_sampled:

@@ -127,7 +127,7 @@ class SourceTask(Source):
     def check(self, target: str | None) -> None:
         task, other = self._task, self._other
         self._check_kind(f"{other.name} is a task", other.kind.name)
-        if other.card.diagnostic:
+        if not other.has_training_rows:
             raise InputError(f"The source {other.name} has no training rows. Choose a task that has.")
         if other.location == task.location:
             raise InputError(
@@ -145,6 +145,16 @@ class SourceTask(Source):
         if split not in self._rows:
             self._rows[split] = rows_without(self._other.split(split), self._other.schema, self.without)
         return list(self._rows[split])
+
+    @property
+    def data_key(self) -> str:
+        """Digest what it teaches. A card's checksums stand for its rows, which are then not read."""
+        other = self._other
+        if other.is_pinned:
+            data: object = other.card.model_dump_json()
+        else:
+            data = [other.schema.to_json(), *(other.fingerprint(other.split(name)) for name in ("train", "validation"))]
+        return digest([data, sorted(self._asked), self._task.card.transfer.source_without])
 
     @cached_property
     def schema(self) -> Schema:

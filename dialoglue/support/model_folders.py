@@ -5,6 +5,8 @@ from pathlib import Path
 from dialoglue.support.errors import InputError, first_few
 
 RESULT_FILE = "result.json"
+UNSCORED_FILE = "unscored.json"
+"""In place of a result, where a run had no rows to score."""
 KEY_FILE = ".key"
 """Says which work a folder is for, from the moment that it starts."""
 MODEL_FOLDER = "model"
@@ -19,7 +21,7 @@ def find_saved(given: Path) -> Path:
     for path in (given, given / MODEL_FOLDER):
         if (path / MODEL_FILE).is_file():
             return path
-    runs = [path.parent for path in sorted(given.rglob(RESULT_FILE))]
+    runs = sorted(path.parent for name in (RESULT_FILE, UNSCORED_FILE) for path in given.rglob(name))
     found = [run for run in runs if (run / MODEL_FOLDER / MODEL_FILE).is_file()]
     if len(found) == 1:
         return found[0] / MODEL_FOLDER

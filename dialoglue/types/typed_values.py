@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -53,15 +53,26 @@ def places_of_typed(value: Any, text: str) -> list[Offsets]:
     """Find the words that say a number or a truth value. Those that are part of a longer number do not."""
     if not isinstance(value, bool) and not (isinstance(value, str | int | float) and _number(value) is not None):
         return []
-    tokens, places, position = [match.span() for match in _TOKEN.finditer(text)], [], 0
+    return [(start, end) for start, end in _terms(text) if same_value(text[start:end], value)]
+
+
+def number_in(text: str) -> int | float | None:
+    """Read the one number that some words say, such as 4 in "four people"."""
+    numbers = [number for start, end in _terms(text) if (number := _number(text[start:end])) is not None]
+    if len(numbers) != 1:
+        return None
+    return int(numbers[0]) if numbers[0] == int(numbers[0]) else float(numbers[0])
+
+
+def _terms(text: str) -> Iterator[Offsets]:
+    """Divide a text into its words, of which those that say one number stay together."""
+    tokens, position = [match.span() for match in _TOKEN.finditer(text)], 0
     while position < len(tokens):
         start = tokens[position][0]
         sizes = range(min(_LONGEST_NUMBER, len(tokens) - position), 1, -1)
         size = next((size for size in sizes if _number(text[start : tokens[position + size - 1][1]]) is not None), 1)
         position += size
-        if same_value(text[start : (end := tokens[position - 1][1])], value):
-            places.append((start, end))
-    return places
+        yield start, tokens[position - 1][1]
 
 
 def as_text(value: Any) -> str:

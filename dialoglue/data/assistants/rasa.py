@@ -275,7 +275,10 @@ def read(files: Files, keep: Collection[Fault]) -> list[Row] | None:
             _check_readable(files, name)
     if not used:
         if is_project(files) and not any(_is_other_data(files, name) for name in files.names):
-            raise InputError(f"{files.path} is a Rasa project without NLU examples. They belong in its folder data.")
+            raise InputError(
+                f"{files.path} is a Rasa project without NLU examples. They belong in its folder data. "
+                "For a model from its intents and entities alone, name its domain.yml."
+            )
         return None
     read_too: list[PurePosixPath] = []
 
@@ -296,6 +299,8 @@ def read(files: Files, keep: Collection[Fault]) -> list[Row] | None:
         else:
             data.read_markdown(files.where(name), files.text(name))
     _take_configuration(files, data)
+    if all(split_named(split) in ("validation", "test") for split in _splits(used).values()):
+        read_too += [name for name in files.names if str(name) in _DOMAINS]  # It is then the task's schema.
     data.unused_names["the files"] = _outermost(files.names, {*used, *read_too})
     return data.finish()
 

@@ -81,6 +81,8 @@ def complete(splits: Mapping[str, list[Row]]) -> Vocabulary:
     for split, part in splits.items():
         of_split = _merged(dict.fromkeys(row.vocabulary for row in part if row.vocabulary is not None))
         _give_values(part, of_split.synonyms)
+        if not splits["train"]:
+            whole.tools |= of_split.tools
         if of_split.held_out_synonyms and split in ("validation", "test"):
             _give_values(part, {ANY_SLOT: of_split.held_out_synonyms})
     canonical = set(whole.synonyms.get(ANY_SLOT, {}).values())

@@ -140,7 +140,7 @@ class _Adapter(Estimator):
 
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
         """Ask the user's model, and put its predictions in order if they have ids."""
-        predict = self._model.predict_unmarked if isinstance(self._model, TrainedModel) else self._model.predict
+        predict = self._model.predict_targets if isinstance(self._model, TrainedModel) else self._model.predict
         predictions = list(predict(examples))
         by_id = {str(given["id"]): given for given in predictions if isinstance(given, Mapping) and "id" in given}
         is_named = len(predictions) == len(examples) and by_id.keys() == {row.id for row in examples}

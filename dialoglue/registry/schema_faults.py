@@ -1,0 +1,36 @@
+"""What keeps a model from being made of a schema alone."""
+
+from collections.abc import Iterator, Mapping
+
+from dialoglue.types import Schema, plain_words
+from dialoglue.types.spellings import label_key
+
+
+def schema_faults(schema: Schema) -> list[str]:
+    """Describe each fault of a schema that is all a model will know, with its remedy."""
+    intents = [label for label in schema.labels if label != schema.out_of_scope]
+    if not intents and not schema.slots:
+        return ["it names no intent and no slot. Add [descriptions] or [slots] to a card, or give it training rows."]
+    faults = []
+    if len(intents) == 1 and not schema.slots and schema.kind in ("intent", "slots"):
+        faults.append(
+            f"its only intent is {intents[0]}, which would be the answer to every text. "
+            "Add the intents to tell it from, with their descriptions."
+        )
+    faults += _alike("intents", {label: schema.descriptions.get(label, "") for label in schema.labels})
+    # Slots of different intents are never taken for each other.
+    groups = [schema.intent_slots.get(label, schema.slots) for label in intents] if schema.intent_slots else []
+    for slots in groups or [schema.slots]:
+        faults += _alike("slots", {slot: schema.slots.get(slot, "") for slot in slots})
+    return list(dict.fromkeys(faults))
+
+
+def _alike(what: str, descriptions: Mapping[str, str]) -> Iterator[str]:
+    """Describe the names that only their spelling tells apart."""
+    firsts: dict[tuple[str, str], str] = {}
+    for name, description in descriptions.items():
+        if (first := firsts.setdefault((label_key(name), plain_words(description)), name)) != name:
+            yield (
+                f"the {what} {first} and {name} read alike, and no description tells them apart. "
+                "Describe each, or remove one."
+            )
