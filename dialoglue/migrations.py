@@ -67,12 +67,16 @@ def package_tokenizer(settings: Any) -> Any:
 
 
 def run_result(stored: dict[str, Any]) -> dict[str, Any]:
-    """Give a result.json of version 0.1.0 its `signature_fields`, and today's keys in its `changes`."""
+    """Give an earlier result.json its `signature_fields` and `source_used`, and today's keys in its `changes`."""
     migrated = dict(stored)
     if "signature" in stored and not stored.get("signature_fields"):
         migrated["signature_fields"] = _signature_fields(stored["signature"])
     if _is_of_encoder(stored.get("recipe")) and isinstance(stored.get("changes"), list):
         migrated["changes"] = [_renamed_change(change) for change in stored["changes"]]
+    if isinstance(control := stored.get("target_only"), dict) and "source_used" not in control:
+        # A model that carried nothing over counted no steps, and scored just as its control did.
+        is_same = control.get("steps") is None and control.get("metrics") == stored.get("metrics")
+        migrated["target_only"] = control | {"source_used": not is_same}
     return _with_secrets_concealed(migrated)
 
 

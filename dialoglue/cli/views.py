@@ -10,7 +10,7 @@ from rich.text import Text
 from dialoglue.cli.output import plain, table
 from dialoglue.kinds import KINDS
 from dialoglue.report.tables import HEADER, TransferTable, leaderboard_cells, transfer_tables
-from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, setting_name, source_name
+from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, gain_in_figures, setting_name, source_name
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.folder import TEST_PREDICTIONS_FILE
 from dialoglue.runs.result import RunResult, UnscoredRun
@@ -54,8 +54,12 @@ def score_view(score: Score, *, tables: bool = True) -> Iterator[RenderableType]
 def _run_details(run: RunResult) -> Iterator[RenderableType]:
     if run.episodes:
         yield plain(f"  each episode started from {episodes_source(run.episodes)}")
-    if run.target_only and has_trained_control(run):
-        yield plain(f"  without the source, the same model scores {run.target_only.metrics[run.main_metric]:.2f}")
+    if (control := run.target_only) and not control.source_used:
+        yield plain("  source not used")
+    elif control and has_trained_control(run):
+        alone = control.metrics[run.main_metric]
+        gain = gain_in_figures(run.value - alone, control.gain_interval)
+        yield plain(f"  without the source, the same model scores {alone:.2f}: a gain of {gain}")
     if run.left_out_of_training:
         yield plain(f"  left out of training, as copies of held-out rows: {counted(run.left_out_of_training, 'row')}")
     if run.left_out_ids:
@@ -129,13 +133,24 @@ def leaderboard_view(board: Leaderboard) -> Iterator[RenderableType]:
 def _transfer_view(transfer: TransferTable) -> Iterator[RenderableType]:
     yield ""
     yield plain(transfer.title, "bold")
+    columns = 2 if transfer.uses_source else 1
     rows = [
-        [target, next(filter(None, cells)).floor, *(part for cell in cells for part in _with_control(cell))]
+        [target, next(filter(None, cells)).floor, *(part for cell in cells for part in _with_control(cell)[:columns])]
         for target, cells in transfer.rows.items()
     ]
-    budgets = [title for budget in transfer.budgets for title in (budget, "target only")]
+    budgets = [title for budget in transfer.budgets for title in (budget, "target only")[:columns]]
     yield table(["target", "trivial baseline", *budgets], rows)
+    if not transfer.uses_source:
+        yield plain("source not used: this model learns from the target alone", "dim")
+        return
     yield plain("target only: the same model without the source", "dim")
+    yield ""
+    gains = [
+        [target, *(cell and gain_in_figures(cell.gain, cell.gain_interval) for cell in cells)]
+        for target, cells in transfer.rows.items()
+    ]
+    yield table(["gain on", *transfer.budgets], gains)
+    yield plain("gain: the score less target only, with its paired 95% interval", "dim")
 
 
 def _with_control(cell: Mean | None) -> tuple[object, object]:

@@ -7,21 +7,15 @@ from itertools import combinations, product
 from dialoglue.metrics.intervals import TAIL
 from dialoglue.metrics.paired import PairedTest
 from dialoglue.report.systems import System
-from dialoglue.results.stored_tests import control_test, stored_test
 from dialoglue.runs.comparability import grouped
 from dialoglue.runs.folder import RunFolder
 from dialoglue.runs.result import RunResult
-from dialoglue.scoring.score import Interval
+from dialoglue.runs.stored_tests import stored_test
 from dialoglue.types import Record
 
 _MOST_WORK = 10_000
 """Pairs grow with the square of the runs. A test's work is the distinct rows that it draws weights for."""
 _LEAST_WORK = 10
-
-
-def gain_interval(system: System) -> Interval | None:
-    """Give the 95% interval of a transfer's gain over its control."""
-    return test.reversed().interval if (test := control_test(system.runs)) else None
 
 
 def pair_tests(systems: Sequence[System], leaders: dict[System, System]) -> Record:

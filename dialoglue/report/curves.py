@@ -199,7 +199,7 @@ def transfer_charts(table: TransferTable, systems: Sequence[System]) -> Iterator
         Series("target only", [Point(x, cell.target_only or 0, at) for x, at, cell in found], 1, is_control=True),
     ]
     caption = "The gap between the lines is the gain from the source."
-    if all(own[id(cell)].ignores_source for row in table.rows.values() for cell in row if id(cell) in own):
+    if not table.uses_source:
         lines, caption = [Series("target only", carried, 0)], "This model does not use the source."
     if id(first) in own:
         caption += f" {_BARS}"

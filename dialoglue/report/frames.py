@@ -32,6 +32,7 @@ def runs_frame(runs: Sequence[RunResult]) -> "DataFrame":
                 "low": run.interval[0] if metric == run.main_metric else None,
                 "high": run.interval[1] if metric == run.main_metric else None,
                 "target_only": run.target_only.metrics.get(metric) if run.target_only else None,
+                **_gain_from_source(run, metric),
                 "seconds": run.seconds,
                 "dir": run.dir,
             }
@@ -39,6 +40,14 @@ def runs_frame(runs: Sequence[RunResult]) -> "DataFrame":
             for metric, value in run.metrics.items()
         ]
     )
+
+
+def _gain_from_source(run: RunResult, metric: str) -> dict[str, float | None]:
+    control = run.target_only
+    if not (control and control.source_used and metric in control.metrics):
+        return dict.fromkeys(("gain", "gain_low", "gain_high"))
+    low, high = control.gain_interval if control.gain_interval and metric == run.main_metric else (None, None)
+    return {"gain": run.metrics[metric] - control.metrics[metric], "gain_low": low, "gain_high": high}
 
 
 def tables_frame(tables: Sequence[PaperTable]) -> "DataFrame":

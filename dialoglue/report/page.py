@@ -5,23 +5,22 @@ Its overview has the leaderboard and all that is made of several systems. Each s
 
 import base64
 import gzip
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
 from dialoglue.report.audits import Audit
-from dialoglue.report.chance import gain_interval, pair_tests
+from dialoglue.report.chance import pair_tests
 from dialoglue.report.curves import COLOURS, few_shot_charts, transfer_charts
 from dialoglue.report.details import details_of
 from dialoglue.report.paths import ShortPaths, audit_without_folders
-from dialoglue.report.systems import StoredSweep, System, best_of_each_contest, mean_interval, sweeps_among, systems_of
+from dialoglue.report.systems import StoredSweep, System, best_of_each_contest, sweeps_among, systems_of
 from dialoglue.report.tables import TransferTable, transfer_tables
 from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, meaning_of, setting_name, title_of
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.comparability import NOTES, Group, grouped, notes_of, scoring_of
-from dialoglue.runs.summary import Mean, SuiteAverage, TransferMean
+from dialoglue.runs.summary import Mean, SuiteAverage
 from dialoglue.scoring.gates import LOWER_IS_BETTER
-from dialoglue.scoring.score import Interval
 from dialoglue.support.files import digest
 from dialoglue.support.pages import json_for_browsers, render_page
 from dialoglue.types import Record
@@ -60,7 +59,6 @@ def overview_of(systems: Sequence[System], board: Leaderboard, audits: Sequence[
     trials = {system for sweep in sweeps for system in sweep.stepping_stones}
     leaders = best_of_each_contest(system for system in systems if system not in trials)
     metrics = dict.fromkeys(name for system in systems for run in system.runs for name in run.metrics)
-    gains = {system: gain_interval(system) for system in systems if system.row.target_only is not None}
     return {
         "colours": COLOURS,
         "metrics": {
@@ -70,11 +68,11 @@ def overview_of(systems: Sequence[System], board: Leaderboard, audits: Sequence[
         "notes": NOTES,
         "captions": THRESHOLD_TABLES,
         "tasks": list(map(_task, grouped(systems, lambda system: system.row.task).values())),
-        "systems": [_system(one, leaders.get(one), gains.get(one), is_trial=one in trials) for one in systems],
+        "systems": [_system(one, leaders.get(one), is_trial=one in trials) for one in systems],
         "tests": pair_tests(systems, leaders),
         "suites": [_suite(suite, systems) for suite in board.suites],
         "curves": [asdict(chart) for chart in few_shot_charts(systems)],
-        "transfer": [_transfer(table, gains) for table in transfer_tables(board.rows, board.transfer)],
+        "transfer": [_transfer(table, systems) for table in transfer_tables(board.rows, board.transfer)],
         "sweeps": list(map(_sweep, sweeps)),
         "diagnostics": list(_diagnostics(systems)),
         "audits": [{"task": audit.task, "model": audit.model, "split": audit.split} for audit in audits],
@@ -86,7 +84,7 @@ def _task(systems: Sequence[System]) -> Record:
     return {"name": systems[0].row.task, "ticks": list(range(-100, 101, 50) if lowest < 0 else range(0, 101, 25))}
 
 
-def _system(system: System, leader: System | None, gain: Interval | None, *, is_trial: bool) -> Record:
+def _system(system: System, leader: System | None, *, is_trial: bool) -> Record:
     row = system.row
     return {
         **row.model_dump(include={"task", "split", "model", "notes", "mean", "std", "seconds", "target_only"}),
@@ -95,8 +93,8 @@ def _system(system: System, leader: System | None, gain: Interval | None, *, is_
         "target": row.setting.target,
         "metric": row.main_metric,
         "interval": system.interval,
-        "gain_interval": gain,
-        "ignores_source": system.ignores_source,
+        "gain_interval": row.gain_interval,
+        "ignores_source": row.source_used is False,
         "episodes_source": system.first.episodes and episodes_source(system.first.episodes),
         "training_rows": system.training_rows,
         "contest": system.contest[:10],
@@ -123,28 +121,25 @@ def _suite(suite: SuiteAverage, systems: Sequence[System]) -> Record:
     return suite.to_json() | {"setting": setting, "contest": digest([suite.suite, sorted(contests)])[:10]}
 
 
-def _transfer(table: TransferTable, gains: Mapping[System, Interval | None]) -> Record:
-    by_row = {id(system.row): system for system in gains}
+def _transfer(table: TransferTable, systems: Sequence[System]) -> Record:
+    by_row = {id(system.row): system for system in systems}
 
-    def cell(mean: Mean, budget: int) -> Record:
+    def cell(mean: Mean) -> Record:
         """Describe one target's score, or the mean of some in the same budget."""
         system = by_row.get(id(mean))
-        means = [table.rows[target][budget] for target in mean.targets] if isinstance(mean, TransferMean) else [mean]
-        members = [by_row[id(one)] for one in means]
-        intervals = [interval for member in members if (interval := gains[member])]
         return mean.model_dump(include={"mean", "std", "target_only", "floor"}) | {
             "system": system and system.id,
-            "gain_interval": mean_interval(intervals) if len(intervals) == len(members) else None,
-            "ignores_source": all(member.ignores_source for member in members),
+            "gain_interval": mean.gain_interval,
+            "ignores_source": not mean.source_used,
         }
 
-    rows = {name: [mean and cell(mean, place) for place, mean in enumerate(row)] for name, row in table.rows.items()}
+    rows = {name: [mean and cell(mean) for mean in row] for name, row in table.rows.items()}
     return {
         "task": next(mean.task for means in table.rows.values() for mean in means if mean),
         "title": table.title,
         "budgets": table.budgets,
         "rows": [{"target": name, "cells": cells} for name, cells in rows.items()],
-        "charts": [asdict(chart) for chart in transfer_charts(table, list(gains))],
+        "charts": [asdict(chart) for chart in transfer_charts(table, systems)],
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dialoglue.report.paper_tables import Block, Cell, PaperTable, Row
-from dialoglue.results.stored_tests import stored_test
+from dialoglue.runs.stored_tests import stored_test
 from dialoglue.support.errors import unknown
 
 UNTESTED = "no paired test"

@@ -19,7 +19,7 @@ from dialoglue.runs.comparability import (
     training_notes,
 )
 from dialoglue.runs.result import RunResult
-from dialoglue.runs.summary import has_trained_control
+from dialoglue.runs.summary import has_trained_control, mean_interval
 from dialoglue.scoring.score import Interval
 from dialoglue.support.escapes import without_controls
 from dialoglue.support.files import digest
@@ -63,12 +63,7 @@ class System:
     @property
     def has_own_control(self) -> bool:
         """Tell whether its control is neither the trivial baseline nor the very same model."""
-        return any(has_trained_control(run) and not _ignored_its_source(run) for run in self.runs)
-
-    @property
-    def ignores_source(self) -> bool:
-        """Tell whether it is a transfer in name alone, since its model has nothing to carry over."""
-        return all(has_trained_control(run) and _ignored_its_source(run) for run in self.runs)
+        return bool(self.row.source_used) and any(map(has_trained_control, self.runs))
 
     @property
     def training_rows(self) -> int | None:
@@ -82,16 +77,6 @@ class System:
     @property
     def conditions(self) -> tuple[str, ...]:
         return conditions_of(self.first)
-
-
-def mean_interval(intervals: Sequence[Interval]) -> Interval:
-    """Average the limits, which holds for the mean even where the intervals come from the same rows."""
-    return fmean(low for low, _ in intervals), fmean(high for _, high in intervals)
-
-
-def _ignored_its_source(run: RunResult) -> bool:
-    control = run.target_only
-    return control is not None and control.steps is None and control.metrics == run.metrics
 
 
 def systems_of(groups: Sequence[Group], board: Leaderboard) -> list[System]:

@@ -122,6 +122,10 @@ class TransferTable:
     rows: dict[str, list[Mean | None]]
     """For each target, the mean of each budget."""
 
+    @property
+    def uses_source(self) -> bool:
+        return any(cell.source_used for cells in self.rows.values() for cell in cells if cell)
+
 
 def transfer_tables(summary: Sequence[Summary], means: Sequence[TransferMean]) -> list[TransferTable]:
     """Arrange the transfers as target domains by budgets, with a table for each model and source."""

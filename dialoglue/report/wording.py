@@ -3,6 +3,7 @@
 import re
 
 from dialoglue.runs.result import EpisodeScores
+from dialoglue.scoring.score import Interval
 from dialoglue.splits import DescribedSetting
 from dialoglue.support.errors import counted
 
@@ -34,6 +35,13 @@ def episodes_source(episodes: EpisodeScores) -> str:
         return "no source"
     stages = [f"{one.task} ({', '.join(one.domains)})" if one.domains else str(one.task) for one in episodes.source]
     return f"a source trained on {' and then '.join(stages) or 'unknown data'}"
+
+
+def gain_in_figures(gain: float | None, interval: Interval | None) -> str:
+    """Write a gain from the source with any interval. A model that never trained on the source has none."""
+    if gain is None:
+        return "source not used"
+    return f"{gain:+z.2f} ({interval[0]:+z.2f} to {interval[1]:+z.2f})" if interval else f"{gain:+z.2f}"
 
 
 def setting_name(setting: DescribedSetting) -> str:

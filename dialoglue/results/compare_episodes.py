@@ -6,10 +6,10 @@ from statistics import fmean
 from dialoglue.results.compared_rows import Asked
 from dialoglue.results.differences import Difference, SystemComparison, SystemScores
 from dialoglue.results.sides import Side
-from dialoglue.results.stored_tests import episodes_test
 from dialoglue.runs.comparability import Group, episodes_key
 from dialoglue.runs.evaluation import flattered
 from dialoglue.runs.result import RunResult
+from dialoglue.runs.stored_tests import episodes_test
 from dialoglue.support.errors import InputError, counted, first_few, unknown
 from dialoglue.support.notices import collect_warnings, warn
 

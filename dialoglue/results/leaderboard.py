@@ -131,7 +131,7 @@ def _place(group: Group) -> tuple[object, ...]:
     source = setting.source or "", setting.source_without or ()
     where = first.task, first.split, source, setting.target or "", data_of(first).data
     metric = first.leads_with_intents, earlier_metrics(group), first.main_metric
-    return *where, setting.ways or 0, training_rows, metric, -summarise(group).mean
+    return *where, setting.ways or 0, training_rows, metric, -fmean(run.value for run in group)
 
 
 def leaderboard_of(groups: Sequence[Group]) -> Leaderboard:

@@ -11,11 +11,12 @@ from statistics import fmean
 from pydantic import FiniteFloat
 
 from dialoglue.metrics.intervals import interval_of_mean
+from dialoglue.metrics.paired import across_episodes
 from dialoglue.models.trained import TrainedModel
 from dialoglue.runs.folder import RunFolder
 from dialoglue.runs.job import Job
 from dialoglue.runs.result import Control, EpisodeScores, Identity, RunResult
-from dialoglue.runs.training import Trainer, predictions_of, train_control, warn_of_unused_source
+from dialoglue.runs.training import Trainer, predictions_of, train_control, uses_source, warn_of_unused_source
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.splits import Stage
 from dialoglue.splits.episodes import Episodes, by_intent
@@ -128,17 +129,24 @@ class EpisodeRun:
         job, main = self._job, self._evaluator.main_metric
         scores = _by_metric([episode.metrics for episode in episodes])
         floor = control = None
+        is_used = uses_source(job)
         alone: dict[str, list[float]] = {}
         if job.selection.setting.is_transfer:
             floor = fmean(episode.floor or 0 for episode in episodes)
             alone = _by_metric([episode.target_only or {} for episode in episodes])
             means = {name: fmean(values) for name, values in alone.items()}
-            control = Control(metrics=means, interval=interval_of_mean(alone[main]), steps=episodes[0].control_steps)
+            gains = [ours - theirs for ours, theirs in zip(scores[main], alone[main], strict=True)]
+            control = Control(
+                metrics=means,
+                interval=interval_of_mean(alone[main]),
+                steps=episodes[0].control_steps,
+                source_used=is_used,
+                gain_interval=across_episodes([gains], seeds_have_sources=False).interval if is_used else None,
+            )
         drawn = {intent for episode in episodes for intent in episode.intents}
         rows = sum(len(self._gold.get(intent, ())) for intent in drawn)
         stored = job.selection.source_model
         history = [*((stored and stored.stored.trained_on) or ()), *(stage.trained_on for stage in job.stages.earlier)]
-        is_used = job.recipe.family.carries_over and bool(stored or history)
         return RunResult.of(
             job.marked(self._evaluator.mean_over_episodes(scores, rows=rows, floor=floor)),
             self._identity,

@@ -190,9 +190,15 @@ def _fingerprint(task: Task, rows: Sequence[Example]) -> Fingerprint:
 class Control(Result):
     """The same model without the source."""
 
+    optional_keys = ("gain_interval",)
+
     metrics: dict[str, FiniteFloat]
     interval: Interval
     steps: int | None
+    source_used: bool = True
+    """If not, the transfer's model is this very one, and has no gain."""
+    gain_interval: Interval | None = None
+    """Of the transfer's main metric less this one's, by a paired test on the same rows."""
 
 
 class EpisodeScores(Result):

@@ -12,6 +12,7 @@ from pydantic import Field, InstanceOf
 
 from dialoglue.leakage.screening import scored_rows
 from dialoglue.metrics.intervals import FEWEST_TRUSTED
+from dialoglue.metrics.paired import paired_test
 from dialoglue.models.families import ENCODER
 from dialoglue.models.sharing import sharing
 from dialoglue.models.trained import TrainedModel
@@ -50,6 +51,7 @@ from dialoglue.runs.training import (
     predictions_of,
     refit,
     train_and_predict,
+    uses_source,
 )
 from dialoglue.scoring.analysis import analyse
 from dialoglue.scoring.evaluator import Assessment, Evaluator
@@ -188,7 +190,7 @@ def _train_and_score(
         source_seed=job.source_seed,
         seconds=predicted.seconds,
         training=predicted.training,
-        control=_scored_control(evaluator, folder, control) if control else None,
+        control=_scored_control(job, evaluator, folder, control, assessment) if control else None,
         folds=_fold_scores(job, assessment) if job.selection.folds else None,
         warnings=warnings,
     )
@@ -222,11 +224,22 @@ def _store_model(job: Job, model: TrainedModel, folder: RunFolder, trainer: Trai
         folder.store_validation_rows(job.task, job.stage.validation)
 
 
-def _scored_control(evaluator: Evaluator, folder: RunFolder, control: ControlPredicted) -> Control:
+def _scored_control(
+    job: Job, evaluator: Evaluator, folder: RunFolder, control: ControlPredicted, transfer: Assessment
+) -> Control:
+    """Score and store the control's predictions, and test the transfer's gain over them."""
     assessment = evaluator.assess(control.predictions)
     folder.store_predictions(control.predictions, TARGET_ONLY_FILE)
     folder.store_measure(assessment, TARGET_ONLY_MEASURE_FILE)
-    return Control(metrics=assessment.score.metrics, interval=assessment.score.interval, steps=control.steps)
+    score, is_used = assessment.score, uses_source(job)
+    ours, theirs = (one.comparison.measures[score.main_metric] for one in (transfer, assessment))
+    return Control(
+        metrics=score.metrics,
+        interval=score.interval,
+        steps=control.steps,
+        source_used=is_used,
+        gain_interval=paired_test([ours], [theirs]).interval if is_used else None,
+    )
 
 
 def _fold_scores(job: Job, assessment: Assessment) -> list[float]:

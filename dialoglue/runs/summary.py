@@ -1,13 +1,16 @@
 """Means over seeds, over domains, and over the tasks of a suite."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean, stdev
 
+from dialoglue.kinds import KINDS
 from dialoglue.metrics.intervals import interval_of_mean
 from dialoglue.registry.tasks import Task
-from dialoglue.runs.comparability import Group, average_key, grouped, notes_of
+from dialoglue.runs.comparability import Group, average_key, data_of, grouped, notes_of
 from dialoglue.runs.result import RunResult
+from dialoglue.runs.stored_tests import control_test
 from dialoglue.scoring.official.entries import leaderboard_score
 from dialoglue.scoring.score import Interval
 from dialoglue.splits import DescribedSetting
@@ -15,7 +18,7 @@ from dialoglue.support.documents import Result
 
 
 class Mean(Result):
-    optional_keys = ("floor", "target_only", "interval")
+    optional_keys = ("floor", "target_only", "source_used", "gain", "gain_interval", "interval")
 
     task: str
     model: str
@@ -26,6 +29,10 @@ class Mean(Result):
     floor: float | None = None
     target_only: float | None = None
     """This and the trivial baseline's `floor` are the controls of a transfer."""
+    source_used: bool | None = None
+    gain: float | None = None
+    """The mean less `target_only`, if the source was used."""
+    gain_interval: Interval | None = None
     notes: list[str]
 
 
@@ -72,10 +79,26 @@ def has_trained_control(run: RunResult) -> bool:
     return run.setting.shots != 0 or run.target_only.steps is not None
 
 
+def mean_interval(intervals: Sequence[Interval]) -> Interval:
+    """Average the limits, which holds for the mean even where the intervals come from the same rows."""
+    return fmean(low for low, _ in intervals), fmean(high for _, high in intervals)
+
+
+def _gain_interval(group: Group) -> Interval | None:
+    """Give the paired interval of the seeds' mean gain. Without their folders, average their own intervals."""
+    own = [run.target_only.gain_interval for run in group if run.target_only and run.target_only.gain_interval]
+    if len(own) == len(group) == 1:
+        return own[0]
+    if test := control_test(group):
+        return test.reversed().interval
+    return mean_interval(own) if len(own) == len(group) else None
+
+
 def summarise(results: Group) -> Summary:
     """Give the mean and spread of a group's seeds, with its controls and notes."""
     first, values = results[0], [result.value for result in results]
     controls = controls_of(results)
+    is_used = any(run.target_only and run.target_only.source_used for run in results)
     episodes = [score for run in results if run.episodes for score in run.episodes.scores[run.main_metric]]
     return Summary(
         task=first.task,
@@ -89,6 +112,9 @@ def summarise(results: Group) -> Summary:
         interval=interval_of_mean(episodes) if episodes else None,
         floor=fmean(result.floor or 0 for result in results) if controls else None,
         target_only=fmean(controls) if controls else None,
+        source_used=is_used if controls else None,
+        gain=fmean(values) - fmean(controls) if is_used else None,
+        gain_interval=_gain_interval(results) if is_used else None,
         notes=notes_of(results),
     )
 
@@ -98,20 +124,21 @@ def transfer_means(groups: Sequence[Group], summaries: Sequence[Summary]) -> lis
 
     `summaries` has one for each group.
     """
-    alike: dict[Hashable, list[Summary]] = defaultdict(list)
+    alike: dict[Hashable, list[tuple[RunResult, Summary]]] = defaultdict(list)
     for group, row in zip(groups, summaries, strict=True):
         if row.setting.target is not None and row.target_only is not None:
-            alike[average_key(group[0]), row.task, row.main_metric, tuple(row.notes)].append(row)
+            alike[average_key(group[0]), row.task, row.main_metric, tuple(row.notes)].append((group[0], row))
     means = []
-    for rows in alike.values():
-        targets = {row.setting.target for row in rows}
-        if len(targets) == len(rows) > 1:
-            means.append(_mean_over_targets(rows))
+    for members in alike.values():
+        runs, rows = zip(*members, strict=True)
+        if len({row.setting.target for row in rows}) == len(rows) > 1:
+            means.append(mean_over_targets(runs, rows))
     return means
 
 
-def _mean_over_targets(rows: Sequence[Summary]) -> TransferMean:
-    first = rows[0]
+def mean_over_targets(runs: Sequence[RunResult], rows: Sequence[Summary]) -> TransferMean:
+    """Average the targets' summaries. `runs` has one of each target."""
+    first, is_used = rows[0], any(row.source_used for row in rows)
     return TransferMean(
         task=first.task,
         model=first.model,
@@ -122,8 +149,27 @@ def _mean_over_targets(rows: Sequence[Summary]) -> TransferMean:
         mean=fmean(row.mean for row in rows),
         floor=fmean(row.floor or 0 for row in rows),
         target_only=fmean(row.target_only or 0 for row in rows),
+        source_used=is_used,
+        gain=fmean(row.gain or 0 for row in rows) if is_used else None,
+        gain_interval=_interval_over_targets(runs, rows),
         notes=list(first.notes),
     )
+
+
+def _interval_over_targets(runs: Sequence[RunResult], rows: Sequence[Summary]) -> Interval | None:
+    """Give the interval of the targets' mean gain, in which their luck partly cancels.
+
+    It may not where they share a source, as languages do, or where a dialogue may belong to several.
+    """
+    intervals = [row.gain_interval for row in rows if row.gain_interval]
+    if len(intervals) < len(rows):
+        return None
+    kind = runs[0].kind
+    if kind is None or KINDS[kind].dialogues or len({data_of(run).source for run in runs}) < len(runs):
+        return mean_interval(intervals)
+    gains = [row.gain or 0 for row in rows]
+    below, above = (math.dist(gains, limits) / len(rows) for limits in zip(*intervals, strict=True))
+    return fmean(gains) - below, fmean(gains) + above
 
 
 def suite_averages(groups: Sequence[Group], suites: Mapping[str, Sequence[Task]]) -> list[SuiteAverage]:

@@ -174,6 +174,12 @@ def store_source(folder: RunFolder, fitted: Callable[[Path], TrainedModel]) -> N
     processes.gather(None)  # The others wait until it is written.
 
 
+def uses_source(job: Job) -> bool:
+    """Tell whether a transfer's model learns from the source. In another language, every model gets its rows."""
+    has_source = bool(job.stages.earlier or job.selection.source_model)
+    return has_source and (job.recipe.family.carries_over or job.selection.protocol.keeps_labels)
+
+
 def warn_of_unused_source(job: Job) -> None:
     if not job.recipe.family.carries_over and job.selection.protocol.meets_new_labels and not job.scores_source:
         warn(f"{job.recipe.name} has no weights to carry over, so it does not train on the source.")
@@ -271,6 +277,8 @@ def predict_control(job: Job, scratch: Path, predicted: Predicted) -> ControlPre
         return None
     if job.keeps_source_model or (job.recipe.family.needs_first_stage and not job.stage.train):
         return ControlPredicted(predictions=Evaluator(job.scored).trivial_predictions(), steps=None)
+    if not uses_source(job):
+        return ControlPredicted(predictions=predicted.predictions, steps=predicted.training.get("steps"))
     inform("Now the control, on the target's rows alone.")
     model = train_control(job, job.stage, scratch, predicted.training)
     predictions = predictions_of(model, scored_rows(job.scored))

@@ -55,6 +55,26 @@ def test_one_source_model_serves_every_budget_and_each_has_its_controls(cli, tin
     shown = cli(*arguments, "--shots", "0,2,3").out
     assert fits == [(True, 12), (False, 12)] * 2
     assert all(word in shown for word in ("trivial baseline", "0 shots", "3 shots", "target only", "mean of 2"))
+    for row in (*outcome["summary"], *outcome["transfer"]):
+        low, high = row["gain_interval"]
+        assert row["source_used"] and low < row["gain"] == pytest.approx(row["mean"] - row["target_only"])
+        assert f"{row['gain']:+z.2f} ({low:+z.2f} to {high:+z.2f})" in shown
+    widths = [row["gain_interval"][1] - row["gain_interval"][0] for row in outcome["summary"][1::2]]
+    low, high = outcome["transfer"][1]["gain_interval"]
+    assert max(widths) / 2 <= high - low < sum(widths) / 2, "the luck of two targets' rows partly cancels"
+
+    run = outcome["runs"][1]
+    setting = Setting(shots=2, target=run["setting"]["target"])
+    paired = dialoglue.compare("demo-intents", f"{run['dir']}/target-only.jsonl", run["dir"], setting=setting)
+    assert run["target_only"]["gain_interval"] == pytest.approx(paired["gain_interval"])
+
+
+def test_a_model_that_never_trains_on_the_source_has_no_gain(cli):
+    arguments = ["run", "demo-intents", "--model", "tfidf", "--target", "all", "--shots", "0,2"]
+    outcome, shown = cli(*arguments, "--json").json, cli(*arguments).out
+    assert all(not run["target_only"]["source_used"] for run in outcome["runs"])
+    assert all(not row["source_used"] and "gain" not in row for row in (*outcome["summary"], *outcome["transfer"]))
+    assert "source not used" in shown and "target only" not in shown and "gain" not in shown
 
 
 def test_the_source_stage_has_a_learning_rate_of_its_own(tiny_encoder):

@@ -14,8 +14,8 @@ from benchmarks.results.tables.cells import (
     time_cell,
 )
 from benchmarks.speed.racing import spread
-from dialoglue.report.wording import source_name
-from dialoglue.runs.summary import summarise
+from dialoglue.report.wording import gain_in_figures, source_name
+from dialoglue.runs.summary import mean_over_targets, summarise
 
 _XSID_PAPER = ("ar", "da", "de", "de-st", "id", "it", "ja", "kk", "nl", "sr", "tr", "zh")
 
@@ -31,6 +31,7 @@ def domains() -> Table:
     rows = []
     for (task, source, shots, recipe), by_target in sorted(cells.items()):
         summary = [summarise(list(runs)) for runs in by_target.values()]
+        mean = mean_over_targets([runs[0] for runs in by_target.values()], summary)
         rows.append(
             [
                 *(f"`{name}`" for name in (task, summary[0].main_metric)),
@@ -38,7 +39,10 @@ def domains() -> Table:
                 source,
                 str(shots),
                 str(len(summary[0].seeds)),
-                *(f"{fmean(getattr(row, key) for row in summary):.2f}" for key in ("mean", "target_only", "floor")),
+                f"{mean.mean:.2f}",
+                f"{mean.target_only:.2f}",
+                gain_in_figures(mean.gain, mean.gain_interval),
+                f"{mean.floor:.2f}",
                 ", ".join(f"{row.setting.target} {row.mean:.1f}" for row in summary if row.setting.target),
                 time_cell([runs[0] for runs in by_target.values()]),
             ]
@@ -52,6 +56,7 @@ def domains() -> Table:
         "Seeds",
         "Mean",
         "Target only",
+        "Gain",
         "Trivial baseline",
         "By target",
         "Time a target",

@@ -13,7 +13,7 @@ function transferKey(studies) {
     ],
     [
       "Gain",
-      "The score less target only, with its 95% interval: what the source was worth. Blue is a gain, and orange a loss. If the interval holds 0, it may be chance. A mean over targets has the mean of their intervals.",
+      "The score less target only, with its 95% interval: what the source was worth. Blue is a gain, and orange a loss. If the interval holds 0, it may be chance.",
     ],
   ];
   const withoutSource = [
