@@ -11,7 +11,7 @@ from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND, AdaptiveOptions, Share
 from dialoglue.models.estimator import Estimator, Previous
 from dialoglue.models.family import ModelFamily
-from dialoglue.models.options import Options
+from dialoglue.models.options import Options, TypedTextOptions
 from dialoglue.splits import Stage
 from dialoglue.types import Example, Record
 
@@ -35,7 +35,7 @@ class Majority(Estimator):
         self._fitted = state
 
 
-class LinearOptions(Options):
+class LinearOptions(TypedTextOptions):
     is_one_vs_rest: ClassVar[bool] = False
 
     inverse_penalty: PositiveFloat = 30.0
@@ -58,6 +58,10 @@ class OneVsRestProbeOptions(OneVsRestOptions, AdaptiveOptions):
     pass
 
 
+def _corrects_typos(options: Options) -> bool:
+    return isinstance(options, TypedTextOptions) and options.correct_typos
+
+
 MAJORITY = ModelFamily(
     name="majority",
     description="The trivial baseline, which ignores the text",
@@ -74,6 +78,7 @@ TFIDF = ModelFamily(
     intents_only=True,
     zero_shot=True,
     gives_confidence=True,
+    corrects_typos=_corrects_typos,
 )
 PROBE = ModelFamily(
     name="probe",
@@ -84,6 +89,7 @@ PROBE = ModelFamily(
     zero_shot=True,
     reads_unlabelled=lambda options: options.pre,
     gives_confidence=True,
+    corrects_typos=_corrects_typos,
 )
 ENCODER = ModelFamily(
     name="encoder",
@@ -96,4 +102,5 @@ ENCODER = ModelFamily(
     carries_over=True,
     multitask=True,
     gives_confidence=True,
+    corrects_typos=_corrects_typos,
 )

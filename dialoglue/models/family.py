@@ -49,6 +49,7 @@ class ModelFamily:
         multitask: Whether its estimator has `fit_together`.
         gives_confidence: Whether each prediction has a `confidence`. That of an intent is then calibrated, and a
             threshold for out-of-scope texts is learnt.
+        corrects_typos: Whether its estimator gets the texts to predict with their typing errors corrected.
         intents_only: Whether it predicts no spans, and so serves only those slot tasks that have intents.
         needs_first_stage: Whether it cannot predict before it has seen some rows, though it can at zero shots after
             a source. Its control at zero shots is then the trivial baseline.
@@ -74,6 +75,7 @@ class ModelFamily:
     carries_over: bool = False
     multitask: bool = False
     gives_confidence: bool = False
+    corrects_typos: Ability = False
     intents_only: bool = False
     needs_first_stage: bool = False
     tables: Callable[[Scored], Mapping[str, list[Record]]] | None = None

@@ -54,3 +54,10 @@ class Options(Document):
     def to_json(self) -> Record:
         """Give the keys as they are stored and shown, with a digest in place of each secret."""
         return without_secrets(self.model_dump(mode="json"))
+
+
+class TypedTextOptions(Options):
+    """For the kinds whose texts are what users type."""
+
+    correct_typos: bool = True
+    """[Read through typing errors](robustness.md#typing-errors) when predicting."""

@@ -209,6 +209,10 @@ class Recipe:
     def self_trains(self) -> bool:
         return self._can(self.family.self_trains)
 
+    @property
+    def corrects_typos(self) -> bool:
+        return self._can(self.family.corrects_typos)
+
     def with_options(self, options: Options) -> Self:
         return replace(self, options=options)
 

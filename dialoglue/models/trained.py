@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -25,6 +26,8 @@ from dialoglue.models.in_scope import unit_rows
 from dialoglue.models.options import Options
 from dialoglue.models.recipes import Recipe, with_named_head
 from dialoglue.models.saved import SavedModel, opening, saving
+from dialoglue.models.spelling.corrector import Corrector
+from dialoglue.models.spelling.counts import Counts
 from dialoglue.models.wordings import wording_rows
 from dialoglue.splits import Stage
 from dialoglue.splits.history import History, TrainedOn, extended, read_history, write_history
@@ -58,6 +61,8 @@ class TrainedModel:
         self.calibration: Calibration | None = None
         self.context: ContextModel | None = None
         """What revises the intents that depend on the system's turn."""
+        self.corrector: Corrector | None = None
+        """What corrects typing errors before the estimator reads a text."""
         self.seen = Seen()
         """The rows that it has trained or validated on, and those of its source or encoder."""
         self.history: History | None = None
@@ -84,6 +89,7 @@ class TrainedModel:
         model = cls(recipe, estimator)
         model.history = history
         model.seen = seen_by_encoder(recipe.encoder_folder) if start is None else start.seen
+        model._learn_words(stage.train, model.schema, start and start.corrector)
         model._calibrate(stage)
         model.seen |= _seen_in(stage, recipe)
         return model
@@ -101,6 +107,7 @@ class TrainedModel:
                 history_of_encoder(recipe.encoder_folder), *(other.trained_on for _, other in members)
             )
             model.seen = seen_by_encoder(recipe.encoder_folder)
+            model._learn_words(stage.train, model.schema, None)
             model._calibrate(stage)
             for _, other in members:
                 model.seen |= _seen_in(other, recipe)
@@ -218,7 +225,7 @@ class TrainedModel:
         """
         if not (rows := self._examples(texts)):
             raise InputError("There are no texts to encode.")
-        rows = as_learnt(self.estimator, rows)
+        rows = as_learnt(self.estimator, list(map(self._corrected, rows)))
         if (vectors := self.estimator.encode(rows)) is None:
             raise InputError(f"This {self.recipe.name} model has no vectors of texts. A `fast` model of intents has.")
         vectors = unit_rows(vectors)
@@ -252,6 +259,8 @@ class TrainedModel:
         known = tuple(sorted({*self.schema.labels, *kind.schema(added).labels}))
         schema = replace(self.schema, labels=known, descriptions={**self.schema.descriptions, **described})
         self._changed(schema, rows=len(rows), added=True)
+        if self.corrector:
+            self._learn_words(added, kind.schema(added), self.corrector)
         self.seen |= Seen(trained=SeenTexts.of(kind, rows))
 
     def remove_intent(self, label: str | int) -> None:
@@ -310,8 +319,12 @@ class TrainedModel:
         if not (kind := KINDS[self.schema.kind]).dialogues:
             raise InputError(f"update follows a dialogue's state, and this is a model for {kind.name}. Use predict.")
         (example,) = as_examples([{"system": system, "text": user, "services": services}], kind)
-        prediction, self._memory = self.estimator.advance(self._memory, example)
+        prediction, self._memory = self.advance(self._memory, example)
         return dict(prediction[kind.target_field])
+
+    def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
+        """Predict a turn of a dialogue from the estimator's memory of it, and give the next memory."""
+        return self.estimator.advance(memory, self._corrected(example))
 
     def reset(self) -> None:
         """Make the next `update` the start of a new dialogue."""
@@ -332,6 +345,7 @@ class TrainedModel:
             with filling(draft):
                 state = self.estimator.save(draft) or {}
                 state = state | self.context.save(draft) if self.context else state
+                state = state | self.corrector.counts.save(draft) if self.corrector else state
             self.seen.write(draft)
             write_history(draft, self.history)
             mark_fine_tuned(draft / ENCODER_FOLDER, self.seen)
@@ -364,7 +378,21 @@ class TrainedModel:
         found = calibrate(self.recipe, self.estimator, stage, self._predict, self.seen.trained)
         self.calibration, self.threshold = found
 
+    def _learn_words(self, rows: Sequence[Example], schema: Schema, earlier: Corrector | None) -> None:
+        """Count the words to correct typing errors by, with those that an earlier corrector has."""
+        if self.recipe.corrects_typos:
+            counts = Counts.of(rows, schema)
+            self.corrector = Corrector.of(earlier.counts + counts if earlier else counts, self.estimator)
+
+    def _corrected(self, row: Example) -> Example:
+        return self.corrector.corrected(row) if self.corrector else row
+
     def _predict(self, rows: Sequence[Example], top: int) -> list[Record]:
+        predict = partial(self._in_context, top=top)
+        predictions = self.corrector.predict(rows, predict) if self.corrector else predict(rows)
+        return [with_values(one, row.text, self.schema.synonyms) for row, one in zip(rows, predictions, strict=True)]
+
+    def _in_context(self, rows: Sequence[Example], top: int) -> list[Record]:
         if self.context:
             return self.context.predict(self.estimator, rows, top, self._estimated)
         return self._estimated(as_learnt(self.estimator, rows), top)
@@ -377,7 +405,7 @@ class TrainedModel:
                 f"{self.recipe.name} must predict one record, such as {{{field!r}: ...}}, for each of "
                 f"{counted(len(rows), 'example')}. It returned {len(predictions):,}: {predictions[:2]!r:.100}."
             )
-        return [with_values(one, row.text, self.schema.synonyms) for row, one in zip(rows, predictions, strict=True)]
+        return predictions
 
     def _examples(
         self, inputs: Input | Data, *, labelled: bool = False, text_column: str | None = None
@@ -433,11 +461,12 @@ def load(folder: StrPath, *, head: type | str | None = None) -> TrainedModel:
         if not saved.packaged:
             recipe = with_named_head(recipe, head)
         opener = _open_packaged if saved.packaged else recipe.family.load
-        context = ContextModel.load(path, saved.state)
+        context, counts = ContextModel.load(path, saved.state), Counts.load(path, saved.state)
         estimator = opener(recipe.options, saved.schema, path, saved.state)
     model = TrainedModel(recipe, estimator, saved.threshold)
     model.calibration, model.seen = saved.calibration, seen_by_model(path)
     model.history, model.context = read_history(path), context
+    model.corrector = counts and Corrector.of(counts, estimator)
     return model
 
 

@@ -86,7 +86,7 @@ def follow(model: TrainedModel, inputs: Sequence[Record], threshold: float | Non
         with located(f"Input {position}"):
             memory = model.estimator.memory_of(_previous(record, model.schema))
             example = kind.read({"dialogue": str(position), "turn": 0} | record, labelled=False).without_domain()
-            prediction = kind.write(example) | model.estimator.advance(memory, example)[0]
+            prediction = kind.write(example) | model.advance(memory, example)[0]
         predictions.append(prediction)
     return abstaining(kind, predictions, threshold)
 

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from dialoglue.types.spans import Offsets
 
+AS_READ = "as_read"
+"""In the context of a turn that a tracker is to predict, the `Rewrite` that corrects its typing errors."""
+
 
 class Edit(NamedTuple):
     """`text[start:end]` becomes `new`."""

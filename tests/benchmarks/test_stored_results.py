@@ -26,6 +26,11 @@ def name_of(path):
     return f"{path.parent.name}-{path.stem}"
 
 
+def _default_of(recipe, key):
+    fields = type(recipe.options).model_fields
+    return {key: fields[key].default} if key in fields else {}
+
+
 def as_trained(recipe, rows):
     """Gives the recipe with the keys that apply to so many rows."""
     if not hasattr(recipe.options, "for_rows"):
@@ -82,6 +87,8 @@ def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
     changes = dict(change.split("=") for change in result.changes)
     todays = resolve_recipe(result.model, kind, overrides=changes, transfer=selection.protocol.meets_new_labels)
     rows = result.data["train"].rows
+    if "correct_typos" not in result.recipe.options:  # It has no part in training, and some results precede it.
+        todays = todays.with_options(todays.options.model_copy(update=_default_of(todays, "correct_typos")))
     assert as_trained(Recipe.from_stored(result.recipe, kind), rows) == as_trained(todays, rows)
     assert_holds(result.to_json(), written, path.name)
 

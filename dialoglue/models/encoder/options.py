@@ -19,7 +19,7 @@ from pydantic import (
 
 from dialoglue.models.encoder.heads.table import check_head, heads_by_class
 from dialoglue.models.encoder.hooks import base_of, hook_of, is_hook
-from dialoglue.models.options import CHANGES_NO_OUTPUT, STORED, Options
+from dialoglue.models.options import CHANGES_NO_OUTPUT, STORED, Options, TypedTextOptions
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.types import Record
 
@@ -227,7 +227,7 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
         return hook_of("loss", loss)
 
 
-class SelfTrainingOptions(EncoderOptions):
+class SelfTrainingOptions(TypedTextOptions, EncoderOptions):
     """For the kinds whose rows are single texts, which a model can label for itself."""
 
     self_training_rounds: NonNegativeInt = 0
@@ -327,7 +327,7 @@ class MultilabelOptions(SpanOptions):
     """What the slots' loss is multiplied by."""
 
 
-class StateOptions(EncoderOptions):
+class StateOptions(TypedTextOptions, EncoderOptions):
     kind = "state"
     settled_if_on = ("letter_case",)
 

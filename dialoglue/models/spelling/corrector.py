@@ -2,19 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
+from dialoglue.kinds import KINDS
+from dialoglue.models.encoder.coverage import HasTokenizer
+from dialoglue.models.estimator import Estimator
 from dialoglue.models.spelling.counts import EDGE, NAME, WORD, Counts, folded, words_in
 from dialoglue.models.spelling.slips import NearWords, one_slip_from, slip_chance
 from dialoglue.models.spelling.vocabulary import Spellings, Vocabulary, spelling_chance
 from dialoglue.types import Example, Record
-from dialoglue.types.edits import Edit, Rewrite, cased_like
+from dialoglue.types.edits import AS_READ, Edit, Rewrite, cased_like
 from dialoglue.types.trees import parse_tree
 
 _SLIP_RATE = 0.03
 """The share of words that are taken to be mistyped, before a text is seen."""
+_WORD_SLIP_RATE = 0.003
+"""The same for a word of the vocabulary, which may be just what tells a text from those in training."""
 _SHORTEST, _LONGEST = 3, 30
 _MOST_LETTERS = 40
 _MOST_REMEMBERED = 100_000
@@ -30,8 +36,8 @@ class Corrector:
     It competes as itself too: as a word of the encoder's vocabulary, as a new word with such letters, or as a name.
     """
 
-    def __init__(self, counts: Counts, vocabulary: Vocabulary) -> None:
-        self.counts, self._vocabulary = counts, vocabulary
+    def __init__(self, counts: Counts, vocabulary: Vocabulary, *, is_for_tracker: bool = False) -> None:
+        self.counts, self._vocabulary, self._is_for_tracker = counts, vocabulary, is_for_tracker
         self._known = counts.names.union(counts.words)
         rare = [word for word, count in counts.words.items() if count == 1]
         self._total = counts.words.total() + 1
@@ -41,22 +47,46 @@ class Corrector:
         """Of those, the ones that the vocabulary lacks too."""
         self._readings: dict[str, Readings] = {}
 
+    @classmethod
+    def of(cls, counts: Counts, estimator: Estimator) -> Self:
+        """Make the one for a trained estimator."""
+        vocabulary = estimator.tokenizer.vocabulary if isinstance(estimator, HasTokenizer) else Vocabulary()
+        return cls(counts, vocabulary, is_for_tracker=bool(KINDS[estimator.schema.kind].dialogues))
+
+    def corrected(self, row: Example) -> Example:
+        """Give a row as the estimator is to read it."""
+        return self._as_read(row, self.rewrite(row))
+
+    def predict(self, rows: Sequence[Example], by_model: Callable[[Sequence[Example]], list[Record]]) -> list[Record]:
+        """Predict the corrected rows, and put the predictions on the texts as they were typed."""
+        rewrites = list(map(self.rewrite, rows))
+        predictions = by_model(list(map(self._as_read, rows, rewrites)))
+        return [_as_typed(one, own) if own else one for one, own in zip(predictions, rewrites, strict=True)]
+
+    def _as_read(self, row: Example, rewrite: Rewrite | None) -> Example:
+        """Replace a row's text. A tracker copies values from that, so only its encoder gets the corrected one."""
+        if rewrite is None:
+            return row
+        if self._is_for_tracker:
+            return replace(row, context={**row.context, AS_READ: rewrite})
+        return replace(row, text=rewrite.new)
+
     def rewrite(self, row: Example) -> Rewrite | None:
         """Correct a row's text, if anything in it is a slip."""
         doubted = {word for word in words_in(row.text) if word not in self._known and self._readings_of(word)}
-        if not doubted or not (doubted := doubted.difference(words_in(row.context.get("system", "")))):
+        if not doubted or not (doubted := doubted.difference(words_in(row.system))):
             return None
         found = list(WORD.finditer(row.text))
         words = [EDGE, *(folded(match[0]) for match in found), EDGE]
-        has_both_cases = any(match[0].islower() for match in found) or len(found) > 1 > row.text.isupper()
+        is_shouted = row.text.isupper()
         edits = []
         for place, match in enumerate(found, 1):
             if (typed := words[place]) not in doubted:
                 continue
             opens = place == 1 or _SENTENCE_END.search(row.text, found[place - 2].end(), match.start())
-            if has_both_cases and not (match[0][1:] if opens else match[0]).islower():
+            if not is_shouted and not (match[0][1:] if opens else match[0]).islower():
                 continue  # A name or an abbreviation.
-            words[place] = self._likeliest(*words[place - 1 : place + 2])
+            words[place] = self._likeliest(words[place - 1], typed, words[place + 1], has_capital=match[0].istitle())
             if words[place] != typed:
                 edits.append(Edit(*match.span(), cased_like(words[place], match[0])))
         return Rewrite(row.text, edits) if edits and self._is_familiar(words[1:-1]) else None
@@ -65,7 +95,7 @@ class Corrector:
         """Tell whether a text is like the training texts at all, and not in another language or on another topic."""
         return 2 * sum(word in self._known or self._vocabulary.is_common(word) for word in words) > len(words)
 
-    def _likeliest(self, before: str, typed: str, after: str) -> str:
+    def _likeliest(self, before: str, typed: str, after: str, *, has_capital: bool) -> str:
         before, after = (NAME if self._is_name(word) else word for word in (before, after))
 
         def fit(word: str) -> float:
@@ -74,8 +104,11 @@ class Corrector:
         best, most = typed, fit(typed)
         if NAME in self.counts.words:
             most += fit(NAME) * (self._vocabulary.chance(typed) + self._spelling_chance(typed))
+        rate = _WORD_SLIP_RATE if typed in self._vocabulary.ranks else _SLIP_RATE
         for word, chance in self._readings_of(typed):
-            if (own := _SLIP_RATE * chance * fit(word)) > most:
+            if has_capital and self.counts.names and word not in self.counts.words:
+                continue  # It may be a name, and the vocabulary has many that are like it.
+            if (own := rate * chance * fit(word)) > most:
                 best, most = word, own
         return best
 
@@ -143,7 +176,7 @@ class Corrector:
         return "".join(letter for letter, _ in uses.most_common(_MOST_LETTERS) if letter.isalpha())
 
 
-def as_typed(prediction: Record, rewrite: Rewrite) -> Record:
+def _as_typed(prediction: Record, rewrite: Rewrite) -> Record:
     """Give a prediction for the corrected text the offsets and the words of the typed one."""
     moved = dict(prediction)
     if "spans" in prediction:

@@ -12,10 +12,12 @@ from typing import Self
 from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.spelling.vocabulary import LETTER
 from dialoglue.support.files import read_json, write_json
-from dialoglue.types import Example, Schema
+from dialoglue.types import Example, Record, Schema
 from dialoglue.types.trees import Tree
 
 WORDS_FILE = "words.json"
+_KEY = "corrects_typos"
+"""In a model's saved state."""
 WORD = re.compile(
     rf"(?<![\w@#/\\\u0300-\u036f])(?<!\w\.)[{LETTER}]++(?:['\u2019][{LETTER}]++)?+(?![\w@/\\\u0300-\u036f]|\.\w)"
 )
@@ -65,11 +67,16 @@ class Counts:
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(self.words + other.words, self.pairs + other.pairs, self.names | other.names)
 
-    def write(self, folder: Path) -> None:
+    def save(self, folder: Path) -> Record:
+        """Write the counts, and return their part of the model's state."""
         write_json(folder / WORDS_FILE, {"words": self.words, "pairs": self.pairs, "names": sorted(self.names)})
+        return {_KEY: True}
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, state: Record) -> Self | None:
+        """Take their part out of the state, if it has one, and read the counts."""
+        if not state.pop(_KEY, False):
+            return None
         stored = read_json(folder / WORDS_FILE)
         return cls(Counter(stored["words"]), Counter(stored["pairs"]), frozenset(stored["names"]))
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
 
 from dialoglue.support.keyboard import NEIGHBOURS
 
@@ -16,7 +15,8 @@ _TWO_SLIPS, _SHORTEST_WITH_TWO = 1e-4, 6
 
 def slip_chance(typed: str, meant: str) -> float:
     """Estimate the chance that a word is typed so, if it is mistyped at all."""
-    at = len(commonprefix([typed, meant]))
+    shortest = min(len(typed), len(meant))
+    at = next((place for place in range(shortest) if typed[place] != meant[place]), shortest)
     ours, theirs = typed[at:], meant[at:]
     if ours == theirs[1:]:
         share = len(meant) if theirs[0] == "'" else _OMITTED

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.models.encoder.tracker.words import Case, cases_of, find_words
 from dialoglue.types import Example
+from dialoglue.types.edits import AS_READ, Rewrite
 from dialoglue.types.states import State, domain_of
 
 START, END, FIRST_TOKEN, LAST_TOKEN = range(4)
@@ -106,8 +107,8 @@ class Turn:
 
 
 def tokenise_turns(tokenizer: Tokenizer, examples: Sequence[Example]) -> list[Turn]:
-    systems = _tokenised(tokenizer, [example.context["system"] for example in examples])
-    users = _tokenised(tokenizer, [example.text for example in examples])
+    systems = _tokenised(tokenizer, [Rewrite(row.context["system"], ()) for row in examples])
+    users = _tokenised(tokenizer, [row.context.get(AS_READ) or Rewrite(row.text, ()) for row in examples])
     turns = []
     for example, (system_ids, system_words), (user_ids, user_words) in zip(examples, systems, users, strict=True):
         before = system_ids + (tokenizer.closing or [tokenizer.blank_id])
@@ -117,12 +118,14 @@ def tokenise_turns(tokenizer: Tokenizer, examples: Sequence[Example]) -> list[Tu
     return turns
 
 
-def _tokenised(tokenizer: Tokenizer, texts: Sequence[str]) -> Iterator[tuple[Ids, NDArray[np.int32]]]:
+def _tokenised(tokenizer: Tokenizer, texts: Sequence[Rewrite]) -> Iterator[tuple[Ids, NDArray[np.int32]]]:
+    """Give the tokens of each text as it is read, and its words as they were typed."""
     for offset in range(0, len(texts), _TEXTS_AT_ONCE):
         part = texts[offset : offset + _TEXTS_AT_ONCE]
-        encoded = tokenizer.encode(part)
+        encoded = tokenizer.encode([text.new for text in part])
         for text, ids, offsets in zip(part, encoded.ids, encoded.offsets, strict=True):
-            tokens, words = (np.array(pairs, dtype=np.int32).reshape(-1, 2) for pairs in (offsets, find_words(text)))
+            places = [text.back(*place) for place in offsets] if text.edits else offsets, find_words(text.old)
+            tokens, words = (np.array(pairs, dtype=np.int32).reshape(-1, 2) for pairs in places)
             # A word that the tokenizer erases borrows a neighbour's token.
             first = np.searchsorted(tokens[:, END], words[:, START], side="right").clip(max=max(len(ids) - 1, 0))
             last = np.maximum(np.searchsorted(tokens[:, START], words[:, END]) - 1, first)
