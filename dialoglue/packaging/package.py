@@ -11,6 +11,7 @@ from dialoglue.models.families import ENCODER, PROBE
 from dialoglue.models.hub import find_model
 from dialoglue.models.in_scope import SCOPE_FILE
 from dialoglue.models.saved import MODEL_FILE, MODEL_FOLDER, SavedModel
+from dialoglue.models.spelling.counts import WORDS_FILE
 from dialoglue.models.trained import TrainedModel, load
 from dialoglue.packaging.card import package_card
 from dialoglue.packaging.check import (
@@ -145,4 +146,4 @@ def _move(draft: Path, out: Path) -> None:
         check_files(out, set(names_in(draft)) - _BESIDE.keys(), "package", "path")
         move_files(draft, out, "package", last=MODEL_FILE)
     else:  # A package from elsewhere has no record here, and its files must not mix with the new model's.
-        move_files(draft, out, "package", last=MODEL_FILE, stale=(SCOPE_FILE, SEEN_FILE, HISTORY_FILE))
+        move_files(draft, out, "package", last=MODEL_FILE, stale=(SCOPE_FILE, WORDS_FILE, SEEN_FILE, HISTORY_FILE))
