@@ -29,7 +29,7 @@ from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, counted
 from dialoglue.support.garbage import collector_paused
 from dialoglue.types import Example, Record, Schema, plain_words
-from dialoglue.types.row_hashes import Trace, copy_marks, dialogue_trace, units_of
+from dialoglue.types.row_hashes import Trace, copy_marks, dialogue_trace, replies_in, turn_key, units_of
 from dialoglue.types.same_text import may_repeat, text_keys
 from dialoglue.types.spellings import label_key
 
@@ -262,11 +262,11 @@ class _Checker:
         Copies begin with the same text, so only units that do are looked at.
         """
         places = may_repeat(text_keys([split.rows[start].text for split in splits.values() for start in split.starts]))
-        end = 0
+        end, replies = 0, replies_in(self._kind, splits["train"].rows if "train" in splits else ())
         for name, split in splits.items():
             first, end, self._conflicts = end, end + len(split.starts), []
             for seen in split.units(name, [place - first for place in places if first <= place < end]):
-                if key := input_key(self._kind, seen.unit):
+                if key := input_key(self._kind, seen.unit, replies):
                     self._compare(key, seen)
             if self._conflicts and not conflicts_beyond_noise(self._kind, split.rows):
                 self._conflicts = [one.model_copy(update={"severity": "warning"}) for one in self._conflicts]
@@ -313,6 +313,8 @@ class _Checker:
         if (first := self._earlier(self._texts, key, seen)) is None:
             return
         words = f"{plain_words(' '.join(text for row in seen.unit for text in kind.utterances(row)))!r:.60}"
+        if turn := turn_key(kind, seen.unit[0]):
+            words += f" after {seen.unit[0].system!r:.60}"
         if twin and not self._are_alike(twin, seen):
             # Across splits it is mended with the overlap, or else it changes no test score.
             detail, is_within = f"{words} is labelled differently at {twin.where}", twin.split == seen.split
@@ -324,7 +326,7 @@ class _Checker:
             may_be_stock = seen.unit[0].conversation is not None  # A log's stock phrase stays in training.
             outcome = "; training leaves its copy out" if self._is_left_out(first, seen) and not may_be_stock else ""
             self._note("overlap", seen.where, detail + outcome)
-        elif self._are_alike(repeated := twin or first, seen):
+        elif self._are_alike(repeated := twin or first, seen) and turn_key(kind, repeated.unit[0]) == turn:
             self._note("duplicate", seen.where, f"{words} repeats {repeated.where}")
 
     def _are_alike(self, one: _Seen, other: _Seen) -> bool:

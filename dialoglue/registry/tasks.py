@@ -70,7 +70,7 @@ class UserCopy:
 
 
 TASK_PACKAGE = "dialoglue._tasks"
-_READERS_VERSION = 3
+_READERS_VERSION = 4
 """Raised whenever a reader converts or refuses more in users' files. A benchmark's card has its own `version`."""
 
 

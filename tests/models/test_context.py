@@ -136,5 +136,5 @@ def test_a_value_gets_the_slot_that_was_asked_for_and_is_never_in_the_turn(tiny_
 def test_a_prompt_shows_the_turns_of_the_row_and_of_its_examples(ask, server):  # noqa: F811
     ask({"train": TRAIN, "validation": TEST[:1], "test": TEST[1:2]}, {"examples": 2})
     prompt = prompt_of(server.bodies[-1])
-    assert prompt.endswith(f"The system had said: {TEST[1]['system']}\nText: yes please\nAnswer:")
-    assert prompt.count("The system had said: ") == 3
+    assert prompt.endswith(f"Text: yes please\nIn reply to the system's: {TEST[1]['system']}\nAnswer:")
+    assert prompt.count("In reply to") == 3

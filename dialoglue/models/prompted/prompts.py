@@ -18,7 +18,7 @@ from dialoglue.models.in_scope import unit_rows
 from dialoglue.models.prompted.exchange import Request
 from dialoglue.models.prompted.options import PromptOptions, Template
 from dialoglue.models.prompted.shapes import Question, Shape
-from dialoglue.types import Example
+from dialoglue.types import Example, Record
 
 if TYPE_CHECKING:
     from dialoglue.models.encoder.backbone import Backbone
@@ -94,6 +94,10 @@ class Shown(NamedTuple):
     state: str
     answer: str = ""
 
+    @property
+    def text_and_turn(self) -> str:
+        return f"{self.text}\nIn reply to the system's: {self.system}" if self.system else self.text
+
 
 class Prompts:
     def __init__(self, options: PromptOptions, shape: Shape, examples: Sequence[Question]) -> None:
@@ -165,13 +169,24 @@ class Prompts:
         }
         return Request(
             question.row.id,
-            self._template.render(variables),
+            self._prompt(variables, row, examples),
             shape.json_schema(question)
             if options.structured and options.wants_json and not options.wants_calls
             else None,
             shape.choices(question) if options.structured and options.is_local else (),
             tools if options.sends_tools else (),
         )
+
+    def _prompt(self, variables: Record, row: Shown, examples: Sequence[Shown]) -> str:
+        """Fill in the template. If it has no place for the system's turn, that follows each text."""
+        prompt = self._template.render(variables)
+        if not (KINDS[self._shape.schema.kind].takes_system and any(one.system for one in (row, *examples))):
+            return prompt
+        without = {"system": "", "examples": [one._replace(system="") for one in examples]}
+        if self._template.render(variables | without) != prompt:
+            return prompt
+        shown = [one._replace(text=one.text_and_turn) for one in examples]
+        return self._template.render(variables | {"text": row.text_and_turn, "examples": shown})
 
     def _shown(self, question: Question) -> Shown:
         row = question.row
