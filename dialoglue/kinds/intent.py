@@ -102,7 +102,7 @@ class IntentKind(Kind):
     takes_system = True
     label_noun = "intent"
     shot_unit = "per label"
-    card_keys = ("out_of_scope", "descriptions")
+    card_keys = ("out_of_scope", "descriptions", "transfer.descriptions")
 
     def read_target(self, record: Mapping[str, Any], text: str) -> str:
         return read_label(record)

@@ -60,6 +60,8 @@ class TransferRules(Document):
     metric: Literal["micro_f1"] | None = None
     source_without: list[str] = []
     """The domains or services that are left out of any other task that is its source."""
+    descriptions: dict[str, str] = Field(default={}, exclude=True)
+    """Of intents, for held-out domains alone. A benchmark's other settings then still compare with papers."""
 
     def reads(self, split: str) -> bool:
         """Tell whether a split besides the usual three is one of the protocol's."""

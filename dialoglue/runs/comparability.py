@@ -52,6 +52,7 @@ FLATTERING = {
 REMARKS = {
     "missing": "So many rows had no prediction, and count as wrong.",
     "source_seed": "Every seed started from the source model of this one.",
+    "descriptions": "The model was given a description of each intent, which the task's other settings lack.",
 }
 """Those that are noted, and flatter no score."""
 _NOTED_FIELDS = CONDITIONS | FLATTERING | REMARKS

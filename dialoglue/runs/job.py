@@ -188,10 +188,12 @@ class Job:
         return without_met_services(without_seen(selection, self.seen))
 
     def marked(self, score: Score) -> Score:
-        """Note in its score's signature if nothing tells which rows the weights that it starts from have seen."""
-        if self.seen.is_known:
-            return score
-        return score.model_copy(update={"signature": score.signature.adding(seen="unknown")})
+        """Note in its score's signature a transfer's descriptions, and if it is unknown what its start has seen."""
+        transfer = self.selection.transfer
+        signature = score.signature.adding(descriptions=bool(transfer and transfer.descriptions))
+        if not self.seen.is_known:
+            signature = signature.adding(seen="unknown")
+        return score.model_copy(update={"signature": signature})
 
     @cached_property
     def unscored(self) -> list[Example]:

@@ -37,6 +37,8 @@ class Signature(Result):
     """Its name, if it is not the recipe's own."""
     seed: int | None = None
     source_seed: int | None = None
+    descriptions: bool = False
+    """Whether the model was given descriptions of intents that the task's other settings lack."""
     multitask: tuple[str, ...] = ()
     extra_text: tuple[str, ...] = ()
     leaked: int | None = None

@@ -1,7 +1,8 @@
 """Seeded samples of rows, or of whole dialogues."""
 
 import hashlib
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from dialoglue.kinds import Kind
@@ -57,6 +58,19 @@ def about_so_many(kind: Kind, rows: Sequence[Example], count: int) -> list[Examp
     """Draw a fixed sample of whole dialogues with about `count` rows, if there are more."""
     ranked = _ranked(kind, rows, 0)
     return _in_order(rows, ranked[: max(len(ranked) * count // max(len(rows), 1), 1)])
+
+
+def favouring_rare(kind: Kind, rows: Sequence[Example], count: int, seed: int) -> list[Example]:
+    """Draw so many rows, each by the sum over its labels of one over the root of their frequency."""
+    labels = [sorted(set(kind.labels(row.target))) for row in rows]
+    uses = Counter(label for own in labels for label in own)
+
+    def wait(place: int) -> float:
+        """Draw an exponential waiting time from a hash. The shortest are a weighted sample without replacement."""
+        number = int.from_bytes(hashlib.sha256(f"{seed}:{place}".encode()).digest()[:6])
+        return -math.log((number + 1) / 2**48) / sum(uses[label] ** -0.5 for label in labels[place])
+
+    return [rows[place] for place in sorted(sorted(range(len(rows)), key=wait)[:count])]
 
 
 def covering(kind: Kind, rows: Sequence[Example], *, beside: Sequence[Example]) -> list[Example]:

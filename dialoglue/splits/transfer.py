@@ -5,7 +5,7 @@ A new rule for a held-out domain is a subclass of `ByDomain`, and is chosen in `
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -66,6 +66,11 @@ class Transfer(ABC):
         """Gather the labels and slots that come before the target's, or give None if no label can be new."""
         schemas = [self.source_schema, *([self.outside.schema] if self.outside else [])]
         return {name for schema in schemas for name in (*schema.labels, *schema.slots)}
+
+    @property
+    def descriptions(self) -> Mapping[str, str]:
+        """Give the intents' descriptions that the task has only in this transfer."""
+        return {}
 
     def tuning_rows(self) -> list[Example]:
         """Give all of the target's validation rows that are not shots."""
@@ -196,6 +201,17 @@ class ByDomain(Transfer):
     def target_schema(self) -> Schema:
         return self._schema_of(self.target("train"))
 
+    @property
+    def descriptions(self) -> Mapping[str, str]:
+        """Give the card's descriptions for transfer, but not in episodes, whose published results have none."""
+        described, labels = self._task.card.transfer.descriptions, self._task.schema.labels
+        if strays := sorted(described.keys() - set(labels)):
+            raise unknown(f"intent in transfer.descriptions of {self._task.name}:", strays[0], labels)
+        return {} if self._setting.episodes else described
+
+    def _described_schema(self) -> Schema:
+        return replace(self._task.schema, descriptions={**self._task.schema.descriptions, **self.descriptions})
+
     def _source_split(self, split: str) -> str:
         return self._setting.name if split == "train" and self._setting.name != "full" else split
 
@@ -207,7 +223,7 @@ class ByDomain(Transfer):
 
     def _schema_of(self, rows: Sequence[Example]) -> Schema:
         found = self._task.kind.schema(rows)
-        return self._task.schema.narrowed(found.labels, found.slots)
+        return self._described_schema().narrowed(found.labels, found.slots)
 
 
 class Coach(ByDomain):
@@ -331,7 +347,7 @@ class Languages(ByDomain):
 
     @cached_property
     def target_schema(self) -> Schema:
-        return self._task.schema
+        return self._described_schema()
 
     @property
     def seen_labels(self) -> None:

@@ -6,6 +6,9 @@ import torch
 
 import dialoglue
 from dialoglue import InputError, Setting
+from dialoglue.models.recipes import resolve_recipe
+from dialoglue.models.trained import TrainedModel
+from dialoglue.splits import Selection
 from helpers.tiny_encoders import QUICK, THOROUGH
 from helpers.toy_tasks import slot_row, write_card, write_lines
 
@@ -77,6 +80,24 @@ def test_a_model_that_never_trains_on_the_source_has_no_gain(cli):
     assert "source not used" in shown and "target only" not in shown and "gain" not in shown
 
 
+def test_descriptions_for_transfer_reach_only_a_held_out_domain_and_are_noted(make_card, tmp_path):
+    said = {"a": "flat tyre", "b": "park it", "c": "refund me", "d": "pay now"}
+    rows = [{"text": text, "label": label, "domain": "x" if label < "c" else "y"} for label, text in said.items()]
+    described = "".join(f'transfer.descriptions.{label} = "{text}"\n' for label, text in said.items())
+    card = make_card("intent", rows, extra=described)
+    held_out, plain, episodes = (
+        dialoglue.run(card, "tfidf", setting=setting, out=tmp_path / "runs")["runs"][0]
+        for setting in (Setting(shots=0, target="x"), Setting(), Setting(shots=1, target="x", ways=2, episodes=2))
+    )
+    assert held_out["metrics"]["accuracy"] == 100 and "descriptions:yes" in held_out["signature"]
+    assert dialoglue.load(held_out["dir"]).schema.descriptions == {"a": "flat tyre", "b": "park it"}
+    assert not dialoglue.load(plain["dir"]).schema.descriptions
+    assert "descriptions" not in plain["signature"] + episodes["signature"]
+    with pytest.raises(InputError, match=r"transfer.descriptions .*'e'"):
+        misspelt = make_card("intent", rows, extra='transfer.descriptions.e = "else"', name="misspelt")
+        dialoglue.fit(misspelt, "tfidf", setting=Setting(shots=0, target="x"))
+
+
 def test_the_source_stage_has_a_learning_rate_of_its_own(tiny_encoder):
     def zero_shot(**rates):
         chosen = {"setting": Setting(shots=0, target="riding"), "encoder": tiny_encoder(), "options": QUICK | rates}
@@ -85,6 +106,21 @@ def test_the_source_stage_has_a_learning_rate_of_its_own(tiny_encoder):
     own_rate = zero_shot(learning_rate=1e-4, source_learning_rate=1e-2)
     assert own_rate == zero_shot(learning_rate=1e-2, source_learning_rate=0)
     assert own_rate != zero_shot(learning_rate=1e-4, source_learning_rate=0)
+
+
+def test_a_short_source_stage_takes_the_rows_of_rare_labels_and_the_target_can_add_intents(tiny_encoder, make_card):
+    rows = [{"text": f"ride {number}", "label": "ride", "domain": "x"} for number in range(200)]
+    rows += [{"text": f"{label} it", "label": label, "domain": "x"} for label in ("fix", "pump", "lock")]
+    rows += [{"text": f"{label} it", "label": label, "domain": "y"} for label in ("pay", "refund")]
+    card = make_card("intent", rows)
+    source = Selection(dialoglue.load_task(card), Setting(shots=1, target="y")).protocol.source_stage(lambda _, r: r)
+    recipe = resolve_recipe("fast", "intent", tiny_encoder(), {"max_steps": 2, "label_names": False})
+    kept = TrainedModel.fitted(recipe, source).estimator.network.scope.references[1]
+    assert len(kept) == 64 and {*kept} == {"ride", "fix", "pump", "lock"}
+
+    model = dialoglue.fit(card, setting=Setting(shots=1, target="y"), encoder=tiny_encoder(), options=QUICK)
+    model.add_examples([{"text": "lost my helmet", "label": "helmet"}])
+    assert model.predict("lost my helmet")[0]["label"] == "helmet"
 
 
 def test_a_stored_source_gives_what_one_in_memory_does(tiny_encoder, tmp_path):

@@ -26,7 +26,7 @@ from dialoglue.models.estimator import ENCODER_FOLDER, Embeddings, Estimator, Pr
 from dialoglue.models.in_scope import Folds, HeldOut, Scope, Vectors, reference_rows
 from dialoglue.models.wordings import wording_rows
 from dialoglue.splits import Stage
-from dialoglue.splits.sampling import about_so_many
+from dialoglue.splits.sampling import about_so_many, favouring_rare
 from dialoglue.support import processes
 from dialoglue.support.notices import warn
 from dialoglue.types import Example, Record
@@ -45,13 +45,14 @@ class EncoderModel(Estimator):
 
     def fit(self, stage: Stage) -> None:
         self.options = options = self.options.for_rows(len(stage.train))
+        texts, stage = texts_of(stage), self._within_steps(stage)
         earlier = getattr(self, "network", None)
         backbone = Backbone.open(options.encoder, options.max_tokens) if earlier is None else earlier.backbone
         task = self.start(backbone.for_training(options), stage, stage.seed)
         self._warn_of_training(stage, task)
         self._folds = Folds.of(stage, self.network.scope_vectors)
         epochs, pre = task.epochs if stage.train else [], options.pre and earlier is None
-        epochs = with_language(epochs, backbone, options, texts_of(stage), stage.seed, pre=pre)
+        epochs = with_language(epochs, backbone, options, texts, stage.seed, pre=pre)
         self.training = {"steps": 0, "curve": []}
         if epochs:
             self.training = Training(epochs, options.patience).run(self.scratch, is_continued=options.self_trains)
@@ -84,6 +85,16 @@ class EncoderModel(Estimator):
             model.training = dict(training)
             model.finish(stage)
             model.network.end_training()
+
+    def _within_steps(self, stage: Stage) -> Stage:
+        """Choose the rows of a source of intents or trees that has more than its steps can take.
+
+        The others then need not be read, and the steps go less to what nearly every row shows.
+        """
+        count = self.options.max_steps * self.options.batch_size
+        if stage.role != "source" or self.schema.kind not in ("intent", "parse") or not 0 < count < len(stage.train):
+            return stage
+        return replace(stage, train=favouring_rare(KINDS[self.schema.kind], stage.train, count, stage.seed))
 
     def finish(self, stage: Stage) -> None:
         """Take the training texts' vectors, and the descriptions'. An intent without examples is known by its name."""
