@@ -114,6 +114,7 @@ class ByDomain(Transfer):
     def __init__(self, task: Task, setting: Setting) -> None:
         super().__init__(task, setting)
         self.main_metric = task.card.transfer.metric or self.main_metric
+        self._splits: dict[str, list[tuple[Example, set[str]]]] = {}
 
     def domains_of(self, row: Example) -> set[str]:
         return {row.domain} if row.domain else set()
@@ -216,10 +217,13 @@ class ByDomain(Transfer):
         return self._setting.name if split == "train" and self._setting.name != "full" else split
 
     def _with_domains(self, split: str) -> list[tuple[Example, set[str]]]:
-        rows, unit, domains = self._task.split(split), self._task.kind.unit, defaultdict(set)
-        for row in rows:
-            domains[unit(row)].update(self.domains_of(row))
-        return [(row, domains[unit(row)]) for row in rows]
+        """Give a split's rows, each with the domains of its unit. A job asks for them many times."""
+        if split not in self._splits:
+            rows, unit, domains = self._task.split(split), self._task.kind.unit, defaultdict(set)
+            for row in rows:
+                domains[unit(row)].update(self.domains_of(row))
+            self._splits[split] = [(row, domains[unit(row)]) for row in rows]
+        return self._splits[split]
 
     def _schema_of(self, rows: Sequence[Example]) -> Schema:
         found = self._task.kind.schema(rows)
