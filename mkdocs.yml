@@ -60,6 +60,7 @@ nav:
   - Data:
       - tasks.md
       - own-data.md
+      - from-a-schema.md
       - assistants.md
       - audit.md
       - dialogue-state.md

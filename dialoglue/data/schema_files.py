@@ -122,7 +122,8 @@ def _of_tools(path: Path, entries: Sequence[Any], kind: str | None) -> Record:
 
 def _functions(path: Path, entries: Sequence[Any]) -> dict[str, Record]:
     """Read the functions, in a namespace too. A tool that the provider runs, such as web_search, is none."""
-    named, others = [], []
+    named: list[tuple[str, Record]] = []
+    others = []
     for number, entry in enumerate(_unwrapped(entries), 1):
         if isinstance(entry, dict) and entry.get("type") not in (None, "function"):
             others.append(str(entry.get("name") or entry["type"]))
@@ -174,10 +175,12 @@ def _slot_of(parameters: Sequence[Parameter], kind: str) -> Record:
 
 def _by_name(given: Any) -> Any:
     """Turn a section into a table. An entry of a list is a name, or a name with its settings."""
-    if isinstance(given, list):
-        pairs = (pair for one in given for pair in (one.items() if isinstance(one, dict) else [(str(one), {})]))
-        return {name: settings or {} for name, settings in pairs}
-    return {name: settings or {} for name, settings in given.items()} if isinstance(given, dict) else given or {}
+    if not isinstance(given, list | dict):
+        return given or {}
+    table: Record = {}
+    for entry in given if isinstance(given, list) else [given]:
+        table |= entry if isinstance(entry, dict) else {entry if isinstance(entry, str) else "": {}}
+    return {name: settings or {} for name, settings in table.items() if name}
 
 
 class _Entity(BaseModel, defer_build=True):

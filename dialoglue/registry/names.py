@@ -212,8 +212,9 @@ def _card(values: Mapping[str, Any], path: Path, where: str, schema: Path | None
     if schema is None:
         return validate(Card, values, where)
     keys = schema_files.card_keys(schema, None if "kind" not in values else str(values["kind"]))
-    tables = [key for key in ("descriptions", "slots") if key in keys and isinstance(values.get(key), Mapping)]
-    return validate(Card, {**keys, **values, **{key: {**keys[key], **values[key]} for key in tables}}, where)
+    for key, value in values.items():
+        keys[key] = keys[key] | value if isinstance(keys.get(key), dict) and isinstance(value, dict) else value
+    return validate(Card, keys, where)
 
 
 def _task_in_memory(data: InMemory, given: Record, name: str | None) -> Task:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from dialoglue.kinds.parameters import calls_of
 from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.leakage.seen_rows import SeenRows, check_can_be_new, seen_by
@@ -35,6 +36,7 @@ from dialoglue.support.files import StrPath
 from dialoglue.support.model_folders import MODEL_FOLDER
 from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.calls import TOOL_CALLS
 from dialoglue.types.spellings import label_key
 
 
@@ -101,7 +103,8 @@ def evaluation_of(
         model, name = (given, given.recipe.name) if isinstance(given, TrainedModel) else (load(given), str(given))
     task = widened_for(selection.task, model.schema)
     selection = replace(selection, task=task)
-    check_kind(model.schema, name, task)
+    if not _answers_with_calls(model, task):
+        check_kind(model.schema, name, task)
     check_are_written_alike(model.schema.labels, task)
     check_gates(gates, [selection])
     model = with_new_services(model, task.schema)
@@ -155,8 +158,16 @@ def _score(model: TrainedModel, name: str, selection: Selection) -> tuple[Score,
     evaluator = Evaluator(selection, intents_only=intents_only or has_no_slots(selection))
     evaluator.count_seen_services(model.history)
     warn_of_seen_services(name, model.history, evaluator)
-    assessment = evaluator.assess(predictions_of(model, rows))
-    return with_family_tables(model.recipe, evaluator, assessment), lacking.labels
+    predictions = predictions_of(model, rows)
+    if _answers_with_calls(model, task):
+        calls = [{"id": one["id"], TOOL_CALLS: calls_of(one, model.schema)} for one in predictions]
+        return evaluator.assess(calls).score, lacking.labels
+    return with_family_tables(model.recipe, evaluator, evaluator.assess(predictions)), lacking.labels
+
+
+def _answers_with_calls(model: TrainedModel, task: Task) -> bool:
+    """Tell whether it is a model of intents or slots from tools, which is scored on an agent's logs by its calls."""
+    return task.kind.name == "calls" != model.schema.kind and bool(model.schema.tools)
 
 
 def say_if_test_rows_only(selection: Selection) -> None:

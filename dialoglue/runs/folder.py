@@ -320,8 +320,7 @@ def _suffixed(plain: Path, key: str) -> Path:
 def _name_parts(job: Job) -> list[str]:
     """List the parts of the name of the folder that holds the job's seeds."""
     selection = job.selection
-    is_bare = selection.is_from_schema and not selection.setting.is_transfer
-    parts = [job.recipe.name, "schema" if is_bare else str(selection.setting)]
+    parts = [job.recipe.name, job.setting_name]
     if job.stage.unlabelled:
         parts.append(UNLABELLED)
     if selection.folds:

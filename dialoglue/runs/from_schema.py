@@ -94,6 +94,8 @@ def _make_and_store(job: Job, planned: UnscoredRun, folder: RunFolder, trainer: 
 def announce_schema(job: Job) -> None:
     """Say that a model is made of the schema, and what it will lack."""
     inform(f"{job}: there are no training rows, so the model is made from the schema.")
+    if not job.task.card.declares_schema:
+        warn(f"{job.task.name} has no train rows and no schema, so the model knows only the names in its test rows.")
     schema, family = job.task.schema, job.recipe.family
     if schema.out_of_scope is not None and family.gives_confidence:
         warn(

@@ -95,7 +95,7 @@ def test_an_optional_recursive_parameter_is_left_out_by_name(tmp_path, caplog):
 
 
 def doubling(levels):
-    nodes = {f"n{n}": {"properties": dict.fromkeys("ab", {"$ref": f"#/$defs/n{n + 1}"})} for n in range(levels)}
+    nodes = {f"n{n}": {"properties": {key: {"$ref": f"#/$defs/n{n + 1}"} for key in "ab"}} for n in range(levels)}
     return {"name": "big", "parameters": {"$ref": "#/$defs/n0", "$defs": nodes | {f"n{levels}": {}}}}
 
 

@@ -71,12 +71,26 @@ def test_intents_need_no_source(tmp_path, tiny_encoder, home, kind):
     assert not (home / "sources").exists()
 
 
+def test_a_model_from_tools_is_scored_on_logs_by_its_calls(tmp_path):
+    model = dialoglue.fit(write_tools(tmp_path), "tfidf")
+    logs = [
+        {"messages": [{"role": "user", "content": text}, {"role": "assistant", "tool_calls": [call]}]}
+        for text, call in (
+            ("My bike is broken", {"name": "report_damage", "arguments": {}}),
+            ("Reserve two bikes", {"name": "rent_bike", "arguments": {"count": 2}}),
+        )
+    ]
+    metrics = dialoglue.evaluate(model, logs)["metrics"]
+    assert (metrics["tool_f1"], metrics["exact_match"]) == (100, 50)
+
+
 def test_a_card_with_only_test_rows_is_scored(tmp_path, server, ask):  # noqa: F811
     write_lines(tmp_path / "held.jsonl", TESTS)
     (card := tmp_path / "card.toml").write_text(f'splits.test.files = ["held.jsonl"]\n{INTENTS}')
     server.respond = lambda body: json.dumps({"label": "rent"})
     run = ask(card)
-    assert (run["rows"], run["metrics"]["accuracy"], run["data"]["train"]["rows"]) == (2, 50, 0)
+    assert (run["rows"], run["metrics"]["accuracy"], run["setting"]["shots"]) == (2, 50, 0)
+    assert "setting:shots-0" in run["signature"]
 
 
 @pytest.mark.parametrize(
