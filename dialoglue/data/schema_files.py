@@ -7,13 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from dialoglue.data.assistants.files import parsing_yaml
 from dialoglue.kinds import KINDS, KINDS_WITH_SPANS
 from dialoglue.kinds.parameters import Parameter, parameters_of
 from dialoglue.kinds.tools import KINDS_WITH_TOOLS, functions_in
-from dialoglue.support.documents import validate
 from dialoglue.support.errors import InputError, first_few, located
 from dialoglue.support.files import parse_json, read_text
 from dialoglue.support.notices import inform, warn
@@ -83,10 +82,9 @@ def _is_service(entry: Any) -> bool:
 def _is_tool(entry: Any) -> bool:
     if not isinstance(entry, dict) or "text" in entry:
         return False
-    is_typed = entry.get("type") in ("function", "namespace") and not entry.keys().isdisjoint(
-        {"name", "function", "parameters"}
-    )
-    return is_typed or ("name" in entry and not entry.keys().isdisjoint({"parameters", "input_schema"}))
+    if entry.get("type") in ("function", "namespace"):
+        return bool(entry.keys() & {"name", "function", "parameters"})
+    return "name" in entry and bool(entry.keys() & {"parameters", "input_schema"})
 
 
 def _keys(kind: str, descriptions: Mapping[str, str], slots: Mapping[str, Record]) -> Record:
@@ -209,7 +207,12 @@ def _of_domain(path: Path, text: str, kind: str | None) -> Record:
 
     with parsing_yaml(str(path)):
         content = yaml.load(text, yaml.BaseLoader)  # It keeps a name such as 007 or no as it was typed.
-    domain = validate(_Domain, content, f"{path} is no domain of Rasa")
+    try:
+        domain = _Domain.model_validate(content)
+    except ValidationError as error:  # The value is not shown, since aliases can make it endless.
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "its top"
+        raise InputError(f"{path} is no domain of Rasa. At {place}: {problem['msg']}.") from None
     if not domain.intents and not domain.entities:
         raise InputError(f"{path} lists no intents and no entities.")
     slots: dict[str, Record] = {}

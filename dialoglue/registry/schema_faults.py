@@ -17,6 +17,9 @@ def schema_faults(schema: Schema) -> list[str]:
             f"its only intent is {intents[0]}, which would be the answer to every text. "
             "Add the intents to tell it from, with their descriptions."
         )
+    for intent, own in schema.intent_slots.items():
+        strays = [name for name in own if name not in schema.slots] if intent in schema.labels else [intent]
+        faults += [f"intent_slots names {name}, which is not in the schema. Add it, or correct it." for name in strays]
     faults += _alike("intents", {label: schema.descriptions.get(label, "") for label in schema.labels})
     # Slots of different intents are never taken for each other.
     groups = [schema.intent_slots.get(label, schema.slots) for label in intents] if schema.intent_slots else []

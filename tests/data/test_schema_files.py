@@ -66,6 +66,13 @@ def test_a_card_adds_to_its_schema_file(tmp_path):
     assert (schema.labels, schema.slots) == (("greet", "rent_bike", "report_damage"), {})
 
 
+def test_an_intents_slots_are_those_of_the_schema(tmp_path):
+    (card := tmp_path / "card.toml").write_text(
+        'kind = "slots"\ndescriptions.rent = ""\nslots.dock = ""\nintent_slots.rent = ["dok"]'
+    )
+    assert "intent_slots names dok" in dialoglue.check(card)["problems"][0]["detail"]
+
+
 def test_a_rasa_domain_has_roles_and_choices(tmp_path):
     (tmp_path / "domain.yml").write_text(DOMAIN)
     schema = schema_of(tmp_path)
