@@ -254,6 +254,7 @@ def export_command(
     limit: flags.Limit = None,
     no_labels: Annotated[bool, Option("--no-labels", help="Leave out the targets and domains.")] = False,
     tools: Annotated[bool, Option("--tools", help="Write the schema as OpenAI's tools, and no rows.")] = False,
+    perturb: flags.Perturb = None,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
     output: flags.Output = None,
@@ -262,9 +263,21 @@ def export_command(
     chosen = Setting(setting, shots, fraction, target, source, source_without=source_without or ())
     named = flags.with_columns(task, text_column, label_column)
     if output is not None:
-        write_export(named, output, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels, tools=tools)
+        write_export(
+            named,
+            output,
+            split,
+            setting=chosen,
+            seed=seed,
+            limit=limit,
+            labels=not no_labels,
+            tools=tools,
+            perturb=perturb,
+        )
         return
-    records = export(named, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels, tools=tools)
+    records = export(
+        named, split, setting=chosen, seed=seed, limit=limit, labels=not no_labels, tools=tools, perturb=perturb
+    )
     if tools:
         show_json(records)
     else:

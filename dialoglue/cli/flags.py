@@ -56,6 +56,10 @@ PredictionColumn = Annotated[
     Option("--prediction-column", metavar="NAME", help="The column with the predictions. Twice for spans and intents."),
 ]
 AllowMissing = Annotated[bool, Option("--allow-missing", help="Count rows without a prediction as wrong.")]
+Perturb = Annotated[
+    list[str] | None,
+    Option("--perturb", metavar="NAME,...", help="Noise in the rows: typos, speech, disfluency, case or values."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Format = Annotated[str | None, Option("--format", metavar="FORMAT", help="table, markdown or json.")]
 Output = Annotated[

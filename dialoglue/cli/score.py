@@ -13,11 +13,14 @@ from dialoglue.cli.views import score_view, submission_view
 from dialoglue.predictions.records import Reading
 from dialoglue.report.gates import losses_of
 from dialoglue.report.summaries import (
+    Section,
     change_sections,
     comparison_in_markdown,
     in_figures,
     loss,
+    robustness_sections,
     scores_section,
+    section_in_markdown,
     verdict,
 )
 from dialoglue.results.compare import comparison_of
@@ -53,6 +56,7 @@ def score_command(
     allow_missing: flags.AllowMissing = False,
     normalize: flags.Normalize = False,
     prediction_column: flags.PredictionColumn = None,
+    perturb: flags.Perturb = None,
     submission: Annotated[
         Path | None, Option("--submission", metavar="FILE", help="Score a file for DialoGLUE's leaderboard instead.")
     ] = None,
@@ -74,7 +78,7 @@ def score_command(
     form = flags.output_format(form, as_json)
     if submission is not None:
         given = task, name, out, allow_missing, normalize, seed, text_column, label_column, gates, form == "markdown"
-        if any(given) or prediction_column or (split, chosen, limit) != ("test", Setting(), None):
+        if any(given) or prediction_column or perturb or (split, chosen, limit) != ("test", Setting(), None):
             raise InputError("--submission scores every task as the leaderboard does. Give it no task and only --json.")
         scores = score_submission(submission)
         if form == "json":
@@ -97,6 +101,7 @@ def score_command(
         name=name,
         out=out or "runs",
         gates=gates,
+        perturb=perturb,
     )
     _show_score(result, form)
     _enforce_gates(gates, result)
@@ -109,6 +114,7 @@ def evaluate_command(
     task: flags.Task,
     split: flags.Split = "test",
     keep_seen: Annotated[bool, Option("--keep-seen", help="Also score the rows that it has already seen.")] = False,
+    perturb: flags.Perturb = None,
     fail_under: flags.FailUnder = None,
     setting: flags.SettingName = "full",
     shots: flags.Shots = None,
@@ -126,10 +132,26 @@ def evaluate_command(
     named = flags.with_columns(task, text_column, label_column)
     chosen = Setting(setting, shots, fraction, target)
     evaluation = evaluation_of(
-        model_dir, named, split=split, setting=chosen, seed=seed, limit=limit, keep_seen=keep_seen, gates=gates
+        model_dir,
+        named,
+        split=split,
+        setting=chosen,
+        seed=seed,
+        limit=limit,
+        keep_seen=keep_seen,
+        gates=gates,
+        perturb=perturb,
     )
     _show_score(evaluation, form)
-    _enforce_gates(gates, evaluation)
+    if form == "markdown":
+        for section in robustness_sections(evaluation):
+            show_text(f"\n{section_in_markdown(section)}")
+    elif form == "table":
+        show(_sections_view(robustness_sections(evaluation)))
+    noisy = {f"{evaluation.task} with {name}": one.metrics for name, one in (evaluation.perturbed or {}).items()}
+    # A benchmark's official metric is only for its own rows.
+    checked = [(gate, title, own) for gate in gates for title, own in noisy.items() if gate.metric in own]
+    _enforce_gates(gates, evaluation, *(gate.failure(title, own) for gate, title, own in checked))
 
 
 def _show_score(score: Score, form: str) -> None:
@@ -141,8 +163,8 @@ def _show_score(score: Score, form: str) -> None:
         show(score_view(score))
 
 
-def _enforce_gates(gates: Sequence[Gate], score: Score) -> None:
-    exit_if_failed(gate.failure(score.task, score.metrics) for gate in gates)
+def _enforce_gates(gates: Sequence[Gate], score: Score, *more_failures: str | None) -> None:
+    exit_if_failed([*(gate.failure(score.task, score.metrics) for gate in gates), *more_failures])
 
 
 def compare_command(
@@ -217,7 +239,11 @@ def comparison_view(result: SystemComparison) -> Iterator[RenderableType]:
         yield plain(f"  {in_figures(difference, result)}")
     for metric in result.b_lacks:
         yield plain(loss(metric), "bold")
-    for section in change_sections(result):
+    yield from _sections_view(change_sections(result))
+
+
+def _sections_view(sections: Sequence[Section]) -> Iterator[RenderableType]:
+    for section in sections:
         yield ""
         yield plain(section.title)
         if section.rows:

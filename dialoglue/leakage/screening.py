@@ -57,7 +57,9 @@ class Screening:
         rows = [row for row in self._protocol.scored(self.screen) if row.id not in self.copies]
         if selection.limit is not None:
             rows = limited(self._task, rows, 0, selection.limit)
-        return [row for row in rows if row.id not in selection.excluded]
+        # Leaks are found by the texts as they are, and so are named by the ids that the clean rows have.
+        pairs = zip(rows, selection.perturbed(rows), strict=True)
+        return [row for clean, row in pairs if clean.id not in selection.excluded and row.id not in selection.excluded]
 
     @cached_property
     def copies(self) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """A task's rows for other programs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dialoglue.data.table_writing import RECORD_FORMATS, SPREADSHEET_FORMATS, write_records
@@ -12,6 +13,7 @@ from dialoglue.registry.tasks import TaskLike
 from dialoglue.splits import Selection, Setting
 from dialoglue.splits.handout import handout_of
 from dialoglue.splits.names import INNER_ADVICE
+from dialoglue.splits.perturbations.rows import Names, perturbation_names
 from dialoglue.support.errors import InputError
 from dialoglue.support.notices import warn
 from dialoglue.support.outputs import format_of, writing
@@ -27,6 +29,7 @@ def export(
     limit: int | None = None,
     labels: bool = True,
     tools: bool = False,
+    perturb: Names = None,
 ) -> list[Record]:
     """Give the records of a split, or the task's tools.
 
@@ -41,22 +44,28 @@ def export(
         labels: Whether the records have their targets and domains. Without them, the scored rows of your own data are
             shuffled and renamed, and `score` maps their ids back.
         tools: Give the schema as OpenAI's tools instead. The training rows show which slots go with each intent.
+        perturb: Give the rows with noise instead, once for each of `typos`, `speech`, `disfluency`, `case` and `values`
+            that is named. Their ids say which, and `score` goes by that.
 
     Examples:
         >>> sorted(dialoglue.export("demo-intents", labels=False)[0])
         ['id', 'text']
     """
     if tools:
-        if split != "test" or limit is not None or not labels:
-            raise InputError("`tools=True` gives no rows. Leave out `split=`, `limit=` and `labels=False`.")
+        if split != "test" or limit is not None or not labels or perturb:
+            raise InputError("`tools=True` gives no rows. Leave out `split=`, `limit=`, `perturb=` and `labels=False`.")
         return _tools(Selection.of(task, setting, seed, "train", None))
     selection = Selection.of(task, setting, seed, split, limit)
-    screening = screening_of(selection)
-    kind, rows = selection.task.kind, screening.scored
+    forms = [replace(selection, perturbation=name) for name in perturbation_names(perturb)] or [selection]
     if split == "validation" and selection.setting.is_folded:
         warn(f"The setting {setting} has no validation rows. {INNER_ADVICE}")
-    for note in screening.notes_on_export():
+    for note in screening_of(selection).notes_on_export():
         warn(note)
+    return [record for form in forms for record in _records(form, labels=labels)]
+
+
+def _records(selection: Selection, *, labels: bool) -> list[Record]:
+    kind, rows = selection.task.kind, screening_of(selection).scored
     if labels:
         return list(map(kind.write, rows))
     if handout := handout_of(selection):
@@ -83,12 +92,13 @@ def write_export(
     limit: int | None,
     labels: bool,
     tools: bool = False,
+    perturb: Names = None,
 ) -> None:
     """Write what `export` gives to a file, in the format that its name asks for."""
     task = load_task(task)
     form = format_of(path, (".json", ".jsonl") if tools else RECORD_FORMATS)
     check_file(path, "export", tasks=[task])
-    records = export(task, split, setting=setting, seed=seed, limit=limit, labels=labels, tools=tools)
+    records = export(task, split, setting=setting, seed=seed, limit=limit, labels=labels, tools=tools, perturb=perturb)
     check_file(path, "export")  # A source has been opened by now.
     if form in SPREADSHEET_FORMATS:
         _check_offsets_last(records)

@@ -29,6 +29,7 @@ from dialoglue.predictions.values import Column
 from dialoglue.registry.tasks import Task
 from dialoglue.splits import ALL, Selection
 from dialoglue.splits.handout import handout_of, has_handout
+from dialoglue.splits.perturbations.rows import perturbation_in
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Example, Record
@@ -80,6 +81,11 @@ class SeenInTraining(InputError):
 
     def left_out_of(self, selection: Selection, reading: Reading) -> tuple[Selection, Reading]:
         """Give the selection and the reading without those rows, or refuse if no others were predicted."""
+        if selection.perturbation:
+            raise InputError(
+                f"{self} It cannot tell those whose texts were changed. Use `evaluate` with `perturb=`, "
+                "which leaves out all of them."
+            ) from None
         if not self.has_others:
             raise NothingUnseen(f"{self} Score it on new data, or use `evaluate` with `keep_seen=True`.") from None
         return replace(selection, excluded=selection.excluded | self.ids), replace(reading, skips_seen=True)
@@ -96,7 +102,8 @@ def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
     marks = zip(rows, table.values(SEEN_KEY), strict=True)
     ids = frozenset(row.id for row, mark in marks if is_seen_mark(mark))
     allowed = CHANCE_OVERLAP * len(rows) if task.is_published else 0
-    if len(ids) > allowed and not (task.is_published and ids <= _repeats_of_training(task, rows)):
+    may_repeat = task.is_published and not any(map(perturbation_in, ids))
+    if len(ids) > allowed and not (may_repeat and ids <= _repeats_of_training(task, rows)):
         error = SeenInTraining(
             f"{table.file_name}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}."
         )

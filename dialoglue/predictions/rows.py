@@ -35,6 +35,7 @@ from dialoglue.predictions.texts import (
     with_repeats,
 )
 from dialoglue.predictions.values import is_tags, tags_in, tokens_tagged
+from dialoglue.splits.perturbations.rows import VERSIONS, perturbation_in, versioned
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
 from dialoglue.support.notices import inform, warn
@@ -49,6 +50,13 @@ class WrongIds(InputError):
     """The ids that were given are not those of the rows, one each."""
 
     faults: str
+
+
+class OtherPerturbation(InputError):
+    """By their ids, the predictions are for perturbed rows, and these are not those."""
+
+    name: str | None
+    """That of their perturbation, if they have just one, and of today's version."""
 
 
 def aligned(
@@ -72,6 +80,7 @@ def aligned(
     table = with_responses(with_calls_found(table, wanted), wanted)
     if skips_seen:  # Before rows are found by their texts or their order, in which these would be strays.
         table = replace(table, rows=[(where, own) for where, own in table.rows if not is_seen_mark(own.get(SEEN_KEY))])
+    table = _for_these_rows(table, wanted)
     table = with_repeats(with_task_ids(table, wanted), wanted)
     given = row_ids(table, wanted)
     ids: Sequence[str] = wanted.without_aliases(given)
@@ -97,6 +106,31 @@ def aligned(
     table = Table(table.file_name, records, customary=table.customary, is_for_handout=is_for_handout)
     check_texts(table, rows, text, turn_column(table, wanted))
     return table, rows
+
+
+def _for_these_rows(table: Table, wanted: Wanted) -> Table:
+    """Keep the predictions whose ids have the gold's perturbation, or like the gold none. Refuse if all have others."""
+    if not table.rows or not wanted.gold:
+        return table
+    ends = [record for _, record in (table.rows[0], table.rows[-1])]
+    names = [
+        name for record in ends for name, value in record.items() if isinstance(value, str) and perturbation_in(value)
+    ]
+    if not names:
+        return table
+    marks = [perturbation_in(str(value)) for value in table.values(names[0])]
+    if not (own := set(map(perturbation_in, wanted.ids))).isdisjoint(marks):
+        return replace(table, rows=[row for row, mark in zip(table.rows, marks, strict=True) if mark in own])
+    found, todays = list(dict.fromkeys(filter(None, marks))), {versioned(name): name for name in VERSIONS}
+    remedy = "`score` takes those of one perturbation, which `perturb=` chooses."
+    if not todays.keys() >= set(found):
+        remedy = "This dialoglue has another version of that noise, so `export` the rows again."
+    error = OtherPerturbation(
+        f"{table.file_name} has predictions for rows with {first_few(found)}, and these rows have "
+        f"{perturbation_in(wanted.ids[0]) or 'no noise'}. {remedy}"
+    )
+    error.name = todays.get(found[0]) if len(found) == 1 else None
+    raise error
 
 
 def is_seen_mark(value: Any) -> bool:

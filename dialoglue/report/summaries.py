@@ -8,6 +8,8 @@ from dialoglue.kinds.explanation import target_in_words
 from dialoglue.metrics.paired import ROUNDING
 from dialoglue.report.tables import Cells, as_html, as_latex, as_markdown, html_text, in_notebook
 from dialoglue.results.differences import Difference, DifferingRow, SystemComparison
+from dialoglue.runs.evaluation import Evaluation
+from dialoglue.runs.robustness import FlippedRow
 from dialoglue.scoring.score import Score
 from dialoglue.support.errors import counted
 from dialoglue.support.escapes import markdown_text
@@ -90,6 +92,26 @@ def change_sections(result: SystemComparison) -> list[Section]:
     return list(map(_first_rows, sections))
 
 
+def robustness_sections(evaluation: Evaluation) -> list[Section]:
+    """Show what each perturbation costs, and then the rows that it broke."""
+    losses: list[Cells] = []
+    sections = []
+    for name, one in (evaluation.perturbed or {}).items():
+        (low, high), broke = one.interval, [_flipped_cells(row) for row in one.flipped if row.broke]
+        score, flips = one.metrics[evaluation.main_metric], (len(broke), len(one.flipped) - len(broke))
+        losses.append([name, one.changed_rows, score, one.difference, f"{low:z.2f} to {high:z.2f}", *flips])
+        if broke:
+            title = f"{name} broke {counted(len(broke), 'row')}"
+            sections.append(_first_rows(Section(title, ["id", "text", "gold", "predicted"], broke)))
+    header = ["perturb", "changed", evaluation.main_metric, "loss", "95% interval", "broke", "mended"]
+    return [Section("The same rows with noise", header, losses), *sections] if losses else []
+
+
+def _flipped_cells(row: FlippedRow) -> Cells:
+    text = row.gold["text"]
+    return [row.id, text, *(target_in_words(kind_of(row.gold), record, text) for record in (row.gold, row.after))]
+
+
 def _first_rows(section: Section) -> Section:
     if len(section.rows) <= _MOST_SHOWN:
         return section
@@ -105,7 +127,13 @@ def comparison_in_markdown(result: SystemComparison, reword: Callable[[str], str
     )
     verdicts += "".join(f"- **{markdown_text(loss(metric))}.**\n" for metric in result.b_lacks)
     warnings = "".join(f"- {markdown_text(reword(warning))}\n" for warning in result.warnings)
-    return "\n".join([_markdown(scores_section(result)), verdicts + warnings, *map(_markdown, change_sections(result))])
+    return "\n".join(
+        [
+            section_in_markdown(scores_section(result)),
+            verdicts + warnings,
+            *map(section_in_markdown, change_sections(result)),
+        ]
+    )
 
 
 def comparison_in_html(result: SystemComparison) -> str:
@@ -133,7 +161,7 @@ def comparison_in_latex(result: SystemComparison, baseline: str, candidate: str)
     return as_latex(rows, ["metric", baseline, candidate, "gain", "95% interval", "p"], "lrrrrr")
 
 
-def _markdown(section: Section) -> str:
+def section_in_markdown(section: Section) -> str:
     rows = [[_shortened(cell) for cell in row] for row in section.rows]
     return f"**{markdown_text(section.title)}**\n" + ("\n" + as_markdown(rows, section.header) if rows else "")
 

@@ -14,6 +14,7 @@ from dialoglue.results.sides import Side, rows_of_run
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.evaluator import fits
 from dialoglue.splits import ALL, TARGET_VALIDATION, Selection, Setting
+from dialoglue.splits.perturbations.rows import unversioned
 from dialoglue.splits.setting import PUBLISHED
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import inform
@@ -88,6 +89,7 @@ def _as_scored(selection: Selection, run: RunResult, asked: Asked) -> Selection 
             setting = asked.setting or Setting(name, *budget, stored.target)
             seed = run.seed if asked.seed is None and (setting.is_folded or any(budget)) else selection.seed
             rows = replace(selection, setting=setting, split=split, seed=seed, limit=asked.limit or run.limit)
+            rows = replace(rows, perturbation=run.signature.perturb and unversioned(run.signature.perturb))
             if rows_of_run(run, rows):
                 return rows
     return None

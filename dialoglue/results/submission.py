@@ -82,6 +82,7 @@ def _fitting_runs(
         if result.task in names
         and ("predicted" in result.data or result.split == "test")
         and result.limit is None
+        and result.signature.perturb is None
         and result.setting.name in settings
         and not result.setting.target
         and model in (None, result.model)

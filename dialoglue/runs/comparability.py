@@ -33,6 +33,7 @@ Group = list[RunResult]
 
 CONDITIONS = {
     "limit": "At most this many rows or dialogues were scored. Of a larger split, that is a fixed sample.",
+    "perturb": "The rows had this noise in them.",
     "normalize": "How a prediction was written, such as its case, was forgiven.",
     "multitask": "The model was trained on these tasks together.",
     "extra_text": "The model also read this unlabelled text.",

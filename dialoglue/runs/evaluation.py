@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.runs.comparability import Group, signature_notes
 from dialoglue.runs.folder import finished_runs
 from dialoglue.runs.result import RunResult
+from dialoglue.runs.robustness import Robustness, robustness_of
 from dialoglue.runs.score import store_as_run
 from dialoglue.runs.training import predictions_of
 from dialoglue.scoring.evaluator import Assessment, Evaluator
@@ -31,6 +33,7 @@ from dialoglue.scoring.gold import task_to_score
 from dialoglue.scoring.score import Score
 from dialoglue.splits import ALL, Selection, Setting, Stage
 from dialoglue.splits.history import History
+from dialoglue.splits.perturbations.rows import Names, check_perturbation, perturbation_names
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.files import StrPath
 from dialoglue.support.model_folders import MODEL_FOLDER
@@ -41,11 +44,14 @@ from dialoglue.types.spellings import label_key
 
 
 class Evaluation(Score):
+    optional_keys = ("perturbed",)
+
     seen_rows: int | None
     """How many of the rows the model had trained on, whether or not they were kept. None if it cannot tell."""
     validated_rows: int
     """How many more had chosen its checkpoint, calibration or threshold."""
     unknown_labels: list[str]
+    perturbed: dict[str, Robustness] | None = None
 
 
 def evaluate(
@@ -57,6 +63,7 @@ def evaluate(
     seed: int = 0,
     limit: int | None = None,
     keep_seen: bool = False,
+    perturb: Names = None,
 ) -> Record:
     """Score a trained model on any data of its kind. Rows that it has trained or validated on are left out and counted.
 
@@ -68,9 +75,11 @@ def evaluate(
         seed: The seed of the setting's sample.
         limit: Score a fixed sample of this many rows or dialogues.
         keep_seen: Score the rows that it has trained or validated on as well.
+        perturb: Score the same rows with noise too: any of `typos`, `speech`, `disfluency`, `case` and `values`.
 
     Returns:
-        What `score` does, with `seen_rows`, `validated_rows` and `unknown_labels`.
+        What `score` does, with `seen_rows`, `validated_rows` and `unknown_labels`. `perturbed` has for each noise
+        its `metrics`, the loss as `difference` with its paired `interval`, and the rows that `flipped`.
 
     Examples:
         >>> model = dialoglue.fit("demo-intents", "tfidf")
@@ -79,7 +88,7 @@ def evaluate(
         True
     """
     return evaluation_of(
-        model, task, split=split, setting=setting, seed=seed, limit=limit, keep_seen=keep_seen
+        model, task, split=split, setting=setting, seed=seed, limit=limit, keep_seen=keep_seen, perturb=perturb
     ).to_json()
 
 
@@ -93,12 +102,15 @@ def evaluation_of(
     limit: int | None,
     keep_seen: bool,
     gates: Sequence[Gate] = (),
+    perturb: Names = None,
 ) -> Evaluation:
     """Do what `evaluate` does, and give the typed result.
 
     The gates are checked to be of metrics that there will be, and are left to the caller to apply.
     """
     selection = Selection.of(task_to_score(task, split), setting, seed, split, limit)
+    for noise in (noises := perturbation_names(perturb)):
+        check_perturbation(noise, selection.task)
     with collect_warnings() as of_loading:
         model, name = (given, given.recipe.name) if isinstance(given, TrainedModel) else (load(given), str(given))
     task = widened_for(selection.task, model.schema)
@@ -120,21 +132,23 @@ def evaluation_of(
         seen.report(count, keep_seen=keep_seen)
         if not keep_seen:
             selection = replace(selection, excluded=seen.ids)
-        score, lacking = _score(model, name, selection)
+        assessment, lacking = _assess(model, name, selection)
+        signed: Record = {"model": model.recipe.name, "recipe": model.recipe.key[:8]}
+        signed["seen"] = (len(seen.ids) if keep_seen and seen.ids else None) if seen.is_known else "unknown"
+        perturbed, predict = {}, partial(_predictions, model, task)
+        for noise in noises:
+            evaluator = _evaluator(model, replace(selection, perturbation=noise))
+            perturbed[noise] = robustness_of(predict, scored_rows(selection), assessment, evaluator, **signed)
     say_if_test_rows_only(selection)
-    signature = score.signature.adding(model=model.recipe.name, recipe=model.recipe.key[:8])
-    if not seen.is_known:
-        signature = signature.adding(seen="unknown")
-    elif keep_seen and seen.ids:
-        signature = signature.adding(seen=len(seen.ids))
     added = {
-        "signature": signature,
+        "signature": assessment.score.signature.adding(**signed),
+        "perturbed": perturbed or None,
         "warnings": of_loading + warnings,
         "seen_rows": len(seen.trained) if seen.is_known else None,
         "validated_rows": len(seen.validated),
         "unknown_labels": list(lacking),
     }
-    return Evaluation.model_validate(dict(score) | added)
+    return Evaluation.model_validate(dict(assessment.score) | added)
 
 
 def _check_some_are_new(selection: Selection, seen: SeenRows, count: int) -> None:
@@ -147,7 +161,7 @@ def _check_some_are_new(selection: Selection, seen: SeenRows, count: int) -> Non
         )
 
 
-def _score(model: TrainedModel, name: str, selection: Selection) -> tuple[Score, Sequence[str]]:
+def _assess(model: TrainedModel, name: str, selection: Selection) -> tuple[Assessment, Sequence[str]]:
     """Predict and score the selection's rows, and name their labels that the model lacks."""
     task, rows, intents_only = selection.task, scored_rows(selection), model.recipe.family.intents_only
     check_reads(model, name, task, rows)
@@ -155,14 +169,25 @@ def _score(model: TrainedModel, name: str, selection: Selection) -> tuple[Score,
         warn_of_no_spans(name, task)
     lacking = unknown_labels(model, task, rows)
     warn_of_unknown_labels(name, lacking)
-    evaluator = Evaluator(selection, intents_only=intents_only or has_no_slots(selection))
-    evaluator.count_seen_services(model.history)
+    evaluator = _evaluator(model, selection)
     warn_of_seen_services(name, model.history, evaluator)
+    assessment = evaluator.assess(_predictions(model, task, rows))
+    if not _answers_with_calls(model, task):
+        assessment = assessment._replace(score=with_family_tables(model.recipe, evaluator, assessment))
+    return assessment, lacking.labels
+
+
+def _predictions(model: TrainedModel, task: Task, rows: Sequence[Example]) -> list[Record]:
     predictions = predictions_of(model, rows)
     if _answers_with_calls(model, task):
-        calls = [{"id": one["id"], TOOL_CALLS: calls_of(one, model.schema)} for one in predictions]
-        return evaluator.assess(calls).score, lacking.labels
-    return with_family_tables(model.recipe, evaluator, evaluator.assess(predictions)), lacking.labels
+        return [{"id": one["id"], TOOL_CALLS: calls_of(one, model.schema)} for one in predictions]
+    return predictions
+
+
+def _evaluator(model: TrainedModel, selection: Selection) -> Evaluator:
+    evaluator = Evaluator(selection, intents_only=model.recipe.family.intents_only or has_no_slots(selection))
+    evaluator.count_seen_services(model.history)
+    return evaluator
 
 
 def _answers_with_calls(model: TrainedModel, task: Task) -> bool:

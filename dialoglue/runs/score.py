@@ -1,6 +1,7 @@
 """Scoring another system's predictions, and storing that as a run so that it enters reports."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dialoglue.leakage.screening import screening_of
@@ -15,6 +16,7 @@ from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.scoring.gold import task_to_score
 from dialoglue.scoring.score import Score
 from dialoglue.splits import Selection, Setting
+from dialoglue.splits.perturbations.rows import Names, perturbation_names
 from dialoglue.support.errors import InputError
 from dialoglue.support.files import StrPath, digest, list_digest
 from dialoglue.support.notices import warn
@@ -32,6 +34,7 @@ def score(
     allow_missing: bool = False,
     normalize: bool = False,
     prediction_column: str | Sequence[str] | None = None,
+    perturb: str | None = None,
 ) -> Record:
     """Score any model's predictions, matched to the rows by id, or else by their text or their order.
 
@@ -46,6 +49,7 @@ def score(
         allow_missing: Count rows without a prediction as wrong, instead of refusing.
         normalize: Forgive how a prediction is written, such as its case.
         prediction_column: The column or key with the predictions, or two for spans and intents.
+        perturb: The noise that the rows were exported with, if their ids do not tell, or tell of several.
 
     Returns:
         What `dialoglue score` prints as JSON, with `metrics`, `interval` and `signature`.
@@ -58,7 +62,9 @@ def score(
         75.0
     """
     reading = Reading(allow_missing, normalize, prediction_column)
-    return score_of(task, predictions, reading, split=split, setting=setting, seed=seed, limit=limit).to_json()
+    return score_of(
+        task, predictions, reading, split=split, setting=setting, seed=seed, limit=limit, perturb=perturb
+    ).to_json()
 
 
 def store_score(
@@ -74,6 +80,7 @@ def store_score(
     allow_missing: bool = False,
     normalize: bool = False,
     prediction_column: str | Sequence[str] | None = None,
+    perturb: str | None = None,
 ) -> Record:
     """Score as `score` does, and store the result as a run.
 
@@ -89,6 +96,7 @@ def store_score(
         allow_missing: Count rows without a prediction as wrong, instead of refusing.
         normalize: Forgive how a prediction is written, such as its case.
         prediction_column: The column or key with the predictions, or two for spans and intents.
+        perturb: The noise that the rows were exported with, if their ids do not tell, or tell of several.
 
     Returns:
         The run's result, with its `dir`.
@@ -99,7 +107,16 @@ def store_score(
     """
     reading = Reading(allow_missing, normalize, prediction_column)
     return score_of(
-        task, predictions, reading, split=split, setting=setting, seed=seed, limit=limit, name=name, out=out
+        task,
+        predictions,
+        reading,
+        split=split,
+        setting=setting,
+        seed=seed,
+        limit=limit,
+        name=name,
+        out=out,
+        perturb=perturb,
     ).to_json()
 
 
@@ -115,12 +132,16 @@ def score_of(
     name: str | None = None,
     out: StrPath = "runs",
     gates: Sequence[Gate] = (),
+    perturb: Names = None,
 ) -> Score:
     """Do what `score` does, or with a name what `store_score` does, and give the typed result.
 
     The gates are checked to be of metrics that there will be, and are left to the caller to apply.
     """
     selection = Selection.of(task_to_score(task, split, [predictions], reading), setting, seed, split, limit)
+    if len(names := perturbation_names(perturb)) > 1:
+        raise InputError(f"A score is of one perturbation. Give `perturb={names[0]!r}`, and then each of the others.")
+    selection = replace(selection, perturbation=next(iter(names), None))
     check_gates(gates, [selection])
     if name is not None:
         return store_as_run(selection, predictions, name, Path(out), reading)
@@ -144,6 +165,8 @@ def store_as_run(
     group = [name, str(selection.setting)]
     if selection.split != "test":
         group.append(selection.split)
+    if selection.perturbation:
+        group.append(selection.perturbation)
     with lock_run_folder(out, result.task, group, result.seed, key) as folder:
         if folder.result() is None:
             folder.store_predictions(records)

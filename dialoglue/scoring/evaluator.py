@@ -18,15 +18,16 @@ from dialoglue.metrics.label_counts import LabelCounts
 from dialoglue.metrics.measures import Measure
 from dialoglue.predictions.origin import check_origin, main_metric_of
 from dialoglue.predictions.records import OWN, Reading, ReadPredictions, SeenInTraining, read_predictions
-from dialoglue.predictions.rows import Predictions
+from dialoglue.predictions.rows import OtherPerturbation, Predictions
 from dialoglue.scoring.official.entries import official_metrics
 from dialoglue.scoring.score import METRICS_VERSION, Score, Signature
 from dialoglue.splits import TARGET_VALIDATION, UNLABELLED, Selection, Setting
 from dialoglue.splits.history import History
 from dialoglue.splits.names import INNER_ADVICE, OUTSIDE_SPLITS
+from dialoglue.splits.perturbations.rows import versioned
 from dialoglue.support.errors import InputError
 from dialoglue.support.garbage import collector_paused
-from dialoglue.support.notices import collect_warnings, silenced, warn
+from dialoglue.support.notices import collect_warnings, inform, silenced, warn
 from dialoglue.support.version import VERSION
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import Service
@@ -105,7 +106,8 @@ class Evaluator:
             if self._transfer and (warning := self._transfer.warning(self.selection.split)):
                 warn(warning)
             is_whole_task = self.selection.setting.target is None and not self.selection.is_in_source
-            official = official_metrics(self.task, self.gold, read.records) if is_whole_task else {}
+            is_official = is_whole_task and self.selection.perturbation is None
+            official = official_metrics(self.task, self.gold, read.records) if is_official else {}
         score = Score(
             task=self.task.name,
             kind=self.task.kind.name,
@@ -200,6 +202,7 @@ class Evaluator:
             split=selection.split,
             data=self.fingerprint[:8],
             limit=selection.limit,
+            perturb=selection.perturbation and versioned(selection.perturbation),
             setting=None if setting == Setting() else str(replace(setting, source_without=())),
             source_without=selection.outside.without if selection.outside else (),
             fold=selection.seed if setting.is_folded else None,
@@ -224,6 +227,16 @@ def _telling_metric(metric: str, gold: Sequence[Example], schema: Schema) -> str
 def assessed(selection: Selection, predictions: Predictions, reading: Reading | None) -> tuple[Evaluator, Assessment]:
     """Score given predictions on the rows that they were made for, and that were new to their model."""
     predictions = list(predictions) if isinstance(predictions, Iterator) else predictions
+    try:
+        return _assessed(selection, predictions, reading)
+    except OtherPerturbation as other:
+        if selection.perturbation or other.name is None:
+            raise
+        inform(f"By their ids, the predictions are for rows with `perturb={other.name!r}`, and are scored on those.")
+        return _assessed(replace(selection, perturbation=other.name), predictions, reading)
+
+
+def _assessed(selection: Selection, predictions: Predictions, reading: Reading | None) -> tuple[Evaluator, Assessment]:
     screening_of(selection).check_is_scorable()
     history = None
     if isinstance(predictions, str | os.PathLike):
@@ -252,7 +265,7 @@ def fits(selection: Selection, predictions: Predictions, reading: Reading) -> bo
         with silenced():
             Evaluator(selection).read(predictions, reading, in_any_setting=True)
     except InputError as error:
-        return isinstance(error, SeenInTraining)
+        return isinstance(error, SeenInTraining | OtherPerturbation)
     return True
 
 

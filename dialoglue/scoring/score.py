@@ -21,6 +21,8 @@ class Signature(Result):
     split: str
     data: str
     limit: int | None = None
+    perturb: str | None = None
+    """The noise in the rows, with its version."""
     setting: str | None = None
     source_without: tuple[str, ...] = ()
     fold: int | None = None

@@ -8,6 +8,7 @@ from dataclasses import replace
 from dialoglue.kinds import Kind
 from dialoglue.kinds.base import SECOND_TEXT, optional_strings
 from dialoglue.splits.names import TRAINING_SPLITS
+from dialoglue.splits.perturbations.rows import mark_of
 from dialoglue.splits.selection import Selection
 from dialoglue.support.files import digest
 from dialoglue.types import Example
@@ -60,12 +61,13 @@ def handout_of(selection: Selection) -> dict[str, Example]:
     """
     if not has_handout(selection):
         return {}
-    kind, rows = selection.task.kind, selection.protocol.rows(selection.split)
+    kind, rows = selection.task.kind, selection.perturbed(selection.protocol.rows(selection.split))
     if kind.dialogues:
         rows = sorted(rows, key=lambda row: (row.context["dialogue"], row.context["turn"]))
     # A row may have the name of its group, and must not get that one's alias.
     apart = [replace(row, id=f"\0{row.id}") for row in rows]
-    pairs = disguised(kind, apart, _aliases(kind, apart).__getitem__)
+    aliases, mark = _aliases(kind, apart), mark_of(selection.perturbation)
+    pairs = disguised(kind, apart, lambda name: aliases[name] + mark)
     return {own.id.removeprefix("\0"): public for own, public in pairs}
 
 

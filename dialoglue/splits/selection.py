@@ -1,5 +1,6 @@
 """A task, a setting, a seed and a split, and the choice of the protocol that gives their rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -17,12 +18,14 @@ from dialoglue.splits.names import (
     SOURCE_VALIDATION,
     TRANSFER_SPLITS,
 )
+from dialoglue.splits.perturbations.rows import check_perturbation, marked, perturbed
 from dialoglue.splits.protocols import CrossValidation, Protocol, PublishedFolds, TargetDomain
 from dialoglue.splits.published import check_fold
 from dialoglue.splits.setting import DescribedSetting, Setting, as_setting
 from dialoglue.splits.sources import Source, SourceModel
 from dialoglue.splits.transfer import Transfer, by_domain
 from dialoglue.support.errors import InputError, unknown
+from dialoglue.types import Example
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Selection:
     """The one of them whose rows are scored. Without it, all are, and the first fold's stage stands for the others."""
     excluded: frozenset[str] = frozenset()
     """The ids of rows that are left out of the scored ones."""
+    perturbation: str | None = None
+    """The name of the noise in the scored rows."""
 
     def __post_init__(self) -> None:
         if self.split not in KNOWN_SPLITS:
@@ -72,6 +77,8 @@ class Selection:
         if self.setting.episodes and self.protocol.keeps_labels:
             raise InputError(f"Episodes draw new intents, and every language of {self.task.name} has the source's.")
         check_fold(self.setting, self.seed)
+        if self.perturbation is not None:
+            check_perturbation(self.perturbation, self.task)
 
     @classmethod
     def of(
@@ -97,6 +104,13 @@ class Selection:
     def check(self) -> None:
         """Refuse a setting that the task cannot serve. Unlike the checks of a new selection, it reads rows."""
         self.protocol.check()
+
+    def perturbed(self, rows: Sequence[Example]) -> list[Example]:
+        """Give some of the split's rows with the selection's perturbation, if it has one, and its mark in their ids."""
+        if (name := self.perturbation) is None:
+            return list(rows)
+        changed = perturbed(self.task, rows, name, self.protocol.rows(self.split))
+        return [marked(self.task.kind, row, name) for row in changed]
 
     @property
     def transfer(self) -> Transfer | None:

@@ -36,7 +36,7 @@ def read():
         ("plaese book a table for tomorow", "please book a table for tomorrow"),
         ("Plesae cancell my table!", "Please cancel my table!"),
         ("PLEASE CANCLE MY TABLE", "PLEASE CANCEL MY TABLE"),
-        ("book a table for the trerace", "book a table for the terrace"),
+        ("book a trerace for tomorrow", "book a terrace for tomorrow"),
         ("i lost my carf", "i lost my card"),
         ("where is the carf", "where is the cart"),
     ],
