@@ -8,8 +8,9 @@ which the turn helps to get right.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +35,11 @@ _KEY = "context_labels"
 _RIDGE = 0.02
 _TEXT_ALONE = 0.05
 """What a like text counts after an unlike turn, where it counts 1 more after the same one."""
+_USE_SHARE, _USE_RIDGE, _LEAST_USE = 0.6, 3.0, 0.05
+"""Texts that go with the same labels are alike, as "yes" and "sure" are, and so are such turns. That makes this share
+of their likeness. Below the least, what sets a text's labels apart from all others' is taken for chance."""
+_WHOLE_TURN = 0.25
+"""The weight of a turn beside that of its question."""
 _SCALE = 12.0
 """From scores to logits."""
 _NEAR = 30.0
@@ -153,7 +159,7 @@ class ContextModel:
             batch, texts, shares = (part[shares > 0] for part in (batch, texts, shares))
             if not (replies := [rows[place] for place in batch]):
                 continue
-            kernel = _kernel(texts, self._turn_points(estimator, replies), self._texts, self._turns)
+            kernel = _kernel(*self._with_uses(texts, self._turn_points(estimator, replies)), *self._examples)
             scores = kernel @ self._arrays["coefficients"].astype(np.float64)
             for place, one, own, share in zip(
                 batch.tolist(), by_estimator(replies, max(top, _LEAST_RANKED)), scores, shares.tolist(), strict=True
@@ -170,6 +176,16 @@ class ContextModel:
         turns = unit_rows(estimator.encode([Example("", question_in(row.system)) for row in replies]))
         vectors[places] += self._shares(self._text_points(estimator, replies))[:, None] * turns
         return unit_rows(vectors)
+
+    @cached_property
+    def _examples(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        return self._with_uses(self._texts, self._turns)
+
+    def _with_uses(self, texts: NDArray[Any], turns: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        return (
+            _with_use(texts, self._texts, self._arrays["text_uses"]),
+            _with_use(turns, self._turns, self._arrays["turn_uses"]),
+        )
 
     def _shares(self, texts: NDArray[Any]) -> NDArray[np.float64]:
         """Give the share of each text's prediction that goes by the turn."""
@@ -218,24 +234,45 @@ class ContextModel:
 def _solved(texts: NDArray[Any], turns: NDArray[Any], wanted: NDArray[Any]) -> Arrays:
     """Fit the regression, and find for each example how much its turn lowers its error when it is left out."""
     texts, turns = texts.astype(np.float32), turns.astype(np.float32)
-    _, error_alone = _ridge(likeness(texts, texts), wanted)
-    coefficients, error = _ridge(_kernel(texts, turns, texts, turns), wanted)
-    gains = np.clip(error_alone, 0, 1) - np.clip(error, 0, 1)
+    gains = _errors(likeness(texts, texts), wanted) - _errors(_kernel(texts, turns, texts, turns), wanted)
     # Where each label has one row, none is right when left out. But one text under several labels needs its turn.
     _, same_text = np.unique(texts, axis=0, return_inverse=True)
     labellings = np.unique(np.column_stack([same_text, wanted]), axis=0)[:, 0]
     gains[np.bincount(labellings)[same_text] > 1] = 1
-    return {"coefficients": coefficients, "gains": gains}
+    # An example's use has its own label in it, so the gains go without.
+    text_uses, turn_uses = _uses(texts, wanted), _uses(turns, wanted)
+    examples = _with_use(texts, texts, text_uses), _with_use(turns, turns, turn_uses)
+    coefficients = _inverse(_kernel(*examples, *examples), _RIDGE) @ wanted
+    return {"coefficients": coefficients, "gains": gains, "text_uses": text_uses, "turn_uses": turn_uses}
 
 
-def _ridge(kernel: NDArray[Any], wanted: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Give the coefficients, and each example's squared error by all the others."""
+def _inverse(kernel: NDArray[Any], ridge: float) -> NDArray[Any]:
     from scipy.linalg import inv  # A packaged model starts without it.
 
-    kernel[np.diag_indices_from(kernel)] += _RIDGE
-    inverse = inv(kernel, overwrite_a=True, check_finite=False)
-    coefficients = inverse @ wanted.astype(np.float32)
-    return coefficients, np.square(coefficients / inverse.diagonal()[:, None]).sum(1)
+    kernel[np.diag_indices_from(kernel)] += ridge
+    return inv(kernel.T, overwrite_a=True, check_finite=False)  # Transposed, it is not copied.
+
+
+def _errors(kernel: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
+    """Give each example's squared error by all the others, up to 1."""
+    inverse = _inverse(kernel, _RIDGE)
+    return np.square(inverse @ wanted / inverse.diagonal()[:, None]).sum(1).clip(max=1)
+
+
+def _uses(points: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.float32]:
+    """Fit the coefficients that say which labels a text, or a turn, goes with more than others do."""
+    coefficients = np.zeros(wanted.shape, np.float32)
+    if (given := points.any(1)).any():
+        inverse = _inverse(likeness(points[given], points[given]), _USE_RIDGE)
+        coefficients[given] = inverse @ (wanted[given] - wanted[given].mean(0, dtype=np.float32))
+    return coefficients
+
+
+def _with_use(points: NDArray[Any], examples: NDArray[Any], coefficients: NDArray[Any]) -> NDArray[Any]:
+    """Join to each point the labels that it goes with. One that stands for no turn stays all zeros."""
+    uses = (likeness(points, examples) @ coefficients) * points.any(1, keepdims=True)
+    uses /= np.maximum(np.linalg.norm(uses, axis=1, keepdims=True), _LEAST_USE)
+    return np.hstack([points * (1 - _USE_SHARE) ** 0.5, uses * _USE_SHARE**0.5])
 
 
 def _kernel(texts: NDArray[Any], turns: NDArray[Any], other_texts: NDArray[Any], other_turns: NDArray[Any]) -> Any:
@@ -257,12 +294,13 @@ def question_in(turn: str) -> str:
 def _turn_vectors(estimator: Estimator, turns: Sequence[str]) -> Vectors:
     """Add the vectors of each turn and of its question, which a long turn would otherwise drown."""
     vectors = _vectors(estimator, [*(turn[-_LAST_CHARACTERS:] for turn in turns), *map(question_in, turns)])
-    return Vectors(*(sum(np.split(unit_rows(part), 2)) for part in vectors))
+    halves = (np.split(unit_rows(part), 2) for part in vectors)
+    return Vectors(*(_WHOLE_TURN * whole + question for whole, question in halves))
 
 
 def _vectors(estimator: Estimator, texts: Sequence[str]) -> Vectors:
     """Give dense vectors, and compute each distinct text's once."""
-    numbers: Mapping[str, int] = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
     vectors = estimator.text_vectors([Example("", text) for text in numbers])
     assert vectors
     if not isinstance(vectors.final, np.ndarray):

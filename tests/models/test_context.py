@@ -47,6 +47,12 @@ def test_a_reply_goes_by_its_question_however_long_the_turn(model, tmp_path):
     assert model.predict(TEST[3], top=2)[0]["ranking"] == model.predict(TEST)[3]["ranking"][:2]
 
 
+def test_replies_that_share_no_word_are_alike_by_their_use():
+    new = [one for one in TRAIN if (one["text"], one["label"]) == ("sure", "agent")]
+    model = fitted([one for one in TRAIN if one not in new])
+    assert labels(model.predict(new)) == ["agent"] * 3
+
+
 def test_a_request_and_an_off_topic_text_are_the_same_after_any_turn(model):
     requests = model.predict_unmarked(after("when do you open", None, CANCEL, AGENT))
     assert labels(requests) == ["hours"] * 3
