@@ -29,10 +29,10 @@ from dialoglue.predictions.values import Column
 from dialoglue.registry.tasks import Task
 from dialoglue.splits import ALL, Selection
 from dialoglue.splits.handout import handout_of, has_handout
-from dialoglue.splits.perturbations.rows import perturbation_in
+from dialoglue.splits.perturbations.rows import perturbation_in, unmarked
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
-from dialoglue.types import Example, Record
+from dialoglue.types import Example, Record, text_key
 
 _OWN_ORDER = "`export`"
 _FILE_ORDER = "the task's own file"
@@ -101,9 +101,9 @@ def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
         return table
     marks = zip(rows, table.values(SEEN_KEY), strict=True)
     ids = frozenset(row.id for row, mark in marks if is_seen_mark(mark))
-    allowed = CHANCE_OVERLAP * len(rows) if task.is_published else 0
-    may_repeat = task.is_published and not any(map(perturbation_in, ids))
-    if len(ids) > allowed and not (may_repeat and ids <= _repeats_of_training(task, rows)):
+    # Noise hides most of the rows that a model has seen, so there a few stand for many.
+    allowed = CHANCE_OVERLAP * len(rows) if task.is_published and not any(map(perturbation_in, ids)) else 0
+    if len(ids) > allowed and not (task.is_published and ids <= _repeats_of_training(task, rows)):
         error = SeenInTraining(
             f"{table.file_name}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}."
         )
@@ -116,10 +116,9 @@ def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
 def _repeats_of_training(task: Task, rows: Sequence[Example]) -> set[str]:
     """Find the rows that copy a training row, and are none themselves."""
     train = task.split("train")
-    own = {(row.id, row.text) for row in train}
-    return {
-        row.id for row in SeenTexts.of(task.kind, train).rows_among(task.kind, rows) if (row.id, row.text) not in own
-    }
+    own = {(row.id, text_key(row.text)) for row in train}
+    copies = SeenTexts.of(task.kind, train).rows_among(task.kind, rows)
+    return {row.id for row in copies if (unmarked(row.id), text_key(row.text)) not in own}
 
 
 def read_predictions(

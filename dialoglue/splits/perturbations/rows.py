@@ -65,6 +65,10 @@ def perturbation_in(row_id: str) -> str | None:
     return found[-1] if found else None
 
 
+def unmarked(row_id: str) -> str:
+    return _MARK.sub("", row_id)
+
+
 def marked(kind: Kind, row: Example, name: str) -> Example:
     """Mark a row's id. That of a turn is made of its dialogue's name, which gets the mark."""
     if not kind.dialogues:
