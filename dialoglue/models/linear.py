@@ -1,5 +1,6 @@
 """A classifier on fixed features, stored without pickle. On dense ones it predicts with NumPy alone."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -94,7 +95,9 @@ class LinearModel(Estimator):
         # With a weight for each n-gram and label, L-BFGS spends most of its time on its own history.
         solver = "lbfgs" if isinstance(features, np.ndarray) else "newton-cg"
         regression = LogisticRegression(C=self.options.inverse_penalty, solver=solver, max_iter=1000)
-        regression.fit(features, numbers)
+        with warnings.catch_warnings():  # With one text for each label, it suspects numbers and not classes.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            regression.fit(features, numbers)
         weight, bias = regression.coef_, regression.intercept_
         if len(self._labels) == 2:  # scikit-learn then keeps only the second label's logit.
             weight, bias = np.vstack([np.zeros_like(weight), weight]), np.hstack([0, bias])
