@@ -12,7 +12,7 @@ from dialoglue.leakage.held_out import HeldOut
 from dialoglue.leakage.logs import screened
 from dialoglue.leakage.seen import SeenTexts
 from dialoglue.support.errors import InputError
-from tests.helpers.replies import AGENT, CANCEL, KEEP, TEST, TRAIN
+from helpers.replies import AGENT, CANCEL, KEEP, TEST, TRAIN
 
 INTENT = KINDS["intent"]
 SPLITS = {"train": TRAIN, "validation": TRAIN[:1], "test": TEST}

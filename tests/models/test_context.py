@@ -13,9 +13,9 @@ from dialoglue.models.context import question_in
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.models.trained import TrainedModel
 from dialoglue.server.serve import prediction_app
-from tests.helpers.prompting import ask, prompt_of, server  # noqa: F401
-from tests.helpers.replies import AGENT, CANCEL, KEEP, TEST, TRAIN
-from tests.helpers.tiny_encoders import QUICK, THOROUGH
+from helpers.prompting import ask, prompt_of, server  # noqa: F401
+from helpers.replies import AGENT, CANCEL, KEEP, TEST, TRAIN
+from helpers.tiny_encoders import QUICK, THOROUGH
 
 
 def fitted(records, name="tfidf", kind="intent", **options):
@@ -139,8 +139,9 @@ def test_a_value_gets_the_slot_that_was_asked_for_and_is_never_in_the_turn(tiny_
     assert spans == [[("start", 0, 4)], [("end", 0, 4)]]
 
 
-def test_a_prompt_shows_the_turns_of_the_row_and_of_its_examples(ask, server):  # noqa: F811
-    ask({"train": TRAIN, "validation": TEST[:1], "test": TEST[1:2]}, {"examples": 2})
+@pytest.mark.parametrize(("name", "options"), [("prompted", {}), ("cascade", QUICK | {"sure": 1.0})])
+def test_a_prompt_shows_the_turns_of_the_row_and_of_its_examples(name, options, ask, server):  # noqa: F811
+    ask({"train": TRAIN, "validation": TEST[:1], "test": TEST[1:2]}, {"examples": 2, **options}, name)
     prompt = prompt_of(server.bodies[-1])
     assert prompt.endswith(f"Text: yes please\nIn reply to the system's: {TEST[1]['system']}\nAnswer:")
     assert prompt.count("In reply to") == 3

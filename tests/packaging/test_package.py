@@ -88,6 +88,8 @@ def test_a_package_predicts_as_its_model_does(task, architecture, keys, converte
     for inputs in (dialoglue.export(task, "test"), ODD_TEXTS):
         assert_close(packaged.predict(inputs, top=1), model.predict(inputs, top=1))
     assert packaged.estimator.learnt_labels() == model.estimator.learnt_labels()
+    if model.schema.kind == "multilabel":  # A head that scores spans is then given none.
+        assert packaged.encode(["a bike"]) == pytest.approx(model.encode(["a bike"]), abs=1e-4)
     if model.schema.kind == "state":
         assert packaged.update("", "i need a bike") == model.update("", "i need a bike")
     if keys.get("head") == "examples":
