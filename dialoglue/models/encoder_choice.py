@@ -22,6 +22,8 @@ from dialoglue.support.notices import warn
 from dialoglue.types import Example
 
 _MOST_TEXTS, _MOST_CHARACTERS = 2_000, 600_000
+_USUAL = ""
+"""In place of an encoder: the recipe's keys for zero shots are left out."""
 _OTHER_REMEDIES = "Give `encoder=` one that was trained on such texts, or try `model='tfidf'`."
 
 
@@ -55,15 +57,19 @@ class EncoderChoice:
             return recipe
         stored = selection.source_model
         cases = {(one.task, one.setting): one for one in alike or [selection]}
-        key = encoder, recipe.names_encoder, frozenset(cases)
+        key = encoder, recipe.names_encoder, recipe.usual is None, frozenset(cases)
         if key not in self._chosen:
             samples = [sample for one in cases.values() for sample in _samples(one)]
-            if stored is None:
+            if recipe.usual and not recipe.names_encoder and _fault(encoder, samples):
+                self._chosen[key] = _USUAL
+            elif stored is None:
                 self._chosen[key] = _encoder_for(samples, encoder, is_named=recipe.names_encoder)
             elif fault := _fault(str(stored.folder / ENCODER_FOLDER), samples):
                 raise InputError(f"The source {stored.folder} {fault}. Give its task as `source=`, or leave that out.")
         if (chosen := self._chosen.setdefault(key, encoder)) == encoder:
             return recipe
+        if chosen == _USUAL and recipe.usual:
+            return self.applied(recipe.usual, selection, alike)
         options = recipe.options.model_copy(update={"encoder": chosen})
         return replace(recipe, options=options, changes=(*recipe.changes, f"encoder={chosen}"))
 

@@ -13,6 +13,7 @@ from dialoglue.models.estimator import Estimator, Previous
 from dialoglue.models.family import ModelFamily
 from dialoglue.models.options import Options, TypedTextOptions
 from dialoglue.splits import Stage
+from dialoglue.support.garbage import import_heavy
 from dialoglue.types import Example, Record
 
 
@@ -91,7 +92,16 @@ PROBE = ModelFamily(
     gives_confidence=True,
     corrects_typos=_corrects_typos,
 )
-ENCODER = ModelFamily(
+
+
+class _EncoderFamily(ModelFamily):
+    def create(self, options: Options, scratch: Path | None = None) -> Estimator:
+        if head_of(options).answers_questions:
+            return import_heavy("dialoglue.models.joint:JointModel")(options, scratch)
+        return super().create(options, scratch)
+
+
+ENCODER = _EncoderFamily(
     name="encoder",
     description="A fine-tuned encoder with a head for the kind of task",
     estimator="dialoglue.models.encoder.model:EncoderModel",
@@ -101,6 +111,7 @@ ENCODER = ModelFamily(
     self_trains=lambda options: options.self_trains,
     carries_over=True,
     multitask=True,
+    needs_first_stage=lambda options: head_of(options).answers_questions,
     gives_confidence=True,
     corrects_typos=_corrects_typos,
 )

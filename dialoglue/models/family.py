@@ -77,7 +77,7 @@ class ModelFamily:
     gives_confidence: bool = False
     corrects_typos: Ability = False
     intents_only: bool = False
-    needs_first_stage: bool = False
+    needs_first_stage: Ability = False
     tables: Callable[[Scored], Mapping[str, list[Record]]] | None = None
 
     @property

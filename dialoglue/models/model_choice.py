@@ -92,6 +92,7 @@ class ModelChoice:
             kind, is_transfer = selection.task.kind.name, selection.protocol.meets_new_labels
             hooks = self._hooks.setdefault(kind, {})
             keys = self._options | hooks | dict(trial or {})
+            stored = selection.source_model and SavedModel.read(selection.source_model.folder)
             resolve = partial(
                 resolve_recipe,
                 self._model,
@@ -99,11 +100,15 @@ class ModelChoice:
                 self._encoder,
                 transfer=is_transfer,
                 from_schema=selection.is_from_schema,
+                zero_shot=selection.is_zero_shot and not selection.protocol.keeps_labels,
+                source_head=stored.recipe.options.get("head") if stored else None,
             )
             recipe = resolve(keys)
             hooks |= {key: value for key, value in recipe.options if is_hook(value) and key not in (trial or ())}
             if "head" not in options and (head := _head_for_many_labels(recipe, selection)):
                 recipe = resolve(keys | {"head": head})
+            elif selection.is_zero_shot and (usual := resolve(keys, zero_shot=False)).encoder != recipe.encoder:
+                recipe = replace(recipe, usual=usual)
         if (source := selection.source_model) is None:
             return recipe
         selection.check()

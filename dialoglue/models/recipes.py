@@ -25,6 +25,9 @@ from dialoglue.types import Record
 
 RECIPE_PACKAGE = "dialoglue._recipes"
 Keys = dict[str, Any]
+_TABLES = ("kinds", "transfer", "zero_shot")
+_FOR_USUAL_HEAD = ("encoder", "pre", "multi", "self_training_rounds", "example_weight", "shuffle_rate", "whole_words")
+"""Whoever sets one of these keeps the recipe's usual head at zero shots."""
 
 
 class PublicSource(Document):
@@ -48,6 +51,8 @@ class RecipeFile(Document):
     """The kinds that the recipe serves, each with its own options. Without any, all that its family can."""
     transfer: dict[str, Keys] = {}
     """By kind, the options that differ with a target or a source."""
+    zero_shot: dict[str, Keys] = {}
+    """By kind, those that differ again where the target has no rows. If they name a head, they go wherever it does."""
     sources: dict[str, PublicSource] = {}
     """By kind."""
 
@@ -59,7 +64,7 @@ class RecipeFile(Document):
     @model_validator(mode="after")
     def _known_names(self) -> Self:
         served = self.family.kinds
-        for kind in (*self.kinds, *self.transfer, *self.sources):
+        for kind in (*self.kinds, *self.transfer, *self.zero_shot, *self.sources):
             if kind not in served:
                 raise unknown(f"kind for the model {self.model}", kind, served)
         return self
@@ -83,6 +88,15 @@ def _overridden(keys: Keys, changes: Keys) -> Keys:
         replaced = {*changes, "min_epoch_steps"} if "batch_size" in changes else changes  # That would shrink it.
         keys = keys | {"small": {key: value for key, value in small.items() if key not in replaced}}
     return keys | changes
+
+
+def _suits(table: Keys, chosen: Keys, *, zero_shot: bool) -> bool:
+    """Tell whether a table for zero shots applies, given the keys that someone has chosen."""
+    if "head" not in table:
+        return zero_shot
+    if "head" in chosen:
+        return bool(chosen["head"] == table["head"])
+    return zero_shot and not any(chosen.get(key) for key in _FOR_USUAL_HEAD)
 
 
 class FoundRecipe(NamedTuple):
@@ -114,7 +128,7 @@ def names_encoder(name: StrPath, kind: str) -> bool:
     if str(name) in shipped(RECIPE_PACKAGE) or Path(name).suffix.lower() != ".toml":
         return False
     values = read_toml(Path(name))
-    tables = [values.get("options", {}), *(values.get(table, {}).get(kind, {}) for table in ("kinds", "transfer"))]
+    tables = [values.get("options", {}), *(values.get(table, {}).get(kind, {}) for table in _TABLES)]
     return any("encoder" in table for table in tables)
 
 
@@ -137,7 +151,13 @@ def _read(path: Path) -> RecipeFile:
         for kind in kinds
     }
     sources = {kind: _inherited(one, file.keys_for(kind, transfer=True)) for kind, one in base.sources.items()}
-    return file.model_copy(update={"kinds": kinds, "transfer": transfer, "sources": sources | file.sources})
+    zero_shot = dict(file.zero_shot)
+    for kind, table in base.zero_shot.items():
+        own = file.keys_for(kind, transfer=True)
+        if kind in zero_shot or _suits(table, own, zero_shot=True):
+            zero_shot[kind] = {key: own.get(key, value) for key, value in table.items()} | zero_shot.get(kind, {})
+    tables = {"kinds": kinds, "transfer": transfer, "zero_shot": zero_shot, "sources": sources | file.sources}
+    return file.model_copy(update=tables)
 
 
 def _inherited(source: PublicSource, own: Keys) -> PublicSource:
@@ -176,6 +196,8 @@ class Recipe:
     """Whether the user chose its encoder, so that no other may take its place."""
     source: PublicSource | None = field(default=None, compare=False)
     """What it starts from on a task that has no training rows."""
+    usual: "Recipe | None" = field(default=None, compare=False)
+    """The same without its keys for zero shots, for texts that their encoder cannot read."""
 
     @property
     def key(self) -> str:
@@ -208,6 +230,10 @@ class Recipe:
     @property
     def self_trains(self) -> bool:
         return self._can(self.family.self_trains)
+
+    @property
+    def needs_first_stage(self) -> bool:
+        return self._can(self.family.needs_first_stage)
 
     @property
     def corrects_typos(self) -> bool:
@@ -283,7 +309,10 @@ def resolve_recipe(
     *,
     transfer: bool = False,
     from_schema: bool = False,
+    zero_shot: bool = False,
+    source_head: str | None = None,
 ) -> Recipe:
+    """Settle a recipe's options for a kind of task. `source_head` is that of a stored model to go on from."""
     given_name = name
     name, file = find_recipe(given_name)
     if kind not in file.served:
@@ -304,11 +333,15 @@ def resolve_recipe(
         raise InputError(f"The recipe {name} has no keys to set. Leave out `options=` and `sweep=`.")
     source = file.sources.get(kind) if from_schema else None
     written = file.keys_for(kind, transfer=transfer or source is not None)
-    if source is not None:
-        written = _overridden(written, source.options)
     given = dict(overrides or {})
     if encoder is not None:
         given["encoder"] = str(encoder)
+    table = file.zero_shot.get(kind, {})
+    head = source_head or (written.get("head") if written.get("head") == table.get("head") else None)
+    if _suits(table, {"head": head} | given if head else given, zero_shot=zero_shot):
+        written = _overridden(written, table)
+    if source is not None:
+        written = _overridden(written, source.options)
     for key in given:
         if key not in shape.model_fields and migrations.RENAMED_OPTIONS.get(key) in shape.model_fields:
             raise InputError(f"Unknown key {key!r}. It is called {migrations.RENAMED_OPTIONS[key]}.")

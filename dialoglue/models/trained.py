@@ -348,7 +348,8 @@ class TrainedModel:
                 state = state | self.corrector.counts.save(draft) if self.corrector else state
             self.seen.write(draft)
             write_history(draft, self.history)
-            mark_fine_tuned(draft / ENCODER_FOLDER, self.seen)
+            for encoder in draft.rglob(ENCODER_FOLDER):
+                mark_fine_tuned(encoder, self.seen)
             SavedModel(
                 self.recipe.stored(), self.schema, self.threshold, state, self.calibration, self.estimator.is_packaged
             ).write(draft)

@@ -14,10 +14,12 @@ from dialoglue.kinds import KINDS
 from dialoglue.models.card import without_paths
 from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
 from dialoglue.models.encoder.heads.base import PortableNetwork, TorchEngine
-from dialoglue.models.encoder.packaged import Graphs, PackagedModel, PackagedProbe
+from dialoglue.models.encoder.packaged import Graphs, PackagedJoint, PackagedModel, PackagedProbe
 from dialoglue.models.encoder.packing import SLACK
 from dialoglue.models.encoder.passages import Passage
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
+from dialoglue.models.estimator import Estimator
+from dialoglue.models.joint import JointModel
 from dialoglue.models.probe import Probe
 from dialoglue.models.trained import TrainedModel
 from dialoglue.packaging.export import REMEDY, encoder_graph, head_graph, pooling_graph
@@ -33,25 +35,31 @@ _TOLERANCE = 2e-3
 def converted(model: TrainedModel, *, int8: bool) -> TrainedModel:
     """Copy the model with ONNX graphs in place of its network.
 
-    Only the encoder is quantised, since it has nearly all the weights and the work.
+    Only the encoder's layers are quantised, since they have nearly all the weights and the work.
     """
-    original: Any = model.estimator
     packaged = copy(model)
-    packaged.recipe = without_paths(model.recipe)
-    if isinstance(original, Probe):
-        packaged.estimator = PackagedProbe(original.options, model.schema, _of_probe(original, int8=int8))
-        packaged.estimator.take_classifier(original)
-    else:
-        graphs = _of_network(original.network, model.schema, int8=int8)
-        packaged.estimator = PackagedModel(original.network.predictor, model.schema, graphs)
+    packaged.recipe, packaged.estimator = without_paths(model.recipe), _of_estimator(model.estimator, int8=int8)
     return packaged
+
+
+def _of_estimator(original: Any, *, int8: bool) -> Estimator:
+    schema = original.schema
+    if isinstance(original, JointModel):
+        intents = original.intents and _of_estimator(original.intents, int8=int8)
+        return PackagedJoint.of(schema, _of_estimator(original.slots, int8=int8), intents)
+    if isinstance(original, Probe):
+        probe = PackagedProbe(original.options, schema, _of_probe(original, int8=int8))
+        probe.take_classifier(original)
+        return probe
+    return PackagedModel(original.network.predictor, schema, _of_network(original.network, schema, int8=int8))
 
 
 def _of_network(network: PortableNetwork[Any], schema: Schema, *, int8: bool) -> Graphs:
     with _on_cpu(network):
-        calls = trial_calls(network.predictor, TorchEngine(network), schema)
+        if not (calls := trial_calls(network.predictor, TorchEngine(network), schema)):
+            raise InputError("It has no slot to ask about. Train it on a task of the kind intent.")
         encoder, head = encoder_graph(network.backbone, network.observers), head_graph(network, *calls[0])
-    return _checked(encoder, head, network.predictor.tokenizer, calls, int8=int8)
+    return _checked(encoder, head, network.predictor.tokenizer, calls, int8=int8, is_cut=network.backbone.is_cut)
 
 
 @torch.no_grad()
@@ -78,11 +86,19 @@ def _on_cpu(module: nn.Module) -> Iterator[None]:
 
 
 def _checked(
-    encoder: onnx.ModelProto, head: onnx.ModelProto, tokenizer: Tokenizer, calls: Sequence["Call"], *, int8: bool
+    encoder: onnx.ModelProto,
+    head: onnx.ModelProto,
+    tokenizer: Tokenizer,
+    calls: Sequence["Call"],
+    *,
+    int8: bool,
+    is_cut: bool = False,
 ) -> Graphs:
+    """Check the graphs, and quantise them if wanted. The head's has some of the layers of an encoder that `is_cut`."""
     graphs = Graphs(encoder.SerializeToString(), head.SerializeToString(), tokenizer)
     check_same(graphs.engine, calls)
     if int8:
+        head = quantised(head) if is_cut else head
         graphs = Graphs(quantised(encoder, tokenizer).SerializeToString(), head.SerializeToString(), tokenizer)
         for call in calls:  # Its outputs differ by design, but it has to run.
             call.outputs_of(graphs.engine)

@@ -39,8 +39,9 @@ _CONSTANTS: dict[str, NDArray[Any]] = {
 _LAST_AXIS, _ONE, _STEP, _GELU_DEPTH, _ZERO_POINT = _CONSTANTS
 
 
-def quantised(model: onnx.ModelProto, tokenizer: Tokenizer) -> onnx.ModelProto:
-    rewriter = _Rewriter(model, _random_texts(tokenizer))
+def quantised(model: onnx.ModelProto, tokenizer: Tokenizer | None = None) -> onnx.ModelProto:
+    """Quantise a graph. Only one that reads a tokenizer's ids can be measured for fixed scales."""
+    rewriter = _Rewriter(model, _random_texts(tokenizer) if tokenizer else [])
     nodes = [new for node in model.graph.node for new in rewriter.nodes_for(node)]
     return rebuilt(model, nodes, (numpy_helper.from_array(array, name) for name, array in rewriter.arrays.items()))
 
@@ -80,7 +81,7 @@ class _Rewriter:
         self._fixed = {
             node.output[0]: (node.input[0], node.input[1])
             for node in products
-            if self._operators.get(node.input[0]) in _BOUNDED and uses[node.input[1]] == 1
+            if sample and self._operators.get(node.input[0]) in _BOUNDED and uses[node.input[1]] == 1
         }
         """The factors of each product with fixed scales. Those enter its matrix, which layers thus may not share."""
         self._ranges = _ranges(model, dict.fromkeys(tokens for tokens, _ in self._fixed.values()), sample)

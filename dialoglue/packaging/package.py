@@ -99,7 +99,7 @@ def make_package(given: Path, out: Path, *, int8: bool, data: TaskLike | None, c
             check = check_package(original, load(draft), rows, name, seen) if rows else None
             write_text(draft / CARD_FILE, package_card(draft, None if is_changed else result, check, int8=int8))
             write_text(draft / REQUIREMENTS_FILE, requirements())
-            size = sum(file.stat().st_size for file in draft.iterdir())
+            size = sum(file.stat().st_size for file in draft.rglob("*") if file.is_file())
             _move(draft, out)
         warn_of_loss(check, int8=int8)
     return Package(dir=str(out), kind=original.schema.kind, int8=int8, bytes=size, check=check, warnings=warnings)

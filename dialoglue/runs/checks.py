@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dialoglue.leakage.screening import screening_of
+from dialoglue.models.encoder.heads.table import head_of
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.models.unused_options import unused_options
 from dialoglue.registry.check import CheckReport, check_examples
@@ -50,7 +51,7 @@ def _check_from_schema(job: Job) -> None:
         raise InputError(
             f"{task.name} has no training rows, so `sweep=` may choose only on a source's. Name a task as `source=`."
         )
-    needs_source = recipe.family.needs_first_stage or (recipe.is_fine_tuned and task.schema.slots)
+    needs_source = recipe.needs_first_stage or (recipe.is_fine_tuned and task.schema.slots)
     if needs_source and not has_source and job.public_source is None:
         remedy = 'Or write kind = "slots", or leave out the slots.' if task.kind.name == "multilabel" else ""
         raise InputError(
@@ -79,6 +80,8 @@ def check_job(job: Job) -> None:
             "`multitask=True` trains the encoder of a recipe such as fast. It does not go with a model that has "
             "none to train, nor with `target=`, `source=` or `refit=True`."
         )
+    if job.group and recipe.is_fine_tuned and head_of(recipe.options).answers_questions:
+        raise InputError("The head questions shares its encoder with no other. Leave out `multitask=True`.")
     if job.refit and (setting != Setting() or not recipe.family.saves):
         raise InputError(
             "`refit=True` stores a recipe's model trained on all rows. Give it no setting and no own model."

@@ -275,7 +275,7 @@ def predict_control(job: Job, scratch: Path, predicted: Predicted) -> ControlPre
     """Train the same recipe on the target alone and predict with it, as the control of a transfer."""
     if not job.selection.setting.is_transfer or job.scores_source:
         return None
-    if job.keeps_source_model or (job.recipe.family.needs_first_stage and not job.stage.train):
+    if job.keeps_source_model or (job.recipe.needs_first_stage and not job.stage.train):
         return ControlPredicted(predictions=Evaluator(job.scored).trivial_predictions(), steps=None)
     if not uses_source(job):
         return ControlPredicted(predictions=predicted.predictions, steps=predicted.training.get("steps"))

@@ -62,7 +62,7 @@ def about_so_many(kind: Kind, rows: Sequence[Example], count: int) -> list[Examp
 
 def favouring_rare(kind: Kind, rows: Sequence[Example], count: int, seed: int) -> list[Example]:
     """Draw so many rows, each by the sum over its labels of one over the root of their frequency."""
-    labels = [sorted(set(kind.labels(row.target))) for row in rows]
+    labels = [sorted(set(kind.labels(row.target))) or [""] for row in rows]  # Having none counts as one.
     uses = Counter(label for own in labels for label in own)
 
     def wait(place: int) -> float:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate, chain
@@ -61,6 +61,8 @@ class Backbone(nn.Module):
         self.tokenizer = wrap_tokenizer(pretrained_tokenizer, min(max_tokens, self._positions), pooling.prompt)
         self.frozen_layers = 0
         """How many of the lowest layers do not train."""
+        self._depth: int | None = None
+        """How many layers `forward` runs, if a head runs the others."""
         self.packs = self.narrows = False
         """Whether sequences share rows, and whether the last layer can be cut down to the wanted tokens."""
         if encoder.config.model_type in _PACKABLE and not getattr(encoder.config, "is_decoder", False):
@@ -132,6 +134,28 @@ class Backbone(nn.Module):
         if self._positions - observers < _LEAST_WINDOW:
             raise InputError(f"The encoder has {self._positions} positions, too few for {observers} observers.")
         self.tokenizer.window = min(self.tokenizer.window, self._positions - observers)
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        return next(part for part in self.encoder.modules() if isinstance(part, nn.ModuleList))
+
+    @torch.no_grad()
+    def stop_after(self, depth: int) -> None:
+        """Give the states after so many layers from now on, and leave the other layers to `rest`."""
+        if self._depth is not None:
+            return
+        sequences = sample(self.eval().tokenizer)[:1]
+        expected, self._depth = self(sequences), depth
+        if not (self.packs and gives(lambda: self.rest(self(sequences)[None], None)[0], expected)):
+            raise InputError("This head runs an encoder's layers one by one. Choose one such as BERT or RoBERTa.")
+
+    @property
+    def is_cut(self) -> bool:
+        return self._depth is not None
+
+    def rest(self, grid: Tensor, mask: Tensor | None) -> Tensor:
+        """Run the layers that `stop_after` has left, on rows of states."""
+        return _through(self.layers[self._depth :], grid, mask)
 
     def save(self, folder: Path, model: Any = None) -> None:
         """Write the encoder's folder. `model` is a transformers model around the encoder, to be saved in its place."""
@@ -283,6 +307,10 @@ class Backbone(nn.Module):
         return self._states(True, **inputs, position_ids=positions, **mask)
 
     def _states(self, middle: bool, **inputs: Tensor) -> Tensor:
+        if self.is_cut:
+            mask = inputs.pop("attention_mask", None)
+            states = _through(self.layers[: self._depth], self.encoder.embeddings(**inputs), mask)
+            return torch.cat([states, states], dim=-1) if middle else states
         if not middle:
             return self.encoder(**inputs).last_hidden_state
         output = self.encoder(**inputs, output_hidden_states=True)
@@ -363,6 +391,13 @@ def wrap_tokenizer(pretrained: Any, window: int, prompt: str = "") -> Tokenizer:
         raise InputError("its tokenizer has no vocabulary or gives no offsets. Save a tokenizer.json beside it")
     special = SpecialIds(pretrained.pad_token_id, pretrained.mask_token_id, pretrained.unk_token_id)
     return Tokenizer(pretrained.backend_tokenizer, special, window, prompt)
+
+
+def _through(layers: Iterable[nn.Module], grid: Tensor, mask: Tensor | None) -> Tensor:
+    for layer in layers:
+        output = layer(grid, mask)
+        grid = output[0] if isinstance(output, tuple) else output
+    return grid
 
 
 def _attended(sequences: Sequence[Ids], observers: int) -> Indices:

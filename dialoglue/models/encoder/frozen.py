@@ -7,7 +7,7 @@ from itertools import accumulate, chain
 from typing import NamedTuple, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dialoglue.models.encoder.backbone import Backbone, gives, sample
 from dialoglue.models.encoder.packing import pack
@@ -29,7 +29,7 @@ class Encoding(NamedTuple):
 class CutEncoder:
     def __init__(self, backbone: Backbone) -> None:
         self._backbone, self._cut = backbone, backbone.frozen_layers
-        self._layers = next(part for part in backbone.encoder.modules() if isinstance(part, nn.ModuleList))
+        self._layers = backbone.layers
         self._kept: dict[tuple[int, ...], Encoding] = {}
 
     @classmethod

@@ -15,7 +15,7 @@ from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads.base import Network
-from dialoglue.models.encoder.heads.table import network_of
+from dialoglue.models.encoder.heads.table import head_of, network_of
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.encoder.training.language import texts_of, with_language
 from dialoglue.models.encoder.training.loop import Training
@@ -87,12 +87,13 @@ class EncoderModel(Estimator):
             model.network.end_training()
 
     def _within_steps(self, stage: Stage) -> Stage:
-        """Choose the rows of a source of intents or trees that has more than its steps can take.
+        """Choose the rows of a source that has more than its steps can take, for intents, trees or questions.
 
         The others then need not be read, and the steps go less to what nearly every row shows.
         """
         count = self.options.max_steps * self.options.batch_size
-        if stage.role != "source" or self.schema.kind not in ("intent", "parse") or not 0 < count < len(stage.train):
+        chooses = self.schema.kind in ("intent", "parse") or head_of(self.options).answers_questions
+        if stage.role != "source" or not chooses or not 0 < count < len(stage.train):
             return stage
         return replace(stage, train=favouring_rare(KINDS[self.schema.kind], stage.train, count, stage.seed))
 

@@ -15,9 +15,10 @@ from pydantic import (
     TypeAdapter,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
-from dialoglue.models.encoder.heads.table import check_head, heads_by_class
+from dialoglue.models.encoder.heads.table import check_head, head_of, heads_by_class
 from dialoglue.models.encoder.hooks import base_of, hook_of, is_hook
 from dialoglue.models.options import CHANGES_NO_OUTPUT, STORED, Options, TypedTextOptions
 from dialoglue.support.errors import InputError, unknown
@@ -313,6 +314,14 @@ class SlotOptions(SpanOptions):
 
     example_weight: NonNegativeFloat = 14.0
     """With the head `described`, the bonus for words that are like a description's examples."""
+    intent_recipe: Literal["fast", "strong"] = "fast"
+    """With the head `questions`, the recipe of the model that finds the intents."""
+
+    @model_validator(mode="after")
+    def _trains_on_slots_alone(self) -> Self:
+        if head_of(self).answers_questions and (self.models_language or self.self_trains):
+            raise InputError("The head questions goes with neither MLM nor self-training. Take the head described.")
+        return self
 
 
 class MultilabelOptions(SpanOptions):

@@ -21,6 +21,7 @@ from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tokenizer import Ids, SpecialIds, Tokenizer
 from dialoglue.models.estimator import Embeddings, Estimator, Previous
 from dialoglue.models.in_scope import Scope, Vectors, unit_rows
+from dialoglue.models.joint import JointModel, open_parts
 from dialoglue.models.linear import LinearModel
 from dialoglue.splits import Stage
 from dialoglue.support.documents import Result
@@ -82,6 +83,12 @@ class Graphs:
 
 
 def open_package(options: Any, schema: Schema, folder: Path, state: Record) -> Estimator:
+    if isinstance(options, EncoderOptions) and head_of(options).answers_questions:
+        return PackagedJoint.of(schema, *open_parts(_open_one, options, schema, folder, state))
+    return _open_one(options, schema, folder, state)
+
+
+def _open_one(options: Any, schema: Schema, folder: Path, state: Record) -> Estimator:
     graphs = Graphs.open(folder, state)
     if not isinstance(options, EncoderOptions):
         probe = PackagedProbe(options, schema, graphs)
@@ -92,6 +99,10 @@ def open_package(options: Any, schema: Schema, folder: Path, state: Record) -> E
     stored = load_file(folder / ARRAYS_FILE)
     predictor.scope, predictor.arrays = scope, {name: stored[name] for name in predictor.arrays}
     return PackagedModel(predictor, schema, graphs)
+
+
+class PackagedJoint(JointModel):
+    is_packaged = True
 
 
 class _Packaged(Estimator):

@@ -32,7 +32,7 @@ _REACH = "reach"
 """The most units that a predicted span can have."""
 _LEAST_REACH = 16
 _SPANS_AT_ONCE = 50_000
-_LEAST_PROBABILITY = 0.005
+LEAST_PROBABILITY = 0.005
 _CLASSES_KEPT = 3
 
 
@@ -108,12 +108,12 @@ class SpanPredictor(MarkingPredictor):
             outputs = head(
                 Spans._make(None if part is None else part[offset : offset + _SPANS_AT_ONCE] for part in spans)
             )
-            for index in np.flatnonzero(outputs.spans[:, 1:].max(axis=1, initial=0) >= _LEAST_PROBABILITY):
+            for index in np.flatnonzero(outputs.spans[:, 1:].max(axis=1, initial=0) >= LEAST_PROBABILITY):
                 (row, first, last), chances = extents[offset + index].tolist(), outputs.spans[index]
                 found[row] += [
                     Candidate(first, last, self.classes[number], float(chances[number]), float(chances[NOTHING]))
                     for number in 1 + np.argsort(-chances[1:], kind="stable")[:_CLASSES_KEPT]
-                    if chances[number] >= _LEAST_PROBABILITY
+                    if chances[number] >= LEAST_PROBABILITY
                 ]
         return [self.decode(*parts) for parts in zip(batch, found, self.intents(outputs, top), strict=True)], outputs
 
@@ -181,9 +181,15 @@ def slots_prediction(text: str, spans: Iterable[tuple[Span, float]], intent: Rec
         {**span._asdict(), "text": text[span.start : span.end], "confidence": round(probability, 6)}
         for span, probability in spans
     ]
-    parts = [round(rest_confidence, 6), intent.get("confidence", 1.0), *(record["confidence"] for record in records)]
-    own = {LABEL_CONFIDENCE: intent["confidence"]} if intent else {}
-    return {"spans": records, **intent, "confidence": min(parts), **own}
+    confidence = min([round(rest_confidence, 6), *(record["confidence"] for record in records)])
+    prediction = {"spans": records, "confidence": confidence}
+    return with_intent(prediction, intent) if intent else prediction
+
+
+def with_intent(prediction: Record, intent: Record) -> Record:
+    """Add the prediction of an intent to one of spans."""
+    confidence = min(prediction["confidence"], intent["confidence"])
+    return {"spans": prediction["spans"], **intent, "confidence": confidence, LABEL_CONFIDENCE: intent["confidence"]}
 
 
 BRACKET_BONUS = "bracket_bonus"

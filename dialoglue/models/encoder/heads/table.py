@@ -21,6 +21,8 @@ class Head(NamedTuple):
     """The options that it reads and that some other head of its kind ignores."""
     is_trainable: bool = True
     """If not, only stored models have it."""
+    answers_questions: bool = False
+    """Whether it needs an encoder that was trained to. That serves no other purpose, so intents get a second model."""
 
     def network_class(self) -> Any:
         return resolve_name(f"dialoglue.models.encoder.{self.network}")
@@ -81,6 +83,14 @@ HEADS: dict[str, dict[str, Head]] = {
             "decoding.spans:SlotPredictor",
             is_zero_shot=True,
             reads=("example_weight", *_SPAN_OPTIONS),
+        ),
+        "questions": Head(
+            "[A question for each slot](transfer.md#slots-by-questions), to an encoder that answers questions",
+            "heads.questions:QuestionAnswerer",
+            "decoding.questions:QuestionPredictor",
+            is_zero_shot=True,
+            reads=("span_threshold", "intent_recipe"),
+            answers_questions=True,
         ),
         "linear": Head("The paper's tag for each token", "heads.taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
     },
