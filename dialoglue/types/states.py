@@ -102,3 +102,8 @@ def part_of(state: State, is_kept: Callable[[str], bool]) -> State:
         return values
     intents = {service: intent for service, intent in state.intents.items() if is_kept(service)}
     return FramedState.of(values, intents, (slot for slot in state.requested if is_kept(domain_of(slot))))
+
+
+def is_name(value: str) -> bool:
+    """Tell whether a value is made of words alone, unlike a time, an amount or a code."""
+    return any(map(str.isalpha, value)) and not any(map(str.isdigit, value))

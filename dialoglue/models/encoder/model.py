@@ -61,6 +61,7 @@ class EncoderModel(Estimator):
         self.finish(stage)
         if options.self_trains:
             SelfTraining(self, stage).run()
+        self.training |= self.network.choose_thresholds(stage)
         self.network.end_training()
 
     @classmethod
@@ -84,6 +85,7 @@ class EncoderModel(Estimator):
         for model, stage in members:
             model.training = dict(training)
             model.finish(stage)
+            model.training |= model.network.choose_thresholds(stage)
             model.network.end_training()
 
     def _within_steps(self, stage: Stage) -> Stage:

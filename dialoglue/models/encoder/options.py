@@ -347,6 +347,9 @@ class StateOptions(TypedTextOptions, EncoderOptions):
     """The share of the draws that go by how many slots a turn changes."""
     change_threshold: Share = 0.5
     """The share that a new value needs of its own and the current value's probability."""
+    change_thresholds: dict[Literal["said", "unsaid", "dontcare", "removed"], Share] = {}
+    """`change_threshold` for each sort of change. On large data, validation [chooses
+    them](dialogue-state.md#thresholds) unless any is given."""
     domain_dropout: Share = 0.0
     """How often training hides a domain, to [prepare for new slots](transfer.md#slots-without-training-values)."""
     source_domain_dropout: Share = 0.0
@@ -356,7 +359,12 @@ class StateOptions(TypedTextOptions, EncoderOptions):
     unseen_slot_threshold: Share = 0.4
     """`change_threshold` for slots without training values."""
     letter_case: bool = False
-    """[Tell the head which words have a capital](dialogue-state.md#new-names)."""
+    """Tell the head which words have a capital even where training has [many names](dialogue-state.md#new-names)."""
+
+    def for_refit(self, training: Record) -> Self:
+        """Take the thresholds that validation chose."""
+        chosen = training.get("change_thresholds", self.change_thresholds)
+        return super().for_refit(training).model_copy(update={"change_thresholds": chosen})
 
 
 class PairOptions(EncoderOptions):

@@ -13,9 +13,10 @@ from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.tracker.catalogue import Catalogue, View, take_inventory
 from dialoglue.models.encoder.tracker.choices import STATE, Choices
-from dialoglue.models.encoder.tracker.labels import Variation, labelled
+from dialoglue.models.encoder.tracker.labels import labelled
 from dialoglue.models.encoder.tracker.scorer import loss_of_choices
 from dialoglue.models.encoder.tracker.turns import tokenise_turns
+from dialoglue.models.encoder.tracker.variation import Variation
 from dialoglue.models.encoder.tracker.words import cases_of
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.support.notices import collect_warnings
@@ -35,11 +36,12 @@ def turns(*exchanges, name="d"):
 
 @pytest.fixture(scope="module")
 def prepared(tiny_encoder):
-    tokenizer = Backbone.open(tiny_encoder(), 64).tokenizer
+    backbone = Backbone.open(tiny_encoder(), 64)
+    tokenizer = backbone.tokenizer
 
     def prepare(rows):
         catalogue = Catalogue(take_inventory(rows, Schema("state")), tokenizer.is_word)
-        return catalogue, labelled(tokenise_turns(tokenizer, rows), rows, catalogue), tokenizer
+        return catalogue, labelled(tokenise_turns(tokenizer, rows), rows, catalogue), backbone
 
     return prepare
 
@@ -116,8 +118,9 @@ def test_a_value_is_written_as_said_only_if_the_labels_are(prepared, labels, wri
 
 
 def test_a_swapped_value_is_swapped_in_the_text_and_the_label_alike(prepared):
-    catalogue, (turn,), tokenizer = prepared(turns(("Is it Old Mill?", "Yes, Old Mill.", {"dock": "Old Mill"})))
-    varied = [Variation(catalogue, tokenizer, 0.99)(turn, Random(seed)) for seed in range(20)]
+    catalogue, (turn,), backbone = prepared(turns(("Is it Old Mill?", "Yes, Old Mill.", {"dock": "Old Mill"})))
+    vary = Variation(catalogue, backbone, [turn], 0.99)
+    varied = [vary(turn, Random(seed)) for seed in range(20)]
     assert len({one.target["dock"] for one in varied}) > 5
     for one in varied:
         assert (one.example.context["system"], one.example.text) == (
@@ -150,8 +153,8 @@ def test_an_offer_that_is_declined_is_learnt_as_well_as_one_that_is_accepted(tin
 def test_a_value_is_forgotten_in_training_only_if_the_turn_says_it_again(prepared):
     state = {"dock": "old mill"}
     rows = turns(("", "From Old Mill", state), ("", "Thanks", state), ("Old Mill, then.", "Yes", state))
-    catalogue, items, tokenizer = prepared(rows)
-    vary = Variation(catalogue, tokenizer, 0)
+    catalogue, items, backbone = prepared(rows)
+    vary = Variation(catalogue, backbone, items, 0)
     forgotten = [sum(not vary(turn, Random(seed)).memory.state for seed in range(50)) for turn in items[1:]]
     assert forgotten[0] == 0 < forgotten[1]
 

@@ -19,7 +19,7 @@ from dialoglue.models.encoder.options import StateOptions
 from dialoglue.models.encoder.passages import Passage, starts_of
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.encoder.tracker.lexicon import LONGEST_SPAN, Lexicon, Match, Mentions
-from dialoglue.models.encoder.tracker.predictor import SURELY_KEPT, StatePredictor, likeliest_value
+from dialoglue.models.encoder.tracker.predictor import SURELY_KEPT, StatePredictor, value_chances
 from dialoglue.models.encoder.tracker.turns import AGE_CLASSES, FIRST_TOKEN, LEAST_SIZE, Memory, Turn, age_class
 from dialoglue.types import Record
 from dialoglue.types.states import DONTCARE, domain_of
@@ -204,9 +204,10 @@ class Decoder:
         for row, slot in np.argwhere(confidences < SURELY_KEPT).tolist():
             threshold = self._threshold(batch[row], slot)
             value_of, may_take = partial(choices.value, row, slot), partial(self._unseen.may_take, slot)
-            value, confidences[row, slot] = likeliest_value(
-                chances[row, slot], value_of, value_of(KEEP), threshold, may_take
-            )
+            totals = value_chances(chances[row, slot], value_of, current := value_of(KEEP), may_take)
+            weighed = {one: total * (threshold if one == current else 1 - threshold) for one, total in totals.items()}
+            value = max(weighed, key=weighed.__getitem__)
+            confidences[row, slot] = totals[value]
             changes.append((-float(confidences[row, slot]), row, slot, value))
         taken = set()
         for _, row, slot, value in sorted(changes):

@@ -24,6 +24,7 @@ from dialoglue.models.encoder.passages import Passage, Windows
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.estimator import Previous
 from dialoglue.models.in_scope import Scope, Vectors
+from dialoglue.splits import Stage
 from dialoglue.support.errors import Diverged, InputError
 from dialoglue.support.processes import numpy_on_one_thread
 from dialoglue.types import Example, Record, Schema
@@ -186,6 +187,10 @@ class Network(nn.Module, ABC, Generic[Item]):
     def take_scope(self, scope: Scope) -> None:
         """Take the vectors of the training texts, as the present weights give them."""
         self.scope = scope
+
+    def choose_thresholds(self, stage: Stage) -> Record:
+        """Fit the decoding of a trained network to the validation rows, and give what the run records of that."""
+        return {}
 
     def end_training(self) -> None:
         """Drop what was kept only for training."""

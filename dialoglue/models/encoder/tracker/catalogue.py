@@ -16,7 +16,7 @@ from dialoglue.models.encoder.tracker.turns import Turn
 from dialoglue.models.encoder.tracker.words import IsWord, exact_key, find_words, word_key, word_keys
 from dialoglue.support.errors import unknown
 from dialoglue.types import Example, Record, Schema
-from dialoglue.types.states import DONTCARE, NO_INTENT, Service, domain_of
+from dialoglue.types.states import DONTCARE, NO_INTENT, Service, domain_of, is_name
 
 
 def with_respellings(slots: Mapping[str, Record], train: Sequence[Example]) -> dict[str, Record]:
@@ -65,6 +65,8 @@ def _usual(labels: Counter[tuple[str, str]], seen: Mapping[str, int]) -> dict[st
 
 _VERBATIM_SHARE = 0.98
 _IMPLIED_SHARE = 0.25
+_MOST_IN_A_HANDFUL = 5
+_ENOUGH_NAMES = 150
 
 
 class _NewValue(NamedTuple):
@@ -92,7 +94,21 @@ def take_inventory(train: Sequence[Example], schema: Schema) -> Record:
         "has_service_schema": bool(schema.services),
         "is_said": is_said,
         "is_verbatim": is_verbatim,
+        "name_scarcity": _name_scarcity(slots.values()),
     }
+
+
+def _takes_names(slot: Record) -> bool:
+    """Tell whether a slot's values are names. A handful that all recur is a closed list that nobody has declared."""
+    seen = {value: dialogues for value, dialogues in slot["seen"].items() if value != DONTCARE}
+    is_closed = slot["values"] or (len(seen) <= _MOST_IN_A_HANDFUL and all(count > 1 for count in seen.values()))
+    return not is_closed and 2 * sum(map(is_name, seen)) > len(seen)
+
+
+def _name_scarcity(slots: Iterable[Record]) -> float:
+    """Measure, from 0 to 1, how far the names fall short of so many that a tracker could not learn them by heart."""
+    names = {value for slot in filter(_takes_names, slots) for value in slot["seen"]}
+    return max(1 - len(names) / _ENOUGH_NAMES, 0.0) if names else 0.0
 
 
 def _new_values(rows: Sequence[Example]) -> Iterator[_NewValue]:
@@ -187,6 +203,8 @@ class Catalogue:
         """A service has slots that only get asked for. Any other slot without a value would learn never to change."""
         self.roles = np.array([self._role(name, inventory) for name in self.names])
         self.is_open = ~np.array(self.lexicon.is_categorical)
+        self.takes_names = list(map(_takes_names, self._slots.values()))
+        self.name_scarcity: float = inventory.get("name_scarcity", 0.0)
         self.first_values = np.cumsum([0, *map(len, self.lexicon.choices)])
         """Where each slot's listed values start among all."""
 

@@ -10,17 +10,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Outputs
 from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, StepOutputs, read
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.tracker.catalogue import take_inventory, training_views
 from dialoglue.models.encoder.tracker.choices import OFFER, STATE, Choices, TurnFacts
-from dialoglue.models.encoder.tracker.labels import Variation, about_labelled_domains, changed_slots, labelled
+from dialoglue.models.encoder.tracker.labels import about_labelled_domains, changed_slots, labelled
 from dialoglue.models.encoder.tracker.predictor import SIMILARITY, DescribedPredictor
 from dialoglue.models.encoder.tracker.scorer import WORDINGS, Meanings, Scorer, loss_of_choices
+from dialoglue.models.encoder.tracker.thresholds import Recorder, Thresholds, best_thresholds
 from dialoglue.models.encoder.tracker.turns import Turn
+from dialoglue.models.encoder.tracker.variation import Variation
 from dialoglue.models.encoder.tracker.words import Case
+from dialoglue.splits import Stage
+from dialoglue.splits.sampling import about_so_many
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import State, domain_of
@@ -43,25 +48,27 @@ class StateTracker(PortableNetwork[Turn]):
 
 _OFFER_WEIGHT = 0.5
 _UNCASED_SHARE = 0.25
+_TRAINED_PER_TRIED = 5
+_LEAST_TRIED = 2_000
 
 
 class DescribedTracker(StateTracker):
     predictor: DescribedPredictor
 
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
-        super().__init__(backbone, options, inventory)
-        self.inventory = {"reader": options.encoder} | inventory
+        super().__init__(backbone, options, {"reader": options.encoder} | inventory)
         self._catalogue = catalogue = self.predictor.catalogue
-        self._varied = Variation(catalogue, backbone.tokenizer, self.options.value_swap)
         wordings = self.predictor.ids_of([text for wording in catalogue.wordings() for text in wording[:WORDINGS]])
         self.meanings = Meanings(catalogue, wordings, backbone.width)
-        self.scorer = Scorer(backbone.width, options.dropout, reads_case=self.options.letter_case)
+        reads_case = self.options.letter_case or inventory.get("reads_case", False)
+        self.scorer = Scorer(backbone.width, options.dropout, reads_case=reads_case)
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:
         if train and not any(example.target for example in train):
             raise InputError("No training turn has a value in its state, so there is nothing to learn.")
-        return take_inventory(train, schema)
+        inventory = take_inventory(train, schema)
+        return inventory | {"reads_case": inventory["name_scarcity"] > 0}
 
     def hand_over(
         self, train: Sequence[Example], inventory: Record, schema: Schema
@@ -79,6 +86,7 @@ class DescribedTracker(StateTracker):
         merged["services"] = {
             name: earlier["services"][name] for name in sorted(set(map(domain_of, kept)) & set(earlier["services"]))
         } | inventory["services"]
+        merged["reads_case"] = inventory["reads_case"] or self.scorer.case is not None
         merged["is_verbatim"] = inventory["is_verbatim"] or (earlier["is_verbatim"] and inventory["is_said"])
         return train if has_services else self._with_predicted_values(train, kept), merged
 
@@ -95,6 +103,7 @@ class DescribedTracker(StateTracker):
     def training_items(self, examples: Sequence[Example]) -> list[Turn]:
         catalogue = self._catalogue
         turns = labelled(self.items(examples), examples, catalogue)
+        self._varied = Variation(catalogue, self.backbone, turns, self.options.value_swap)
         expects_other_domains = self.options.domain_dropout and any(catalogue.trained) and not catalogue.services
         return about_labelled_domains(turns) if expects_other_domains else turns
 
@@ -125,7 +134,7 @@ class DescribedTracker(StateTracker):
         choices = Choices(turns, views, catalogue, random)
         blanked = [replace(turn, ids=self.blanked(turn.ids, random)) for turn in turns]
         passages, facts = self.predictor.inputs(blanked, choices)
-        if self.options.letter_case:  # Many users type no capitals.
+        if self.scorer.case is not None:  # Many users type no capitals.
             facts.cases[[random.random() < _UNCASED_SHARE for _ in turns]] = Case.UNTOLD
         reading = read(self.backbone, passages)
         scores = self.scorer(reading, self.on_device(facts), self.meanings, self.constants())
@@ -141,6 +150,26 @@ class DescribedTracker(StateTracker):
         requests = binary_cross_entropy_with_logits(scores.requested, asked, weights, reduction="sum") / len(batch)
         loss = losses[STATE] + _OFFER_WEIGHT * losses[OFFER] + requests
         return StepOutputs(loss, scores.choices[:, :, STATE], wanted[:, :, STATE], reading.pooled)
+
+    def choose_thresholds(self, stage: Stage) -> Record:
+        """Choose them on a fifth as many rows as training had, where those are enough to tell.
+
+        With services, the slots that count are mostly new ones. Silent slots have no labels.
+        """
+        options, count = self.options, min(len(stage.train) // _TRAINED_PER_TRIED, len(stage.validation))
+        if (
+            count < _LEAST_TRIED
+            or options.change_thresholds
+            or self._catalogue.services
+            or self.inventory.get("silent")
+        ):
+            return {}
+        rows = about_so_many(KINDS[stage.schema.kind], stage.validation, count)
+        self.predictor.thresholds = recorder = Recorder()
+        self.predict(self.items([row.without_answers() for row in rows]), 1)
+        self.inventory["thresholds"] = chosen = best_thresholds(recorder, rows, stage.schema, options.change_threshold)
+        self.predictor.thresholds = Thresholds(chosen, options.change_threshold)
+        return {"change_thresholds": chosen}
 
     def constants(self) -> Tensor:
         return self.backbone.word_embeddings(self.meanings.vocabulary)

@@ -18,7 +18,9 @@ from dialoglue.models.encoder.passages import Passage, starts_of
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.models.encoder.tracker.catalogue import INTENT, Catalogue, View, intent_slot
 from dialoglue.models.encoder.tracker.choices import KEEP, OFFER, STATE, Choices, Facts, TurnFacts
+from dialoglue.models.encoder.tracker.thresholds import SAID, Change, Thresholds
 from dialoglue.models.encoder.tracker.turns import Memory, Turn, tokenise_turns
+from dialoglue.models.encoder.tracker.words import find_value, word_key
 from dialoglue.models.estimator import Previous
 from dialoglue.support.errors import first_few
 from dialoglue.support.notices import track, warn
@@ -73,45 +75,84 @@ SURELY_KEPT = 0.98
 _CHOICES_WEIGHED = 12
 
 
-def likeliest_value(
+def value_chances(
     chances: NDArray[np.float32],
     value_of: Callable[[int], str | None],
     current: str | None,
-    threshold: float,
     may_take: Callable[[str | None], bool] = lambda _: True,
-) -> tuple[str | None, float]:
-    """Pick the likeliest value, with its chance.
-
-    Choices that give one value count together, and a change has to pass `threshold`.
-    """
+) -> dict[str | None, float]:
+    """Give the chances of the current value and of the likeliest others. Choices that give one value count together."""
     totals: dict[str | None, float] = defaultdict(float, {current: 0.0})
     for choice in np.argsort(-chances, kind="stable")[:_CHOICES_WEIGHED].tolist():
         if chances[choice] > 0 and may_take(value := value_of(choice)):
             totals[value] += float(chances[choice])
-    best = max(totals, key=lambda value: totals[value] * (threshold if value == current else 1 - threshold))
-    return best, totals[best]
+    return totals
 
 
 _OFFER_THRESHOLD = 0.15
 """Low, since an offer changes nothing until the user accepts it, and training knows only some of them."""
 
 
+_Changes = dict[tuple[int, int], Change]
+"""By the slot's place in the view, and the output."""
+
+
+def _one_slot_a_name(changes: _Changes, turn: Turn, catalogue: Catalogue) -> _Changes:
+    """Give a name that the user says once to the likeliest of a domain's slots that want it, with all their shares.
+
+    From few names, a tracker learns sooner that words are a name than whose it is.
+    """
+    keys = list(map(word_key, turn.word_texts()[turn.user_word :]))
+    kept: _Changes = {}
+    claims: list[tuple[tuple[int, int], str, range]] = []
+    for key, change in sorted(changes.items(), key=lambda pair: -pair[1].share):
+        is_name = key[1] == STATE and change.ground == SAID and catalogue.takes_names[catalogue.numbers[change.slot]]
+        places = find_value(keys, change.value or "") if is_name else []
+        if len(places) == 1:
+            (first, last), domain = places[0], domain_of(change.slot)
+            owners = [
+                owner for owner, own, words in claims if own == domain and first < words.stop and words.start <= last
+            ]
+            if owners:
+                kept[owners[0]] = kept[owners[0]]._replace(share=kept[owners[0]].share + change.share)
+                continue
+            claims.append((key, domain, range(first, last + 1)))
+        kept[key] = change
+    return kept
+
+
 def decode(
-    choices: Choices, row: int, chances: NDArray[np.float32], is_requested: NDArray[np.bool_], options: StateOptions
+    choices: Choices,
+    row: int,
+    chances: NDArray[np.float32],
+    is_requested: NDArray[np.bool_],
+    options: StateOptions,
+    thresholds: Thresholds,
 ) -> tuple[Record, Memory]:
     """Turn one turn's chances (slots x outputs x choices) into its prediction and the next memory."""
     turn, slots, catalogue = choices.turns[row], choices.views[row].slots, choices.catalogue
     found: list[State] = [dict(turn.memory.state), {}]
     confidences = chances[: len(slots), :, KEEP].copy()
+    totals, changes = {}, {}
     for place, output in np.argwhere(confidences < SURELY_KEPT).tolist():
-        slot, value_of = slots[place], partial(choices.value, row, place, output)
-        is_trained = catalogue.is_taught[slot] and catalogue.domains[slot] in catalogue.trained
-        threshold = options.change_threshold if is_trained else options.unseen_slot_threshold
-        value, confidences[place, output] = likeliest_value(
-            chances[place, output], value_of, value_of(KEEP), threshold if output == STATE else _OFFER_THRESHOLD
-        )
-        found[output].pop(catalogue.names[slot], None)
-        found[output] |= {} if value is None else {catalogue.names[slot]: value}
+        name, value_of = catalogue.names[slots[place]], partial(choices.value, row, place, output)
+        totals[place, output] = own = value_chances(chances[place, output], value_of, current := value_of(KEEP))
+        confidences[place, output] = own[current]
+        if rivals := [value for value in own if value != current]:
+            rival = max(rivals, key=own.__getitem__)
+            changes[place, output] = Change.of(turn, name, rival, own[rival] / (own[rival] + own[current]))
+    if catalogue.name_scarcity:
+        changes = _one_slot_a_name(changes, turn, catalogue)
+    for (place, output), change in changes.items():
+        is_trained = catalogue.is_taught[slots[place]] and catalogue.domains[slots[place]] in catalogue.trained
+        if output == STATE and is_trained:
+            is_made = thresholds.allow(turn, change)
+        else:
+            is_made = change.share > (options.unseen_slot_threshold if output == STATE else _OFFER_THRESHOLD)
+        if is_made:
+            confidences[place, output] = totals[place, output][change.value]
+            found[output].pop(change.slot, None)
+            found[output] |= {} if change.value is None else {change.slot: change.value}
 
     state, named = found[STATE], catalogue.named_services(turn)
     values = {
@@ -142,6 +183,7 @@ class DescribedPredictor(StatePredictor):
     def __init__(self, tokenizer: Tokenizer, options: Any, inventory: Record) -> None:
         super().__init__(tokenizer, options, inventory)
         self.catalogue = Catalogue(inventory, tokenizer.is_word)
+        self.thresholds = Thresholds(inventory.get("thresholds") or options.change_thresholds, options.change_threshold)
         names = self.catalogue.names
         self._name_ids = dict(zip(names, self.ids_of(list(map(in_words, names))), strict=True))
         self.arrays[SIMILARITY] = np.zeros((len(names), len(names)), np.float32)
@@ -158,7 +200,7 @@ class DescribedPredictor(StatePredictor):
         passages, facts = self.inputs(batch, choices)
         outputs = engine.read(passages, middle=False)(facts)
         return [
-            decode(choices, row, outputs.choices[row], outputs.requested[row] > 0, self.options)
+            decode(choices, row, outputs.choices[row], outputs.requested[row] > 0, self.options, self.thresholds)
             for row in range(len(batch))
         ]
 

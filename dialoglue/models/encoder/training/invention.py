@@ -9,11 +9,14 @@ from torch.nn.functional import normalize
 
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.types.states import is_name
 
 _TOKENS_AT_ONCE = 256
 
 
 def nearest_tokens(backbone: Backbone, tokens: Collection[int], count: int = 20) -> dict[int, Ids]:
+    if not tokens:
+        return {}
     tokenizer, ordered = backbone.tokenizer, sorted(tokens)
     vectors = backbone.word_embeddings(torch.arange(tokenizer.size, device=backbone.device))
     vectors = normalize(vectors - vectors.mean(0))
@@ -26,16 +29,10 @@ def nearest_tokens(backbone: Backbone, tokens: Collection[int], count: int = 20)
     return dict(zip(ordered, found, strict=True))
 
 
-def is_name(value: str) -> bool:
-    """Tell whether a value is made of words alone, unlike a time, an amount or a code."""
-    return any(map(str.isalpha, value)) and not any(map(str.isdigit, value))
-
-
 _LINKS = ("of", "of the", "and", "and the", "in", "in the", "on the", "to", "for", "with", "at", "a")
 _SMALL_WORDS = {word for link in _LINKS for word in link.split()}
-_NEIGHBOURS = 100
-_COMMON_PART = 4
-"""Vocabularies list their tokens by frequency, so one that is in the first of so many parts is common."""
+_NEIGHBOURS = 150
+_SORTS = (15, 3, 2)
 _TRIES = 20
 
 
@@ -48,7 +45,7 @@ class Inventor:
         words = sorted({word for value in filter(is_name, values) for word in value.split()})
         self._ids = dict(zip(words, tokenizer.encode([f" {word}" for word in words]).ids, strict=True))
         tokens = set(chain.from_iterable(self._ids.values()))
-        self._neighbours = nearest_tokens(backbone, tokens, _NEIGHBOURS) if tokens else {}
+        self._neighbours = nearest_tokens(backbone, tokens, _NEIGHBOURS)
 
     def like(self, known: Sequence[str], random: Random) -> str:
         """Invent a value in the shape and the letter case of one of a slot's, at times shorter or longer.
@@ -69,15 +66,18 @@ class Inventor:
         return " ".join(invented)
 
     def _word_for(self, word: str, random: Random) -> str:
-        """Draw a word of like meaning, a common one, a rare one or a non-word."""
-        sort = random.choices(("near", "common", "rare", "none"), (4, 3, 1, 2))[0]
-        size = self._tokenizer.size
-        if sort == "near":
-            letters = "".join(self._letters(self._neighbours[token], random) for token in self._ids.get(word, ()))
-        elif sort == "none":
-            letters = self._letters(range(size), random) + self._letters(range(size), random)[-3:]
+        """Draw a word of like meaning, such a word with a strange ending, or any word.
+
+        Most are alike, since in a new wording only the sort of name may tell its slot.
+        """
+        sort = random.choices(("near", "strange", "any"), _SORTS)[0]
+        anywhere = range(self._tokenizer.size)
+        if sort == "any":
+            letters = self._letters(anywhere, random)
         else:
-            letters = self._letters(range(size // _COMMON_PART if sort == "common" else size), random)
+            letters = "".join(self._letters(self._neighbours[token], random) for token in self._ids.get(word, ()))
+        if sort == "strange":
+            letters = letters[:5] + self._letters(anywhere, random)[-4:]
         return (letters.capitalize() if word[0].isupper() else letters.lower()) or word
 
     def _letters(self, tokens: Sequence[int], random: Random) -> str:

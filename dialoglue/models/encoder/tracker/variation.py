@@ -1,0 +1,124 @@
+"""What training changes in a turn, to prepare for values, wordings and states that its dialogues do not have."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from random import Random
+
+from dialoglue.models.encoder.backbone import Backbone
+from dialoglue.models.encoder.tracker.catalogue import Catalogue
+from dialoglue.models.encoder.tracker.labels import changed_slots
+from dialoglue.models.encoder.tracker.turns import FIRST_TOKEN, LAST_TOKEN, Turn, tokenise_turns
+from dialoglue.models.encoder.tracker.words import find_value, word_key
+from dialoglue.models.encoder.training.invention import Inventor, is_name, nearest_tokens
+from dialoglue.types.states import DONTCARE, State, variants_of
+
+_INVENTED_SHARE = 0.6
+_FORGOTTEN_SHARE = 0.15
+_MOST_REWORDED = 0.9
+_REWORDINGS = (1, 2, 2)
+"""How often a token gives way to a blank, to a neighbour, and to a frequent word."""
+_FREQUENT_WORDS = 500
+
+
+class Variation:
+    def __init__(self, catalogue: Catalogue, backbone: Backbone, turns: Sequence[Turn], swap_share: float) -> None:
+        """Prepare to vary the training turns, and the more so the fewer names they have."""
+        self._catalogue, self._tokenizer, self._swap_share = catalogue, backbone.tokenizer, swap_share
+        self._scarcity = catalogue.name_scarcity if swap_share else 0.0
+        self._known = [
+            [value for value in catalogue.known_values(slot) if value != DONTCARE] if is_open and swap_share else []
+            for slot, is_open in enumerate(catalogue.is_open)
+        ]
+        self._inventor = Inventor(backbone, (value for values in self._known for value in values))
+        tokens = {token for turn in turns for token in turn.ids} if self._scarcity else set()
+        self._neighbours = nearest_tokens(backbone, set(filter(self._tokenizer.letters_of, tokens)))
+        # Vocabularies list their tokens by frequency.
+        words = (token for token in range(self._tokenizer.size) if len(self._tokenizer.letters_of(token)) > 1)
+        self._frequent = list(islice(words, _FREQUENT_WORDS)) or [self._tokenizer.blank_id]
+
+    def __call__(self, turn: Turn, random: Random) -> Turn:
+        return _with_slip(self._reworded(self._swapped(turn, random), random), random)
+
+    def _swapped(self, turn: Turn, random: Random) -> Turn:
+        catalogue, target, example = self._catalogue, turn.target or {}, turn.example
+        system, text = example.context["system"], example.text
+        new = [(slot, value) for slot, value in target.items() if value != turn.memory.state.get(slot)]
+        swaps: State = {}
+        for slot, value in [*new, *turn.offered.items()]:
+            number = catalogue.numbers[slot]
+            is_fixed = value in (DONTCARE, *swaps, *catalogue.lexicon.choices[number]) or not catalogue.is_open[number]
+            said = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)", re.IGNORECASE)
+            share = self._raised(self._swap_share, number)
+            if is_fixed or random.random() >= share or not (found := said.search(f"{system}\n{text}")):
+                continue
+            other = self._other(number, found[0], random)
+            swaps[value], template = catalogue.lexicon.written(number, other), other.replace("\\", r"\\")
+            system, text = said.sub(template, system), said.sub(template, text)
+        if not swaps:
+            return turn
+
+        def swap(value: str) -> str:
+            return next((swaps[form] for form in variants_of(value) if form in swaps), value)
+
+        target, offered, state = (
+            {slot: swap(value) for slot, value in own.items()} for own in (target, turn.offered, turn.memory.state)
+        )
+        offers = {slot: offer._replace(value=swap(offer.value)) for slot, offer in turn.memory.offers.items()}
+        reworded = replace(example, text=text, context={**example.context, "system": system})
+        (fresh,) = tokenise_turns(self._tokenizer, [reworded])
+        return replace(fresh, memory=replace(turn.memory, state=state, offers=offers), target=target, offered=offered)
+
+    def _raised(self, share: float, slot: int) -> float:
+        """Bring a share nearer to 1 for a slot of names, as far as names are scarce."""
+        return share + (1 - share) * self._scarcity * self._catalogue.takes_names[slot]
+
+    def _other(self, slot: int, said: str, random: Random) -> str:
+        """Draw another of the slot's values or, in place of a name, an invented one."""
+        known = self._known[slot] or [said]
+        if not is_name(said) or random.random() >= self._raised(_INVENTED_SHARE, slot):
+            return random.choice(known)
+        invented = self._inventor.like(known, random)
+        if said.islower():
+            return invented.lower()
+        return invented.title() if invented.islower() else invented
+
+    def _reworded(self, turn: Turn, random: Random) -> Turn:
+        """Hide or replace some of the tokens around the names, or else any strange word would pass for one.
+
+        A turn that sets anything but names is left alone, since one word may decide its label.
+        """
+        catalogue, target, changed = self._catalogue, turn.target or {}, changed_slots(turn)
+        if not self._scarcity or not all(
+            catalogue.takes_names[catalogue.numbers[slot]] and target.get(slot, DONTCARE) != DONTCARE
+            for slot in changed
+        ):
+            return turn
+        keys = list(map(word_key, turn.word_texts()))
+        places = [place for slot in changed for place in find_value(keys, target[slot])]
+        spans = [range(turn.words[first, FIRST_TOKEN], turn.words[last, LAST_TOKEN] + 1) for first, last in places]
+        share, ids = self._scarcity * random.uniform(0, _MOST_REWORDED), list(turn.ids)
+        for place, token in enumerate(ids):
+            if token in self._neighbours and random.random() < share and not any(place in span for span in spans):
+                sorts = [self._tokenizer.blank_id], self._neighbours[token], self._frequent
+                ids[place] = random.choice(random.choices(sorts, _REWORDINGS)[0])
+        return replace(turn, ids=ids)
+
+
+def _with_slip(turn: Turn, random: Random) -> Turn:
+    """Drop a slot from the turn's earlier state, at times.
+
+    The tracker's own states will have gaps, which it should fill when a value comes up again.
+    """
+    state = turn.memory.state
+    if not state or random.random() >= _FORGOTTEN_SHARE:
+        return turn
+    keys = list(map(word_key, turn.word_texts()))
+    if not (repeated := [slot for slot in sorted(state) if find_value(keys, state[slot])]):
+        return turn
+    lost = random.choice(repeated)
+    ages = {slot: age for slot, age in turn.memory.ages.items() if slot != lost}
+    return replace(
+        turn, memory=replace(turn.memory, state={slot: state[slot] for slot in state if slot != lost}, ages=ages)
+    )
