@@ -85,7 +85,7 @@ class TrainedModel:
         history = extended(history, stage.trained_on)
         stage = stage.without_domains()
         estimator.options, estimator.scratch = recipe.options, scratch
-        estimator.fit(_prepared(estimator, stage, start and start.schema))
+        estimator.fit(_prepared(estimator, stage, start.schema if start else None))
         model = cls(recipe, estimator)
         model.history = history
         model.seen = seen_by_encoder(recipe.encoder_folder) if start is None else start.seen
@@ -225,8 +225,8 @@ class TrainedModel:
         """
         if not (rows := self._examples(texts)):
             raise InputError("There are no texts to encode.")
-        rows = as_learnt(self.estimator, list(map(self._corrected, rows)))
-        if (vectors := self.estimator.encode(rows)) is None:
+        rows = list(map(self._corrected, rows))
+        if (vectors := self.estimator.encode(as_learnt(self.estimator, rows))) is None:
             raise InputError(f"This {self.recipe.name} model has no vectors of texts. A `fast` model of intents has.")
         vectors = unit_rows(vectors)
         return self.context.with_turns(self.estimator, rows, vectors) if self.context else vectors
