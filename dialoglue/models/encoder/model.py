@@ -89,15 +89,18 @@ class EncoderModel(Estimator):
             model.network.end_training()
 
     def _within_steps(self, stage: Stage) -> Stage:
-        """Choose the rows of a source that has more than its steps can take, for intents, trees or questions.
+        """Choose the rows of a source that has more than its steps can take, for intents, trees, questions or services.
 
-        The others then need not be read, and the steps go less to what nearly every row shows.
+        The others then need not be read, and where rows stand alone, the steps go less to what nearly every one shows.
         """
-        count = self.options.max_steps * self.options.batch_size
-        chooses = self.schema.kind in ("intent", "parse") or head_of(self.options).answers_questions
-        if stage.role != "source" or not chooses or not 0 < count < len(stage.train):
+        kind, count = KINDS[self.schema.kind], self.options.max_steps * self.options.batch_size
+        if stage.role != "source" or not 0 < count < len(stage.train):
             return stage
-        return replace(stage, train=favouring_rare(KINDS[self.schema.kind], stage.train, count, stage.seed))
+        if kind.name == "state" and self.schema.services:
+            return replace(stage, train=about_so_many(kind, stage.train, count))
+        if kind.name in ("intent", "parse") or head_of(self.options).answers_questions:
+            return replace(stage, train=favouring_rare(kind, stage.train, count, stage.seed))
+        return stage
 
     def finish(self, stage: Stage) -> None:
         """Take the training texts' vectors, and the descriptions'. An intent without examples is known by its name."""
