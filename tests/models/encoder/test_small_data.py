@@ -19,8 +19,14 @@ def test_only_small_data_trains_for_fewer_steps(kind):
     options = options_of(kind)
     assert options.for_rows(options.small_rows + 1) == options
     assert Plan(200, options.for_rows(200), 0).steps <= Plan(200, options, 0).steps / 2
-    for other in options_of(kind, transfer=True), options_of(kind, "strong"), options_of(kind, "multilingual"):
+    for other in options_of(kind, "strong"), options_of(kind, "multilingual"):
         assert other.for_rows(200) == other
+
+
+@pytest.mark.parametrize("kind", ["intent", "multilabel", "parse", "state"])
+def test_the_control_of_a_transfer_trains_for_no_fewer_steps_than_the_plain_recipe(kind):
+    plain, control = (options_of(kind, transfer=transfer).for_rows(200) for transfer in (False, True))
+    assert Plan(200, control, 0).steps >= Plan(200, plain, 0).steps
 
 
 def test_a_key_that_is_set_holds_at_every_size(tmp_path):
