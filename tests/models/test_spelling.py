@@ -55,6 +55,7 @@ def test_a_slip_is_read_as_the_word_that_fits(read, typed, meant):
         "my card is PLESAE",
         "my name is cancell@example.org or plaese.txt or tomorow7",
         "bitte einen tisch fuer morgen cancell",
+        "please book a täble",
         "我想订一张桌子",
         "",
     ],

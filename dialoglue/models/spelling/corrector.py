@@ -22,7 +22,7 @@ _SLIP_RATE = 0.03
 _WORD_SLIP_RATE = 0.003
 """The same for a word of the vocabulary, which may be just what tells a text from those in training."""
 _SHORTEST, _LONGEST = 3, 30
-_MOST_LETTERS = 40
+_MOST_LETTERS = 100
 _MOST_REMEMBERED = 100_000
 _SENTENCE_END = re.compile(r"[.!?\n]")
 
@@ -46,6 +46,7 @@ class Corrector:
         self._unlisted_share = (sum(word not in vocabulary.ranks for word in rare) + 1) / (len(rare) + 2)
         """Of those, the ones that the vocabulary lacks too."""
         self._readings: dict[str, Readings] = {}
+        self._spelling_chances: dict[str, float] = {}
 
     @classmethod
     def of(cls, counts: Counts, estimator: Estimator) -> Self:
@@ -84,16 +85,20 @@ class Corrector:
             if (typed := words[place]) not in doubted:
                 continue
             opens = place == 1 or _SENTENCE_END.search(row.text, found[place - 2].end(), match.start())
-            if not is_shouted and not (match[0][1:] if opens else match[0]).islower():
+            if not is_shouted and not (match[0][2:] if opens else match[0]).islower():
                 continue  # A name or an abbreviation.
-            words[place] = self._likeliest(words[place - 1], typed, words[place + 1], has_capital=match[0].istitle())
+            words[place] = self._likeliest(words[place - 1], typed, words[place + 1], has_capital=match[0][0].isupper())
             if words[place] != typed:
                 edits.append(Edit(*match.span(), cased_like(words[place], match[0])))
-        return Rewrite(row.text, edits) if edits and self._is_familiar(words[1:-1]) else None
+        if not edits or sum(map(self._familiarity, words_in(row.text), words[1:-1])) <= 0:
+            return None
+        return Rewrite(row.text, edits)
 
-    def _is_familiar(self, words: Sequence[str]) -> bool:
-        """Tell whether a text is like the training texts at all, and not in another language or on another topic."""
-        return 2 * sum(word in self._known or self._vocabulary.is_common(word) for word in words) > len(words)
+    def _familiarity(self, typed: str, read: str) -> float:
+        """Weigh how far a word shows that its text is like those of training, and not of another language or topic."""
+        if read in self.counts.words:
+            return 1 if read == typed else 0.5
+        return 0 if read != typed or read in self.counts.names or self._vocabulary.is_common(read) else -1
 
     def _likeliest(self, before: str, typed: str, after: str, *, has_capital: bool) -> str:
         before, after = (NAME if self._is_name(word) else word for word in (before, after))
@@ -119,14 +124,14 @@ class Corrector:
         """List what a word may be a slip of. A name is not among them, since a new one may be just one letter off."""
         if (readings := self._readings.get(typed)) is not None:
             return readings
-        if not _SHORTEST <= len(typed) <= _LONGEST:
+        if not _SHORTEST <= len(typed) <= _LONGEST or not {*self._letters, "'"}.issuperset(typed):
             return []
         near, listed = self._near_words.of(typed), self._vocabulary.ranks
         if listed and typed not in listed and "'" not in typed:
             near |= listed.keys() & one_slip_from(typed, self._letters)
         chances = ((word, slip_chance(typed, word)) for word in sorted(near) if not self._is_name(word))
         if len(self._readings) > _MOST_REMEMBERED:
-            self._readings = {}
+            self._readings, self._spelling_chances = {}, {}
         self._readings[typed] = readings = [(word, chance) for word, chance in chances if chance]
         return readings
 
@@ -150,7 +155,10 @@ class Corrector:
         return self._new_share * (listed or self._unlisted_share * self._spelling_chance(word))
 
     def _spelling_chance(self, word: str) -> float:
-        return spelling_chance(word[:_LONGEST], [self._spellings, self._vocabulary.spellings])
+        if (chance := self._spelling_chances.get(word := word[:_LONGEST])) is None:
+            chance = spelling_chance(word, [self._spellings, self._vocabulary.spellings])
+            self._spelling_chances[word] = chance
+        return chance
 
     @cached_property
     def _contexts(self) -> tuple[Counter[str], Counter[str]]:
@@ -172,6 +180,7 @@ class Corrector:
 
     @cached_property
     def _letters(self) -> str:
+        """List the letters of the training texts' language. A word with any other is no slip, but of another."""
         uses = Counter("".join(sorted(self._known)) + "abcdefghijklmnopqrstuvwxyz")
         return "".join(letter for letter, _ in uses.most_common(_MOST_LETTERS) if letter.isalpha())
 

@@ -28,6 +28,8 @@ _MOST_ROWS = 20_000
 """Of more rows, all the words are counted, and the pairs in an even sample."""
 _LEAST_NEW_SHARE = 0.1
 """A slot's values are names if at least this share of their words occurs only once."""
+_MOST_CHOICES = 30
+"""A tracker can give a value that it knows in place of the typed one, so a slot with more values has names too."""
 
 
 def folded(text: str) -> str:
@@ -50,7 +52,7 @@ class Counts:
     def of(cls, rows: Sequence[Example], schema: Schema) -> Self:
         """Count the words of labelled rows, and those that the schema has."""
         values = [list(_values(row)) for row in rows]
-        named = _slots_of_names(rows, values) - schema.values.keys()
+        named = _slots_of_names(rows, values, schema)
         names = set(words_in(" ".join(_listed_names(schema))))
         words, pairs = Counter(words_in(" ".join(_wordings(schema)))), Counter[str]()
         step = math.ceil(len(rows) / _MOST_ROWS)
@@ -92,7 +94,7 @@ def _values(row: Example) -> Iterator[tuple[str, str]]:
         yield from ((slot, row.text[start:end]) for slot, start, end in getattr(target, "spans", ()))
 
 
-def _slots_of_names(rows: Sequence[Example], values: Sequence[list[tuple[str, str]]]) -> set[str]:
+def _slots_of_names(rows: Sequence[Example], values: Sequence[list[tuple[str, str]]], schema: Schema) -> set[str]:
     """Find the slots whose next value may well have a new word, as a surname may and a weekday will not."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     mentions = {
@@ -102,7 +104,11 @@ def _slots_of_names(rows: Sequence[Example], values: Sequence[list[tuple[str, st
     }
     for _, slot, value in mentions:
         counts[slot].update(words_in(value))
-    return {slot for slot, own in counts.items() if list(own.values()).count(1) >= _LEAST_NEW_SHARE * own.total()}
+    named = {slot for slot, own in counts.items() if list(own.values()).count(1) >= _LEAST_NEW_SHARE * own.total()}
+    if schema.kind == "state":
+        distinct = Counter(slot for slot, _ in {mention[1:] for mention in mentions})
+        named |= {slot for slot, count in distinct.items() if count > _MOST_CHOICES}
+    return named - schema.values.keys()
 
 
 def _wordings(schema: Schema) -> Iterator[str]:
