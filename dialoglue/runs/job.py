@@ -115,9 +115,10 @@ class Job:
 
     @property
     def public_source(self) -> PublicSource | None:
-        """Give the recipe's source, if the job is still to get it. Intents need none."""
-        is_needed = self.selection.setting.source is None and self.recipe.source and self.task.schema.slots
-        return self.recipe.source if is_needed else None
+        """Give the recipe's source, if the job is still to get it."""
+        if self.recipe.source is None or self.selection.setting.source is not None:
+            return None
+        return self.recipe.source if self.task.schema.slots or self.recipe.needs_first_stage else None
 
     @property
     def is_scored(self) -> bool:

@@ -30,9 +30,9 @@ def with_choices(prediction: Record, text: str, schema: Schema) -> Record:
         for span in around:
             if span["slot"] in choices:
                 span.setdefault("value", choices[span["slot"]])
-        if not around and len(choices) == 1 and _is_telling(text[start:end]):
+        if not around and len(choices) == 1 and _is_telling(words := text[start:end]):
             ((slot, choice),) = choices.items()
-            spans.append({"slot": slot, "start": start, "end": end, "value": choice})
+            spans.append({"slot": slot, "start": start, "end": end, "text": words, "value": choice})
     return prediction | {"spans": sorted(spans, key=lambda span: span["start"])}
 
 
@@ -44,9 +44,10 @@ def _mentions(text: str, slot: str, schema: Schema) -> Iterator[tuple[tuple[int,
 
 @lru_cache(maxsize=2**14)
 def _pattern(choice: str) -> re.Pattern[str]:
-    """Match a choice as people write it: first_class and FirstClass are "first class"."""
+    """Match a choice as people write it: first_class and FirstClass are "first class", and a noun may be plural."""
     words = re.split(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", choice.strip())
-    return re.compile(r"(?<!\w)" + r"[\s_-]*".join(map(re.escape, words)) + r"(?!\w)", re.IGNORECASE)
+    plural = "s?" if _is_telling(words[-1]) else ""
+    return re.compile(r"(?<!\w)" + r"[\s_-]*".join(map(re.escape, words)) + rf"{plural}(?!\w)", re.IGNORECASE)
 
 
 def _is_telling(words: str) -> bool:

@@ -157,7 +157,7 @@ def arguments(schema, label, text, *values):
 
 def test_a_call_has_the_types_choices_and_nesting_of_its_tool(tmp_path):
     schema = schema_of(write_tools(tmp_path))
-    text = "twenty one bikes at the park, Cargo bike please"
+    text = "twenty one bikes at the park, Cargo bikes please"
     found = ("count", "twenty one bikes"), ("station", "the park"), ("parts", "please")
     assert arguments(schema, "rent_bike", text, *found) == {"count": 21, "station": "the park", "style": "cargo_bike"}
     assert arguments(schema, "rent_bike", "some red ones", ("count", "some"), ("style", "red")) == {}
