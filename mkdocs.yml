@@ -86,6 +86,7 @@ nav:
       - hosting.md
   - Using a model:
       - out-of-scope.md
+      - robustness.md
       - weekly-loop.md
       - shipping.md
   - Reference:

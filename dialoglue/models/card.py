@@ -8,6 +8,7 @@ from pathlib import Path
 from dialoglue.kinds import KINDS
 from dialoglue.models.recipes import Recipe
 from dialoglue.models.saved import SavedModel
+from dialoglue.models.spelling.counts import WORDS_KEY
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TASK_PACKAGE
 from dialoglue.splits.history import History, read_history
@@ -136,6 +137,8 @@ def kept_of_texts(saved: SavedModel) -> str:
         kept.append("the words of each text")
     elif schema.labels and "encoder" in saved.recipe.options:
         kept.append("vectors from which much of a text can be read")
+    if WORDS_KEY in saved.state:
+        kept.append("all their words and pairs of words as plain text, names included")
     if KINDS[schema.kind].dialogues or schema.synonyms or schema.lookups:
         kept.append("slots' values as plain text")
     return ", and ".join(kept)

@@ -16,7 +16,7 @@ from dialoglue.types import Example, Record, Schema
 from dialoglue.types.trees import Tree
 
 WORDS_FILE = "words.json"
-_KEY = "corrects_typos"
+WORDS_KEY = "corrects_typos"
 """In a model's saved state."""
 WORD = re.compile(
     rf"(?<![\w@#/\\\u0300-\u036f])(?<!\w\.)[{LETTER}]++(?:['\u2019][{LETTER}]++)?+(?![\w@/\\\u0300-\u036f]|\.\w)"
@@ -72,12 +72,12 @@ class Counts:
     def save(self, folder: Path) -> Record:
         """Write the counts, and return their part of the model's state."""
         write_json(folder / WORDS_FILE, {"words": self.words, "pairs": self.pairs, "names": sorted(self.names)})
-        return {_KEY: True}
+        return {WORDS_KEY: True}
 
     @classmethod
     def load(cls, folder: Path, state: Record) -> Self | None:
         """Take their part out of the state, if it has one, and read the counts."""
-        if not state.pop(_KEY, False):
+        if not state.pop(WORDS_KEY, False):
             return None
         stored = read_json(folder / WORDS_FILE)
         return cls(Counter(stored["words"]), Counter(stored["pairs"]), frozenset(stored["names"]))

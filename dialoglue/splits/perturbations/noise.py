@@ -1,6 +1,6 @@
 """Slips of the keyboard, hesitations and changes of case, each as edits to a text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from random import Random
 from typing import TypeVar
 
@@ -21,9 +21,14 @@ def pick(random: Random, choices: Sequence[T]) -> T:
 
 def typos(text: str, random: Random, values: Sequence[Offsets]) -> list[Edit]:
     """Give some of the longer words one slip each."""
+    return [word._replace(new=_with_slip(word.new, random)) for word in mistyped_words(text, random)]
+
+
+def mistyped_words(text: str, random: Random) -> Iterator[Edit]:
+    """Draw the words that get a slip, each as an edit that changes nothing yet."""
     words = (Edit(start, end, text[start:end]) for start, end in token_offsets(text))
     longer = [word for word in words if len(word.new) >= _SHORTEST_SLIPPED and word.new.isalpha()]
-    return [word._replace(new=_with_slip(word.new, random)) for word in longer if random.random() < _SLIP_RATE]
+    return (word for word in longer if random.random() < _SLIP_RATE)
 
 
 def _with_slip(word: str, random: Random) -> str:

@@ -20,8 +20,9 @@ from dialoglue.types.spans import Offsets
 VERSIONS = {"typos": 1, "speech": 1, "disfluency": 1, "case": 1, "values": 1}
 Names = str | Sequence[str] | None
 """As a caller gives them: one, several between commas, or a list."""
-_Noise = Callable[[str, Random, Sequence[Offsets]], list[Edit]]
-_NOISES: dict[str, _Noise] = {"typos": typos, "speech": speech, "disfluency": disfluency, "case": case}
+Noise = Callable[[str, Random, Sequence[Offsets]], list[Edit]]
+"""From a text and the places of its values to the changes in it."""
+_NOISES: dict[str, Noise] = {"typos": typos, "speech": speech, "disfluency": disfluency, "case": case}
 _KINDS = ("intent", "multilabel", "slots", "parse", "state", "calls")
 _MARK = re.compile(rf"~((?:{'|'.join(VERSIONS)})-v\d+)")
 
@@ -79,26 +80,33 @@ def marked(kind: Kind, row: Example, name: str) -> Example:
 
 
 def perturbed(task: Task, rows: Sequence[Example], name: str, split: Sequence[Example]) -> list[Example]:
-    """Perturb some rows of a split, in their order and under their own ids.
+    """Perturb some rows of a split, in their order and under their own ids. Other values come from all of the split."""
+    seed = versioned(name)
+    if name in _NOISES:
+        return with_noise(task, rows, _NOISES[name], seed)
+    others = OtherValues(task.kind, task.schema, split)
+    if task.kind.dialogues:
+        return _by_dialogue(rows, lambda turns: others.in_dialogue(turns, _random(seed, *turns)))
+    return [others.in_row(row, _random(seed, row)) for row in rows]
 
-    A row's noise follows from its text alone, and only other values depend on the rest of the split.
-    """
-    others = OtherValues(task.kind, task.schema, split) if name == "values" else None
 
-    def random_for(*rows: Example) -> Random:
-        return Random("\n".join([versioned(name), *(row.text for row in rows)]))
+def with_noise(task: Task, rows: Sequence[Example], noise: Noise, seed: str) -> list[Example]:
+    """Put noise in the user's words, and carry the gold along. A row's noise follows from the seed and its text."""
 
     def rewrite(row: Example) -> Rewrite:
-        return harmless(row, _NOISES[name](row.text, random_for(row), [span[1:] for span in spans_of(row)]))
+        return harmless(row, noise(row.text, _random(seed, row), [span[1:] for span in spans_of(row)]))
 
-    if not task.kind.dialogues:
-        return [others.in_row(row, random_for(row)) if others else carried(row, rewrite(row)) for row in rows]
+    if task.kind.dialogues:
+        return _by_dialogue(rows, lambda turns: carried_states(turns, list(map(rewrite, turns)), task.schema))
+    return [carried(row, rewrite(row)) for row in rows]
+
+
+def _random(seed: str, *rows: Example) -> Random:
+    return Random("\n".join([seed, *(row.text for row in rows)]))
+
+
+def _by_dialogue(rows: Sequence[Example], change: Callable[[list[Example]], list[Example]]) -> list[Example]:
     changed: dict[int, Example] = {}
     for places in dialogues_of(rows):
-        turns = [rows[place] for place in places]
-        if others:
-            turns = others.in_dialogue(turns, random_for(*turns))
-        else:
-            turns = carried_states(turns, list(map(rewrite, turns)), task.schema)
-        changed.update(zip(places, turns, strict=True))
+        changed.update(zip(places, change([rows[place] for place in places]), strict=True))
     return [changed[place] for place in range(len(rows))]
