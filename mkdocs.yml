@@ -63,6 +63,7 @@ nav:
       - from-a-schema.md
       - assistants.md
       - audit.md
+      - discover.md
       - dialogue-state.md
       - sgd.md
       - glue.md

@@ -6,6 +6,7 @@ from dialoglue.support.garbage import collector_paused
 
 with collector_paused():  # It would take a tenth of the time of `dialoglue --help`.
     from dialoglue.auditing.audit import audit
+    from dialoglue.discovery.discover import discover
     from dialoglue.integrations.trainer import compute_metrics
     from dialoglue.models.custom.model import Model
     from dialoglue.models.estimator import Estimator
@@ -56,6 +57,7 @@ __all__ = [
     "compare",
     "compute_metrics",
     "describe",
+    "discover",
     "evaluate",
     "export",
     "fit",

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 
 from dialoglue.auditing.audit import audit_of
 from dialoglue.cli import flags
-from dialoglue.cli.output import plain, show, show_json, show_records, show_text, table
+from dialoglue.cli.output import one_line, plain, show, show_json, show_records, show_text, table
 from dialoglue.predictions.export import export, write_export
 from dialoglue.registry.check import CheckReport, check_files
 from dialoglue.registry.citations import bibliography
@@ -149,7 +149,6 @@ def check_view(report: CheckReport) -> Iterator[RenderableType]:
 
 _SHOWN = 20
 _SHOWN_LABELS = 10
-_LONGEST_LINE = 300
 
 
 def audit_command(
@@ -211,18 +210,13 @@ def audit_view(result: Audit, shown: int) -> Iterator[RenderableType]:
 
 
 def _suspect_view(suspect: Suspect) -> Iterator[RenderableType]:
-    yield plain(f"{suspect.score:.3f}  {suspect.where}: {_line('; '.join(suspect.reasons))}", "bold")
+    yield plain(f"{suspect.score:.3f}  {suspect.where}: {one_line('; '.join(suspect.reasons))}", "bold")
     lines = [("text", suspect.text), *(("context", text) for text in suspect.context)]
     for name, value in (*lines, ("label", suspect.label), ("suggested", suspect.suggested)):
-        yield plain(f"  {name:<10} {_line(value)}")
+        yield plain(f"  {name:<10} {one_line(value)}")
     for number, row in enumerate(suspect.nearest):
-        yield plain(f"  {'' if number else 'nearest':<10} {_line(row.text)} [{_line(row.label)}]", "dim")
+        yield plain(f"  {'' if number else 'nearest':<10} {one_line(row.text)} [{one_line(row.label)}]", "dim")
     yield plain("")
-
-
-def _line(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
 
 
 def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[RenderableType]:

@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
+from dialoglue.data.formats.label_sheets import is_sheet
 from dialoglue.models.custom.keywords import Untyped
 from dialoglue.registry.names import load_task
 from dialoglue.registry.tasks import TaskLike
@@ -75,7 +76,10 @@ Port = Annotated[int, Option("--port", metavar="N", min=0, max=65_535, help="0 t
 
 
 def with_columns(task: str, text: str | None, label: str | None) -> TaskLike:
-    return load_task(task, text_column=text, label_column=label) if text or label else task
+    """Open a task whose columns are named. A sheet of `discover` beside it has its own."""
+    if not (text or label) or is_sheet(Path(task)):
+        return task
+    return load_task(task, text_column=text, label_column=label)
 
 
 def output_format(form: str | None, as_json: bool, known: Sequence[str] = ("table", "markdown", "json")) -> str:

@@ -30,6 +30,14 @@ def plain(text: object, style: str = "") -> Text:
     return Text(without_controls(text), style)
 
 
+_LONGEST_LINE = 300
+
+
+def one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     """Make a table with numbers to the right, and scores with two decimals.
 
@@ -55,7 +63,13 @@ def _cell(value: object) -> object:
 
 _ARGUMENT = re.compile(r"`([a-z_]+)(?:=([^`]*)|\['(\w+)'\])`")
 """As the library writes one: `shots=`, `shots=5`, `options={'pre': True}` or `options['epochs']`."""
-_OTHER_FLAGS = {"options": "--set", "path": "-o", "from_folder": "--from", "audits": "--audit"}
+_OTHER_FLAGS = {
+    "options": "--set",
+    "path": "-o",
+    "from_folder": "--from",
+    "audits": "--audit",
+    "discoveries": "--discovery",
+}
 
 
 def with_flags(message: str) -> str:

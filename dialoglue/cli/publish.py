@@ -35,6 +35,10 @@ def report_command(
         list[Path] | None,
         Option("--audit", metavar="FILE", dir_okay=False, help="Add to the page what `audit --json` printed."),
     ] = None,
+    discoveries: Annotated[
+        list[Path] | None,
+        Option("--discovery", metavar="FILE", dir_okay=False, help="Add to the page what `discover --json` printed."),
+    ] = None,
     svg: Annotated[Path | None, Option("--svg", metavar="DIR", file_okay=False, help="Save each curve as SVG.")] = None,
     pdf: Annotated[Path | None, Option("--pdf", metavar="DIR", file_okay=False, help="Save each curve as PDF.")] = None,
     as_json: flags.Json = False,
@@ -45,9 +49,18 @@ def report_command(
         raise InputError(f"--long has no effect on the format {form}. Add --format markdown or --format latex.")
     if baseline is not None and (long or form not in PAPER_FORMATS):
         raise InputError("--baseline marks a paper's tables. Give --format markdown or --format latex, and no --long.")
-    if audits and html is None:
-        raise InputError("--audit adds to the page. Give --html FILE too.")
-    report = report_of(runs, page=html, audits=audits or (), svg=svg, pdf=pdf, argument="html", reword=with_flags)
+    if (audits or discoveries) and html is None:
+        raise InputError(f"{'--audit' if audits else '--discovery'} adds to the page. Give --html FILE too.")
+    report = report_of(
+        runs,
+        page=html,
+        audits=audits or (),
+        discoveries=discoveries or (),
+        svg=svg,
+        pdf=pdf,
+        argument="html",
+        reword=with_flags,
+    )
     if form == "table":
         show(leaderboard_view(report.board))
     else:

@@ -6,7 +6,7 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-from dialoglue.cli import data, model, publish, score, train
+from dialoglue.cli import data, discover, model, publish, score, train
 from dialoglue.support.escapes import without_controls
 
 GROUPS: dict[str, dict[str, Callable[..., None]]] = {
@@ -15,6 +15,7 @@ GROUPS: dict[str, dict[str, Callable[..., None]]] = {
         "prepare": data.prepare_command,
         "check": data.check_command,
         "audit": data.audit_command,
+        "discover": discover.discover_command,
         "export": data.export_command,
     },
     "Train": {"run": train.run_command, "pretrain": train.pretrain_command},

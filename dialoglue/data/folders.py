@@ -11,6 +11,7 @@ from dialoglue.data.files import SUFFIXES, read_file
 from dialoglue.data.formats import nemo, tagged
 from dialoglue.data.formats.columns import Columns, NoColumns
 from dialoglue.data.formats.hub import HUB_ID, read_hub, read_saved
+from dialoglue.data.formats.label_sheets import is_sheet
 from dialoglue.data.formats.marks import with_split
 from dialoglue.data.formats.unread import is_unread, refuse_unread
 from dialoglue.data.row import Row, split_named
@@ -76,6 +77,19 @@ def task_folders(folder: Path) -> list[Path]:
 
 
 def data_entries(folder: Path) -> list[Path]:
+    """List what may hold a task's own rows."""
+    sheets = sheets_in(folder)
+    return [entry for entry in _entries(folder) if entry not in sheets]
+
+
+def sheets_in(folder: Path) -> list[Path]:
+    """List the sheets of `discover` that lie beside a task's rows. One that is named as a split is that split."""
+    entries = _entries(folder)
+    sheets = [entry for entry in entries if not split_named(entry.stem) and is_sheet(entry)]
+    return sheets if len(sheets) < len(entries) else sheets[1:]
+
+
+def _entries(folder: Path) -> list[Path]:
     """List what may hold rows: no hidden file, no lock file of a spreadsheet program and no folder of runs."""
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$")))
     return [entry for entry in entries if (not holds_runs(entry) if entry.is_dir() else suffix_of(entry) in SUFFIXES)]
@@ -168,7 +182,7 @@ def _has_records(file: Path) -> bool:
 
 def _check_unread(folder: Path, splits: Collection[str], columns: Columns) -> None:
     """Refuse or warn of a split's file that is not read. It must not go unnoticed for its format."""
-    for entry in sorted(set(folder.iterdir()) - set(data_entries(folder))):
+    for entry in sorted(set(folder.iterdir()) - set(_entries(folder))):
         if entry.name.startswith((".", "~$")) or entry.is_dir():
             continue
         missing = splits_in_name(entry).difference(splits)
@@ -185,7 +199,7 @@ def _check_unread(folder: Path, splits: Collection[str], columns: Columns) -> No
 
 def _refuse_dropped(folder: Path, used: Mapping[str, Sequence[Path]], columns: Columns) -> None:
     """Refuse an unused file that has the rows of a missing split, or the slots of the rows beside it."""
-    read = {path for group in used.values() for path in group}
+    read = {path for group in (*used.values(), sheets_in(folder)) for path in group}
     faults = {}
     for entry in sorted(set(folder.iterdir()) - read):
         if not entry.is_file() or entry.name.startswith((".", "~$")) or entry.name in columns.unused:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -66,11 +66,11 @@ def read_labelled(path: Path, kind: Kind) -> list[Example]:
     return _examples(path, labelled_rows(path, kind), kind, labelled=True)
 
 
-def labelled_rows(path: Path | InMemory, kind: Kind) -> list[Row]:
-    """Read rows as those of a task of this kind."""
+def labelled_rows(path: Path | InMemory, kind: Kind, separator: str = "") -> list[Row]:
+    """Read rows as those of a task of this kind, whose card may name what stands between labels."""
     rows = path.read(Columns()) if isinstance(path, InMemory) else list(read_file(path, Columns()))
     conform(path, rows, kind)
-    parse_label_lists(path, rows, kind, "")
+    parse_label_lists(path, rows, kind, separator)
     parse_markup(rows, kind)
     return rows
 
@@ -94,19 +94,29 @@ def read_logs(path: Path | InMemory, kind: Kind, column: str = "") -> list[Examp
     try:
         rows = input_rows(path, kind, column)
     except InputError as error:
-        reworded = _COLUMN_ARGUMENTS.sub("the texts' column with `unlabelled_column=`", str(error))
-        raise InputError(reworded.replace("`text_column=`", "`unlabelled_column=`")) from None
+        raise InputError(with_column_argument(str(error), "unlabelled_column")) from None
     examples = []
     for row in rows:
-        text = row.record.get("text", "")
-        # A data frame writes the reply "2" as a number, and an empty one as NaN.
-        text = ("" if text != text else str(text)) if isinstance(text, int | float) else text
         with located(row.where):
-            record = row.record | {"id": row.where, "text": text.strip() if isinstance(text, str) else text}
+            record = row.record | {"id": row.where, "text": logged_text(row.record)}
             examples.append(kind.read(record | {"domain": None}, labelled=False))
     if not any(example.text for example in examples):
         raise InputError(f"{path} has no texts.")
     return examples
+
+
+def with_column_argument(message: str, argument: str) -> str:
+    """Reword a reader's refusal for a log, whose one column is named by this argument."""
+    reworded = _COLUMN_ARGUMENTS.sub(f"the texts' column with `{argument}=`", message)
+    return reworded.replace("`text_column=`", f"`{argument}=`")
+
+
+def logged_text(record: Mapping[str, Any]) -> Any:
+    """Give a logged message's text. A data frame writes the reply "2" as a number, and an empty one as NaN or null."""
+    text = record.get("text")
+    if text is None or text != text:
+        return ""
+    return str(text).strip() if isinstance(text, str | int | float) else text
 
 
 def _rows(path: Path | InMemory, columns: Columns) -> Iterable[Row]:

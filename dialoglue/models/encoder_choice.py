@@ -1,14 +1,14 @@
 """Choosing an encoder whose tokenizer covers a task's texts, and refusing one that does not."""
 
 import sys
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, Self
 
 from dialoglue.data.scripts import MULTILINGUAL_ENCODER, encoder_advice, main_scripts
 from dialoglue.data.unlabelled import TextFile
-from dialoglue.kinds.base import Kind
+from dialoglue.kinds import KINDS, Kind
 from dialoglue.models.encoder.coverage import HasTokenizer, unread_parts
 from dialoglue.models.encoder.options import DEFAULT_ENCODER, PretrainingOptions
 from dialoglue.models.encoder.tokenizer import Tokenizer
@@ -24,7 +24,8 @@ from dialoglue.types import Example
 _MOST_TEXTS, _MOST_CHARACTERS = 2_000, 600_000
 _USUAL = ""
 """In place of an encoder: the recipe's keys for zero shots are left out."""
-_OTHER_REMEDIES = "Give `encoder=` one that was trained on such texts, or try `model='tfidf'`."
+_WITHOUT_ENCODER = ", or try `model='tfidf'`"
+_OTHER_REMEDIES = f"Give `encoder=` one that was trained on such texts{_WITHOUT_ENCODER}."
 
 
 class _Sample(NamedTuple):
@@ -85,6 +86,16 @@ def with_readable_encoder(
         samples.append(_Sample(described["file"], [" ".join(turns) for turns in lines]))
     encoder = _encoder_for(samples, options.encoder, is_named="encoder" in options.model_fields_set)
     return options.model_copy(update={"encoder": encoder})
+
+
+def encoder_for_texts(texts: Mapping[str, Sequence[str]], encoder: str | None) -> str:
+    """Choose the encoder for some files' texts, by their names, as `run` would. `encoder` is the user's, if any."""
+    rows = {name: [Example("", text) for text in own[:: 1 + len(own) // _MOST_TEXTS]] for name, own in texts.items()}
+    samples = [_Sample.of(name, KINDS["intent"], own, labelled=False) for name, own in rows.items()]
+    try:
+        return _encoder_for(samples, encoder or DEFAULT_ENCODER, is_named=encoder is not None)
+    except InputError as error:  # Its caller has no other model to offer.
+        raise InputError(str(error).replace(_WITHOUT_ENCODER, "")) from None
 
 
 def check_reads(model: TrainedModel, name: str, task: Task, rows: Sequence[Example]) -> None:

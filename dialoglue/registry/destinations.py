@@ -16,7 +16,7 @@ from dialoglue.support import outputs
 from dialoglue.support.errors import InputError
 from dialoglue.support.model_folders import holds_runs
 
-_WRITE_ROWS = ("export", "predict", "audit")
+_WRITE_ROWS = ("export", "predict", "audit", "discover")
 _PROJECT_FOLDERS = ("data", "intents", "entities")
 """Where Rasa and Dialogflow keep JSON."""
 

@@ -11,15 +11,17 @@ from dialoglue.data import schema_files
 from dialoglue.data.assistants.vocabulary import complete
 from dialoglue.data.containers import is_container
 from dialoglue.data.datasets import sgd
-from dialoglue.data.folders import data_entries, is_hub_id, task_folders
+from dialoglue.data.folders import data_entries, is_hub_id, sheets_in, task_folders
 from dialoglue.data.formats.columns import Columns
 from dialoglue.data.formats.hub import without_revision
+from dialoglue.data.formats.label_sheets import is_sheet
 from dialoglue.data.memory import Data, InMemory, Labelled, is_one_task
 from dialoglue.data.recognition import Recognised, recognise
 from dialoglue.data.row import Fault, Row, plain_name
 from dialoglue.kinds import KINDS
 from dialoglue.registry.cards import Card, Suite
 from dialoglue.registry.destinations import note_files
+from dialoglue.registry.picked import with_picked
 from dialoglue.registry.tasks import TASK_PACKAGE, Origin, Task, TaskLike
 from dialoglue.support.documents import Document, read_toml, shipped, validate
 from dialoglue.support.errors import InputError, expect, located, unknown
@@ -90,9 +92,16 @@ def load_task(
 
 
 def load_tasks(names: TaskLike | Iterable[TaskLike], *, with_diagnostics: bool = False) -> list[Task]:
-    """Open the tasks behind names of tasks and suites, each once."""
+    """Open the tasks behind names of tasks and suites, each once. A sheet of `discover` joins the task before it."""
+    given: list[tuple[TaskLike, list[Path]]] = []
+    for name in listed(names):
+        if given and isinstance(name, str | PathLike) and is_sheet(Path(name)):
+            given[-1][1].append(Path(name))
+        else:
+            given.append((name, []))
     tasks: dict[Path, Task] = {}
-    for entry in map(open_entry, listed(names)):
+    for name, sheets in given:
+        entry = with_picked(load_task(name), sheets) if sheets else open_entry(name)
         members: list[TaskLike] = [entry] if isinstance(entry, Task) else [*entry.tasks]
         if with_diagnostics and isinstance(entry, Suite):
             members += entry.diagnostics
@@ -181,9 +190,10 @@ def _user_task(values: Mapping[str, Any], path: Path) -> Task:
     if _is_document(path):
         beside = path.parent / str(values["data"])
         data = Path(values["data"]) if not beside.exists() and is_hub_id(str(values["data"])) else beside
+    sheets = sheets_in(data) if data.is_dir() else []
     if schema := _schema_alone(data):
         keys = {key: value for key, value in values.items() if key != "data"}
-        return Task(_card(keys, path, str(path), schema), path)
+        return with_picked(Task(_card(keys, path, str(path), schema), path), sheets)
     kind, rows, held_out, in_order = _recognised(data, values, str(path))
     vocabulary = complete(rows)
     if vocabulary.fallback and "out_of_scope" in KINDS[kind].card_keys and "out_of_scope" not in values:
@@ -195,7 +205,7 @@ def _user_task(values: Mapping[str, Any], path: Path) -> Task:
     task.vocabulary, task.origin = vocabulary, Origin(held_out, in_order)
     if not path.exists():  # A revision such as refs/pr/1 would be taken for the file's name.
         task.name = Path(without_revision(path.as_posix())).stem
-    return task
+    return with_picked(task, sheets)
 
 
 def _schema_alone(data: Path) -> Path | None:

@@ -1,15 +1,13 @@
 """What an audit finds, and its suspects as a table to work through in a spreadsheet."""
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 
 from dialoglue.data.table_writing import LONGEST_CELL, write_records, write_workbook
 from dialoglue.support import processes
-from dialoglue.support.documents import Result, validate
-from dialoglue.support.errors import InputError, counted
+from dialoglue.support.documents import Result
+from dialoglue.support.errors import counted
 from dialoglue.support.escapes import without_controls
-from dialoglue.support.files import read_json
 from dialoglue.support.notices import warn
 from dialoglue.support.outputs import format_of, writing
 from dialoglue.types import Record
@@ -70,18 +68,6 @@ class Audit(Result):
     confusable: list[ConfusablePair]
     needs_examples: list[ScarceLabel]
     warnings: list[str]
-
-
-def read_audit(given: object) -> Audit:
-    remedy = "Give the JSON that `dialoglue audit` prints."
-    if not isinstance(given, str | PathLike):
-        return validate(Audit, given, "One of the `audits=` is no result of an audit")
-    if (path := Path(given)).suffix.lower() in (".xlsx", ".csv", ".tsv", ".html"):
-        raise InputError(f"{path} has only a part of an audit. {remedy}")
-    try:
-        return validate(Audit, read_json(path), f"{path} holds no audit")
-    except InputError as error:
-        raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
 
 
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx")

@@ -13,7 +13,8 @@ from dialoglue.report.audits import Audit
 from dialoglue.report.chance import pair_tests
 from dialoglue.report.curves import COLOURS, few_shot_charts, transfer_charts
 from dialoglue.report.details import details_of
-from dialoglue.report.paths import ShortPaths, audit_without_folders
+from dialoglue.report.discoveries import Discovery
+from dialoglue.report.paths import ShortPaths, audit_without_folders, without_folders
 from dialoglue.report.systems import StoredSweep, System, best_of_each_contest, sweeps_among, systems_of
 from dialoglue.report.tables import TransferTable, transfer_tables
 from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, meaning_of, setting_name, title_of
@@ -28,19 +29,25 @@ from dialoglue.types import Record
 PAGE_FORMATS = (".html", ".htm")
 _SCRIPTS = (
     "parts.js", "search.js", "table.js", "chart.js", "leaderboard.js", "studies.js", "errors.js", "model.js",
-    "compare.js", "audit.js", "router.js",
+    "compare.js", "audit.js", "discovery.js", "router.js",
 )  # fmt: skip
 
 
 def page_of(
-    groups: Sequence[Group], board: Leaderboard, audits: Sequence[Audit] = (), reword: Callable[[str], str] = str
+    groups: Sequence[Group],
+    board: Leaderboard,
+    audits: Sequence[Audit] = (),
+    discoveries: Sequence[Discovery] = (),
+    reword: Callable[[str], str] = str,
 ) -> str:
     """Give the page, which the browser draws from its data. `reword` puts a warning in the reader's terms."""
     systems, paths = systems_of(groups, board), ShortPaths(run for group in groups for run in group)
     blocks = {system.id: _packed(details_of(system, reword, paths)) for system in systems}
     for number, audit in enumerate(audits):
         blocks[f"audit-{number}"] = _packed(audit_without_folders(audit, list(map(reword, audit.warnings))))
-    overview = paths.shortened(overview_of(systems, board, audits))
+    for number, found in enumerate(discoveries):
+        blocks[f"discovery-{number}"] = _packed(_discovery(found, reword))
+    overview = paths.shortened(overview_of(systems, board, audits, discoveries))
     return render_page(__package__, _SCRIPTS, overview=overview, blocks=blocks)
 
 
@@ -48,12 +55,27 @@ def audit_page(audit: Audit) -> str:
     return page_of([], Leaderboard(rows=[], suites=[], transfer=[]), [audit])
 
 
+def discovery_page(found: Discovery) -> str:
+    return page_of([], Leaderboard(rows=[], suites=[], transfer=[]), discoveries=[found])
+
+
+def _discovery(found: Discovery, reword: Callable[[str], str]) -> Record:
+    """Give a discovery with counts in place of its lists of ids, and without the folders of its author's machine."""
+    return found.model_dump(exclude={"encoder", "groups", "picked", "strays"}) | {
+        "groups": [dict(group) | {"rows": len(group.rows)} for group in found.groups],
+        "strays": len(found.strays),
+        "warnings": [without_folders(reword(warning)) for warning in found.warnings],
+    }
+
+
 def _packed(value: Record) -> str:
     """Compress a block of data, so that the file stays small and a system costs nothing until it is opened."""
     return base64.b64encode(gzip.compress(json_for_browsers(value).encode(), compresslevel=6, mtime=0)).decode()
 
 
-def overview_of(systems: Sequence[System], board: Leaderboard, audits: Sequence[Audit]) -> Record:
+def overview_of(
+    systems: Sequence[System], board: Leaderboard, audits: Sequence[Audit], discoveries: Sequence[Discovery]
+) -> Record:
     """Gather what the page needs at once."""
     sweeps = list(sweeps_among(systems))
     trials = {system for sweep in sweeps for system in sweep.stepping_stones}
@@ -76,6 +98,7 @@ def overview_of(systems: Sequence[System], board: Leaderboard, audits: Sequence[
         "sweeps": list(map(_sweep, sweeps)),
         "diagnostics": list(_diagnostics(systems)),
         "audits": [{"task": audit.task, "model": audit.model, "split": audit.split} for audit in audits],
+        "discoveries": [{"task": found.task, "log": found.log, "groups": len(found.groups)} for found in discoveries],
     }
 
 

@@ -84,6 +84,10 @@ CALLS: dict[str, Callable[[Inputs], Call]] = {
     "audit": lambda given: Call(
         _command("audit", given.task, "--model", given.model), partial(dialoglue.audit, given.task, model=given.model)
     ),
+    "discover": lambda given: Call(
+        _command("discover", given.task, given.unlabelled_file),
+        partial(dialoglue.discover, given.task, given.unlabelled_file),
+    ),
     "run": lambda given: Call(
         _command("run", given.task, "--model", given.model, "--out", given.new()), lambda: given.run
     ),
@@ -122,5 +126,5 @@ CALLS: dict[str, Callable[[Inputs], Call]] = {
 }
 OF_NO_SIZE = ("list", "submission")
 """They take no task of a user's, and are timed once."""
-WITH_AN_ENCODER = ("pretrain", "package")
+WITH_AN_ENCODER = ("discover", "pretrain", "package")
 """Most of their time is the same for every kind, so only the first kind that is asked for has them."""

@@ -9,6 +9,7 @@ from dialoglue.data import tables
 from dialoglue.data.formats import chat_logs
 from dialoglue.data.formats.annotations import parse_cells
 from dialoglue.data.formats.columns import OWN_ID, Columns
+from dialoglue.data.formats.label_sheets import only_labelled
 from dialoglue.data.formats.marks import FLAG, named_parts
 from dialoglue.data.formats.objects import ENCODED_FIELDS, JSON_FIELDS, decoded, decoded_cell, read_objects
 from dialoglue.data.formats.slot_columns import SAMPLE
@@ -79,6 +80,8 @@ def _from_sheets(path: Path, sheets: list[Table], columns: Columns) -> list[Row]
 
 
 def _from_cells(table: Table, columns: Columns) -> list[Row]:
+    if columns.labelled and not columns.label:
+        table = only_labelled(table)
     header = table.header
     if TOOL_CALLS in header:
         logs = [(where, dict(zip(header, cells, strict=False))) for where, cells in table.rows(len(header))]

@@ -2,15 +2,22 @@
 
 const main = document.querySelector("main");
 const VIEWS = new Map([
-  ["leaderboard", report.systems.length ? leaderboardView : auditView],
+  ["leaderboard", report.systems.length ? leaderboardView : report.audits.length ? auditView : discoveryView],
   ["task", taskView],
   ["model", modelView],
   ["errors", errorsView],
   ["compare", compareView],
   ["audit", auditView],
+  ["discovery", discoveryView],
   ...STUDIES.map((study) => [study.key, () => studyView(study)]),
 ]);
 if (report.audits.length === 1) VIEWS.set("audits", auditView);
+if (report.discoveries.length === 1) VIEWS.set("discoveries", discoveryView);
+const SECTION_OF = new Map([
+  ["audit", "audits"],
+  ["discovery", "discoveries"],
+  ...STUDIES.map(({ key }) => [key, key]),
+]);
 
 let shownSubject = null;
 let latest = 0;
@@ -35,7 +42,7 @@ const lost = () =>
   heading([["Leaderboard", {}]], "This view is not in this report", "Its address may be from a report on other runs.");
 
 function drawSections({ view }) {
-  const current = view === "audit" ? "audits" : STUDIES.some(({ key }) => key === view) ? view : null;
+  const current = SECTION_OF.get(view) ?? null;
   const sections = [null, ...STUDIES.map(({ key }) => key).filter((key) => report[key].length)];
   const entry = (key) =>
     h("a", { href: address({ view: key }), "aria-current": key === current && "page" }, capital(key ?? "leaderboard"));

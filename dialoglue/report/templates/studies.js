@@ -133,6 +133,14 @@ const auditTile = (audit) =>
     h("small", `${capital(splitName(audit.split))}, checked by ${audit.model}`),
   );
 
+const discoveryTile = (found) =>
+  h(
+    "a.tile",
+    { href: address({ view: "discovery", id: report.discoveries.indexOf(found) }) },
+    h("span.name", breakable(found.log)),
+    h("small", counted(found.groups, "group"), found.task && `, beside ${found.task}`),
+  );
+
 const STUDIES = [
   {
     key: "curves",
@@ -158,6 +166,11 @@ const STUDIES = [
     key: "audits",
     lead: "Checks of the data itself, for rows whose label is probably wrong.",
     draw: (audits) => h(".tiles", audits.map(auditTile)),
+  },
+  {
+    key: "discoveries",
+    lead: "Logs of live traffic, with the groups of messages that no intent covers.",
+    draw: (discoveries) => h(".tiles", discoveries.map(discoveryTile)),
   },
 ];
 

@@ -1,0 +1,258 @@
+"""Sorting a log's texts into known intents, new groups and strays, from their vectors.
+
+1. Each text gets a `familiarity`, from a classifier of the known intents and from the labelled rows around it.
+2. The unfamiliar texts are clustered. Unless the number of groups is given, a cluster stays only if it seems to be
+   more than an odd wording of a known intent.
+3. A classifier learns the known intents and the cores of those clusters, and each text goes by it and its neighbours.
+"""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dialoglue.discovery.clusters import by_distance, k_means, ward, with_none_empty
+from dialoglue.discovery.space import NONE, Floats, Graph, Numbers, Points, Space, marks, means_of, neighbours
+from dialoglue.models.in_scope import MOST_REFERENCES, Scope, Vectors, unit_rows
+from dialoglue.models.kernel import KernelRidge
+
+_ROWS_AT_ONCE = 2_000
+_FOLDS, _LEAST_HELD_OUT, _ENOUGH_HELD_OUT = 10, 10, 500
+_USUAL_SCORES = np.linspace(2.5, 8.5, 50)
+"""What texts of known intents score under one example of each, where too few can be held out to measure that."""
+_UNFAMILIAR = 0.35
+"""About a tenth of the texts of known intents are less familiar than this."""
+_STRAY_RANK = 0.02
+_WIDEST_CLUSTER, _WIDEST_UNLEARNT = 0.35, 0.47
+"""The mean cosine distance at which clusters stay apart: in a space that is learnt from labels, and in another."""
+_LEAST_COSINE, _LEAST_RAW_COSINE = 0.25, 0.15
+"""Of a text to the others in its new group: in the space, and by the encoder's own vectors."""
+_LEAST_SIZE, _LEAST_SHARE = 3, 0.002
+_CELLS, _WALK = 300, 5
+_TEXTS_TO_WALK = 800
+"""Among fewer, a walk soon leaves its intent, and so counts for less."""
+_CORE, _LEAST_SEEDS = 0.7, 14
+_LABELLED_VOTES = 10
+
+
+class Known(NamedTuple):
+    """The examples of the known intents, which are numbered from 0. There may be none."""
+
+    vectors: Vectors
+    intents: Numbers
+    rows: int
+    """How many of the examples are labelled rows. The rest are the intents' names and descriptions."""
+
+    @property
+    def intent_count(self) -> int:
+        return int(self.intents.max(initial=NONE)) + 1
+
+
+class Grouping:
+    """The groups of two or more distinct texts, each of which is so many `messages` of the log.
+
+    With a number of `groups`, every text is in one of them. Otherwise a stray text has the number NONE.
+    """
+
+    def __init__(self, known: Known, vectors: Vectors, messages: Numbers, groups: int | None, seed: int) -> None:
+        self._known, self._first_new, self._messages = known, known.intent_count, messages
+        self._random = np.random.default_rng(seed)
+        # The labelled examples come first, and then the log's texts.
+        self._log = slice(len(known.intents), None)
+        self._vectors = Vectors(*map(np.concatenate, zip(known.vectors, vectors, strict=True)))
+        self._labels = np.concatenate([known.intents, np.full(len(messages), NONE)])
+        self.space = Space(self._vectors, self._labels)
+        self._points = self.space.points(self._vectors)
+        self._graph = Graph(self._points)
+        self.labelled_points, self.points = self._points[: self._log.start], self._points[self._log]
+        self.intent_centres = unit_rows(means_of(self.labelled_points, known.intents))
+        self._likeliest, self._ranks = _ranked(known, vectors)
+        around = self._averaged(self._ranks, 2) / self._averaged(np.ones(len(messages)), 2)
+        self.familiarity = 2 * around * self._labelled_density()
+        """How well the known intents cover each text and its neighbours: about 1 if they do, and 0 if not."""
+        self.numbers = self._found() if groups is None else self._divided(groups)
+        """Of each text's known intent, or after those, of its new group."""
+
+    def numbers_of(self, points: Points) -> Numbers:
+        """Give further texts the number that most of their neighbours have."""
+        votes = neighbours(points, self.points) @ marks(self.numbers - NONE)
+        return votes.argmax(axis=1) + NONE
+
+    def _averaged(self, values: Floats, steps: int) -> Floats:
+        """Average values of the log's texts over the graph, in which the labelled examples start with zeros."""
+        zeros = np.zeros((self._log.start, *values.shape[1:]))
+        return self._graph.averaged(np.concatenate([zeros, values], dtype=np.float32), steps)[self._log]
+
+    def _surroundings(self, rows: Numbers, cell_count: int) -> tuple[Points, Numbers, Points]:
+        """Give some texts' points as averaged with their neighbours', their small cells, and where walks from them end.
+
+        Walks through the graph tell dense intents apart that lie close, and hold together one that is spread wide.
+        """
+        smoothed = unit_rows(self._graph.averaged(self._points, 2)[self._log][rows])
+        cells = np.full(len(self.points), NONE)
+        cells[rows] = k_means(smoothed, np.arange(min(len(rows), cell_count)))
+        return smoothed, cells[rows], unit_rows(np.sqrt(self._averaged(marks(cells).toarray(), _WALK)[rows]))
+
+    def _labelled_density(self) -> Floats:
+        """Measure the share of labelled examples around each text, up to 1 for what is usual in known intents."""
+        is_labelled = (self._labels != NONE).astype(np.float32)
+        if not self._ranks.any():
+            return np.zeros(len(self.points))
+        steps = min(max(round(0.35 / is_labelled.mean()), 2), 30)  # The rarer they are, the further one has to look.
+        shares = self._graph.averaged(is_labelled, steps)[self._log]
+        usual = np.average(shares, weights=self._ranks)
+        return np.minimum(shares / usual, 1) if usual else np.ones(len(shares))
+
+    # Where the number of groups is to be found
+
+    def _found(self) -> Numbers:
+        numbers = self._classified(self._new_clusters(), np.arange(self._first_new))
+        fits = np.where(numbers >= self._first_new, self._is_member(numbers), self._ranks >= _STRAY_RANK)
+        numbers[~fits] = NONE
+        # A stray that is sent again and again is a group of its own.
+        strays = np.flatnonzero(numbers == NONE)
+        numbers[strays] = max(numbers.max() + 1, self._first_new) + np.arange(len(strays))
+        return np.where((numbers < self._first_new) | self._is_large(numbers)[numbers], numbers, NONE)
+
+    def _new_clusters(self) -> Numbers:
+        """Cluster the unfamiliar texts, and keep the clusters that seem to be intents of their own."""
+        clusters = np.full(len(self.points), NONE)
+        rows = self._random.permutation(np.flatnonzero(self.familiarity < _UNFAMILIAR))
+        if len(rows) < 2:
+            return clusters
+        smoothed, _, ends = self._surroundings(rows, _CELLS)
+        share = min(len(self._points) / _TEXTS_TO_WALK, 1) / 2
+        both = np.hstack([smoothed * math.sqrt(1 - share), ends * math.sqrt(share)])
+        clusters[rows] = by_distance(both, _WIDEST_CLUSTER if self.space.is_learnt else _WIDEST_UNLEARNT)
+        clusters[~self._is_member(clusters)] = NONE
+        large = np.flatnonzero(self._is_large(clusters))
+        kept = [number for number in large if self._is_new(np.flatnonzero(clusters == number))]
+        return np.where(np.isin(clusters, kept), clusters, NONE)
+
+    def _is_member(self, numbers: Numbers) -> NDArray[np.bool_]:
+        """Tell whether each text is near enough to the other texts of its number.
+
+        The encoder's own vectors have a say, since in the space all off-topic texts lie in one direction.
+        """
+        members = marks(numbers)
+        others = members @ members.sum(0) - 1
+        is_near = others > 0
+        for points, least in ((self.points, _LEAST_COSINE), (self._vectors.final[self._log], _LEAST_RAW_COSINE)):
+            sums = members @ (members.T @ points) - points
+            is_near &= (sums * points).sum(1) > least * others
+        return is_near
+
+    def _is_large(self, numbers: Numbers) -> NDArray[np.bool_]:
+        """Tell of each number whether it has enough of the distinct texts, or enough of the messages."""
+        sizes = np.stack([np.ones_like(self._messages), self._messages])
+        return (sizes @ marks(numbers) >= np.maximum(_LEAST_SIZE, _LEAST_SHARE * sizes.sum(1, keepdims=True))).any(0)
+
+    def _is_new(self, members: Numbers) -> bool:
+        """Tell a missing intent from an odd wording of a known one, which is a small part of it and borders on it.
+
+        The weights are from logistic regressions, on training and validation rows of four tasks with intents withheld.
+        """
+        if not self._first_new:
+            return True
+        taken_for = np.bincount(self._likeliest[members]).argmax()
+        evidence = (
+            -6.45 * math.sqrt(self._ranks[members].mean())
+            - 8.7 * self._familiar_around[members].mean()
+            + 1.8 * math.log(len(members) / (self._likeliest == taken_for).sum())
+            - 1.1 * math.log(len(members) / len(self.points))
+            + 0.22 * math.sqrt(min(len(members), 50))
+        )
+        return bool(evidence > -1)
+
+    @cached_property
+    def _familiar_around(self) -> Floats:
+        """Measure the share of each text's neighbourhood that is labelled or familiar."""
+        return 1 - self._averaged(self.familiarity < _UNFAMILIAR, 2)
+
+    # Where it is given
+
+    def _divided(self, groups: int) -> Numbers:
+        """Give a group to each known intent that the log has, and divide the unfamiliar texts among the others.
+
+        If that leaves none, the largest of the known intents and of the new groups stay.
+        """
+        intents = np.unique(self._likeliest[self.familiarity >= _UNFAMILIAR])
+        if groups > len(intents):
+            return self._classified(self._so_many_clusters(groups - len(intents)), intents, keeps_all=True)
+        clusters = self._new_clusters()
+        candidates = np.union1d(intents, clusters[clusters != NONE] + self._first_new)
+        sizes = np.bincount(self._classified(clusters, intents), self._messages, candidates.max() + 1)
+        largest = candidates[np.argsort(-sizes[candidates], kind="stable")[:groups]]
+        clusters[~np.isin(clusters + self._first_new, largest)] = NONE
+        return self._classified(clusters, np.intersect1d(intents, largest), keeps_all=True)
+
+    def _so_many_clusters(self, count: int) -> Numbers:
+        """Cut the unfamiliar texts into small cells, and join those from which short walks end in the same cells."""
+        size = max((self.familiarity < _UNFAMILIAR).sum(), _LEAST_SIZE * count)
+        rows = self._random.permutation(np.argsort(self.familiarity, kind="stable")[:size])
+        _, cells, ends = self._surroundings(rows, max(_CELLS, 3 * count))
+        clusters = np.full(len(self.points), NONE)
+        clusters[rows] = k_means(ends, ward(means_of(ends, cells)[cells], count))
+        return clusters
+
+    # In both cases
+
+    def _classified(self, clusters: Numbers, intents: Numbers, *, keeps_all: bool = False) -> Numbers:
+        """Put each text in one of these clusters or known intents. With `keeps_all`, none of those stays empty."""
+        numbers = np.where(np.isin(self._labels, intents), self._labels, NONE)
+        numbers[self._log] = self._seeds(clusters)
+        if not len(examples := np.flatnonzero(numbers != NONE)):
+            return numbers[self._log]
+        classes, scores = _scores(self._vectors.at(examples), numbers[examples], self._vectors)
+        scores = self._graph.averaged(scores, 1) + scores / 2
+        # The neighbours then vote. A labelled example counts for more, and a text of a large class for less.
+        votes = marks(scores.argmax(1), len(classes)).toarray()
+        votes[: self._log.start] *= _LABELLED_VOTES
+        chosen = self._graph.averaged(votes / np.sqrt(votes.sum(0) + 1), 2)[self._log].argmax(1)
+        return classes[with_none_empty(chosen, scores[self._log]) if keeps_all else chosen]
+
+    def _seeds(self, clusters: Numbers) -> Numbers:
+        """Take examples from the core of each cluster, about as many as a known intent has, and number them."""
+        seeds, numbers = np.full(len(clusters), NONE), np.unique(clusters[clusters != NONE])
+        wanted = max(_LEAST_SEEDS, len(self._known.intents) // max(self._first_new, 1))
+        wanted = min(wanted, MOST_REFERENCES // max(len(numbers), 1))
+        for number in numbers:
+            members = np.flatnonzero(clusters == number)
+            inward = self._averaged(clusters == number, 2)[members]
+            core = members[np.argsort(-inward)[: max(_LEAST_SEEDS, math.ceil(_CORE * len(members)))]]
+            seeds[self._random.permutation(core)[:wanted]] = self._first_new + number
+        return seeds
+
+
+def _scores(examples: Vectors, numbers: Numbers, texts: Vectors) -> tuple[Numbers, Floats]:
+    """Fit the classifier of `probe`, and give its classes and each text's score for each of them."""
+    model = KernelRidge.fitted(Scope(examples, list(map(str, numbers)), None))
+    starts = range(0, len(texts.final), _ROWS_AT_ONCE)
+    scores = [model.logits(texts.at(slice(start, start + _ROWS_AT_ONCE))).astype(np.float32) for start in starts]
+    return np.array(model.labels, np.intp), np.concatenate(scores)
+
+
+def _ranked(known: Known, texts: Vectors) -> tuple[Numbers, Floats]:
+    """Give each text's likeliest intent, and the share of labelled rows that score lower when they are held out."""
+    if not known.intent_count:
+        return np.full(len(texts.final), NONE), np.zeros(len(texts.final))
+    usual = _held_out_scores(known)
+    classes, scores = _scores(known.vectors, known.intents, texts)
+    return classes[scores.argmax(1)], np.searchsorted(usual, scores.max(1)) / len(usual)
+
+
+def _held_out_scores(known: Known) -> Floats:
+    """List in order the best scores of labelled rows, each by a classifier of the other folds."""
+    intents = known.intents[: known.rows]
+    by_intent = np.argsort(intents, kind="stable")
+    testable = by_intent[np.bincount(intents)[intents[by_intent]] > 1]
+    if len(testable) < _LEAST_HELD_OUT:
+        return _USUAL_SCORES
+    found = []
+    for fold in range(min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(testable)))):
+        held = testable[fold::_FOLDS]
+        others = np.setdiff1d(np.arange(len(known.intents)), held)
+        found.append(_scores(known.vectors.at(others), known.intents[others], known.vectors.at(held))[1].max(1))
+    return np.sort(np.concatenate(found))

@@ -1,0 +1,91 @@
+"""The space in which messages are compared, and the graph of their nearest neighbours in it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array
+from sklearn.neighbors import NearestNeighbors
+
+from dialoglue.models.in_scope import Vectors, unit_rows
+from dialoglue.models.kernel import centres_of, points_of
+
+Points = NDArray[np.float32]
+"""A unit vector for each text."""
+Numbers = NDArray[np.intp]
+Floats = NDArray[Any]
+NONE = -1
+"""In place of the number of an intent or a group."""
+_WIDE, _NARROW, _UNLEARNT = 256, 56, 128
+"""The dimensions that are kept before whitening, after it, and where no intent has two texts to learn it from."""
+_SHRINKAGE = 0.3
+_NEIGHBOURS = 16
+_FALLOFF = 0.12
+"""A neighbour whose cosine is this much below that of the nearest one weighs 1/e as much."""
+
+
+class Space:
+    """A linear map of an encoder's vectors. It shrinks the directions in which the texts of one intent differ.
+
+    Those directions are mostly wording, so that intents without any labelled row are drawn together too.
+    """
+
+    def __init__(self, vectors: Vectors, labels: Numbers) -> None:
+        self._centres = centres_of(vectors)
+        joined = points_of(vectors, self._centres)
+        self._map = _main_axes(joined, _WIDE)
+        labelled, labels = joined[labels != NONE] @ self._map, labels[labels != NONE]
+        differences = labelled - means_of(labelled, labels)[labels]
+        variances, axes = np.linalg.eigh(differences.T @ differences)
+        self.is_learnt = bool(variances.any())
+        if self.is_learnt:
+            self._map = self._map @ (axes / np.sqrt(variances / variances.mean() + _SHRINKAGE))
+            self._map = self._map @ _main_axes(joined @ self._map, _NARROW)
+        else:
+            self._map = self._map[:, -_UNLEARNT:]
+
+    def points(self, vectors: Vectors) -> Points:
+        return unit_rows(points_of(vectors, self._centres) @ self._map)
+
+
+def _main_axes(rows: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+    return np.linalg.eigh(rows.T @ rows)[1][:, -count:]
+
+
+def marks(numbers: Numbers, count: int = 0) -> Any:
+    """Make a sparse matrix with a 1 for each row under its number, and with at least `count` columns."""
+    rows = np.flatnonzero(numbers != NONE)
+    shape = len(numbers), max(count, numbers.max(initial=NONE) + 1)
+    return csr_array((np.ones(len(rows), np.float32), (rows, numbers[rows])), shape)
+
+
+def means_of(rows: Floats, numbers: Numbers, count: int = 0) -> NDArray[np.float32]:
+    """Average the rows of each number. One without rows gets zeros."""
+    members = marks(numbers, count).T
+    return (members @ rows / np.maximum(members.sum(1), 1)[:, None]).astype(np.float32)
+
+
+def neighbours(points: Points, among: Points) -> Any:
+    """Make a sparse matrix of the weights that each point gives to its nearest ones `among` some."""
+    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(among)), algorithm="brute").fit(among)
+    weights = index.kneighbors_graph(points, mode="distance")
+    cosines = 1 - weights.data.reshape(len(points), -1) ** 2 / 2
+    # Among the points themselves, the nearest is the point itself.
+    nearest = cosines[:, [int(points is among)]]
+    weights.data = np.exp(np.minimum(cosines - nearest, 0) / _FALLOFF).ravel()
+    return csr_array(weights, dtype=np.float32)
+
+
+class Graph:
+    """Joins each of two or more points to its nearest neighbours, and to those whose neighbour it is."""
+
+    def __init__(self, points: Points) -> None:
+        weights = neighbours(points, points)
+        weights = weights + weights.T
+        self._step = diags_array(1 / weights.sum(1)) @ weights
+
+    def averaged(self, values: Floats, steps: int) -> Floats:
+        """Replace each point's values by the mean of its neighbours', so many times."""
+        for _ in range(steps):
+            values = self._step @ values
+        return values
