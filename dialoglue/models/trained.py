@@ -251,7 +251,7 @@ class TrainedModel:
         kind = self._intent_kind("take new examples")
         rows = self._examples(examples if labels is None else Labelled(examples, labels), labelled=True)
         described = _read_descriptions(descriptions or {}, kind)
-        if not (added := [*rows, *wording_rows(replace(self.schema, descriptions=described))]):
+        if not (added := [*rows, *wording_rows(replace(self.schema, descriptions=described), described)]):
             return
         if not self.estimator.add_examples(as_learnt(self.estimator, added)):
             raise self._needs_training("take new examples")

@@ -29,7 +29,8 @@ def wording_rows(schema: Schema, named: Collection[str] = ()) -> list[Example]:
     """
     if not KINDS[schema.kind].intents:
         return []
-    labels = sorted({*named, *schema.descriptions} - {schema.out_of_scope or ""})
+    described = schema.descriptions.keys() & schema.labels
+    labels = sorted({*named, *described} - {schema.out_of_scope or ""})
     uses, rows = Counter(map(name_of, labels)), []
     context = {IS_WORDING: True} if schema.kind == "slots" else {}
     for label in labels:

@@ -18,7 +18,9 @@ def labels_for_meanings(model):
 
 def test_an_intent_stands_for_its_name_its_description_and_both():
     described = {"find_dock": " where to park ", "FindDock": "a free dock", "pay": "", "other": "anything else"}
-    rows = wording_rows(Schema("intent", descriptions=described, out_of_scope="other"), named=["lost_item"])
+    rows = wording_rows(
+        Schema("intent", tuple(described), descriptions=described, out_of_scope="other"), named=["lost_item"]
+    )
     assert [(row.target, row.text) for row in rows] == [
         ("FindDock", "a free dock"),
         ("FindDock", "find dock: a free dock"),

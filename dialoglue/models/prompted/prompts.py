@@ -104,8 +104,9 @@ class Prompts:
         self._options, self._shape, self._template = options, shape, Template(options.template_source)
         self._shortlist: int = getattr(options, "shortlist", 0)
         self._examples = examples if options.examples or self._shortlist else []
-        # A label that no example has is known by its name.
-        named = [label for label in shape.labels if label not in self._labels_shown] if self._shortlist else []
+        # A label is also known by its description, or if it has neither that nor an example, by its name.
+        listed = shape.labels if self._shortlist else ()
+        named = [label for label in listed if label not in self._labels_shown or shape.schema.descriptions.get(label)]
         self._labels = [*(shape.names_used(example) for example in self._examples), *([label] for label in named)]
         texts = [self._said(example.row) for example in self._examples]
         texts += [Said(shape.schema.descriptions.get(label) or shape.label_names.in_words(label)) for label in named]
