@@ -52,6 +52,8 @@ class Vocabulary:
     """Those beside held-out rows. They give those rows their values, and no model learns them."""
     tools: dict[str, Record] = field(default_factory=dict)
     """Those that an agent's logs declare."""
+    descriptions: dict[str, str] = field(default_factory=dict)
+    """Of intents, by their names."""
     language: str | None = None
     """That which was read, of an export that can have several."""
     fallback: str | None = None

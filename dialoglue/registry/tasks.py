@@ -288,6 +288,8 @@ class Task:
         if self.kind.intents and self.schema_needs_rows and not self.is_shipped:
             train = self._in_one_spelling(self.schema_split)
             found = replace(found, assistant_intents=assistant_intents(self.vocabulary, self.kind, train))
+        if described := {name: words for name, words in self.vocabulary.descriptions.items() if name in found.labels}:
+            found = replace(found, descriptions=described)
         found = with_tools(found, self.vocabulary.tools) if self.vocabulary.tools else found
         is_bare = not (self.has_training_rows or self.card.diagnostic)
         return replace(declared_schema(self.loader, found), is_user_task=not self.is_shipped, is_bare=is_bare)

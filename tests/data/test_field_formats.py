@@ -131,10 +131,11 @@ def test_nemo(tmp_path, slots):
 )
 def test_autointent(tmp_path, labels, expected):
     samples = [{"utterance": text, "label": label} for (text, *_), label in zip(TRIPS, labels, strict=False)]
-    intents = [{"id": 1, "name": "cancel"}, {"id": 0, "name": "book"}]
+    intents = [{"id": 1, "name": "cancel"}, {"id": 0, "name": "book", "description": "reserve a seat"}]
     path = written(tmp_path / "a.json", {"train_0": samples[:1], "train_1": samples[1:], "intents": intents})
     assert [row.get("label", row.get("labels")) for row in rows_of(path, "train")] == expected
     assert dialoglue.load_task(path).schema.out_of_scope == ("oos" if "oos" in expected else None)
+    assert dialoglue.load_task(path).schema.descriptions == {"book": "reserve a seat"}
 
 
 LAYOUTS = {

@@ -46,7 +46,7 @@ def read(file_name: str, content: Record) -> list[Row]:
     export = Export(file_name, "data set of AutoIntent")
     intents = export.checked(list[_Intent], content.get("intents") or [], file_name)
     names = {intent.id: intent.name or str(intent.id) for intent in intents}
-    export.unused["descriptions"] = sum(bool(intent.description) for intent in intents)
+    export.vocabulary.descriptions = {names[intent.id]: intent.description for intent in intents if intent.description}
     export.vocabulary.fallback = _OUT_OF_SCOPE
     for key in filter(_SPLIT.fullmatch, content):
         samples = export.checked(list[_Sample], content[key], f"{file_name}, {key}")

@@ -114,6 +114,7 @@ def _merged(parts: Iterable[Vocabulary]) -> Vocabulary:
         whole.joiner = whole.joiner or part.joiner
         whole.held_out_synonyms |= part.held_out_synonyms
         whole.tools |= part.tools
+        whole.descriptions |= part.descriptions
         for slot, table in part.synonyms.items():
             whole.synonyms[slot] = table | whole.synonyms.get(slot, {})
         for slot, values in part.lookups.items():
