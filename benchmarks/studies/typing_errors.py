@@ -70,7 +70,7 @@ def misspelling(path: Path) -> Noise:
 def measure(case: Case, model: TrainedModel, split: str, misspelt: Noise) -> list[Record]:
     selection = Selection.of(case.task, case.setting, 0, split, case.limit)
     task, clean, plain = selection.task, scored_rows(selection), copy(model)
-    plain.corrector = None
+    plain.pipeline.corrector = None
     forms = {
         "clean": clean,
         "typos": perturbed(task, clean, "typos", clean),
@@ -103,7 +103,7 @@ def main() -> None:
         name, _, folder = given.partition("=")
         case = CASES[name]
         model = dialoglue.load(folder) if folder else dialoglue.fit(case.task, case.recipe, setting=case.setting)
-        if model.corrector is None:
+        if model.pipeline.corrector is None:
             parser.error(f"The model in {folder} corrects no typing errors.")
         results = [result | origin for result in measure(case, model, chosen.split, misspelt)]
         print(name, results, flush=True)

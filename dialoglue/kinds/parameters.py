@@ -5,11 +5,12 @@ slot that may have several spans.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from dialoglue.support.errors import InputError, located
 from dialoglue.types import Record, Schema
-from dialoglue.types.calls import Call, write_calls
+from dialoglue.types.calls import TOOL_CALLS, Call, write_calls
 from dialoglue.types.example import Canonical
 from dialoglue.types.synonyms import words_of
 from dialoglue.types.typed_values import number_in, same_value
@@ -173,15 +174,22 @@ def _is_plain(node: Record) -> bool:
     return not node.get("properties") and (not types or bool(types - {"object", "array"}))
 
 
-def calls_of(prediction: Record, schema: Schema) -> list[Record]:
-    """Write a prediction's intents and spans as `tool_calls`. An argument that was not said is left out."""
-    spans = sorted(prediction.get("spans") or (), key=lambda span: span["start"])
-    calls = []
-    for name in prediction.get("labels") or [prediction.get("label")]:
-        if name in schema.tools:
-            parameters = parameters_of(schema.tools[name]) if spans else []
-            calls.append(Call(name, _arguments(parameters, spans, prediction["text"])))
-    return write_calls(calls)
+def with_calls(predictions: list[Record], schema: Schema) -> list[Record]:
+    """Write each prediction's intents and spans as `tool_calls` too, if the schema's intents are tools.
+
+    An argument that was not said is left out.
+    """
+    if not schema.tools or schema.kind == "calls":
+        return predictions
+    parameters = cache(lambda name: parameters_of(schema.tools[name]))
+
+    def calls_of(prediction: Record) -> Iterator[Call]:
+        spans = sorted(prediction.get("spans") or (), key=lambda span: span["start"])
+        for name in prediction.get("labels") or [prediction.get("label")]:
+            if name in schema.tools:
+                yield Call(name, _arguments(parameters(name), spans, prediction["text"]) if spans else {})
+
+    return [one | {TOOL_CALLS: write_calls(list(calls_of(one)))} for one in predictions]
 
 
 def _arguments(parameters: Sequence[Parameter], spans: Sequence[Record], text: str) -> Record:

@@ -9,7 +9,6 @@ which the turn helps to get right.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -25,9 +24,7 @@ from dialoglue.metrics.confidence import with_label_confidence
 from dialoglue.models.estimator import Embeddings, Estimator
 from dialoglue.models.in_scope import MOST_REFERENCES, Vectors, reference_rows, unit_rows
 from dialoglue.models.kernel import centres_of, likeness, points_of
-from dialoglue.splits import Stage
-from dialoglue.support.notices import warn
-from dialoglue.types import Example, Record, Schema, text_key
+from dialoglue.types import Example, Record, text_key
 
 CONTEXT_FILE = "context.safetensors"
 _KEY = "context_labels"
@@ -53,39 +50,6 @@ _SKETCH_WIDTH = 768
 _LEAST_RANKED = 20
 _ROWS_AT_ONCE = 1_000
 Arrays = dict[str, NDArray[Any]]
-
-
-def for_training(estimator: Estimator, stage: Stage, earlier: Schema | None) -> Stage:
-    """Note in the stage's schema that it has the system's turns, or else take off any that can teach nothing.
-
-    One that is the same in every row, such as a chat's instructions, is no turn. The heads that mark text keep what
-    they have learnt from a source, whose schema is `earlier`.
-    """
-    kind = KINDS[stage.schema.kind]
-    if not kind.takes_system:
-        return stage
-    is_inherited = earlier is not None and earlier.has_system and kind.name != "intent"
-    if is_inherited or len({row.system for row in stage.train}) > 1:
-        return replace(stage, schema=replace(stage.schema, has_system=True))
-    if not estimator.learns_system:
-        return stage
-    parts = stage.train, stage.validation, stage.unlabelled
-    train, validation, unlabelled = ([row.without_system() for row in rows] for rows in parts)
-    schema = replace(stage.schema, has_system=False)
-    return replace(stage, train=train, validation=validation, unlabelled=unlabelled, schema=schema)
-
-
-def as_learnt(estimator: Estimator, rows: Sequence[Example]) -> Sequence[Example]:
-    """Take the system's turns off the rows, with a warning, if the estimator has not learnt to use them."""
-    schema = estimator.schema
-    is_unable = estimator.learns_system and KINDS[schema.kind].takes_system and not schema.has_system
-    if not (is_unable and any(row.system for row in rows)):
-        return rows
-    warn(
-        "This model does not read `system`, since its training rows had none, or all the same. "
-        "If that is the system's turn before a text, train on rows that have theirs."
-    )
-    return [row.without_system() for row in rows]
 
 
 class ContextModel:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -13,33 +12,26 @@ from dialoglue.data.inputs import as_examples, as_records, input_records
 from dialoglue.data.memory import Data, Labelled
 from dialoglue.kinds import KINDS, Kind
 from dialoglue.kinds.base import label_text
-from dialoglue.kinds.parameters import calls_of
+from dialoglue.kinds.parameters import with_calls
 from dialoglue.leakage.encoders import history_of_encoder, mark_fine_tuned, seen_by_encoder
 from dialoglue.leakage.seen import Seen, SeenTexts
 from dialoglue.leakage.seen_rows import SEEN_KEY, trained_or_read
 from dialoglue.models.card import without_paths
 from dialoglue.models.confidence import Calibration, abstaining, apply_threshold, calibrate, for_blank_text
-from dialoglue.models.context import ContextModel, as_learnt, for_training
 from dialoglue.models.estimator import ENCODER_FOLDER, Embeddings, Estimator
 from dialoglue.models.hub import find_model, push
-from dialoglue.models.in_scope import unit_rows
-from dialoglue.models.options import Options
+from dialoglue.models.pipeline import Pipeline, prepared
 from dialoglue.models.recipes import Recipe, with_named_head
 from dialoglue.models.saved import SavedModel, opening, saving
-from dialoglue.models.spelling.corrector import Corrector
-from dialoglue.models.spelling.counts import Counts
 from dialoglue.models.wordings import wording_rows
 from dialoglue.splits import Stage
 from dialoglue.splits.history import History, TrainedOn, extended, read_history, write_history
-from dialoglue.support.errors import InputError, counted, expect, unknown
+from dialoglue.support.errors import InputError, expect, unknown
 from dialoglue.support.files import StrPath, filling
-from dialoglue.support.imports import require_extra
 from dialoglue.types import Example, Record, Schema
-from dialoglue.types.calls import TOOL_CALLS
 from dialoglue.types.choices import with_choices
 from dialoglue.types.example import is_blank
 from dialoglue.types.states import State
-from dialoglue.types.synonyms import with_learnt_synonyms, with_values
 
 DEFAULT_RANKING = 5
 
@@ -54,15 +46,11 @@ class TrainedModel:
         training: How training went, such as the learning curve.
     """
 
-    def __init__(self, recipe: Recipe, estimator: Estimator, threshold: float | None = None) -> None:
-        self.recipe, self.estimator = recipe, estimator
+    def __init__(self, recipe: Recipe, pipeline: Pipeline, threshold: float | None = None) -> None:
+        self.recipe, self.pipeline = recipe, pipeline
         self.threshold = threshold
         """The `in_scope` below which a text is out of scope, or in a model without that, the confidence."""
         self.calibration: Calibration | None = None
-        self.context: ContextModel | None = None
-        """What revises the intents that depend on the system's turn."""
-        self.corrector: Corrector | None = None
-        """What corrects typing errors before the estimator reads a text."""
         self.seen = Seen()
         """The rows that it has trained or validated on, and those of its source or encoder."""
         self.history: History | None = None
@@ -85,11 +73,10 @@ class TrainedModel:
         history = extended(history, stage.trained_on)
         stage = stage.without_domains()
         estimator.options, estimator.scratch = recipe.options, scratch
-        estimator.fit(_prepared(estimator, stage, start.schema if start else None))
-        model = cls(recipe, estimator)
+        estimator.fit(prepared(estimator, stage, start.schema if start else None))
+        model = cls(recipe, Pipeline.around(recipe, estimator, stage.train, start.pipeline if start else None))
         model.history = history
         model.seen = seen_by_encoder(recipe.encoder_folder) if start is None else start.seen
-        model._learn_words(stage.train, model.schema, start and start.corrector)
         model._calibrate(stage)
         model.seen |= _seen_in(stage, recipe)
         return model
@@ -98,16 +85,15 @@ class TrainedModel:
     def fitted_together(cls, members: Sequence[tuple[Recipe, Stage]], seed: int, scratch: Path | None) -> list[Self]:
         """Train a multitask group jointly, and give a model for each task."""
         parts = [(recipe.family.create(recipe.options), stage.without_domains()) for recipe, stage in members]
-        prepared = [(estimator, _prepared(estimator, stage)) for estimator, stage in parts]
-        type(parts[0][0]).fit_together(prepared, seed, scratch)
+        ready = [(estimator, prepared(estimator, stage)) for estimator, stage in parts]
+        type(parts[0][0]).fit_together(ready, seed, scratch)
         models = []
         for (recipe, _), (estimator, stage) in zip(members, parts, strict=True):
-            model = cls(recipe.with_options(estimator.options), estimator)
+            model = cls(recipe.with_options(estimator.options), Pipeline.around(recipe, estimator, stage.train))
             model.history = extended(
                 history_of_encoder(recipe.encoder_folder), *(other.trained_on for _, other in members)
             )
             model.seen = seen_by_encoder(recipe.encoder_folder)
-            model._learn_words(stage.train, model.schema, None)
             model._calibrate(stage)
             for _, other in members:
                 model.seen |= _seen_in(other, recipe)
@@ -121,8 +107,12 @@ class TrainedModel:
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
-        twin.__dict__ |= self.__dict__ | {"estimator": copy(self.estimator)}
+        twin.__dict__ |= self.__dict__ | {"pipeline": copy(self.pipeline)}
         return twin
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.pipeline.estimator
 
     @property
     def schema(self) -> Schema:
@@ -169,7 +159,7 @@ class TrainedModel:
             'find_dock'
         """
         rows = self._examples(examples, text_column=text_column)
-        predictions = self._with_calls(self._answers(rows, top, threshold))
+        predictions = with_calls(self._answers(rows, top, threshold), self.schema)
         seen = set(map(id, trained_or_read(KINDS[self.schema.kind], rows, self.seen)))
         return [one | {SEEN_KEY: True} if id(row) in seen else one for row, one in zip(rows, predictions, strict=True)]
 
@@ -177,7 +167,7 @@ class TrainedModel:
         self, examples: Iterable[Input], *, top: int = DEFAULT_RANKING, threshold: float | None = None
     ) -> list[Record]:
         """Predict without telling which rows were trained on, which a server's clients should not know."""
-        return self._with_calls(self.predict_targets(examples, top=top, threshold=threshold))
+        return with_calls(self.predict_targets(examples, top=top, threshold=threshold), self.schema)
 
     def predict_targets(
         self, examples: Iterable[Input], *, top: int = DEFAULT_RANKING, threshold: float | None = None
@@ -186,19 +176,13 @@ class TrainedModel:
         kind = KINDS[self.schema.kind]
         return self._answers(as_examples(as_records(examples, kind), kind), top, threshold)
 
-    def _with_calls(self, predictions: list[Record]) -> list[Record]:
-        """Write each prediction as `tool_calls` too, if the model's intents are tools."""
-        if not self.schema.tools or self.schema.kind == "calls":
-            return predictions
-        return [one | {TOOL_CALLS: calls_of(one, self.schema)} for one in predictions]
-
     def _answers(self, rows: Sequence[Example], top: int, threshold: float | None) -> list[Record]:
         expect(Real, "a number", threshold=threshold, top=top)
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"`threshold=` is a confidence from 0 to 1, not {threshold}.")
         if top < 1:
             raise InputError(f"`top=` must be 1 or more, not {top}.")
-        predictions = self._predict(rows, top)
+        predictions = self.pipeline.predict(rows, top)
         if self.schema.is_bare and self.recipe.is_fine_tuned:
             predictions = [with_choices(one, row.text, self.schema) for row, one in zip(rows, predictions, strict=True)]
         if self.calibration is not None:
@@ -225,11 +209,7 @@ class TrainedModel:
         """
         if not (rows := self._examples(texts)):
             raise InputError("There are no texts to encode.")
-        rows = list(map(self._corrected, rows))
-        if (vectors := self.estimator.encode(as_learnt(self.estimator, rows))) is None:
-            raise InputError(f"This {self.recipe.name} model has no vectors of texts. A `fast` model of intents has.")
-        vectors = unit_rows(vectors)
-        return self.context.with_turns(self.estimator, rows, vectors) if self.context else vectors
+        return self.pipeline.encode(rows)
 
     def add_examples(
         self,
@@ -253,14 +233,10 @@ class TrainedModel:
         described = _read_descriptions(descriptions or {}, kind)
         if not (added := [*rows, *wording_rows(replace(self.schema, descriptions=described), described)]):
             return
-        if not self.estimator.add_examples(as_learnt(self.estimator, added)):
-            raise self._needs_training("take new examples")
-        self.context = self.context and self.context.extended(self.estimator, added)
+        self.pipeline.add_examples(added)
         known = tuple(sorted({*self.schema.labels, *kind.schema(added).labels}))
         schema = replace(self.schema, labels=known, descriptions={**self.schema.descriptions, **described})
         self._changed(schema, rows=len(rows), added=True)
-        if self.corrector:
-            self._learn_words(added, kind.schema(added), self.corrector)
         self.seen |= Seen(trained=SeenTexts.of(kind, rows))
 
     def remove_intent(self, label: str | int) -> None:
@@ -277,9 +253,7 @@ class TrainedModel:
             raise unknown("intent", label, self.schema.labels)
         if not {*(self.estimator.learnt_labels() or self.schema.labels)} - {label, self.schema.out_of_scope}:
             raise InputError(f"{label} is this model's last intent.")
-        if not self.estimator.remove_label(label):
-            raise self._needs_training("lose an intent")
-        self.context = self.context and self.context.without(label)
+        self.pipeline.remove_label(label)
         self._changed(self.schema.narrowed(set(self.schema.labels) - {label}, ()), rows=0, removed=label)
         if self.schema.out_of_scope is None:
             self.threshold = None
@@ -291,12 +265,6 @@ class TrainedModel:
                 "Change its data, and train again."
             )
         return KINDS[self.schema.kind]
-
-    def _needs_training(self, action: str) -> InputError:
-        return InputError(
-            f"This {self.recipe.name} model cannot {action} without training. An encoder with the head kernel or "
-            "examples can: train `model='fast'`."
-        )
 
     def _changed(self, schema: Schema, **change: Any) -> None:
         """Take the schema that has other labels now, and record why."""
@@ -324,7 +292,7 @@ class TrainedModel:
 
     def advance(self, memory: Any, example: Example) -> tuple[Record, Any]:
         """Predict a turn of a dialogue from the estimator's memory of it, and give the next memory."""
-        return self.estimator.advance(memory, self._corrected(example))
+        return self.pipeline.advance(memory, example)
 
     def reset(self) -> None:
         """Make the next `update` the start of a new dialogue."""
@@ -343,9 +311,7 @@ class TrainedModel:
             raise InputError(f"{self.recipe.name} cannot be saved by dialoglue. Make it a model family that saves.")
         with saving(Path(folder)) as draft:
             with filling(draft):
-                state = self.estimator.save(draft) or {}
-                state = state | self.context.save(draft) if self.context else state
-                state = state | self.corrector.counts.save(draft) if self.corrector else state
+                state = self.pipeline.save(draft)
             self.seen.write(draft)
             write_history(draft, self.history)
             for encoder in draft.rglob(ENCODER_FOLDER):
@@ -373,40 +339,9 @@ class TrainedModel:
         return push(shared.save, name, private=private, scores=scores, token=token)
 
     def _calibrate(self, stage: Stage) -> None:
-        """Learn the use of context, the calibration and the threshold, while `seen` has only what came before."""
-        if self.schema.has_system:
-            self.context = ContextModel.fitted(self.estimator, stage.train)
-        found = calibrate(self.recipe, self.estimator, stage, self._predict, self.seen.trained)
+        """Learn the calibration and the threshold, while `seen` has only what came before."""
+        found = calibrate(self.recipe, self.estimator, stage, self.pipeline.predict, self.seen.trained)
         self.calibration, self.threshold = found
-
-    def _learn_words(self, rows: Sequence[Example], schema: Schema, earlier: Corrector | None) -> None:
-        """Count the words to correct typing errors by, with those that an earlier corrector has."""
-        if self.recipe.corrects_typos:
-            counts = Counts.of(rows, schema)
-            self.corrector = Corrector.of(earlier.counts + counts if earlier else counts, self.estimator)
-
-    def _corrected(self, row: Example) -> Example:
-        return self.corrector.corrected(row) if self.corrector else row
-
-    def _predict(self, rows: Sequence[Example], top: int) -> list[Record]:
-        predict = partial(self._in_context, top=top)
-        predictions = self.corrector.predict(rows, predict) if self.corrector else predict(rows)
-        return [with_values(one, row.text, self.schema.synonyms) for row, one in zip(rows, predictions, strict=True)]
-
-    def _in_context(self, rows: Sequence[Example], top: int) -> list[Record]:
-        if self.context:
-            return self.context.predict(self.estimator, rows, top, self._estimated)
-        return self._estimated(as_learnt(self.estimator, rows), top)
-
-    def _estimated(self, rows: Sequence[Example], top: int) -> list[Record]:
-        predictions = list(self.estimator.predict(rows, top)) if rows else []
-        if len(predictions) != len(rows) or not all(isinstance(prediction, Mapping) for prediction in predictions):
-            field = KINDS[self.schema.kind].target_field
-            raise InputError(
-                f"{self.recipe.name} must predict one record, such as {{{field!r}: ...}}, for each of "
-                f"{counted(len(rows), 'example')}. It returned {len(predictions):,}: {predictions[:2]!r:.100}."
-            )
-        return predictions
 
     def _examples(
         self, inputs: Input | Data, *, labelled: bool = False, text_column: str | None = None
@@ -420,13 +355,6 @@ def _read_descriptions(given: Mapping[str, str], kind: Kind) -> dict[str, str]:
     if not isinstance(given, Mapping) or not all(isinstance(words, str) for words in given.values()):
         raise InputError(f"`descriptions=` must be a dict with a text for each intent's name, not {given!r:.60}.")
     return {kind.read_target({"label": label_text(label)}, ""): words for label, words in given.items()}
-
-
-def _prepared(estimator: Estimator, stage: Stage, earlier: Schema | None = None) -> Stage:
-    """Give the estimator its schema, and return the stage as it is to see it. `earlier` is that of its source."""
-    stage = for_training(estimator, stage, earlier)
-    estimator.schema = with_learnt_synonyms(stage.schema, stage.train)
-    return stage
 
 
 def _seen_in(stage: Stage, recipe: Recipe) -> Seen:
@@ -461,18 +389,7 @@ def load(folder: StrPath, *, head: type | str | None = None) -> TrainedModel:
         recipe = Recipe.from_stored(saved.recipe, saved.schema.kind)
         if not saved.packaged:
             recipe = with_named_head(recipe, head)
-        opener = _open_packaged if saved.packaged else recipe.family.load
-        context, counts = ContextModel.load(path, saved.state), Counts.load(path, saved.state)
-        estimator = opener(recipe.options, saved.schema, path, saved.state)
-    model = TrainedModel(recipe, estimator, saved.threshold)
+        model = TrainedModel(recipe, Pipeline.load(recipe, saved, path), saved.threshold)
     model.calibration, model.seen = saved.calibration, seen_by_model(path)
-    model.history, model.context = read_history(path), context
-    model.corrector = counts and Corrector.of(counts, estimator)
+    model.history = read_history(path)
     return model
-
-
-def _open_packaged(options: Options, schema: Schema, folder: Path, state: Record) -> Estimator:
-    require_extra("onnx", "A packaged model", "onnxruntime")
-    from dialoglue.models.encoder.packaged import open_package
-
-    return open_package(options, schema, folder, state)

@@ -38,7 +38,8 @@ def converted(model: TrainedModel, *, int8: bool) -> TrainedModel:
     Only the encoder's layers are quantised, since they have nearly all the weights and the work.
     """
     packaged = copy(model)
-    packaged.recipe, packaged.estimator = without_paths(model.recipe), _of_estimator(model.estimator, int8=int8)
+    packaged.recipe = without_paths(model.recipe)
+    packaged.pipeline.estimator = _of_estimator(model.estimator, int8=int8)
     return packaged
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from dialoglue.kinds.parameters import calls_of
+from dialoglue.kinds.parameters import with_calls
 from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.leakage.screening import scored_rows, screening_of
 from dialoglue.leakage.seen_rows import SeenRows, check_can_be_new, seen_by
@@ -180,7 +180,7 @@ def _assess(model: TrainedModel, name: str, selection: Selection) -> tuple[Asses
 def _predictions(model: TrainedModel, task: Task, rows: Sequence[Example]) -> list[Record]:
     predictions = predictions_of(model, rows)
     if _answers_with_calls(model, task):
-        return [{"id": one["id"], TOOL_CALLS: calls_of(one, model.schema)} for one in predictions]
+        return [{"id": one["id"], TOOL_CALLS: one[TOOL_CALLS]} for one in with_calls(predictions, model.schema)]
     return predictions
 
 

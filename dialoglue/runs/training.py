@@ -162,7 +162,7 @@ class Trainer:
             latest = {keys[-1]: fitted()}
             self._unsaved_sources = {key: one for key, one in self._unsaved_sources.items() if key in keys} | latest
         model = copy(self._unsaved_sources[keys[-1]])
-        model.estimator = deepcopy(model.estimator)
+        model.pipeline.estimator = deepcopy(model.estimator)
         return model
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import dialoglue
 from dialoglue import InputError
-from dialoglue.kinds.parameters import calls_of
+from dialoglue.kinds.parameters import with_calls
 from dialoglue.types.choices import with_choices
 from helpers.schema_guided import BIKES, FERRIES
 from helpers.schemas import RENT, REPAIR, function, write_tools
@@ -150,7 +150,8 @@ def test_check_names_what_the_schema_lacks_of_the_test_rows(tmp_path):
 
 
 def arguments(schema, label, text, *values):
-    (call,) = calls_of(with_choices(slot_row(text, *values, label=label), text, schema), schema)
+    (prediction,) = with_calls([with_choices(slot_row(text, *values, label=label), text, schema)], schema)
+    (call,) = prediction["tool_calls"]
     assert call["function"]["name"] == label
     return json.loads(call["function"]["arguments"])
 

@@ -101,9 +101,9 @@ def test_it_can_be_turned_off_and_is_off_in_the_papers_recipes():
 def test_the_words_of_added_examples_are_no_slips(tiny_encoder):
     model = dialoglue.fit("demo-intents", "probe", encoder=tiny_encoder())
     row = Example("", "where is the staiton")
-    assert model.corrector.corrected(row).text == "where is the station"
+    assert model.pipeline.corrector.corrected(row).text == "where is the station"
     model.add_examples([{"text": "staiton", "label": "brand"}])
-    assert model.corrector.corrected(row) == row
+    assert model.pipeline.corrector.corrected(row) == row
 
 
 def test_predictions_are_put_back_on_the_typed_text():
@@ -124,7 +124,7 @@ def test_a_tracker_encodes_the_corrected_words_and_copies_the_typed_ones(tiny_en
     rows = [
         Example("0:0", text, context) for text in ("I need a bkie from the sttation", "I need a bike from the station")
     ]
-    typed, meant = model.estimator.network.items(list(map(model.corrector.corrected, rows)))
+    typed, meant = model.estimator.network.items(list(map(model.pipeline.corrector.corrected, rows)))
     assert typed.ids == meant.ids
     assert (typed.words[:, 2:] == meant.words[:, 2:]).all()
     assert typed.text_of(3, 6) == "bkie from the sttation"
