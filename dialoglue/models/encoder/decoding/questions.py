@@ -21,6 +21,7 @@ from dialoglue.models.encoder.packing import Indices, pack
 from dialoglue.models.encoder.passages import Unit, plan_windows, starts_of, tokenise, touched
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.types import Example, Record
+from dialoglue.types.example import plain_words
 from dialoglue.types.spans import token_offsets
 
 ASKED_SLOTS = "asked_slots"
@@ -32,6 +33,8 @@ _DESCRIPTION_WORDS, _SYSTEM_WORDS = 24, 16
 _STRETCH_TOKENS, _TOKENS_A_QUESTION, _QUESTIONS_AT_ONCE = 96, 160, 16
 _IF_REQUESTED = 3.0
 """Added to the log odds of the answers for a slot that the system has asked for."""
+_IF_EXAMPLE = 9.0
+"""The same for a span that the slot's description gives as an example."""
 _EVENING, _NEW_SLOT = 0.5, 3.0
 """The encoder is far surer of some questions than of others, and too doubtful of all new ones. So a share of a
 question's log odds of having any answer is taken off its answers', and then the second number is added."""
@@ -180,11 +183,19 @@ class QuestionPredictor(SlotPredictor):
                 outputs = head(reader.inputs)
                 is_value = np.split(outputs.spans, ends)
                 for number, slot, scores in reader.answers(outputs.tags):
-                    stretch, chances = group[number], _chances(scores, is_value[number])
+                    stretch = group[number]
+                    is_example = self._are_examples(slot, batch[stretch.row], extents[stretch.spans])
+                    chances = _chances(scores, is_value[number] + _IF_EXAMPLE * is_example)
                     kept = chances >= LEAST_PROBABILITY
                     own = zip(extents[stretch.spans[kept]].tolist(), chances[kept].tolist(), strict=True)
                     found[stretch.row] += [Candidate(i, j, (slot,), chance, 1 - chance) for (_, i, j), chance in own]
         return [self.decode(item, own, {}) for item, own in zip(batch, found, strict=True)], Outputs()
+
+    def _are_examples(self, slot: str, item: MarkedItem, extents: Indices) -> Array:
+        if not (examples := set(map(plain_words, example_values(self.inventory["descriptions"][slot])))):
+            return 0
+        text, units = item.source.text, item.passage.units
+        return np.array([plain_words(text[units[i].start : units[j].end]) in examples for _, i, j in extents.tolist()])
 
     def _questions_for(self, items: Sequence[MarkedItem]) -> list[Question]:
         """List the questions for the stretches of these items."""
@@ -193,6 +204,12 @@ class QuestionPredictor(SlotPredictor):
             if stretches := [number for number, slots in enumerate(wanted) if slots is None or slot in slots]:
                 questions.append(Question(slot, tokens, stretches))
         return questions
+
+
+def example_values(description: str) -> list[str]:
+    """Find the values that a description gives after "such as" or "e.g."."""
+    given = re.split(r"such as|e\.g\.", description, maxsplit=1)[1:]
+    return [value.strip(" .()'\"") for listed in given for value in re.split(r",| or ", listed)]
 
 
 def _words(text: str, tokens: Sequence[Unit], shift: int) -> Iterator[Unit]:
@@ -213,8 +230,8 @@ def _groups(stretches: Iterator[Stretch]) -> list[list[Stretch]]:
     return groups
 
 
-def _chances(scores: Array, is_value: Array) -> Array:
-    """Make probabilities of a question's scores for the spans, and of the log of their chances of being any value."""
+def _chances(scores: Array, prior: Array) -> Array:
+    """Make probabilities of a question's scores for the spans. `prior` is what else speaks for each."""
     scores = scores.astype(np.float64)
-    odds = scores - _EVENING * np.logaddexp.reduce(scores) + is_value + _NEW_SLOT
+    odds = scores - _EVENING * np.logaddexp.reduce(scores) + prior + _NEW_SLOT
     return np.exp(-np.logaddexp(0, -odds))
