@@ -8,43 +8,37 @@
    unexplained one varies.
 """
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from dialoglue.data.formats.columns import USUAL_NAMES
 from dialoglue.kinds import Kind
 from dialoglue.kinds.base import UNREADABLE
 from dialoglue.kinds.call_targets import CALLS
 from dialoglue.kinds.fields import Field
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
+from dialoglue.predictions.column_names import (
+    BOOKKEEPING,
+    NOTE,
+    REPLY,
+    SAYS_RIGHT,
+    SAYS_WRONG,
+    gold_among,
+    has_word,
+    is_gold,
+    is_index,
+    is_marked,
+    is_predicted,
+    is_text,
+    key_of,
+    may_be_id,
+    name_words,
+    speaks_of,
+)
 from dialoglue.predictions.values import Column
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import warn
 
-# Each of these matches one word of a name.
-_PREDICTED = re.compile(r".*pred(?!icate|ecessor).*|y?hat|hyps?|hypothes[ie]s|guess(ed)?|inferred|detected|estimated?")
-_PLAIN = re.compile(r"y|model|final|name|text|str")
-_GOLD = re.compile(
-    r"gold.*|y?true|truth|groundtruth|gt|expected|refs?|references?|actual|correct|targets?|annotat.*|human|real"
-)
-_REPLY = re.compile(r"responses?|repl(y|ies)|outputs?|generat.*|completions?|answers?|results?|raw|llm|extracted")
-_BOOKKEEPING = re.compile(
-    r"conf|confidences?|loss|entropy|margin|threshold|scope|latency|time|timestamp|seconds|ms|duration|elapsed|cost|"
-    r"tokens|words|len|length|count|n|num|temperature|rank|attempts?|retries|correct|ok|match|hit|errors?|valid|"
-    r"cached|abstain.*|scores?|probs?|probas?|probabilit.*|logits?|logprobs?|fold|seed|epoch|step|run|is"
-)
-_SAYS_RIGHT = re.compile(r"correct|match")
-_SAYS_WRONG = re.compile(r"incorrect|wrong|mismatch|misclassified")
-
-# Each of these matches a whole name.
-_INDEX = re.compile(r"(unnamed(_\d+)?|index|level_0|index_level_\d+)?")
-_NOTE = re.compile(
-    r"reason.*|explanations?|rationale|thoughts?|notes?|comments?|prompts?|inputs?(_.*)?|instructions?|context|"
-    r"confidence|split|file_name|meta|metadata|usage|date|time|timestamp|(created|updated)(_at)?|channel|lang|language|"
-    r"locale|finish_reason|status|errors?|(choice|option|ending)_?[\da-e]"
-)
 _RANKINGS = ("ranking", "intent_ranking")
 _RECORD_KEYS = ("id", "domain", "other_answers", "history", "response_selector", CALLS, UNREADABLE)
 """Those of our records, and of Rasa's, that never hold the prediction."""
@@ -55,54 +49,6 @@ _LEAST_LIKENESS = 0.3
 """The share of its values that have to look like predictions for a column to be taken for them."""
 _NEARLY_GOLD = 0.95
 """A copy of the gold may be stale, or have lost something on its way into the file."""
-
-
-@lru_cache(maxsize=2**12)
-def key_of(name: str) -> str:
-    """Spell `predIntent`, `Pred Intent` and `pred-intent` alike, as pred_intent."""
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)", "_", name).casefold()))
-
-
-def is_predicted(name: str) -> bool:
-    return _has(name, _PREDICTED) and "correct" not in _words(name)
-
-
-def is_gold(name: str) -> bool:
-    """Tell whether it is a name for the gold. `actual` is that to some, but `actual_output` is what a model said."""
-    is_actual_reply = "actual" in _words(name) and _has(name, _REPLY)
-    return _has(name, _GOLD) and not is_predicted(name) and not is_actual_reply
-
-
-def is_text(name: str) -> bool:
-    return key_of(name) in USUAL_NAMES["text"]
-
-
-def is_index(name: str) -> bool:
-    """Tell whether it is a name that pandas gives to the row numbers that it writes."""
-    return bool(_INDEX.fullmatch(key_of(name)))
-
-
-def may_be_id(name: str) -> bool:
-    return _words(name)[-1] in ("id", "ids", "idx", "uid", "uuid", "guid") and not is_predicted(name)
-
-
-def gold_among(names: Collection[str]) -> list[str]:
-    """List the names for the gold. Beside `expected`, `actual` is what the model said."""
-    has_expected = any("expected" in _words(name) for name in names)
-    return [name for name in names if is_gold(name) and not (has_expected and "actual" in _words(name))]
-
-
-def _words(name: str) -> list[str]:
-    return key_of(name).split("_")
-
-
-def _has(name: str, pattern: re.Pattern[str]) -> bool:
-    return any(pattern.fullmatch(word) or pattern.fullmatch(word.rstrip("0123456789")) for word in _words(name))
-
-
-def _speaks_of(name: str, usual_names: Collection[str]) -> bool:
-    """Tell whether it has one of the names in it, as `pred_tag` has `tags`."""
-    return key_of(name) in usual_names or any(w in usual_names or f"{w}s" in usual_names for w in _words(name))
 
 
 class Choice(NamedTuple):
@@ -204,13 +150,13 @@ class Chooser:
         name, key = column.name, key_of(column.name)
         if key in self._usual:
             return False
-        if self._is_input(column) or is_text(name) or _NOTE.fullmatch(key):
+        if self._is_input(column) or is_text(name) or NOTE.fullmatch(key):
             return True
         if self._is_ranking(column) or (key in _RANKINGS and column.is_empty):
             return True
-        if may_be_id(name) and not _speaks_of(name, self._usual):
+        if may_be_id(name) and not speaks_of(name, self._usual):
             return True
-        is_bookkeeping = any(_BOOKKEEPING.fullmatch(word) for word in _words(name) if word not in self._usual)
+        is_bookkeeping = any(BOOKKEEPING.fullmatch(word) for word in name_words(name) if word not in self._usual)
         return is_bookkeeping and column.is_numeric and not self._has_spans(column)
 
     def _is_input(self, column: Column) -> bool:
@@ -260,10 +206,7 @@ class Chooser:
         return self._only(left)
 
     def _is_marked(self, column: Column) -> bool:
-        """Tell whether its name says only that it is the model's, unlike `baseline_pred` and `label_to_predict`."""
-        words = _words(column.name)
-        is_plain = all(_PREDICTED.fullmatch(w) or _PLAIN.fullmatch(w) or _speaks_of(w, self._usual) for w in words)
-        return is_predicted(column.name) and (is_plain or words[0].startswith("pred"))
+        return is_marked(column.name, self._usual)
 
     def _leads_ranking(self, column: Column, field: Field) -> bool:
         """Tell whether each row's ranking starts with its label, which marks the records of `predict` and Rasa."""
@@ -291,13 +234,13 @@ class Chooser:
         likest = max(self._fields, key=lambda field: self._likeness(column, field))
         if self._likeness(column, likest) >= _LEAST_LIKENESS:
             return likest
-        return next((field for field in self._fields if _speaks_of(column.name, field.column_names)), None)
+        return next((field for field in self._fields if speaks_of(column.name, field.column_names)), None)
 
     def _may_be_for(self, column: Column, field: Field) -> bool:
         """Rule out a name that speaks only of a part that is not scored, as `pred_intent` does without intents."""
         if self._field_of(column) is field:
             return True
-        speaks_of_a_part = any(_speaks_of(column.name, part.column_names) for part in self._kind.fields)
+        speaks_of_a_part = any(speaks_of(column.name, part.column_names) for part in self._kind.fields)
         return field is self._fields[0] and not speaks_of_a_part
 
     def _is_needed(self, field: Field) -> bool:
@@ -343,7 +286,7 @@ class Chooser:
         """Tell whether it is named as a reply, or mostly names labels or slots, and cannot be read as it is."""
         if self._could_hold(column, field):
             return False
-        return _has(column.name, _REPLY) or column.mentions(field) > 0.5
+        return has_word(column.name, REPLY) or column.mentions(field) > 0.5
 
     def _unexplained(self, other: Column, chosen: Column, field: Field) -> Column | None:
         """Find worse predictions in it, under any name; or else give it back, if it varies for no known reason."""
@@ -362,7 +305,7 @@ class Chooser:
         """Tell whether it counts or sets something, though its numbers may look like classes or predicted scores."""
         if not column.is_numeric or column.is_empty or self._has_spans(column):
             return False
-        return column.is_constant or _has(column.name, _BOOKKEEPING)
+        return column.is_constant or has_word(column.name, BOOKKEEPING)
 
     def _without_gold_parts(
         self, chosen: Mapping[Field, Column], named: Mapping[Field, Column], left: Sequence[Column]
@@ -415,9 +358,9 @@ class Chooser:
 def _calls_some_wrong(column: Column) -> bool:
     """Tell whether it is a verdict on each row and some are against the model, as False is in `correct`."""
     values = {str(value).lower() for value in column.values}
-    if _has(column.name, _SAYS_WRONG):
+    if has_word(column.name, SAYS_WRONG):
         return not values.isdisjoint(("true", "yes", "1", "1.0"))
-    return _has(column.name, _SAYS_RIGHT) and not values.isdisjoint(("false", "no", "0", "0.0"))
+    return has_word(column.name, SAYS_RIGHT) and not values.isdisjoint(("false", "no", "0", "0.0"))
 
 
 def gathering_advice(names: Iterable[str], field: Field) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
 from dialoglue.metrics.measures import finite_number
-from dialoglue.predictions.column import Choice, is_index, key_of
+from dialoglue.predictions.column import Choice
+from dialoglue.predictions.column_names import is_index, key_of
 from dialoglue.predictions.table import Wanted
 from dialoglue.predictions.values import Column, is_blank
 from dialoglue.support.errors import counted, first_few

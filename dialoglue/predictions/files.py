@@ -16,7 +16,7 @@ from dialoglue.data.formats.unread import is_unread, refuse_unread
 from dialoglue.data.row import Shown
 from dialoglue.data.tables import cell_text, suffix_of
 from dialoglue.kinds.replies import structure_in
-from dialoglue.predictions.column import may_be_id
+from dialoglue.predictions.column_names import may_be_id
 from dialoglue.predictions.table import Table, Wanted, distinct_names, from_document, table_of, without_nulls
 from dialoglue.predictions.values import is_tags
 from dialoglue.support.errors import InputError, counted, first_few, located

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dialoglue.data.formats.columns import OWN_ID
 from dialoglue.data.row import Row, fields_in
 from dialoglue.kinds.base import label_text
-from dialoglue.predictions.column import is_index, is_text, key_of
+from dialoglue.predictions.column_names import is_index, is_text, key_of
 from dialoglue.predictions.table import Table, Wanted
 from dialoglue.registry.tasks import Task
 from dialoglue.support.notices import inform

@@ -9,7 +9,7 @@ from typing import Any
 from dialoglue.data.containers import entries_of, index_of, is_from, is_table
 from dialoglue.kinds.base import label_text, whole_number
 from dialoglue.metrics.measures import finite_number
-from dialoglue.predictions.column import is_text, may_be_id
+from dialoglue.predictions.column_names import is_text, may_be_id
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError
 

@@ -15,7 +15,7 @@ from dialoglue.kinds.replies import structure_in
 from dialoglue.kinds.state import dialogues_of
 from dialoglue.kinds.tools import KINDS_WITH_TOOLS
 from dialoglue.metrics.measures import finite_number
-from dialoglue.predictions.column import gold_among, is_predicted, key_of
+from dialoglue.predictions.column_names import gold_among, is_predicted, key_of
 from dialoglue.predictions.table import Table, Wanted
 from dialoglue.predictions.values import is_blank
 from dialoglue.support.errors import InputError, counted, first_few

@@ -10,7 +10,7 @@ from dialoglue.data.row import Shown, plain_name
 from dialoglue.data.unlabelled import Cells
 from dialoglue.kinds import Kind
 from dialoglue.kinds.replies import structure_in
-from dialoglue.predictions.column import is_predicted
+from dialoglue.predictions.column_names import is_predicted
 from dialoglue.types import Example, Record
 
 _TARGETS = ("label", "labels", "spans", "parse", "state", "intents", "score", "answer", "tool_calls")

@@ -14,7 +14,8 @@ from dialoglue.leakage.held_out import CHANCE_OVERLAP
 from dialoglue.leakage.screening import screening_of
 from dialoglue.leakage.seen import SeenTexts
 from dialoglue.leakage.seen_rows import SEEN_KEY
-from dialoglue.predictions.column import Choice, Chooser, gathering_advice, gold_among
+from dialoglue.predictions.column import Choice, Chooser, gathering_advice
+from dialoglue.predictions.column_names import gold_among
 from dialoglue.predictions.extras import records_with_extras
 from dialoglue.predictions.gold_file import file_ids, in_file_order
 from dialoglue.predictions.memory import in_plain_form

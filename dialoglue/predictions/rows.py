@@ -11,7 +11,7 @@ from typing import Any
 from dialoglue.kinds.base import label_text
 from dialoglue.kinds.fields import Located
 from dialoglue.leakage.seen_rows import SEEN_KEY
-from dialoglue.predictions.column import is_index, key_of, may_be_id
+from dialoglue.predictions.column_names import is_index, key_of, may_be_id
 from dialoglue.predictions.files import read_file
 from dialoglue.predictions.gold_file import with_task_ids
 from dialoglue.predictions.messages import with_calls_found

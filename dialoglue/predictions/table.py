@@ -11,7 +11,7 @@ from dialoglue.data.containers import is_from, plain_cell
 from dialoglue.kinds import Kind
 from dialoglue.kinds.fields import Field, Located
 from dialoglue.kinds.replies import Names, structure_in, unwrapped, written_form
-from dialoglue.predictions.column import is_gold, is_predicted, is_text, key_of, may_be_id
+from dialoglue.predictions.column_names import is_gold, is_predicted, is_text, key_of, may_be_id
 from dialoglue.predictions.memory import NAME
 from dialoglue.predictions.values import Column
 from dialoglue.splits.handout import may_be_alias, may_have_alias

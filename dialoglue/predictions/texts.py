@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from dialoglue.kinds.replies import structure_in
-from dialoglue.predictions.column import is_index, is_predicted, is_text, key_of, may_be_id
+from dialoglue.predictions.column_names import is_index, is_predicted, is_text, key_of, may_be_id
 from dialoglue.predictions.table import Table, Wanted
 from dialoglue.predictions.values import has_marks
 from dialoglue.support.errors import InputError, counted, first_few

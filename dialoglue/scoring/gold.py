@@ -6,7 +6,7 @@ from typing import Any
 
 from dialoglue.data.containers import check_same_index, is_from, is_table
 from dialoglue.data.memory import InMemory
-from dialoglue.predictions.column import may_be_id
+from dialoglue.predictions.column_names import may_be_id
 from dialoglue.predictions.memory import is_bare
 from dialoglue.predictions.records import Reading
 from dialoglue.predictions.rows import Predictions
