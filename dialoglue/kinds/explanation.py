@@ -4,55 +4,24 @@ import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from dialoglue.kinds.base import SECOND_TEXT, Dialogues, Kind, PassageKind
 from dialoglue.kinds.calls import predicted_calls
 from dialoglue.kinds.choice import chosen
+from dialoglue.kinds.faults import Fault, Piece, mark_spans, mark_trees, verdict_of
 from dialoglue.kinds.multilabel import predicted_labels, spans_alone
 from dialoglue.kinds.parse import predicted_tree
 from dialoglue.kinds.slots import predicted_spans, read_span
 from dialoglue.metrics.calls import judge_arguments, judge_calls
 from dialoglue.metrics.measures import finite_number
 from dialoglue.types import Record
-from dialoglue.types.spans import Span, moved_to_match
+from dialoglue.types.spans import moved_to_match
 from dialoglue.types.states import NO_VALUE, domain_of, part_of, spaced
-from dialoglue.types.trees import Tree, parse_tree
+from dialoglue.types.trees import parse_tree
 
-Verdict = Literal["missed", "wrong", "invented"]
-Mark = Literal["right", "expected"] | Verdict
-"""`expected` is the gold's side of something that was predicted wrongly."""
 Wrong = Collection[str] | None
 """The labels and slots that the scorer held against a row. Older runs did not store them."""
-
-
-class Fault(NamedTuple):
-    """One way in which a prediction departs from the gold."""
-
-    verdict: Verdict
-    part: str
-    """What it is about, such as `intent` or `slot`."""
-    gold: str | None
-    predicted: str | None
-    """Each in words, or None where that side has nothing."""
-    lacks: str | None = None
-    """The label whose recall it lowers."""
-    adds: str | None = None
-    """The label whose precision it lowers."""
-    name: str = ""
-    """Of the slot or service, where the two sides are its values."""
-    is_confusion: bool = False
-    """Whether the scorer counts it among the confused pairs."""
-    is_marked: bool = False
-    """Whether the explanation's `sides` show it."""
-
-
-class Piece(NamedTuple):
-    text: str
-    mark: Mark | None = None
-    slot: str = ""
-    note: str = ""
-    """What is amiss."""
 
 
 class Line(NamedTuple):
@@ -148,8 +117,7 @@ def _explain_slots(gold: Record, predicted: Record | None, wrong: Wrong) -> Expl
     text, label, record = gold["text"], gold.get("label"), predicted or {"spans": []}
     spans = predicted_spans(record, text)[0]
     truth = moved_to_match((read_span(span, text) for span in gold["spans"]), spans, text)
-    found = _mark_spans(text, sorted(truth, key=lambda span: (span.start, span.end, span.slot)), spans)
-    faults = list(found.faults)
+    faults, sides = mark_spans(text, sorted(truth, key=lambda span: (span.start, span.end, span.slot)), spans)
     for span in _listed(record["spans"]):
         for faulty in predicted_spans({"spans": [span]}, text)[1]:
             words = f"{_span_in_words(span, text)}, which is no span of the text"
@@ -159,7 +127,7 @@ def _explain_slots(gold: Record, predicted: Record | None, wrong: Wrong) -> Expl
         given.append(Line("Intent, predicted rightly", label))
     elif label and ("label" in record or label in (wrong or ())):
         faults.insert(0, _label_fault("intent", label, record.get("label")))
-    return replace(found, faults=faults, given=given)
+    return Explanation([Line("", text)], faults, sides, given)
 
 
 def _explain_label_set(gold: Record, predicted: Record | None, wrong: Wrong) -> Explanation:
@@ -186,11 +154,10 @@ def _explain_label_set(gold: Record, predicted: Record | None, wrong: Wrong) -> 
 
 def _explain_parse(gold: Record, predicted: Record | None) -> Explanation:
     tree = predicted_tree(predicted)
-    found = _mark_trees(gold["text"], parse_tree(gold["parse"]), tree)
-    if predicted is None or tree is not None:
-        return found
-    malformed = Fault("wrong", "tree", "a well-formed one", _in_plain_text(predicted["parse"]))
-    return replace(found, faults=[malformed, *found.faults])
+    faults, sides = mark_trees(parse_tree(gold["parse"]), tree)
+    if predicted is not None and tree is None:
+        faults.insert(0, Fault("wrong", "tree", "a well-formed one", _in_plain_text(predicted["parse"])))
+    return Explanation([Line("", gold["text"])], faults, sides)
 
 
 def _explain_state(gold: Record, predicted: Record | None, wrong: Wrong) -> Explanation:
@@ -208,7 +175,7 @@ def _explain_state(gold: Record, predicted: Record | None, wrong: Wrong) -> Expl
     for slot in sorted(wrong):
         values = [_shown(side[slot]) if slot in side else None for side in (truth, given)]
         lacks, adds = (None if value is None else slot for value in values)
-        faults.append(Fault(_verdict_of(*values), "slot", values[0], values[1], lacks, adds, slot))
+        faults.append(Fault(verdict_of(*values), "slot", values[0], values[1], lacks, adds, slot))
     faults += _frame_faults(gold, predicted or {})
     said = map(Line, Dialogues.speakers, (gold.get("system", ""), gold["text"]))
     domains = sorted({domain_of(fault.name) or fault.name for fault in faults})
@@ -224,7 +191,7 @@ def _frame_faults(gold: Record, predicted: Record) -> list[Fault]:
         for service, intent in gold["intents"].items():
             if (given := intents.get(service)) != intent:
                 words = None if given is None else _in_plain_text(given)
-                faults.append(Fault(_verdict_of(intent, given), "active intent", intent, words, name=service))
+                faults.append(Fault(verdict_of(intent, given), "active intent", intent, words, name=service))
     if "services" in gold and "requested" in predicted:
         listed = predicted["requested"]
         if not isinstance(listed, list) or not all(isinstance(slot, str) for slot in listed):
@@ -244,23 +211,17 @@ def _explain_calls(gold: Record, predicted: Record | None) -> Explanation:
                 values = [side and _in_plain_text(side[1]) for side in sides]
                 name = f"{truth.name}: {next(side[0] for side in sides if side)}"
                 if outcome != "right":
-                    faults.append(Fault(_verdict_of(*values), "argument", values[0], values[1], name=name))
+                    faults.append(Fault(verdict_of(*values), "argument", values[0], values[1], name=name))
         else:
             words = truth and str(truth), call and str(call)
             names = (truth and truth.name, call and call.name) if verdict != "right" else (None, None)
-            faults.append(Fault(_verdict_of(*words), "tool", *words, *names, is_confusion=verdict == "wrong"))
+            faults.append(Fault(verdict_of(*words), "tool", *words, *names, is_confusion=verdict == "wrong"))
     said = (
         map(Line, Dialogues.speakers, (gold["system"], gold["text"]))
         if gold.get("system")
         else [Line("", gold["text"])]
     )
     return Explanation(list(said), faults)
-
-
-def _verdict_of(gold: object, predicted: object) -> Verdict:
-    if predicted is None:
-        return "missed"
-    return "invented" if gold is None else "wrong"
 
 
 def _in_plain_text(value: object) -> str:
@@ -271,7 +232,7 @@ def _in_plain_text(value: object) -> str:
 def _label_fault(part: str, gold: str | None, predicted: object) -> Fault:
     words = None if predicted is None else _in_plain_text(predicted)
     adds = predicted if isinstance(predicted, str) else None
-    return Fault(_verdict_of(gold, predicted), part, gold, words, gold, adds, is_confusion=None not in (gold, adds))
+    return Fault(verdict_of(gold, predicted), part, gold, words, gold, adds, is_confusion=None not in (gold, adds))
 
 
 def _span_in_words(span: Record, text: str) -> str:
@@ -292,113 +253,3 @@ def _has_offsets(span: object, text: str) -> bool:
     if not isinstance(span, dict) or not all(isinstance(span.get(key), int) for key in ("start", "end")):
         return False
     return bool(0 <= span["start"] < span["end"] <= len(text))
-
-
-class _Marked(NamedTuple):
-    span: Span
-    mark: Mark
-    note: str = ""
-
-
-class _Alignment:
-    """A predicted span is wrong if a gold one has its place, or overlaps it under its name. Any other is invented."""
-
-    def __init__(self, part: str, gold: Sequence[Span], predicted: Sequence[Span]) -> None:
-        self.faults: list[Fault] = []
-        self.predicted: list[_Marked] = []
-        unmet, expected = Counter(gold) - Counter(predicted), set()
-        unused = Counter(gold)
-        for span in predicted:
-            if unused[span]:
-                unused[span] -= 1
-                self.predicted.append(_Marked(span, "right"))
-                continue
-            renamed = max((other for other in unmet if other[1:] == span[1:]), default=None)
-            meant = renamed or next((other for other in unmet if _is_shifted(span, other)), None)
-            if meant is None:
-                self.predicted.append(_Marked(span, "invented", "invented"))
-            else:
-                self.predicted.append(_Marked(span, "wrong", "wrong name" if renamed else "wrong edges"))
-            self._add(part, meant, span, is_confusion=renamed is not None)
-            expected.add(meant)
-        self.gold: list[_Marked] = []
-        for span in gold:
-            if not unmet[span]:
-                self.gold.append(_Marked(span, "right"))
-                continue
-            unmet[span] -= 1
-            self.gold.append(_Marked(span, "expected") if span in expected else _Marked(span, "missed", "missed"))
-            if span not in expected:
-                self._add(part, span, None)
-
-    def _add(self, part: str, gold: Span | None, predicted: Span | None, *, is_confusion: bool = False) -> None:
-        lacks, adds = (span.slot if span else None for span in (gold, predicted))
-        verdict = _verdict_of(gold, predicted)
-        self.faults.append(Fault(verdict, part, lacks, adds, lacks, adds, is_confusion=is_confusion, is_marked=True))
-
-
-def _is_shifted(one: Span, other: Span) -> bool:
-    return one.slot == other.slot and _overlap(one, other)
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one.start < other.end and other.start < one.end
-
-
-def _mark_spans(text: str, gold: Sequence[Span], predicted: Sequence[Span]) -> Explanation:
-    found = _Alignment("slot", gold, predicted)
-    sides = [_in_text(text, side) for side in (found.gold, found.predicted)] if gold or predicted else []
-    return Explanation([Line("", text)], found.faults, sides)
-
-
-def _in_text(text: str, spans: Sequence[_Marked]) -> list[Piece]:
-    """Mark the spans on the text. Those that overlap others go on a further line, so that each keeps its own mark."""
-    lines: list[list[_Marked]] = [[]]
-    for one in sorted(spans, key=lambda one: (one.mark != "right", one.span.start)):
-        if (line := next((line for line in lines if not any(_overlap(one.span, o.span) for o in line)), None)) is None:
-            lines.append(line := [])
-        line.append(one)
-    pieces = []
-    for line in lines:
-        written = 0
-        for (slot, start, end), mark, note in sorted(line, key=lambda one: one.span.start):
-            pieces += [Piece(text[written:start]), Piece(text[start:end], mark, slot, note)]
-            written = end
-        pieces += [Piece(text[written:]), Piece("\n")]
-    return [piece for piece in pieces[:-1] if piece.text]
-
-
-def _mark_trees(text: str, gold: Tree, predicted: Tree | None) -> Explanation:
-    """Mark where two trees differ. Only the root's label counts as a confused pair."""
-    trees = [gold, predicted] if predicted else [gold]
-    truth, *given = ([Span(*bracket[:3]) for bracket in tree.brackets] for tree in trees)
-    found = _Alignment("bracket", truth, given[0] if given else [])
-    faults = [fault._replace(is_confusion=False) for fault in found.faults]
-    if predicted and predicted.root != gold.root:
-        roots = gold.root, predicted.root
-        faults.append(Fault("wrong", "root", *roots, *roots, is_confusion=True, is_marked=True))
-    if predicted and predicted.words != gold.words:
-        faults.append(Fault("wrong", "words", " ".join(gold.words), " ".join(predicted.words)))
-    sides = [_in_tree(gold, found.gold), _in_tree(predicted, found.predicted) if predicted else []]
-    return Explanation([Line("", text)], faults, sides)
-
-
-def _in_tree(tree: Tree, marks: Sequence[_Marked]) -> list[Piece]:
-    """Write a tree in pieces, of which the brackets are marked and the words are not."""
-    pieces: list[Piece] = []
-    unclosed: list[_Marked] = []
-    written = 0
-
-    def write(piece: Piece, position: int) -> None:
-        nonlocal written
-        words, written = tree.words[written:position], position
-        pieces.extend([Piece(" ".join(["", *words, ""])), piece])
-
-    for bracket, marked in [*zip(tree.brackets, marks, strict=True), (None, None)]:
-        while len(unclosed) > (bracket.depth if bracket else 0):
-            closed = unclosed.pop()
-            write(Piece("]", closed.mark), closed.span.end)
-        if marked:
-            write(Piece(f"[{marked.span.slot}", marked.mark, note=marked.note), marked.span.start)
-            unclosed.append(marked)
-    return pieces[1:]

@@ -7,7 +7,8 @@ from itertools import zip_longest
 
 from dialoglue.kinds import KINDS, Kind, kind_of
 from dialoglue.kinds.base import Dialogues, unit_name
-from dialoglue.kinds.explanation import Fault, Line, Piece, explain
+from dialoglue.kinds.explanation import Line, explain
+from dialoglue.kinds.faults import Fault, Piece
 from dialoglue.report.curves import coverage_charts, training_charts
 from dialoglue.report.paths import ShortPaths, without_folders
 from dialoglue.report.systems import System

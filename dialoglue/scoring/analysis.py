@@ -7,7 +7,8 @@ from itertools import islice
 from pydantic import Field, field_validator
 
 from dialoglue.kinds.base import intent_of
-from dialoglue.kinds.explanation import Fault, explain
+from dialoglue.kinds.explanation import explain
+from dialoglue.kinds.faults import Fault
 from dialoglue.kinds.slots import INTENT_METRIC
 from dialoglue.metrics.confidence import label_confidence
 from dialoglue.metrics.label_counts import Counts, LabelCounts, f1_row, single_label
