@@ -6,6 +6,7 @@ from importlib.metadata import requires
 from pathlib import Path
 
 from dialoglue.kinds import KINDS
+from dialoglue.models.joint import intent_encoder
 from dialoglue.models.recipes import Recipe
 from dialoglue.models.saved import SavedModel
 from dialoglue.models.spelling.counts import WORDS_KEY
@@ -78,9 +79,9 @@ def model_card(
     name, encoder = markdown_text(saved.recipe.name), saved.recipe.options.get("encoder")
     origin = f"made from {markdown_text(encoder)} " if encoder else "made "
     licences = list(_data_licences([*(stage.task for stage in history or ()), task], own_tasks))
-    if encoder:
-        terms = "Apache-2.0" if encoder in _UNDER_APACHE else "see its model card"
-        licences.append(f"- The encoder {markdown_text(encoder)}: {terms}.")
+    for used in filter(None, [encoder, intent_encoder(saved.state)]):
+        terms = "Apache-2.0" if used in _UNDER_APACHE else "see its model card"
+        licences.append(f"- The encoder {markdown_text(used)}: {terms}.")
     parts = [
         f"# {name} for {markdown_text(task)}" if task else f"# {name}",
         f"A model of the kind `{saved.schema.kind}`, {origin}by dialoglue {VERSION}.",

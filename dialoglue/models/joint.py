@@ -105,6 +105,11 @@ def open_parts(
     return slots, opener(recipe.options, _of_intents(schema), folder / INTENTS_FOLDER, stored["state"])
 
 
+def intent_encoder(state: Record) -> str | None:
+    """Name the encoder of the intents' model, if this is the saved state of a joint model that has one."""
+    return state[_KEY]["recipe"]["options"]["encoder"] if _KEY in state else None
+
+
 def _open_trained(options: Any, schema: Schema, folder: Path, state: Record) -> Estimator:
     estimator = ENCODER.estimator_class(options)
     estimator.schema = schema

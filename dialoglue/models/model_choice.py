@@ -66,6 +66,14 @@ def _head_for_many_labels(recipe: Recipe, selection: Selection) -> str | None:
     return head if len(selection.task.schema.labels) > _MOST_KERNEL_LABELS else None
 
 
+def takes_zero_shot_keys(selection: Selection) -> bool:
+    """Tell whether a model is to go from a source to labels that it knows only from the schema."""
+    protocol = selection.protocol
+    return selection.is_from_schema or (
+        selection.is_zero_shot and protocol.meets_new_labels and not protocol.keeps_labels
+    )
+
+
 class ModelChoice:
     """A recipe's name or file, "module:object", or such an object, with the caller's changes."""
 
@@ -100,7 +108,7 @@ class ModelChoice:
                 self._encoder,
                 transfer=is_transfer,
                 from_schema=selection.is_from_schema,
-                zero_shot=selection.is_zero_shot and not selection.protocol.keeps_labels,
+                zero_shot=takes_zero_shot_keys(selection),
                 source_head=stored.recipe.options.get("head") if stored else None,
             )
             recipe = resolve(keys)
