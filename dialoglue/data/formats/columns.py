@@ -1,13 +1,13 @@
 """Finding the fields of a record among the columns of a user's table."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar
 
 from dialoglue.data.formats.marks import FLAG, count_marks, holds_verdicts, split_columns
-from dialoglue.data.formats.slot_columns import SAMPLE, slot_places
+from dialoglue.data.formats.slot_columns import SAMPLE, SlotSearch, Values, slot_places
 from dialoglue.data.formats.text_shapes import WORD_NAMES, word_places
 from dialoglue.data.row import Fault, parted_name, plain_name
 from dialoglue.support.errors import InputError, first_few
@@ -35,8 +35,6 @@ OWN_ID = "id:"
 _ID_NAME = re.compile(r"(.*_)?(id|idx|uid|uuid|guid|key|index|no|nr|number|ref)")
 _MOST_OWN_IDS = 3
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
-Values = Callable[[int], Iterable[object]]
-"""All that stands in the column at a place."""
 
 
 class NoColumns(InputError):
@@ -70,6 +68,10 @@ class Columns:
     def _named(self) -> dict[str, list[str]]:
         given = {"text": self.text, "label": self.label, "domain": self.domain}
         return {key: [names] if isinstance(names, str) else list(names) for key, names in given.items() if names}
+
+    @property
+    def _slot_names(self) -> list[str]:
+        return list(map(plain_name, [self.slots] if isinstance(self.slots, str) else self.slots))
 
     def refuse_named(self, file_name: object, what: str) -> None:
         """Refuse any column's name that was given, for a format whose layout says where everything is."""
@@ -159,11 +161,8 @@ class Columns:
         ):
             return dict(places)
         label = places["label"][0] if len(places.get("label", ())) == 1 else None
-        text, free = places["text"][0], self._free(header, places)
-        named = list(map(plain_name, [self.slots] if isinstance(self.slots, str) else self.slots))
-        found = word_places(file_name, header, values, text=text, label=label, free=free) or slot_places(
-            file_name, header, values, text=text, label=label, free=free, named=named
-        )
+        table = SlotSearch(file_name, header, values, places["text"][0], label, self._free(header, places))
+        found = word_places(table) or slot_places(table, self._slot_names)
         if label is None or [label] not in found.values():
             return places | found
         others = replace(self, label="", unused=[*self.unused, str(header[label])]).places(header)
@@ -184,8 +183,8 @@ class Columns:
 
     def is_system_turn(self, place: int, places: Mapping[str, Sequence[int]]) -> bool:
         """Tell whether the column `system` is the turn before each text: a card may give it another use, or none."""
-        others = (*self.unused, *([self.slots] if isinstance(self.slots, str) else self.slots))
-        return "system" not in map(plain_name, others) and not any(place in group for group in places.values())
+        others = (*map(plain_name, self.unused), *self._slot_names)
+        return "system" not in others and not any(place in group for group in places.values())
 
     def announce(self, file_name: object, header: Sequence[object], places: Places) -> None:
         """Say which columns were taken, unless there was nothing to choose."""

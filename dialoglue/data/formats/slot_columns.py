@@ -39,6 +39,8 @@ from dialoglue.types import text_key
 from dialoglue.types.spans import OUTSIDE
 
 SAMPLE = 200
+Values = Callable[[int], Iterable[object]]
+"""All that stands in the column at a place."""
 
 _SLOT_NAME = re.compile(r"(.*_)?(slots?|entit(y|ies)|ents|spans?)(_.*)?")
 _MAYBE_SLOT_NAME = re.compile(
@@ -51,6 +53,20 @@ _TREE = re.compile(r"\s*\[IN:\S+ .*\]\s*", re.DOTALL)
 _ONE_COLUMN = 'Give each row\'s slots one column, as [{"slot": ..., "start": ..., "end": ...}] or {"city": "Oslo"}.'
 _NEARLY_ALL = 0.9
 _FEWEST_VALUES = 3
+
+
+@dataclass(frozen=True)
+class SlotSearch:
+    """A table in which to look for slots, with the places of the columns that its header has told of."""
+
+    file_name: object
+    header: Sequence[object]
+    values: Values
+    text: int
+    label: int | None
+    """Its column may turn out to have the slots."""
+    free: Sequence[int]
+    """Those that no field has taken."""
 
 
 @dataclass(frozen=True)
@@ -78,25 +94,17 @@ class _Sample:
         return sum(bool(test(text, cell)) for text, cell in self.cells) / len(self.cells)
 
 
-def slot_places(
-    file_name: object,
-    header: Sequence[object],
-    values: Callable[[int], Iterable[object]],
-    *,
-    text: int,
-    label: int | None,
-    free: Sequence[int],
-    named: Collection[str],
-) -> dict[str, list[int]]:
-    """Find the slots among the `free` columns and that of the `label`, and refuse any that would be dropped.
+def slot_places(table: SlotSearch, named: Collection[str]) -> dict[str, list[int]]:
+    """Find the slots among the free columns and the label's, and refuse any that would be dropped.
 
     `named` are the plain names of the columns that a card gives as those of the slots.
     """
-    samples = []
-    for place in [*free, *([] if label is None else [label])]:
-        filled = (pair for pair in zip(values(text), values(place), strict=False) if is_filled(pair[1]))
+    file_name, label, samples = table.file_name, table.label, []
+    for place in [*table.free, *([] if label is None else [label])]:
+        pairs = zip(table.values(table.text), table.values(place), strict=False)
+        filled = (pair for pair in pairs if is_filled(pair[1]))
         cells = [(_joined(words), structure_in(cell)) for words, cell in islice(filled, SAMPLE)]
-        samples.append(_Sample(place, str(header[place]).strip(), cells))
+        samples.append(_Sample(place, str(table.header[place]).strip(), cells))
     tokens = [sample.place for sample in samples if _TOKENS_NAME.fullmatch(sample.key) and _are_tokens(sample)]
     found: list[tuple[str, _Sample]] = []
     places, quoting = {}, []

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby, islice
 
 from dialoglue.data.formats.slot_cells import TAGS
-from dialoglue.data.formats.slot_columns import SAMPLE
+from dialoglue.data.formats.slot_columns import SAMPLE, SlotSearch
 from dialoglue.data.formats.tag_forms import inline_tags
 from dialoglue.data.formats.tagged import TAG, has_prefix
 from dialoglue.data.row import Row, card_to_keep, plain_name
@@ -32,23 +32,16 @@ _CALL = re.compile(r"[\w.-]+ ?\( ?[\w.-]+ ?=.*\)", re.DOTALL)
 _MOST = 0.8
 
 
-def word_places(
-    file_name: object,
-    header: Sequence[object],
-    values: Callable[[int], Iterable[object]],
-    *,
-    text: int,
-    label: int | None,
-    free: Sequence[int],
-) -> dict[str, list[int]]:
+def word_places(table: SlotSearch) -> dict[str, list[int]]:
     """Find the tags of a table that has a word in each row, and the column that tells its texts apart."""
+    header, text, label = table.header, table.text, table.label
 
     def first(place: int) -> list[str]:
-        return ["" if cell is None else str(cell).strip() for cell in islice(values(place), SAMPLE)]
+        return ["" if cell is None else str(cell).strip() for cell in islice(table.values(place), SAMPLE)]
 
     if not (words := first(text)) or sum(len(word.split()) <= 1 for word in words) < _MOST * len(words):
         return {}
-    candidates = [*([] if label is None else [label]), *free]
+    candidates = [*([] if label is None else [label]), *table.free]
     tags = [place for place in candidates if _are_word_tags(first(place))]
     if not tags:
         return {}
@@ -58,9 +51,9 @@ def word_places(
     named = [place for place in groups if _GROUP_NAME.fullmatch(plain_name(header[place]))]
     if not groups:
         raise InputError(
-            f"{file_name} has one word in each row, with its tag in {str(header[tag])!r}, and no column that tells one "
-            "text from the next. Add a column `sentence_id`, or save it as CoNLL: no header, a tab before each tag, "
-            "and a blank line after each text. If each word is a text with its intent, write a card with "
+            f"{table.file_name} has one word in each row, with its tag in {str(header[tag])!r}, and no column that "
+            "tells one text from the next. Add a column `sentence_id`, or save it as CoNLL: no header, a tab before "
+            "each tag, and a blank line after each text. If each word is a text with its intent, write a card with "
             'kind = "intent".'
         )
     group = max(named or groups, key=lambda place: len(set(first(place))))
