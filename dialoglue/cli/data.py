@@ -60,7 +60,7 @@ def registry_view(registry: Record) -> Iterator[RenderableType]:
 
 def entry_view(entry: Record) -> Iterator[RenderableType]:
     yield plain(f"{entry['name']} ({entry['type']}): {entry['description']}", "bold")
-    shown_apart = ("name", "type", "description", "options", "slots", "transfer", "renamed", "services")
+    shown_apart = ("name", "type", "description", "options", "slots", "transfer", "zero_shot", "renamed", "services")
     yield table(["", ""], [[key, _joined(value)] for key, value in entry.items() if value and key not in shown_apart])
     if services := entry.get("services"):
         yield ""
@@ -76,9 +76,10 @@ def entry_view(entry: Record) -> Iterator[RenderableType]:
         yield table(
             ["key", *options], [[key, *(_joined(values.get(key, "-")) for values in options.values())] for key in keys]
         )
-    for kind, changes in entry.get("transfer", {}).items():
-        if shown := [f"{key}={value}" for key, value in changes.items() if key not in renamed]:
-            yield plain(f"In transfer, {kind}: {', '.join(shown)}")
+    for name, when in (("transfer", "In transfer"), ("zero_shot", "At zero shots")):
+        for kind, changes in entry.get(name, {}).items():
+            if shown := [f"{key}={value}" for key, value in changes.items() if key not in renamed]:
+                yield plain(f"{when}, {kind}: {', '.join(shown)}")
 
 
 def _joined(value: object) -> str:

@@ -127,6 +127,7 @@ def _recipe(given: StrPath, *, detailed: bool) -> Record:
     return brief | {
         "options": {kind: _options(given, kind, shape, file.keys_for(kind)) for kind, shape in shapes.items()},
         "transfer": {kind: keys for kind, keys in file.transfer.items() if kind in shapes},
+        "zero_shot": {kind: keys for kind, keys in file.zero_shot.items() if kind in shapes},
     }
 
 
