@@ -1,13 +1,11 @@
 import json
 import shutil
-from random import Random
 
 import pytest
 
 import dialoglue
 from dialoglue import InputError
 from dialoglue.kinds import KINDS
-from dialoglue.models.encoder.decoding.marking import mark_slots, swap_values
 from dialoglue.types.example import is_blank
 from dialoglue.types.trees import parse_tree
 from helpers.tiny_encoders import ARCHITECTURES, QUICK, THOROUGH
@@ -109,12 +107,6 @@ def test_a_span_off_the_token_edges_is_reported_with_its_row(make_card, tiny_enc
     dialoglue.fit(make_card("slots", rows), recipe, encoder=tiny_encoder(), options=QUICK)
     assert "1 training span not on token edges, learnt as the whole tokens touched: train-1 (x 'bik')" in caplog.text
     assert "1 training span with no token in it, which cannot be learnt: train-2" in caplog.text
-
-
-def test_swapped_values_keep_their_labels():
-    row = KINDS["slots"].read(slot_row("from A to B c", ("from", "A"), ("to", "B"), ("trip", "A to B")))
-    swapped = swap_values(mark_slots(row), {("from",): ["東京 駅"], ("to",): ["Rome"]}, 1.0, Random(0))
-    assert [swapped.text[mark.start : mark.end] for mark in swapped.marks] == ["東京 駅", "Rome", "東京 駅 to Rome"]
 
 
 def test_majority_is_the_floor_of_each_kind(tasks):

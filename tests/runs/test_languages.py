@@ -9,8 +9,9 @@ import dialoglue
 from dialoglue import InputError, Setting
 from dialoglue.data.datasets import intents_and_slots
 from dialoglue.models.encoder.backbone import Backbone
-from dialoglue.models.encoder.decoding.marking import Mark, Marked, misspell, shuffle_parts
+from dialoglue.models.encoder.decoding.marking import Mark, Marked
 from dialoglue.models.encoder.training.invention import nearest_tokens
+from dialoglue.models.encoder.training.variation import misspell, shuffle_parts
 from dialoglue.types.spans import to_whole_words
 from helpers.tiny_encoders import QUICK
 from helpers.toy_tasks import slot_row, write_lines

@@ -15,7 +15,7 @@ from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.heads.base import Network
-from dialoglue.models.encoder.heads.table import head_of, network_of
+from dialoglue.models.encoder.heads.table import network_of
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.encoder.training.language import texts_of, with_language
 from dialoglue.models.encoder.training.loop import Training
@@ -89,7 +89,7 @@ class EncoderModel(Estimator):
             model.network.end_training()
 
     def _within_steps(self, stage: Stage) -> Stage:
-        """Choose the rows of a source that has more than its steps can take, for intents, trees, questions or services.
+        """Choose the rows of a source that has more than its steps can take, for intents, slots, trees or services.
 
         The others then need not be read, and where rows stand alone, the steps go less to what nearly every one shows.
         """
@@ -98,7 +98,7 @@ class EncoderModel(Estimator):
             return stage
         if kind.name == "state" and self.schema.services:
             return replace(stage, train=about_so_many(kind, stage.train, count))
-        if kind.name in ("intent", "parse") or head_of(self.options).answers_questions:
+        if kind.name in ("intent", "slots", "parse"):
             return replace(stage, train=favouring_rare(kind, stage.train, count, stage.seed))
         return stage
 

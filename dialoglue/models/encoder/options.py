@@ -279,8 +279,8 @@ class MarkingOptions(SelfTrainingOptions):
 
     head: str = "spans"
     value_swap: Share = 0.0
-    """The chance of replacing a value by another training value of its slot, or one from its
-    [lookup list](assistants.md#lookup-lists)."""
+    """The chance of replacing a value by another of its slot or its [lookup list](assistants.md#lookup-lists), or by
+    [a new one](recipes.md#values-that-training-never-shows)."""
     value_emphasis: Share = 0.0
     """The share of the draws that go by how many values a row has, so that rows without any take fewer steps."""
     misspelling_rate: Share = 0.0
@@ -301,7 +301,8 @@ class SpanOptions(MarkingOptions):
     """For the kinds that fill slots."""
 
     span_threshold: Share = 0.5
-    """The least probability of being a value that a span needs."""
+    """The probability of being a value that a span needs, before
+    [its slot's usage](recipes.md#values-that-training-never-shows) counts for or against it."""
     whole_words: bool = False
     """Widen a predicted span to the edges of its words. Text without spaces between words, such as Chinese, is left
     alone."""

@@ -2,10 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
-from random import Random
 from typing import ClassVar, NamedTuple
 
 from dialoglue.models.encoder.decoding.base import Engine, Inputs, Outputs, Predictor, in_words
@@ -17,10 +15,6 @@ from dialoglue.types import Example, Record
 from dialoglue.types.spans import Offsets, word_offsets
 
 Labels = tuple[str, ...]
-_CUTS = 3
-_MISSPELT_WORD = re.compile(r"[a-zA-Z]{3,}")
-_WRONG_LETTERS = "aeiouaeioubcdfghklmnprstvwz"
-"""Dialects differ most in their vowels."""
 
 
 class Mark(NamedTuple):
@@ -80,48 +74,6 @@ def _merged(spans: Sequence[tuple[int, int, str]]) -> tuple[Mark, ...]:
     for start, end, label in spans:
         labels[start, end] = (*labels.get((start, end), ()), label)
     return tuple(Mark(start, end, names) for (start, end), names in labels.items())
-
-
-def swap_values(source: Marked, values: Mapping[Labels, Sequence[str]], rate: float, random: Random) -> Marked:
-    """Replace some of the text's values by other training values of the same labels."""
-    text, marks = source.text, source.marks
-    for old in sorted(source.standalone_marks(), reverse=True):  # From the right, so the rest stay in place.
-        if random.random() < rate:
-            value = random.choice(values[old.labels])
-            text = text[: old.start] + value + text[old.end :]
-            shift = len(value) - (old.end - old.start)
-            marks = tuple(
-                Mark(start + shift * (start >= old.end), end + shift * (end >= old.end), labels)
-                for start, end, labels in marks
-            )
-    return replace(source, text=text, marks=marks)
-
-
-def misspell(source: Marked, rate: float, random: Random) -> Marked:
-    """Replace one letter in some words of Latin letters, so that the marks stay in place."""
-    letters = list(source.text)
-    for word in _MISSPELT_WORD.finditer(source.text):
-        if random.random() < rate:
-            letters[random.randrange(*word.span())] = random.choice(_WRONG_LETTERS)
-    return replace(source, text="".join(letters))
-
-
-def shuffle_parts(source: Marked, random: Random) -> Marked:
-    """Cut the text at a few spaces outside its marks, and put the parts in a random order."""
-    text = source.text + " "
-    gaps = [
-        place + 1
-        for place, character in enumerate(source.text)
-        if character == " " and not any(mark.start <= place < mark.end for mark in source.marks)
-    ]
-    parts = list(pairwise([0, *sorted(random.sample(gaps, min(len(gaps), _CUTS))), len(text)]))
-    random.shuffle(parts)
-    shuffled, marks = "", []
-    for start, end in parts:
-        shift = len(shuffled) - start
-        marks += [Mark(m.start + shift, m.end + shift, m.labels) for m in source.marks if start <= m.start < end]
-        shuffled += text[start:end]
-    return replace(source, text=shuffled[:-1], marks=tuple(marks))
 
 
 FOLLOWS_REQUESTS = "follows_requests"

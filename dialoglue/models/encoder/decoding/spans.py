@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -14,11 +15,13 @@ from dialoglue.models.encoder.decoding.marking import (
     FOLLOWS_REQUESTS,
     Head,
     Labels,
+    Marked,
     MarkedItem,
     MarkingPredictor,
     mark_slots,
     mark_tree,
 )
+from dialoglue.models.encoder.decoding.usage import Usage, count_usage
 from dialoglue.models.encoder.packing import Indices
 from dialoglue.models.encoder.passages import starts_of, touched
 from dialoglue.models.encoder.tokenizer import Tokenizer
@@ -34,6 +37,9 @@ _LEAST_REACH = 16
 _SPANS_AT_ONCE = 50_000
 LEAST_PROBABILITY = 0.005
 _CLASSES_KEPT = 3
+READS_SHAPES = "reads_shapes"
+"""In the inventory of a head that is told a span's capitals and its number of words."""
+SHAPES = 8
 
 
 class Spans(NamedTuple):
@@ -49,6 +55,8 @@ class Spans(NamedTuple):
     """How many of its two edges lie inside a word."""
     requested: Array
     """Whether its row asks for each class but `NOTHING`. None for a head that does not look."""
+    shapes: Array
+    """Whether it has each of the `SHAPES`, as 0 or 1. None for a head that does not look."""
 
 
 class Candidate(NamedTuple):
@@ -95,7 +103,20 @@ class SpanPredictor(MarkingPredictor):
         opening, closing = units[first_units[rows] + firsts], units[first_units[rows] + lasts]
         requested = self._requested(batch)[rows] if self.inventory.get(FOLLOWS_REQUESTS) else None
         cuts = opening[:, 2] + closing[:, 3]
-        return extents, Spans(rows, opening[:, 0], closing[:, 1], lasts - firsts, cuts, requested)
+        shapes = None
+        if self.inventory.get(READS_SHAPES):
+            shapes = _shapes(extents, first_units, units[:, 2] == 0, self._capitals(batch))
+        return extents, Spans(rows, opening[:, 0], closing[:, 1], lasts - firsts, cuts, requested, shapes)
+
+    @cached_property
+    def _is_uncased(self) -> bool:
+        upper, lower = self.tokenizer.encode(["A", "a"]).ids
+        return upper == lower
+
+    def _capitals(self, batch: Sequence[MarkedItem]) -> Array:
+        """Tell which units start with a capital, unless the encoder sees that for itself."""
+        capitals = [item.source.text[unit.start].isupper() for item in batch for unit in item.passage.units]
+        return np.array(capitals, dtype=bool) & self._is_uncased
 
     def _requested(self, batch: Sequence[MarkedItem]) -> Array:
         asked = (set(item.source.requested) for item in batch)
@@ -118,32 +139,82 @@ class SpanPredictor(MarkingPredictor):
         return [self.decode(*parts) for parts in zip(batch, found, self.intents(outputs, top), strict=True)], outputs
 
 
+def _shapes(extents: Indices, first_units: Indices, opens_word: Array, capitals: Array) -> Array:
+    """Describe each span by its words and their capitals. The last two arguments have an entry for each unit."""
+    rows, firsts, lasts = extents.T
+    start, end = first_units[rows], first_units[rows + 1]
+    first, last = start + firsts, start + lasts
+    opens_word[first_units[first_units < len(opens_word)]] = True
+    words = np.cumsum(opens_word) - 1
+    capital = capitals[opens_word][words]
+    so_far = np.concatenate([[0], np.cumsum(capital)])
+    shapes = [
+        capital[first],
+        capital[last],
+        so_far[last + 1] - so_far[first] > last - first,  # All of its words have one.
+        capital[first - 1] & (firsts > 1),  # The word before it, unless that opens the text.
+        capital[np.minimum(last + 1, end - 1)] & (last + 1 < end),
+        so_far[end] > so_far[start],  # Any of the text's: only then does the lack of one say something.
+        words[last] == words[first],
+        words[last] == words[first] + 1,
+    ]
+    return np.column_stack(shapes).astype(np.float32)
+
+
 def _cuts_word(item: MarkedItem, position: int) -> bool:
     pair = item.source.text[max(position - 1, 0) : position + 1]
     return len(pair) == 2 and pair.isascii() and (pair.isalpha() or pair.isdigit())
+
+
+_USAGE = "usage"
+"""Its counts are in the inventory, and its values among the arrays."""
+_SURE = 0.9
+"""A span that is so likely a value is kept, whatever `Usage` says."""
+_REPEAT_COST = 3.0
+"""In log odds, of a second value for a slot that has one in a row."""
+_LEAST_NOTHING = 0.01
 
 
 class SlotPredictor(SpanPredictor):
     by_word = False
     marked = staticmethod(mark_slots)
 
+    def __init__(self, tokenizer: Tokenizer, options: Any, inventory: Record) -> None:
+        super().__init__(tokenizer, options, inventory)
+        if _USAGE in inventory:
+            self.arrays[_USAGE] = np.zeros(0, np.int64)
+
+    def learn_usage(self, sources: Sequence[Marked], lookups: Mapping[str, Sequence[str]]) -> None:
+        if any(source.marks for source in sources):
+            self.inventory[_USAGE], self.arrays[_USAGE] = count_usage(sources, lookups)
+
+    @cached_property
+    def _usage(self) -> Usage | None:
+        return Usage(self.inventory[_USAGE], self.arrays[_USAGE]) if _USAGE in self.inventory else None
+
     def learnt_labels(self) -> Collection[str] | None:
         return set(self.inventory["labels"]).union(*self.inventory["classes"])
 
     def decode(self, item: MarkedItem, candidates: list[Candidate], intent: Record) -> Record:
-        """Choose values, the likeliest first. They overlap only if their slots have overlapped in training."""
-        chosen: list[Candidate] = []
-        covering: dict[int, list[Candidate]] = {}
-        doubt = 0.0
+        """Choose the values that best fit the slots' usage, and then any others, the likeliest first.
+
+        They overlap only if their slots have overlapped in training.
+        """
+        threshold = self.options.span_threshold
         if self.options.whole_words:
             candidates = [_in_whole_words(item, candidate) for candidate in candidates]
+        chosen = self._best_by_usage(self._usage, item, candidates, intent.get("label")) if self._usage else []
+        covering = {position: [one] for one in chosen for position in range(one.first, one.last + 1)}
+        doubt = 0.0
         for candidate in sorted(candidates, key=lambda candidate: (candidate.nothing, -candidate.probability)):
             positions = range(candidate.first, candidate.last + 1)
-            if any(self._clash(candidate, other) for position in positions for other in covering.get(position, ())):
+            others = [other for position in positions for other in covering.get(position, ())]
+            if any(self._clash(candidate, other) for other in others):
                 continue
-            if 1 - candidate.nothing < self.options.span_threshold:
-                doubt = 1 - candidate.nothing
-                break
+            chance = 1 - candidate.nothing
+            if chance < threshold or (self._usage and not others and chance < _SURE):
+                doubt = max(doubt, chance)
+                continue
             chosen.append(candidate)
             for position in positions:
                 covering.setdefault(position, []).append(candidate)
@@ -155,10 +226,44 @@ class SlotPredictor(SpanPredictor):
         ]
         return slots_prediction(item.source.text, spans, intent, 1 - doubt)
 
+    def _best_by_usage(
+        self, usage: Usage, item: MarkedItem, candidates: list[Candidate], intent: str | None
+    ) -> list[Candidate]:
+        """Choose values that lie apart, for the highest sum of their log odds beyond the threshold's."""
+        text, units, threshold = item.source.text, item.passage.units, self.options.span_threshold
+        least, gains = math.log((threshold + _TINY) / (1 - threshold)), {}
+        for one in candidates:
+            evidence = usage.evidence(one.labels, text[units[one.first].start : units[one.last].end], intent)
+            if (gain := math.log(one.probability / (one.nothing + _LEAST_NOTHING)) + evidence - least) > 0:
+                gains[one] = gain
+        total, chosen = _best_apart(gains)
+        strongest = {one.labels: one for one in sorted(chosen, key=gains.__getitem__)}
+        repeats = {one for one in chosen if one != strongest[one.labels] and usage.is_single(one.labels)}
+        if not repeats:
+            return chosen
+        other_total, others = _best_apart({one: gain for one, gain in gains.items() if one not in repeats})
+        return others if other_total > total - _REPEAT_COST * len(repeats) else chosen
+
     def _clash(self, one: Candidate, other: Candidate) -> bool:
         if (one.first, one.last) == (other.first, other.last):
             return True
         return any([a, b] not in self.inventory["overlapping"] for a in one.labels for b in other.labels)
+
+
+def _best_apart(gains: Mapping[Candidate, float]) -> tuple[float, list[Candidate]]:
+    """Find the highest total gain of candidates that do not overlap, and those, by weighted interval scheduling."""
+    ordered = sorted(gains, key=lambda candidate: candidate.last)
+    lasts = [candidate.last for candidate in ordered]
+    before, totals = [bisect_left(lasts, candidate.first) for candidate in ordered], [0.0]
+    for candidate, count in zip(ordered, before, strict=True):
+        totals.append(max(totals[-1], totals[count] + gains[candidate]))
+    chosen, count = [], len(ordered)
+    while count:
+        count -= 1
+        if totals[count + 1] > totals[count]:
+            chosen.append(ordered[count])
+            count = before[count]
+    return totals[-1], chosen
 
 
 def _in_whole_words(item: MarkedItem, candidate: Candidate) -> Candidate:

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize, pad
 from dialoglue.models.encoder.decoding.marking import FOLLOWS_REQUESTS, MarkedItem
 from dialoglue.models.encoder.decoding.spans import Spans
 from dialoglue.models.encoder.heads.base import Reading
-from dialoglue.models.encoder.heads.spans import HIDDEN, RARE, SlotFiller, span_sums
+from dialoglue.models.encoder.heads.spans import HIDDEN, RARE, SlotFiller, span_sums, zero_layer
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.wordings import full_wording
 from dialoglue.types import Example, Record, Schema
@@ -58,9 +58,7 @@ class DescribedSlotFiller(SlotFiller):
         nn.init.zeros_(self.role.weight)
         nn.init.constant_(self.is_value.bias, RARE)
         if self.inventory.get(FOLLOWS_REQUESTS):
-            self.if_requested = nn.Linear(HIDDEN, 2)
-            nn.init.zeros_(self.if_requested.weight)
-            nn.init.zeros_(self.if_requested.bias)
+            self.if_requested = zero_layer(2)
         wordings = [" and ".join(map(self._wording, slots)) for slots in self.classes[1:]]
         # Without the encoder's prompt and pooling: they are compared with the mean states of spans.
         self._class_ids = self._ids(wordings, prompted=False)
@@ -73,17 +71,24 @@ class DescribedSlotFiller(SlotFiller):
     def row_names(self) -> dict[str, Sequence[Hashable]]:
         return {}
 
+    def initialise(self, items: Sequence[MarkedItem]) -> None:
+        super().initialise(items)
+        shown = {self.class_key(mark.labels) for item in items for mark in item.source.marks}
+        self._taught = [number for number, slots in enumerate(self.classes[1:]) if self.class_key(slots) in shown]
+
     def constants(self) -> _Wordings:
         return self._wordings(list(range(len(self._class_ids))))
 
     def constants_for(self, batch: Sequence[MarkedItem]) -> _Wordings:
         """Describe a step's classes.
 
+        Those without a training value are left out, or the head would learn that they never occur.
         Of many, take the batch's and then others of their services, which are the ones to tell apart.
         """
         classes = self.classes[1:]
-        if len(classes) <= _MOST_DESCRIBED:
-            return self.constants()
+        taught = self._taught or list(range(len(classes)))
+        if len(taught) <= _MOST_DESCRIBED:
+            return self._wordings(taught)
         needed = {self.class_key(mark.labels) for item in batch for mark in item.source.marks}
         needed |= {(slot,) for item in batch for slot in item.source.requested}
         services = {domain_of(slots[0]) for slots in needed}
@@ -91,7 +96,7 @@ class DescribedSlotFiller(SlotFiller):
         def remoteness(number: int) -> tuple[bool, bool]:
             return self.class_key(classes[number]) not in needed, domain_of(classes[number][0]) not in services
 
-        ranked = sorted(torch.randperm(len(classes)).tolist(), key=remoteness)
+        ranked = sorted((taught[place] for place in torch.randperm(len(taught)).tolist()), key=remoteness)
         return self._wordings(sorted(ranked[: max(_DESCRIBED_A_STEP, len(needed) + _DESCRIBED_A_STEP // 2)]))
 
     def _wordings(self, classes: list[int]) -> _Wordings:

@@ -11,17 +11,17 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from dialoglue.models.encoder.decoding.base import Inputs, Outputs
-from dialoglue.models.encoder.decoding.marking import Marked, MarkedItem, MarkingPredictor, misspell, swap_values
+from dialoglue.models.encoder.decoding.marking import Marked, MarkedItem, MarkingPredictor
 from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, StepOutputs, read
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.encoder.training.invention import nearest_tokens
+from dialoglue.models.encoder.training.variation import Values, misspell
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example
 
 IGNORED = -100
 """The target that cross-entropy skips."""
-_LISTED_PER_SAID = 3
 _SYSTEM_DROPPED, _SYSTEM_ADDED = 0.15, 0.5
 """The chances that a training row loses the system's turn, and that one without any gets another row's."""
 
@@ -47,15 +47,8 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
     def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
         items = self.items(examples) if examples else []
         self._systems = [row.system for row in examples if row.system]
-        values = defaultdict(list)
-        for item in items:
-            for mark in item.source.standalone_marks():
-                values[mark.labels].append(item.source.text[mark.start : mark.end])
-        for labels, said in values.items():
-            if listed := [value for label in labels for value in self.lookups.get(label, ())]:
-                # However long the list, values that people really said keep a share of the swaps.
-                values[labels] = said * max(1, len(listed) // (_LISTED_PER_SAID * len(said))) + listed
-        self._values = dict(values)
+        if self.options.value_swap:
+            self._values = Values(self.backbone, [item.source for item in items], self.lookups)
         if self.options.neighbour_swap:
             self._neighbours = nearest_tokens(self.backbone, {token for item in items for token in item.passage.ids})
         return items
@@ -82,14 +75,18 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
 
         return self.predictor.tokenised([replace(item.source, system=varied(item.source.system)) for item in batch])
 
+    def varied(self, source: Marked, random: Random) -> Marked:
+        """Swap values, so that the head relies on the words around a value as well as on the value."""
+        if self.options.value_swap:
+            source = self._values.swapped(source, self.options.value_swap, random)
+        if self.options.misspelling_rate:
+            source = misspell(source, self.options.misspelling_rate, random)
+        return source
+
     def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
-        """Swap values and hide tokens, so that the head relies on the words around a value as well as on the value."""
-        options, sources = self.options, [item.source for item in batch]
-        if options.value_swap:
-            sources = [swap_values(source, self._values, options.value_swap, random) for source in sources]
-        if options.misspelling_rate:
-            sources = [misspell(source, options.misspelling_rate, random) for source in sources]
-        if options.value_swap or options.misspelling_rate:
+        """Vary the texts, and then swap and hide tokens."""
+        options, sources = self.options, [self.varied(item.source, random) for item in batch]
+        if any(source is not item.source for source, item in zip(sources, batch, strict=True)):
             batch = self.predictor.tokenised(sources)
         if options.neighbour_swap:
             batch = [replace(i, passage=replace(i.passage, ids=self._swapped(i.passage.ids, random))) for i in batch]

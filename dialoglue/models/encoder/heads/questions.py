@@ -31,6 +31,7 @@ from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.encoder.training.dropout import Dropout
+from dialoglue.models.encoder.training.variation import lower_cased
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import domain_of
@@ -124,9 +125,7 @@ class QuestionAnswerer(MarkingNetwork):
         """Take the capitals and the context off some rows too, since a new schema's texts may have neither."""
         sources = []
         for item in batch:
-            source = item.source
-            if random.random() < _LOWER_CASE and len(lower := source.text.lower()) == len(source.text):
-                source = replace(source, text=lower)
+            source = lower_cased(item.source) if random.random() < _LOWER_CASE else item.source
             sources.append(replace(source, system="", requested=()) if random.random() < _ALONE else source)
         return super().augmented(self.predictor.tokenised(sources), random)
 

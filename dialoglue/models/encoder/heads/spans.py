@@ -13,14 +13,31 @@ from torch.nn.functional import cross_entropy, gelu, pad
 
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Outputs, in_words
-from dialoglue.models.encoder.decoding.marking import Labels, MarkedItem, mark_slots, mark_tree, shuffle_parts
-from dialoglue.models.encoder.decoding.spans import BRACKET_BONUS, NOTHING, SpanPredictor, Spans
+from dialoglue.models.encoder.decoding.marking import (
+    FOLLOWS_REQUESTS,
+    Labels,
+    Marked,
+    MarkedItem,
+    mark_slots,
+    mark_tree,
+)
+from dialoglue.models.encoder.decoding.spans import (
+    BRACKET_BONUS,
+    NOTHING,
+    READS_SHAPES,
+    SHAPES,
+    SlotPredictor,
+    SpanPredictor,
+    Spans,
+)
 from dialoglue.models.encoder.hardware import is_cuda
 from dialoglue.models.encoder.heads.base import Reading, StepOutputs, layer_rows
 from dialoglue.models.encoder.heads.marking import IGNORED, MarkingNetwork
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.training.dropout import Dropout
+from dialoglue.models.encoder.training.splicing import Splicer
+from dialoglue.models.encoder.training.variation import lower_cased, shuffle_parts
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.trees import Tree
 
@@ -48,8 +65,19 @@ def _by_products(rows: Tensor) -> Tensor:
 
 HIDDEN = 192
 _LENGTHS_TOLD_APART = 16
+_SHAPE_SCALE = 4.0
+"""So that the shapes' weights, which start at zero, count within a few dozen steps."""
+_LOWER_CASE_SHARE = 0.25
 RARE = -4.0
 """At the start, about one span in fifty is given a label, and far fewer of those that cut a word."""
+
+
+def zero_layer(outputs: int) -> nn.Linear:
+    """Make a layer on a span's vector that adds nothing at the start."""
+    layer = nn.Linear(HIDDEN, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
 
 
 class SpanScorer(MarkingNetwork):
@@ -66,6 +94,8 @@ class SpanScorer(MarkingNetwork):
         self.token_roles = nn.Linear(backbone.width, 5 * HIDDEN)
         self.sentence = nn.Linear(backbone.vector_width, HIDDEN)
         self.length = nn.Parameter(torch.zeros(_LENGTHS_TOLD_APART, HIDDEN))
+        if inventory.get(READS_SHAPES):
+            self.shapes = nn.Parameter(torch.zeros(SHAPES, HIDDEN))
         self.norm = nn.LayerNorm(HIDDEN)
         self.word_cut = nn.Parameter(torch.tensor(3.0))
         self.add_outputs()
@@ -76,12 +106,17 @@ class SpanScorer(MarkingNetwork):
         self.part_vectors = nn.Parameter(0.02 * torch.randn(len(self._part_names), HIDDEN))
         rare = RARE - math.log(len(self.classes))
         self.class_bias = nn.Parameter(torch.tensor([0.0] + [rare] * (len(self.classes) - 1)))
+        if self.inventory.get(FOLLOWS_REQUESTS):
+            self.if_requested = zero_layer(1)
         if self.inventory["labels"]:
             self.intents = nn.Linear(self.backbone.vector_width, len(self.inventory["labels"]))
 
     def class_logits(self, hidden: Tensor, spans: Spans, reading: Reading, constants: Any) -> Tensor:
         """Compute the classes' logits from the spans' hidden states."""
-        return hidden @ constants.float().T + self.class_bias
+        logits = hidden @ constants.float().T + self.class_bias
+        if spans.requested is None:
+            return logits
+        return logits + pad(self.if_requested(hidden) * spans.requested.float(), (1, 0))
 
     def constants(self) -> Any:
         return self.parts @ self.part_vectors
@@ -164,6 +199,8 @@ class SpanScorer(MarkingNetwork):
             + self.length.index_select(0, spans.extra_units.clamp(max=_LENGTHS_TOLD_APART - 1))
         )
         with torch.autocast(hidden.device.type, enabled=False):
+            if spans.shapes is not None:
+                hidden = hidden + spans.shapes @ (_SHAPE_SCALE * self.shapes)
             hidden = gelu(self.norm(hidden))
             scores = self.class_logits(hidden, spans, reading, constants)
         return hidden, scores + pad((self.word_cut * spans.cuts)[:, None], (0, len(self.classes) - 1))
@@ -185,6 +222,7 @@ def _parts_of(classes: Sequence[Labels]) -> tuple[list[Labels], Tensor]:
 
 
 class SlotFiller(SpanScorer):
+    predictor: SlotPredictor
     marked = staticmethod(mark_slots)
 
     @staticmethod
@@ -199,14 +237,33 @@ class SlotFiller(SpanScorer):
             for one, other in permutations(example.target.spans, 2)
             if one.slot != other.slot and one.start < other.end and other.start < one.end
         }
-        return super().inventory_of(train, schema) | {"overlapping": [list(pair) for pair in sorted(overlapping)]}
+        return super().inventory_of(train, schema) | {
+            "overlapping": [list(pair) for pair in sorted(overlapping)],
+            READS_SHAPES: True,
+            FOLLOWS_REQUESTS: schema.kind == "slots" and any(row.context.get("requested") for row in train),
+        }
 
-    def augmented(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
-        """Shuffle the parts of some texts too, since other languages put them in another order."""
-        if rate := self.options.shuffle_rate:
-            sources = [shuffle_parts(item.source, random) if random.random() < rate else item.source for item in batch]
-            batch = self.predictor.tokenised(sources)
-        return super().augmented(batch, random)
+    def training_items(self, examples: Sequence[Example]) -> list[MarkedItem]:
+        items = super().training_items(examples)
+        self._splicer = Splicer([item.source for item in items])
+        return items
+
+    def initialise(self, items: Sequence[MarkedItem]) -> None:
+        super().initialise(items)
+        self.predictor.learn_usage([item.source for item in items if not item.source.is_wording], self.lookups)
+
+    def varied(self, source: Marked, random: Random) -> Marked:
+        """Also splice rows, shuffle their parts as other languages do, and drop capitals as many users do."""
+        options = self.options
+        # Labels that a row can have several of may rest on any of its words.
+        if options.value_swap and options.kind == "slots":
+            source = self._splicer.varied(source, random)
+            if source.label is None:
+                source = self._values.with_other_words(source, options.value_swap / 2, random)
+        if random.random() < options.shuffle_rate:
+            source = shuffle_parts(source, random)
+        source = super().varied(source, random)
+        return lower_cased(source) if random.random() < _LOWER_CASE_SHARE else source
 
 
 class TreeParser(SpanScorer):

@@ -29,10 +29,17 @@ def nearest_tokens(backbone: Backbone, tokens: Collection[int], count: int = 20)
     return dict(zip(ordered, found, strict=True))
 
 
+def cased_like(letters: str, word: str) -> str:
+    """Write letters in a word's letter case. Where there are none, the word stays."""
+    return (letters.capitalize() if word[0].isupper() else letters.lower()) or word
+
+
 _LINKS = ("of", "of the", "and", "and the", "in", "in the", "on the", "to", "for", "with", "at", "a")
 _SMALL_WORDS = {word for link in _LINKS for word in link.split()}
 _NEIGHBOURS = 150
 _SORTS = (15, 3, 2)
+_COMMON_PART = 4
+"""Vocabularies list their tokens by frequency, so one that is in the first of so many parts is common."""
 _TRIES = 20
 
 
@@ -65,6 +72,21 @@ class Inventor:
         invented = [word if word.lower() in _SMALL_WORDS else self._word_for(word, random) for word in words]
         return " ".join(invented)
 
+    def near(self, word: str, random: Random, among: int = _NEIGHBOURS) -> str:
+        """Replace each token of one of the values' words by one of its nearest. Any other word gives no letters."""
+        return "".join(self._letters(self._neighbours[token][:among], random) for token in self._ids.get(word, ()))
+
+    def is_token(self, word: str) -> bool:
+        """Tell whether one of the values' words is a single token, whose nearest then mean much the same."""
+        return len(self._ids.get(word, ())) == 1
+
+    def unlike(self, random: Random) -> str:
+        """Draw a word that need not be like any value: a common one, a rare one or a non-word."""
+        sort = random.choices(("common", "rare", "none"), (3, 2, 1))[0]
+        anywhere = range(self._tokenizer.size)
+        letters = self._letters(anywhere[: len(anywhere) // _COMMON_PART] if sort == "common" else anywhere, random)
+        return letters + self._letters(anywhere, random)[-3:] if sort == "none" else letters
+
     def _word_for(self, word: str, random: Random) -> str:
         """Draw a word of like meaning, such a word with a strange ending, or any word.
 
@@ -72,13 +94,10 @@ class Inventor:
         """
         sort = random.choices(("near", "strange", "any"), _SORTS)[0]
         anywhere = range(self._tokenizer.size)
-        if sort == "any":
-            letters = self._letters(anywhere, random)
-        else:
-            letters = "".join(self._letters(self._neighbours[token], random) for token in self._ids.get(word, ()))
+        letters = self._letters(anywhere, random) if sort == "any" else self.near(word, random)
         if sort == "strange":
             letters = letters[:5] + self._letters(anywhere, random)[-4:]
-        return (letters.capitalize() if word[0].isupper() else letters.lower()) or word
+        return cased_like(letters, word)
 
     def _letters(self, tokens: Sequence[int], random: Random) -> str:
         """Spell one of the tokens that are made of letters. A single letter counts only in a script without case."""
