@@ -152,8 +152,7 @@ def _fault(encoder: str, samples: Sequence[_Sample]) -> str | None:
         return None
     from transformers import AutoTokenizer
 
-    from dialoglue.models.encoder.backbone import wrap_tokenizer
-    from dialoglue.models.encoder.loading import LOCAL, opening
+    from dialoglue.models.encoder.loading import LOCAL, opening, wrap_tokenizer
 
     with opening(encoder) as folder:
         tokenizer = wrap_tokenizer(AutoTokenizer.from_pretrained(folder, **LOCAL), sys.maxsize)

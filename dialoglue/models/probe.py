@@ -9,13 +9,14 @@ import torch
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.coverage import warn_of_unread
 from dialoglue.models.encoder.hardware import choose_device, describe_hardware
+from dialoglue.models.encoder.pooling import last_and_middle
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.encoder.training.language import pretrain_encoder, texts_of
 from dialoglue.models.estimator import ENCODER_FOLDER
-from dialoglue.models.in_scope import Folds, Scope, Vectors, reference_rows, unit_rows
+from dialoglue.models.in_scope import Folds, Vectors, unit_rows
 from dialoglue.models.linear import LinearModel
 from dialoglue.models.sharing import shared
-from dialoglue.models.wordings import wording_rows
+from dialoglue.models.wordings import scope_of
 from dialoglue.splits import Stage
 from dialoglue.types import Example, Record
 
@@ -53,8 +54,8 @@ class FrozenEncoder:
 
     def pooled(self, states: Sequence[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
         """Pool each text's states in the last layer, and in the middle one."""
-        lasts, middles = zip(*(own.chunk(2, dim=1) for own in states), strict=True)
-        return torch.stack(list(map(self.backbone.pool, lasts))), torch.stack([own.mean(0) for own in middles])
+        lasts, middles = last_and_middle(states)
+        return self.backbone.pool_each(lasts), torch.stack(list(middles))
 
 
 class Probe(LinearModel):
@@ -81,9 +82,9 @@ class Probe(LinearModel):
         if options.is_one_vs_rest or options.head == "linear":
             super()._fit_rows(train, stage)
             return
-        (rows, labels), wordings = reference_rows(train, self.schema), wording_rows(self.schema, self._labels)
-        vectors = self.encoder.vectors([*(train[row] for row in rows), *wordings])
-        self._fit_kernel(Scope(vectors, [*labels, *(row.id for row in wordings)], self.schema.out_of_scope))
+        scope = scope_of(train, self.schema, self._labels, self.encoder.vectors)
+        assert scope  # It has at least the labels' names.
+        self._fit_kernel(scope)
         self._folds = Folds.of(stage, self.encoder.vectors)
 
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:

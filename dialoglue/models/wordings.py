@@ -1,11 +1,12 @@
 """An intent's name and description, as texts that any model can learn the intent from."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.decoding.base import in_words
+from dialoglue.models.in_scope import Scope, Vectors, reference_rows
 from dialoglue.types import Example, Schema
 
 IS_WORDING = "is_wording"
@@ -41,6 +42,17 @@ def wording_rows(schema: Schema, named: Collection[str] = ()) -> list[Example]:
             texts += [description, full_wording(label, description)]
         rows += [Example(label, text, context, target=_target(schema, label)) for text in texts]
     return rows
+
+
+def scope_of(
+    train: Sequence[Example], schema: Schema, named: Collection[str], embed: Callable[[Sequence[Example]], Vectors]
+) -> Scope | None:
+    """Embed the reference rows and the `wording_rows` as a scope. Without any of either, there is none."""
+    places, labels = reference_rows(train, schema)
+    wordings = wording_rows(schema, named)
+    if not (rows := [*(train[place] for place in places), *wordings]):
+        return None
+    return Scope(embed(rows), [*labels, *(row.id for row in wordings)], schema.out_of_scope)
 
 
 def _target(schema: Schema, label: str) -> Any:

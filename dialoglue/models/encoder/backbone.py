@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate, chain
@@ -18,12 +18,13 @@ from transformers import AutoModel, AutoTokenizer
 
 from dialoglue import migrations
 from dialoglue.models.encoder.hardware import batch_tokens, is_cuda, is_onednn_faster, predict_with_onednn
-from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers
+from dialoglue.models.encoder.loading import LOCAL, opening, quiet_transformers, wrap_tokenizer
 from dialoglue.models.encoder.options import TrainingOptions
 from dialoglue.models.encoder.packing import SLACK, Indices, Layout, group_by_length, pack, pad
 from dialoglue.models.encoder.passages import Window
 from dialoglue.models.encoder.pooling import Pooling, Projection
-from dialoglue.models.encoder.tokenizer import Ids, SpecialIds, Tokenizer
+from dialoglue.models.encoder.shortcuts import gives, run_layers, sample
+from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.encoder.training.dropout import ATTENTION, set_dropout
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.files import filling, read_json, write_json
@@ -36,8 +37,6 @@ _MOST_TOKENS_KEPT = 16_384
 _PACKABLE = {"bert", "distilbert", "mpnet", "roberta", "xlm-roberta"}
 """Architectures tested to give the same states for packed sequences. Others get batches grouped by length."""
 _BERT_LAYERS = {"bert", "roberta", "xlm-roberta"}
-_TOLERANCE = 1e-4
-"""As a share of the largest value. Rounding stays well below it."""
 _LAYER = re.compile(r"\.layers?\.(\d+)\.")
 
 
@@ -155,7 +154,7 @@ class Backbone(nn.Module):
 
     def rest(self, grid: Tensor, mask: Tensor | None) -> Tensor:
         """Run the layers that `stop_after` has left, on rows of states."""
-        return _through(self.layers[self._depth :], grid, mask)
+        return run_layers(self.layers[self._depth :], grid, mask)
 
     def save(self, folder: Path, model: Any = None) -> None:
         """Write the encoder's folder. `model` is a transformers model around the encoder, to be saved in its place."""
@@ -309,7 +308,7 @@ class Backbone(nn.Module):
     def _states(self, middle: bool, **inputs: Tensor) -> Tensor:
         if self.is_cut:
             mask = inputs.pop("attention_mask", None)
-            states = _through(self.layers[: self._depth], self.encoder.embeddings(**inputs), mask)
+            states = run_layers(self.layers[: self._depth], self.encoder.embeddings(**inputs), mask)
             return torch.cat([states, states], dim=-1) if middle else states
         if not middle:
             return self.encoder(**inputs).last_hidden_state
@@ -338,7 +337,11 @@ class Backbone(nn.Module):
 
     def pooled(self, sequences: Sequence[Ids]) -> Tensor:
         """Make a vector of each sequence, by the encoder's pooling."""
-        return torch.stack([self.pool(states) for states in self(sequences).split([len(ids) for ids in sequences])])
+        return self.pool_each(self(sequences).split([len(ids) for ids in sequences]))
+
+    def pool_each(self, states: Sequence[Tensor], observers: int = 0) -> Tensor:
+        """Make a vector of each sequence's states."""
+        return torch.stack([self.pool(own, observers) for own in states])
 
     def pool(self, states: Tensor, observers: int = 0) -> Tensor:
         """Make a vector of the states of one sequence that starts with the prompt."""
@@ -386,39 +389,9 @@ def depth_of(name: str) -> int | None:
     return 0 if "embeddings" in name else None
 
 
-def wrap_tokenizer(pretrained: Any, window: int, prompt: str = "") -> Tokenizer:
-    if not pretrained.is_fast or len(pretrained) <= len(pretrained.all_special_ids) + 1:
-        raise InputError("its tokenizer has no vocabulary or gives no offsets. Save a tokenizer.json beside it")
-    special = SpecialIds(pretrained.pad_token_id, pretrained.mask_token_id, pretrained.unk_token_id)
-    return Tokenizer(pretrained.backend_tokenizer, special, window, prompt)
-
-
-def _through(layers: Iterable[nn.Module], grid: Tensor, mask: Tensor | None) -> Tensor:
-    for layer in layers:
-        output = layer(grid, mask)
-        grid = output[0] if isinstance(output, tuple) else output
-    return grid
-
-
 def _attended(sequences: Sequence[Ids], observers: int) -> Indices:
     return _joined([[1] * (len(ids) - observers) + [0] * observers for ids in sequences])
 
 
 def _joined(sequences: Sequence[Ids]) -> Indices:
     return np.fromiter(chain.from_iterable(sequences), dtype=np.int64)
-
-
-def sample(tokenizer: Tokenizer) -> list[Ids]:
-    """Make sequences to try a faster path on, of which the two shorter ones are packed into one row."""
-    words = [[tokenizer.size // part for part in parts] for parts in (range(2, 11), (3, 2), (5,))]
-    return [tokenizer.opening + ids + tokenizer.closing for ids in words]
-
-
-@torch.no_grad()
-def gives(shortcut: Callable[[], Tensor], expected: Tensor) -> bool:
-    """Try a faster path, which rests on how transformers lays out a model, and so on what it does not promise."""
-    try:
-        found = shortcut()
-    except Exception:  # Another layout can fail in any way.
-        return False
-    return found.shape == expected.shape and bool((found - expected).abs().max() <= _TOLERANCE * expected.abs().max())

@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from dialoglue.models.encoder.backbone import Backbone, gives, sample
+from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.packing import pack
+from dialoglue.models.encoder.shortcuts import gives, run_layers, sample
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.sharing import shared
 
@@ -112,8 +113,7 @@ class CutEncoder:
 
         middles = [one.middle for one in batch]
         for depth in range(start, stop):
-            output = self._layers[depth](grid, mask, **extras)
-            grid = output[0] if isinstance(output, tuple) else output
+            grid = run_layers([self._layers[depth]], grid, mask, **extras)
             if depth + 1 == (len(self._layers) + 1) // 2:
                 middles = [own.mean(0) for own in by_sequence(grid.detach())]
         return list(map(Encoding, by_sequence(grid), middles))

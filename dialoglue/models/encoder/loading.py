@@ -10,6 +10,7 @@ from transformers import AutoConfig
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging as transformers_logging
 
+from dialoglue.models.encoder.tokenizer import SpecialIds, Tokenizer
 from dialoglue.support.errors import InputError
 from dialoglue.support.hub import configured_folder, whole_folder
 
@@ -34,6 +35,13 @@ def opening(source: str | Path, *, is_stored: bool = False) -> Iterator[Path]:
     except (ImportError, OSError, SafetensorError, ValueError) as error:
         cause = str(error).strip().split("\n")[0].rstrip(".")
         raise InputError(f"Cannot use the encoder {source}: {cause}.") from None
+
+
+def wrap_tokenizer(pretrained: Any, window: int, prompt: str = "") -> Tokenizer:
+    if not pretrained.is_fast or len(pretrained) <= len(pretrained.all_special_ids) + 1:
+        raise InputError("its tokenizer has no vocabulary or gives no offsets. Save a tokenizer.json beside it")
+    special = SpecialIds(pretrained.pad_token_id, pretrained.mask_token_id, pretrained.unk_token_id)
+    return Tokenizer(pretrained.backend_tokenizer, special, window, prompt)
 
 
 def _check_is_encoder(config: Any) -> None:

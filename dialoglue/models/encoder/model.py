@@ -23,8 +23,8 @@ from dialoglue.models.encoder.training.multitask import joint_training
 from dialoglue.models.encoder.training.plan import TASK, Phase, Plan, WeightedPlan, derive_seed
 from dialoglue.models.encoder.training.self_training import SelfTraining
 from dialoglue.models.estimator import ENCODER_FOLDER, Embeddings, Estimator, Previous
-from dialoglue.models.in_scope import Folds, HeldOut, Scope, Vectors, reference_rows
-from dialoglue.models.wordings import wording_rows
+from dialoglue.models.in_scope import Folds, HeldOut, Scope, Vectors
+from dialoglue.models.wordings import scope_of, wording_rows
 from dialoglue.splits import Stage
 from dialoglue.splits.sampling import about_so_many, favouring_rare
 from dialoglue.support import processes
@@ -106,14 +106,11 @@ class EncoderModel(Estimator):
         """Take the training texts' vectors, and the descriptions'. An intent without examples is known by its name."""
         self.network.refresh()
         kind, schema = KINDS[self.schema.kind], self.schema
-        rows, labels = reference_rows(stage.train, schema)
         named = set(schema.labels)
         if not (self.network.predicts_from_scope and self.options.label_names):
             named -= {*kind.schema(stage.train).labels}
-        wordings = wording_rows(schema, named)
-        if examples := [*(stage.train[row] for row in rows), *wordings]:
-            vectors = self.network.scope_vectors(examples)
-            self.network.take_scope(Scope(vectors, [*labels, *(row.id for row in wordings)], schema.out_of_scope))
+        if scope := scope_of(stage.train, schema, named, self.network.scope_vectors):
+            self.network.take_scope(scope)
 
     def start(self, backbone: Backbone, stage: Stage, seed: int) -> Phase:
         """Put a head on the encoder, which goes on from any earlier one. Returns the training that it needs."""

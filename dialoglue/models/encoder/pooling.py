@@ -278,3 +278,9 @@ def _read_layer(kind: str, folder: Path, name: str, path: str) -> nn.Module:
     except (EOFError, RuntimeError, UnpicklingError):
         raise InputError(f"{path}/{file.name} does not hold the weights of its {kind} layer") from None
     return layer
+
+
+def last_and_middle(states: Sequence[Tensor], observers: int = 0) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
+    """Part states of double width into each text's in the last layer, and the mean of its tokens' in the middle one."""
+    lasts, middles = zip(*(own.chunk(2, dim=1) for own in states), strict=True)
+    return lasts, [own[: -observers or None].mean(0) for own in middles]

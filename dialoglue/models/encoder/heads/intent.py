@@ -17,6 +17,7 @@ from dialoglue.models.encoder.decoding.intents import EXAMPLE_VECTORS, Utterance
 from dialoglue.models.encoder.frozen import CutEncoder, Encoding
 from dialoglue.models.encoder.heads.base import PortableNetwork, StepOutputs, layer_rows
 from dialoglue.models.encoder.options import EncoderOptions
+from dialoglue.models.encoder.pooling import last_and_middle
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.encoder.training.dropout import Dropout
 from dialoglue.support import processes
@@ -62,15 +63,14 @@ class Classifier(PortableNetwork[Utterance]):
         return self._outputs(lasts, middles)
 
     def text_outputs(self, states: Sequence[Tensor]) -> Outputs:
-        lasts, middles = zip(*(own.chunk(2, dim=1) for own in states), strict=True)
-        return self._outputs(lasts, [own[: -self.observers or None].mean(0) for own in middles])
+        return self._outputs(*last_and_middle(states, self.observers))
 
     def _outputs(self, lasts: Sequence[Tensor], middles: Sequence[Tensor]) -> Outputs:
         pooled = self.pooled(lasts)
         return Outputs(pooled, torch.stack(list(middles)), intents=self.logits_from(pooled, lasts))
 
     def pooled(self, states: Sequence[Tensor]) -> Tensor:
-        return torch.stack([self.backbone.pool(own, self.observers) for own in states])
+        return self.backbone.pool_each(states, self.observers)
 
     @torch.no_grad()
     def embed(self, sequences: Sequence[Ids]) -> Tensor:

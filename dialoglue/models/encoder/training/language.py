@@ -20,10 +20,11 @@ from transformers import AutoModelForMaskedLM
 from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
 
 from dialoglue.kinds import KINDS
-from dialoglue.models.encoder.backbone import Backbone, gives, sample
+from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.hardware import choose_device
 from dialoglue.models.encoder.loading import LOCAL, opening
 from dialoglue.models.encoder.options import BackboneOptions, EncoderOptions, PretrainingOptions
+from dialoglue.models.encoder.shortcuts import gives, sample
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.models.encoder.training.loop import Training
 from dialoglue.models.encoder.training.plan import Phase, StreamedPlan, derive_seed
