@@ -30,7 +30,7 @@ from dialoglue.splits import ALL, SOURCE_VALIDATION, TARGET_VALIDATION, Selectio
 from dialoglue.splits.names import INNER_VALIDATION
 from dialoglue.support.errors import InputError, counted, expect, unknown
 from dialoglue.support.files import StrPath
-from dialoglue.support.notices import inform, warn
+from dialoglue.support.notices import inform
 
 SCORED_SPLITS = ("test", "validation")
 Case = tuple[Task, Setting]
@@ -159,9 +159,12 @@ class Experiment:
         grid = self.grid({case: {} for case in self.cases})
         jobs = self.share_of(grid)
         self.check(grid, jobs, gates)
+        if len(self.seeds) > 1 and all(job.public_source for job in jobs_in(grid)):
+            raise InputError(
+                "Without training rows, every seed would give the same model, and a spread of 0. Leave out `seeds=`. "
+                "`source_seed=` trains another source."
+            )
         warn_of_unused_options(jobs)
-        if len(self.seeds) > 1 and any(job.public_source for job in jobs):
-            warn("All seeds start from one source and train no more, so they are alike. `source_seed=` trains another.")
         if not jobs:
             name, parts = grid[0][0].recipe.name, counted(len(grid), "part")
             inform(f"Shard {self.shard} has nothing to do for {name}, whose grid has {parts}.")

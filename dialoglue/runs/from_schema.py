@@ -23,16 +23,18 @@ def with_public_source(job: Job) -> Job:
     """Let the job go on from its recipe's public source, if it needs one. That is then a stored source as any other."""
     if (public := job.public_source) is None:
         return job
+    seed = job.source_seed or 0
     with located(f"The source {public.task} of {job.recipe.name}"):
-        folder = _cached_source(job, public)
+        folder = _cached_source(job, public, seed)
     selection = job.selection
     split = TARGET_VALIDATION if selection.split == "validation" else selection.split
-    return replace(job, selection=replace(selection, setting=Setting(shots=0, source=folder), split=split))
+    selection = replace(selection, setting=Setting(shots=0, source=folder), split=split)
+    return replace(job, selection=selection, source_seed=seed)
 
 
-def _cached_source(job: Job, public: PublicSource) -> Path:
+def _cached_source(job: Job, public: PublicSource, seed: int) -> Path:
     """Train the source unless the cache has it, and give its folder. Nothing of the job's schema enters its key."""
-    recipe, seed = job.recipe.with_options(job.recipe.options.for_source()), job.source_seed or 0
+    recipe = job.recipe.with_options(job.recipe.options.for_source())
     source = SourceTask(job.task, (), public.task)
     source.check(None)
     key = digest([recipe.key, recipe.encoder and encoder_revision(recipe.encoder), source.data_key, seed, VERSION])

@@ -98,6 +98,7 @@ def test_a_card_with_only_test_rows_is_scored(tmp_path, server, ask):  # noqa: F
     [
         ({"model": ["fast", "bert"]}, "bert cannot do zero-shot"),
         ({"setting": Setting(shots=2)}, "no training rows to choose from"),
+        ({"seeds": 3}, "every seed would give the same model"),
         ({"folds": 2}, "Leave out `folds=`"),
         ({"split": "validation"}, "has no validation rows"),
         ({"sweep": {"span_threshold": [0.2, 0.4]}}, "may choose only on a source's"),
@@ -132,6 +133,7 @@ def test_the_source_is_trained_once_for_every_schema_and_folder(cli, slots_recip
     (run,) = second.json["runs"]
     assert (run["setting"]["shots"], run["rows"], run["left_out_ids"]) == (0, 1, ["test-0"])
     assert cli("score", "bot", run["dir"], "--json").json["metrics"]["f1"] == run["metrics"]["f1"]
+    assert "source-seed:0" in run["signature"]
     assert "public data" not in second.err
     assert len(list(home.rglob("model.json"))) == 1
 
@@ -167,5 +169,6 @@ def test_services_that_the_source_has_met_give_no_zero_shot_score(tmp_path, reci
     schema_guided.write(tmp_path / "bot" / "test", dialogues[:1], schema)
     with pytest.raises(InputError, match="none gives a zero-shot score: Bikes_1"):
         dialoglue.run(tmp_path / "bot", small, out=tmp_path / "runs")
-    model = dialoglue.fit(tmp_path / "bot" / "test" / "schema.json", small)
-    assert model.update("", "From North Pier", services=["Ferries_1"]).keys() <= model.schema.slots.keys()
+    model = dialoglue.fit(tmp_path / "bot" / "test" / "schema.json", small, options={"unseen_slot_threshold": 0.0})
+    state = model.update("", "From North Pier", services=["Ferries_1"])
+    assert {slot.partition("-")[0] for slot in state} == {"Ferries_1"}
