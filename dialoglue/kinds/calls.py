@@ -76,7 +76,7 @@ class CallsKind(Kind):
 
     def write_context(self, example: Example) -> Record:
         history = [{"system": system, "text": text} for system, text in example.context.get("history", ())]
-        return {"system": example.context.get("system", ""), "history": history}
+        return {"system": example.system, "history": history}
 
     def read_target(self, record: Mapping[str, Any], text: str) -> Calls:
         if TOOL_CALLS not in record:

@@ -53,9 +53,11 @@ Arrays = dict[str, NDArray[Any]]
 
 
 class ContextModel:
-    """Its arrays have a row for each example, but for the centres, which all vectors are taken from.
+    """The regression on some training rows. It is never changed, since copies of a model share it.
 
-    It is never changed, since copies of a model share it.
+    Its arrays are `text_centre` and `turn_centre`, which are taken from all vectors, and with a row for each example:
+    the points `texts` and `turns`; `wanted`, its labels; the regression's `coefficients`; `gains`, how much its turn
+    helps; and `text_uses` and `turn_uses`, the coefficients that give the labels which a text or a turn goes with.
     """
 
     def __init__(self, labels: Sequence[str], arrays: Arrays) -> None:
@@ -70,9 +72,11 @@ class ContextModel:
         if not (intents := kind.intents) or not estimator.schema.labels:
             return None
         taught = (row for row in train if intents.are_taught(row.target))
-        rows = list({(text_key(row.text), row.system, *intents.of(row.target)): row for row in taught}.values())
-        without_labels = [row for row in rows if not intents.of(row.target)][: MOST_REFERENCES // 10]
-        rows = [*(rows[place] for place in reference_rows(rows, estimator.schema)[0]), *without_labels]
+        by_content = {(text_key(row.text), row.system, *intents.of(row.target)): row for row in taught}
+        distinct = list(by_content.values())
+        places, _ = reference_rows(distinct, estimator.schema)
+        without_labels = [row for row in distinct if not intents.of(row.target)]
+        rows = [distinct[place] for place in places] + without_labels[: MOST_REFERENCES // 10]
         turns = list(dict.fromkeys(row.system for row in rows if row.system))
         if not turns or estimator.text_vectors([Example("", turns[0])]) is None:
             return None
@@ -81,7 +85,8 @@ class ContextModel:
             "turn_centre": _centre(_turn_vectors(estimator, turns)),
         }
         nothing = {name: np.zeros((0, len(centres["text_centre"])), np.float16) for name in ("texts", "turns")}
-        return cls([], centres | nothing | {"wanted": np.zeros((0, 0), bool)}).extended(estimator, rows)
+        empty = cls([], centres | nothing | {"wanted": np.zeros((0, 0), bool)})
+        return empty.extended(estimator, rows)
 
     def extended(self, estimator: Estimator, rows: Sequence[Example]) -> Self:
         """Fit it again with more examples."""
@@ -125,9 +130,8 @@ class ContextModel:
                 continue
             kernel = _kernel(*self._with_uses(texts, self._turn_points(estimator, replies)), *self._examples)
             scores = kernel @ self._arrays["coefficients"].astype(np.float64)
-            for place, one, own, share in zip(
-                batch.tolist(), by_estimator(replies, max(top, _LEAST_RANKED)), scores, shares.tolist(), strict=True
-            ):
+            by_text = by_estimator(replies, max(top, _LEAST_RANKED))
+            for place, one, own, share in zip(batch.tolist(), by_text, scores, shares.tolist(), strict=True):
                 revised[place] = self._revised(estimator, one, own, share, top)
         others = iter(by_estimator([row for place, row in enumerate(rows) if place not in revised], top))
         return [revised[place] if place in revised else next(others) for place in range(len(rows))]
@@ -159,9 +163,14 @@ class ContextModel:
     def _revised(
         self, estimator: Estimator, prediction: Record, scores: NDArray[Any], share: float, top: int
     ) -> Record:
+        """Mix the regression's probabilities, by their share, into the estimator's ranking, and choose again."""
         is_set = estimator.schema.kind == "multilabel"
-        odds = np.exp(_SCALE * (scores - (0.5 if is_set else scores.max())))
-        own = odds / (1 + odds if is_set else odds.sum())
+        if is_set:
+            odds = np.exp(_SCALE * (scores - 0.5))
+            own = odds / (1 + odds)
+        else:
+            odds = np.exp(_SCALE * (scores - scores.max()))
+            own = odds / odds.sum()
         chances = defaultdict(float, zip(self._labels, (share * own).tolist(), strict=True))
         for entry in prediction["ranking"]:
             chances[entry["label"]] += (1 - share) * entry["score"]

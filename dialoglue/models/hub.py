@@ -19,7 +19,16 @@ from dialoglue.types import Record
 _SHARED_FAMILIES = ("encoder", "majority", "probe", "tfidf")
 """Their files are only data. A prompted model holds its rows, and names a server that gets the user's texts and key.
 What another package's family does with its files is not known."""
-_MODEL_FILES = ["encoder/*", "intents/*", "*.onnx", "*.safetensors", "terms.json", "tokenizer.json", "trained-on.json"]
+_MODEL_FILES = [
+    "encoder/*",
+    "intents/*",
+    "*.onnx",
+    "*.safetensors",
+    "terms.json",
+    "tokenizer.json",
+    "trained-on.json",
+    "words.json",
+]
 """Those of an earlier model, which must not mix with the new one's."""
 _OF_A_NEW_REPOSITORY = {".gitattributes", CARD_FILE, "LICENSE"}
 _PIPELINES = {"intent": "text-classification", "multilabel": "text-classification", "slots": "token-classification"}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dialoglue.leakage.seen import SEEN_FILE
 from dialoglue.models.card import CARD_FILE, REQUIREMENTS_FILE, requirements
+from dialoglue.models.context import CONTEXT_FILE
 from dialoglue.models.encoder.heads.table import HEADS
 from dialoglue.models.families import ENCODER, PROBE
 from dialoglue.models.hub import find_model
@@ -146,4 +147,5 @@ def _move(draft: Path, out: Path) -> None:
         check_files(out, set(names_in(draft)) - _BESIDE.keys(), "package", "path")
         move_files(draft, out, "package", last=MODEL_FILE)
     else:  # A package from elsewhere has no record here, and its files must not mix with the new model's.
-        move_files(draft, out, "package", last=MODEL_FILE, stale=(SCOPE_FILE, WORDS_FILE, SEEN_FILE, HISTORY_FILE))
+        stale = SCOPE_FILE, CONTEXT_FILE, WORDS_FILE, SEEN_FILE, HISTORY_FILE
+        move_files(draft, out, "package", last=MODEL_FILE, stale=stale)

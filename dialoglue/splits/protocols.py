@@ -194,10 +194,14 @@ class Protocol:
     # The stages
 
     @property
+    def is_from_schema(self) -> bool:
+        """Tell whether the task has no rows to train on, so that a model is made from its schema."""
+        return not (self.task.has_training_rows or self.scores_every_row)
+
+    @property
     def withholds_validation(self) -> bool:
         """Tell whether the task's own stage has no validation rows."""
-        is_from_schema = not (self.task.has_training_rows or self.scores_every_row)
-        return self.setting.shots == 0 or is_from_schema or self.scores_validation
+        return self.setting.shots == 0 or self.is_from_schema or self.scores_validation
 
     def stage(self, screen: Screen, *, unlabelled: bool = False) -> Stage:
         """Make the last stage, of the task's own rows."""

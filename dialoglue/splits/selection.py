@@ -127,8 +127,7 @@ class Selection:
 
     @property
     def is_from_schema(self) -> bool:
-        """Tell whether the task has no rows to train on, so that a model is made from its schema."""
-        return not self.task.has_training_rows and self.folds is None
+        return self.protocol.is_from_schema
 
     @property
     def is_zero_shot(self) -> bool:

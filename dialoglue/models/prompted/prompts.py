@@ -191,8 +191,7 @@ class Prompts:
 
     def _shown(self, question: Question) -> Shown:
         row = question.row
-        system, requested = row.context.get("system", ""), row.context.get("requested", ())
-        return Shown(row.text, system, requested, self._shape.state_so_far(question))
+        return Shown(row.text, row.system, row.context.get("requested", ()), self._shape.state_so_far(question))
 
     def _said(self, row: Example) -> Said:
         """Give what rows are compared by. A bare "7" is like another only if the same slot was asked for."""
