@@ -312,7 +312,11 @@ def resolve_recipe(
     zero_shot: bool = False,
     source_head: str | None = None,
 ) -> Recipe:
-    """Settle a recipe's options for a kind of task. `source_head` is that of a stored model to go on from."""
+    """Gather a recipe's options for a kind of task, from its file's tables and then the caller's `overrides`.
+
+    `transfer`, `zero_shot` and `from_schema` add, in that order, the tables `transfer`, `zero_shot` and `sources`.
+    `source_head` is the head of a stored model to go on from.
+    """
     given_name = name
     name, file = find_recipe(given_name)
     if kind not in file.served:
@@ -336,9 +340,12 @@ def resolve_recipe(
     given = dict(overrides or {})
     if encoder is not None:
         given["encoder"] = str(encoder)
-    table = file.zero_shot.get(kind, {})
-    head = source_head or (written.get("head") if written.get("head") == table.get("head") else None)
-    if _suits(table, {"head": head} | given if head else given, zero_shot=zero_shot):
+    table, chosen = file.zero_shot.get(kind, {}), dict(given)
+    if source_head:
+        chosen.setdefault("head", source_head)
+    elif "head" in table and written.get("head") == table["head"]:
+        chosen.setdefault("head", table["head"])
+    if _suits(table, chosen, zero_shot=zero_shot):
         written = _overridden(written, table)
     if source is not None:
         written = _overridden(written, source.options)
