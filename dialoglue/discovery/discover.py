@@ -87,7 +87,7 @@ def discovery_of(
             texts = counted(len(messages.texts), "distinct text")
             raise InputError(f"{messages.name} has {texts}, too few for `groups={groups}`. Ask for fewer.")
         train, schema = (known.split("train"), known.schema) if known else ([], Schema("intent"))
-        candidates = _candidates(messages, known, train, pick) if pick else []
+        candidates = pickable(messages, known, train, pick) if pick else []
         samples = {messages.name: messages.texts, known.name if known else "": [row.text for row in train]}
         encoder = encoder_for_texts(samples, None if encoder is None else str(encoder))
 
@@ -142,7 +142,7 @@ def _check_output(path: Path, pick: int | None, task: Task | None, log: Any) -> 
     check_file(path, "discover", tasks=[task] if task else [], inputs=inputs)
 
 
-def _candidates(log: Log, task: Task | None, train: Sequence[Example], pick: int) -> list[int]:
+def pickable(log: Log, task: Task | None, train: Sequence[Example], pick: int) -> list[int]:
     """List the places of the texts that may be picked. One that the task has would be wasted, or leak into a score."""
     labelled = {text_key(row.text) for row in train} | (held_out_keys(task) if task else set())
     places = [place for place, key in enumerate(log.keys) if key not in labelled]

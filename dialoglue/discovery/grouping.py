@@ -4,27 +4,25 @@
 2. The unfamiliar texts are clustered. Unless the number of groups is given, a cluster stays only if it seems to be
    more than an odd wording of a known intent.
 3. A classifier learns the known intents and the cores of those clusters, and each text goes by it and its neighbours.
+4. A last classifier learns the cores of all the groups, and so can place any further text.
 """
 
 import math
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dialoglue.discovery.classifiers import Classifier, Known, ranked
 from dialoglue.discovery.clusters import by_distance, k_means, ward, with_none_empty
 from dialoglue.discovery.space import NONE, Floats, Graph, Numbers, Points, Space, marks, means_of, neighbours
-from dialoglue.models.in_scope import MOST_REFERENCES, Scope, Vectors, unit_rows
-from dialoglue.models.kernel import KernelRidge
+from dialoglue.models.in_scope import Vectors, unit_rows
 
-_ROWS_AT_ONCE = 2_000
-_FOLDS, _LEAST_HELD_OUT, _ENOUGH_HELD_OUT = 10, 10, 500
-_USUAL_SCORES = np.linspace(2.5, 8.5, 50)
-"""What texts of known intents score under one example of each, where too few can be held out to measure that."""
 _UNFAMILIAR = 0.35
 """About a tenth of the texts of known intents are less familiar than this."""
-_STRAY_RANK = 0.02
+_CLEARLY_UNFAMILIAR = 0.27
+"""For clusters that have to stay, whatever they turn out to be."""
+_STRAY_RANK = 0.03
 _WIDEST_CLUSTER, _WIDEST_UNLEARNT = 0.35, 0.47
 """The mean cosine distance at which clusters stay apart: in a space that is learnt from labels, and in another."""
 _LEAST_COSINE, _LEAST_RAW_COSINE = 0.25, 0.15
@@ -33,21 +31,8 @@ _LEAST_SIZE, _LEAST_SHARE = 3, 0.002
 _CELLS, _WALK = 300, 5
 _TEXTS_TO_WALK = 800
 """Among fewer, a walk soon leaves its intent, and so counts for less."""
-_CORE, _LEAST_SEEDS = 0.7, 14
+_CORE, _LEAST_SEEDS, _MOST_SEEDS = 0.8, 14, 3_000
 _LABELLED_VOTES = 10
-
-
-class Known(NamedTuple):
-    """The examples of the known intents, which are numbered from 0. There may be none."""
-
-    vectors: Vectors
-    intents: Numbers
-    rows: int
-    """How many of the examples are labelled rows. The rest are the intents' names and descriptions."""
-
-    @property
-    def intent_count(self) -> int:
-        return int(self.intents.max(initial=NONE)) + 1
 
 
 class Grouping:
@@ -68,32 +53,47 @@ class Grouping:
         self._graph = Graph(self._points)
         self.labelled_points, self.points = self._points[: self._log.start], self._points[self._log]
         self.intent_centres = unit_rows(means_of(self.labelled_points, known.intents))
-        self._likeliest, self._ranks = _ranked(known, vectors)
+        self._likeliest, self._ranks = ranked(known, vectors)
+        self._density = self._labelled_density()
         around = self._averaged(self._ranks, 2) / self._averaged(np.ones(len(messages)), 2)
-        self.familiarity = 2 * around * self._labelled_density()
+        self.familiarity = 2 * around * self._density
         """How well the known intents cover each text and its neighbours: about 1 if they do, and 0 if not."""
         self.numbers = self._found() if groups is None else self._divided(groups)
         """Of each text's known intent, or after those, of its new group."""
+        if groups is not None:
+            scores = self._classifier.scores(vectors)
+            self.numbers = self._classifier.classes[with_none_empty(scores.argmax(1), scores)]
 
-    def numbers_of(self, points: Points) -> Numbers:
-        """Give further texts the number that most of their neighbours have."""
-        votes = neighbours(points, self.points) @ marks(self.numbers - NONE)
-        return votes.argmax(axis=1) + NONE
+    def numbers_of(self, texts: Vectors) -> Numbers:
+        """Place further texts. One whose neighbours are mostly strays is a stray too."""
+        if (is_stray := self.numbers == NONE).all():
+            return np.full(len(texts.final), NONE)
+        numbers = self._classifier.classes[self._classifier.scores(texts).argmax(1)]
+        if is_stray.any():
+            numbers[neighbours(self.space.points(texts), self.points) @ (is_stray - 0.5) > 0] = NONE
+        return numbers
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        numbers = self._with_labels(self._seeds(self.numbers, _MOST_SEEDS), self.numbers)
+        return Classifier(self._vectors, numbers, are_guesses=True)
 
     def _averaged(self, values: Floats, steps: int) -> Floats:
         """Average values of the log's texts over the graph, in which the labelled examples start with zeros."""
         zeros = np.zeros((self._log.start, *values.shape[1:]))
         return self._graph.averaged(np.concatenate([zeros, values], dtype=np.float32), steps)[self._log]
 
-    def _surroundings(self, rows: Numbers, cell_count: int) -> tuple[Points, Numbers, Points]:
-        """Give some texts' points as averaged with their neighbours', their small cells, and where walks from them end.
+    def _surroundings(self, rows: Numbers, cell_count: int) -> tuple[Points, Numbers]:
+        """Cut some texts into small cells, and describe each by its neighbours and by the cells that walks reach.
 
         Walks through the graph tell dense intents apart that lie close, and hold together one that is spread wide.
         """
         smoothed = unit_rows(self._graph.averaged(self._points, 2)[self._log][rows])
         cells = np.full(len(self.points), NONE)
         cells[rows] = k_means(smoothed, np.arange(min(len(rows), cell_count)))
-        return smoothed, cells[rows], unit_rows(np.sqrt(self._averaged(marks(cells).toarray(), _WALK)[rows]))
+        reached = unit_rows(np.sqrt(self._averaged(marks(cells).toarray(), _WALK)[rows]))
+        share = min(len(self._points) / _TEXTS_TO_WALK, 1) / 2
+        return np.hstack([smoothed * math.sqrt(1 - share), reached * math.sqrt(share)]), cells[rows]
 
     def _labelled_density(self) -> Floats:
         """Measure the share of labelled examples around each text, up to 1 for what is usual in known intents."""
@@ -122,10 +122,8 @@ class Grouping:
         rows = self._random.permutation(np.flatnonzero(self.familiarity < _UNFAMILIAR))
         if len(rows) < 2:
             return clusters
-        smoothed, _, ends = self._surroundings(rows, _CELLS)
-        share = min(len(self._points) / _TEXTS_TO_WALK, 1) / 2
-        both = np.hstack([smoothed * math.sqrt(1 - share), ends * math.sqrt(share)])
-        clusters[rows] = by_distance(both, _WIDEST_CLUSTER if self.space.is_learnt else _WIDEST_UNLEARNT)
+        widest = _WIDEST_CLUSTER if self.space.is_learnt else _WIDEST_UNLEARNT
+        clusters[rows] = by_distance(self._surroundings(rows, _CELLS)[0], widest)
         clusters[~self._is_member(clusters)] = NONE
         large = np.flatnonzero(self._is_large(clusters))
         kept = [number for number in large if self._is_new(np.flatnonzero(clusters == number))]
@@ -150,26 +148,21 @@ class Grouping:
         return (sizes @ marks(numbers) >= np.maximum(_LEAST_SIZE, _LEAST_SHARE * sizes.sum(1, keepdims=True))).any(0)
 
     def _is_new(self, members: Numbers) -> bool:
-        """Tell a missing intent from an odd wording of a known one, which is a small part of it and borders on it.
+        """Tell a missing intent from an odd wording of a known one, which is a small part of that intent's traffic.
 
-        The weights are from logistic regressions, on training and validation rows of four tasks with intents withheld.
+        The weights are a logistic regression's, on training and validation rows of four tasks with intents withheld.
         """
         if not self._first_new:
             return True
         taken_for = np.bincount(self._likeliest[members]).argmax()
-        evidence = (
-            -6.45 * math.sqrt(self._ranks[members].mean())
-            - 8.7 * self._familiar_around[members].mean()
-            + 1.8 * math.log(len(members) / (self._likeliest == taken_for).sum())
-            - 1.1 * math.log(len(members) / len(self.points))
-            + 0.22 * math.sqrt(min(len(members), 50))
+        log_odds = (
+            2.75
+            - 8.2 * math.sqrt(self._ranks[members].mean())
+            - 4.3 * self._density[members].mean()
+            + 0.8 * math.log(len(members) / (self._likeliest == taken_for).sum())
+            + math.log(min(len(members), 50))
         )
-        return bool(evidence > -1)
-
-    @cached_property
-    def _familiar_around(self) -> Floats:
-        """Measure the share of each text's neighbourhood that is labelled or familiar."""
-        return 1 - self._averaged(self.familiarity < _UNFAMILIAR, 2)
+        return bool(log_odds > 0)
 
     # Where it is given
 
@@ -179,8 +172,12 @@ class Grouping:
         If that leaves none, the largest of the known intents and of the new groups stay.
         """
         intents = np.unique(self._likeliest[self.familiarity >= _UNFAMILIAR])
-        if groups > len(intents):
-            return self._classified(self._so_many_clusters(groups - len(intents)), intents, keeps_all=True)
+        if (count := groups - len(intents)) > 0:
+            size = max((self.familiarity < _CLEARLY_UNFAMILIAR).sum(), _LEAST_SIZE * count)
+            numbers = self._divided_among(np.argsort(self.familiarity, kind="stable")[:size], count, intents)
+            if len(intents) and count > 1:  # The new groups now have whole intents, and few odd texts of known ones.
+                numbers = self._divided_among(np.flatnonzero(numbers >= self._first_new), count, intents)
+            return numbers
         clusters = self._new_clusters()
         candidates = np.union1d(intents, clusters[clusters != NONE] + self._first_new)
         sizes = np.bincount(self._classified(clusters, intents), self._messages, candidates.max() + 1)
@@ -188,24 +185,24 @@ class Grouping:
         clusters[~np.isin(clusters + self._first_new, largest)] = NONE
         return self._classified(clusters, np.intersect1d(intents, largest), keeps_all=True)
 
-    def _so_many_clusters(self, count: int) -> Numbers:
-        """Cut the unfamiliar texts into small cells, and join those from which short walks end in the same cells."""
-        size = max((self.familiarity < _UNFAMILIAR).sum(), _LEAST_SIZE * count)
-        rows = self._random.permutation(np.argsort(self.familiarity, kind="stable")[:size])
-        _, cells, ends = self._surroundings(rows, max(_CELLS, 3 * count))
-        clusters = np.full(len(self.points), NONE)
-        clusters[rows] = k_means(ends, ward(means_of(ends, cells)[cells], count))
-        return clusters
+    def _divided_among(self, rows: Numbers, count: int, intents: Numbers) -> Numbers:
+        """Make so many clusters of these texts, and put every text in one of those or of the known `intents`."""
+        rows, clusters = self._random.permutation(rows), np.full(len(self.points), NONE)
+        points, cells = self._surroundings(rows, max(_CELLS, 3 * count))
+        clusters[rows] = k_means(points, ward(means_of(points, cells)[cells], count))
+        return self._classified(clusters, intents, keeps_all=True)
 
     # In both cases
 
     def _classified(self, clusters: Numbers, intents: Numbers, *, keeps_all: bool = False) -> Numbers:
         """Put each text in one of these clusters or known intents. With `keeps_all`, none of those stays empty."""
-        numbers = np.where(np.isin(self._labels, intents), self._labels, NONE)
-        numbers[self._log] = self._seeds(clusters)
-        if not len(examples := np.flatnonzero(numbers != NONE)):
-            return numbers[self._log]
-        classes, scores = _scores(self._vectors.at(examples), numbers[examples], self._vectors)
+        as_a_known_intent = len(self._known.intents) // max(self._first_new, 1)
+        seeds = self._seeds(clusters, max(_LEAST_SEEDS, as_a_known_intent))
+        numbers = self._with_labels(np.where(seeds == NONE, NONE, seeds + self._first_new), intents)
+        if (numbers == NONE).all():
+            return seeds
+        classifier = Classifier(self._vectors, numbers)
+        classes, scores = classifier.classes, classifier.scores(self._vectors)
         scores = self._graph.averaged(scores, 1) + scores / 2
         # The neighbours then vote. A labelled example counts for more, and a text of a large class for less.
         votes = marks(scores.argmax(1), len(classes)).toarray()
@@ -213,46 +210,18 @@ class Grouping:
         chosen = self._graph.averaged(votes / np.sqrt(votes.sum(0) + 1), 2)[self._log].argmax(1)
         return classes[with_none_empty(chosen, scores[self._log]) if keeps_all else chosen]
 
-    def _seeds(self, clusters: Numbers) -> Numbers:
-        """Take examples from the core of each cluster, about as many as a known intent has, and number them."""
+    def _seeds(self, clusters: Numbers, each: int) -> Numbers:
+        """Keep the numbers of so many texts from the core of each cluster, as its examples."""
         seeds, numbers = np.full(len(clusters), NONE), np.unique(clusters[clusters != NONE])
-        wanted = max(_LEAST_SEEDS, len(self._known.intents) // max(self._first_new, 1))
-        wanted = min(wanted, MOST_REFERENCES // max(len(numbers), 1))
+        each = min(each, _MOST_SEEDS // max(len(numbers), 1))
         for number in numbers:
             members = np.flatnonzero(clusters == number)
             inward = self._averaged(clusters == number, 2)[members]
             core = members[np.argsort(-inward)[: max(_LEAST_SEEDS, math.ceil(_CORE * len(members)))]]
-            seeds[self._random.permutation(core)[:wanted]] = self._first_new + number
+            seeds[self._random.permutation(core)[: max(each, 1)]] = number
         return seeds
 
-
-def _scores(examples: Vectors, numbers: Numbers, texts: Vectors) -> tuple[Numbers, Floats]:
-    """Fit the classifier of `probe`, and give its classes and each text's score for each of them."""
-    model = KernelRidge.fitted(Scope(examples, list(map(str, numbers)), None))
-    starts = range(0, len(texts.final), _ROWS_AT_ONCE)
-    scores = [model.logits(texts.at(slice(start, start + _ROWS_AT_ONCE))).astype(np.float32) for start in starts]
-    return np.array(model.labels, np.intp), np.concatenate(scores)
-
-
-def _ranked(known: Known, texts: Vectors) -> tuple[Numbers, Floats]:
-    """Give each text's likeliest intent, and the share of labelled rows that score lower when they are held out."""
-    if not known.intent_count:
-        return np.full(len(texts.final), NONE), np.zeros(len(texts.final))
-    usual = _held_out_scores(known)
-    classes, scores = _scores(known.vectors, known.intents, texts)
-    return classes[scores.argmax(1)], np.searchsorted(usual, scores.max(1)) / len(usual)
-
-
-def _held_out_scores(known: Known) -> Floats:
-    """List in order the best scores of labelled rows, each by a classifier of the other folds."""
-    intents = known.intents[: known.rows]
-    by_intent = np.argsort(intents, kind="stable")
-    testable = by_intent[np.bincount(intents)[intents[by_intent]] > 1]
-    if len(testable) < _LEAST_HELD_OUT:
-        return _USUAL_SCORES
-    found = []
-    for fold in range(min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(testable)))):
-        held = testable[fold::_FOLDS]
-        others = np.setdiff1d(np.arange(len(known.intents)), held)
-        found.append(_scores(known.vectors.at(others), known.intents[others], known.vectors.at(held))[1].max(1))
-    return np.sort(np.concatenate(found))
+    def _with_labels(self, numbers: Numbers, intents: Numbers) -> Numbers:
+        """Put the labels of these intents' examples before the numbers of the log's texts."""
+        labels = self._known.intents
+        return np.concatenate([np.where(np.isin(labels, intents), labels, NONE), numbers])

@@ -17,9 +17,12 @@ Floats = NDArray[Any]
 NONE = -1
 """In place of the number of an intent or a group."""
 _WIDE, _NARROW, _UNLEARNT = 256, 56, 128
-"""The dimensions that are kept before whitening, after it, and where no intent has two texts to learn it from."""
+"""The dimensions that are kept before whitening, after it, and where no intent has two texts to learn it from.
+
+After whitening there is also at least one for each known intent.
+"""
 _SHRINKAGE = 0.3
-_NEIGHBOURS = 16
+_LEAST_NEIGHBOURS, _MOST_NEIGHBOURS, _POINTS_A_NEIGHBOUR = 8, 16, 300
 _FALLOFF = 0.12
 """A neighbour whose cosine is this much below that of the nearest one weighs 1/e as much."""
 
@@ -40,7 +43,7 @@ class Space:
         self.is_learnt = bool(variances.any())
         if self.is_learnt:
             self._map = self._map @ (axes / np.sqrt(variances / variances.mean() + _SHRINKAGE))
-            self._map = self._map @ _main_axes(joined @ self._map, _NARROW)
+            self._map = self._map @ _main_axes(joined @ self._map, max(_NARROW, labels.max() + 1))
         else:
             self._map = self._map[:, -_UNLEARNT:]
 
@@ -67,7 +70,8 @@ def means_of(rows: Floats, numbers: Numbers, count: int = 0) -> NDArray[np.float
 
 def neighbours(points: Points, among: Points) -> Any:
     """Make a sparse matrix of the weights that each point gives to its nearest ones `among` some."""
-    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(among)), algorithm="brute").fit(among)
+    count = min(max(len(among) // _POINTS_A_NEIGHBOUR, _LEAST_NEIGHBOURS), _MOST_NEIGHBOURS, len(among))
+    index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(among)
     weights = index.kneighbors_graph(points, mode="distance")
     cosines = 1 - weights.data.reshape(len(points), -1) ** 2 / 2
     # Among the points themselves, the nearest is the point itself.

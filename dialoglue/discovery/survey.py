@@ -7,8 +7,9 @@ import numpy as np
 import torch
 
 from dialoglue.data.formats.label_sheets import Pick
+from dialoglue.discovery.classifiers import Known
 from dialoglue.discovery.description import laid_out, telling_words, typical
-from dialoglue.discovery.grouping import Grouping, Known
+from dialoglue.discovery.grouping import Grouping
 from dialoglue.discovery.logs import Log
 from dialoglue.discovery.picking import picked
 from dialoglue.discovery.space import NONE, Numbers, marks
@@ -75,7 +76,7 @@ class Survey:
         numbers[self._sample] = grouping.numbers
         if len(rest := np.setdiff1d(np.arange(len(log.texts)), self._sample)):
             parts = reader.parts([log.texts[place] for place in rest], "Sorting the other texts")
-            numbers[rest] = np.concatenate([grouping.numbers_of(grouping.space.points(part)) for part in parts])
+            numbers[rest] = np.concatenate(list(map(grouping.numbers_of, parts)))
         self._numbers = numbers[log.places]
         """Of each message."""
         self._sizes = np.bincount(self._numbers[self._numbers != NONE])
