@@ -23,6 +23,7 @@ first_release = pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
 later_releases = pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
 NEW_DEFAULTS = {("compare", key): "None" for key in ("task", "a", "b", "split", "setting", "seed")}
 """Those that `compare` now reads from the runs, as docs/upgrading.md says."""
+NEW_DEFAULTS["model.add_examples", "examples"] = "()"  # Descriptions may come without any.
 
 
 @pytest.fixture(scope="module", params=RELEASES)
