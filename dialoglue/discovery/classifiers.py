@@ -35,7 +35,7 @@ class Classifier:
     def __init__(self, texts: Vectors, numbers: Numbers, *, are_guesses: bool = False) -> None:
         rows = np.flatnonzero(numbers != NONE)
         scope = Scope(texts.at(rows), list(map(str, numbers[rows])), None)
-        self._model = KernelRidge.fitted(scope, _RIDGE_FOR_GUESSES) if are_guesses else KernelRidge.fitted(scope)
+        self._model = KernelRidge(scope, ridge=_RIDGE_FOR_GUESSES) if are_guesses else KernelRidge(scope)
         self.classes = np.array(self._model.labels, np.intp)
 
     def scores(self, texts: Vectors) -> Floats:

@@ -1,6 +1,6 @@
 """Kernel ridge regression on the vectors of a model's examples. It needs no training, so its examples can change."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,36 +26,37 @@ _SCALE = 9.0
 class KernelRidge:
     """A classifier on a scope's references. `coefficients` has a row for each, and a column for each label."""
 
-    def __init__(self, scope: Scope, coefficients: NDArray[np.float32]) -> None:
+    def __init__(self, scope: Scope, coefficients: NDArray[np.float32] | None = None, *, ridge: float = _RIDGE) -> None:
+        """Take up stored coefficients, or else fit them with the ridge."""
         references, labels = scope.references
-        self.coefficients = coefficients
-        self.labels, starts = _distinct(labels)
+        names, starts, numbers = np.unique(labels, return_index=True, return_inverse=True)
+        self.labels: list[str] = names.tolist()
         self._centres = centres_of(references)
+        points = points_of(references, self._centres)
+        if coefficients is None:
+            coefficients = _solved(points, numbers[:, None] == np.arange(len(names)), ridge)
+        self.coefficients = coefficients
         # In single precision, the last digits of a text's scores would depend on the other texts in its batch.
-        self._points = points_of(references, self._centres).astype(np.float64)
-        self._weights = coefficients.astype(np.float64)
+        self._points, self._weights = points.astype(np.float64), coefficients.astype(np.float64)
         self._means = unit_rows(np.add.reduceat(self._points, starts)).astype(np.float64)
-
-    @classmethod
-    def fitted(cls, scope: Scope, ridge: float = _RIDGE) -> Self:
-        from scipy.linalg import cho_factor, cho_solve  # A packaged model starts without it.
-
-        references, labels = scope.references
-        points = points_of(references, centres_of(references))
-        matrix = likeness(points, points)
-        matrix[np.diag_indices_from(matrix)] += ridge
-        wanted = np.array(labels)[:, None] == np.array(_distinct(labels)[0])
-        try:
-            factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)  # Transposed, it is not copied.
-        except np.linalg.LinAlgError:
-            raise InputError(
-                "The examples are too alike for so small a penalty. Lower `options['inverse_penalty']`."
-            ) from None
-        return cls(scope, np.ascontiguousarray(cho_solve(factor, wanted.astype(np.float32), check_finite=False)))
 
     def logits(self, vectors: Vectors) -> NDArray[np.float64]:
         points = points_of(vectors, self._centres).astype(np.float64)
         return _SCALE * (likeness(points, self._points) @ self._weights + _MEAN_WEIGHT * points @ self._means.T)
+
+
+def _solved(points: NDArray[np.float32], wanted: NDArray[np.bool_], ridge: float) -> NDArray[np.float32]:
+    from scipy.linalg import cho_factor, cho_solve  # A packaged model starts without it.
+
+    matrix = likeness(points, points)
+    matrix[np.diag_indices_from(matrix)] += ridge
+    try:
+        factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)  # Transposed, it is not copied.
+    except np.linalg.LinAlgError:
+        raise InputError(
+            "The examples are too alike for so small a penalty. Lower `options['inverse_penalty']`."
+        ) from None
+    return np.ascontiguousarray(cho_solve(factor, wanted.astype(np.float32), check_finite=False))
 
 
 def check_has_room(scope: Scope, more: int) -> None:
@@ -64,12 +65,6 @@ def check_has_room(scope: Scope, more: int) -> None:
             f"The model would have {count:,} examples, and can take {_MOST_EXAMPLES:,} without training. "
             "Add them to its data, and train again."
         )
-
-
-def _distinct(labels: list[str]) -> tuple[list[str], NDArray[np.intp]]:
-    """Give each of some sorted labels once, with the place where it starts."""
-    names, starts = np.unique(labels, return_index=True)
-    return names.tolist(), starts
 
 
 def centres_of(references: Vectors) -> Vectors:

@@ -155,7 +155,7 @@ class LinearModel(Estimator):
         return True
 
     def _fit_kernel(self, scope: Scope) -> None:
-        self._kernel = KernelRidge.fitted(scope, 1 / self.options.inverse_penalty)
+        self._kernel = KernelRidge(scope, ridge=1 / self.options.inverse_penalty)
         self._scope, self._labels = scope, self._kernel.labels
 
     def save(self, folder: Path) -> Record:

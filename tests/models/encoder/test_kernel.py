@@ -23,14 +23,14 @@ NEW = [{"text": text, "label": "zoo"} for text in ("zebra zebra", "a zebra", "ze
 
 def test_a_kernel_tells_apart_labels_that_no_line_does():
     corners = np.array([[1, 1], [-1, -1], [1, -1], [-1, 1]], np.float32)
-    fitted = KernelRidge.fitted(Scope(Vectors(corners, corners), ["b", "b", "a", "a"], None))
+    fitted = KernelRidge(Scope(Vectors(corners, corners), ["b", "b", "a", "a"], None))
     assert [fitted.labels[best] for best in fitted.logits(Vectors(corners + 0.2, corners)).argmax(1)] == list("bbaa")
 
 
 def test_a_penalty_that_is_lost_in_rounding_is_refused():
     copies = np.tile(np.eye(2, dtype=np.float32), (9, 1))
     with pytest.raises(InputError, match="inverse_penalty"):
-        KernelRidge.fitted(Scope(Vectors(copies, copies), ["a", "b"] * 9, None), 1e-12)
+        KernelRidge(Scope(Vectors(copies, copies), ["a", "b"] * 9, None), ridge=1e-12)
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "distilbert", "mpnet"])

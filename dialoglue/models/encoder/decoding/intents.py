@@ -60,7 +60,7 @@ class KernelPredictor(IntentPredictor):
         return KernelRidge(self.scope, self.arrays[COEFFICIENTS])
 
     def take_scope(self, scope: Scope) -> None:
-        self._kernel = KernelRidge.fitted(scope)
+        self._kernel = KernelRidge(scope)
         self.scope, self.arrays[COEFFICIENTS] = scope, self._kernel.coefficients
 
     def predict_batch(self, engine: Engine, batch: Sequence[Utterance], top: int) -> list[Record]:
