@@ -121,7 +121,7 @@ class Pipeline:
         context, counts = ContextModel.load(folder, saved.state), Counts.load(folder, saved.state)
         opener = _open_packaged if saved.packaged else recipe.family.load
         estimator = opener(recipe.options, saved.schema, folder, saved.state)
-        return cls(recipe.name, estimator, counts and Corrector.of(counts, estimator), context)
+        return cls(recipe.name, estimator, Corrector.of(counts, estimator) if counts else None, context)
 
 
 def _open_packaged(options: Options, schema: Schema, folder: Path, state: Record) -> Estimator:
