@@ -20,7 +20,7 @@ from dialoglue.leakage.screening import scored_rows
 from dialoglue.metrics.paired import paired_test
 from dialoglue.models.trained import TrainedModel
 from dialoglue.runs.training import predictions_of
-from dialoglue.splits import Selection
+from dialoglue.splits import Selection, Setting
 from dialoglue.splits.perturbations.noise import mistyped_words, pick
 from dialoglue.splits.perturbations.rows import Noise, perturbed, with_noise
 from dialoglue.support.files import read_json, write_json
@@ -34,7 +34,7 @@ STORED = RESULTS / "typing-errors.json"
 class Case(NamedTuple):
     task: str
     recipe: str
-    setting: str
+    setting: Setting | str
     metrics: tuple[str, ...]
     limit: int | None = None
 
@@ -45,10 +45,10 @@ CASES = {
     "probe": Case("hwu", "probe", "few", ("accuracy",)),
     "tfidf": Case("hwu", "tfidf", "few", ("accuracy",)),
     "multilabel": Case("nlupp-banking", "fast", "20-fold", ("micro_f1",), 1_000),
-    "joint": Case("snips-joint", "fast", "full", ("accuracy", "micro_f1")),
+    "joint": Case("snips-joint", "fast", Setting(shots=20), ("accuracy", "micro_f1")),
     "slots": Case("restaurant8k", "fast", "few", ("f1",), 1_000),
     "parse": Case("top", "fast", "few", ("exact_match",), 1_000),
-    "state": Case("multiwoz-trade", "fast", "few", ("joint_goal_accuracy",), 70),
+    "state": Case("multiwoz-trade", "fast", "full", ("joint_goal_accuracy",), 70),
 }
 
 
@@ -83,7 +83,7 @@ def measure(case: Case, model: TrainedModel, split: str, misspelt: Noise) -> lis
     }
     results = []
     for metric in case.metrics:
-        result: Record = {"task": case.task, "setting": case.setting, "recipe": case.recipe, "metric": metric}
+        result: Record = {"task": case.task, "setting": str(case.setting), "recipe": case.recipe, "metric": metric}
         result |= {"recipe_key": model.recipe.key[:8], "rows": len(clean), "without": {}, "with": {}}
         for (name, form), measures in found.items():
             loss = paired_test([found[name, "clean"][metric]], [measures[metric]])

@@ -25,6 +25,7 @@ _TABLES: dict[str, Callable[[], Table]] = {
     "serve-speed": shipping.serving,
     "held-out-intents": studies.held_out_intents,
     "unknown-intents": studies.unknown_intents,
+    "typing-errors": studies.typing_errors,
     "threshold-cost": studies.threshold_cost,
     "slots": lambda: scores.by_task(["restaurant8k", "dstc8", "snips"], ["f1", "official_f1", "micro_f1", "accuracy"]),
     "joint": lambda: scores.by_task(["atis", "snips-joint"], ["accuracy", "micro_f1", "frame_accuracy"]),

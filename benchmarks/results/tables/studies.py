@@ -1,6 +1,7 @@
 """The tables of the scripts that each store one file of figures."""
 
 from statistics import fmean
+from typing import Any
 
 from benchmarks.results.stored import RESULTS
 from benchmarks.results.tables.cells import Table
@@ -72,6 +73,18 @@ def unknown_intents() -> Table:
         cells = [f"{run['fast'][name]:.1f} / {run['fast-self'][name]:.1f}" for name in figures]
         rows.append([f"{run['texts']:,}", f"{run['validation_rows']:,}", str(run["seed"]), *cells])
     return Table(["Log", "Validation rows", "Seed", "Accuracy", "Sure, known intents", "Sure, unknown intents"], rows)
+
+
+def typing_errors() -> Table:
+    def cells(result: dict[str, Any]) -> list[str]:
+        sides = result["without"], result["with"]
+        losses = (" / ".join(f"{side[form]['loss']:.1f}" for side in sides) for form in ("typos", "misspellings"))
+        names = (f"`{result[key]}`" for key in ("task", "setting", "recipe", "metric"))
+        return [*names, f"{result['rows']:,}", " / ".join(f"{side['clean']['score']:.1f}" for side in sides), *losses]
+
+    rows = [cells(result) for results in read_json(RESULTS / "typing-errors.json").values() for result in results]
+    header = ["Task", "Setting", "Recipe", "Metric", "Rows", "Clean", "Loss by `typos`", "Loss by misspellings"]
+    return Table(header, rows)
 
 
 def threshold_cost() -> Table:
