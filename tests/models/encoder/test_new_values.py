@@ -124,6 +124,7 @@ def chosen(backbone, text, label, candidates, *, knows_usage=True):
         ("in Bock", [("Bock", "track", 0.5), ("Bock", "city", 0.3)], [("Bock", "track")], [("Bock", "city")]),
         ("a b", [("a", "city", 0.9), ("b", "city", 0.5)], [("a", "city"), ("b", "city")], [("a", "city")]),
         ("in Bock", [("Bock", "track", 0.91)], [("Bock", "track")], [("Bock", "track")]),
+        ("at nine", [("nine", "time", 0.2)], [], [("nine", "time")]),
         (
             "Bock Peru",
             [("Bock Peru", "city", 0.7), ("Bock", "city", 0.6), ("Peru", "country", 0.6)],
@@ -131,7 +132,7 @@ def chosen(backbone, text, label, candidates, *, knows_usage=True):
             [("Bock", "city"), ("Peru", "country")],
         ),
     ],
-    ids=["new value", "listed value", "another intent's slot", "second value", "sure value", "two values in a row"],
+    ids=["new value", "listed value", "other intent", "second value", "sure value", "rare slot", "two in a row"],
 )
 def test_the_slots_usage_decides_between_doubtful_spans(backbone, text, candidates, alone, with_usage):
     assert chosen(backbone, text, "weather", candidates, knows_usage=False) == alone

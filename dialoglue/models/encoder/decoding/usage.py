@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from dialoglue.types.row_hashes import text_hash
 
 _TAKEN_BONUS = 2.0
 """For a slot that the row's intent takes."""
+_FEW_ROWS = 6
+"""A network is too doubtful of a slot that it has met in so few rows, so that slot's threshold is lower."""
 _LEAST_NOVELTY = 0.02
 _REPEATING_SHARE = 0.02
 """A slot that has several values in more of its rows than this is no single one."""
+_UNSHOWN: Record = {"rows": 0, "novelty": 1.0, "is_single": False, "intents": []}
 
 
 def novelty(values: Sequence[str]) -> float:
@@ -65,24 +68,23 @@ class Usage:
         self._hashes = frozenset(hashes.tolist())
 
     def evidence(self, labels: Labels, value: str, intent: str | None) -> float:
-        """Give what to add to the log odds of a value. A slot that training never showed gets nothing.
+        """Give what to add to the log odds of a value.
 
-        A value of any slot counts as known: slots such as origin and destination share theirs.
+        A value of any slot counts as known, since slots such as origin and destination share theirs.
         """
-        is_new, total = _hash(value) not in self._hashes, 0.0
-        for slot in self._shown(labels):
-            counts = self._slots[slot]
-            if is_new:
-                total += math.log(counts["novelty"])
-            if intent in counts["intents"]:
-                total += _TAKEN_BONUS
-            elif intent and intent in self._intents:  # By chance alone, so many rows would have had both.
-                total -= math.log1p(counts["rows"] * self._intents[intent])
-        return total / len(labels)
+        is_new = _hash(value) not in self._hashes
+        return sum(self._for_slot(slot, intent, is_new=is_new) for slot in labels) / len(labels)
+
+    def _for_slot(self, slot: str, intent: str | None, *, is_new: bool) -> float:
+        counts = self._slots.get(slot, _UNSHOWN)
+        if intent in counts["intents"]:
+            in_row = _TAKEN_BONUS
+        elif intent and counts["rows"]:  # By chance alone, so many rows would have had both.
+            in_row = -math.log1p(counts["rows"] * self._intents.get(intent, 0.0))
+        else:
+            in_row = math.log1p(_FEW_ROWS / (1 + counts["rows"]))
+        return in_row + (math.log(counts["novelty"]) if is_new else 0.0)
 
     def is_single(self, labels: Labels) -> bool:
         """Tell whether a row hardly ever has two values of one of these slots."""
-        return any(self._slots[slot]["is_single"] for slot in self._shown(labels))
-
-    def _shown(self, labels: Labels) -> Iterable[str]:
-        return filter(self._slots.__contains__, labels)
+        return any(self._slots.get(slot, _UNSHOWN)["is_single"] for slot in labels)
