@@ -21,7 +21,14 @@ from helpers.tiny_encoders import THOROUGH
 BRIEF = THOROUGH | {"epochs": 3, "max_tokens": 32, "learning_rate": 1e-12}
 """Only the head learns, so one graph of an encoder serves all of its heads."""
 ENCODER_GRAPHS = {}
-ODD_TEXTS = ["", "\u200b", "a", "[SEP] caf\u00e9 \U0001f6b2", "i need a bike at the station please " * 12]
+ODD_TEXTS = [
+    "i need a bkie at the sttation",
+    "",
+    "\u200b",
+    "a",
+    "[SEP] caf\u00e9 \U0001f6b2",
+    "i need a bike at the station please " * 12,
+]
 
 
 def assert_close(found, expected):

@@ -41,7 +41,7 @@ class OtherValues:
     def _free_spans(self, row: Example) -> Iterator[tuple[Span, Hashable, Canonical | None]]:
         """List the spans that can be replaced alone, each with the role that it has and its canonical value."""
         target, spans = row.target, spans_of(row)
-        intents = (target.root,) if isinstance(target, Tree) else ()
+        intents: tuple[str, ...] = (target.root,) if isinstance(target, Tree) else ()
         if self._kind.intents and spans:
             intents = tuple(sorted(self._kind.intents.of(target)))
         for place, span in enumerate(spans):
