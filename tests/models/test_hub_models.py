@@ -135,8 +135,10 @@ def test_a_new_model_replaces_all_of_the_last_and_a_revision_opens_that(hub, tfi
     first = tfidf.push_to_hub(NAME).rpartition("/")[2]
     dialoglue.load(NAME)
     hub.repositories[NAME].files["LICENSE"] = b"mine"
+    earlier = {"LICENSE", "terms.json", "words.json", "scope.safetensors"}
+    assert earlier <= hub.repositories[NAME].files.keys()
     dialoglue.fit("demo-intents", "majority").push_to_hub(NAME)
-    assert {"LICENSE", "terms.json", "scope.safetensors"} & hub.repositories[NAME].files.keys() == {"LICENSE"}
+    assert earlier & hub.repositories[NAME].files.keys() == {"LICENSE"}
     assert [dialoglue.load(name).recipe.name for name in (NAME, f"{NAME}@{first}")] == ["majority", "tfidf"]
 
 
