@@ -166,6 +166,7 @@ class ByDomain(Transfer):
     def check(self) -> None:
         if self.outside:
             self.outside.check(self.domain)
+        self._check_descriptions()
         if not self.source("train"):
             raise InputError(f"{self._task.name} has no training rows outside the domain {self.domain}.")
 
@@ -205,10 +206,11 @@ class ByDomain(Transfer):
     @property
     def descriptions(self) -> Mapping[str, str]:
         """Give the card's descriptions for transfer, but not in episodes, whose published results have none."""
-        described, labels = self._task.card.transfer.descriptions, self._task.schema.labels
-        if strays := sorted(described.keys() - set(labels)):
-            raise unknown(f"intent in transfer.descriptions of {self._task.name}:", strays[0], labels)
-        return {} if self._setting.episodes else described
+        return {} if self._setting.episodes else self._task.card.transfer.descriptions
+
+    def _check_descriptions(self) -> None:
+        if self.descriptions and (strays := sorted(self.descriptions.keys() - set(self._task.schema.labels))):
+            raise unknown(f"intent in transfer.descriptions of {self._task.name}:", strays[0], self._task.schema.labels)
 
     def _described_schema(self) -> Schema:
         return replace(self._task.schema, descriptions={**self._task.schema.descriptions, **self.descriptions})
@@ -333,6 +335,7 @@ class Languages(ByDomain):
         """Refuse shots of a language that has only test rows. It reads no source row, since scoring needs none."""
         if self.outside:
             self.outside.check(self.domain)
+        self._check_descriptions()
         if self._setting.shots != 0 and not self.target("train"):
             raise InputError(f"{self._task.name} has only test rows in {self.domain}. Give no `shots=` or `fraction=`.")
 

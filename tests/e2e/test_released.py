@@ -19,6 +19,8 @@ pytestmark = pytest.mark.slow
 RELEASES = sorted(path.stem for path in freezing.RELEASED.glob("*.json"))
 REMOVED = {"renamed", *RENAMED_OPTIONS, "--served-ids-only"}
 """What is gone on purpose. docs/upgrading.md has a step for each."""
+NO_LONGER_DIFFER = {"transfer.intent.max_epochs", "transfer.intent.validations", "transfer.parse.max_epochs"}
+"""Keys that `list fast` printed while a transfer had its own values for them, as docs/upgrading.md says."""
 first_release = pytest.mark.parametrize("release", RELEASES[:1], indirect=True)
 later_releases = pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
 NEW_DEFAULTS = {("compare", key): "None" for key in ("task", "a", "b", "split", "setting", "seed")}
@@ -72,7 +74,7 @@ def test_every_command_prints_the_keys_that_it_printed(surface, tmp_path):
     with chdir(tmp_path):
         freezing.write_inputs()
         for command, released in surface["keys"].items():
-            kept = {path for path in released if REMOVED.isdisjoint(path.split("."))}
+            kept = {path for path in released if REMOVED.isdisjoint(path.split("."))} - NO_LONGER_DIFFER
             assert kept - freezing.key_paths(freezing.printed(command)) == set(), command
 
 
