@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from dialoglue.kinds.multilabel import with_spans_alone
 from dialoglue.models.encoder.decoding.questions import ASKED_SLOTS
 from dialoglue.models.encoder.decoding.spans import with_intent
 from dialoglue.models.encoder.tokenizer import Tokenizer
@@ -14,6 +15,7 @@ from dialoglue.models.in_scope import Vectors
 from dialoglue.models.recipes import Recipe, StoredRecipe, resolve_recipe
 from dialoglue.splits import Stage
 from dialoglue.types import Example, Record, Schema
+from dialoglue.types.example import LabelSet
 
 INTENTS_FOLDER = "intents"
 _KEY = "intent_model"
@@ -22,7 +24,7 @@ Opener = Callable[[Any, Schema, Path, Record], Estimator]
 
 
 class JointModel(Estimator):
-    """The intent comes first. Where the schema lists its slots, only those are then looked for."""
+    """The intent, or several, comes first. Where the schema lists their slots, only those are then looked for."""
 
     learns_system = True
 
@@ -46,31 +48,31 @@ class JointModel(Estimator):
         """Go on training the slots' model. The intents' starts anew, so a source's rows would be lost on it."""
         slots = self.slots = self.slots or ENCODER.estimator_class(self.options)
         slots.options, slots.scratch, slots.schema = self.options, self.scratch, _of_slots(self.schema)
-        train, validation = (
-            [replace(row, target=replace(row.target, label=None)) for row in rows]
-            for rows in (stage.train, stage.validation)
-        )
+        train, validation = (list(map(with_spans_alone, rows)) for rows in (stage.train, stage.validation))
         slots.fit(replace(stage, train=train, validation=validation, schema=slots.schema))
         self.training, self.intents = slots.training, None
         if self.schema.labels:
-            recipe = resolve_recipe(self.options.intent_recipe, "intent")
+            schema = _of_intents(self.schema)
+            recipe = resolve_recipe(self.options.intent_recipe, schema.kind)
             self.intents = ENCODER.create(recipe.options, self.scratch and self.scratch / INTENTS_FOLDER)
-            self.intents.schema = schema = _of_intents(self.schema)
+            self.intents.schema = schema
             train, validation = (
-                [replace(row, target=row.target.label) for row in rows if row.target.label and stage.role != "source"]
-                for rows in (stage.train, stage.validation)
+                [] if stage.role == "source" else _with_intents_alone(rows) for rows in (stage.train, stage.validation)
             )
             self.intents.fit(replace(stage, train=train, validation=validation, schema=schema))
 
     def predict(self, examples: Sequence[Example], top: int) -> list[Record]:
         if self.intents is None:
             return self.slots.predict(examples, top)
-        intents, listed = self.intents.predict(examples, top), self.schema.intent_slots
+        intents = self.intents.predict(examples, top)
         rows = [
-            replace(row, context={**row.context, ASKED_SLOTS: listed.get(intent["label"])})
+            replace(row, context={**row.context, ASKED_SLOTS: self.schema.slots_for(intent)})
             for row, intent in zip(examples, intents, strict=True)
         ]
-        return list(map(with_intent, self.slots.predict(rows, top), intents))
+        filled = self.slots.predict(rows, top)
+        if self.schema.kind == "multilabel":  # Its confidence is that of the labels: each span has its own.
+            return [intent | {"spans": slots["spans"]} for slots, intent in zip(filled, intents, strict=True)]
+        return list(map(with_intent, filled, intents))
 
     def learnt_labels(self) -> Collection[str] | None:
         return {*self.schema.labels, *self.slots.learnt_labels()}
@@ -101,8 +103,9 @@ def open_parts(
     slots = opener(options, _of_slots(schema), folder, state)
     if stored is None:
         return slots, None
-    recipe = Recipe.from_stored(StoredRecipe.model_validate(stored["recipe"]), "intent")
-    return slots, opener(recipe.options, _of_intents(schema), folder / INTENTS_FOLDER, stored["state"])
+    schema = _of_intents(schema)
+    recipe = Recipe.from_stored(StoredRecipe.model_validate(stored["recipe"]), schema.kind)
+    return slots, opener(recipe.options, schema, folder / INTENTS_FOLDER, stored["state"])
 
 
 def intent_encoder(state: Record) -> str | None:
@@ -118,8 +121,14 @@ def _open_trained(options: Any, schema: Schema, folder: Path, state: Record) -> 
 
 
 def _of_slots(schema: Schema) -> Schema:
-    return replace(schema, labels=(), descriptions={}, out_of_scope=None, metrics=())
+    return replace(schema, kind="slots", labels=(), descriptions={}, out_of_scope=None, metrics=())
 
 
 def _of_intents(schema: Schema) -> Schema:
-    return Schema("intent", schema.labels, out_of_scope=schema.out_of_scope, descriptions=schema.descriptions)
+    kind = "intent" if schema.kind == "slots" else schema.kind
+    return Schema(kind, schema.labels, out_of_scope=schema.out_of_scope, descriptions=schema.descriptions)
+
+
+def _with_intents_alone(rows: Sequence[Example]) -> list[Example]:
+    targets = (LabelSet(row.target.labels) if isinstance(row.target, LabelSet) else row.target.label for row in rows)
+    return [replace(row, target=target) for row, target in zip(rows, targets, strict=True) if target is not None]
