@@ -108,7 +108,8 @@ def audit_of(
                 "Audit it in parts, each in a file of its own."
             )
         if not (audited := {number for number, place in enumerate(places) if split in (ALL, place.split)}):
-            raise InputError(f"{task.name} has no labelled {split} rows. Give another `split=`.")
+            which = "rows" if split == ALL else f"{split} rows. Give another `split=`"
+            raise InputError(f"{task.name} has no labelled {which}.")
         selection = Selection(task, seed=seed, split=ALL, folds=folds)
         if len({kind.meaning(row) for row in scored_rows(selection)}) == 1:
             raise InputError(f"Every row of {task.name} is labelled alike, so none stands out. Check its label column.")

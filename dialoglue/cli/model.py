@@ -21,6 +21,10 @@ def predict_command(
         Path, Argument(metavar="RUN_DIR", help="A run, a saved model, a package, or OWNER/NAME on the Hub.")
     ],
     texts: Annotated[list[str] | None, Argument(metavar="[TEXT...]", help="Texts, each in quotes.")] = None,
+    system: Annotated[
+        list[str] | None,
+        Option("--system", metavar="TEXT", help="The system's turn before the texts. Or repeat it, once for each."),
+    ] = None,
     input_file: Annotated[
         Path | None, Option("--input", metavar="FILE", help="JSON Lines, a table, or one text a line.")
     ] = None,
@@ -45,6 +49,7 @@ def predict_command(
     predictions = predict(
         run_dir,
         input_file or texts or [],
+        system=system or (),
         examples=examples,
         top=top,
         threshold=threshold,

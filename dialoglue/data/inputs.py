@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ _NAME = "The inputs"
 _MOST_COLUMNS = 1_000
 _FILE_ENDING = re.compile(r"\w\.[a-z]\w{1,6}$", re.IGNORECASE)
 _TOLD_BY = 100
+_MISSPELT = 0.8
+"""The likeness, by difflib, of `prev_state` to `previous_state`, rounded down."""
 
 
 def input_records(
@@ -79,6 +82,19 @@ def as_examples(records: Sequence[Mapping[str, Any]], kind: Kind, *, labelled: b
         with located(f"Input {position}"):
             examples.append(kind.read(record, labelled=labelled).without_domain())
     return examples
+
+
+def refuse_misspelt(records: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> None:
+    """Refuse a key that resembles one of those that a model reads, in a record that lacks that one."""
+    strange = {key for record in records for key in record}.difference(keys)
+    meant = {key: near[0] for key in strange if (near := get_close_matches(str(key).lower(), keys, 1, _MISSPELT))}
+    for position, record in enumerate(records if meant else ()):
+        for key in record:
+            if key in meant and meant[key] not in record:
+                raise InputError(
+                    f"Input {position} has {key!r:.60}, which this model does not read. Call it {meant[key]!r}, "
+                    "or leave it out."
+                )
 
 
 def _check_previous_states(turns: Sequence[Record]) -> None:

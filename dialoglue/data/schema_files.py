@@ -1,5 +1,6 @@
 """Other programs' schemas as the keys of a card: OpenAI's tools.json, Rasa's domain.yml and SGD's schema.json."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from dialoglue.data.assistants.files import parsing_yaml
 from dialoglue.kinds import KINDS, KINDS_WITH_SPANS
 from dialoglue.kinds.parameters import Parameter, parameters_of
-from dialoglue.kinds.tools import KINDS_WITH_TOOLS, functions_in
+from dialoglue.kinds.tools import KINDS_WITH_TOOLS, PARAMETER_KEYS, functions_in
 from dialoglue.support.errors import InputError, first_few, located
 from dialoglue.support.files import parse_json, read_text
 from dialoglue.support.notices import inform, warn
@@ -23,9 +24,12 @@ _NAMES = ("tools.json", "domain.yml", "domain.yaml", "schema.json")
 """By these a schema is found in a folder. One that is named directly is known by its content."""
 _LARGEST = 10_000_000
 _YAML = (".yml", ".yaml")
-_JSON_MARK = re.compile(r'"(function|parameters|input_schema|service_name)"')
+_JSON_MARK = re.compile(r'"(function|parameters|input_?[sS]chema|function_?[dD]eclarations|service_name)"')
 _RASA_KEY = re.compile(r"""^["']?(intents|entities|nlu)["']?[ \t]*:""", re.MULTILINE)
 _MOST_DESCRIPTIONS = 3
+_FIRST_ENTRIES = 100
+_GROUPS = ("function_declarations", "functionDeclarations")
+"""Under these, one of Gemini's tools lists its functions."""
 
 
 def schema_in(folder: Path) -> Path | None:
@@ -53,8 +57,7 @@ def is_schema(path: Path) -> bool:
 
 def card_keys(path: Path, kind: str | None) -> Record:
     """Give what a card of this kind would say of a schema. Without a kind, it is the one that holds most of it."""
-    if kind is not None and kind not in KINDS_WITH_TOOLS:
-        raise InputError(f"{path} has intents and slots, which make no task of the kind {kind}.")
+    _check_kind(str(path), kind)
     text = read_text(path)
     if path.suffix.lower() in _YAML:
         return _of_domain(path, text, kind)
@@ -64,15 +67,42 @@ def card_keys(path: Path, kind: str | None) -> Record:
         raise InputError(f"{path}: this JSON is nested too deeply to be a schema.") from None
     if any(map(_is_service, entries)):
         return {"kind": kind or "state", "services": {"files": [str(path.resolve())]}}
-    with located(str(path)):
-        return _of_tools(path, entries, kind)
+    return _of_tools(str(path), entries, kind)
+
+
+def are_tools(given: object) -> bool:
+    """Tell a list of tools in memory, or a request with one, from rows."""
+    return any(map(_is_tool, _entries(given)[:_FIRST_ENTRIES]))
+
+
+def keys_of_tools(given: object, kind: str | None) -> Record:
+    """Give what a card of this kind would say of tools in memory."""
+    _check_kind("The list of tools", kind)
+    try:
+        entries = json.loads(json.dumps(_entries(given)))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"The tools are no plain JSON: {error}.") from None
+    return _of_tools("The list of tools", entries, kind)
+
+
+def _check_kind(where: str, kind: str | None) -> None:
+    if kind is not None and kind not in KINDS_WITH_TOOLS:
+        raise InputError(f"{where} has intents and slots, which make no task of the kind {kind}.")
 
 
 def _entries(content: Any) -> list[Any]:
     """List the tools or the services, which may be under the key that a request has for them."""
-    if isinstance(content, dict) and "messages" not in content:
-        content = content.get("tools") or content.get("functions") or [content]
-    return content if isinstance(content, list) else []
+    if isinstance(content, dict) and not _is_chat_log(content):
+        lists = (content[key] for key in ("tools", "functions") if isinstance(content.get(key), list))
+        content = next(lists, [content])
+    return list(content) if isinstance(content, list | tuple) else []
+
+
+def _is_chat_log(content: Record) -> bool:
+    """Tell a log, whose replies are gold, from a request that only asks."""
+    messages = content.get("messages", [])
+    roles = [one.get("role") for one in messages if isinstance(one, dict)] if isinstance(messages, list) else [None]
+    return any(role not in ("system", "developer", "user") for role in roles)
 
 
 def _is_service(entry: Any) -> bool:
@@ -84,7 +114,9 @@ def _is_tool(entry: Any) -> bool:
         return False
     if entry.get("type") in ("function", "namespace"):
         return bool(entry.keys() & {"name", "function", "parameters"})
-    return "name" in entry and bool(entry.keys() & {"parameters", "input_schema"})
+    if any(isinstance(entry.get(key), list) for key in _GROUPS):
+        return True
+    return "name" in entry and any(isinstance(entry.get(key), dict) for key in PARAMETER_KEYS)
 
 
 def _keys(kind: str, descriptions: Mapping[str, str], slots: Mapping[str, Record]) -> Record:
@@ -100,11 +132,12 @@ def _keys(kind: str, descriptions: Mapping[str, str], slots: Mapping[str, Record
 # OpenAI's tools
 
 
-def _of_tools(path: Path, entries: Sequence[Any], kind: str | None) -> Record:
-    functions = _functions(path, entries)
+def _of_tools(where: str, entries: Sequence[Any], kind: str | None) -> Record:
     parameters: dict[str, list[Parameter]] = {}
-    if kind not in ("intent", "calls"):
-        parameters = {name: _fillable(path, function) for name, function in functions.items()}
+    with located(where):
+        functions = _functions(where, entries)
+        if kind not in ("intent", "calls"):
+            parameters = {name: _fillable(where, function) for name, function in functions.items()}
     kind = kind or ("slots" if any(parameters.values()) else "intent")
     alike = defaultdict(list)
     for name, own in parameters.items():
@@ -118,7 +151,7 @@ def _of_tools(path: Path, entries: Sequence[Any], kind: str | None) -> Record:
     return keys | {"tools": functions, "intent_slots": intent_slots if keys.get("slots") else {}}
 
 
-def _functions(path: Path, entries: Sequence[Any]) -> dict[str, Record]:
+def _functions(where: str, entries: Sequence[Any]) -> dict[str, Record]:
     """Read the functions, in a namespace too. A tool that the provider runs, such as web_search, is none."""
     named: list[tuple[str, Record]] = []
     others = []
@@ -134,17 +167,18 @@ def _functions(path: Path, entries: Sequence[Any]) -> dict[str, Record]:
     if not named:
         raise InputError("it has no function among its tools.")
     if others:
-        inform(f"{path}: not using the tools that are no functions: {first_few(others)}.")
+        inform(f"{where}: not using the tools that are no functions: {first_few(others)}.")
     return dict(named)
 
 
 def _unwrapped(entries: Sequence[Any]) -> Iterator[Any]:
     for entry in entries:
-        is_namespace = isinstance(entry, dict) and entry.get("type") == "namespace"
-        yield from entry["tools"] if is_namespace and isinstance(entry.get("tools"), list) else [entry]
+        own = entry if isinstance(entry, dict) else {}
+        keys = ("tools",) if own.get("type") == "namespace" else _GROUPS
+        yield from next((own[key] for key in keys if isinstance(own.get(key), list)), [entry])
 
 
-def _fillable(path: Path, function: Record) -> list[Parameter]:
+def _fillable(where: str, function: Record) -> list[Parameter]:
     """List the parameters that slots can stand for. Refuse a function whose every call would lack one."""
     parameters = parameters_of(function)
     for parameter in filter(lambda one: one.fault, parameters):
@@ -154,7 +188,7 @@ def _fillable(path: Path, function: Record) -> list[Parameter]:
                 f"{cause}. Make it optional, or name the file as schema_file in a card: "
                 'with kind = "intent" a model only chooses the tool, and with kind = "calls" `prompted` fills it.'
             )
-        warn(f"{path}: {cause}. It is optional, and is left out.")
+        warn(f"{where}: {cause}. It is optional, and is left out.")
     return [parameter for parameter in parameters if not parameter.fault]
 
 

@@ -17,6 +17,8 @@ from dialoglue.types.spans import Span
 from dialoglue.types.states import DONTCARE, domain_of
 from dialoglue.types.trees import Tree
 
+PARAMETER_KEYS = ("parameters", "input_schema", "inputSchema")
+"""Those of OpenAI, Anthropic and MCP."""
 KINDS_WITH_TOOLS = ("intent", "slots", "multilabel", "parse", "state", "calls")
 _LONGEST_NAME = 64
 """OpenAI allows so many letters, digits, underscores and hyphens."""
@@ -201,12 +203,12 @@ def spans_of(row: Example) -> Sequence[Span]:
 
 
 def functions_in(tools: Iterable[Any]) -> dict[str, Record]:
-    """Read definitions of tools by their names: OpenAI's, with or without the wrapping `function`, or Anthropic's."""
+    """Read definitions of tools by their names, with or without OpenAI's wrapping `function`."""
     functions = {}
     for tool in tools:
         function = tool.get("function", tool) if isinstance(tool, Mapping) else None
         if isinstance(function, Mapping) and isinstance(name := function.get("name"), str):
-            parameters = function.get("parameters") or function.get("input_schema") or {"type": "object"}
+            parameters = next(filter(None, map(function.get, PARAMETER_KEYS)), {"type": "object"})
             functions[name] = {"name": name, "description": function.get("description") or "", "parameters": parameters}
     return functions
 

@@ -39,6 +39,11 @@ def after_stored_source(recipe: Recipe, folder: Path, given: dict[str, Any]) -> 
             f"The source {folder} is a model of the family {stored.family.name}, and {recipe.name} cannot go on from "
             f"it. Give `model={stored.name!r}`, or the source's task in place of its model."
         )
+    if type(stored.options) is not type(recipe.options):
+        raise InputError(
+            f"The source {folder} is a model of slots. For multi-label intents, that serves only at zero shots and "
+            "with the head questions. Choose a source of the same kind."
+        )
     try:
         stored.check_trainable(f"The source {folder}")
     except InputError as error:
@@ -97,10 +102,10 @@ class ModelChoice:
         if isinstance(self._model, CustomModel):
             recipe = self._model.recipe(given)
         else:
-            kind, is_transfer = selection.task.kind.name, selection.protocol.meets_new_labels
+            stored = selection.source_model and SavedModel.read(selection.source_model.folder)
+            kind, is_transfer = self._kind_of_keys(selection, stored), selection.protocol.meets_new_labels
             hooks = self._hooks.setdefault(kind, {})
             keys = self._options | hooks | dict(trial or {})
-            stored = selection.source_model and SavedModel.read(selection.source_model.folder)
             resolve = partial(
                 resolve_recipe,
                 self._model,
@@ -115,9 +120,23 @@ class ModelChoice:
             hooks |= {key: value for key, value in recipe.options if is_hook(value) and key not in (trial or ())}
             if "head" not in options and (head := _head_for_many_labels(recipe, selection)):
                 recipe = resolve(keys | {"head": head})
-            elif selection.is_zero_shot and (usual := resolve(keys, zero_shot=False)).encoder != recipe.encoder:
-                recipe = replace(recipe, usual=usual)
+            elif selection.is_zero_shot and kind == selection.task.kind.name:
+                usual = resolve(keys, zero_shot=False)
+                recipe = recipe if usual.encoder == recipe.encoder else replace(recipe, usual=usual)
         if (source := selection.source_model) is None:
             return recipe
         selection.check()
         return after_stored_source(recipe, source.folder, given)
+
+    def _kind_of_keys(self, selection: Selection, stored: SavedModel | None) -> str:
+        """Name the kind whose keys apply. Multi-label intents with new slots take those of slots, to ask questions."""
+        task = selection.task
+        if task.kind.name != "multilabel" or not selection.is_zero_shot or selection.setting.target:
+            return task.kind.name
+        if stored:
+            return "slots" if stored.recipe.answers_questions else task.kind.name
+        sources = find_recipe(self._model).file.sources
+        if selection.outside or not task.schema.slots or "multilabel" in sources or "slots" not in sources:
+            return task.kind.name
+        of_slots = resolve_recipe(self._model, "slots", self._encoder, self._options, from_schema=True, zero_shot=True)
+        return "slots" if of_slots.needs_first_stage else task.kind.name

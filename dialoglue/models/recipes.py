@@ -180,6 +180,11 @@ class StoredRecipe(Result):
     def _migrated(cls, values: Any) -> Any:
         return migrations.stored_recipe(values)
 
+    @property
+    def answers_questions(self) -> bool:
+        """Tell whether it has the one head of slots that serves beside several intents too."""
+        return self.model == "encoder" and self.options.get("head") == "questions"
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -255,7 +260,7 @@ class Recipe:
         family, package, revision = plugin_named(stored.model)
         if stored.revision not in (None, revision):
             warn(f"The code of {package} has changed since this model was trained, so it may not predict as it did.")
-        shape = family.options[kind]
+        shape = family.options["slots" if kind == "multilabel" and stored.answers_questions else kind]
         options = validate(shape, _with_secrets(shape, stored.options), "The stored recipe", STORED)
         return cls(stored.name, family, options, revision)
 

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from dialoglue.data.inputs import as_examples, as_records, input_records
+from dialoglue.data.inputs import as_examples, as_records, input_records, refuse_misspelt
 from dialoglue.data.memory import Data, Labelled
 from dialoglue.kinds import KINDS, Kind
 from dialoglue.kinds.base import label_text
@@ -173,8 +173,7 @@ class TrainedModel:
         self, examples: Iterable[Input], *, top: int = DEFAULT_RANKING, threshold: float | None = None
     ) -> list[Record]:
         """Predict only what is scored."""
-        kind = KINDS[self.schema.kind]
-        return self._answers(as_examples(as_records(examples, kind), kind), top, threshold)
+        return self._answers(self._read(as_records(examples, KINDS[self.schema.kind])), top, threshold)
 
     def _answers(self, rows: Sequence[Example], top: int, threshold: float | None) -> list[Record]:
         expect(Real, "a number", threshold=threshold, top=top)
@@ -346,8 +345,13 @@ class TrainedModel:
     def _examples(
         self, inputs: Input | Data, *, labelled: bool = False, text_column: str | None = None
     ) -> list[Example]:
-        kind = KINDS[self.schema.kind]
-        return as_examples(input_records(inputs, kind, text_column, labelled=labelled), kind, labelled=labelled)
+        records = input_records(inputs, KINDS[self.schema.kind], text_column, labelled=labelled)
+        return self._read(records, labelled=labelled)
+
+    def _read(self, records: Sequence[Mapping[str, Any]], *, labelled: bool = False) -> list[Example]:
+        if self.schema.has_system:
+            refuse_misspelt(records, ["system"])
+        return as_examples(records, KINDS[self.schema.kind], labelled=labelled)
 
 
 def _read_descriptions(given: Mapping[str, str], kind: Kind) -> dict[str, str]:

@@ -85,8 +85,14 @@ def _as_slot(given: object) -> object:
     return {"description": given} if isinstance(given, str) else given
 
 
-Slots = dict[str, Annotated[Slot, BeforeValidator(_as_slot)]]
-"""By name: a table, or the description alone."""
+def _by_name(given: object) -> object:
+    if isinstance(given, list) and all(isinstance(name, str) for name in given):
+        return dict.fromkeys(given, "")
+    return given
+
+
+Slots = Annotated[dict[str, Annotated[Slot, BeforeValidator(_as_slot)]], BeforeValidator(_by_name)]
+"""By name: a table, or the description alone. Or a list of the names."""
 
 
 class SlotFile(Document):
@@ -195,6 +201,16 @@ class Card(Document):
     @property
     def service_files(self) -> list[str]:
         return list(dict.fromkeys([*self.services.seen_files, *self.services.files])) if self.services else []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _intents_are_described(cls, values: Any) -> Any:
+        """Show how to list intents, where a card does so under a key that users may expect."""
+        kind = KINDS.get(str(values.get("kind"))) if isinstance(values, dict) else None
+        if kind and "descriptions" in kind.card_keys and (values.get("intents") or values.get("labels")):
+            key = "intents" if values.get("intents") else "labels"
+            raise InputError(f'in place of {key}, write the table [descriptions], with name = "what it means" or "".')
+        return values
 
     @model_validator(mode="after")
     def _known_names(self) -> Self:

@@ -1,6 +1,7 @@
 """The tasks behind a name: one in the registry, a card, a suite, or a user's data in files or in memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
@@ -24,7 +25,7 @@ from dialoglue.registry.destinations import note_files
 from dialoglue.registry.picked import with_picked
 from dialoglue.registry.tasks import TASK_PACKAGE, Origin, Task, TaskLike
 from dialoglue.support.documents import Document, read_toml, shipped, validate
-from dialoglue.support.errors import InputError, expect, located, unknown
+from dialoglue.support.errors import InputError, expect, first_few, located, unknown
 from dialoglue.support.files import list_digest
 from dialoglue.support.garbage import collector_paused
 from dialoglue.support.notices import inform
@@ -66,7 +67,8 @@ def load_task(
 
     Args:
         name: A name in the registry, the path of a card or of data, or a Hub id. Or the data itself: records, a data
-            frame, a `Dataset`, a tuple of texts and labels, or a dict of those by split.
+            frame, a `Dataset`, a tuple of texts and labels, or a dict of those by split. Or a schema: a list of
+            tools, or a dict of a card's keys.
         text_column: The column of your own data that holds the texts, if its name is not a usual one.
         label_column: The same for the labels.
         card: What a card would say of your own data, such as `{"kind": "multilabel"}`.
@@ -82,6 +84,8 @@ def load_task(
     expect(str, "a name", task_name=task_name)
     if task_name is not None and not (is_in_memory(name) and task_name.strip(". ")):
         raise InputError("`task_name` takes a name for data in memory. Other tasks have the name of their file.")
+    if _is_schema_card(name) or schema_files.are_tools(name):
+        return _schema_in_memory(name, card or {}, task_name)
     if is_in_memory(name):
         data = name if isinstance(name, InMemory) else InMemory(name)
         return _task_in_memory(data, _with_columns(card, text_column, label_column), task_name)
@@ -154,9 +158,34 @@ def open_entry(
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"Cannot read {name}: there is no such file or folder.")
         raise unknown("task", str(name), known)
+    if beside := _card_in(path):
+        inform(f"{path}: taking the schema from {beside.name}.")
+        own = read_toml(beside)
+        if "schema_file" in own:
+            own["schema_file"] = str(path / str(own["schema_file"]))
+        keys = own | keys | {"options": own.get("options", {}) | keys["options"]}
     task = _user_task(keys | {"data": str(name)}, path)
     note_files(task)
     return task
+
+
+def _card_in(folder: Path) -> Path | None:
+    """Find the card in a folder that has a schema and names no rows, and so is the schema of the rows beside it."""
+    found = []
+    for path in sorted(filter(_is_document, folder.iterdir())) if folder.is_dir() else ():
+        with suppress(InputError):  # Another program's file may be there too.
+            if _is_schema_card(read_toml(path)):
+                found.append(path)
+    if len(found) > 1:
+        raise InputError(f"{folder} has the schemas {first_few([path.name for path in found])}. Keep one there.")
+    return next(iter(found), None)
+
+
+def _is_schema_card(values: object) -> TypeGuard[Mapping[str, Any]]:
+    if not isinstance(values, Mapping) or values.keys() & {"data", "splits"}:
+        return False
+    has_names = any(isinstance(values.get(key), Mapping | list) for key in ("descriptions", "slots"))
+    return isinstance(values.get("schema_file"), str) or (has_names and isinstance(values.get("kind"), str))
 
 
 def _with_columns(card: Mapping[str, Any] | None, text_column: str | None, label_column: str | None) -> Record:
@@ -221,10 +250,27 @@ def _card(values: Mapping[str, Any], path: Path, where: str, schema: Path | None
         schema = (path.parent if _is_document(path) else Path()) / str(values["schema_file"])
     if schema is None:
         return validate(Card, values, where)
-    keys = schema_files.card_keys(schema, None if "kind" not in values else str(values["kind"]))
-    for key, value in values.items():
-        keys[key] = keys[key] | value if isinstance(keys.get(key), dict) and isinstance(value, dict) else value
-    return validate(Card, keys, where)
+    return validate(Card, _over(schema_files.card_keys(schema, _kind_in(values)), values), where)
+
+
+def _kind_in(values: Mapping[str, Any]) -> str | None:
+    return str(values["kind"]) if "kind" in values else None
+
+
+def _over(keys: Mapping[str, Any], values: Mapping[str, Any]) -> Record:
+    """Lay a card's values over a schema's keys. Their tables are joined."""
+    tables = (key for key in values if isinstance(keys.get(key), dict) and isinstance(values[key], dict))
+    return {**keys, **values} | {key: keys[key] | values[key] for key in tables}
+
+
+def _schema_in_memory(given: Any, values: Mapping[str, Any], name: str | None) -> Task:
+    """Make a task with no rows of a card's keys or of tools. Its location is a digest, as that of any data is."""
+    keys = given if _is_schema_card(given) else schema_files.keys_of_tools(given, _kind_in(values))
+    card = _card(_over(keys, values), Path(), "The schema")
+    key = list_digest([name, repr(dict(card))])
+    task = Task(card, Path(f"schema-{key[:12]}"))
+    task.name, task.origin = name or task.name, Origin(is_in_memory=True)
+    return task
 
 
 def _task_in_memory(data: InMemory, given: Record, name: str | None) -> Task:

@@ -1,7 +1,8 @@
 """What keeps a model from being made of a schema alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
+from dialoglue.support.errors import first_few
 from dialoglue.types import Schema, plain_words
 from dialoglue.types.spellings import label_key
 
@@ -17,10 +18,16 @@ def schema_faults(schema: Schema) -> list[str]:
             f"its only intent is {intents[0]}, which would be the answer to every text. "
             "Add the intents to tell it from, with their descriptions."
         )
+    if schema.slots and schema.kind == "intent":
+        faults.append('it has slots, which a model of intents does not find. Write kind = "slots", or remove them.')
+    if mute := [label for label in intents if not any(map(str.isalpha, label + schema.descriptions.get(label, "")))]:
+        faults.append(f"no word says what these intents mean: {first_few(mute)}. Give each a description in a card.")
     for intent, own in schema.intent_slots.items():
         strays = [name for name in own if name not in schema.slots] if intent in schema.labels else [intent]
         faults += [f"intent_slots names {name}, which is not in the schema. Add it, or correct it." for name in strays]
     faults += _alike("intents", {label: schema.descriptions.get(label, "") for label in schema.labels})
+    described = ((label, schema.descriptions.get(label, "")) for label in schema.labels)
+    faults += _alike("intents", {label: words for label, words in described if words}, _without_numbers)
     # Slots of different intents are never taken for each other.
     groups = [schema.intent_slots.get(label, schema.slots) for label in intents] if schema.intent_slots else []
     for slots in groups or [schema.slots]:
@@ -28,11 +35,15 @@ def schema_faults(schema: Schema) -> list[str]:
     return list(dict.fromkeys(faults))
 
 
-def _alike(what: str, descriptions: Mapping[str, str]) -> Iterator[str]:
-    """Describe the names that only their spelling tells apart."""
+def _without_numbers(name: str) -> str:
+    return "".join(filter(str.isalpha, label_key(name)))
+
+
+def _alike(what: str, descriptions: Mapping[str, str], key: Callable[[str], str] = label_key) -> Iterator[str]:
+    """Describe the names that have the same key and the same description."""
     firsts: dict[tuple[str, str], str] = {}
     for name, description in descriptions.items():
-        if (first := firsts.setdefault((label_key(name), plain_words(description)), name)) != name:
+        if (first := firsts.setdefault((key(name), plain_words(description)), name)) != name:
             yield (
                 f"the {what} {first} and {name} read alike, and no description tells them apart. "
                 "Describe each, or remove one."

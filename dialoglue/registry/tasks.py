@@ -292,6 +292,7 @@ class Task:
             found = replace(found, descriptions=described)
         found = with_tools(found, self.vocabulary.tools) if self.vocabulary.tools else found
         is_bare = not (self.has_training_rows or self.card.diagnostic)
+        found = replace(found, is_of_test_rows=is_bare and not self.card.declares_schema)
         return replace(declared_schema(self.loader, found), is_user_task=not self.is_shipped, is_bare=is_bare)
 
     def fingerprint(self, examples: Sequence[Example]) -> str:

@@ -27,7 +27,7 @@ def check_trainable(task: Task) -> None:
 
 
 def setting_for(task: Task, setting: Setting) -> Setting:
-    """Give the setting as it applies to the task. Without training rows, a source is followed by no shots."""
+    """Give the setting as it applies to the task. Without training rows, that is zero shots."""
     if task.has_training_rows:
         return setting
     if setting.name != "full" or setting.shots or setting.fraction or setting.target:
@@ -35,22 +35,21 @@ def setting_for(task: Task, setting: Setting) -> Setting:
             f"{task.name} has no training rows to choose from. "
             "Leave out `setting=`, `shots=`, `fraction=` and `target=`, for a model from its schema."
         )
-    return setting if setting.source is None else replace(setting, shots=0)
+    return replace(setting, shots=0)
 
 
 def _check_from_schema(job: Job) -> None:
     """Refuse a schema that makes no model, and a recipe that cannot make one of it."""
     task, recipe, has_source = job.task, job.recipe, job.selection.setting.source is not None
-    if faults := schema_faults(task.schema):
-        raise InputError(f"{task.name} has no training rows, and {faults[0]}")
     if not recipe.is_zero_shot:
         return  # `check_job` names the recipes that can.
+    no_rows = f"{task.name} has no training rows" + (" at `shots=0`" if task.has_training_rows else "")
+    if faults := schema_faults(task.schema):
+        raise InputError(f"{no_rows}, and {faults[0]}")
     if not job.is_scored and not recipe.family.saves:
         raise InputError(f"{task.name} has no rows to score, and a run stores no {recipe.name} model. Use `fit`.")
     if job.is_trial and not has_source:
-        raise InputError(
-            f"{task.name} has no training rows, so `sweep=` may choose only on a source's. Name a task as `source=`."
-        )
+        raise InputError(f"{no_rows}, so `sweep=` may choose only on a source's. Name a task as `source=`.")
     needs_source = recipe.needs_first_stage or (recipe.is_fine_tuned and task.schema.slots)
     if needs_source and not has_source and job.public_source is None:
         remedy = 'Or write kind = "slots", or leave out the slots.' if task.kind.name == "multilabel" else ""

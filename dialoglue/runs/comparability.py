@@ -43,6 +43,7 @@ CONDITIONS = {
 FLATTERING = {
     "own_copy": "The data is a local copy that differs from the published files.",
     "matched_to_gold": "So many spans were given by a value that recurs in the text, and were put at the gold's place.",
+    "labels": "The model chose only among the labels and slots that occur in the test rows.",
     "leaked": "The encoder or the source had so many of the scored rows.",
     "swept": "Each fold chose among so many trials, without the rows that it is scored on.",
     "best_of": "It is the best of so many trials on these same rows, which flatters it.",

@@ -135,6 +135,7 @@ def evaluation_of(
         assessment, lacking = _assess(model, name, selection)
         signed: Record = {"model": model.recipe.name, "recipe": model.recipe.key[:8]}
         signed["seen"] = (len(seen.ids) if keep_seen and seen.ids else None) if seen.is_known else "unknown"
+        signed["labels"] = "test" if model.schema.is_of_test_rows else None
         perturbed, predict = {}, partial(_predictions, model, task)
         for noise in noises:
             evaluator = _evaluator(model, replace(selection, perturbation=noise))

@@ -121,7 +121,7 @@ class Experiment:
             raise InputError("`folds=` scores every row, whatever its split. Leave out `split=`.")
         if self.fresh and self.sweep and self.shard:
             raise InputError("The shards of a sweep read each other's stored trials, so give `out=`, not `fresh=True`.")
-        is_transfer = all(setting.is_transfer for setting in self.settings)
+        is_transfer = all(setting.is_transfer or setting.shots == 0 for setting in self.settings)
         if self.source_seed is not None and not is_transfer and any(one.has_training_rows for one in self.loaded_tasks):
             raise InputError("`source_seed=` applies only to transfer. Add `target=` or `source=`, or leave it out.")
 
@@ -247,7 +247,7 @@ class Experiment:
         if self.folds is not None:
             return ALL
         # Nothing of a zero-shot model may be chosen by the target's labels.
-        if is_tuning and setting.shots == 0:
+        if is_tuning and setting.shots == 0 and setting.is_transfer:
             return SOURCE_VALIDATION
         if self.split == "test":
             if not is_tuning and not task.card.hides("test"):

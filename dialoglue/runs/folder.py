@@ -320,7 +320,7 @@ def _suffixed(plain: Path, key: str) -> Path:
 def _name_parts(job: Job) -> list[str]:
     """List the parts of the name of the folder that holds the job's seeds."""
     selection = job.selection
-    parts = [job.recipe.name, job.setting_name]
+    parts = [job.recipe.name, str(job.selection.setting)]
     if job.stage.unlabelled:
         parts.append(UNLABELLED)
     if selection.folds:

@@ -1,4 +1,4 @@
-"""Runs on a task that has no training rows: the recipe's public source, and a run that has no score."""
+"""Runs that have no training rows: the recipe's public source, and a run that has no score."""
 
 import time
 from dataclasses import replace
@@ -28,7 +28,7 @@ def with_public_source(job: Job) -> Job:
         folder = _cached_source(job, public, seed)
     selection = job.selection
     split = TARGET_VALIDATION if selection.split == "validation" else selection.split
-    selection = replace(selection, setting=Setting(shots=0, source=folder), split=split)
+    selection = replace(selection, setting=Setting(shots=0, source=folder), split=split, has_public_source=True)
     return replace(job, selection=selection, source_seed=seed)
 
 
@@ -36,7 +36,7 @@ def _cached_source(job: Job, public: PublicSource, seed: int) -> Path:
     """Train the source unless the cache has it, and give its folder. Nothing of the job's schema enters its key."""
     recipe = job.recipe.with_options(job.recipe.options.for_source())
     source = SourceTask(job.task, (), public.task)
-    source.check(None)
+    source.check(None, is_stored=True)
     key = digest([recipe.key, recipe.encoder and encoder_revision(recipe.encoder), source.data_key, seed, VERSION])
     with lock_run_folder(cache_home() / "sources", source.name, [key[:12]], seed, key) as folder:
         if not folder.has_model():
@@ -95,10 +95,13 @@ def _make_and_store(job: Job, planned: UnscoredRun, folder: RunFolder, trainer: 
 
 def announce_schema(job: Job) -> None:
     """Say that a model is made of the schema, and what it will lack."""
-    inform(f"{job}: there are no training rows, so the model is made from the schema.")
-    if not job.task.card.declares_schema:
-        warn(f"{job.task.name} has no train rows and no schema, so the model knows only the names in its test rows.")
+    inform(f"{job}: with no training rows, the model is made from the schema.")
     schema, family = job.task.schema, job.recipe.family
+    if schema.is_of_test_rows:
+        warn(
+            f"{job.task.name} has no train rows and no schema, so the model chooses only among the names in its test "
+            "rows, which flatters its score. List them all in a card beside those rows."
+        )
     if schema.out_of_scope is not None and family.gives_confidence:
         warn(
             f"Without rows, {job.recipe.name} learns no threshold for {schema.out_of_scope}. "

@@ -88,16 +88,7 @@ class Job:
 
     def __str__(self) -> str:
         model = " ".join([self.recipe.name, *self.recipe.changes])
-        return f"{self.task.name}, {model}, {self.setting_name}, seed {self.selection.seed}"
-
-    @property
-    def has_only_schema(self) -> bool:
-        """Tell whether it has neither rows nor a source. It is then recorded at zero shots, and not as `full`."""
-        return self.selection.is_from_schema and not self.selection.setting.is_transfer
-
-    @property
-    def setting_name(self) -> str:
-        return "shots-0" if self.has_only_schema else str(self.selection.setting)
+        return f"{self.task.name}, {model}, {self.selection.setting}, seed {self.selection.seed}"
 
     @property
     def task(self) -> Task:
@@ -198,11 +189,11 @@ class Job:
         return without_met_services(without_seen(selection, self.seen))
 
     def marked(self, score: Score) -> Score:
-        """Note in its score's signature a transfer's descriptions, and if it is unknown what its start has seen."""
+        """Note in its score's signature where its model's labels are from, and if it is unknown what its start saw."""
         transfer = self.selection.transfer
         signature = score.signature.adding(descriptions=bool(transfer and transfer.descriptions))
-        if self.has_only_schema:
-            signature = signature.adding(setting=self.setting_name)
+        if self.task.schema.is_of_test_rows:
+            signature = signature.adding(labels="test")
         if not self.seen.is_known:
             signature = signature.adding(seen="unknown")
         return score.model_copy(update={"signature": signature})

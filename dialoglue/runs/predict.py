@@ -1,6 +1,7 @@
 """`predict`: a stored model's predictions for texts or for a file, beside that file's own columns."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 
 from dialoglue.data.table_writing import JSON_FORMATS, RECORD_FORMATS, write_records
@@ -18,6 +19,7 @@ def predict(
     model_dir: Path,
     inputs: Sequence[str] | Path,
     *,
+    system: Sequence[str] = (),
     examples: Path | None = None,
     top: int | None = None,
     threshold: float | None = None,
@@ -29,6 +31,7 @@ def predict(
     Args:
         model_dir: The folder of a run, a saved model or a package.
         inputs: Texts, or a file of them.
+        system: The system's turn before all the texts, or one before each.
         examples: A file with labelled texts of new intents, for an example-driven model.
         top: How many labels to rank.
         threshold: Abstain where the confidence is below this.
@@ -36,16 +39,23 @@ def predict(
         path: A file to write the predictions to, with the columns of the inputs' file.
     """
     input_file = inputs if isinstance(inputs, Path) else None
+    if system and (isinstance(inputs, Path) or len(system) not in (1, len(inputs))):
+        raise InputError("Give `system=` once, or once for each text. A file has those turns in its column `system`.")
     if path is not None:
         form = format_of(path, RECORD_FORMATS)
         check_file(path, "predict", inputs=filter(None, [input_file, examples]))
     model = load(model_dir)
     kind = KINDS[model.schema.kind]
+    if system and not (kind.takes_system or kind.dialogues):
+        raise InputError(f"A model for {kind.name} reads no turn of the system. Leave out `system=`.")
     if examples is not None:
         model.add_examples(read_labelled(examples, kind))
     if isinstance(inputs, Path):
         rows, columns = read_with_columns(inputs, kind, text_column)
         predictions = _predictions(model, rows, top, threshold)
+    elif system:
+        turns = [{"system": turn, "text": text} for turn, text in zip(cycle(system), inputs)]
+        predictions = _predictions(model, turns, top, threshold)
     else:
         predictions = _predictions(model, inputs, top, threshold)
     if path is not None:
@@ -61,7 +71,7 @@ def predict(
 
 
 def _predictions(
-    model: TrainedModel, inputs: Sequence[str] | Sequence[Example], top: int | None, threshold: float | None
+    model: TrainedModel, inputs: Sequence[str | Record | Example], top: int | None, threshold: float | None
 ) -> list[Record]:
     predictions = model.predict(inputs, top=DEFAULT_RANKING if top is None else top, threshold=threshold)
     if top is not None and not any("ranking" in prediction for prediction in predictions):

@@ -122,11 +122,8 @@ def identify(job: Job) -> Identity:
     if job.logs:
         others[LOGS] = numbered(job.logs.rows)
     stage = _of_stage(task, job.stage)
-    selected = _of_selection(selection)
-    if job.has_only_schema:
-        selected["setting"] = DescribedSetting(name="shots", shots=0, unit=task.kind.shot_unit, fraction=None)
     return Identity(
-        **selected,
+        **_of_selection(selection),
         model=recipe.name,
         recipe=recipe.stored(),
         changes=list(recipe.changes),

@@ -41,6 +41,8 @@ class Signature(Result):
     source_seed: int | None = None
     descriptions: bool = False
     """Whether the model was given descriptions of intents that the task's other settings lack."""
+    labels: str | None = None
+    """The split whose gold was all that the model knew of the labels and slots."""
     multitask: tuple[str, ...] = ()
     extra_text: tuple[str, ...] = ()
     leaked: int | None = None

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from dialoglue.data.inputs import refuse_misspelt
 from dialoglue.kinds import KINDS
 from dialoglue.kinds.state import BARE_TURN, PREVIOUS_STATE
 from dialoglue.models.confidence import abstaining
@@ -19,8 +19,6 @@ from dialoglue.types import Record, Schema
 from dialoglue.types.states import NO_INTENT
 
 _KEYS = ("text", "system", "dialogue", "turn", "id", "services", PREVIOUS_STATE, "previous_intents")
-_MISSPELT = 0.8
-"""The likeness, by difflib, of `prev_state` to `previous_state`, rounded down."""
 
 
 class _Exchange(BaseModel):
@@ -37,7 +35,7 @@ def check_turns(inputs: Sequence[Any]) -> None:
     """
     records = [one if isinstance(one, Mapping) else {} for one in inputs]
     if strange := sorted({key for record in records for key in record}.difference(_KEYS)):
-        _refuse_misspelt(strange, records)
+        refuse_misspelt(records, _KEYS)
         warn(f"A tracker does not read {first_few(list(map(repr, strange)))}. It reads {', '.join(_KEYS)}.")
     if bring_states(inputs):
         return
@@ -54,18 +52,6 @@ def check_turns(inputs: Sequence[Any]) -> None:
                 f"The dialogue {dialogue!r:.60} starts at turn {min(numbers)}, and the server remembers nothing. "
                 f"Send its earlier turns too, or a {PREVIOUS_STATE}."
             )
-
-
-def _refuse_misspelt(strange: Sequence[str], records: Sequence[Mapping[str, Any]]) -> None:
-    """Refuse a key that resembles one which a tracker reads, in a record that lacks that one."""
-    meant = {key: near[0] for key in strange if (near := get_close_matches(key.lower(), _KEYS, 1, _MISSPELT))}
-    for position, record in enumerate(records):
-        for key in record:
-            if key in meant and meant[key] not in record:
-                raise InputError(
-                    f"Input {position} has {key!r:.60}, which a tracker does not read. Call it {meant[key]!r}, "
-                    "or leave it out."
-                )
 
 
 def bring_states(inputs: Sequence[Any]) -> bool:

@@ -176,7 +176,8 @@ class Protocol:
         """Give a split of the task within the budget. Rows that are scored in a test are whole."""
         # In transfer, the split target-validation stands in for a hidden test set, and not the validation rows.
         is_replaced = self.transfer is not None and not self.scores_every_row
-        if split == "test" or (split == "validation" and self.task.card.hides("test") and not is_replaced):
+        is_only_scored = self.task.card.hides("test") or self.is_from_schema
+        if split == "test" or (split == "validation" and is_only_scored and not is_replaced):
             return self.whole(split)
         pool = self._training_pool(screen) if split == "train" else self.whole(split)
         return within_budget(self.task, pool, self.setting, self.seed)
@@ -195,8 +196,9 @@ class Protocol:
 
     @property
     def is_from_schema(self) -> bool:
-        """Tell whether the task has no rows to train on, so that a model is made from its schema."""
-        return not (self.task.has_training_rows or self.scores_every_row)
+        """Tell whether a model is made from the schema: the task has no training rows, or the setting takes none."""
+        takes_none = self.setting.shots == 0 and not self.setting.is_transfer
+        return takes_none or not (self.task.has_training_rows or self.scores_every_row)
 
     @property
     def withholds_validation(self) -> bool:
@@ -245,6 +247,8 @@ class Protocol:
         """Give the labels and slots of the task's own stage."""
         if self.task.schema_split != "train" and self.task.has_training_rows:
             return self._schema_of(self.whole("train"))
+        if self.setting.shots == 0 and self.setting.target is None and not self.task.is_shipped:
+            return replace(self.task.schema, is_bare=True)
         return self.task.schema if self.transfer is None else self.transfer.target_schema
 
     def _schema_of(self, rows: list[Example]) -> Schema:

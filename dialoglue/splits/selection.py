@@ -49,6 +49,8 @@ class Selection:
     """The ids of rows that are left out of the scored ones."""
     perturbation: str | None = None
     """The name of the noise in the scored rows."""
+    has_public_source: bool = False
+    """Whether its source is the one that a recipe takes for any schema, and not the user's choice."""
 
     def __post_init__(self) -> None:
         if self.split not in KNOWN_SPLITS:
@@ -127,7 +129,7 @@ class Selection:
 
     @property
     def is_from_schema(self) -> bool:
-        return self.protocol.is_from_schema
+        return self.has_public_source or self.protocol.is_from_schema
 
     @property
     def is_zero_shot(self) -> bool:
@@ -137,7 +139,7 @@ class Selection:
     @property
     def is_in_source(self) -> bool:
         """Tell whether the scored rows are the source's. At zero shots, so are the validation rows."""
-        is_borrowed = self.split == "validation" and self.setting.shots == 0
+        is_borrowed = self.split == "validation" and self.setting.shots == 0 and self.setting.is_transfer
         return is_borrowed or self.split in (SOURCE, SOURCE_VALIDATION, *OUTSIDE_SPLITS)
 
     @cached_property

@@ -25,7 +25,8 @@ class Setting:
     Args:
         name: `full`, or a published few-shot split: `few` or `few5`. With a `target`, it chooses the source's rows.
             For published folds, `20-fold`, `10-fold` or `large`, where the seed picks the fold.
-        shots: Sample this many rows, dialogues, or rows of each label. With a `target`, the default is 0.
+        shots: Sample this many rows, dialogues, or rows of each label. With a `target`, the default is 0. Without
+            that or a `source`, 0 gives a model from the task's schema.
         fraction: Sample this share of the rows.
         target: The domain to hold out, adapt to and test on.
         source: Another task or its data, whose training rows come first, or the folder of a run or a model to go on
@@ -68,12 +69,8 @@ class Setting:
         budgets = [self.name != "full" and self.target is None, self.shots is not None, self.fraction is not None]
         if budgets.count(True) > 1:
             raise InputError("`setting=`, `shots=` and `fraction=` each choose the training rows. Give only one.")
-        fewest_shots = 0 if self.is_transfer else 1
-        if self.shots is not None and self.shots < fewest_shots:
-            raise InputError(
-                f"`shots=` must be 1 or more, or 0 with `target=` or `source=`, not {self.shots}. "
-                "A schema with no training rows needs no `shots=`."
-            )
+        if self.shots is not None and self.shots < 0:
+            raise InputError(f"`shots=` must be 0 or more, not {self.shots}.")
         if self.fraction is not None and not 0 < self.fraction <= 1:
             raise InputError(f"`fraction=` must be above 0 and at most 1 (0.1 is a tenth), not {self.fraction}.")
         if self.target is not None and not self.is_sampled:

@@ -106,8 +106,9 @@ class Source(ABC):
         names = (*self._asked, *self._task.card.transfer.source_without)
         return {domain for name in names for domain in named_by(name, domains)}
 
-    def _check_kind(self, what: str, kind: str) -> None:
-        if kind != self._task.kind.name:
+    def _check_kind(self, what: str, kind: str, *, is_stored: bool) -> None:
+        """Refuse another kind. A stored model of slots may find those beside multi-label intents."""
+        if kind != self._task.kind.name and not (is_stored and (kind, self._task.kind.name) == ("slots", "multilabel")):
             raise InputError(
                 f"The source {what} of kind {kind}, and {self._task.name} of kind {self._task.kind.name}. "
                 "Choose a source of the same kind."
@@ -124,9 +125,10 @@ class SourceTask(Source):
         self.is_published, self._is_checked = self._other.is_published, False
         self._rows: dict[str, list[Example]] = {}
 
-    def check(self, target: str | None) -> None:
+    def check(self, target: str | None, *, is_stored: bool = False) -> None:
+        """Refuse one that cannot serve the task. If its model `is_stored` first, the job meets none of its rows."""
         task, other = self._task, self._other
-        self._check_kind(f"{other.name} is a task", other.kind.name)
+        self._check_kind(f"{other.name} is a task", other.kind.name, is_stored=is_stored)
         if not other.has_training_rows:
             raise InputError(f"The source {other.name} has no training rows. Choose a task that has.")
         if other.location == task.location:
@@ -253,7 +255,7 @@ class SourceModel(Source):
 
     def check(self, target: str | None) -> None:
         task, stages = self._task, self.stored.trained_on or ()
-        self._check_kind(f"{self.folder} is a model", self.schema.kind)
+        self._check_kind(f"{self.folder} is a model", self.schema.kind, is_stored=True)
         if seen := sorted(self._named({*self.domains, *self.without}).intersection(self.domains)):
             cause = "`source_without=` names" if any(named_by(n, seen) for n in self._asked) else f"{task.name} is from"
             raise InputError(

@@ -19,7 +19,7 @@ def with_choices(prediction: Record, text: str, schema: Schema) -> Record:
     """
     if not schema.values or "spans" not in prediction:
         return prediction
-    allowed = schema.intent_slots.get(prediction.get("label") or "", schema.slots)
+    allowed = schema.slots_for(prediction)
     said: dict[tuple[int, int], dict[str, str]] = defaultdict(dict)
     for slot in schema.values.keys() & allowed:
         for place, choice in _mentions(text, slot, schema):

@@ -98,6 +98,7 @@ class Schema:
         tools: The functions that its logs or its schema file declare, by their names and as OpenAI defines them.
         intent_slots: The slots that each intent takes, where that is declared. Any other intent may take all.
         is_bare: Whether the task has no training rows, so that this is all that a model knows of it.
+        is_of_test_rows: Whether its names are only those in the test rows, for want of training rows and a card's.
         is_user_task: Whether the task is a user's and not built in. Its metrics then charge for the false or
             unreadable predictions that a benchmark's published ones ignore.
         has_system: Of a trained model, whether it has learnt from rows with the system's turn.
@@ -124,6 +125,7 @@ class Schema:
     tools: Mapping[str, Record] = field(default_factory=dict, kw_only=True)
     intent_slots: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
     is_bare: bool = field(default=False, kw_only=True)
+    is_of_test_rows: bool = field(default=False, kw_only=True)
     is_user_task: bool = field(default=False, kw_only=True)
     has_system: bool = field(default=False, kw_only=True)
 
@@ -136,6 +138,11 @@ class Schema:
         """Find the label that an answer is, or counts as."""
         own = (label for label in self.labels if label == answer)
         return next(own, None) or next((label for label, others in self.variants.items() if answer in others), None)
+
+    def slots_for(self, prediction: Record) -> list[str]:
+        """List the slots that a prediction's intent takes, or any of its several."""
+        labels = prediction.get("labels") or [prediction.get("label")]
+        return list(dict.fromkeys(slot for label in labels for slot in self.intent_slots.get(label or "", self.slots)))
 
     def narrowed(self, labels: Collection[str], slots: Collection[str]) -> "Schema":
         """Keep only these labels and slots, such as those of a domain."""

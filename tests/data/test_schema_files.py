@@ -175,3 +175,46 @@ def test_nested_arguments_are_scored_as_their_slots(tmp_path):
     write_lines(tmp_path / "test.jsonl", [slot_row("on Elm Road", ("place.street", "Elm Road"), label="report_damage")])
     calls = [{"name": "report_damage", "arguments": {"place": {"street": "Elm Road"}}}]
     assert dialoglue.score(tmp_path, [{"id": "test-0", "tool_calls": calls}])["metrics"]["f1"] == 100
+
+
+PLAIN = [RENT, REPAIR]
+MCP = [{key.replace("parameters", "inputSchema"): value for key, value in one.items()} for one in PLAIN]
+
+
+@pytest.mark.parametrize(
+    "tools",
+    [
+        [{"type": "function", "function": one} for one in PLAIN],
+        {"tools": MCP},
+        [{"functionDeclarations": PLAIN}],
+        {"model": "any", "messages": [{"role": "user", "content": "Hello"}], "tools": [RENT, REPAIR]},
+    ],
+)
+def test_tools_in_any_shape_are_one_task_in_a_file_and_in_memory(tmp_path, tools):
+    (path := tmp_path / "other.json").write_text(json.dumps(tools))
+    expected = dialoglue.load_task(write_tools(tmp_path)).schema
+    assert dialoglue.load_task(path).schema == dialoglue.load_task(tools).schema == expected
+
+
+def test_a_schema_in_memory_is_run_and_known_by_its_content(tmp_path):
+    card = {"kind": "intent", "descriptions": {"rent": "Hire a bike", "repair": "Report damage"}}
+    assert dialoglue.fit(card, "tfidf").predict("damage")[0]["label"] == "repair"
+    tasks = [dialoglue.load_task(tools) for tools in ([RENT, REPAIR], [RENT, REPAIR], [RENT, function("greet")])]
+    assert tasks[0].location == tasks[1].location != tasks[2].location
+    (run,) = dialoglue.run([RENT, REPAIR], "majority", out=tmp_path)["runs"]
+    assert list(dialoglue.load(run["dir"]).schema.tools) == ["rent_bike", "report_damage"]
+    assert list(dialoglue.load_task({"kind": "slots", "slots": ["city"]}).schema.slots) == ["city"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"descriptions": {"1": "", "2": ""}}, "no word says what these intents mean"),
+        ({"descriptions": {"faq_1": "Prices", "faq_2": "prices"}}, "faq_1 and faq_2 read alike"),
+        ({"descriptions": {"rent": "", "repair": ""}, "slots": ["city"]}, "a model of intents does not find"),
+        ({"descriptions": {}, "intents": ["rent", "repair"]}, "in place of intents, write the table"),
+    ],
+)
+def test_a_card_that_would_give_a_blind_model_is_refused(keys, cause):
+    with pytest.raises(InputError, match=cause):
+        dialoglue.fit({"kind": "intent", **keys}, "majority")

@@ -47,6 +47,21 @@ def test_a_reply_goes_by_its_question_however_long_the_turn(model, tmp_path):
     assert model.predict(TEST[3], top=2)[0]["ranking"] == model.predict(TEST)[3]["ranking"][:2]
 
 
+def test_the_command_line_gives_a_turn_before_all_texts_or_before_each(model, cli, tmp_path):
+    model.save(folder := tmp_path / "model")
+    expected = model.predict(after("yes", CANCEL, AGENT))
+    assert cli("predict", folder, "yes", "yes", "--system", CANCEL, "--system", AGENT).records == expected
+    assert labels(cli("predict", folder, "yes", "no", "--system", AGENT).records, "system") == [AGENT] * 2
+    assert "once for each text" in cli("predict", folder, "yes", "--system", CANCEL, "--system", AGENT).err
+
+
+@pytest.mark.parametrize("key", ["System", "sytem"])
+def test_a_turn_under_a_misspelt_key_is_refused(model, key):
+    for predict in (model.predict, model.predict_unmarked):
+        with pytest.raises(dialoglue.InputError, match="Call it 'system'"):
+            predict([{"text": "yes", key: CANCEL}])
+
+
 def test_replies_that_share_no_word_are_alike_by_their_use():
     new = [one for one in TRAIN if (one["text"], one["label"]) == ("sure", "agent")]
     model = fitted([one for one in TRAIN if one not in new])

@@ -93,6 +93,31 @@ def test_a_card_with_only_test_rows_is_scored(tmp_path, server, ask):  # noqa: F
     assert "setting:shots-0" in run["signature"]
 
 
+def test_zero_shots_take_the_schema_and_no_row(tmp_path):
+    arguments = {"setting": Setting(shots=0), "out": tmp_path}
+    (run,) = dialoglue.run("demo-intents", "tfidf", split="validation", **arguments)["runs"]
+    assert run["rows"] == len(dialoglue.export("demo-intents", "validation"))
+    assert (run["data"]["train"]["rows"], run["data"]["validation"]["rows"]) == (0, 0)
+    assert run["metrics"]["accuracy"] > 100 / len(dialoglue.load_task("demo-intents").schema.labels)
+    with pytest.raises(InputError, match="may choose only on a source's"):
+        dialoglue.run("demo-intents", "tfidf", sweep={"inverse_penalty": [1, 3]}, **arguments)
+    with pytest.raises(InputError, match="bert cannot do zero-shot"):
+        dialoglue.run("demo-intents", "bert", **arguments)
+
+
+def test_a_score_among_the_test_rows_own_labels_says_so(cli):
+    Path("rows").mkdir()
+    write_lines(Path("rows/test.jsonl"), TESTS)
+    (run,) = cli("run", "rows", "--model", "majority", "--json").json["runs"]
+    assert "labels:test" in run["signature"]
+    assert "labels:test" in cli("evaluate", run["dir"], "rows").out
+    assert "labels:test" in cli("report", "runs").out
+    Path("rows/card.toml").write_text(f'{INTENTS}greet = ""')
+    (run,) = cli("run", "rows", "--model", "majority", "--json").json["runs"]
+    assert "labels:" not in run["signature"]
+    assert dialoglue.load(run["dir"]).schema.labels == ("greet", "rent", "repair")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -110,9 +135,9 @@ def test_what_needs_rows_is_refused_before_any_work(tmp_path, home, arguments, c
     assert not (home / "sources").exists()
 
 
-def test_slots_without_any_source_are_refused(tmp_path):
+def test_slots_without_any_source_are_refused(tmp_path, tiny_encoder):
     with pytest.raises(InputError, match="without a source"):
-        dialoglue.fit(dialoglue.load_task(write_tools(tmp_path), card={"kind": "multilabel"}))
+        dialoglue.fit(write_tools(tmp_path), card={"kind": "multilabel"}, encoder=tiny_encoder())
 
 
 def test_the_source_is_trained_once_for_every_schema_and_folder(cli, slots_recipe, home, monkeypatch):
@@ -165,6 +190,12 @@ def test_services_that_the_source_has_met_give_no_zero_shot_score(tmp_path, reci
     (run,) = dialoglue.run(tmp_path / "bot", small, out=tmp_path / "runs")["runs"]
     assert (run["rows"], run["left_out_ids"]) == (1, ["met:0", "met:1"])
     assert any("has trained on Bikes_1" in warning for warning in run["warnings"])
+
+    for split in ("train", "dev", "test"):
+        own = [{"dialogue_id": split, "turns": [ferry | {"utterance": f"From North Pier to {split}"}]}]
+        schema_guided.write(tmp_path / "whole" / split, dialogues if split == "test" else own, schema)
+    (run,) = dialoglue.run(tmp_path / "whole", small, setting=Setting(shots=0), out=tmp_path / "runs")["runs"]
+    assert (run["left_out_ids"], run["data"]["train"]["rows"]) == (["met:0", "met:1"], 0)
 
     schema_guided.write(tmp_path / "bot" / "test", dialogues[:1], schema)
     with pytest.raises(InputError, match="none gives a zero-shot score: Bikes_1"):

@@ -247,7 +247,7 @@ def test_export_and_score_take_the_same_options(cli, tmp_path):
         (["demo-intents", "--source", "demo-slots"], "source of the same kind"),
         (["demo-intents", "--source", "demo-intents"], "its own source"),
         (["demo-intents", "--target", "all", "--shots", "5,0", "--model", "bert"], "cannot do zero-shot"),
-        (["demo-intents", "--shots", "0"], "0 with --target"),
+        (["demo-intents", "--shots", "-1"], "must be 0 or more"),
         (["demo-intents", "--shots", "1,x"], "several between commas"),
         (["demo-intents", "--model", "nowhere:Model"], "Cannot import"),
     ],

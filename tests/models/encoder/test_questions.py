@@ -115,6 +115,19 @@ def test_both_models_are_in_one_folder_and_one_package(with_intents, tmp_path):
     assert [one["label"] for one in predictions] == [one["label"] for one in expected]
 
 
+def test_several_intents_take_the_source_of_slots(source, tiny_encoder, tmp_path, monkeypatch):
+    card = {"kind": "multilabel", "descriptions": {"book": ROWS[1]["text"], "thanks": ""}, "slots": SLOTS}
+    selection = Selection(dialoglue.load_task(card))
+    assert ModelChoice("fast").recipe_for(selection).source == resolve_recipe("fast", "slots", from_schema=True).source
+    monkeypatch.setattr(joint, "resolve_recipe", partial(resolve_recipe, encoder=tiny_encoder()))
+    dialoglue.fit(card, setting=Setting(source=source)).save(tmp_path)
+    (prediction,) = dialoglue.load(tmp_path).predict(ROWS[1])
+    assert found([prediction]) == [ROWS[1]["spans"]]
+    assert "book" in prediction["labels"]
+    with pytest.raises(InputError, match="serves only at zero shots"):
+        dialoglue.fit([{"text": "Go", "labels": ["book", "thanks"]}], setting=Setting(source=source))
+
+
 def test_an_encoder_that_answers_no_questions_is_refused(tiny_encoder):
     with pytest.raises(InputError, match="needs one that answers questions"):
         dialoglue.fit("demo-slots", encoder=tiny_encoder(), options={"head": "questions"})
