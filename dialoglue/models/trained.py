@@ -357,7 +357,7 @@ class TrainedModel:
 def _read_descriptions(given: Mapping[str, str], kind: Kind) -> dict[str, str]:
     """Check a caller's descriptions, and spell their intents as those of rows are."""
     if not isinstance(given, Mapping) or not all(isinstance(words, str) for words in given.values()):
-        raise InputError(f"`descriptions=` must be a dict with a text for each intent's name, not {given!r:.60}.")
+        raise InputError(f"The descriptions must be a dict with a text for each intent's name, not {given!r:.60}.")
     return {kind.read_target({"label": label_text(label)}, ""): words for label, words in given.items()}
 
 
