@@ -11,11 +11,12 @@ from dialoglue.models.encoder.decoding.spans import with_intent
 from dialoglue.models.encoder.tokenizer import Tokenizer
 from dialoglue.models.estimator import Embeddings, Estimator
 from dialoglue.models.families import ENCODER
-from dialoglue.models.in_scope import Vectors
+from dialoglue.models.in_scope import HeldOut, Vectors
 from dialoglue.models.recipes import Recipe, StoredRecipe, resolve_recipe
 from dialoglue.splits import Stage
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.example import LabelSet
+from dialoglue.types.spans import Frame
 
 INTENTS_FOLDER = "intents"
 _KEY = "intent_model"
@@ -66,13 +67,26 @@ class JointModel(Estimator):
             return self.slots.predict(examples, top)
         intents = self.intents.predict(examples, top)
         rows = [
-            replace(row, context={**row.context, ASKED_SLOTS: self.schema.slots_for(intent)})
+            replace(row, context={**row.context, ASKED_SLOTS: self._slots_for(row, intent)})
             for row, intent in zip(examples, intents, strict=True)
         ]
         filled = self.slots.predict(rows, top)
         if self.schema.kind == "multilabel":  # Its confidence is that of the labels: each span has its own.
             return [intent | {"spans": slots["spans"]} for slots, intent in zip(filled, intents, strict=True)]
         return list(map(with_intent, filled, intents))
+
+    def _slots_for(self, row: Example, intent: Record) -> list[str] | None:
+        """List the predicted intent's slots and the requested ones, or give None for all.
+
+        Where there were training rows, a later step may still change the intent by the system's turn.
+        """
+        if row.system and not self.schema.is_bare:
+            return None
+        return [*self.schema.slots_for(intent), *row.context.get("requested", ())]
+
+    def out_of_fold(self) -> Sequence[HeldOut]:
+        held_out = self.intents.out_of_fold() if self.intents and self.schema.kind == "slots" else ()
+        return [one._replace(row=replace(one.row, target=Frame((), one.row.target))) for one in held_out]
 
     def learnt_labels(self) -> Collection[str] | None:
         return {*self.schema.labels, *self.slots.learnt_labels()}

@@ -35,7 +35,7 @@ _IF_REQUESTED = 3.0
 """Added to the log odds of the answers for a slot that the system has asked for."""
 _IF_EXAMPLE = 9.0
 """The same for a span that the slot's description gives as an example."""
-_EVENING, _NEW_SLOT = 0.5, 3.0
+_DAMPING, _NEW_SLOT = 0.5, 3.0
 """The encoder is far surer of some questions than of others, and too doubtful of all new ones. So a share of a
 question's log odds of having any answer is taken off its answers', and then the second number is added."""
 
@@ -112,12 +112,14 @@ class Reader:
             np.array([stretch.row, *range(len(batch) + start + 1, len(batch) + end)])
             for stretch, start, end in zip(stretches, starts, starts[1:], strict=False)
         ]
+        # A block is a question followed by its stretches. Blocks are packed into rows as sequences are.
         blocks = [
             [len(batch) + starts[-1] + np.array(one.tokens), *(tokens[number] for number in one.stretches)]
             for one in questions
         ]
         layout = pack([sum(map(len, parts)) for parts in blocks])
         texts = np.concatenate([np.repeat(np.arange(len(parts)), list(map(len, parts))) for parts in blocks])
+        # The cell at which each stretch of each block opens.
         self._openings = layout.cells[(np.diff(texts, prepend=0) != 0) & (texts > 0)].tolist()
         self.inputs = Asking(
             places=np.concatenate([stretch.places for stretch in stretches]),
@@ -223,15 +225,18 @@ def _words(text: str, tokens: Sequence[Unit], shift: int) -> Iterator[Unit]:
 def _groups(stretches: Iterator[Stretch]) -> list[list[Stretch]]:
     """Group the stretches that share one copy of each question."""
     groups: list[list[Stretch]] = []
+    room = 0
     for stretch in stretches:
-        if not groups or sum(len(one.places) for one in (*groups[-1], stretch)) > _TOKENS_A_QUESTION:
+        if len(stretch.places) > room:
             groups.append([])
+            room = _TOKENS_A_QUESTION
         groups[-1].append(stretch)
+        room -= len(stretch.places)
     return groups
 
 
 def _chances(scores: Array, prior: Array) -> Array:
     """Make probabilities of a question's scores for the spans. `prior` is what else speaks for each."""
     scores = scores.astype(np.float64)
-    odds = scores - _EVENING * np.logaddexp.reduce(scores) + prior + _NEW_SLOT
+    odds = scores - _DAMPING * np.logaddexp.reduce(scores) + prior + _NEW_SLOT
     return np.exp(-np.logaddexp(0, -odds))

@@ -132,12 +132,14 @@ class QuestionAnswerer(MarkingNetwork):
     def reading_step(self, batch: Sequence[MarkedItem], reading: Reading) -> StepOutputs:
         random = Random(int(torch.randint(2**31, ())))
         extents, spans = self.predictor.spans(batch)
+        # Choose one stretch of each row, and the slots to ask it about.
         everywhere = list(stretches_of(batch, spans))
-        stretches = list({one.row: one for one in random.sample(everywhere, len(everywhere))}.values())  # One a row.
+        stretches = list({one.row: one for one in random.sample(everywhere, len(everywhere))}.values())
         asked = [(at, slot) for at, one in enumerate(stretches) for slot in self._to_ask(batch[one.row].source, random)]
         if not asked:
             nothing = self.is_value.weight[:0]
             return StepOutputs(nothing.sum(), nothing[:, :2], self.backbone.tensor([]), nothing)
+        # Read each with its questions, in varied wordings.
         sequences = [self.predictor.question(slot, random.choice(_WORDINGS)) for _, slot in asked]
         ranges = zip(asked, token_ranges(sequences), strict=True)
         reader = Reader(batch, stretches, [Question(slot, tokens, [at]) for (at, slot), tokens in ranges])
@@ -145,6 +147,7 @@ class QuestionAnswerer(MarkingNetwork):
         answers: list[dict[str, Tensor]] = [{} for _ in stretches]
         for number, slot, scores in reader.answers(logits):
             answers[number][slot] = scores
+        # Add the loss of the answers, and that of telling values from other spans.
         total = logits.new_zeros(())
         values: list[bool] = []
         for stretch, own in zip(stretches, answers, strict=True):
@@ -161,7 +164,7 @@ class QuestionAnswerer(MarkingNetwork):
     def _to_ask(self, source: Marked, random: Random) -> list[str]:
         """Draw some of a row's slots, and some that it lacks from their domain, which are the ones to tell apart.
 
-        Those are the slots of its service, and those that share a row with the least sociable of its own.
+        Those are the slots of its service, and those seen in a row with its most specific slot.
         """
         every, filled = self.inventory["descriptions"], _slots_of(source)
         near = set(min((self._together[slot] for slot in filled), key=len, default=every))
