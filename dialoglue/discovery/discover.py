@@ -7,17 +7,18 @@ from typing import Any
 
 from dialoglue.data.formats.label_sheets import SHEET_FORMATS, Pick, write_sheet
 from dialoglue.data.table_writing import LONGEST_CELL
+from dialoglue.data.tables import DELIMITED, suffix_of
 from dialoglue.discovery.logs import Log
 from dialoglue.models.encoder_choice import encoder_for_texts
 from dialoglue.registry.destinations import check_file
-from dialoglue.registry.names import load_tasks
+from dialoglue.registry.names import listed, load_tasks
 from dialoglue.registry.picked import held_out_keys
 from dialoglue.registry.tasks import Task, TaskLike
 from dialoglue.report.discoveries import Discovery
 from dialoglue.report.page import PAGE_FORMATS, discovery_page
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, counted, expect
-from dialoglue.support.files import StrPath
+from dialoglue.support.files import StrPath, read_text
 from dialoglue.support.garbage import import_heavy
 from dialoglue.support.notices import collect_warnings
 from dialoglue.support.outputs import format_of, write_output, writing
@@ -125,7 +126,7 @@ def _check_numbers(groups: int | None, pick: int | None, seed: int) -> None:
 
 
 def _task_of(given: TaskLike | Sequence[TaskLike] | None) -> Task | None:
-    tasks = [] if given is None else load_tasks(given)
+    tasks = [] if given is None else load_tasks([name for name in listed(given) if not _is_only_header(name)])
     if len(tasks) > 1:
         raise InputError(f"A log is read beside one task, and not beside {len(tasks)}. Name one, and then the log.")
     if tasks and not (tasks[0].kind.intents and tasks[0].schema.labels):
@@ -133,6 +134,15 @@ def _task_of(given: TaskLike | Sequence[TaskLike] | None) -> Task | None:
             f"{tasks[0].name} has no intents to compare the log with. Leave it out to group the log alone."
         )
     return tasks[0] if tasks else None
+
+
+def _is_only_header(task: TaskLike) -> bool:
+    """Tell a table in which nothing is labelled yet."""
+    if not (
+        isinstance(task, str | PathLike) and suffix_of(path := Path(task)) in DELIMITED.suffixes and path.is_file()
+    ):
+        return False
+    return len(read_text(path).strip().splitlines()) < 2
 
 
 def _check_output(path: Path, pick: int | None, task: Task | None, log: Any) -> None:

@@ -1,5 +1,6 @@
 """A log's messages, with their repeats folded together."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -64,6 +65,7 @@ class Log:
 
 def _messages(given: Any, column: str | None) -> list[Example]:
     kind = KINDS["intent"]
+    located_records: list[tuple[str, Mapping[str, Any]]]
     try:
         if isinstance(given, str | PathLike):
             located_records = [(row.where, row.record) for row in input_rows(Path(given), kind, column)]

@@ -10,7 +10,7 @@ from dialoglue.registry.cards import SPLITS, TransferRules
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
-from dialoglue.types import text_key
+from dialoglue.types import Record, text_key
 from dialoglue.types.spellings import respelt, speller
 
 _HELD_OUT = ["validation", "test"]
@@ -34,7 +34,7 @@ def with_picked(task: Task, sheets: Sequence[Path]) -> Task:
     card = task.card
     if card.data is None:
         transfer = TransferRules() if card.languages else card.transfer
-        given = {"data": task.name, "splits": {}, "rule": None, "release": None, "transfer": transfer}
+        given: Record = {"data": task.name, "splits": {}, "rule": None, "release": None, "transfer": transfer}
         card = card.model_copy(update=given | {"published": task.is_published, "official": None})
     added = {label for row in rows for label in _labels_of(row)} - {*task.schema.labels}
     card = card.model_copy(update={"labels": [*card.labels, *sorted(added)] if card.labels else []})

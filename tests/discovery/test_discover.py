@@ -48,6 +48,8 @@ def test_with_no_labelled_rows_every_topic_is_a_group(cli, files):
     found = cli("discover", "log.txt", "--json").json
     assert sorted(topics(found, traffic())) == [[topic] for topic in sorted(KNOWN + MISSING)]
     assert (found["task"], found["known"], found["groups"][0]["nearest"], len(found["strays"])) == (None, {}, None, 4)
+    Path("unstarted.csv").write_text("text,label\n")
+    assert dialoglue.discover("unstarted.csv", "log.txt") == dialoglue.discover([], "log.txt") == found
 
 
 def test_a_schemas_intents_are_known_by_their_names(files):
