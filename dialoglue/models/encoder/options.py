@@ -337,6 +337,10 @@ class MultilabelOptions(SpanOptions):
     """What the slots' loss is multiplied by."""
 
 
+ChangeSort = Literal["said", "unsaid", "dontcare", "removed"]
+"""Of a slot's change. An unsaid value is one that the user's turn does not spell, such as the system's offer."""
+
+
 class StateOptions(TypedTextOptions, EncoderOptions):
     kind = "state"
     settled_if_on = ("letter_case",)
@@ -348,7 +352,7 @@ class StateOptions(TypedTextOptions, EncoderOptions):
     """The share of the draws that go by how many slots a turn changes."""
     change_threshold: Share = 0.5
     """The share that a new value needs of its own and the current value's probability."""
-    change_thresholds: dict[Literal["said", "unsaid", "dontcare", "removed"], Share] = {}
+    change_thresholds: dict[ChangeSort, Share] = {}
     """`change_threshold` for each sort of change. On large data, validation [chooses
     them](dialogue-state.md#thresholds) unless any is given."""
     domain_dropout: Share = 0.0

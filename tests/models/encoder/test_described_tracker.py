@@ -1,5 +1,6 @@
 """The head `described`, on model-written dialogues."""
 
+import re
 import shutil
 from dataclasses import replace
 from random import Random
@@ -123,10 +124,8 @@ def test_a_swapped_value_is_swapped_in_the_text_and_the_label_alike(prepared):
     varied = [vary(turn, Random(seed)) for seed in range(20)]
     assert len({one.target["dock"] for one in varied}) > 5
     for one in varied:
-        assert (one.example.context["system"], one.example.text) == (
-            f"Is it {one.target['dock']}?",
-            f"Yes, {one.target['dock']}.",
-        )
+        assert one.example.system == f"Is it {one.target['dock']}?"
+        assert re.fullmatch(rf"Yes, (\w+ ){{0,2}}{one.target['dock']}( \w+){{0,2}}\.", one.example.text)
         assert right_values(one, catalogue) == {one.target["dock"]}
 
 

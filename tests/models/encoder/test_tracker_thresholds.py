@@ -4,19 +4,20 @@ import dialoglue
 from dialoglue import Schema
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.tracker import head
-from dialoglue.models.encoder.tracker.thresholds import SAID, UNSAID, Change, Recorder, best_thresholds
+from dialoglue.models.encoder.tracker.thresholds import Change, Recorder, best_thresholds
 from helpers.tiny_encoders import QUICK
 
 
-def test_each_ground_gets_the_threshold_that_leaves_most_turns_right():
+def test_each_sort_of_change_gets_the_threshold_that_leaves_most_turns_right():
     recorder, gold = Recorder(), []
     for number in range(100):
         state = {"day": "monday"} | ({"inn": "acorn"} if number % 2 else {})
         gold += [KINDS["state"].read({"dialogue": number, "turn": n, "text": "", "state": state}) for n in range(3)]
-        offered = Change("inn", "acorn", UNSAID, 0.9 if number % 2 else 0.68)
-        recorder.changes[f"{number}:0"] = [Change("day", "monday", SAID, 0.52), offered]
+        offered = Change(f"{number}:0", "inn", "acorn", "unsaid", 0.9 if number % 2 else 0.68)
+        assert not recorder.allow(Change(offered.row, "day", "monday", "said", 0.52))
+        assert recorder.allow(offered) == bool(number % 2)
     chosen = best_thresholds(recorder, gold, Schema("state"), 0.6)
-    assert chosen[SAID] < 0.52 and 0.68 < chosen[UNSAID] < 0.9
+    assert chosen["said"] < 0.52 and 0.68 < chosen["unsaid"] < 0.9
     assert chosen["dontcare"] == chosen["removed"] == 0.6
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import permutations
 from random import Random
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from dialoglue.kinds.state import dialogues_of, with_one_variant
 from dialoglue.models.encoder.decoding.base import in_words
 from dialoglue.models.encoder.tracker.lexicon import MOST_INFERRED_CHOICES, Lexicon, collect_slots, recurring_values
 from dialoglue.models.encoder.tracker.turns import Turn
-from dialoglue.models.encoder.tracker.words import IsWord, exact_key, find_words, word_key, word_keys
+from dialoglue.models.encoder.tracker.words import IsWord, exact_key, find_value, find_words, word_key, word_keys
 from dialoglue.support.errors import unknown
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import DONTCARE, NO_INTENT, Service, domain_of, is_name
@@ -25,7 +26,7 @@ def with_respellings(slots: Mapping[str, Record], train: Sequence[Example]) -> d
     labels: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for row, name, value in _values_set_by(train):
         if not slots[name]["values"]:
-            said = [words for text in (row.context["system"], row.text) for words in _sources(lexicon, text, value)]
+            said = [words for text in (row.system, row.text) for words in _sources(lexicon, text, value)]
             if said and exact_key(value) not in map(exact_key, said):
                 labels[name][said[-1].lower(), value] += 1
     return {name: slot | {"respellings": _usual(labels[name], slot["seen"])} for name, slot in slots.items()}
@@ -67,9 +68,12 @@ _VERBATIM_SHARE = 0.98
 _IMPLIED_SHARE = 0.25
 _MOST_IN_A_HANDFUL = 5
 _ENOUGH_NAMES = 150
+_MOST_SCARCITY = 0.8
+"""Below 1, so that training still shows the true names at times."""
 
 
 class _NewValue(NamedTuple):
+    row: str
     slot: str
     value: str
     history: str
@@ -87,14 +91,15 @@ def take_inventory(train: Sequence[Example], schema: Schema) -> Record:
         if is_verbatim
         else with_respellings(slots, rows)
     )
-    implied = _implied(new, slots)
+    implied, scarcity = _implied(new, slots), _name_scarcity(slots.values())
     return {
         "slots": {name: slot | {"implied": implied[name]} for name, slot in slots.items()},
         "services": {name: asdict(service) for name, service in _services(train, schema).items()},
         "has_service_schema": bool(schema.services),
         "is_said": is_said,
         "is_verbatim": is_verbatim,
-        "name_scarcity": _name_scarcity(slots.values()),
+        "name_scarcity": scarcity,
+        "one_slot_a_name": scarcity > 0 and not _shares_names(new),
     }
 
 
@@ -106,19 +111,29 @@ def _takes_names(slot: Record) -> bool:
 
 
 def _name_scarcity(slots: Iterable[Record]) -> float:
-    """Measure, from 0 to 1, how far the names fall short of so many that a tracker could not learn them by heart."""
+    """Measure how far the names fall short of so many that a tracker could not learn them by heart."""
     names = {value for slot in filter(_takes_names, slots) for value in slot["seen"]}
-    return max(1 - len(names) / _ENOUGH_NAMES, 0.0) if names else 0.0
+    return min(max(1 - len(names) / _ENOUGH_NAMES, 0.0), _MOST_SCARCITY) if names else 0.0
+
+
+def _shares_names(new: Sequence[_NewValue]) -> bool:
+    """Tell whether any turn gives two slots of a domain the same words, as a round trip does its start and its end."""
+    by_turn = defaultdict(list)
+    for row, slot, value, _ in new:
+        by_turn[row, domain_of(slot)].append(value)
+    return any(
+        find_value(word_keys(other), value) for values in by_turn.values() for value, other in permutations(values, 2)
+    )
 
 
 def _new_values(rows: Sequence[Example]) -> Iterator[_NewValue]:
     for positions in dialogues_of(rows):
         history, earlier = "", dict[str, str]()
         for row in map(rows.__getitem__, positions):
-            history += f" {row.context['system']} {row.text}"
+            history += f" {row.system} {row.text}"
             for slot, value in row.target.items():
                 if value not in (earlier.get(slot), DONTCARE):
-                    yield _NewValue(slot, value, history)
+                    yield _NewValue(row.id, slot, value, history)
             earlier = row.target
 
 
@@ -134,7 +149,7 @@ def _spells_in_several_ways(new: Sequence[_NewValue]) -> bool:
 def _implied(new: Sequence[_NewValue], slots: Mapping[str, Record]) -> dict[str, list[str]]:
     """Find the values that can be taken without being said. Those that merely recur, as a few titles may, cannot."""
     unsaid: Counter[tuple[str, str]] = Counter()
-    for slot, value, history in new:
+    for _, slot, value, history in new:
         if len(slots[slot]["seen"]) <= MOST_INFERRED_CHOICES and value not in history:
             unsaid[slot, value] += "".join(word_keys(value)) not in "".join(word_keys(history))
     implied = defaultdict(list)
@@ -205,6 +220,7 @@ class Catalogue:
         self.is_open = ~np.array(self.lexicon.is_categorical)
         self.takes_names = list(map(_takes_names, self._slots.values()))
         self.name_scarcity: float = inventory.get("name_scarcity", 0.0)
+        self.one_slot_a_name: bool = inventory.get("one_slot_a_name", False)
         self.first_values = np.cumsum([0, *map(len, self.lexicon.choices)])
         """Where each slot's listed values start among all."""
 

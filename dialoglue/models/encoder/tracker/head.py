@@ -54,6 +54,8 @@ _LEAST_TRIED = 2_000
 
 class DescribedTracker(StateTracker):
     predictor: DescribedPredictor
+    _varied: Variation
+    """Made with the training items."""
 
     def __init__(self, backbone: Backbone, options: EncoderOptions, inventory: Record) -> None:
         super().__init__(backbone, options, {"reader": options.encoder} | inventory)
@@ -86,6 +88,8 @@ class DescribedTracker(StateTracker):
         merged["services"] = {
             name: earlier["services"][name] for name in sorted(set(map(domain_of, kept)) & set(earlier["services"]))
         } | inventory["services"]
+        if not train:  # The weights stay, and so does the decoding that suits them.
+            merged |= {key: earlier[key] for key in ("one_slot_a_name", "thresholds") if key in earlier}
         merged["reads_case"] = inventory["reads_case"] or self.scorer.case is not None
         merged["is_verbatim"] = inventory["is_verbatim"] or (earlier["is_verbatim"] and inventory["is_said"])
         return train if has_services else self._with_predicted_values(train, kept), merged

@@ -18,9 +18,8 @@ from dialoglue.models.encoder.passages import Passage, starts_of
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
 from dialoglue.models.encoder.tracker.catalogue import INTENT, Catalogue, View, intent_slot
 from dialoglue.models.encoder.tracker.choices import KEEP, OFFER, STATE, Choices, Facts, TurnFacts
-from dialoglue.models.encoder.tracker.thresholds import SAID, Change, Thresholds
+from dialoglue.models.encoder.tracker.thresholds import Change, Thresholds
 from dialoglue.models.encoder.tracker.turns import Memory, Turn, tokenise_turns
-from dialoglue.models.encoder.tracker.words import find_value, word_key
 from dialoglue.models.estimator import Previous
 from dialoglue.support.errors import first_few
 from dialoglue.support.notices import track, warn
@@ -97,27 +96,24 @@ _Changes = dict[tuple[int, int], Change]
 """By the slot's place in the view, and the output."""
 
 
-def _one_slot_a_name(changes: _Changes, turn: Turn, catalogue: Catalogue) -> _Changes:
+def one_slot_a_name(changes: _Changes, turn: Turn, catalogue: Catalogue) -> _Changes:
     """Give a name that the user says once to the likeliest of a domain's slots that want it, with all their shares.
 
     From few names, a tracker learns sooner that words are a name than whose it is.
     """
-    keys = list(map(word_key, turn.word_texts()[turn.user_word :]))
     kept: _Changes = {}
-    claims: list[tuple[tuple[int, int], str, range]] = []
-    for key, change in sorted(changes.items(), key=lambda pair: -pair[1].share):
-        is_name = key[1] == STATE and change.ground == SAID and catalogue.takes_names[catalogue.numbers[change.slot]]
-        places = find_value(keys, change.value or "") if is_name else []
-        if len(places) == 1:
-            (first, last), domain = places[0], domain_of(change.slot)
-            owners = [
-                owner for owner, own, words in claims if own == domain and first < words.stop and words.start <= last
-            ]
-            if owners:
-                kept[owners[0]] = kept[owners[0]]._replace(share=kept[owners[0]].share + change.share)
+    owners: dict[tuple[str, int], tuple[int, int]] = {}  # By domain and word.
+    for (place, output), change in sorted(changes.items(), key=lambda pair: -pair[1].share):
+        takes_names = output == STATE and catalogue.takes_names[catalogue.numbers[change.slot]]
+        spans = turn.said_by_user(change.value) if takes_names and change.value else []
+        if len(spans) == 1:
+            ((first, last),) = spans
+            words = [(domain_of(change.slot), word) for word in range(first, last + 1)]
+            if owner := next(filter(None, map(owners.get, words)), None):
+                kept[owner] = kept[owner]._replace(share=min(kept[owner].share + change.share, 1.0))
                 continue
-            claims.append((key, domain, range(first, last + 1)))
-        kept[key] = change
+            owners |= dict.fromkeys(words, (place, output))
+        kept[place, output] = change
     return kept
 
 
@@ -141,12 +137,12 @@ def decode(
         if rivals := [value for value in own if value != current]:
             rival = max(rivals, key=own.__getitem__)
             changes[place, output] = Change.of(turn, name, rival, own[rival] / (own[rival] + own[current]))
-    if catalogue.name_scarcity:
-        changes = _one_slot_a_name(changes, turn, catalogue)
+    if catalogue.one_slot_a_name:
+        changes = one_slot_a_name(changes, turn, catalogue)
     for (place, output), change in changes.items():
         is_trained = catalogue.is_taught[slots[place]] and catalogue.domains[slots[place]] in catalogue.trained
         if output == STATE and is_trained:
-            is_made = thresholds.allow(turn, change)
+            is_made = thresholds.allow(change)
         else:
             is_made = change.share > (options.unseen_slot_threshold if output == STATE else _OFFER_THRESHOLD)
         if is_made:

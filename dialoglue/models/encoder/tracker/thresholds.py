@@ -6,43 +6,43 @@ it differs between what users say and what they only go along with.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dialoglue.kinds.state import dialogues_of
 from dialoglue.metrics.states import accepts
+from dialoglue.models.encoder.options import ChangeSort
 from dialoglue.models.encoder.tracker.turns import Turn
-from dialoglue.models.encoder.tracker.words import find_value, word_key
 from dialoglue.types import Example, Schema
 from dialoglue.types.states import DONTCARE
 
-GROUNDS = SAID, UNSAID, _, REMOVED = "said", "unsaid", DONTCARE, "removed"
-"""Of a change. An unsaid value is one that the user's turn does not spell, such as the system's offer."""
-
 
 class Change(NamedTuple):
+    """A new value that a slot considers in a turn."""
+
+    row: str
     slot: str
     value: str | None
-    ground: str
+    sort: ChangeSort
     share: float
     """What the value has of its own and the current value's probability."""
 
     @classmethod
     def of(cls, turn: Turn, slot: str, value: str | None, share: float) -> "Change":
-        if value is None or value == DONTCARE:
-            return cls(slot, value, value or REMOVED, share)
-        is_said = find_value(list(map(word_key, turn.word_texts()[turn.user_word :])), value)
-        return cls(slot, value, SAID if is_said else UNSAID, share)
+        sort: ChangeSort = "removed" if value is None else "dontcare"
+        if value is not None and value != DONTCARE:
+            sort = "said" if turn.said_by_user(value) else "unsaid"
+        return cls(turn.example.id, slot, value, sort, share)
 
 
 class Thresholds:
-    def __init__(self, by_ground: Mapping[str, float], usual: float) -> None:
-        self._by_ground = dict.fromkeys(GROUNDS, usual) | dict(by_ground)
+    def __init__(self, by_sort: Mapping[ChangeSort, float], usual: float) -> None:
+        self._by_sort, self._usual = by_sort, usual
 
-    def allow(self, turn: Turn, change: Change) -> bool:
-        return change.share > self._by_ground[change.ground]
+    def allow(self, change: Change) -> bool:
+        return change.share > self._by_sort.get(change.sort, self._usual)
 
 
 _CAUTIOUS = 0.8
@@ -52,12 +52,13 @@ class Recorder(Thresholds):
     """Notes every change that the tracker considers, and makes only sure ones, so that the others can recur."""
 
     def __init__(self) -> None:
+        super().__init__({}, _CAUTIOUS)
         self.changes: dict[str, list[Change]] = defaultdict(list)
-        """By the turn's id."""
+        """By the row's id."""
 
-    def allow(self, turn: Turn, change: Change) -> bool:
-        self.changes[turn.example.id].append(change)
-        return change.share > _CAUTIOUS
+    def allow(self, change: Change) -> bool:
+        self.changes[change.row].append(change)
+        return super().allow(change)
 
 
 class _Replay:
@@ -76,11 +77,11 @@ class _Replay:
             wrong = [value is None or not accepts(value, change.value, schema) for value in values]
         self._changes.append((change, start, wrong))
 
-    def errors(self, thresholds: Mapping[str, float]) -> NDArray[np.bool_]:
+    def errors(self, thresholds: Mapping[ChangeSort, float]) -> NDArray[np.bool_]:
         """Mark the turns after which the slot is wrong."""
         errors = self._if_empty.copy()
         for change, start, wrong in self._changes:
-            if change.share > thresholds[change.ground]:
+            if change.share > thresholds[change.sort]:
                 errors[start : start + len(wrong)] = wrong
         return errors
 
@@ -93,8 +94,10 @@ _PULL = 100
 """The turns that a threshold has to gain, times the square of its distance from the usual one."""
 
 
-def best_thresholds(recorder: Recorder, gold: Sequence[Example], schema: Schema, usual: float) -> dict[str, float]:
-    """Choose for each ground the threshold that, with its neighbours, leaves most turns right."""
+def best_thresholds(
+    recorder: Recorder, gold: Sequence[Example], schema: Schema, usual: float
+) -> dict[ChangeSort, float]:
+    """Choose for each sort of change the threshold that, with its neighbours, leaves most turns right."""
     dialogues = [[gold[at] for at in positions] for positions in dialogues_of(gold)]
     turns = [row for rows in dialogues for row in rows]
     slots = {change.slot for changes in recorder.changes.values() for change in changes}
@@ -104,13 +107,13 @@ def best_thresholds(recorder: Recorder, gold: Sequence[Example], schema: Schema,
         for change in recorder.changes[rest[0].id]:
             replays[change.slot].add(change, start, rest, schema)
 
-    def credit(thresholds: Mapping[str, float]) -> float:
+    def credit(thresholds: Mapping[ChangeSort, float]) -> float:
         wrong_slots = np.sum([replay.errors(thresholds) for replay in replays.values()], axis=0)
         return float(np.sum(_NEAR_MISS**wrong_slots))
 
-    chosen = dict.fromkeys(GROUNDS, usual)
+    chosen: dict[ChangeSort, float] = dict.fromkeys(get_args(ChangeSort), usual)
     nearness = np.exp(-(((_CANDIDATES[:, None] - _CANDIDATES) / _SMOOTHING) ** 2) / 2)
-    for ground in GROUNDS:
-        smoothed = nearness @ [credit(chosen | {ground: candidate}) for candidate in _CANDIDATES] / nearness.sum(1)
-        chosen[ground] = float(_CANDIDATES[(smoothed - _PULL * (_CANDIDATES - usual) ** 2).argmax()])
+    for sort in get_args(ChangeSort):
+        smoothed = nearness @ [credit(chosen | {sort: candidate}) for candidate in _CANDIDATES] / nearness.sum(1)
+        chosen[sort] = float(_CANDIDATES[(smoothed - _PULL * (_CANDIDATES - usual) ** 2).argmax()])
     return chosen

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialoglue.models.encoder.tokenizer import Ids, Tokenizer
-from dialoglue.models.encoder.tracker.words import Case, cases_of, find_words
+from dialoglue.models.encoder.tracker.words import Case, cases_of, find_value, find_words, word_key
 from dialoglue.types import Example
 from dialoglue.types.edits import AS_READ, Rewrite
 from dialoglue.types.states import State, domain_of
@@ -82,24 +82,28 @@ class Turn:
         return len(self.ids)
 
     def text_of(self, first: int, last: int) -> str:
-        text = self.example.context["system"] if first < self.user_word else self.example.text
+        text = self.example.system if first < self.user_word else self.example.text
         return text[self.words[first, START] : self.words[last, END]]
 
     def text_around(self, first: int, last: int, value: str) -> str:
         """Give the words with as much around them as spells the value, such as its article or its full stop."""
-        text = self.example.context["system"] if first < self.user_word else self.example.text
+        text = self.example.system if first < self.user_word else self.example.text
         start, end = self.words[first, START], self.words[last, END]
         places = re.finditer(re.escape(value), text, re.IGNORECASE)
         return next((one[0] for one in places if one.start() <= start and end <= one.end()), text[start:end])
 
     def text_after(self, last: int) -> str:
-        text = self.example.context["system"] if last < self.user_word else self.example.text
+        text = self.example.system if last < self.user_word else self.example.text
         return text[self.words[last, END] :]
 
     def word_texts(self) -> list[str]:
-        texts = (self.example.context["system"], self.example.text)
+        texts = (self.example.system, self.example.text)
         places = self.words[:, [START, END]].tolist()
         return [texts[position >= self.user_word][start:end] for position, (start, end) in enumerate(places)]
+
+    def said_by_user(self, value: str) -> list[tuple[int, int]]:
+        """Find the first and last of the user's words at each place where they spell the value."""
+        return find_value(list(map(word_key, self.word_texts()[self.user_word :])), value)
 
     def word_cases(self) -> list[Case]:
         words = self.word_texts()
@@ -107,7 +111,7 @@ class Turn:
 
 
 def tokenise_turns(tokenizer: Tokenizer, examples: Sequence[Example]) -> list[Turn]:
-    systems = _tokenised(tokenizer, [Rewrite(row.context["system"], ()) for row in examples])
+    systems = _tokenised(tokenizer, [Rewrite(row.system, ()) for row in examples])
     users = _tokenised(tokenizer, [row.context.get(AS_READ) or Rewrite(row.text, ()) for row in examples])
     turns = []
     for example, (system_ids, system_words), (user_ids, user_words) in zip(examples, systems, users, strict=True):

@@ -11,15 +11,20 @@ from dialoglue.models.encoder.tracker.catalogue import Catalogue
 from dialoglue.models.encoder.tracker.labels import changed_slots
 from dialoglue.models.encoder.tracker.turns import FIRST_TOKEN, LAST_TOKEN, Turn, tokenise_turns
 from dialoglue.models.encoder.tracker.words import find_value, word_key
-from dialoglue.models.encoder.training.invention import Inventor, is_name, nearest_tokens
-from dialoglue.types.states import DONTCARE, State, variants_of
+from dialoglue.models.encoder.training.invention import Inventor, cased_like, nearest_tokens
+from dialoglue.types.states import DONTCARE, State, is_name, variants_of
 
 _INVENTED_SHARE = 0.6
+_INDEFINITE_SHARE = 0.3
+_PLAIN_SHARE = 0.15
 _FORGOTTEN_SHARE = 0.15
 _MOST_REWORDED = 0.9
-_REWORDINGS = (1, 2, 2)
-"""How often a token gives way to a blank, to a neighbour, and to a frequent word."""
-_FREQUENT_WORDS = 500
+_REWORDINGS = (2, 5, 3)
+"""How often a token gives way to a blank, to a neighbour, and to a function word."""
+_FUNCTION_WORDS, _FREQUENT_WORDS = 90, 1_500
+"""Vocabularies list their words by frequency, so about so many of the first are of each sort."""
+_NEIGHBOURS = 60
+_FILLED_SHARE = 0.4
 
 
 class Variation:
@@ -33,17 +38,17 @@ class Variation:
         ]
         self._inventor = Inventor(backbone, (value for values in self._known for value in values))
         tokens = {token for turn in turns for token in turn.ids} if self._scarcity else set()
-        self._neighbours = nearest_tokens(backbone, set(filter(self._tokenizer.letters_of, tokens)))
-        # Vocabularies list their tokens by frequency.
+        self._neighbours = nearest_tokens(backbone, set(filter(self._tokenizer.letters_of, tokens)), _NEIGHBOURS)
         words = (token for token in range(self._tokenizer.size) if len(self._tokenizer.letters_of(token)) > 1)
-        self._frequent = list(islice(words, _FREQUENT_WORDS)) or [self._tokenizer.blank_id]
+        frequent = list(islice(words, _FREQUENT_WORDS)) or [self._tokenizer.blank_id]
+        self._function_words, self._content_words = frequent[:_FUNCTION_WORDS], frequent[_FUNCTION_WORDS:] or frequent
 
     def __call__(self, turn: Turn, random: Random) -> Turn:
         return _with_slip(self._reworded(self._swapped(turn, random), random), random)
 
     def _swapped(self, turn: Turn, random: Random) -> Turn:
         catalogue, target, example = self._catalogue, turn.target or {}, turn.example
-        system, text = example.context["system"], example.text
+        system, text = example.system, example.text
         new = [(slot, value) for slot, value in target.items() if value != turn.memory.state.get(slot)]
         swaps: State = {}
         for slot, value in [*new, *turn.offered.items()]:
@@ -55,7 +60,8 @@ class Variation:
                 continue
             other = self._other(number, found[0], random)
             swaps[value], template = catalogue.lexicon.written(number, other), other.replace("\\", r"\\")
-            system, text = said.sub(template, system), said.sub(template, text)
+            around = " ".join([*self._fillers(number, random), template, *self._fillers(number, random)])
+            system, text = said.sub(template, system), said.sub(around, text)
         if not swaps:
             return turn
 
@@ -80,9 +86,28 @@ class Variation:
         if not is_name(said) or random.random() >= self._raised(_INVENTED_SHARE, slot):
             return random.choice(known)
         invented = self._inventor.like(known, random)
+        if self._scarcity and is_name(invented):
+            invented = self._with_plain_words(invented, random)
         if said.islower():
             return invented.lower()
         return invented.title() if invented.islower() else invented
+
+    def _with_plain_words(self, name: str, random: Random) -> str:
+        """Put everyday words in a name of several, at times. Few names have too few to show that they can."""
+        words = name.split()
+        for place, word in enumerate(words if len(words) > 1 else ()):
+            if place == 0 and word.lower() == "the":
+                words[place] = cased_like("a", word) if random.random() < _INDEFINITE_SHARE else word
+            elif len(word) > len("the") and random.random() < _PLAIN_SHARE:
+                words[place] = cased_like(self._tokenizer.letters_of(random.choice(self._content_words)), word)
+        return " ".join(words)
+
+    def _fillers(self, slot: int, random: Random) -> list[str]:
+        """Draw words to stand beside a name, so that its edges have to be told from the words and not their places."""
+        if not (share := self._raised(0, slot)) or random.random() >= _FILLED_SHARE * share:
+            return []
+        tokens = random.choices(self._function_words, k=random.choice((1, 1, 2)))
+        return list(filter(word_key, map(self._tokenizer.letters_of, tokens)))
 
     def _reworded(self, turn: Turn, random: Random) -> Turn:
         """Hide or replace some of the tokens around the names, or else any strange word would pass for one.
@@ -101,7 +126,7 @@ class Variation:
         share, ids = self._scarcity * random.uniform(0, _MOST_REWORDED), list(turn.ids)
         for place, token in enumerate(ids):
             if token in self._neighbours and random.random() < share and not any(place in span for span in spans):
-                sorts = [self._tokenizer.blank_id], self._neighbours[token], self._frequent
+                sorts = [self._tokenizer.blank_id], self._neighbours[token], self._function_words
                 ids[place] = random.choice(random.choices(sorts, _REWORDINGS)[0])
         return replace(turn, ids=ids)
 
