@@ -114,7 +114,7 @@ def _is_tool(entry: Any) -> bool:
         return False
     if entry.get("type") in ("function", "namespace"):
         return bool(entry.keys() & {"name", "function", "parameters"})
-    if any(isinstance(entry.get(key), list) for key in _GROUPS):
+    if isinstance(entry.get("function"), dict) or any(isinstance(entry.get(key), list) for key in _GROUPS):
         return True
     return "name" in entry and any(isinstance(entry.get(key), dict) for key in PARAMETER_KEYS)
 
@@ -156,7 +156,7 @@ def _functions(where: str, entries: Sequence[Any]) -> dict[str, Record]:
     named: list[tuple[str, Record]] = []
     others = []
     for number, entry in enumerate(_unwrapped(entries), 1):
-        if isinstance(entry, dict) and entry.get("type") not in (None, "function"):
+        if isinstance(entry, dict) and entry.get("type") not in (None, "function") and not _is_tool(entry):
             others.append(str(entry.get("name") or entry["type"]))
         elif (function := functions_in([entry])) and all(map(str.strip, function)):
             named += function.items()

@@ -138,6 +138,8 @@ def open_entry(
         raise InputError(f"The task must be a name, a path, a Task or data in memory, not {name!r:.60}.")
     known, keys = shipped(TASK_PACKAGE), _with_columns(card, text_column, label_column)
     path = known.get(str(name), Path(name))
+    if (beside := _card_in(path)) and not data_entries(path):
+        path = beside
     if _is_document(path):
         values = read_toml(path)
         if card:
@@ -158,7 +160,7 @@ def open_entry(
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"Cannot read {name}: there is no such file or folder.")
         raise unknown("task", str(name), known)
-    if beside := _card_in(path):
+    if beside:
         inform(f"{path}: taking the schema from {beside.name}.")
         own = read_toml(beside)
         if "schema_file" in own:

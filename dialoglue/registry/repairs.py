@@ -165,8 +165,10 @@ def refuse_conflicts(
 ) -> None:
     if disputed := conflicts_beyond_noise(kind, *splits):
         one, other = (f"{row.text!r:.60} ({place_of(row)})" for row in disputed[0])
+        may_be_reply = kind.takes_system and not any(row.system for rows in splits for row in rows)
+        or_turn = " If it depends on the system's turn, give that as the column `system`." if may_be_reply else ""
         raise InputError(
             f"{where}: conflicting labels for {counted(len(disputed), 'text')}, first {one} and {other}. "
             "`dialoglue check` lists them. Give each text one labelling; if it can truly have several, "
-            f"{card_to_keep('conflicts')}."
+            f"{card_to_keep('conflicts')}.{or_turn}"
         )

@@ -281,7 +281,7 @@ def _say_if_too_small(groups: Mapping[Case, Group]) -> None:
     for task, run in latest.items():
         low, high = run.interval
         is_small = high - low > _WIDEST_TRUSTED or run.rows < FEWEST_TRUSTED
-        may_be_folded = task.has_training_rows and not task.card.checksums
+        may_be_folded = run.setting.shots != 0 and not task.card.checksums
         if is_small and run.split == "test" and run.limit is None and may_be_folded:
             inform(
                 f"The test split of {task.name}, with {counted(run.rows, 'row')}, is too small to trust: its interval "

@@ -275,7 +275,11 @@ def predict_control(job: Job, scratch: Path, predicted: Predicted) -> ControlPre
     """Train the same recipe on the target alone and predict with it, as the control of a transfer."""
     if not job.selection.setting.is_transfer or job.scores_source:
         return None
-    if job.keeps_source_model or (job.recipe.needs_first_stage and not job.stage.train):
+    lacks_first_stage = job.recipe.needs_first_stage and not job.stage.train
+    if lacks_first_stage and job.recipe.is_fine_tuned and job.stage.schema.labels and not job.keeps_source_model:
+        # Only its slots are the source's gain: its intents have a model of their own, which never met the source.
+        return ControlPredicted(predictions=[one | {"spans": []} for one in predicted.predictions], steps=None)
+    if job.keeps_source_model or lacks_first_stage:
         return ControlPredicted(predictions=Evaluator(job.scored).trivial_predictions(), steps=None)
     if not uses_source(job):
         return ControlPredicted(predictions=predicted.predictions, steps=predicted.training.get("steps"))

@@ -185,6 +185,7 @@ MCP = [{key.replace("parameters", "inputSchema"): value for key, value in one.it
     "tools",
     [
         [{"type": "function", "function": one} for one in PLAIN],
+        [{"type": "Function", "function": RENT}, {"type": "custom", **REPAIR}],
         {"tools": MCP},
         [{"functionDeclarations": PLAIN}],
         {"model": "any", "messages": [{"role": "user", "content": "Hello"}], "tools": [RENT, REPAIR]},

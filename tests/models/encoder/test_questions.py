@@ -120,10 +120,13 @@ def test_several_intents_take_the_source_of_slots(source, tiny_encoder, tmp_path
     selection = Selection(dialoglue.load_task(card))
     assert ModelChoice("fast").recipe_for(selection).source == resolve_recipe("fast", "slots", from_schema=True).source
     monkeypatch.setattr(joint, "resolve_recipe", partial(resolve_recipe, encoder=tiny_encoder()))
-    dialoglue.fit(card, setting=Setting(source=source)).save(tmp_path)
-    (prediction,) = dialoglue.load(tmp_path).predict(ROWS[1])
+    dialoglue.fit(card, setting=Setting(source=source)).save(tmp_path / "model")
+    (prediction,) = dialoglue.load(tmp_path / "model").predict(ROWS[1])
     assert found([prediction]) == [ROWS[1]["spans"]]
     assert "book" in prediction["labels"]
+    task = dialoglue.load_task({"test": [{"text": "to Elm Park, then", "labels": ["book"]}]}, card=card)
+    (run,) = dialoglue.run(task, setting=Setting(source=source), out=tmp_path / "runs")["runs"]
+    assert run["target_only"]["metrics"]["micro_f1"] == run["metrics"]["micro_f1"] > 0
     with pytest.raises(InputError, match="serves only at zero shots"):
         dialoglue.fit([{"text": "Go", "labels": ["book", "thanks"]}], setting=Setting(source=source))
 
