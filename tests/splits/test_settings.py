@@ -55,7 +55,7 @@ def test_a_limit_shows_in_the_signature():
 
 @pytest.mark.parametrize(
     "keywords",
-    [{"shots": 0}, {"fraction": 10}, {"fraction": float("nan")}, {"name": "few", "shots": 3}, {"name": "fwe"}],
+    [{"shots": -1}, {"fraction": 10}, {"fraction": float("nan")}, {"name": "few", "shots": 3}, {"name": "fwe"}],
 )
 def test_impossible_settings_are_refused(keywords):
     with pytest.raises(InputError):
