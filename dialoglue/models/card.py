@@ -133,7 +133,7 @@ def _contents(saved: SavedModel) -> Iterator[str]:
 
 def kept_of_texts(saved: SavedModel) -> str:
     """Say what a model's files give away of its training texts."""
-    schema, kept = saved.schema, ["hashes that confirm a guessed text"]
+    schema, kept = saved.schema, ["hashes that confirm a guessed text or value"]
     if saved.recipe.model == "tfidf":
         kept.append("the words of each text")
     elif schema.labels and "encoder" in saved.recipe.options:

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import dialoglue
-from dialoglue.models.encoder.training.variation import Values
+from dialoglue.models.encoder.training.variation import ValueSwapper
 from dialoglue.models.trained import TrainedModel
 from helpers.exports import intent, rows_of, write
 from helpers.tiny_encoders import QUICK
@@ -69,8 +69,8 @@ def test_values_are_no_part_of_a_fingerprint_but_make_another_run(bot, tmp_path)
 
 @pytest.mark.parametrize("kind", ["slots", "multilabel"])
 def test_an_encoder_trains_on_lookups_and_keeps_its_synonyms(bot, tmp_path, tiny_encoder, monkeypatch, kind):
-    texts, swap = [], Values.swapped
-    monkeypatch.setattr(Values, "swapped", lambda *given: texts.append(swap(*given)) or texts[-1])
+    texts, swap = [], ValueSwapper.swapped
+    monkeypatch.setattr(ValueSwapper, "swapped", lambda *given: texts.append(swap(*given)) or texts[-1])
     write(tmp_path, {"card.toml": f'data = "bot"\nkind = "{kind}"'})
     options = QUICK | {"epochs": 8, "value_swap": 0.9, "span_threshold": 0.001}
     dialoglue.fit(tmp_path / "card.toml", "fast", encoder=tiny_encoder(), options=options).save(tmp_path / "model")

@@ -12,10 +12,11 @@ from dialoglue.models.encoder.decoding.spans import READS_SHAPES, Candidate, Slo
 from dialoglue.models.encoder.decoding.usage import novelty
 from dialoglue.models.encoder.heads.described import DescribedSlotFiller
 from dialoglue.models.encoder.training.splicing import Splicer
-from dialoglue.models.encoder.training.variation import Values, lower_cased, rewritten
+from dialoglue.models.encoder.training.variation import ValueSwapper, lower_cased, rewritten
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.types import Example, Schema
-from tests.helpers.toy_tasks import slot_row
+from dialoglue.types.edits import Edit
+from helpers.toy_tasks import slot_row
 
 OPTIONS = resolve_recipe("fast", "slots").options
 NAMES = ["Karima", "Sneed", "Assunta", "Kurtti", "Roselia", "Hetzel"]
@@ -44,7 +45,7 @@ def test_novelty_is_the_share_of_values_seen_once():
 
 def test_rewritten_values_keep_their_labels():
     source = marked("from A to B c", ("from", "A"), ("to", "B"), ("trip", "A to B"))
-    changed = rewritten(source, [(5, 6, "東京 駅"), (10, 11, "Rome")])
+    changed = rewritten(source, [Edit(5, 6, "東京 駅"), Edit(10, 11, "Rome")])
     assert values_of(changed) == {"from": "東京 駅", "to": "Rome", "trip": "東京 駅 to Rome"}
     assert lower_cased(changed).text == "from 東京 駅 to rome c"
     assert lower_cased(marked("İzmir Road")).text == "İzmir Road"
@@ -53,7 +54,7 @@ def test_rewritten_values_keep_their_labels():
 def test_only_an_open_slot_gets_new_values(backbone):
     days = ["Monday", "Friday"] * 3
     rows = [marked(f"{name} on {day}", ("who", name), ("day", day)) for name, day in zip(NAMES, days, strict=True)]
-    values, random = Values(backbone, rows, {}), Random(0)
+    values, random = ValueSwapper(backbone, rows, {}), Random(0)
     drawn = [values_of(values.swapped(rows[0], 1.0, random)) for _ in range(50)]
     assert {one["day"] for one in drawn} == set(days)
     assert len({one["who"] for one in drawn} - set(NAMES)) > 10
@@ -62,7 +63,7 @@ def test_only_an_open_slot_gets_new_values(backbone):
 
 def test_rare_words_outside_the_values_are_replaced(backbone):
     rows = [marked("the garden for Karima", ("who", "Karima")), marked("the table")]
-    changed = Values(backbone, rows, {}).with_other_words(rows[0], 1.0, Random(0))
+    changed = ValueSwapper(backbone, rows, {}).with_other_words(rows[0], 1.0, Random(0))
     assert changed.text.startswith("the ") and "garden" not in changed.text
     assert values_of(changed) == {"who": "Karima"}
 
@@ -85,7 +86,7 @@ def test_spliced_rows_have_right_marks_and_their_own_intents_slots():
 def test_large_data_is_hardly_spliced():
     rows = [marked("for Karima", ("who", "Karima")), marked("hello")] * 2000
     splicer, random = Splicer(rows), Random(0)
-    assert sum(splicer.varied(row, random) is not row for row in rows) < 60
+    assert 0 < sum(splicer.varied(row, random) is not row for row in rows) < 60
 
 
 def test_a_span_is_told_its_words_and_capitals(backbone):

@@ -28,7 +28,7 @@ def novelty(values: Sequence[str]) -> float:
 
 
 def count_usage(sources: Sequence[Marked], lookups: Mapping[str, Sequence[str]]) -> tuple[Record, Array]:
-    """Count what `Usage` needs. The values come as hashes, so that a model does not spell out its users' names."""
+    """Count what `Usage` needs, and hash the known values."""
     values: dict[str, list[str]] = defaultdict(list)
     intents: dict[str, set[str]] = defaultdict(set)
     rows, repeats = Counter[str](), Counter[str]()

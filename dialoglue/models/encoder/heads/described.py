@@ -38,6 +38,8 @@ class DescribedSlotFiller(SlotFiller):
     """First whether a span is a value at all, and then which slot's description it is closest to."""
 
     reads_descriptions = True
+    _taught: list[int]
+    """The numbers of the classes that the training rows have values of."""
 
     @classmethod
     def inventory_of(cls, train: Sequence[Example], schema: Schema) -> Record:

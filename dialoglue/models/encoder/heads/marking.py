@@ -16,7 +16,7 @@ from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, StepOu
 from dialoglue.models.encoder.passages import touched
 from dialoglue.models.encoder.tokenizer import Ids
 from dialoglue.models.encoder.training.invention import nearest_tokens
-from dialoglue.models.encoder.training.variation import Values, misspell
+from dialoglue.models.encoder.training.variation import ValueSwapper, misspell
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example
 
@@ -29,6 +29,7 @@ _SYSTEM_DROPPED, _SYSTEM_ADDED = 0.15, 0.5
 class MarkingNetwork(PortableNetwork[MarkedItem]):
     predictor: MarkingPredictor
     _systems: Sequence[str] = ()
+    _values: ValueSwapper
 
     @staticmethod
     @abstractmethod
@@ -48,7 +49,7 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
         items = self.items(examples) if examples else []
         self._systems = [row.system for row in examples if row.system]
         if self.options.value_swap:
-            self._values = Values(self.backbone, [item.source for item in items], self.lookups)
+            self._values = ValueSwapper(self.backbone, [item.source for item in items], self.lookups)
         if self.options.neighbour_swap:
             self._neighbours = nearest_tokens(self.backbone, {token for item in items for token in item.passage.ids})
         return items

@@ -223,6 +223,7 @@ def _parts_of(classes: Sequence[Labels]) -> tuple[list[Labels], Tensor]:
 
 class SlotFiller(SpanScorer):
     predictor: SlotPredictor
+    _splicer: Splicer
     marked = staticmethod(mark_slots)
 
     @staticmethod

@@ -11,7 +11,7 @@ from dialoglue.models.encoder.tracker.catalogue import Catalogue
 from dialoglue.models.encoder.tracker.labels import changed_slots
 from dialoglue.models.encoder.tracker.turns import FIRST_TOKEN, LAST_TOKEN, Turn, tokenise_turns
 from dialoglue.models.encoder.tracker.words import find_value, word_key
-from dialoglue.models.encoder.training.invention import Inventor, cased_like, nearest_tokens
+from dialoglue.models.encoder.training.invention import Inventor, in_place_of, nearest_tokens
 from dialoglue.types.states import DONTCARE, State, is_name, variants_of
 
 _INVENTED_SHARE = 0.6
@@ -97,9 +97,9 @@ class Variation:
         words = name.split()
         for place, word in enumerate(words if len(words) > 1 else ()):
             if place == 0 and word.lower() == "the":
-                words[place] = cased_like("a", word) if random.random() < _INDEFINITE_SHARE else word
+                words[place] = in_place_of("a", word) if random.random() < _INDEFINITE_SHARE else word
             elif len(word) > len("the") and random.random() < _PLAIN_SHARE:
-                words[place] = cased_like(self._tokenizer.letters_of(random.choice(self._content_words)), word)
+                words[place] = in_place_of(self._tokenizer.letters_of(random.choice(self._content_words)), word)
         return " ".join(words)
 
     def _fillers(self, slot: int, random: Random) -> list[str]:

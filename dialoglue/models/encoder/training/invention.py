@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.tokenizer import Ids
+from dialoglue.types.edits import cased_like
 from dialoglue.types.states import is_name
 
 _TOKENS_AT_ONCE = 256
@@ -29,9 +30,9 @@ def nearest_tokens(backbone: Backbone, tokens: Collection[int], count: int = 20)
     return dict(zip(ordered, found, strict=True))
 
 
-def cased_like(letters: str, word: str) -> str:
-    """Write letters in a word's letter case. Where there are none, the word stays."""
-    return (letters.capitalize() if word[0].isupper() else letters.lower()) or word
+def in_place_of(letters: str, word: str) -> str:
+    """Write a token's letters in the case of the word that they replace. Where there are none, the word stays."""
+    return cased_like(letters.lower(), word) or word
 
 
 _LINKS = ("of", "of the", "and", "and the", "in", "in the", "on the", "to", "for", "with", "at", "a")
@@ -97,7 +98,7 @@ class Inventor:
         letters = self._letters(anywhere, random) if sort == "any" else self.near(word, random)
         if sort == "strange":
             letters = letters[:5] + self._letters(anywhere, random)[-4:]
-        return cased_like(letters, word)
+        return in_place_of(letters, word)
 
     def _letters(self, tokens: Sequence[int], random: Random) -> str:
         """Spell one of the tokens that are made of letters. A single letter counts only in a script without case."""

@@ -11,6 +11,8 @@ from dataclasses import replace
 from random import Random
 
 from dialoglue.models.encoder.decoding.marking import Labels, Mark, Marked
+from dialoglue.models.encoder.training.variation import rewritten
+from dialoglue.types.edits import Edit
 
 _EVEN_ROWS = 25
 """With so many training rows, half of those in a step are spliced. With a thousand, hardly any."""
@@ -98,6 +100,5 @@ def _answer(source: Marked, mark: Mark, random: Random) -> Marked:
 def _inserted(source: Marked, phrase: Marked, place: int) -> Marked:
     """Put a phrase at the start of a text or after one of its words, which no mark may go on from."""
     words, start = (f" {phrase.text}", place + 1) if place else (f"{phrase.text} ", 0)
-    marks = [_moved(mark, len(words) * (mark.start >= place)) for mark in source.marks]
-    marks += [_moved(mark, start) for mark in phrase.marks]
-    return replace(source, text=source.text[:place] + words + source.text[place:], marks=tuple(marks))
+    longer = rewritten(source, [Edit(place, place, words)])
+    return replace(longer, marks=(*longer.marks, *(_moved(mark, start) for mark in phrase.marks)))

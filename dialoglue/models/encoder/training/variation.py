@@ -11,7 +11,8 @@ import regex
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.marking import Labels, Mark, Marked
 from dialoglue.models.encoder.decoding.usage import novelty
-from dialoglue.models.encoder.training.invention import Inventor, cased_like
+from dialoglue.models.encoder.training.invention import Inventor, in_place_of
+from dialoglue.types.edits import Edit, Rewrite
 from dialoglue.types.states import is_name
 
 _WORD = regex.compile(r"\d+|\p{L}[\p{L}\p{M}]*")
@@ -31,15 +32,11 @@ _WRONG_LETTERS = "aeiouaeioubcdfghklmnprstvwz"
 """Dialects differ most in their vowels."""
 
 
-def rewritten(source: Marked, changes: Iterable[tuple[int, int, str]]) -> Marked:
-    """Put other words from each start to its end. The marks move with the text."""
-    text, marks = source.text, source.marks
-    for start, end, words in sorted(changes, reverse=True):  # From the right, so the rest stay in place.
-        text, shift = text[:start] + words + text[end:], len(words) - (end - start)
-        marks = tuple(
-            Mark(first + shift * (first >= end), last + shift * (last >= end), labels) for first, last, labels in marks
-        )
-    return replace(source, text=text, marks=marks)
+def rewritten(source: Marked, edits: Iterable[Edit]) -> Marked:
+    """Edit a text, and move its marks with it."""
+    rewrite = Rewrite(source.text, edits)
+    marks = tuple(Mark(*rewrite.forward(start, end), labels) for start, end, labels in source.marks)
+    return replace(source, text=rewrite.new, marks=marks)
 
 
 def _rare_words(texts: Iterable[str]) -> dict[str, None]:
@@ -58,7 +55,7 @@ class _Slot:
         self.words = list(self.rare)
 
 
-class Values:
+class ValueSwapper:
     """Replaces values by others of their slot, which are new as often as that slot's are in training.
 
     A head thus goes by the words around a name, and still learns a closed set such as weekdays by heart.
@@ -80,22 +77,22 @@ class Values:
 
     def swapped(self, source: Marked, rate: float, random: Random) -> Marked:
         marks = [mark for mark in source.standalone_marks() if random.random() < rate]
-        return rewritten(source, [(mark.start, mark.end, self._draw(mark.labels, random)) for mark in marks])
+        return rewritten(source, [Edit(mark.start, mark.end, self._draw(mark.labels, random)) for mark in marks])
 
     def with_other_words(self, source: Marked, rate: float, random: Random) -> Marked:
         """Replace rare words outside the values too, or a head would learn that every unfamiliar word is a name.
 
         Scripts without letter case are left alone, since a run of their letters may be a whole sentence.
         """
-        changes = [
-            (word.start(), word.end(), cased_like(self._inventor.unlike(random), word[0]))
+        edits = [
+            Edit(word.start(), word.end(), in_place_of(self._inventor.unlike(random), word[0]))
             for word in _WORD.finditer(source.text)
             if word[0].lower() in self._rare
             and word[0].lower() != word[0].upper()
             and not any(mark.start < word.end() and word.start() < mark.end for mark in source.marks)
             and random.random() < rate
         ]
-        return rewritten(source, changes)
+        return rewritten(source, edits)
 
     def _draw(self, labels: Labels, random: Random) -> str:
         slot = self._slots[labels]
@@ -113,10 +110,11 @@ class Values:
         if word.lower() not in slot.rare or not (is_whole or random.random() < _RARE_WORD_SHARE):
             return word
         if slot.has_names and random.random() < len(slot.words) / (len(slot.words) + _EVEN_WORDS):
-            return cased_like(random.choice(slot.words), word)
+            return in_place_of(random.choice(slot.words), word)
         if not slot.has_names and not self._inventor.is_token(word.lower()):
             return word
-        return cased_like(self._inventor.near(word.lower(), random, _FOR_NAME if slot.has_names else _FOR_OTHER), word)
+        letters = self._inventor.near(word.lower(), random, _FOR_NAME if slot.has_names else _FOR_OTHER)
+        return in_place_of(letters, word)
 
 
 def _number_like(digits: str, random: Random) -> str:
