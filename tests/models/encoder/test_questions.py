@@ -100,6 +100,14 @@ def test_every_span_of_a_long_text_is_in_one_stretch(source):
     assert all((one.places[one.last] == spans.last[one.spans]).all() for one in stretches)
 
 
+def test_no_span_ends_inside_a_token():
+    from dialoglue.models.encoder.decoding.questions import _words
+    from dialoglue.models.encoder.passages import Unit
+
+    tokens = [Unit(1, 4, 0, 0), Unit(4, 6, 1, 1), Unit(6, 8, 2, 2)]
+    assert _words("luigi's", tokens, 1) == [Unit(0, 5, 0, 1), Unit(5, 7, 2, 2)]
+
+
 def test_only_the_chosen_intents_slots_are_asked_about(with_intents):
     predictions = with_intents.predict([ROWS[1], "thanks"])
     assert [one["label"] for one in predictions] == ["book", "thanks"]

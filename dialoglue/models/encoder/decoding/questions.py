@@ -166,7 +166,7 @@ class QuestionPredictor(SlotPredictor):
         texts = [lead + source.text for lead, source in zip(leads, sources, strict=True)]
         passages = tokenise(self.tokenizer, texts, [_STAND_IN] * len(texts), by_word=False)
         return [
-            MarkedItem(source, replace(passage, units=list(_words(source.text, passage.units, len(lead)))))
+            MarkedItem(source, replace(passage, units=_words(source.text, passage.units, len(lead))))
             for source, passage, lead in zip(sources, passages, leads, strict=True)
         ]
 
@@ -214,12 +214,21 @@ def example_values(description: str) -> list[str]:
     return [value.strip(" .()'\"") for listed in given for value in re.split(r",| or ", listed)]
 
 
-def _words(text: str, tokens: Sequence[Unit], shift: int) -> Iterator[Unit]:
-    """Make a unit of each word, number and sign. The tokens' offsets are `shift` characters further on."""
+def _words(text: str, tokens: Sequence[Unit], shift: int) -> list[Unit]:
+    """Make a unit of each word, number and sign, and one of those in a single token, such as 's.
+
+    The tokens' offsets are `shift` characters further on.
+    """
+    units: list[Unit] = []
     for start, end in token_offsets(text):
         first, last = touched(tokens, start + shift, end + shift)
-        if first <= last:
-            yield Unit(start, end, tokens[first].first, tokens[last].last)
+        if first > last:
+            continue
+        if units and units[-1].last == tokens[last].last:
+            units[-1] = units[-1]._replace(end=end)
+        else:
+            units.append(Unit(start, end, tokens[first].first, tokens[last].last))
+    return units
 
 
 def _groups(stretches: Iterator[Stretch]) -> list[list[Stretch]]:
