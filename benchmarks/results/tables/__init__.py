@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.machine import ROOT
-from benchmarks.results.tables import paper, prompted, runs, scores, shipping, studies, transfer, verbs
+from benchmarks.results.tables import discovery, paper, prompted, runs, scores, shipping, studies, transfer, verbs
 from benchmarks.results.tables.cells import Table
 
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "scoring.md")
@@ -26,6 +26,9 @@ _TABLES: dict[str, Callable[[], Table]] = {
     "held-out-intents": studies.held_out_intents,
     "unknown-intents": studies.unknown_intents,
     "typing-errors": studies.typing_errors,
+    "discovery": discovery.clustering,
+    "discovery-withheld": discovery.withheld_intents,
+    "discovery-large": discovery.large_logs,
     "threshold-cost": studies.threshold_cost,
     "slots": lambda: scores.by_task(["restaurant8k", "dstc8", "snips"], ["f1", "official_f1", "micro_f1", "accuracy"]),
     "joint": lambda: scores.by_task(["atis", "snips-joint"], ["accuracy", "micro_f1", "frame_accuracy"]),
