@@ -102,8 +102,8 @@ class ModelChoice:
         if isinstance(self._model, CustomModel):
             recipe = self._model.recipe(given)
         else:
-            stored = selection.source_model and SavedModel.read(selection.source_model.folder)
-            kind, is_transfer = self._kind_of_keys(selection, stored), selection.protocol.meets_new_labels
+            stored = SavedModel.read(selection.source_model.folder) if selection.source_model else None
+            kind, is_transfer = self._kind_of_keys(self._model, selection, stored), selection.protocol.meets_new_labels
             hooks = self._hooks.setdefault(kind, {})
             keys = self._options | hooks | dict(trial or {})
             resolve = partial(
@@ -128,15 +128,15 @@ class ModelChoice:
         selection.check()
         return after_stored_source(recipe, source.folder, given)
 
-    def _kind_of_keys(self, selection: Selection, stored: SavedModel | None) -> str:
+    def _kind_of_keys(self, name: StrPath, selection: Selection, stored: SavedModel | None) -> str:
         """Name the kind whose keys apply. Multi-label intents with new slots take those of slots, to ask questions."""
         task = selection.task
         if task.kind.name != "multilabel" or not selection.is_zero_shot or selection.setting.target:
             return task.kind.name
         if stored:
             return "slots" if stored.recipe.answers_questions else task.kind.name
-        sources = find_recipe(self._model).file.sources
+        sources = find_recipe(name).file.sources
         if selection.outside or not task.schema.slots or "multilabel" in sources or "slots" not in sources:
             return task.kind.name
-        of_slots = resolve_recipe(self._model, "slots", self._encoder, self._options, from_schema=True, zero_shot=True)
+        of_slots = resolve_recipe(name, "slots", self._encoder, self._options, from_schema=True, zero_shot=True)
         return "slots" if of_slots.needs_first_stage else task.kind.name

@@ -205,3 +205,7 @@ def test_services_that_the_source_has_met_give_no_zero_shot_score(tmp_path, reci
     model = dialoglue.fit(tmp_path / "bot" / "test" / "schema.json", small, options={"unseen_slot_threshold": 0.0})
     state = model.update("", "From North Pier", services=["Ferries_1"])
     assert {slot.partition("-")[0] for slot in state} == {"Ferries_1"}
+    schema_guided.write(tmp_path / "ferries", [], [schema_guided.FERRIES])
+    model = dialoglue.fit(tmp_path / "ferries" / "schema.json", small)
+    (prediction,) = model.predict({"text": "A bike", "services": ["Bikes_1", "Ferries_1"]})
+    assert list(prediction["intents"]) == ["Ferries_1"]

@@ -60,9 +60,14 @@ class StatePredictor(Predictor[Turn]):
         return Memory(previous.state, dict.fromkeys(previous.state, 1))
 
     def _spoken(self, prediction: Record) -> Record:
-        silent = self.inventory.get("silent", ())
-        state = {slot: value for slot, value in prediction["state"].items() if slot not in silent}
-        return prediction | {"state": state}
+        """Leave out the slots that are tracked silently for a source, and the intents of its services."""
+        silent = set(self.inventory.get("silent", ()))
+        spoken: Record = {"state": {slot: value for slot, value in prediction["state"].items() if slot not in silent}}
+        if silent and "intents" in prediction:
+            hidden = set(map(domain_of, silent)) - set(map(domain_of, self.inventory["slots"].keys() - silent))
+            spoken["intents"] = {name: intent for name, intent in prediction["intents"].items() if name not in hidden}
+            spoken["requested"] = [slot for slot in prediction["requested"] if slot not in silent]
+        return prediction | spoken
 
     def ids_of(self, texts: Sequence[str]) -> list[Ids]:
         """Tokenise each text as it would stand inside a sentence, after a space."""
