@@ -138,8 +138,10 @@ def kept_of_texts(saved: SavedModel) -> str:
         kept.append("the words of each text")
     elif schema.labels and "encoder" in saved.recipe.options:
         kept.append("vectors from which much of a text can be read")
-    if WORDS_KEY in saved.state:
-        kept.append("all their words and pairs of words as plain text, names included")
+    if WORDS_KEY in saved.state and "encoder" in saved.recipe.options:
+        kept.append("a list of their ordinary words and recurring pairs, with hashes that confirm a guessed name")
+    elif WORDS_KEY in saved.state:
+        kept.append("a list of all their words and pairs of words")
     if KINDS[schema.kind].dialogues or schema.synonyms or schema.lookups:
         kept.append("slots' values as plain text")
     return ", and ".join(kept)

@@ -37,10 +37,8 @@ class Pipeline:
         """Fit the steps to the rows that the estimator has just trained on. A source's words stay known."""
         pipeline = cls(recipe.name, estimator)
         if recipe.corrects_typos:
-            counts = Counts.of(train, estimator.schema)
-            if source and source.corrector:
-                counts = source.corrector.counts + counts
-            pipeline.corrector = Corrector.of(counts, estimator)
+            earlier = source.corrector.counts if source and source.corrector else Counts()
+            pipeline.corrector = Corrector.of(earlier, estimator).extended(train, estimator.schema)
         if estimator.schema.has_system:
             pipeline.context = ContextModel.fitted(estimator, train)
         return pipeline
@@ -91,8 +89,7 @@ class Pipeline:
         if self.context:
             self.context = self.context.extended(estimator, rows)
         if self.corrector:
-            counts = Counts.of(rows, KINDS[estimator.schema.kind].schema(rows))
-            self.corrector = Corrector.of(self.corrector.counts + counts, estimator)
+            self.corrector = self.corrector.extended(rows, KINDS[estimator.schema.kind].schema(rows))
 
     def remove_label(self, label: str) -> None:
         if not self.estimator.remove_label(label):

@@ -6,27 +6,35 @@ import dialoglue
 from dialoglue.kinds import KINDS
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.models.spelling.corrector import Corrector
-from dialoglue.models.spelling.counts import WORDS_FILE, Counts
+from dialoglue.models.spelling.counts import WORDS_FILE, Counts, name_hash
 from dialoglue.models.spelling.slips import slip_chance
 from dialoglue.models.spelling.vocabulary import Vocabulary
 from dialoglue.support.errors import InputError
+from dialoglue.support.files import read_json
 from dialoglue.types import Example, Schema
 from helpers.tiny_encoders import QUICK
 from helpers.toy_tasks import slot_row
 
 NAMES = ["Maria", "Okafor", "Lindqvist", "Haruki", "Bernadette", "Tobias"]
+REQUESTS = ("please cancel my table", "i lost my card", "where is the cart")
+OPENINGS = ("", "so", "hi")
 BOOKINGS = [
     *(slot_row(f"my name is {name}", ("name", name)) for name in NAMES),
-    *[slot_row("please book a table for tomorrow", ("day", "tomorrow"))] * 4,
-    *[slot_row(text) for text in ("please cancel my table", "i lost my card", "where is the cart")] * 3,
+    *(slot_row(f"{word} please book a table for tomorrow", ("day", "tomorrow")) for word in (*OPENINGS, "yes")),
+    *(slot_row(f"{word} {text}") for text in REQUESTS for word in OPENINGS),
+    *(slot_row(f"{word} {letter}") for word in ("the", "my", "a") for letter in "bcdefgh"),
 ]
 VOCABULARY = Vocabulary(["the", "is", "for", "my", *(f"{a}{b}x" for a in "qzjvk" for b in "qzjvk"), "terrace", "cable"])
 
 
+def corrector_of(records, vocabulary=VOCABULARY, kind="slots", **schema):
+    schema = Schema(kind, **schema)
+    return Corrector(Counts(), vocabulary, schema).extended(list(map(KINDS[kind].read, records)), schema)
+
+
 @pytest.fixture(scope="module")
 def read():
-    counts = Counts.of(list(map(KINDS["slots"].read, BOOKINGS)), Schema("slots", lookups={"name": ["Tabel"]}))
-    corrector = Corrector(counts, VOCABULARY)
+    corrector = corrector_of(BOOKINGS, lookups={"name": ["Tabel"]})
     return lambda text, **context: corrector.corrected(Example("", text, context)).text
 
 
@@ -68,6 +76,21 @@ def test_a_word_that_the_system_has_said_is_no_slip(read):
     assert read("please book tomorow", system="Shall I book the Tomorow?") == "please book tomorow"
 
 
+def test_the_stored_words_show_no_name_and_no_single_text(tmp_path):
+    private = ["ask john smith about the zorblax merger", "so ask john smith", "my tabel is at okonkwo's"]
+    vocabulary = Vocabulary([*VOCABULARY.ranks, "ask", "john", "smith", "about", "merger", "maria"])
+    corrector = corrector_of([*BOOKINGS, *map(slot_row, private * 5)], vocabulary)
+    corrector.counts.save(tmp_path)
+    stored, written = read_json(tmp_path / WORDS_FILE), (tmp_path / WORDS_FILE).read_text()
+    assert {"my card", "the cart", "is *"} <= stored["pairs"].keys()
+    for secret in (*map(str.lower, NAMES), "zorblax", "okonkwo", "tabel", "john smith", "about the"):
+        assert secret not in written
+    assert all(list(stored[part]) == sorted(stored[part]) for part in ("words", "pairs"))
+    assert set(stored["names"]) == {name_hash("maria"), name_hash("tabel")}
+    assert corrector.rewrite(Example("", "please cancel my tabel")) is None
+    assert corrector_of(BOOKINGS).rewrite(Example("", "please cancel my tabel")).new == "please cancel my table"
+
+
 def test_a_neighbouring_key_is_a_likelier_slip_than_a_distant_one():
     assert slip_chance("tabke", "table") > slip_chance("tabze", "table") > slip_chance("tbake", "table") == 0
 
@@ -107,7 +130,7 @@ def test_the_words_of_added_examples_are_no_slips(tiny_encoder):
 
 
 def test_predictions_are_put_back_on_the_typed_text():
-    corrector = Corrector(Counts.of(list(map(KINDS["slots"].read, BOOKINGS)), Schema("slots")), VOCABULARY)
+    corrector = corrector_of(BOOKINGS)
     answer = slot_row("please book for tomorrow", ("day", "tomorrow"), parse="[IN:BOOK please book for [D tomorrow ] ]")
     (found,) = corrector.predict([Example("", "pleasse  book for tomorow")], lambda rows: [answer | _shifted(answer)])
     assert found["spans"] == [{"slot": "day", "start": 18, "end": 25, "text": "tomorow"}]

@@ -5,15 +5,27 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from string import ascii_lowercase
 from typing import Self
 
 from dialoglue.kinds import KINDS
 from dialoglue.models.encoder.coverage import HasTokenizer
 from dialoglue.models.estimator import Estimator
-from dialoglue.models.spelling.counts import EDGE, NAME, WORD, Counts, folded, words_in
+from dialoglue.models.spelling.counts import (
+    EDGE,
+    NAME,
+    WITHHELD,
+    WORD,
+    Counts,
+    count_words,
+    folded,
+    listed_names,
+    name_hash,
+    words_in,
+)
 from dialoglue.models.spelling.slips import NearWords, one_slip_from, slip_chance
 from dialoglue.models.spelling.vocabulary import Spellings, Vocabulary, spelling_chance
-from dialoglue.types import Example, Record
+from dialoglue.types import Example, Record, Schema
 from dialoglue.types.edits import AS_READ, Edit, Rewrite, cased_like
 from dialoglue.types.trees import parse_tree
 
@@ -21,6 +33,8 @@ _SLIP_RATE = 0.03
 """The share of words that are taken to be mistyped, before a text is seen."""
 _WORD_SLIP_RATE = 0.003
 """The same for a word of the vocabulary, which may be just what tells a text from those in training."""
+_BACKOFF = 2
+"""What each distinct word that has followed another adds to the weight of the words that have not."""
 _SHORTEST, _LONGEST = 3, 30
 _MOST_LETTERS = 100
 _MOST_REMEMBERED = 100_000
@@ -36,14 +50,17 @@ class Corrector:
     It competes as itself too: as a word of the encoder's vocabulary, as a new word with such letters, or as a name.
     """
 
-    def __init__(self, counts: Counts, vocabulary: Vocabulary, *, is_for_tracker: bool = False) -> None:
-        self.counts, self._vocabulary, self._is_for_tracker = counts, vocabulary, is_for_tracker
-        self._known = counts.names.union(counts.words)
-        rare = [word for word, count in counts.words.items() if count == 1]
+    def __init__(self, counts: Counts, vocabulary: Vocabulary, schema: Schema) -> None:
+        self.counts, self._vocabulary, self._schema = counts, vocabulary, schema
+        self._listed_names = listed_names(schema)
+        self._known = self._listed_names.union(counts.words) - {NAME, WITHHELD}
+        self._has_names = NAME in counts.words or bool(self._listed_names)
+        once = [word for word, count in counts.words.items() if count == 1 and word != WITHHELD]
+        rare = len(once) + counts.words[WITHHELD]
         self._total = counts.words.total() + 1
-        self._new_share = min((len(rare) + 1) / self._total, 0.5)
+        self._new_share = min((rare + 1) / self._total, 0.5)
         """Of the words in a new text, those that training lacks, by Good and Turing's estimate."""
-        self._unlisted_share = (sum(word not in vocabulary.ranks for word in rare) + 1) / (len(rare) + 2)
+        self._unlisted_share = (rare - sum(word in vocabulary.ranks for word in once) + 1) / (rare + 2)
         """Of those, the ones that the vocabulary lacks too."""
         self._readings: dict[str, Readings] = {}
         self._spelling_chances: dict[str, float] = {}
@@ -52,7 +69,19 @@ class Corrector:
     def of(cls, counts: Counts, estimator: Estimator) -> Self:
         """Make the one for a trained estimator."""
         vocabulary = estimator.tokenizer.vocabulary if isinstance(estimator, HasTokenizer) else Vocabulary()
-        return cls(counts, vocabulary, is_for_tracker=bool(KINDS[estimator.schema.kind].dialogues))
+        return cls(counts, vocabulary, estimator.schema)
+
+    def extended(self, rows: Sequence[Example], schema: Schema) -> "Corrector":
+        """Make one that knows the words of these labelled rows, and of their schema, too.
+
+        A name leaves a hash only if a word could be read as it, or it as another word. Any other leaves no trace.
+        """
+        counts, names = count_words(rows, schema, self._vocabulary)
+        unaware = Corrector(self.counts + counts, self._vocabulary, self._schema)
+        names -= unaware._known
+        confusable = (name for name in names if name in self._vocabulary.ranks or unaware._readings_of(name))
+        hashes = Counts(name_hashes=frozenset(map(name_hash, confusable)))
+        return Corrector(unaware.counts + hashes, self._vocabulary, self._schema)
 
     def corrected(self, row: Example) -> Example:
         """Give a row as the estimator is to read it."""
@@ -68,7 +97,7 @@ class Corrector:
         """Replace a row's text. A tracker copies values from that, so only its encoder gets the corrected one."""
         if rewrite is None:
             return row
-        if self._is_for_tracker:
+        if KINDS[self._schema.kind].dialogues:
             return replace(row, context={**row.context, AS_READ: rewrite})
         return replace(row, text=rewrite.new)
 
@@ -98,7 +127,7 @@ class Corrector:
         """Weigh how far a word shows that its text is like those of training, and not of another language or topic."""
         if read in self.counts.words:
             return 1 if read == typed else 0.5
-        return 0 if read != typed or read in self.counts.names or self._vocabulary.is_common(read) else -1
+        return 0 if read != typed or self._is_name(read) or self._vocabulary.is_common(read) else -1
 
     def _likeliest(self, before: str, typed: str, after: str, *, has_capital: bool) -> str:
         before, after = (NAME if self._is_name(word) else word for word in (before, after))
@@ -111,20 +140,24 @@ class Corrector:
             most += fit(NAME) * (self._vocabulary.chance(typed) + self._spelling_chance(typed))
         rate = _WORD_SLIP_RATE if typed in self._vocabulary.ranks else _SLIP_RATE
         for word, chance in self._readings_of(typed):
-            if has_capital and self.counts.names and word not in self.counts.words:
+            if has_capital and self._has_names and word not in self.counts.words:
                 continue  # It may be a name, and the vocabulary has many that are like it.
             if (own := rate * chance * fit(word)) > most:
                 best, most = word, own
         return best
 
     def _is_name(self, word: str) -> bool:
-        return word in self.counts.names and word not in self.counts.words
+        if word in self.counts.words or word == EDGE:
+            return False
+        return word in self._listed_names or name_hash(word) in self.counts.name_hashes
 
     def _readings_of(self, typed: str) -> Readings:
         """List what a word may be a slip of. A name is not among them, since a new one may be just one letter off."""
         if (readings := self._readings.get(typed)) is not None:
             return readings
         if not _SHORTEST <= len(typed) <= _LONGEST or not {*self._letters, "'"}.issuperset(typed):
+            return []
+        if self._is_name(typed):
             return []
         near, listed = self._near_words.of(typed), self._vocabulary.ranks
         if listed and typed not in listed and "'" not in typed:
@@ -137,11 +170,11 @@ class Corrector:
 
     def _chance_after(self, before: str, word: str) -> float:
         """Estimate a word's chance after another, with Witten and Bell's smoothing."""
-        uses, followers = self._contexts
+        uses, backoffs = self._contexts
         if before not in uses:
             return self._chance(word)
         seen = self.counts.pairs[f"{before} {word}"]
-        return (seen + 2 * followers[before] * self._chance(word)) / (uses[before] + 2 * followers[before])
+        return (seen + backoffs[before] * self._chance(word)) / (uses[before] + backoffs[before])
 
     def _chance(self, word: str) -> float:
         if word == EDGE:
@@ -162,13 +195,16 @@ class Corrector:
 
     @cached_property
     def _contexts(self) -> tuple[Counter[str], Counter[str]]:
-        """Count how often each word stands before another, and before how many different ones."""
-        uses, followers = Counter[str](), Counter[str]()
+        """Count each word's pairs that are spelt out, and weigh the chance that some other word follows it."""
+        uses, backoffs = Counter[str](), Counter[str]()
         for pair, count in self.counts.pairs.items():
-            before = pair.partition(" ")[0]
-            uses[before] += count
-            followers[before] += 1
-        return uses, followers
+            before, after = pair.split()
+            if after == WITHHELD:  # Most of those were seen once, and any word may have been among them.
+                backoffs[before] += (1 + _BACKOFF) * count
+            else:
+                uses[before] += count
+                backoffs[before] += _BACKOFF
+        return uses, backoffs
 
     @cached_property
     def _near_words(self) -> NearWords:
@@ -176,12 +212,12 @@ class Corrector:
 
     @cached_property
     def _spellings(self) -> Spellings:
-        return Spellings(self._known - {NAME})
+        return Spellings(self._known)
 
     @cached_property
     def _letters(self) -> str:
         """List the letters of the training texts' language. A word with any other is no slip, but of another."""
-        uses = Counter("".join(sorted(self._known)) + "abcdefghijklmnopqrstuvwxyz")
+        uses = Counter("".join(sorted(self._known)) + ascii_lowercase)
         return "".join(letter for letter, _ in uses.most_common(_MOST_LETTERS) if letter.isalpha())
 
 
