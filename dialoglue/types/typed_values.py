@@ -11,14 +11,12 @@ from dialoglue.types.spans import Offsets
 from dialoglue.types.states import DIGITS, clock_times, spaced
 
 _TEENS = ("thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen")
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_BELOW_TWENTY = (*DIGITS, *_TEENS)
+TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+BELOW_TWENTY = (*DIGITS, *_TEENS)
 _BELOW_HUNDRED = {
-    **{word: number for number, word in enumerate(_BELOW_TWENTY)},
-    **{word: 10 * tens for tens, word in enumerate(_TENS, 2)},
-    **{
-        f"{word} {_BELOW_TWENTY[ones]}": 10 * tens + ones for tens, word in enumerate(_TENS, 2) for ones in range(1, 10)
-    },
+    **{word: number for number, word in enumerate(BELOW_TWENTY)},
+    **{word: 10 * tens for tens, word in enumerate(TENS, 2)},
+    **{f"{word} {BELOW_TWENTY[ones]}": 10 * tens + ones for tens, word in enumerate(TENS, 2) for ones in range(1, 10)},
 }
 _SCALES = {"million": 1_000_000, "thousand": 1_000, "hundred": 100}
 _IN_DIGITS = re.compile(r"-?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?", re.ASCII)

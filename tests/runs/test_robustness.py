@@ -7,6 +7,7 @@ import pytest
 import dialoglue
 from dialoglue.runs.comparability import average_key, scoring_of, seeds_key
 from dialoglue.runs.result import RunResult
+from dialoglue.splits.perturbations.rows import unmarked
 from dialoglue.support.errors import InputError
 from helpers.toy_tasks import write_lines
 
@@ -106,7 +107,16 @@ def test_the_command_shows_the_losses_and_gates_each_score(cli, model):
     assert cli("export", TASK, "--perturb", "speech").records == dialoglue.export(TASK, perturb="speech")
 
 
-def test_a_tracker_is_scored_on_whole_perturbed_dialogues():
-    result = dialoglue.evaluate(dialoglue.fit("demo-state", "majority"), "demo-state", perturb="speech,values")
-    assert [one["difference"] for one in result["perturbed"].values()] == [0, 0]
-    assert all(one["changed_rows"] for one in result["perturbed"].values())
+def test_a_tracker_that_gives_the_clean_states_loses_only_by_other_values(monkeypatch):
+    states = {row.id: dict(row.target) for row in dialoglue.load_task("demo-state").split("test")}
+
+    def clean_states(_, rows):
+        return [{"id": row.id, "state": states[unmarked(row.id)]} for row in rows]
+
+    tracker = dialoglue.fit("demo-state", "majority")
+    monkeypatch.setattr("dialoglue.runs.evaluation.predictions_of", clean_states)
+    speech, values = dialoglue.evaluate(tracker, "demo-state", perturb="speech,values")["perturbed"].values()
+    assert speech["changed_rows"] > 0
+    assert speech["metrics"]["joint_goal_accuracy"] == 100
+    assert values["difference"] == pytest.approx(100 * len(values["flipped"]) / len(states))
+    assert values["difference"] > 0

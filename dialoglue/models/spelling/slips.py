@@ -19,6 +19,7 @@ def slip_chance(typed: str, meant: str) -> float:
     at = next((place for place in range(shortest) if typed[place] != meant[place]), shortest)
     ours, theirs = typed[at:], meant[at:]
     if ours == theirs[1:]:
+        # An apostrophe is left out as a habit, so that slip is certain however long the word is.
         share = len(meant) if theirs[0] == "'" else _OMITTED
     elif ours[1:] == theirs:
         beside = typed[max(at - 1, 0) : at] + theirs[:1]

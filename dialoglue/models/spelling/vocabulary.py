@@ -20,6 +20,7 @@ class Spellings:
     def __init__(self, words: Iterable[str]) -> None:
         text = "".join(f"  {word} " for word in words)
         self.counts: Counter[str] = Counter()
+        """Of runs of one to three letters, and of the same with * for their last. A space marks a word's edge."""
         for gram, count in Counter(text[at : at + _ORDER] for at in range(len(text))).items():
             if len(gram) == _ORDER and not gram.endswith("  ") and (gram[1] != " " or gram[0] == " "):
                 for start in range(_ORDER):

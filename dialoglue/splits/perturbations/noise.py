@@ -51,7 +51,9 @@ def disfluency(text: str, random: Random, values: Sequence[Offsets]) -> list[Edi
     """Put a filler, a repetition or a broken-off start before one word or more, and never inside a value."""
     words = [word for word in word_offsets(text) if not any(start < word[0] < end for start, end in values)]
     words = [(start, end) for start, end in words if text[start].isalnum()]
-    surely, edits = pick(random, words or [None]), []
+    if not words:
+        return []
+    surely, edits = pick(random, words), []
     for start, end in words:
         if random.random() < _HESITATION_RATE or (start, end) == surely:
             word, said = text[start:end], [pick(random, _FILLERS)]

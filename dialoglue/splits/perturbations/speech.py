@@ -9,6 +9,7 @@ import regex
 from dialoglue.splits.perturbations.noise import pick
 from dialoglue.types.edits import Edit
 from dialoglue.types.spans import Offsets
+from dialoglue.types.typed_values import BELOW_TWENTY, TENS
 
 _PART = regex.compile(
     r"(?P<currency>[$£€])?(?P<number>[0-9]{1,2}:[0-5][0-9](?![0-9])|[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+(?:\.[0-9]+)?)"
@@ -31,11 +32,6 @@ _HOMOPHONES = [
 ]
 _SOUND_ALIKE = {word: [other for other in group if other != word] for group in _HOMOPHONES for word in group}
 
-_SMALL = [
-    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"),
-    *("thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"),
-]
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _ORDINALS = {
     **{"one": "first", "two": "second", "three": "third", "five": "fifth"},
     **{"eight": "eighth", "nine": "ninth", "twelve": "twelfth"},
@@ -73,6 +69,7 @@ def _without_marks(text: str, start: int, end: int) -> Edit:
 
 
 def _said(part: regex.Match[str], following: str) -> str:
+    """Write a number, a time or an amount in words. What is `following` may be the start of am or pm."""
     number = part["number"].replace(",", "")
     if ":" in number:
         hour, minutes = map(int, number.split(":"))
@@ -92,14 +89,14 @@ def _said(part: regex.Match[str], following: str) -> str:
 
 
 def _digits(digits: str) -> str:
-    return " ".join(_SMALL[int(digit)] for digit in digits)
+    return " ".join(BELOW_TWENTY[int(digit)] for digit in digits)
 
 
 def _in_words(number: int) -> str:
-    if number < len(_SMALL):
-        return _SMALL[number]
+    if number < len(BELOW_TWENTY):
+        return BELOW_TWENTY[number]
     if number < 100:
-        words, rest = _TENS[number // 10 - 2], number % 10
+        words, rest = TENS[number // 10 - 2], number % 10
     else:
         unit, name = (100, "hundred") if number < 1_000 else (1_000, "thousand")
         words, rest = f"{_in_words(number // unit)} {name}", number % unit

@@ -27,16 +27,19 @@ def spans_of(row: Example) -> Sequence[Span]:
     if isinstance(target, dict):
         values = [(slot, form) for slot, value in target.items() for form in variants_of(value)]
     elif isinstance(target, tuple):
-        values = [(f"{call.name}.{name}", one) for call in target for name, value in call.given for one in _in(value)]
+        arguments = ((f"{call.name}.{name}", value) for call in target for name, value in call.given)
+        values = [(slot, one) for slot, value in arguments for one in _plain_values(value)]
     else:
         return getattr(target, "spans", ())
     return [Span(slot, *place) for slot, value in values for place in mentions(value, row.text)]
 
 
-def _in(argument: object) -> list[str]:
+def _plain_values(argument: object) -> list[str]:
     """List the texts and numbers in an argument of a call."""
-    if isinstance(argument, dict | list):
-        return [one for part in (argument.values() if isinstance(argument, dict) else argument) for one in _in(part)]
+    if isinstance(argument, dict):
+        argument = list(argument.values())
+    if isinstance(argument, list):
+        return [one for part in argument for one in _plain_values(part)]
     return [str(argument)]
 
 
@@ -68,11 +71,11 @@ def carried(row: Example, rewrite: Rewrite) -> Example:
     if isinstance(target, Tree):
         target = _tree_in(target, rewrite)
     elif getattr(target, "spans", None):
-        target = replace(target, spans=tuple(Span(slot, *_moved(rewrite, *place)) for slot, *place in target.spans))
+        target = replace(target, spans=tuple(Span(slot, *_new_place(rewrite, *place)) for slot, *place in target.spans))
     return replace(row, text=rewrite.new, target=target)
 
 
-def _moved(rewrite: Rewrite, start: int, end: int) -> Offsets:
+def _new_place(rewrite: Rewrite, start: int, end: int) -> Offsets:
     """Find a stretch in the new text, without any space that a mark at its edge has left."""
     start, end = rewrite.forward(start, end)
     words = rewrite.new[start:end]
@@ -81,6 +84,7 @@ def _moved(rewrite: Rewrite, start: int, end: int) -> Offsets:
 
 
 def _tree_in(tree: Tree, rewrite: Rewrite) -> Tree:
+    """Put a tree's brackets around the words of the new text."""
     old, new = word_offsets(rewrite.old), word_offsets(rewrite.new)
     starts, ends = [start for start, _ in new], [end for _, end in new]
     brackets = [tree.brackets[0]._replace(end=len(new))]
@@ -88,7 +92,7 @@ def _tree_in(tree: Tree, rewrite: Rewrite) -> Tree:
     for bracket in tree.brackets[1:]:
         del parents[bracket.depth :]
         if bracket.start < bracket.end:
-            start, end = _moved(rewrite, old[bracket.start][0], old[bracket.end - 1][1])
+            start, end = _new_place(rewrite, old[bracket.start][0], old[bracket.end - 1][1])
             first, last = bisect_right(ends, start), bisect_left(starts, end)
         else:  # One without words stays behind the word before it.
             behind = rewrite.forward(0, old[bracket.start - 1][1])[1] if bracket.start else 0
@@ -114,11 +118,12 @@ def carried_states(turns: Sequence[Example], rewrites: Sequence[Rewrite], schema
 
 
 def _as_typed(value: str, rewrites: Sequence[Rewrite]) -> str:
+    """Add to a value, as variants, what its mentions have become."""
     forms = list(variants_of(value))
     for form in variants_of(value):
         for rewrite in rewrites:
             for start, end in mentions(form, rewrite.old):
-                before, typed = rewrite.old[start:end], rewrite.new[slice(*_moved(rewrite, start, end))]
+                before, typed = rewrite.old[start:end], rewrite.new[slice(*_new_place(rewrite, start, end))]
                 if typed != before and form.islower():  # The gold's habit, which models learn.
                     forms.append(typed.lower())
                 if typed != before and (before == form or not form.islower()):
