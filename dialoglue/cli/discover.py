@@ -1,5 +1,6 @@
 """The verb `discover`, which reads a log."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -74,7 +75,7 @@ def discover_command(
     if is_sheet:
         inform(
             f"Wrote {counted(len(result.picked), 'row')} to {output}. Fill in its column label, and then: "
-            f"dialoglue run {' '.join([*tasks, str(output)])}"
+            f"dialoglue run {shlex.join([*tasks, str(output)])}"
         )
     elif output is not None:
         inform(f"Wrote {output}.")

@@ -7,7 +7,7 @@ import regex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.manifold import TSNE
 
-from dialoglue.discovery.space import Floats, Numbers, Points, marks
+from dialoglue.discovery.space import Floats, Numbers, Points, one_hot
 
 _WORDS, _EXAMPLES = 6, 10
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -22,7 +22,7 @@ def telling_words(texts: Sequence[str], groups: Numbers) -> list[list[str]]:
     counter = CountVectorizer(analyzer=lambda text: _WORD.findall(text.casefold()) or [text], binary=True)
     uses = counter.fit_transform(texts)
     words, everywhere = counter.get_feature_names_out(), np.asarray(uses.sum(0))[0]
-    members = marks(groups).T
+    members = one_hot(groups).T
     in_groups, found = (members @ uses).tocsr(), []
     for group, size in enumerate(members.sum(1)):
         own = in_groups[[group]]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dialoglue.discovery.classifiers import Classifier, Known, ranked
 from dialoglue.discovery.clusters import by_distance, k_means, ward, with_none_empty
-from dialoglue.discovery.space import NONE, Floats, Graph, Numbers, Points, Space, marks, means_of, neighbours
+from dialoglue.discovery.space import NONE, Floats, Graph, Numbers, Points, Space, means_of, neighbours, one_hot
 from dialoglue.models.in_scope import Vectors, unit_rows
 
 _UNFAMILIAR = 0.35
@@ -33,6 +33,8 @@ _TEXTS_TO_WALK = 800
 """Among fewer, a walk soon leaves its intent, and so counts for less."""
 _CORE, _LEAST_SEEDS, _MOST_SEEDS = 0.8, 14, 3_000
 _LABELLED_VOTES = 10
+_LABELS_REACHED, _LONGEST_WALK = 0.35, 30
+"""The rarer labelled examples are, the more steps it takes to meet so many of them."""
 
 
 class Grouping:
@@ -91,7 +93,7 @@ class Grouping:
         smoothed = unit_rows(self._graph.averaged(self._points, 2)[self._log][rows])
         cells = np.full(len(self.points), NONE)
         cells[rows] = k_means(smoothed, np.arange(min(len(rows), cell_count)))
-        reached = unit_rows(np.sqrt(self._averaged(marks(cells).toarray(), _WALK)[rows]))
+        reached = unit_rows(np.sqrt(self._averaged(one_hot(cells).toarray(), _WALK)[rows]))
         share = min(len(self._points) / _TEXTS_TO_WALK, 1) / 2
         return np.hstack([smoothed * math.sqrt(1 - share), reached * math.sqrt(share)]), cells[rows]
 
@@ -100,7 +102,7 @@ class Grouping:
         is_labelled = (self._labels != NONE).astype(np.float32)
         if not self._ranks.any():
             return np.zeros(len(self.points))
-        steps = min(max(round(0.35 / is_labelled.mean()), 2), 30)  # The rarer they are, the further one has to look.
+        steps = min(max(round(_LABELS_REACHED / is_labelled.mean()), 2), _LONGEST_WALK)
         shares = self._graph.averaged(is_labelled, steps)[self._log]
         usual = np.average(shares, weights=self._ranks)
         return np.minimum(shares / usual, 1) if usual else np.ones(len(shares))
@@ -134,7 +136,7 @@ class Grouping:
 
         The encoder's own vectors have a say, since in the space all off-topic texts lie in one direction.
         """
-        members = marks(numbers)
+        members = one_hot(numbers)
         others = members @ members.sum(0) - 1
         is_near = others > 0
         for points, least in ((self.points, _LEAST_COSINE), (self._vectors.final[self._log], _LEAST_RAW_COSINE)):
@@ -145,7 +147,7 @@ class Grouping:
     def _is_large(self, numbers: Numbers) -> NDArray[np.bool_]:
         """Tell of each number whether it has enough of the distinct texts, or enough of the messages."""
         sizes = np.stack([np.ones_like(self._messages), self._messages])
-        return (sizes @ marks(numbers) >= np.maximum(_LEAST_SIZE, _LEAST_SHARE * sizes.sum(1, keepdims=True))).any(0)
+        return (sizes @ one_hot(numbers) >= np.maximum(_LEAST_SIZE, _LEAST_SHARE * sizes.sum(1, keepdims=True))).any(0)
 
     def _is_new(self, members: Numbers) -> bool:
         """Tell a missing intent from an odd wording of a known one, which is a small part of that intent's traffic.
@@ -205,7 +207,7 @@ class Grouping:
         classes, scores = classifier.classes, classifier.scores(self._vectors)
         scores = self._graph.averaged(scores, 1) + scores / 2
         # The neighbours then vote. A labelled example counts for more, and a text of a large class for less.
-        votes = marks(scores.argmax(1), len(classes)).toarray()
+        votes = one_hot(scores.argmax(1), len(classes)).toarray()
         votes[: self._log.start] *= _LABELLED_VOTES
         chosen = self._graph.averaged(votes / np.sqrt(votes.sum(0) + 1), 2)[self._log].argmax(1)
         return classes[with_none_empty(chosen, scores[self._log]) if keeps_all else chosen]

@@ -55,16 +55,16 @@ def _main_axes(rows: NDArray[np.float32], count: int) -> NDArray[np.float32]:
     return np.linalg.eigh(rows.T @ rows)[1][:, -count:]
 
 
-def marks(numbers: Numbers, count: int = 0) -> Any:
+def one_hot(numbers: Numbers, count: int = 0) -> Any:
     """Make a sparse matrix with a 1 for each row under its number, and with at least `count` columns."""
     rows = np.flatnonzero(numbers != NONE)
     shape = len(numbers), max(count, numbers.max(initial=NONE) + 1)
     return csr_array((np.ones(len(rows), np.float32), (rows, numbers[rows])), shape)
 
 
-def means_of(rows: Floats, numbers: Numbers, count: int = 0) -> NDArray[np.float32]:
+def means_of(rows: Floats, numbers: Numbers) -> NDArray[np.float32]:
     """Average the rows of each number. One without rows gets zeros."""
-    members = marks(numbers, count).T
+    members = one_hot(numbers).T
     return (members @ rows / np.maximum(members.sum(1), 1)[:, None]).astype(np.float32)
 
 
@@ -74,8 +74,8 @@ def neighbours(points: Points, among: Points) -> Any:
     index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(among)
     weights = index.kneighbors_graph(points, mode="distance")
     cosines = 1 - weights.data.reshape(len(points), -1) ** 2 / 2
-    # Among the points themselves, the nearest is the point itself.
-    nearest = cosines[:, [int(points is among)]]
+    # Among the points themselves, the first neighbour is the point itself.
+    nearest = cosines[:, 1:2] if points is among else cosines[:, :1]
     weights.data = np.exp(np.minimum(cosines - nearest, 0) / _FALLOFF).ravel()
     return csr_array(weights, dtype=np.float32)
 

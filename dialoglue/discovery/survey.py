@@ -12,7 +12,7 @@ from dialoglue.discovery.description import laid_out, telling_words, typical
 from dialoglue.discovery.grouping import Grouping
 from dialoglue.discovery.logs import Log
 from dialoglue.discovery.picking import picked
-from dialoglue.discovery.space import NONE, Numbers, marks
+from dialoglue.discovery.space import NONE, Numbers, one_hot
 from dialoglue.models.encoder.hardware import trains_in_bf16
 from dialoglue.models.in_scope import Vectors, reference_rows, unit_rows
 from dialoglue.models.probe import FrozenEncoder
@@ -29,7 +29,7 @@ _WORDS_IN_NAME = 2
 
 
 class Reader:
-    """From texts to their vectors, in bf16 where that is faster."""
+    """Turns texts into a frozen encoder's vectors, in bf16 where that is faster."""
 
     def __init__(self, encoder: str) -> None:
         self._encoder = FrozenEncoder.open(encoder, _WINDOW)
@@ -83,7 +83,7 @@ class Survey:
         self._by_size = [number for number in np.argsort(-self._sizes, kind="stable").tolist() if self._sizes[number]]
         self._shown = [number for number in self._by_size if groups or self._intent(number) is None]
         """The numbers of the groups that are listed."""
-        self._centres = unit_rows(marks(grouping.numbers).T @ grouping.points)
+        self._centres = unit_rows(one_hot(grouping.numbers).T @ grouping.points)
 
     def _intent(self, number: int) -> str | None:
         return self.intents[number] if 0 <= number < len(self.intents) else None
@@ -114,9 +114,11 @@ class Survey:
         return groups
 
     def known(self) -> dict[str, int]:
+        """Count the messages of each known intent, the largest first."""
         return {intent: int(self._sizes[number]) for number in self._by_size if (intent := self._intent(number))}
 
     def strays(self) -> list[str]:
+        """List the ids of the messages that are in no group."""
         return self._ids(NONE)
 
     def bubbles(self) -> list[Bubble]:
