@@ -44,10 +44,15 @@ def read_with_columns(path: Path, kind: Kind, text_column: str | None = None) ->
 
 def input_rows(path: Path | InMemory, kind: Kind, text_column: str | None) -> list[Row]:
     """Read rows as inputs, whatever else their columns hold, and without any markup in their texts."""
-    rows = list(_rows(path, Columns(text_column or "", labelled=False)))
+    rows = typed_rows(path, text_column)
     if is_marked(rows):
         parse_markup(rows, kind, wanted=True)
     return rows
+
+
+def typed_rows(path: Path | InMemory, text_column: str | None) -> list[Row]:
+    """Read rows as inputs, with their texts as they stand."""
+    return list(_rows(path, Columns(text_column or "", labelled=False)))
 
 
 def _our_records(path: Path) -> list[Row]:
@@ -66,12 +71,12 @@ def read_labelled(path: Path, kind: Kind) -> list[Example]:
     return _examples(path, labelled_rows(path, kind), kind, labelled=True)
 
 
-def labelled_rows(path: Path | InMemory, kind: Kind, separator: str = "") -> list[Row]:
-    """Read rows as those of a task of this kind, whose card may name what stands between labels."""
+def labelled_rows(path: Path | InMemory, kind: Kind, separator: str = "", *, markup: bool | None = None) -> list[Row]:
+    """Read rows as those of a task of this kind. `separator` and `markup` are what its card may say."""
     rows = path.read(Columns()) if isinstance(path, InMemory) else list(read_file(path, Columns()))
     conform(path, rows, kind)
     parse_label_lists(path, rows, kind, separator)
-    parse_markup(rows, kind)
+    parse_markup(rows, kind, markup)
     return rows
 
 

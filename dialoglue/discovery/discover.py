@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from dialoglue.data.formats.label_sheets import SHEET_FORMATS, Pick, write_sheet
+from dialoglue.data.formats.label_sheets import SHEET_FORMATS, Pick, as_cell, write_sheet
 from dialoglue.data.table_writing import LONGEST_CELL
 from dialoglue.data.tables import DELIMITED, suffix_of
 from dialoglue.discovery.logs import Log
@@ -155,8 +155,13 @@ def _check_output(path: Path, pick: int | None, task: Task | None, log: Any) -> 
 def pickable(log: Log, task: Task | None, train: Sequence[Example], pick: int) -> list[int]:
     """List the places of the texts that may be picked. One that the task has would be wasted, or leak into a score."""
     labelled = {text_key(row.text) for row in train} | (held_out_keys(task) if task else set())
-    places = [place for place, key in enumerate(log.keys) if key not in labelled]
-    places = [place for place in places if 2 * len(log.texts[place]) < LONGEST_CELL]
+    places = [
+        place
+        for place, (key, text) in enumerate(zip(log.keys, log.texts, strict=True))
+        if key not in labelled
+        and 2 * len(text) < LONGEST_CELL
+        and (text.isprintable() or text_key(as_cell(text)) not in labelled)
+    ]
     if pick > len(places):
         which = " that can be labelled and are not yet" if len(places) < len(log.texts) else ""
         texts = counted(len(places), "distinct text")

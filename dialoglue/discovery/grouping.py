@@ -52,7 +52,7 @@ class Grouping:
         self._labels = np.concatenate([known.intents, np.full(len(messages), NONE)])
         self.space = Space(self._vectors, self._labels)
         self._points = self.space.points(self._vectors)
-        self._graph = Graph(self._points)
+        self._graph = Graph(self._points, has_labels=bool(self._first_new))
         self.labelled_points, self.points = self._points[: self._log.start], self._points[self._log]
         self.intent_centres = unit_rows(means_of(self.labelled_points, known.intents))
         self._likeliest, self._ranks = ranked(known, vectors)
@@ -74,6 +74,11 @@ class Grouping:
         if is_stray.any():
             numbers[neighbours(self.space.points(texts), self.points) @ (is_stray - 0.5) > 0] = NONE
         return numbers
+
+    def is_mostly_known(self, number: int) -> bool:
+        """Tell whether the known intent of this number is the likeliest for at least half of its group's messages."""
+        members = self.numbers == number
+        return bool(self._messages[members] @ ((self._likeliest[members] == number) - 0.5) >= 0)
 
     @cached_property
     def _classifier(self) -> Classifier:
@@ -110,8 +115,11 @@ class Grouping:
     # Where the number of groups is to be found
 
     def _found(self) -> Numbers:
-        numbers = self._classified(self._new_clusters(), np.arange(self._first_new))
+        clusters = self._new_clusters()
+        numbers = self._classified(clusters, np.arange(self._first_new))
         fits = np.where(numbers >= self._first_new, self._is_member(numbers), self._ranks >= _STRAY_RANK)
+        if not self._first_new:  # Every stray has had to join a cluster, and must not cost that its own texts.
+            fits |= (numbers == clusters) & (clusters != NONE)
         numbers[~fits] = NONE
         # A stray that is sent again and again is a group of its own.
         strays = np.flatnonzero(numbers == NONE)

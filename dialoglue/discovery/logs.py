@@ -1,6 +1,5 @@
 """A log's messages, with their repeats folded together."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dialoglue.data.inputs import input_records
-from dialoglue.data.unlabelled import input_rows, logged_text, with_column_argument
+from dialoglue.data.containers import is_container
+from dialoglue.data.memory import InMemory
+from dialoglue.data.unlabelled import logged_text, typed_rows, with_column_argument
 from dialoglue.kinds import KINDS
 from dialoglue.support.errors import InputError, counted, located
 from dialoglue.support.garbage import collector_paused
@@ -64,23 +64,20 @@ class Log:
 
 
 def _messages(given: Any, column: str | None) -> list[Example]:
-    kind = KINDS["intent"]
-    located_records: list[tuple[str, Mapping[str, Any]]]
+    """Read the messages as they were typed. Nobody has annotated a log, so nothing in it is markup."""
+    if not (isinstance(given, str | PathLike) or is_container(given)):
+        raise InputError(f"The log must be a file, texts, records or a data frame, not {given!r:.60}.")
+    source = Path(given) if isinstance(given, str | PathLike) else InMemory(given, "The log")
     try:
-        if isinstance(given, str | PathLike):
-            located_records = [(row.where, row.record) for row in input_rows(Path(given), kind, column)]
-        else:
-            located_records = [(f"Message {n}", one) for n, one in enumerate(input_records(given, kind, column))]
+        rows = typed_rows(source, None if column is None else str(column))
     except InputError as error:
         raise InputError(with_column_argument(str(error), "log_column")) from None
-    if len(located_records) > MOST_MESSAGES:
-        raise InputError(
-            f"The log has {len(located_records):,} messages, and the limit is {MOST_MESSAGES:,}. Give a part."
-        )
+    if len(rows) > MOST_MESSAGES:
+        raise InputError(f"The log has {len(rows):,} messages, and the limit is {MOST_MESSAGES:,}. Give a part.")
     messages = []
-    for number, (where, record) in enumerate(located_records):
-        with located(where):
-            own = record.get("id")
-            given = {"id": number if own in (None, "") else own, "text": logged_text(record)}
-            messages.append(kind.read(given, labelled=False))
+    for number, row in enumerate(rows):
+        with located(row.where):
+            own = row.record.get("id")
+            record = {"id": number if own in (None, "") else own, "text": logged_text(row.record)}
+            messages.append(KINDS["intent"].read(record, labelled=False))
     return messages

@@ -23,6 +23,8 @@ After whitening there is also at least one for each known intent.
 """
 _SHRINKAGE = 0.3
 _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS, _POINTS_A_NEIGHBOUR = 8, 16, 300
+_LEAST_UNLABELLED, _UNLABELLED_A_NEIGHBOUR = 4, 50
+"""Without labelled examples, an intent may have only a handful of points, and further neighbours are another's."""
 _FALLOFF = 0.12
 """A neighbour whose cosine is this much below that of the nearest one weighs 1/e as much."""
 
@@ -68,9 +70,9 @@ def means_of(rows: Floats, numbers: Numbers) -> NDArray[np.float32]:
     return (members @ rows / np.maximum(members.sum(1), 1)[:, None]).astype(np.float32)
 
 
-def neighbours(points: Points, among: Points) -> Any:
+def neighbours(points: Points, among: Points, least: int = _LEAST_NEIGHBOURS) -> Any:
     """Make a sparse matrix of the weights that each point gives to its nearest ones `among` some."""
-    count = min(max(len(among) // _POINTS_A_NEIGHBOUR, _LEAST_NEIGHBOURS), _MOST_NEIGHBOURS, len(among))
+    count = min(max(len(among) // _POINTS_A_NEIGHBOUR, least), _MOST_NEIGHBOURS, len(among))
     index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(among)
     weights = index.kneighbors_graph(points, mode="distance")
     cosines = 1 - weights.data.reshape(len(points), -1) ** 2 / 2
@@ -83,8 +85,9 @@ def neighbours(points: Points, among: Points) -> Any:
 class Graph:
     """Joins each of two or more points to its nearest neighbours, and to those whose neighbour it is."""
 
-    def __init__(self, points: Points) -> None:
-        weights = neighbours(points, points)
+    def __init__(self, points: Points, *, has_labels: bool) -> None:
+        least = min(max(len(points) // _UNLABELLED_A_NEIGHBOUR, _LEAST_UNLABELLED), _LEAST_NEIGHBOURS)
+        weights = neighbours(points, points, _LEAST_NEIGHBOURS if has_labels else least)
         weights = weights + weights.T
         self._step = diags_array(1 / weights.sum(1)) @ weights
 

@@ -72,6 +72,13 @@ class Survey:
         self._messages = log.messages[self._sample]
         self.grouping = grouping = Grouping(known, vectors.at(slice(len(examples), None)), self._messages, groups, seed)
 
+        # Where too few groups are asked for, one that began as a known intent's takes in others, and is no longer that.
+        self._known = {
+            number: intent
+            for number, intent in enumerate(self.intents)
+            if groups is None or grouping.is_mostly_known(number)
+        }
+
         numbers = np.empty(len(log.texts), np.intp)
         numbers[self._sample] = grouping.numbers
         if len(rest := np.setdiff1d(np.arange(len(log.texts)), self._sample)):
@@ -86,7 +93,7 @@ class Survey:
         self._centres = unit_rows(one_hot(grouping.numbers).T @ grouping.points)
 
     def _intent(self, number: int) -> str | None:
-        return self.intents[number] if 0 <= number < len(self.intents) else None
+        return self._known.get(number)
 
     def _ids(self, number: int) -> list[str]:
         return [self._log.ids[place] for place in np.flatnonzero(self._numbers == number)]

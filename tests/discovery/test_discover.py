@@ -116,6 +116,33 @@ def test_picks_cover_the_missing_intents_first_and_are_no_rows_of_the_task(cli, 
     assert refused.code == 2 and "160 distinct texts that can be labelled" in refused.err
 
 
+def test_a_group_of_several_intents_is_no_known_intent(files):
+    found = dialoglue.discover("task.csv", "log.txt", groups=1)
+    assert (found["groups"][0]["intent"], found["known"]) == (None, {})
+
+
+def test_strays_do_not_dissolve_the_small_groups_of_a_log_without_labels(files):
+    log = [*about("helmet", 5), *about("weather", 5), *about("refund", 5), *(f"stray{n}" for n in range(30))]
+    assert sorted(topics(dialoglue.discover(None, log), log)) == [["helmet"], ["refund"], ["weather"]]
+
+
+def test_a_log_has_no_markup_and_a_list_may_have_gaps(files):
+    log = ["see [this](link)", "<b>bold</b> move", "{error: 404}"]
+    Path("log.txt").write_text("\n".join(log))
+    for given in ("log.txt", pd.DataFrame({"text": log}), [*log, None, float("nan")]):
+        found = dialoglue.discover(None, given, groups=3)
+        assert sorted(group["examples"][0] for group in found["groups"]) == sorted(log) and not found["warnings"]
+
+
+def test_a_labelled_text_with_control_characters_is_not_picked_again(files):
+    log = ["\x1b[31mhelmet", "zebra", "quartz"]
+    dialoglue.discover("task.csv", log, pick=3, path="picks.csv")
+    sheet = pd.read_csv("picks.csv")
+    sheet[sheet["id"] == 0].assign(label="helmet").to_csv("picks.csv", index=False)
+    with pytest.raises(dialoglue.InputError, match="2 distinct texts that can be labelled"):
+        dialoglue.discover(["task.csv", "picks.csv"], log, pick=3)
+
+
 def test_a_logs_texts_stay_text(cli, files):
     log = ['=HYPERLINK("x")', "@sum \x1b[31m", "</script><img src=x>"]
     Path("log.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in log))

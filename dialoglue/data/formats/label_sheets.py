@@ -3,6 +3,7 @@
 Its `label` column starts empty. A suggestion stands in a column of its own, so that none is learnt unread.
 """
 
+import re
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from dialoglue.support.notices import inform, warn
 SHEET_FORMATS = (".csv", ".tsv", ".xlsx")
 _MARK = "why_picked"
 """The column by which a sheet is known."""
+_MARK_AS_CELL = re.compile(rb'(?:^|[,;\t>])[ "]*why[ _-]picked[ "]*(?:$|[,;\t\r<])', re.IGNORECASE | re.MULTILINE)
 _WIDTHS = [10, 70, 28, 28, 24, 10]
 _OPENING_BYTES = 4_096
 
@@ -35,9 +37,14 @@ class Pick(NamedTuple):
     messages: int
 
 
+def as_cell(text: str) -> str:
+    """Give a text as a sheet has it, with its control characters spelt out."""
+    return without_controls(text.replace("\r\n", "\n"))
+
+
 def write_sheet(picks: Sequence[Pick], path: Path, form: str) -> None:
     rows = [
-        {key: without_controls(cell.replace("\r\n", "\n")) if isinstance(cell, str) else cell for key, cell in cells}
+        {key: as_cell(cell) if isinstance(cell, str) else cell for key, cell in cells}
         for cells in (pick._asdict().items() for pick in picks)
     ]
     if form == ".xlsx":
@@ -51,15 +58,15 @@ def is_sheet(path: Path) -> bool:
     if path.suffix.lower() not in SHEET_FORMATS or not path.is_file():
         return False
     with suppress(OSError, zipfile.BadZipFile):  # It is for the reader to say what is wrong.
-        return any(_MARK.encode() in opening.replace(b"\0", b"") for opening in _openings(path))
+        return any(_MARK_AS_CELL.search(opening.replace(b"\0", b"")) for opening in _openings(path))
     return False
 
 
 def _openings(path: Path) -> list[bytes]:
-    """Read a text file's first line, or the beginning of each part in which a workbook may have its header."""
+    """Read the beginning of a text file, or of each part in which a workbook may have its header."""
     if path.suffix.lower() != ".xlsx":
         with path.open("rb") as file:
-            return [file.readline(_OPENING_BYTES)]
+            return [file.read(_OPENING_BYTES)]
     with zipfile.ZipFile(path) as book:
         parts = [name for name in book.namelist() if name.endswith(("/sharedStrings.xml", "/sheet1.xml"))]
         return [book.open(name).read(_OPENING_BYTES) for name in parts]
@@ -75,6 +82,8 @@ def only_labelled(table: Table) -> Table:
     text, label = names.index("text"), names.index("label")
     every = list(table.without_blank_rows().rows(text + 1))
     body = [(where, [cells[text], cells[label]]) for where, cells in every if cells[label].strip()]
+    if bare := [where for where, (words, _) in body if not words.strip()]:
+        raise InputError(f"{bare[0]}: this row has a label and no text. Put its text back, or remove the row.")
     if not body:
         warn(f"{table.file_name}: no row has a label yet. Fill in the column label; suggestions are not learnt.")
     elif len(body) < len(every):
