@@ -11,10 +11,12 @@ from typer import Argument, Exit, Option
 from dialoglue.auditing.audit import audit_of
 from dialoglue.cli import flags
 from dialoglue.cli.output import one_line, plain, show, show_json, show_records, show_text, table
+from dialoglue.data.formats.label_sheets import is_sheet
 from dialoglue.predictions.export import export, write_export
 from dialoglue.registry.check import CheckReport, check_files
 from dialoglue.registry.citations import bibliography
 from dialoglue.registry.names import load_task
+from dialoglue.registry.picked import with_picked
 from dialoglue.registry.prepare import prepare
 from dialoglue.report.audits import Audit, Suspect
 from dialoglue.report.catalogue import describe
@@ -119,12 +121,17 @@ _SHOWN_OF_EACH = 20
 @lasting()
 def check_command(
     task: flags.Task,
+    sheets: Annotated[
+        list[Path] | None, Argument(metavar="[SHEET]...", help="Sheets of `discover` that add rows to it.")
+    ] = None,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
     as_json: flags.Json = False,
 ) -> None:
     """List the problems in a task's data, by file and row. Exits with 1 if any is an error."""
-    report = check_files(load_task(flags.with_columns(task, text_column, label_column)))
+    if others := [path for path in sheets or () if not is_sheet(path)]:
+        raise InputError(f"{others[0]} is no sheet of `discover`. Check one task at a time.")
+    report = check_files(with_picked(load_task(flags.with_columns(task, text_column, label_column)), sheets or ()))
     if as_json:
         show_json(report)
     else:

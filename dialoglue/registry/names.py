@@ -68,7 +68,7 @@ def load_task(
     Args:
         name: A name in the registry, the path of a card or of data, or a Hub id. Or the data itself: records, a data
             frame, a `Dataset`, a tuple of texts and labels, or a dict of those by split. Or a schema: a list of
-            tools, or a dict of a card's keys.
+            tools, or a dict of a card's keys. Or a list of any of these and then sheets of `discover`.
         text_column: The column of your own data that holds the texts, if its name is not a usual one.
         label_column: The same for the labels.
         card: What a card would say of your own data, such as `{"kind": "multilabel"}`.
@@ -82,6 +82,9 @@ def load_task(
     """
     expect(Mapping, "a dict of a card's keys", card=card)
     expect(str, "a name", task_name=task_name)
+    if isinstance(name, list) and len(name) > 1 and all(map(_is_sheet_name, name[1:])):
+        task = load_task(name[0], text_column=text_column, label_column=label_column, card=card, task_name=task_name)
+        return with_picked(task, list(map(Path, name[1:])))
     if task_name is not None and not (is_in_memory(name) and task_name.strip(". ")):
         raise InputError("`task_name` takes a name for data in memory. Other tasks have the name of their file.")
     if _is_schema_card(name) or schema_files.are_tools(name):
@@ -95,11 +98,15 @@ def load_task(
     return entry
 
 
+def _is_sheet_name(name: object) -> TypeGuard[str | PathLike[str]]:
+    return isinstance(name, str | PathLike) and is_sheet(Path(name))
+
+
 def load_tasks(names: TaskLike | Iterable[TaskLike], *, with_diagnostics: bool = False) -> list[Task]:
     """Open the tasks behind names of tasks and suites, each once. A sheet of `discover` joins the task before it."""
     given: list[tuple[TaskLike, list[Path]]] = []
     for name in listed(names):
-        if given and isinstance(name, str | PathLike) and is_sheet(Path(name)):
+        if given and _is_sheet_name(name):
             given[-1][1].append(Path(name))
         else:
             given.append((name, []))

@@ -1,6 +1,8 @@
 """A task with the rows that were labelled in `discover`'s sheets. They are for training, and no other row moves."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dialoglue.data.automatic_split import split_automatically
@@ -11,7 +13,7 @@ from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError, counted, first_few
 from dialoglue.support.notices import inform, warn
 from dialoglue.types import Record, text_key
-from dialoglue.types.spellings import respelt, speller
+from dialoglue.types.spellings import respellings, respelt, speller
 
 _HELD_OUT = ["validation", "test"]
 
@@ -26,7 +28,9 @@ def with_picked(task: Task, sheets: Sequence[Path]) -> Task:
     if not (rows := _picked_rows(task, sheets)):
         return task
     splits = {split: list(part) for split, part in (task.loader.given or _as_rows(task)).items()}
+    origin = task.origin
     if not any(splits.values()):  # The task was only a schema.
+        origin = replace(origin, held_out=tuple(_HELD_OUT))
         splits |= split_automatically(task.kind, rows, _HELD_OUT, [])
     else:
         for split in splits.keys() - _HELD_OUT:
@@ -41,7 +45,7 @@ def with_picked(task: Task, sheets: Sequence[Path]) -> Task:
     grown = Task(card, task.loader.card_path, splits)
     # A benchmark with further rows is no longer that benchmark.
     grown.name = "+".join([task.name, *(sheet.stem for sheet in sheets)]) if task.is_shipped else task.name
-    grown.vocabulary, grown.origin = task.vocabulary, task.origin
+    grown.vocabulary, grown.origin = task.vocabulary, origin
     new = f", with {counted(len(added), 'new intent')}: {first_few(sorted(added), 8)}" if added else ""
     inform(f"Adding {counted(len(rows), 'labelled row')} to the training rows of {task.name}{new}.")
     return grown
@@ -68,7 +72,8 @@ def _picked_rows(task: Task, sheets: Sequence[Path]) -> list[Row]:
     held_out = held_out_keys(task)
     if copies := [row for row in rows if text_key(row.record["text"]) in held_out]:
         warn(f"Left out {counted(len(copies), 'row')} with the text of a held-out row, first {copies[0].where}.")
-    label, slot = speller(task.schema.labels), speller(task.schema.slots)
+    label = _speller(task.schema.labels, [name for row in rows for name in _labels_of(row)])
+    slot = _speller(task.schema.slots, [span["slot"] for row in rows for span in row.record.get("spans", ())])
     domains = {name: row.domain for row in task.split("train") for name in task.kind.intents.of(row.target)}
     for number, row in enumerate(rows):
         row.record = {**respelt(row.record, label, slot), "id": f"picked-{number}"}
@@ -77,11 +82,33 @@ def _picked_rows(task: Task, sheets: Sequence[Path]) -> list[Row]:
     return [row for row in rows if text_key(row.record["text"]) not in held_out]
 
 
+def _speller(known: Collection[str], typed: Sequence[str]) -> Callable[[str], str]:
+    """Spell names as the task does, and each new one in one way."""
+    uses = Counter(name.strip() for name in typed)
+    others = respellings(uses + Counter(list(known)), known)
+    return speller([*(name for name in uses if name not in others), *known])
+
+
 def _read(task: Task, sheet: Path) -> list[Row]:
-    rows = labelled_rows(sheet, task.kind, task.card.options.get("label_separator", ""))
-    if rows and task.schema.slots and not any(row.record.get("spans") for row in rows):
-        raise InputError(
-            f"{task.name} has slots, and no text of {sheet} marks any, so a model would learn to overlook them. "
-            "Mark their values in the texts, as in: fly to [Bern](city)."
-        )
+    """Read a sheet. Brackets in it are what a user typed, unless the task has slots to mark."""
+    separator = task.card.options.get("label_separator", "")
+    rows = labelled_rows(sheet, task.kind, separator, markup=bool(task.schema.slots))
+    if task.schema.slots and not any(row.record.get("spans") for row in rows):
+        _check_needs_no_marks(task, sheet, rows)
     return rows
+
+
+def _check_needs_no_marks(task: Task, sheet: Path, rows: Sequence[Row]) -> None:
+    """Refuse unmarked rows of an intent whose training rows mostly have values. A new intent may well have none."""
+    margins: Counter[str] = Counter()
+    for example in task.split("train"):
+        for intent in task.kind.intents.of(example.target) if task.kind.intents else ():
+            margins[intent] += 1 if example.target.spans else -1
+    spelt = speller(task.schema.labels)
+    if doubtful := [row for row in rows if all(margins[spelt(name)] > 0 for name in _labels_of(row))]:
+        raise InputError(
+            f"{task.name} has slots, and no text of {sheet} marks any, not even {doubtful[0].where}, so a model "
+            "would learn to overlook them. Mark their values in the texts, as in: fly to [Bern](city)."
+        )
+    if rows:
+        inform(f"{sheet}: no text marks a value, as in fly to [Bern](city), so its rows are learnt as having none.")

@@ -65,6 +65,14 @@ def test_a_sheet_is_split_where_there_are_no_other_rows(cli, before):
     assert [len(task.split(split)) for split in ("train", "validation", "test")] == [64, 8, 8]
 
 
+def test_fit_beside_a_schema_holds_no_test_rows_out_of_a_sheet(cli):
+    Path("card.toml").write_text('kind = "intent"\n[descriptions]\nrefund = "Money back"\nprice = "A cost"')
+    texts = about("helmet", 10)
+    model = dialoglue.fit(["card.toml", sheet("picks.csv", [(text, "helmet") for text in texts])], "tfidf")
+    assert sum(bool(one.get("seen_in_training")) for one in model.predict(texts)) == 9
+    assert set(model.schema.labels) == {"helmet", "price", "refund"}
+
+
 def test_a_task_with_slots_needs_them_marked_and_one_with_several_intents_takes_lists(cli):
     joint = [
         {"text": f"{text} in [Bern](city)", "label": text.split()[0]} for text in about("ride", 9) + about("park", 9)
@@ -79,3 +87,38 @@ def test_a_task_with_slots_needs_them_marked_and_one_with_several_intents_takes_
     assert task.split("train")[-1].target.labels == ("ask", "helmet")
     with pytest.raises(dialoglue.InputError, match="labels intents"):
         load_tasks(["demo-state", "lists.csv"])
+
+
+@pytest.mark.parametrize("opening", ["", "sep=,\n", "Picked in March\n\n"])
+@pytest.mark.parametrize("mark", ["why_picked", "WHY_PICKED", "Why picked"])
+def test_a_sheet_is_known_under_a_title_and_in_any_case(cli, opening, mark):
+    Path("picks.csv").write_text(f"{opening}id,text,label,{mark}\n7,a helmet,helmet,group 1\n8,unread,,group 1\n")
+    (task,) = load_tasks(["demo-intents", "picks.csv"])
+    assert rows(task, "train")[80:] == [("picked-0", "a helmet", "helmet")]
+
+
+def test_a_new_intent_has_one_spelling_and_brackets_stay_text(cli):
+    pairs = [("see [this](link)", "new_helmet"), ("b", "new_helmet "), ("c", "New helmet"), ("d", "Find bike")]
+    task = dialoglue.load_task(["demo-intents", sheet("picks.csv", pairs)])
+    assert [row[1:] for row in rows(task, "train")[80:]] == [
+        *((text, "new_helmet") for text, _ in pairs[:3]),
+        ("d", "find_bike"),
+    ]
+    assert set(task.schema.labels) == {*dialoglue.load_task("demo-intents").schema.labels, "new_helmet"}
+    with pytest.raises(dialoglue.InputError, match="a label and no text"):
+        load_tasks(["demo-intents", sheet("bare.csv", [(" ", "helmet")])])
+
+
+def test_rows_of_intents_without_values_need_no_marks(cli):
+    marked = [{"text": f"{text} in [Bern](city)", "label": "ride"} for text in about("ride", 9)]
+    joint = dialoglue.load_task(marked + [{"text": text, "label": "greet"} for text in about("hi", 9)])
+    task = dialoglue.load_task([joint, sheet("picks.csv", [("a helmet", "helmet"), ("good day", "greet")])])
+    assert [(row.text, row.target.spans) for row in task.split("train")[-2:]] == [("a helmet", ()), ("good day", ())]
+
+
+def test_check_lists_the_problems_of_a_sheet(cli, task):
+    sheet("picks.csv", [(task.split("train")[0].text, "helmet")])
+    problems = cli("check", "bikes", "picks.csv", "--json").json["problems"]
+    assert any("picks.csv" in problem["where"] for problem in problems)
+    assert dialoglue.check(["bikes", "picks.csv"])["problems"] == problems
+    assert "no sheet" in cli("check", "bikes", "bikes/rows.csv").err
