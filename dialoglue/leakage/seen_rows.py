@@ -65,14 +65,18 @@ def seen_by(selection: Selection, name: str, seeds: Iterable[Seen]) -> SeenRows:
     # The rows around a sample tell which turns are distinctive, and what a short reply follows.
     whole = scored_rows(replace(selection, limit=None)) if selection.limit else screening.scored
     seen = _find_seen_rows(name, selection.task, whole, seeds, screening.allowed)
-    _warn_if_perturbed(whole)
     ids = {row.id for row in screening.scored}
     is_asked_for = selection.split in VALIDATION_SPLITS and not selection.task.card.hides("test")
     return replace(seen, trained=seen.trained & ids, validated=frozenset() if is_asked_for else seen.validated & ids)
 
 
 def check_can_be_new(selection: Selection, seen: SeenRows) -> None:
-    """Refuse to score training rows where it cannot be known which of them a model has seen."""
+    """Refuse to score rows that may be a model's training rows, where it cannot be known which of them it has seen."""
+    if selection.perturbation is None and any(perturbation_in(row.id) for row in screening_of(selection).scored):
+        raise InputError(
+            f"The rows of {selection.task.name} have noise in them, which hides any that {seen.name} has trained on. "
+            "Give `perturb=` and the clean rows to `evaluate`. If these are new to it, give `keep_seen=True`."
+        )
     if not seen.is_known and selection.split in (ALL, *TRAINING_SPLITS):
         raise InputError(
             f"It is not known which rows {seen.name} has trained on, and `split={selection.split!r}` may have them. "
@@ -82,19 +86,15 @@ def check_can_be_new(selection: Selection, seen: SeenRows) -> None:
 
 def trained_or_read(kind: Kind, rows: Sequence[Example], seen: Seen) -> list[Example]:
     """Find the rows that a model has trained on, with their labels or as text, where no task says what is allowed."""
-    _warn_if_perturbed(rows)
-    trained = seen.trained.rows_among(kind, rows) if seen.trained else []
-    read = seen.unlabelled.rows_among(kind, rows, in_any_form=True) if seen.unlabelled else []
-    found = set(map(id, trained + read))
-    return [row for row in rows if id(row) in found]
-
-
-def _warn_if_perturbed(rows: Sequence[Example]) -> None:
     if rows and perturbation_in(rows[-1].id):
         warn(
             "These rows have noise in them, which hides any that the model has trained on. "
             "`evaluate` with `perturb=` on the clean rows leaves those out."
         )
+    trained = seen.trained.rows_among(kind, rows) if seen.trained else []
+    read = seen.unlabelled.rows_among(kind, rows, in_any_form=True) if seen.unlabelled else []
+    found = set(map(id, trained + read))
+    return [row for row in rows if id(row) in found]
 
 
 def _find_seen_rows(

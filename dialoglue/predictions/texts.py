@@ -213,8 +213,8 @@ def check_texts(table: Table, rows: Sequence[Example], texts_in: str | None, tur
             raise InputError(
                 f"{table.file_name} has {counted(len(foreign), 'prediction')} with another text than that of its row: "
                 f"{first_few([row.id for *_, row in foreign])}. The first has {given!r:.60} for {text!r:.60}. Give the "
-                f"task and `split=` that they were made for, or predict these rows again. If the model was meant to "
-                f"read other texts, such as translations, remove the column {name!r}."
+                "task, `split=` and any `perturb=` that they were made for, or predict these rows again. If the "
+                f"model was meant to read other texts, such as translations, remove the column {name!r}."
             )
 
 

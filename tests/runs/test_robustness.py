@@ -43,6 +43,13 @@ def test_exported_rows_are_scored_as_perturbed_ones_by_their_ids(model):
     assert result["signature_fields"]["perturb"] == "typos-v1"
 
 
+def test_exported_noise_does_not_hide_training_rows_from_evaluate(model):
+    noisy = {"test": dialoglue.export(TASK, "train", perturb="disfluency")}
+    with pytest.raises(InputError, match="noise in them"):
+        dialoglue.evaluate(model, noisy)
+    assert dialoglue.evaluate(model, noisy, keep_seen=True)["rows"] == 80
+
+
 def test_predictions_are_never_scored_on_rows_of_another_form():
     both = labels(dialoglue.export(TASK, perturb="case,speech"))
     assert dialoglue.score(TASK, both, perturb="speech")["signature_fields"]["perturb"] == "speech-v1"
