@@ -35,6 +35,7 @@ _TABLES: dict[str, Callable[[], Table]] = {
     "parsing": lambda: scores.by_task(["top"], ["exact_match", "official_exact_match"]),
     "state": lambda: scores.by_task(["woz", "multiwoz-trade"], ["joint_goal_accuracy", "slot_f1"]),
     "sgd": scores.sgd,
+    "schema-variants": studies.schema_variants,
     "unseen-values": studies.unseen_values,
     "published-folds": scores.published_folds,
     "large-data": studies.large_data,

@@ -36,15 +36,20 @@ def setfit_iterations() -> Table:
 
 
 def unseen_values() -> Table:
+    cases = {"written": "As written", "lower": "Lower case"}
     rows = [
-        [
-            ", ".join(f"`{change}`" for change in run["changes"]),
-            run["source"] and f"`{run['source']}`",
-            *(f"{run[name]:.1f}" for name in ("recall", "joint_goal_accuracy")),
-        ]
+        [cases[run["trained_on"]], cases[run["scored_on"]], f"{run['recall']:.1f}", f"{run['joint_goal_accuracy']:.1f}"]
         for run in read_json(RESULTS / "unseen-values.json")
     ]
-    return Table(["`--set`", "Source", "Recall of new values", "`joint_goal_accuracy`"], rows)
+    return Table(["Training text", "Test text", "Recall of new values", "`joint_goal_accuracy`"], rows)
+
+
+def schema_variants() -> Table:
+    run = read_json(RESULTS / "schema-variants.json")
+    parts = {"Joint goal": "", "Seen": "seen_", "Unseen": "unseen_"} | {f"v{n}": f"v{n}_" for n in range(1, 6)}
+    metrics = [*(f"{part}joint_goal_accuracy" for part in parts.values()), "schema_sensitivity"]
+    row = [f"{run['max_steps']:,}", str(run["dialogues"]), *(f"{run['metrics'][name]:.1f}" for name in metrics)]
+    return Table(["Steps", "Dialogues", *parts, "Sensitivity"], [row])
 
 
 def pretraining_effect() -> Table:
