@@ -9,6 +9,7 @@ import dialoglue
 from benchmarks.results import stored, tables
 from benchmarks.results.tables.scores import headline_runs
 from data_scripts.audit_official_labels import audit
+from dialoglue.models.model_choice import takes_zero_shot_keys
 from dialoglue.models.recipes import Recipe, resolve_recipe
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.evaluator import Evaluator
@@ -85,7 +86,13 @@ def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
     selection = Selection(load_task(result.task), stored.setting_of(result), result.seed)
     kind = selection.task.kind.name
     changes = dict(change.split("=") for change in result.changes)
-    todays = resolve_recipe(result.model, kind, overrides=changes, transfer=selection.protocol.meets_new_labels)
+    todays = resolve_recipe(
+        result.model,
+        kind,
+        overrides=changes,
+        transfer=selection.protocol.meets_new_labels,
+        zero_shot=takes_zero_shot_keys(selection),
+    )
     rows = result.data["train"].rows
     if "correct_typos" not in result.recipe.options:  # It has no part in training, and some results precede it.
         todays = todays.with_options(todays.options.model_copy(update=_default_of(todays, "correct_typos")))
