@@ -228,8 +228,19 @@ def test_a_source_serves_services_that_have_no_training_rows(tracker, tmp_path):
     tracker.save(tmp_path / "source")
     sgd.write(tmp_path / "new" / "test", [sgd.dialogue("1_0", "Elm Yard")], [sgd.BIKES])
     setting = dialoglue.Setting(shots=0, source=str(tmp_path / "source"))
-    (run,) = dialoglue.run(tmp_path / "new", setting=setting, out=tmp_path / "runs")["runs"]
-    assert dialoglue.load(run["dir"]).update("", "I need two bikes", services=["Bikes_1"]) == {"Bikes_1-count": "2"}
+    model = dialoglue.fit(tmp_path / "new", setting=setting)
+    assert model.update("", "I need two bikes", services=["Bikes_1"]) == {"Bikes_1-count": "2"}
+    with pytest.raises(InputError, match="service that the source has trained on"):
+        dialoglue.run(tmp_path / "new", setting=setting, out=tmp_path / "runs")
+
+
+def test_a_slot_of_no_service_counts_as_an_argument_for_a_source_of_services(tracker, tmp_path):
+    tracker.save(tmp_path)
+    card = {"kind": "state", "slots": {"ride-start": "where the ride starts"}}
+    model = dialoglue.fit(card, setting=dialoglue.Setting(shots=0, source=str(tmp_path)))
+    catalogue = model.estimator.network.predictor.catalogue
+    assert catalogue.is_argument(catalogue.numbers["ride-start"], None)
+    assert not tracker.estimator.network.predictor.catalogue.is_argument(0, None)
 
 
 @pytest.mark.parametrize(

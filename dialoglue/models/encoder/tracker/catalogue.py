@@ -177,6 +177,8 @@ def _services(train: Sequence[Example], schema: Schema) -> dict[str, Service]:
 
 ROLES = UNDECLARED, RESULT, OPTIONAL, REQUIRED, INTENT = range(5)
 """What a service's intents make of a slot. A result is one that the system tells and no intent takes."""
+ASSUMES_ARGUMENTS = "assumes_arguments"
+"""In the inventory of a tracker that has learnt to fill only intents' arguments: an undeclared slot is one."""
 _INTENT_WORDING = "what the user wants to do"
 
 
@@ -217,6 +219,8 @@ class Catalogue:
         )
         """A service has slots that only get asked for. Any other slot without a value would learn never to change."""
         self.roles = np.array([self._role(name, inventory) for name in self.names])
+        self._is_assumed = (self.roles == UNDECLARED) & inventory.get(ASSUMES_ARGUMENTS, False)
+        self.roles[self._is_assumed] = OPTIONAL
         self.is_open = ~np.array(self.lexicon.is_categorical)
         self.takes_names = list(map(_takes_names, self._slots.values()))
         self.name_scarcity: float = inventory.get("name_scarcity", 0.0)
@@ -233,6 +237,8 @@ class Catalogue:
         return max((REQUIRED if own[name] else OPTIONAL for own in arguments if name in own), default=RESULT)
 
     def is_argument(self, slot: int, intent: str | None) -> bool:
+        if self._is_assumed[slot]:
+            return True
         return intent is not None and self.names[slot] in self.services[self.domains[slot]]["arguments"].get(intent, ())
 
     def known_values(self, slot: int) -> list[str]:

@@ -15,7 +15,7 @@ from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.decoding.base import Outputs
 from dialoglue.models.encoder.heads.base import PortableNetwork, Reading, StepOutputs, read
 from dialoglue.models.encoder.options import EncoderOptions
-from dialoglue.models.encoder.tracker.catalogue import take_inventory, training_views
+from dialoglue.models.encoder.tracker.catalogue import ASSUMES_ARGUMENTS, UNDECLARED, take_inventory, training_views
 from dialoglue.models.encoder.tracker.choices import OFFER, STATE, Choices, TurnFacts
 from dialoglue.models.encoder.tracker.labels import about_labelled_domains, changed_slots, labelled
 from dialoglue.models.encoder.tracker.predictor import SIMILARITY, DescribedPredictor
@@ -90,6 +90,7 @@ class DescribedTracker(StateTracker):
         } | inventory["services"]
         if not train:  # The weights stay, and so does the decoding that suits them.
             merged |= {key: earlier[key] for key in ("one_slot_a_name", "thresholds") if key in earlier}
+            merged[ASSUMES_ARGUMENTS] = UNDECLARED not in self._catalogue.roles
         merged["reads_case"] = inventory["reads_case"] or self.scorer.case is not None
         merged["is_verbatim"] = inventory["is_verbatim"] or (earlier["is_verbatim"] and inventory["is_said"])
         return train if has_services else self._with_predicted_values(train, kept), merged
