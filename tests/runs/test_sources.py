@@ -251,7 +251,8 @@ def test_runs_under_other_descriptions_are_not_taken_for_seeds(narrow, make_card
         dialoglue.run(card, "majority", setting=Setting(target="ferry"), seed=seed, out=tmp_path / "own")
     assert [row["seeds"] for row in dialoglue.leaderboard(tmp_path / "own")["rows"]] == [[0], [1]]
 
-    earlier = Path(__file__).parents[2] / "benchmarks/results/snips/fast-target-RateBook-shots-50-seed0.json"
+    stored = "benchmarks/results/snips/fast-source-sgd-spans-target-RateBook-shots-0-v2-seed0.json"
+    earlier = json.loads((Path(__file__).parents[2] / stored).read_text().replace("|v:2|", "|v:1|"))
     (tmp_path / "old").mkdir()
-    shutil.copy(earlier, tmp_path / "old" / "result.json")
+    (tmp_path / "old" / "result.json").write_text(json.dumps(earlier | {"task_version": 1}))
     assert "v:1" in dialoglue.leaderboard(tmp_path / "old")["rows"][0]["notes"]

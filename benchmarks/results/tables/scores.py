@@ -25,9 +25,9 @@ _HEADLINE_METRICS = {
     **dict.fromkeys(("banking", "hwu", "clinc"), "accuracy"),
     **dict.fromkeys(("restaurant8k", "dstc8"), "f1"),
     "top": "exact_match",
-    **dict.fromkeys(("multiwoz-trade", "woz"), "joint_goal_accuracy"),
+    "multiwoz-trade": "joint_goal_accuracy",
 }
-_HEADLINE_FULL = ("banking", "hwu", "clinc", "woz")
+_HEADLINE_FULL = ("banking", "hwu", "clinc")
 """The tasks whose `full` run takes minutes, and so is repeated with the rest of the README's table."""
 
 
