@@ -261,7 +261,15 @@ class Task:
     @cached_property
     def schema(self) -> Schema:
         """Gather the labels and slots of the card and of the whole training set."""
-        found = self.kind.schema(self._in_one_spelling(self.schema_split) if self.schema_needs_rows else [])
+        return self._schema_with(self._in_one_spelling(self.schema_split) if self.schema_needs_rows else [])
+
+    @property
+    def public_schema(self) -> Schema:
+        """Give the schema without the names that only the test rows have told."""
+        return self._schema_with([]) if self.schema.is_of_test_rows else self.schema
+
+    def _schema_with(self, rows: Sequence[Example]) -> Schema:
+        found = self.kind.schema(rows)
         if (labels := len(found.labels) + len(found.slots)) > MOST_LABELS:
             raise InputError(
                 f"{self.name} has {labels:,} labels, and the limit is {MOST_LABELS:,}. Check which column holds them."
@@ -286,8 +294,7 @@ class Task:
                 lookups.setdefault(self._spellings.slots.get(slot, slot), []).extend(values)
             found = replace(found, synonyms=synonyms, lookups=lookups)
         if self.kind.intents and self.schema_needs_rows and not self.is_shipped:
-            train = self._in_one_spelling(self.schema_split)
-            found = replace(found, assistant_intents=assistant_intents(self.vocabulary, self.kind, train))
+            found = replace(found, assistant_intents=assistant_intents(self.vocabulary, self.kind, rows))
         if described := {name: words for name, words in self.vocabulary.descriptions.items() if name in found.labels}:
             found = replace(found, descriptions=described)
         found = with_tools(found, self.vocabulary.tools) if self.vocabulary.tools else found

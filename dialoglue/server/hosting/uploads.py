@@ -53,16 +53,16 @@ class BlindRows:
         own, served = zip(*disguised(kind, inputs, alias), strict=True)
         self._own_ids = [row.id for row in own]
         self.records = [kind.write(row) for row in served]
-        found = kind.schema(rows)
-        self.schema = _with_names(task.schema, sorted(found.labels), sorted(found.slots))
+        found, told = kind.schema(rows), task.public_schema
+        self.schema = _with_names(told, sorted(found.labels), sorted(found.slots))
         """Without training rows a task knows no label or slot, so it takes their names from the scored rows."""
-        public = _with_names(task.schema, _stand_in(found.labels), _stand_in(found.slots))
+        public = _with_names(told, _stand_in(found.labels), _stand_in(found.slots))
         words = 0
         if kind.fields[0].takes_tags:
             words = 2 * sum(len(row.text.split()) for row in served)
         limits = limits_for(self.records, public, largest_upload)
-        self.instructions = instructions_for(kind, served[0], task.schema, public)
-        self._reader = _Reader(task.card, task.location, served, task.schema, public, self.schema, limits, words)
+        self.instructions = instructions_for(kind, served[0], told, public)
+        self._reader = _Reader(task.card, task.location, served, told, public, self.schema, limits, words)
 
     def read(self, path: Path, given_name: str, columns: Sequence[str]) -> tuple[Path, dict[str, Record]]:
         """Give the upload's unpacked file, and the scored parts of its predictions by the task's own ids."""
