@@ -27,7 +27,6 @@ PLACES = "window_places"
 HEAD_INPUT = "of_"
 """In front of the names of a head's own inputs, since an output may have the same."""
 
-_TYPES = {"tensor(int64)": np.int64, "tensor(bool)": np.bool_, "tensor(float)": np.float32}
 _BATCH_TOKENS = 384
 """The encoder is fastest while its states stay in the cache."""
 _GROUP_TOKENS = 4_096
@@ -106,19 +105,10 @@ class OnnxEngine:
         reading = {STATES: states, EMBEDDINGS: embeddings, PLACES: windows.places}
 
         def head(inputs: Inputs) -> Outputs:
-            arrays = reading | (self._blank_inputs if inputs is None else named_inputs(inputs))
+            arrays = reading | named_inputs(inputs)
             return self._named(self._head.run(self._outputs, {name: arrays[name] for name in self._inputs}))
 
         return head
-
-    @cached_property
-    def _blank_inputs(self) -> dict[str, Array]:
-        """Make the least inputs for a head that is asked only for a text's vectors. A graph needs all of its own."""
-        return {
-            one.name: np.zeros([size if isinstance(size, int) else 1 for size in one.shape], _TYPES[one.type])
-            for one in self._head.get_inputs()
-            if one.name.startswith(HEAD_INPUT)
-        }
 
     def _in_windows(self, sequence: Ids) -> Array:
         """Give each token of a long sequence the mean of its states, as `Backbone` does."""

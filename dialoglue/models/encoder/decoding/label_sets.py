@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from dialoglue.kinds.multilabel import with_spans_alone
-from dialoglue.models.encoder.decoding.base import Outputs
+from dialoglue.models.encoder.decoding.base import Inputs, Outputs
 from dialoglue.models.encoder.decoding.marking import Head, Marked, MarkedItem, MarkingPredictor, mark_slots
 from dialoglue.models.encoder.decoding.spans import SlotPredictor
 from dialoglue.models.encoder.decoding.tags import SlotTagPredictor
@@ -28,6 +28,9 @@ class _LabelSetPredictor(MarkingPredictor):
 
     def learnt_labels(self) -> Collection[str] | None:
         return {*self.inventory["intents"], *(super().learnt_labels() or ())}
+
+    def empty_inputs(self, batch: Sequence[MarkedItem]) -> Inputs:
+        return super().empty_inputs(batch) if self.inventory["has_slots"] else None
 
     def predict_with(self, head: Head, batch: Sequence[MarkedItem], top: int) -> tuple[list[Record], Outputs]:
         """Predict the labels and any spans. The confidence is that of the labels: each span has its own."""

@@ -117,7 +117,11 @@ class MarkingPredictor(Predictor[MarkedItem]):
         """Compute the vectors of the texts without the system's turn, which would make any reply look familiar."""
         if any(item.source.system for item in batch):
             batch = self.tokenised([replace(item.source, system="") for item in batch])
-        return engine.read([item.passage for item in batch], middle=True)(None)
+        return engine.read([item.passage for item in batch], middle=True)(self.empty_inputs(batch))
+
+    def empty_inputs(self, batch: Sequence[MarkedItem]) -> Inputs:
+        """Make inputs that ask the head for nothing. A packaged head needs them even for a text's vectors."""
+        return None
 
     def intents(self, outputs: Outputs, top: int) -> list[Record]:
         """Empty records if the task has none."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dialoglue.metrics.confidence import LABEL_CONFIDENCE
-from dialoglue.models.encoder.decoding.base import Array, Outputs
+from dialoglue.models.encoder.decoding.base import Array, Inputs, Outputs
 from dialoglue.models.encoder.decoding.marking import (
     FOLLOWS_REQUESTS,
     Head,
@@ -122,13 +122,14 @@ class SpanPredictor(MarkingPredictor):
         asked = (set(item.source.requested) for item in batch)
         return np.array([[not own.isdisjoint(slots) for slots in self.classes[1:]] for own in asked], dtype=bool)
 
+    def empty_inputs(self, batch: Sequence[MarkedItem]) -> Inputs:
+        return _some_of(self.spans(batch[:1])[1], 0, 0)
+
     def predict_with(self, head: Head, batch: Sequence[MarkedItem], top: int) -> tuple[list[Record], Outputs]:
         found: list[list[Candidate]] = [[] for _ in batch]
         extents, spans = self.spans(batch)
         for offset in range(0, max(len(extents), 1), _SPANS_AT_ONCE):
-            outputs = head(
-                Spans._make(None if part is None else part[offset : offset + _SPANS_AT_ONCE] for part in spans)
-            )
+            outputs = head(_some_of(spans, offset, _SPANS_AT_ONCE))
             for index in np.flatnonzero(outputs.spans[:, 1:].max(axis=1, initial=0) >= LEAST_PROBABILITY):
                 (row, first, last), chances = extents[offset + index].tolist(), outputs.spans[index]
                 found[row] += [
@@ -137,6 +138,10 @@ class SpanPredictor(MarkingPredictor):
                     if chances[number] >= LEAST_PROBABILITY
                 ]
         return [self.decode(*parts) for parts in zip(batch, found, self.intents(outputs, top), strict=True)], outputs
+
+
+def _some_of(spans: Spans, offset: int, count: int) -> Spans:
+    return Spans._make(None if part is None else part[offset : offset + count] for part in spans)
 
 
 def _shapes(extents: Indices, first_units: Indices, opens_word: Array, capitals: Array) -> Array:
