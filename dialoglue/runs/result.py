@@ -30,7 +30,7 @@ from dialoglue.types import Example, Record
 from dialoglue.types.synonyms import with_learnt_synonyms
 
 RESULT_FORMAT = 1
-_PACKAGES_ABOVE_RUNS = ("auditing", "cli", "integrations", "packaging", "report", "results", "server")
+_PACKAGES_ABOVE_RUNS = ("auditing", "cli", "discovery", "integrations", "packaging", "report", "results", "server")
 """No run imports these, so a change to them leaves stored runs valid."""
 _LIBRARIES = ("numpy", "scikit-learn", "tokenizers", "torch", "transformers")
 

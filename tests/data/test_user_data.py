@@ -259,6 +259,8 @@ def test_a_private_test_set_needs_no_training_rows(cli, tmp_path):
     assert {tuple(row) for row in exported.records} == {("id", "text")}
     write_lines(tmp_path / "answers.jsonl", [row | {"label": "NA"} for row in exported.records])
     assert cli("score", "private", "answers.jsonl", "--json").json["metrics"]["accuracy"] == pytest.approx(100 / 3)
+    assert "no word says what these intents mean: 007" in cli("run", "private", "--model", "majority").err
+    write_lines(tmp_path / "private" / "test.jsonl", [{"text": t, "label": t.partition(",")[0]} for t, _ in TICKETS])
     ran = cli("run", "private", "--model", "majority", "--json")
     assert "no train rows and no schema" in ran.err
     assert (ran.json["runs"][0]["setting"]["shots"], ran.json["runs"][0]["rows"]) == (0, len(TICKETS))

@@ -200,7 +200,7 @@ def test_a_source_loses_the_rows_that_a_few_shot_setting_holds_back(cli, task, s
 def test_a_source_of_copies_alone_is_not_trained_on(cli, task, make_card, spy):
     source = make_card("intent", rows(TEST), rows(texts("b")), rows(texts("c")), name="archive")
     (run,) = dialoglue.run(task(), spy, setting=Setting(source=source))["runs"]
-    assert ([stage[0] for stage in spy.stages], counts(run)) == ([texts("mine train")] * 2, (4, 4, 4))
+    assert ([stage[0] for stage in spy.stages], counts(run)) == ([texts("mine train")], (4, 4, 4))
     with pytest.raises(InputError, match="nothing is left to train on"):
         dialoglue.run(task(), spy, setting=Setting(shots=0, source=source))
 

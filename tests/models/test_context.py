@@ -146,7 +146,7 @@ def test_a_value_gets_the_slot_that_was_asked_for_and_is_never_in_the_turn(tiny_
         for slot, turn in turns.items()
         for place in ("park", "station", "market", "river")
     ]
-    options = THOROUGH | {"epochs": 100, "max_epochs": 100, "value_swap": 0, "word_dropout": 0}
+    options = THOROUGH | {"epochs": 100, "small_rows": 0, "value_swap": 0, "word_dropout": 0}
     found = fitted(rows, "fast", "slots", encoder=str(tiny_encoder()), **options).predict(
         after("park", *turns.values())
     )

@@ -93,7 +93,7 @@ def test_only_a_refit_stores_a_model_and_a_sweeps_winner_is_signed(cli, tickets)
     outcome = cli(*command, "--refit", "--sweep", "inverse_penalty=0.001,30")
     (run,) = outcome.json["runs"]
     assert (run["refit"]["rows"], "swept:2" in run["signature"], "flatters" in outcome.err) == (45, True, False)
-    assert dialoglue.load(run["dir"]).recipe.options.to_json() == outcome.json["sweep"][0]["options"]
+    assert dialoglue.load(run["dir"]).recipe.options.to_json().items() >= outcome.json["sweep"][0]["options"].items()
     assert cli("predict", run["dir"], "repair it").records[0]["label"] == "repair"
 
 

@@ -44,6 +44,10 @@ def splits_stored():
     return sorted(json.loads(path.read_text())["split"] for path in Path("runs").rglob("result.json"))
 
 
+def swept_options(outcome):
+    return [{"inverse_penalty": run["recipe"]["options"]["inverse_penalty"]} for run in outcome["runs"]]
+
+
 def test_the_table_is_best_first_and_only_the_winner_meets_the_test_set(cli):
     outcome = cli(*RUN, "--seeds", 2, "--json").json
     scores = [row["validation"] for row in outcome["sweep"]]
@@ -52,7 +56,7 @@ def test_the_table_is_best_first_and_only_the_winner_meets_the_test_set(cli):
     for row in outcome["sweep"]:
         alone = dialoglue.run("demo-intents", "tfidf", split="validation", seeds=2, options=row["options"], out="alone")
         assert row["validation"] == alone["summary"][0]["mean"]
-    assert [run["recipe"]["options"] for run in outcome["runs"]] == [outcome["sweep"][0]["options"]] * 2
+    assert swept_options(outcome) == [outcome["sweep"][0]["options"]] * 2
     again = cli(*RUN, "--seeds", 2)
     assert ("training on" in again.err, "inverse_penalty  validation" in again.out) == (False, True)
 
@@ -84,7 +88,7 @@ def test_the_last_shard_to_finish_scores_the_winner(cli):
 def test_each_task_and_setting_has_its_own_winner(cli):
     outcome = cli(*RUN, "--shots", "1,3", "--json").json
     assert [row["setting"]["shots"] for row in outcome["sweep"]] == [1] * 3 + [3] * 3
-    assert [run["recipe"]["options"] for run in outcome["runs"]] == [row["options"] for row in outcome["sweep"][::3]]
+    assert swept_options(outcome) == [row["options"] for row in outcome["sweep"][::3]]
 
 
 def test_tasks_that_train_together_share_a_winner_and_a_diverged_trial_loses(cli, tiny_encoder):

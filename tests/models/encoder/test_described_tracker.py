@@ -234,13 +234,15 @@ def test_a_source_serves_services_that_have_no_training_rows(tracker, tmp_path):
         dialoglue.run(tmp_path / "new", setting=setting, out=tmp_path / "runs")
 
 
-def test_a_slot_of_no_service_counts_as_an_argument_for_a_source_of_services(tracker, tmp_path):
-    tracker.save(tmp_path)
+@pytest.mark.parametrize("arguments", [[], ["dock"]])
+def test_a_plain_slot_counts_as_an_argument_if_the_source_knows_only_those(arguments, tiny_encoder, tmp_path):
+    service = sgd.BIKES | {"intents": [sgd.BIKES["intents"][0] | {"required_slots": arguments}]}
+    for split, dock in (("train", "Old Mill"), ("test", "Elm Yard")):
+        sgd.write(tmp_path / "release" / split, [sgd.dialogue(f"1_{n}", dock) for n in range(4)], [service])
+    dialoglue.fit(tmp_path / "release", encoder=tiny_encoder(), options=QUICK).save(tmp_path / "source")
     card = {"kind": "state", "slots": {"ride-start": "where the ride starts"}}
-    model = dialoglue.fit(card, setting=dialoglue.Setting(shots=0, source=str(tmp_path)))
-    catalogue = model.estimator.network.predictor.catalogue
-    assert catalogue.is_argument(catalogue.numbers["ride-start"], None)
-    assert not tracker.estimator.network.predictor.catalogue.is_argument(0, None)
+    model = dialoglue.fit(card, setting=dialoglue.Setting(shots=0, source=str(tmp_path / "source")))
+    assert model.estimator.network.predictor.catalogue.is_argument(0, None) == bool(arguments)
 
 
 @pytest.mark.parametrize(
