@@ -36,16 +36,11 @@ def grouped() -> dict[tuple[str, str, str], list[StoredResult]]:
     groups = defaultdict(list)
     for result in all_results():
         if not result.multitask:
-            task, setting = task_as_run(result) if result.setting.target else result.task, setting_of(result)
+            task, setting = result.task, setting_of(result)
             groups[task, str(setting), recipe_cell([result]) if setting.is_folded else result.model].append(result)
     if mixed := [key for key, runs in groups.items() if len({recipe_cell([run]) for run in runs}) > 1]:
         raise ValueError(f"These results differ in their options, and have no mean: {mixed}")
     return groups
-
-
-def task_as_run(result: StoredResult) -> str:
-    """Version 1 of snips had the descriptions that snips-examples has now."""
-    return "snips-examples" if (result.task, result.task_version) == ("snips", 1) else result.task
 
 
 def recipe_cell(results: Sequence[StoredResult]) -> str:

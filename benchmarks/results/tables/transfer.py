@@ -10,7 +10,6 @@ from benchmarks.results.tables.cells import (
     grouped,
     metric_cell,
     recipe_cell,
-    task_as_run,
     time_cell,
 )
 from benchmarks.speed.racing import spread
@@ -27,7 +26,7 @@ def domains() -> Table:
         setting = result.setting
         if result.task != "xsid" and (setting.target or (setting.source and setting.shots is not None)):
             source, recipe = source_name(setting).removeprefix("from "), recipe_cell([result])
-            cells[task_as_run(result), source, setting.shots or 0, recipe][setting.target or ""].append(result)
+            cells[result.task, source, setting.shots or 0, recipe][setting.target or ""].append(result)
     rows = []
     for (task, source, shots, recipe), by_target in sorted(cells.items()):
         summary = [summarise(list(runs)) for runs in by_target.values()]
