@@ -143,7 +143,7 @@ def _transfer_view(transfer: TransferTable) -> Iterator[RenderableType]:
     if not transfer.uses_source:
         yield plain("source not used: this model learns from the target alone", "dim")
         return
-    yield plain("target only: the same model without the source", "dim")
+    yield plain("target only: the same model without the source, or the trivial baseline if it needs one", "dim")
     yield ""
     gains = [
         [target, *(cell and gain_in_figures(cell.gain, cell.gain_interval) for cell in cells)]
