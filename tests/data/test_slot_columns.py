@@ -366,3 +366,9 @@ def test_an_export_keeps_that_a_value_has_several_places(cli, tmp_path):
     assert all(
         row["spans"][0]["anywhere"] for row in map(json.loads, (tmp_path / "again.jsonl").read_text().splitlines())
     )
+
+
+def test_noise_keeps_that_a_value_has_several_places(tmp_path):
+    rows = [{"text": f"{n} adults and {n} kids", "slots": {"kids": n}} for n in range(10, 40)]
+    noisy = dialoglue.export(table(tmp_path, rows), perturb="case")
+    assert [row["spans"][0].get("anywhere") for row in noisy] == [True] * len(rows)

@@ -71,7 +71,8 @@ def carried(row: Example, rewrite: Rewrite) -> Example:
     if isinstance(target, Tree):
         target = _tree_in(target, rewrite)
     elif getattr(target, "spans", None):
-        target = replace(target, spans=tuple(Span(slot, *_new_place(rewrite, *place)) for slot, *place in target.spans))
+        moved = (span._make((span.slot, *_new_place(rewrite, span.start, span.end))) for span in target.spans)
+        target = replace(target, spans=tuple(moved))  # A loose span stays one.
     return replace(row, text=rewrite.new, target=target)
 
 
