@@ -48,8 +48,11 @@ def threads() -> int:
 
 
 @cache
-def _numpys_threads() -> Any:
-    """Find the OpenBLAS of NumPy's wheels. That takes longer than predicting a text, so it is done once."""
+def _numpys_threads(has_scipy: bool) -> Any:
+    """Find the OpenBLAS of NumPy's wheels, which takes longer than predicting a text.
+
+    SciPy brings a second one, so they are looked for again once that is imported.
+    """
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(prefix="libscipy_openblas")
@@ -58,7 +61,7 @@ def _numpys_threads() -> Any:
 @contextmanager
 def numpy_on_one_thread() -> Iterator[None]:
     """Keep NumPy's threads from spinning after each small product, on the cores that torch needs."""
-    with _numpys_threads().limit(limits=1):
+    with _numpys_threads("scipy.linalg" in sys.modules).limit(limits=1):
         yield
 
 
