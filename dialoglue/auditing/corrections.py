@@ -8,12 +8,12 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from dialoglue.kinds.base import Comparison, Kind
-from dialoglue.kinds.slots import predicted_spans, read_span, write_span
+from dialoglue.kinds.slots import gold_as_matched, predicted_spans, write_span
 from dialoglue.metrics.label_counts import Counts
 from dialoglue.metrics.measures import finite_number
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record, Schema
-from dialoglue.types.spans import Span, moved_to_match
+from dialoglue.types.spans import Span
 
 _MEDIAN_TO_DEVIATION = 1.4826
 _LEAST_DEVIATION = 0.05
@@ -133,8 +133,7 @@ def _of_spans(case: Dispute) -> Iterator[Correction]:
         for span in predicted_spans({"spans": [record]}, case.row.text)[0]
     }
     text = case.row.text
-    truth = moved_to_match((read_span(span, text) for span in case.gold.get("spans", ())), list(confidences), text)
-    given = sorted(truth, key=lambda span: span[1:])
+    given = gold_as_matched(case.gold.get("spans", ()), list(confidences), text)
     unmatched = [span for span in given if span not in confidences]
 
     def shown(span: Span) -> str:

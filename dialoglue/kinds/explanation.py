@@ -12,11 +12,10 @@ from dialoglue.kinds.choice import chosen
 from dialoglue.kinds.faults import Fault, Piece, mark_spans, mark_trees, verdict_of
 from dialoglue.kinds.multilabel import predicted_labels, spans_alone
 from dialoglue.kinds.parse import predicted_tree
-from dialoglue.kinds.slots import predicted_spans, read_span
+from dialoglue.kinds.slots import gold_as_matched, predicted_spans
 from dialoglue.metrics.calls import judge_arguments, judge_calls
 from dialoglue.metrics.measures import finite_number
 from dialoglue.types import Record
-from dialoglue.types.spans import moved_to_match
 from dialoglue.types.states import NO_VALUE, domain_of, part_of, spaced
 from dialoglue.types.trees import parse_tree
 
@@ -116,8 +115,7 @@ def _value_fault(kind: Kind, gold: Record, predicted: Record | None) -> Fault:
 def _explain_slots(gold: Record, predicted: Record | None, wrong: Wrong) -> Explanation:
     text, label, record = gold["text"], gold.get("label"), predicted or {"spans": []}
     spans = predicted_spans(record, text)[0]
-    truth = moved_to_match((read_span(span, text) for span in gold["spans"]), spans, text)
-    faults, sides = mark_spans(text, sorted(truth, key=lambda span: (span.start, span.end, span.slot)), spans)
+    faults, sides = mark_spans(text, gold_as_matched(gold["spans"], spans, text), spans)
     for span in _listed(record["spans"]):
         for faulty in predicted_spans({"spans": [span]}, text)[1]:
             words = f"{_span_in_words(span, text)}, which is no span of the text"

@@ -286,6 +286,12 @@ def predicted_spans(prediction: Record | None, text: str) -> tuple[list[Span], l
     return list(dict.fromkeys(spans)) if len(spans) > 1 else spans, faulty
 
 
+def gold_as_matched(gold: Iterable[object], predicted: Sequence[Span], text: str) -> list[Span]:
+    """Read a record's gold spans in the text's order, with each loose one at the place where it is scored."""
+    spans = moved_to_match((read_span(span, text) for span in gold), predicted, text)
+    return sorted(spans, key=lambda span: (span.start, span.end, span.slot))
+
+
 class SpanComparison:
     """Each row's predicted spans against its true ones."""
 

@@ -250,7 +250,8 @@ def _schema_alone(data: Path) -> Path | None:
     """Find the schema that a path is, or that is all its folder holds."""
     if not data.is_dir():
         return data if schema_files.is_schema(data) else None
-    return schema_files.schema_in(data) if len(data_entries(data)) == 1 and data_entries(data)[0].is_file() else None
+    entries = data_entries(data)
+    return schema_files.schema_in(data) if len(entries) == 1 and entries[0].is_file() else None
 
 
 def _card(values: Mapping[str, Any], path: Path, where: str, schema: Path | None = None) -> Card:

@@ -25,7 +25,7 @@ from dialoglue.models.encoder.decoding.questions import (
 )
 from dialoglue.models.encoder.heads.base import Reading, StepOutputs
 from dialoglue.models.encoder.heads.marking import MarkingNetwork
-from dialoglue.models.encoder.heads.spans import span_sums
+from dialoglue.models.encoder.heads.spans import span_vectors
 from dialoglue.models.encoder.loading import LOCAL, opening
 from dialoglue.models.encoder.options import EncoderOptions
 from dialoglue.models.encoder.passages import touched
@@ -112,11 +112,7 @@ class QuestionAnswerer(MarkingNetwork):
         keys, queries = inputs.texts[:, None, :], inputs.texts[:, :, None]
         is_seen = (inputs.questions[:, None, :] == inputs.questions[:, :, None]) & ((keys == 0) | (keys == queries))
         answered = self.backbone.rest(grid, ~is_seen[:, None] * -1e30).flatten(0, 1).float()
-        before, first, inner, last, after = self.token_roles(self.dropout(states)).float().chunk(5, dim=1)
-        i, j = inputs.first, inputs.last
-        hidden = span_sums(inner, i, j) / (j - i + 1)[:, None]
-        for role, places in ((before, i - 1), (first, i), (last, j), (after, j + 1)):
-            hidden = hidden + role.index_select(0, places)
+        hidden = span_vectors(self.token_roles(self.dropout(states)), inputs.first, inputs.last)
         with torch.autocast(hidden.device.type, enabled=False):
             hidden = gelu(self.norm(hidden))
             return self.answer(answered), hidden, self.is_value(hidden)[:, 0]

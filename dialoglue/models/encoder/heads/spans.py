@@ -53,6 +53,18 @@ def span_sums(rows: Tensor, first: Tensor, last: Tensor) -> Tensor:
     return (sums.index_select(0, last + 1) - sums.index_select(0, first)).float()
 
 
+def span_vectors(roles: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """Add up what a span's tokens give it. A token has five vectors: before, first in, inside, last in and after it."""
+    before, opening, inner, closing, after = (role.contiguous() for role in roles.float().chunk(5, dim=1))
+    return (
+        before.index_select(0, first - 1)
+        + opening.index_select(0, first)
+        + span_sums(inner, first, last) / (last - first + 1)[:, None]
+        + closing.index_select(0, last)
+        + after.index_select(0, last + 1)
+    )
+
+
 def _by_products(rows: Tensor) -> Tensor:
     """Row i is the sum of those before i: within each block by a triangular matrix, and so again over the blocks."""
     count = len(rows) // _BLOCK + 1
@@ -186,15 +198,8 @@ class SpanScorer(MarkingNetwork):
 
     def _scored_spans(self, reading: Reading, spans: Spans, constants: Any) -> tuple[Tensor, Tensor]:
         """Compute each span's vector, and its logits."""
-        roles = self.token_roles(self.dropout(reading.states)).float()
-        before, first, inner, last, after = (role.contiguous() for role in roles.chunk(5, dim=1))
-        i, j = spans.first, spans.last
         hidden = (
-            before.index_select(0, i - 1)
-            + first.index_select(0, i)
-            + span_sums(inner, i, j) / (j - i + 1)[:, None]
-            + last.index_select(0, j)
-            + after.index_select(0, j + 1)
+            span_vectors(self.token_roles(self.dropout(reading.states)), spans.first, spans.last)
             + self.sentence(reading.pooled).float().index_select(0, spans.row)
             + self.length.index_select(0, spans.extra_units.clamp(max=_LENGTHS_TOLD_APART - 1))
         )
