@@ -51,8 +51,6 @@ peers:
 	.peers/bin/python -m pip install --quiet --constraint constraints.txt 'setfit==1.2.*'
 	$(PYTHON) -m venv .peers/autointent
 	.peers/autointent/bin/python -m pip install --quiet "$$(grep ^torch constraints.txt)" 'autointent[sentence-transformers,transformers]==0.4.*'
-	$(PYTHON) -m venv .peers/release
-	.peers/release/bin/python -m pip install --quiet --constraint constraints.txt "git+file://$(CURDIR)@51da48d"
 	$(PYTHON) -m venv .peers/onnx
 	.peers/onnx/bin/python -m pip install --quiet "$$(grep ^torch constraints.txt)" 'sentence-transformers[onnx]==5.7.*' 'transformers==4.57.*'
 

@@ -5,7 +5,7 @@ from contextlib import chdir
 
 from benchmarks.machine import describe_origin
 from benchmarks.results.stored import RESULTS
-from benchmarks.speed.run_speed import SETFIT, by_peer
+from benchmarks.speed.peers import SETFIT, by_peer
 from dialoglue.support.files import write_json
 
 _ITERATIONS = ("1", "2", "5", "10", "20")
@@ -14,7 +14,7 @@ _ITERATIONS = ("1", "2", "5", "10", "20")
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        accuracies = {count: by_peer(SETFIT, "hwu", 0, "validation", [count])["score"] for count in _ITERATIONS}
+        accuracies = {count: by_peer(SETFIT, 0, "validation", [count])["score"] for count in _ITERATIONS}
     write_json(RESULTS / "setfit-iterations.json", {**describe_origin(), "validation_accuracy": accuracies})
 
 

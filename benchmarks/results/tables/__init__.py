@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.machine import ROOT
-from benchmarks.results.tables import discovery, paper, prompted, runs, scores, shipping, studies, transfer, verbs
+from benchmarks.results.tables import discovery, paper, prompted, scores, shipping, studies, transfer, verbs
 from benchmarks.results.tables.cells import Table
 
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "scoring.md")
@@ -49,8 +49,6 @@ _TABLES: dict[str, Callable[[], Table]] = {
     "speed": lambda: studies.speed("training", "rate", "peak_gb"),
     "pretraining-speed": lambda: studies.speed("pretraining", "rate"),
     "prediction-speed": lambda: studies.speed("prediction", "rate", "latency_ms", "peak_gb"),
-    "run-speed": runs.against_others,
-    "several-trainings": runs.several_trainings,
     "setfit-iterations": studies.setfit_iterations,
     "pretraining-effect": studies.pretraining_effect,
 }
