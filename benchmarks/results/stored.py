@@ -6,12 +6,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import dialoglue
+from benchmarks.machine import describe_origin
 from dialoglue.runs.result import RunResult
 from dialoglue.splits.setting import PUBLISHED
 from dialoglue.support.documents import Result
-from dialoglue.support.files import read_json_lines
+from dialoglue.support.files import read_json, read_json_lines, write_json
 from dialoglue.types import Record
 from dialoglue.types.trees import parse_tree
 
@@ -26,14 +28,12 @@ _ANSWER_KEYS = ("id", "label", "labels", "state", "intents", "requested", "score
 class Measured(Result):
     """What a command cost."""
 
-    optional_keys = ("cpu_seconds", "commit")
-
     wall_seconds: float
-    cpu_seconds: float | None = None
-    other_cores_busy: float = 0
+    cpu_seconds: float
+    other_cores_busy: float
     peak_gb: float
     machine: str
-    commit: str | None = None
+    commit: str
 
 
 class StoredResult(RunResult):
@@ -64,6 +64,15 @@ def store(run_folder: Path, measured: Record, validation_metrics: Record | None 
     lines = "".join(json.dumps(record) + "\n" for record in records)
     path.with_suffix(".jsonl.gz").write_bytes(gzip.compress(lines.encode(), mtime=0))
     return path
+
+
+def store_figures(name: str, figures: Record) -> None:
+    """Store a study's figures as results/NAME.json, with the commit and the machine."""
+    write_json(RESULTS / f"{name}.json", describe_origin() | figures)
+
+
+def figures_of(name: str) -> Any:
+    return read_json(RESULTS / f"{name}.json")
 
 
 def setting_of(result: RunResult) -> dialoglue.Setting:

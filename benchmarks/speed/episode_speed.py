@@ -5,9 +5,6 @@ import time
 from typing import Any
 
 import dialoglue
-from benchmarks.machine import describe_origin
-from benchmarks.results.stored import RESULTS
-from dialoglue.support.files import write_json
 
 SETTING = dialoglue.Setting(ways=5, shots=5, episodes=600)
 
@@ -28,13 +25,8 @@ def measured(model: str) -> dict[str, Any]:
 
 def main() -> None:
     dialoglue.load_task("clinc").split("train")  # Its download is not timed.
-    found = {
-        "setting": str(SETTING),
-        **{model: measured(model) for model in ("majority", "probe")},
-        **describe_origin(),
-    }
-    print(found)
-    write_json(RESULTS / "episode-speed.json", found)
+    for model in ("majority", "probe"):
+        print(SETTING, model, measured(model))
 
 
 if __name__ == "__main__":

@@ -11,11 +11,10 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks.results.stored import RESULTS
+from benchmarks.results.stored import store_figures
 from benchmarks.speed import gpu_repeats, prediction_speed, training_speed
 from benchmarks.speed.racing import OURS, Racer, race
 from dialoglue.models.recipes import resolve_recipe
-from dialoglue.support.files import write_json
 
 _STEPS_TIMED = 50
 TRAINING: dict[str, Racer] = {
@@ -41,7 +40,7 @@ def main() -> None:
             outcomes[name] = gpu_repeats.check(case, encoder, Path(scratch, str(number)))
             print(name, outcomes[name], flush=True)
     stored = {name: outcome._asdict() for name, outcome in outcomes.items()}
-    write_json(RESULTS / "gpu-repeats.json", {"gpu": torch.cuda.get_device_name(), "outcomes": stored})
+    store_figures("gpu-repeats", {"gpu": torch.cuda.get_device_name(), "outcomes": stored})
     if failed := [name for name, outcome in outcomes.items() if not outcome.has_passed or outcome.device != "cuda"]:
         sys.exit(f"These differ in a repeat or a resume, or did not run on CUDA: {'; '.join(failed)}.")
     race("gpu-training", TRAINING, ["bf16"], __doc__)

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import dialoglue
-from benchmarks.machine import ROOT, describe_origin
-from benchmarks.results.stored import RESULTS
+from benchmarks.machine import ROOT
+from benchmarks.results.stored import store_figures
 from benchmarks.speed.racing import OURS, ratios, spread
 from dialoglue.support.files import write_json
 from dialoglue.types import Record
@@ -100,7 +100,6 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     figures, run, python = packages(folder)
-    write_json(RESULTS / "package-sizes.json", figures)
     systems = {f"package, {name}": System(python, OURS, folder / name) for name in ("int8", "fp32")}
     systems[_RUN] = System(Path(sys.executable), OURS, run)
     systems |= {name + _ALL_CORES: systems[name]._replace(on_all_cores=True) for name in (_INT8, _RUN)}
@@ -112,7 +111,7 @@ def main() -> None:
         for name, system in systems.items():
             rounds[name].append(_turn(system, texts))
             print(name, rounds[name][-1], flush=True)
-        write_json(RESULTS / "package-speed.json", {**describe_origin(), "rounds": rounds})
+        store_figures("packages", figures | {"rounds": rounds})
     for cores in ("", _ALL_CORES):
         print(f"{_INT8}{cores}: {spread(ratios(rounds, _RUN + cores, _INT8 + cores))} times its run")
 

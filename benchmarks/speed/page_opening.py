@@ -10,10 +10,7 @@ from statistics import median
 from playwright.sync_api import sync_playwright
 
 import dialoglue
-from benchmarks.machine import describe_origin
-from benchmarks.results.stored import RESULTS
 from benchmarks.speed.large_data import write_rows
-from dialoglue.support.files import write_json
 
 TASKS, MODELS = 10, 10
 ROWS, LABELS = 3_000, 77
@@ -62,10 +59,8 @@ def main() -> None:
             "writing_seconds": round(writing, 1),
             "opening_seconds": round(opening, 2),
             "model_seconds": round(to_model, 2),
-            **describe_origin(),
         }
     print(found)
-    write_json(RESULTS / "page-opening.json", found)
 
 
 if __name__ == "__main__":

@@ -11,10 +11,8 @@ import time
 from pathlib import Path
 
 import dialoglue
-from benchmarks.machine import describe_origin
 from benchmarks.mock_server import MODEL, MockServer
-from benchmarks.results.stored import RESULTS
-from dialoglue.support.files import write_json, write_json_lines
+from dialoglue.support.files import write_json_lines
 from dialoglue.types import Record
 
 REPLY_SECONDS = 0.2
@@ -56,7 +54,6 @@ def main() -> None:
     one, many = (seconds_for(rows, workers) for workers in WORKERS)
     sooner = {part: round(one[part] / many[part], 1) for part in one}
     result = {"rows": rows, "seconds": dict(zip(WORKERS, (one, many), strict=True)), "times_sooner": sooner}
-    write_json(RESULTS / "prompted-speed.json", result | describe_origin())
     print(result)
     if sooner["run"] < LEAST_TIMES_SOONER:
         raise SystemExit(f"{WORKERS[1]} workers should finish at least {LEAST_TIMES_SOONER} times sooner.")

@@ -8,9 +8,8 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from statistics import fmean, stdev
 
-from benchmarks.machine import describe_origin, gigabytes
-from benchmarks.results.stored import RESULTS
-from dialoglue.support.files import write_json
+from benchmarks.machine import gigabytes
+from benchmarks.results.stored import store_figures
 from dialoglue.types import Record
 
 OURS = "dialoglue"
@@ -46,7 +45,7 @@ def race(name: str, racers: Mapping[str, Racer], precisions: list[str], descript
                 for system, racer in racers.items():
                     rounds[system].append(pool.submit(_measured, racer, precision, seed).result())
                     print(precision, system, rounds[system][-1], flush=True)
-            write_json(RESULTS / f"{name}-speed.json", {**describe_origin(), "rounds": results})
+            store_figures(f"{name}-speed", {"rounds": results})
     for precision, rounds in results.items():
         for peer in list(rounds)[1:]:
             print(f"{precision}: {spread(ratios(rounds, peer))} times {peer}")

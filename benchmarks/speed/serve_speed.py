@@ -14,10 +14,7 @@ from itertools import cycle, islice
 import psutil
 
 import dialoglue
-from benchmarks.machine import describe_origin
-from benchmarks.results.stored import RESULTS
 from benchmarks.speed.package_speed import ONE_THREAD
-from dialoglue.support.files import write_json
 
 _CLIENTS, _ROUNDS, _IN_PROCESS = 16, 5, 1_000
 
@@ -48,7 +45,7 @@ def main() -> None:
     if any(os.environ.get(name) != value for name, value in ONE_THREAD.items()):
         os.execve(sys.executable, sys.orig_argv, os.environ | ONE_THREAD)
     model, texts = dialoglue.load(arguments.model), [row["text"] for row in dialoglue.export("banking")]
-    texts, count, rounds = texts[:: len(texts) // _IN_PROCESS], arguments.requests // _ROUNDS, []
+    texts, count = texts[:: len(texts) // _IN_PROCESS], arguments.requests // _ROUNDS
     command = [sys.executable, "-m", "dialoglue", "serve", arguments.model, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -65,14 +62,10 @@ def main() -> None:
                     "in_process": len(texts) / (time.perf_counter() - served),
                 }
                 memory = {"megabytes": psutil.Process(server.pid).memory_info().rss / 1e6}
-                rounds.append(
-                    {"requests": count, "failures": failures}
-                    | {name: round(value, 1) for name, value in (rates | memory).items()}
-                )
-                print(rounds[-1], flush=True)
+                figures = {name: round(value, 1) for name, value in (rates | memory).items()}
+                print({"requests": count, "failures": failures} | figures, flush=True)
         finally:
             server.terminate()
-    write_json(RESULTS / "serve-speed.json", {**describe_origin(), "rounds": rounds})
 
 
 if __name__ == "__main__":

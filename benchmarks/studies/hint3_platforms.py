@@ -4,8 +4,7 @@ import argparse
 from pathlib import Path
 
 import dialoglue
-from benchmarks.results.stored import RESULTS
-from dialoglue.support.files import write_json
+from benchmarks.results.stored import store_figures
 
 SHOPS = ("sofmattress", "curekart", "powerplay11")
 PLATFORMS = ("BERT", "Dialogflow", "Haptik", "LUIS", "Rasa")
@@ -24,4 +23,4 @@ def scores(folder: Path) -> dict[str, dict[str, dict[str, float]]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="With files such as rasa_curekart.csv, from hellohaptik/HINT3.")
-    write_json(RESULTS / "hint3-platforms.json", scores(parser.parse_args().folder))
+    store_figures("hint3-platforms", {"tasks": scores(parser.parse_args().folder)})

@@ -3,7 +3,6 @@
 python -m benchmarks interval_coverage writes results/interval-coverage.json. It takes about six minutes on one core.
 """
 
-import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import RandomState
 
-from benchmarks.results.stored import RESULTS
+from benchmarks.results.stored import store_figures
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts, single_label
 from dialoglue.metrics.measures import Correlation, Measure, Share
@@ -106,5 +105,4 @@ def simulate(population: Population, rows: int, samples: int = SAMPLES) -> Recor
 
 if __name__ == "__main__":
     results = [simulate(population, rows) for population in populations() for rows in ROWS]
-    lines = ",\n".join(map(json.dumps, results))
-    (RESULTS / "interval-coverage.json").write_text(f"[\n{lines}\n]\n", encoding="utf-8")
+    store_figures("interval-coverage", {"cells": results})

@@ -3,11 +3,7 @@
 python -m benchmarks label_swaps writes results/label-swaps.json. It needs `pip install cleanlab`.
 """
 
-import json
-import os
 import random
-import subprocess
-import sys
 import tempfile
 from collections.abc import Collection, Sequence
 from importlib.metadata import version
@@ -16,14 +12,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.machine import describe_origin
-from benchmarks.results.stored import RESULTS
+from benchmarks.results.stored import store_figures
 from dialoglue import Example, audit, fit, load_task
 from dialoglue.models.sharing import sharing
 from dialoglue.support.files import write_json_lines
 from dialoglue.types import Record
 
-FIGURES = RESULTS / "label-swaps.json"
 SEEDS = range(100, 110)
 """Of the swaps. Nothing was tuned on these draws."""
 SWAPPED_SHARE = 0.05
@@ -68,14 +62,6 @@ def by_cleanlab(vectors: NDArray[np.float32], labels: Sequence[str], swapped: se
     return found(ranked, np.flatnonzero(find_label_issues(numbers, chances, n_jobs=1)).tolist(), swapped)
 
 
-def cpu_seconds(path: Path) -> float:
-    """Time the whole command, from the start of Python."""
-    before = os.times()
-    subprocess.run([sys.executable, "-m", "dialoglue", "audit", str(path)], check=True, capture_output=True)
-    after = os.times()
-    return round(after.children_user + after.children_system - before.children_user - before.children_system, 1)
-
-
 def main() -> None:
     rows, runs = load_task("hwu").split("validation"), []
     with tempfile.TemporaryDirectory() as folder, sharing():
@@ -89,9 +75,7 @@ def main() -> None:
                 systems[f"cleanlab, C = {penalty}"] = by_cleanlab(vectors, labels, swapped, penalty)
             runs.append({"seed": seed, "swaps": len(swapped), "systems": systems})
             print(runs[-1], flush=True)
-        timing = {**describe_origin(), "cpu_seconds": cpu_seconds(path)}
-    result = {"rows": len(rows), "cleanlab": version("cleanlab"), **timing, "runs": runs}
-    FIGURES.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+    store_figures("label-swaps", {"rows": len(rows), "cleanlab": version("cleanlab"), "runs": runs})
 
 
 if __name__ == "__main__":

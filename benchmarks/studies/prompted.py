@@ -1,6 +1,6 @@
-"""Flan-T5-base alone and in `cascade`, beside `fast`, on 300 test rows of each intent task in the setting `few`.
+"""Flan-T5-base alone and in `cascade`, beside `fast`, on 300 test rows of HWU64 in the setting `few`.
 
-It takes about half an hour on one core. Finished runs and cached replies are reused.
+Finished runs and cached replies are reused.
 """
 
 import argparse
@@ -9,21 +9,17 @@ import json
 from pathlib import Path
 
 import dialoglue
-from benchmarks.machine import describe_origin
-from benchmarks.results.stored import RESULTS
-from dialoglue.models.recipes import find_recipe
-from dialoglue.support.files import read_json_lines, write_json
+from benchmarks.results.stored import RESULTS, store_figures
+from dialoglue.support.files import read_json_lines
 from dialoglue.types import Record
 
-TASKS = ("banking", "hwu", "clinc")
+TASK = "hwu"
 ROWS = 300
-_ALL_LAYERS = find_recipe("fast-self").file.kinds["intent"] | {"self_training_rounds": 0}
-"""The cascade's first model is that of `fast-self` before it trains itself."""
 OPTIONS: dict[str, Record] = {
     "prompted": {"name": "google/flan-t5-base", "url": "", "shortlist": 10},
-    "cascade": {"name": "google/flan-t5-base", "url": ""} | _ALL_LAYERS,
+    "cascade": {"name": "google/flan-t5-base", "url": ""},
 }
-SCORES, PREDICTIONS = RESULTS / "prompted.json", RESULTS / "prompted.jsonl.gz"
+PREDICTIONS = RESULTS / "prompted.jsonl.gz"
 
 
 def measure(task: str, recipe: str, out: Path) -> tuple[Record, list[Record]]:
@@ -44,8 +40,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", type=Path, help="A folder that keeps the runs.")
     out = parser.parse_args().runs
-    results, predictions = zip(*(measure(task, recipe, out) for task in TASKS for recipe in OPTIONS), strict=True)
-    write_json(SCORES, {**describe_origin(), "results": results})
+    results, predictions = zip(*(measure(TASK, recipe, out) for recipe in OPTIONS), strict=True)
+    store_figures("prompted", {"results": results})
     lines = "".join(json.dumps(record) + "\n" for records in predictions for record in records)
     PREDICTIONS.write_bytes(gzip.compress(lines.encode(), mtime=0))
 

@@ -3,10 +3,8 @@
 import tempfile
 from contextlib import chdir
 
-from benchmarks.machine import describe_origin
-from benchmarks.results.stored import RESULTS
+from benchmarks.results.stored import store_figures
 from benchmarks.speed.peers import SETFIT, by_peer
-from dialoglue.support.files import write_json
 
 _ITERATIONS = ("1", "2", "5", "10", "20")
 """The last is the number in SetFit's paper."""
@@ -15,7 +13,7 @@ _ITERATIONS = ("1", "2", "5", "10", "20")
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         accuracies = {count: by_peer(SETFIT, 0, "validation", [count])["score"] for count in _ITERATIONS}
-    write_json(RESULTS / "setfit-iterations.json", {**describe_origin(), "validation_accuracy": accuracies})
+    store_figures("setfit-iterations", {"validation_accuracy": accuracies})
 
 
 if __name__ == "__main__":

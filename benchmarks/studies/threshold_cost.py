@@ -12,10 +12,9 @@ from random import Random
 from statistics import fmean
 
 import dialoglue
-from benchmarks.results.stored import RESULTS
+from benchmarks.results.stored import store_figures
 from benchmarks.studies.study_tasks import write_task
 from dialoglue.kinds.base import intent_of
-from dialoglue.support.files import write_json
 from dialoglue.types import Record, text_key
 
 INTENTS = {"banking": 10, "clinc": 10, "hwu": 10, "snips-joint": 5}
@@ -59,7 +58,7 @@ def main() -> None:
                 with tempfile.TemporaryDirectory() as folder:
                     results.append(measure(name, recipe, seed, Path(folder)))
                 print(results[-1], flush=True)
-    write_json(RESULTS / "threshold-cost.json", results)
+    store_figures("threshold-cost", {"runs": results})
 
 
 if __name__ == "__main__":

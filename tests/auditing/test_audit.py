@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import json
 import random
 from pathlib import Path
 
@@ -314,12 +313,3 @@ def test_a_table_may_stand_beside_files_that_name_their_splits(cli):
     write_table(with_swap(), "train.csv")
     result = dialoglue.audit(".", model="tfidf", path="suspects.csv")
     assert dialoglue.audit(".", model="tfidf") == result
-
-
-def test_the_manual_states_the_measured_figures():
-    root = Path(__file__).parents[2]
-    runs = json.loads((root / "benchmarks" / "results" / "label-swaps.json").read_text())["runs"]
-    page = (root / "docs" / "audit.md").read_text(encoding="utf-8")
-    for system in runs[0]["systems"]:
-        shares = [100 * run["systems"][system]["among_top"] / run["swaps"] for run in runs]
-        assert f"{system} | {sum(shares) / len(shares):.1f} | {min(shares):.1f} to {max(shares):.1f} |" in page

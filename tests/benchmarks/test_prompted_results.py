@@ -2,16 +2,17 @@
 
 import pytest
 
-from benchmarks.studies.prompted import OPTIONS, PREDICTIONS, ROWS, SCORES
+from benchmarks.results.stored import figures_of
+from benchmarks.studies.prompted import OPTIONS, PREDICTIONS, ROWS
 from dialoglue.models.family import Scored
 from dialoglue.models.prompted.family import accuracy_by_share_sent
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.splits import Selection
-from dialoglue.support.files import read_json, read_json_lines
+from dialoglue.support.files import read_json_lines
 
 each_result = pytest.mark.parametrize(
-    "result", read_json(SCORES)["results"], ids=lambda result: f"{result['task']}-{result['model']}"
+    "result", figures_of("prompted")["results"], ids=lambda result: f"{result['task']}-{result['model']}"
 )
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 import dialoglue
-from benchmarks.results.tables.verbs import by_verb, gaps
 from benchmarks.speed.verbs.calls import CALLS
 from benchmarks.speed.verbs.inputs import ROWS, Inputs
+from benchmarks.speed.verbs.summary import by_verb, gaps
 from dialoglue.cli.verbs import GROUPS
 from dialoglue.kinds import KINDS
 

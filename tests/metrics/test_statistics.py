@@ -8,13 +8,12 @@ from scipy.stats import binomtest, pearsonr, spearmanr
 from sklearn.metrics import f1_score
 
 import dialoglue
-from benchmarks.results.stored import RESULTS
+from benchmarks.results.stored import figures_of
 from benchmarks.studies import interval_coverage
 from dialoglue.metrics.intervals import confidence_interval
 from dialoglue.metrics.label_counts import LabelCounts, single_label
 from dialoglue.metrics.measures import Correlation, Share, measured
 from dialoglue.metrics.paired import paired_test
-from dialoglue.support.files import read_json
 from helpers.toy_tasks import slot_row, write_lines
 
 
@@ -35,7 +34,7 @@ def test_an_interval_holds_its_score_where_every_slot_is_rare(make_card, found):
 
 
 def test_the_stored_coverage_is_the_simulations_and_meets_its_target():
-    stored = read_json(RESULTS / "interval-coverage.json")
+    stored = figures_of("interval-coverage")["cells"]
     assert min(row["coverage"] for row in stored) >= 93
     cells = dict(zip(product(interval_coverage.populations(), interval_coverage.ROWS), stored, strict=True))
     for metric in ("accuracy", "f1", "joint_goal_accuracy"):

@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from sklearn.metrics import matthews_corrcoef, roc_auc_score
 
 import dialoglue
-from benchmarks.results.stored import RESULTS
+from benchmarks.results.stored import figures_of
 from benchmarks.studies import hint3_platforms
 from dialoglue.kinds import KINDS
 from dialoglue.models import in_scope
 from dialoglue.models.confidence import Calibration, abstaining, apply_threshold, choose_threshold
 from dialoglue.models.estimator import rank_labels
-from dialoglue.support.files import read_json
 from helpers.asserts import assert_holds
 from helpers.bike_places import OFF_TOPIC, QUICK, card_of
 
@@ -193,4 +192,4 @@ def test_the_platforms_score_what_hint3_published(unpacked_glue):
     scores = hint3_platforms.scores(unpacked_glue / "formats" / "hint3-systems")
     best = [max(one["best_mcc_in_hindsight"] for one in platforms.values()) for platforms in scores.values()]
     assert best == pytest.approx([63.8, 60.3, 42.5], abs=0.05)
-    assert_holds(scores, read_json(RESULTS / "hint3-platforms.json"), "the stored scores")
+    assert_holds(scores, figures_of("hint3-platforms")["tasks"], "the stored scores")

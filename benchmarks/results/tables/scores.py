@@ -1,178 +1,102 @@
 """The tables of recipes that train and are scored on one task."""
 
-from collections.abc import Sequence
 from statistics import fmean
 
-from benchmarks.results.stored import RESULTS, VALIDATION_RESULTS, StoredResult, result_files, setting_of
-from benchmarks.results.tables.cells import (
-    PAPER_RECIPES,
-    RECIPES,
-    Table,
-    all_results,
-    grouped,
-    mean_gain,
-    memory_cell,
-    metric_cell,
-    official_score,
-    recipe_cell,
-    time_cell,
-)
+from benchmarks.results.stored import figures_of
+from benchmarks.results.tables.cells import Runs, Table, code, grouped, metric_cell, score_and_time, time_cell
 from dialoglue.registry.names import load_tasks
-from dialoglue.support.files import read_json
+from dialoglue.scoring.official.entries import leaderboard_metrics
 
-_SETTINGS = ("few5", "few", "full")
-_HEADLINE_METRICS = {
-    **dict.fromkeys(("banking", "hwu", "clinc"), "accuracy"),
-    **dict.fromkeys(("restaurant8k", "dstc8"), "f1"),
-    "top": "exact_match",
-    "multiwoz-trade": "joint_goal_accuracy",
+_SUITE, _SETTINGS = "dialoglue-trade", ("few", "full")
+_INTENT_TASKS = "banking", "hwu", "clinc"
+_BERT_RECIPES = "bert", "bert-pre", "bert-multi", "bert-pre-multi"
+_IN_THE_PAPER = {
+    "bert": {"banking": "79.87", "hwu": "81.69", "clinc": "89.52"},
+    "bert-pre": {"banking": "80.72", "hwu": "83.05", "clinc": "89.73"},
 }
-_HEADLINE_FULL = ("banking", "hwu", "clinc")
-"""The tasks whose `full` run takes minutes, and so is repeated with the rest of the README's table."""
+_OTHER_TASKS = {
+    ("atis", "full"): ("accuracy", "micro_f1", "frame_accuracy"),
+    ("snips-joint", "full"): ("accuracy", "micro_f1", "frame_accuracy"),
+    ("nlupp-banking", "20-fold"): ("micro_f1", "slot_f1"),
+    ("nlupp-hotels", "20-fold"): ("micro_f1", "slot_f1"),
+    ("clinc-oos", "few"): ("in_scope_accuracy", "out_of_scope_recall"),
+    ("woz", "full"): ("joint_goal_accuracy",),
+}
 
 
-def by_task(tasks: Sequence[str], metrics: Sequence[str]) -> Table:
-    groups = grouped()
-    rows = [
-        [
-            *(f"`{name}`" for name in (task, setting)),
-            recipe_cell(results),
-            str(len(results)),
-            *(metric_cell(results, name) for name in metrics),
-            time_cell(results),
-            memory_cell(results),
-        ]
-        for task in tasks
-        for setting in _SETTINGS
-        for recipe in RECIPES
-        if recipe not in PAPER_RECIPES and (results := groups.get((task, setting, recipe)))
-    ]
-    return Table(["Task", "Setting", "Recipe", "Seeds", *(f"`{name}`" for name in metrics), "Time", "Memory"], rows)
-
-
-def published_folds() -> Table:
-    metrics = "micro_f1", "macro_f1", "exact_match", "slot_f1"
-    rows = [
-        [
-            *(f"`{name}`" for name in (task, setting)),
-            recipe_cell(results),
-            ", ".join(str(result.seed) for result in results),
-            *(metric_cell(results, name) for name in metrics),
-            f"{fmean(result.measured.cpu_seconds or 0 for result in results):.0f} s",
-        ]
-        for (task, setting, _), results in sorted(grouped().items())
-        if setting_of(results[0]).is_folded
-    ]
-    return Table(["Task", "Setting", "Recipe", "Folds", *(f"`{name}`" for name in metrics), "CPU time"], rows)
-
-
-def headline_runs() -> dict[str, list[list[StoredResult]]]:
+def headline_runs() -> dict[str, list[Runs]]:
     """Gather the runs of each cell of the README's table, by task."""
-    groups = grouped()
-    return {
-        task: [groups.get((task, "few", "fast"), []), groups[task, "full", "fast"] if task in _HEADLINE_FULL else []]
-        for task in _HEADLINE_METRICS
-    }
+    return {task.name: [grouped()[task.name, setting, "fast"] for setting in _SETTINGS] for task in load_tasks(_SUITE)}
 
 
 def headline() -> Table:
-    cells = headline_runs()
-    rows = [
-        [
-            *(f"`{name}`" for name in (task, metric)),
-            *(f"{metric_cell(runs, metric)} in {time_cell(runs)}" if runs else "" for runs in cells[task]),
-        ]
-        for task, metric in _HEADLINE_METRICS.items()
-    ]
-    return Table(["Task", "Metric", "`few`", "`full`"], rows)
+    rows = []
+    for task, cells in headline_runs().items():
+        metric = cells[0][0].main_metric
+        rows.append([code(task), code(metric), *(score_and_time(runs, metric) for runs in cells)])
+    return Table(["Task", "Metric", *map(code, _SETTINGS)], rows)
 
 
 def benchmark() -> Table:
-    groups, tasks = grouped(), load_tasks("dialoglue-trade")
+    """Add the official metrics to the README's table, where they give other figures, and their average."""
+    rows, means, runs_of = [], [], headline_runs()
+    for task, row in zip(load_tasks(_SUITE), headline().rows, strict=True):
+        (metric,) = leaderboard_metrics(task)
+        cells = runs_of[task.name]
+        rows.append(row)
+        if any(run.metrics[metric] != run.value for runs in cells for run in runs):
+            rows.append(["", code(metric), *(metric_cell(runs, metric) for runs in cells)])
+        means.append([fmean(run.metrics[metric] for run in runs) for runs in cells])
+    average = ["Average", "official", *(f"{fmean(column):.2f}" for column in zip(*means, strict=True))]
+    return Table(headline().header, [*rows, average])
+
+
+def recipes() -> Table:
+    def cell(task: str, recipe: str) -> str:
+        runs = grouped().get((task, "few", recipe))
+        return score_and_time(runs, "accuracy") if runs else ""
+
+    rows = [[code(recipe), *(cell(task, recipe) for task in _INTENT_TASKS)] for recipe in ("tfidf", "probe", "strong")]
+    return Table(["Recipe", *map(code, _INTENT_TASKS)], rows)
+
+
+def bert() -> Table:
+    """Show the paper's BERT baselines by the official metrics, with the paper's figures in brackets."""
     rows = []
-    for setting in ("few", "full"):
-        for recipe in RECIPES:
-            if all((task.name, setting, recipe) in groups for task in tasks):
-                scores = [official_score(task, groups[task.name, setting, recipe]) for task in tasks]
-                rows.append([f"`{setting}`", f"`{recipe}`", *(f"{score:.2f}" for score in (*scores, fmean(scores)))])
-    return Table(["Setting", "Recipe", *(f"`{task.name}`" for task in tasks), "Average"], rows)
+    for task in load_tasks(_SUITE):
+        (metric,) = leaderboard_metrics(task)
+        cells = []
+        for recipe in _BERT_RECIPES:
+            runs, published = grouped().get((task.name, "few", recipe)), _IN_THE_PAPER.get(recipe, {}).get(task.name)
+            cells.append((metric_cell(runs, metric) if runs else "") + (f" ({published})" if published else ""))
+        if any(cells):
+            rows.append([code(task.name), *cells, time_cell(grouped()[task.name, "few", "bert"])])
+    return Table(["Task", *map(code, _BERT_RECIPES), "Time of `bert`"], rows)
 
 
-def sgd() -> Table:
-    metrics = [f"{part}joint_goal_accuracy" for part in ("", "seen_", "unseen_", "strict_")]
-    metrics += ["active_intent_accuracy", "requested_slots_f1"]
+def other_tasks() -> Table:
+    glue = {(task.name, "full"): task.card.metrics for task in load_tasks(["glue", "superglue"])}
     rows = [
         [
-            f"`{result.task}`",
-            split,
-            recipe_cell([result]),
-            *(f"{scores[name]:.2f}" for name in metrics),
-            time_cell([result]),
+            code(task),
+            code(setting),
+            ", ".join(f"`{metric}` {metric_cell(runs, metric)}" for metric in metrics),
+            time_cell(runs),
         ]
-        for result in [*all_results(), *map(StoredResult.read, result_files(VALIDATION_RESULTS))]
-        if result.task.startswith("sgd")
-        for split, scores in (("validation", result.validation_metrics), (result.split, result.metrics))
-        if scores
+        for (task, setting), metrics in (_OTHER_TASKS | glue).items()
+        if (runs := grouped().get((task, setting, "fast")))
     ]
-    return Table(
-        ["Task", "Split", "Recipe", "Joint goal", "Seen", "Unseen", "Strict", "Intent", "Requested", "Time"], rows
-    )
-
-
-def glue() -> Table:
-    groups, rows = grouped(), []
-    for task in load_tasks(["glue", "superglue"]):
-        trivial = groups.get((task.name, "full", "majority"), [])
-        for recipe in RECIPES[1:]:
-            if results := groups.get((task.name, "full", recipe)):
-                rows.append(
-                    [
-                        f"`{task.name}`",
-                        " / ".join(f"`{name}`" for name in task.card.metrics),
-                        recipe_cell(results),
-                        str(len(results)),
-                        *(
-                            " / ".join(metric_cell(part, name) for name in task.card.metrics)
-                            for part in (results, trivial)
-                        ),
-                        time_cell(results),
-                    ]
-                )
-    return Table(["Task", "Metrics", "Recipe", "Seeds", "Score", "`majority`", "Time"], rows)
-
-
-def self_training() -> Table:
-    """Set self-training against `fast` with the same seeds."""
-    groups, rows, gains = grouped(), [], []
-    for task in ("banking", "hwu", "clinc"):
-        own = groups[task, "few", "fast-self"]
-        plain = [run for run in groups[task, "few", "fast"] if run.seed in {one.seed for one in own}]
-        gains.append(mean_gain(own, plain, "accuracy"))
-        rows.append(
-            [
-                f"`{task}`",
-                str(len(own)),
-                metric_cell(plain, "accuracy"),
-                metric_cell(own, "accuracy"),
-                f"{gains[-1]:+.2f}",
-                time_cell(own),
-            ]
-        )
-    return Table(
-        ["Task", "Seeds", "`fast`", "`fast-self`", "Gain", "Time"],
-        [*rows, ["Mean", "", "", "", f"{fmean(gains):+.2f}", ""]],
-    )
+    return Table(["Task", "Setting", "Scores", "Time"], rows)
 
 
 def hint3() -> Table:
-    metrics = "best_mcc_in_hindsight", "out_of_scope_auroc", "mcc", "in_scope_accuracy", "out_of_scope_recall"
-    groups, platforms = grouped(), read_json(RESULTS / "hint3-platforms.json")
+    """Set `fast` beside the five platforms, with a figure for each of the three tasks in a cell."""
+    metrics, tasks = ("best_mcc_in_hindsight", "out_of_scope_auroc"), figures_of("hint3-platforms")["tasks"]
+    for task, systems in tasks.items():
+        (run,) = grouped()[task, "full", "fast"]
+        systems["`fast`"] = run.metrics
     rows = [
-        [system, *(" / ".join(f"{platforms[task][system][name]:.1f}" for task in platforms) for name in metrics)]
-        for system in next(iter(platforms.values()))
+        [system, *(", ".join(f"{tasks[task][system][name]:.1f}" for task in tasks) for name in metrics)]
+        for system in next(iter(tasks.values()))
     ]
-    for recipe in RECIPES:
-        if all(ours := [groups.get((task, "full", recipe), []) for task in platforms]):
-            means = ([fmean(run.metrics[name] for run in runs) for runs in ours] for name in metrics)
-            rows.append([recipe_cell(ours[0]), *(" / ".join(f"{mean:.1f}" for mean in cell) for cell in means)])
-    return Table(["System", *(f"`{name}`" for name in metrics)], rows)
+    return Table(["System", *map(code, metrics)], rows)

@@ -1,124 +1,118 @@
 """The tables of the scripts that each store one file of figures."""
 
 from statistics import fmean
-from typing import Any
 
-from benchmarks.results.stored import RESULTS
-from benchmarks.results.tables.cells import Table
+from benchmarks.results.stored import figures_of
+from benchmarks.results.tables.cells import Table, code
 from benchmarks.speed.racing import OURS, ratios, spread
-from dialoglue.support.files import read_json
-
-_FIGURES = {
-    "rate": "Examples a second",
-    "latency_ms": "One utterance, ms",
-    "peak_gb": "Peak GB",
-}
+from dialoglue.types import Record
 
 
-def speed(name: str, *figures: str) -> Table:
-    """Show each system's figures over the rounds, and how many times faster than it we are."""
-    precisions = read_json(RESULTS / f"{name}-speed.json")["rounds"]
-    rows = [
-        [
-            f"{system} ({precision})" if len(precisions) > 1 else system,
-            *(spread([one[key] for one in measured]) if key in measured[0] else "" for key in figures),
-            "" if system == OURS else spread(ratios(rounds, system)),
-        ]
-        for precision, rounds in precisions.items()
-        for system, measured in rounds.items()
-    ]
-    return Table(["System", *(_FIGURES[key] for key in figures), "Our speed against it"], rows)
-
-
-def setfit_iterations() -> Table:
-    accuracies = read_json(RESULTS / "setfit-iterations.json")["validation_accuracy"]
-    return Table(["`num_iterations`", *accuracies], [["Accuracy", *(f"{one:.2f}" for one in accuracies.values())]])
+def schema_variants() -> Table:
+    metrics = figures_of("schema-variants")["metrics"]
+    names = "joint_goal_accuracy", "seen_joint_goal_accuracy", "unseen_joint_goal_accuracy", "schema_sensitivity"
+    return Table(list(map(code, names)), [[f"{metrics[name]:.1f}" for name in names]])
 
 
 def unseen_values() -> Table:
     cases = {"written": "As written", "lower": "Lower case"}
     rows = [
         [cases[run["trained_on"]], cases[run["scored_on"]], f"{run['recall']:.1f}", f"{run['joint_goal_accuracy']:.1f}"]
-        for run in read_json(RESULTS / "unseen-values.json")
+        for run in figures_of("unseen-values")
     ]
     return Table(["Training text", "Test text", "Recall of new values", "`joint_goal_accuracy`"], rows)
 
 
-def schema_variants() -> Table:
-    run = read_json(RESULTS / "schema-variants.json")
-    parts = {"Joint goal": "", "Seen": "seen_", "Unseen": "unseen_"} | {f"v{n}": f"v{n}_" for n in range(1, 6)}
-    metrics = [*(f"{part}joint_goal_accuracy" for part in parts.values()), "schema_sensitivity"]
-    row = [f"{run['max_steps']:,}", str(run["dialogues"]), *(f"{run['metrics'][name]:.1f}" for name in metrics)]
-    return Table(["Steps", "Dialogues", *parts, "Sensitivity"], [row])
-
-
-def pretraining_effect() -> Table:
-    rows = [
-        [
-            f"`{row['task']}`",
-            f"`{row['main_metric']}`",
-            ", ".join(f"`{key}`" for key in row["set"]),
-            spread(row["scores"]),
-        ]
-        for row in read_json(RESULTS / "pretraining-effect.json")
-    ]
-    return Table(["Task", "Metric", "`--set`", "Validation score"], rows)
-
-
-def held_out_intents() -> Table:
-    tasks = read_json(RESULTS / "held-out-intents.json")
-    rows = [[name, *(f"{tasks[task][name]:.1f}" for task in tasks)] for name in next(iter(tasks.values()))]
-    return Table(["Score", *(f"`{task}`" for task in tasks)], rows)
-
-
-def unknown_intents() -> Table:
-    runs, rows = read_json(RESULTS / "unknown-intents.json"), []
-    for run in sorted(runs, key=lambda run: -run["texts"]):
-        figures = ("accuracy", "sure_of_known", "sure_of_unknown")
-        cells = [f"{run['fast'][name]:.1f} / {run['fast-self'][name]:.1f}" for name in figures]
-        rows.append([f"{run['texts']:,}", f"{run['validation_rows']:,}", str(run["seed"]), *cells])
-    return Table(["Log", "Validation rows", "Seed", "Accuracy", "Sure, known intents", "Sure, unknown intents"], rows)
-
-
-def typing_errors() -> Table:
-    def cells(result: dict[str, Any]) -> list[str]:
-        sides = result["without"], result["with"]
-        losses = (" / ".join(f"{side[form]['loss']:.1f}" for side in sides) for form in ("typos", "misspellings"))
-        names = (f"`{result[key]}`" for key in ("task", "setting", "recipe", "metric"))
-        return [*names, f"{result['rows']:,}", " / ".join(f"{side['clean']['score']:.1f}" for side in sides), *losses]
-
-    rows = [cells(result) for results in read_json(RESULTS / "typing-errors.json").values() for result in results]
-    header = ["Task", "Setting", "Recipe", "Metric", "Rows", "Clean", "Loss by `typos`", "Loss by misspellings"]
-    return Table(header, rows)
+def prompted() -> Table:
+    alone, cascade = figures_of("prompted")["results"]
+    first, *_, last = cascade["cascade"]
+    cells = f"{first['accuracy']:.1f}", f"{alone['accuracy']:.1f}", f"{cascade['accuracy']:.1f}"
+    return Table(["`fast`", "`prompted`", "`cascade`", "Rows that it sends"], [[*cells, f"{last['share_sent']:.0f}%"]])
 
 
 def threshold_cost() -> Table:
-    runs, rows = read_json(RESULTS / "threshold-cost.json"), []
+    runs, rows = figures_of("threshold-cost")["runs"], []
     for recipe in dict.fromkeys(run["recipe"] for run in runs):
         costs, recalls = ([run[name] for run in runs if run["recipe"] == recipe] for name in ("cost", "recall"))
-        rows.append(
-            [f"`{recipe}`", str(len(costs)), f"{fmean(costs):.1f}", f"{max(costs):.1f}", f"{fmean(recalls):.1f}"]
-        )
-    return Table(["Recipe", "Runs", "Mean cost", "Highest cost", "`out_of_scope_recall`"], rows)
+        rows.append([code(recipe), f"{fmean(costs):.1f}", f"{max(costs):.1f}", f"{fmean(recalls):.1f}"])
+    return Table(["Recipe", "Mean cost", "Highest cost", "`out_of_scope_recall`"], rows)
+
+
+def typing_errors() -> Table:
+    """Show the points that `fast` loses to each noise, without and with its correction."""
+
+    def row(result: Record) -> list[str]:
+        sides = result["without"], result["with"]
+        losses = (" → ".join(f"{side[noise]['loss']:.1f}" for side in sides) for noise in ("typos", "misspellings"))
+        return [code(result["task"]), code(result["metric"]), *losses]
+
+    results = [result for results in figures_of("typing-errors").values() for result in results]
+    rows = [row(result) for result in results if result["recipe"] == "fast"]
+    return Table(["Task", "Metric", "Loss by `typos`", "Loss by misspellings"], rows)
+
+
+def discovery() -> Table:
+    runs, rows = figures_of("discovery")["clustering"]["runs"], []
+    for task, known in dict.fromkeys((run["task"], run["known"]) for run in runs):
+        seeds = [run for run in runs if (run["task"], run["known"]) == (task, known)]
+        scores = (spread([run[name] for run in seeds]) for name in ("accuracy", "nmi", "ari"))
+        rows.append([code(task), f"{known:.0%}", *scores])
+    return Table(["Task", "Intents known", "Accuracy", "NMI", "ARI"], rows)
+
+
+def withheld_intents() -> Table:
+    runs = figures_of("discovery")["withheld_intents"]["runs"]
+    found = f"{fmean(run['found'] / run['withheld'] for run in runs):.0%}"
+    accuracies = (spread([run[name]["accuracy"] for run in runs]) for name in ("picked", "random"))
+    return Table(["Intents found", "Accuracy with 100 picked rows", "With 200 random rows"], [[found, *accuracies]])
+
+
+def label_swaps() -> Table:
+    runs, rows = figures_of("label-swaps")["runs"], []
+    for system in runs[0]["systems"]:
+        counts = [run["systems"][system] | {"swaps": run["swaps"]} for run in runs]
+        top, listed = (fmean(one[name] / one["swaps"] for one in counts) for name in ("among_top", "among_listed"))
+        rows.append([system, f"{top:.0%}", f"{fmean(one['listed'] for one in counts):.0f}", f"{listed:.0%}"])
+    return Table(["System", "Swaps found in its top 5%", "Rows listed", "Swaps found in its list"], rows)
+
+
+def interval_coverage() -> Table:
+    """Show the coverage of the population for which it is lowest."""
+    cells = figures_of("interval-coverage")["cells"]
+    sizes, rows = sorted({cell["rows"] for cell in cells}), []
+    for metric in dict.fromkeys(cell["metric"] for cell in cells):
+        by_size = ([one["coverage"] for one in cells if (one["metric"], one["rows"]) == (metric, n)] for n in sizes)
+        rows.append([code(metric), *(f"{min(coverages):.1f}" for coverages in by_size)])
+    return Table(["Metric", *(f"{size:,} rows" for size in sizes)], rows)
+
+
+def races() -> Table:
+    """Show our rate against each of the other systems, in training and in prediction."""
+    rows = []
+    for work in ("training", "prediction"):
+        rounds = figures_of(f"{work}-speed")["rounds"]["fp32"]
+        for system, measured in rounds.items():
+            ratio = "" if system == OURS else f"{fmean(ratios(rounds, system)):.2f}"
+            rows.append([work.title(), system, spread([one["rate"] for one in measured]), ratio])
+    return Table(["Work", "System", "Examples a second", "Our speed against it"], rows)
 
 
 def large_data() -> Table:
     rows = [
-        [row["work"], f"{row['rows']:,}", f"{row['wall_seconds']:.1f} s", f"{row['peak_gb']:.2f} GB"]
-        for row in sorted(read_json(RESULTS / "large-data.json"), key=lambda row: row["work"])
+        [row["work"], f"{row['rows']:,}", f"{row['wall_seconds']:.1f} s", f"{row['peak_gb']:.1f} GB"]
+        for row in sorted(figures_of("large-data"), key=lambda row: row["work"])
     ]
     return Table(["Work", "Rows", "Time", "Memory"], rows)
 
 
-def interval_coverage() -> Table:
-    results = read_json(RESULTS / "interval-coverage.json")
-    sizes, rows = sorted({result["rows"] for result in results}), []
-    for metric in dict.fromkeys(result["metric"] for result in results):
-        cells = [[one for one in results if (one["metric"], one["rows"]) == (metric, size)] for size in sizes]
-        shown = (
-            f"{min(one['coverage'] for one in cell):.1f} to {max(one['coverage'] for one in cell):.1f} "
-            f"({fmean(one['width'] for one in cell):.0f})"
-            for cell in cells
+def packages() -> Table:
+    figures, rows = figures_of("packages"), []
+    for name, system in {"int8": "package, int8", "fp32": "package, fp32", "The run": "its run"}.items():
+        rate, latency, start = (
+            fmean(one[key] for one in figures["rounds"][system]) for key in ("rate", "latency_ms", "start_seconds")
         )
-        rows.append([f"`{metric}`", str(len(cells[0])), *shown])
-    return Table(["Metric", "Populations", *(f"{size:,} rows" for size in sizes)], rows)
+        size = change = ""
+        if package := figures.get(name):
+            size, change = f"{package['megabytes']:.0f}", f"{package['accuracy'] - figures['accuracy']:+.2f}"
+        rows.append([name, size, change, f"{rate:,.0f}", f"{latency:.1f} ms", f"{start:.1f} s"])
+    return Table(["Model", "MB", "Change of accuracy", "Rows a second", "One text", "Start-up"], rows)

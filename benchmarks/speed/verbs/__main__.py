@@ -1,7 +1,7 @@
 """Every verb and its Python function, on a small and a large made-up task of each kind.
 
 Times are CPU seconds on one thread, so the kinds run side by side. The model is `tfidf` where that serves, and else
-`majority`. Only a measurement of all verbs and kinds, at the usual sizes, is stored.
+`majority`.
 """
 
 import argparse
@@ -11,14 +11,11 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.machine import describe_origin
-from benchmarks.results.stored import RESULTS
-from benchmarks.results.tables.verbs import SPEED_FILE, by_verb, gaps
 from benchmarks.speed.package_speed import ONE_THREAD
 from benchmarks.speed.verbs.calls import CALLS, OF_NO_SIZE, WITH_AN_ENCODER
 from benchmarks.speed.verbs.inputs import ROWS
+from benchmarks.speed.verbs.summary import by_verb, gaps
 from benchmarks.speed.verbs.timing import measure
-from dialoglue.support.files import write_json
 from dialoglue.support.processes import cores
 
 _SIZES = [600, 6_000]
@@ -45,8 +42,6 @@ def main() -> None:
             if verbs
         ]
         timings = [timing for future in futures for timing in future.result()]
-    if (arguments.verbs, arguments.kinds, arguments.rows) == (list(CALLS), list(ROWS), _SIZES):
-        write_json(RESULTS / SPEED_FILE, {**describe_origin(), "timings": timings})
     print(by_verb(timings).markdown(), gaps(timings).markdown(), sep="\n")
 
 

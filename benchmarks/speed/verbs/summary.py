@@ -3,12 +3,9 @@
 from collections.abc import Callable, Sequence
 from statistics import median
 
-from benchmarks.results.stored import RESULTS
 from benchmarks.results.tables.cells import Table
-from dialoglue.support.files import read_json
 from dialoglue.types import Record
 
-SPEED_FILE = "verbs-speed.json"
 _GAPS_SHOWN = 5
 _LEAST_SECONDS = 0.2
 """Below this on the large task, a ratio says little."""
@@ -34,10 +31,6 @@ def _growth(timing: Record) -> float:
 def _start_up(timing: Record) -> float:
     """Give the percentage of the command's time on the small task that its function does not take."""
     return 100 * max(1 - timing["function"][0] / timing["command"][0], 0)
-
-
-def speed() -> Table:
-    return by_verb(read_json(RESULTS / SPEED_FILE)["timings"])
 
 
 def by_verb(timings: Sequence[Record]) -> Table:
