@@ -233,7 +233,10 @@ class ByDomain(Transfer):
 
 
 class Coach(ByDomain):
-    """The target's first 500 rows, in its file's order, give the shots and the validation rows. The rest is test."""
+    """The target's first 500 rows, in its file's order, give the shots and the validation rows. The rest is test.
+
+    The shots are the first rows, whatever the seed. Coach validates on the target even at zero shots, and we do not.
+    """
 
     def check(self) -> None:
         super().check()

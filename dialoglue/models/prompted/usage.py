@@ -20,7 +20,12 @@ _COUNTS = ("requests", "cached", "structured", "unreadable", "cut_off", "tokens_
 
 
 class Usage:
-    """A cached reply counts as it did when it was new, so a resumed run has the figures of an unbroken one."""
+    """A cached reply counts as it did when it was new, so a resumed run has the figures of an unbroken one.
+
+    A result has it as `training.usage`. Of the `requests`, `structured` counts those made under a JSON schema,
+    `cut_off` those that reached `reply_tokens`, and `estimated` those whose tokens the server did not count. Latencies
+    leave out the waits between tries, and a local batch's time is divided among its rows.
+    """
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()

@@ -26,7 +26,10 @@ def joint_training(
 
 
 def _mixed(backbone: Backbone, tasks: Sequence[Phase], plan: MixedPlan) -> Phase:
-    """Join the tasks into one phase, whose validation score is the mean of their main metrics."""
+    """Join the tasks into one phase, whose validation score is the mean of their main metrics.
+
+    A task whose validation rows stand in for hidden test rows is not validated, and so stays out of the mean.
+    """
 
     def loss(batch: Sequence[tuple[Phase, Any]], random: Random) -> Tensor:
         return batch[0][0].loss([item for _, item in batch], random)
