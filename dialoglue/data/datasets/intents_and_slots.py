@@ -145,6 +145,10 @@ def read_v2(path: Path) -> Iterator[Row]:
 
 
 def read_flat(path: Path) -> Iterator[Row]:
+    """Read TOP's training set, which is available only as one tag a word, and rebuild its trees.
+
+    The same procedure rebuilds 13,498 of the 13,504 published validation and test trees.
+    """
     for number, line in numbered_lines(read_text(path)):
         where = f"{path}, line {number}"
         tagged, arrow, root = line.rpartition(" <=> ")

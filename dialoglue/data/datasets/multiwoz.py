@@ -22,6 +22,11 @@ _LISTS = {"validation": "valListFile", "test": "testListFile"}
 
 
 def read_multiwoz(path: Path) -> Iterator[Row]:
+    """Read the user's turns, labelled by DialoGLUE's rules.
+
+    A turn's state comes from the next system turn's `metadata`, where the first `booked` entry wins. A slot that had a
+    value keeps it, and times with a separator or am/pm become HH:MM.
+    """
     dialogues = read_json(path)
     if not isinstance(dialogues, dict):
         raise InputError(f"{path}: expected an object of dialogues by id.")
@@ -62,7 +67,7 @@ def _turns(where: str, name: str, log: list[Any]) -> Iterator[Row]:
     state: State = {}
     system = ""
     for turn, (user, reply) in enumerate(zip(log[::2], log[1::2], strict=False)):
-        state = state | _values(reply["metadata"])  # A slot that had a value keeps it.
+        state = state | _values(reply["metadata"])
         yield Row(where, {"dialogue": name, "turn": turn, "system": system, "text": user["text"], "state": state})
         system = reply["text"]
 

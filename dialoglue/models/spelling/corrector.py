@@ -48,6 +48,9 @@ class Corrector:
     """A word that the training texts lack is read as the likeliest one, given its neighbours and the kind of slip.
 
     It competes as itself too: as a word of the encoder's vocabulary, as a new word with such letters, or as a name.
+
+    These stay as typed: capitalised words inside a sentence, codes and addresses, words that the system has just used,
+    and whole texts that are unlike those of training.
     """
 
     def __init__(self, counts: Counts, vocabulary: Vocabulary, schema: Schema) -> None:
