@@ -1,4 +1,10 @@
-"""The audit of a task, from its arguments to its result."""
+"""The audit of a task, from its arguments to its result.
+
+1. `evidence` predicts each row with a model that saw neither the row nor its repeats, and finds the nearest rows.
+2. `doubts` weighs a single label by the model and those neighbours, with weights that are fitted to the data.
+3. `corrections` judges other targets part by part, and `doubts` calibrates the model's confidence in each part.
+4. `findings` lists the rows whose suggestion is `HEAD_START` times as likely as their target, and the weak labels.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -61,7 +67,9 @@ def audit(
         path: Also write the suspects to this .xlsx, .csv or .tsv file, or the whole audit to an .html page.
 
     Returns:
-        What `dialoglue audit` prints as JSON: `suspects`, likeliest first, `confusable` and `needs_examples`.
+        What `dialoglue audit` prints as JSON. `suspects` lists the likeliest first, each with its `id`, `where`,
+        `text`, `label`, `suggested`, `score`, `reasons` and `nearest` rows. `confusable` lists pairs of labels, and
+        `needs_examples` labels with too few texts. `agreement` is the percentage of rows that the model gets right.
 
     Examples:
         >>> dialoglue.audit("demo-intents", model="tfidf")["rows"]

@@ -92,6 +92,7 @@ _LOW_RECALL = 75
 def confusable_pairs(
     kind: Kind, rows: Sequence[Example], confusions: Mapping[tuple[str, str], int]
 ) -> list[ConfusablePair]:
+    """List the pairs of labels that are often taken for each other, with the largest share of their rows first."""
     uses = Counter(label for row in rows for label in set(kind.labels(row.target)))
     both_ways: Counter[tuple[str, str]] = Counter()
     for pair, count in confusions.items():

@@ -54,7 +54,9 @@ def discover(
         seed: The seed of the sample and of the clustering.
 
     Returns:
-        What `dialoglue discover` prints as JSON: `groups`, the largest first, `known`, `strays` and `picked`.
+        What `dialoglue discover` prints as JSON. `groups` lists the largest first, each with its `rows`, its known
+        `intent` or None, `words`, `examples`, `share` and `nearest` intent. `known` counts each known intent's
+        messages, and `strays` are in no group. `rows`, `strays` and `picked` hold the log's ids, or places from 0.
 
     Examples:
         >>> log = ["Do you sell helmets?", "Where is the nearest bike?", "Do you sell helmets?"]

@@ -33,6 +33,8 @@ _TIE_BREAK = 1e-9
 class IntentClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A scikit-learn classifier of texts, which trains a recipe. Labels may be of any type.
 
+    It passes scikit-learn's estimator checks, except those that validate a matrix of numbers.
+
     Args:
         model: A recipe's name or file, or your own model as `run` takes it.
         random_state: The seed of training.

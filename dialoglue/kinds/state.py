@@ -31,7 +31,7 @@ from dialoglue.types import Example, Record, Schema
 from dialoglue.types.states import DIGITS, NO_VALUE, State, Variants, clock_times, domain_of, spaced, variants_of
 
 MOST_TURNS = 1_000
-"""docs/own-data.md states it."""
+"""docs/reference/data.md states it."""
 BARE_TURN = {"system", "text", "turn", "services"}
 """The keys of an input that needs no dialogue's name."""
 PREVIOUS_STATE = "previous_state"

@@ -37,7 +37,7 @@ from dialoglue.types.example import Canonical
 from dialoglue.types.spellings import respelt, speller
 
 MOST_LABELS = 20_000
-"""docs/own-data.md states it."""
+"""docs/reference/data.md states it."""
 _ORIGIN_FILE = "origin.json"
 
 

@@ -28,7 +28,7 @@ class Neighbour(PlacedRow):
 class Suspect(PlacedRow):
     suggested: str
     score: float
-    """From 0.5 to 1, which is kept for a text that is labelled in two ways."""
+    """A rank from 0.5 to 1, and not a probability. Only a text that is labelled in two ways gets 1."""
     reasons: list[str]
     context: list[str]
     """What else the row says, such as the system's turn or a second text."""

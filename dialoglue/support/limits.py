@@ -1,4 +1,4 @@
-"""The largest texts, files and tables that dialoglue takes. docs/own-data.md states them."""
+"""The largest texts, files and tables that dialoglue takes. docs/reference/data.md states them."""
 
 from dataclasses import dataclass
 
