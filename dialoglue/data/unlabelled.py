@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from dialoglue.data.memory import InMemory
 from dialoglue.data.row import Row
 from dialoglue.data.tables import TABLE_SUFFIXES, suffix_of
 from dialoglue.kinds import KINDS, Kind
+from dialoglue.kinds.base import label_text
+from dialoglue.kinds.state import dialogues_of
 from dialoglue.support.errors import InputError, counted, located
 from dialoglue.support.files import JSON_LINES, digest, numbered_lines, parse_json_lines, read_text, stream_lines
 from dialoglue.support.limits import LONGEST_TEXT
@@ -80,7 +83,7 @@ def labelled_rows(path: Path | InMemory, kind: Kind, separator: str = "", *, mar
     return rows
 
 
-def _examples(path: Path, rows: list[Row], kind: Kind, *, labelled: bool) -> list[Example]:
+def _examples(path: Path | InMemory, rows: list[Row], kind: Kind, *, labelled: bool) -> list[Example]:
     if not rows:
         raise InputError(f"{path} has no texts.")
     examples = []
@@ -100,6 +103,8 @@ def read_logs(path: Path | InMemory, kind: Kind, column: str = "") -> list[Examp
         rows = input_rows(path, kind, column)
     except InputError as error:
         raise InputError(with_column_argument(str(error), "unlabelled_column")) from None
+    if kind.dialogues:
+        return _logged_dialogues(path, rows, kind)
     examples = []
     for row in rows:
         with located(row.where):
@@ -108,6 +113,23 @@ def read_logs(path: Path | InMemory, kind: Kind, column: str = "") -> list[Examp
     if not any(example.text for example in examples):
         raise InputError(f"{path} has no texts.")
     return examples
+
+
+def _logged_dialogues(path: Path | InMemory, rows: Sequence[Row], kind: Kind) -> list[Example]:
+    """Read turns without their states. A dialogue's name includes its file's, since several files may use the same."""
+    records = []
+    for row in rows:
+        if (name := label_text(row.record.get("dialogue"))) in (None, ""):
+            raise InputError(
+                f"{row.where} names no `dialogue`, and a state tracker learns from whole dialogues. Give each turn its "
+                "`dialogue`, `system` and `text`, in JSON Lines or a table. For single texts, give the file to "
+                "`pretrain` as `text=`, and the folder that it writes to `encoder=`."
+            )
+        changes = {"id": "", "dialogue": f"{path}, dialogue {name}", "text": logged_text(row.record), "domain": None}
+        records.append(replace(row, record=row.record | changes))
+    turns = _examples(path, records, kind, labelled=False)
+    dialogues_of(turns)  # It refuses a repeated turn, which would otherwise stop the run after its first training.
+    return turns
 
 
 def with_column_argument(message: str, argument: str) -> str:

@@ -1,6 +1,6 @@
 """Unlabelled text without its leaks: logs, and the lines of files that an encoder is pretrained on."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from dialoglue.splits import ALL, Stage
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example, text_key
 from dialoglue.types.example import is_blank
-from dialoglue.types.row_hashes import is_telling, text_hash, turn_key
+from dialoglue.types.row_hashes import copied, dialogue_trace, is_telling, text_hash, turn_key, units_of
 
 
 class Screened(NamedTuple):
@@ -42,7 +42,42 @@ def screened(
     validation: Sequence[Example],
     test: Sequence[Example] = (),
 ) -> Screened:
-    """Sort out unlabelled rows.
+    """Sort out unlabelled rows. A dialogue is kept or left out whole."""
+    keyed = _keyed_dialogues if kind.dialogues else _keyed_texts
+    passages, known, validated, tested = keyed(kind, rows, labelled, validation, test)
+    kept, in_test, in_validation, repeats, blanks = list[Example](), list[Example](), list[Example](), 0, 0
+    for key, passage in passages:
+        if all(is_blank(row.text) for row in passage):
+            blanks += len(passage)
+        elif key in tested:
+            in_test += passage
+        elif key in validated:
+            in_validation += passage
+        elif key in known:
+            repeats += len(passage)
+        else:
+            known.add(key)
+            kept += [row.without_answers() for row in passage]
+    return Screened(kept, in_test, in_validation, repeats, blanks)
+
+
+class _Keyed(NamedTuple):
+    """Each unlabelled text or dialogue under a key, and the keys that copy a row of each split."""
+
+    passages: Sequence[tuple[Hashable, list[Example]]]
+    labelled: set[Hashable]
+    validation: set[Hashable]
+    test: set[Hashable]
+
+
+def _keyed_texts(
+    kind: Kind,
+    rows: Iterable[Example],
+    labelled: Sequence[Example],
+    validation: Sequence[Example],
+    test: Sequence[Example],
+) -> _Keyed:
+    """Key single texts.
 
     Context tells short replies apart. Logs may lack it, so a reply without any is held out in any context.
     """
@@ -51,25 +86,20 @@ def screened(
         context = () if is_telling(row.text) else (*sorted(row.context.get("requested", ())), turn_key(kind, row))
         return said(kind, row), " ".join(filter(None, context))
 
-    def keys(part: Sequence[Example]) -> set[tuple[int, str]]:
+    def keys(part: Sequence[Example]) -> set[Hashable]:
         return {key for text, context in map(asked, part) for key in ((text, context), (text, ""))}
 
-    tested, validated, known = keys(test), keys(validation), set(map(asked, labelled))
-    kept, in_test, in_validation, repeats, blanks = [], [], [], 0, 0
-    for row in rows:
-        key = asked(row)
-        if is_blank(row.text):
-            blanks += 1
-        elif key in tested:
-            in_test.append(row)
-        elif key in validated:
-            in_validation.append(row)
-        elif key in known:
-            repeats += 1
-        else:
-            known.add(key)
-            kept.append(row.without_answers())
-    return Screened(kept, in_test, in_validation, repeats, blanks)
+    return _Keyed([(asked(row), [row]) for row in rows], set(map(asked, labelled)), keys(validation), keys(test))
+
+
+def _keyed_dialogues(kind: Kind, rows: Iterable[Example], *splits: Sequence[Example]) -> _Keyed:
+    """Key dialogues by their traces. Turns such as "thank you" recur everywhere, and make no dialogue a copy."""
+    passages = [(dialogue_trace(turns), turns) for turns in units_of(kind, rows)]
+    traces, copies = {trace for trace, _ in passages}, list[set[Hashable]]()
+    for split in splits:
+        distinct = {row.id: row for row in split}.values()  # A sample of a split may be listed beside the whole.
+        copies.append(set(copied(traces, set(map(dialogue_trace, units_of(kind, distinct))))))
+    return _Keyed(passages, *copies)
 
 
 def screened_for(screening: Screening, rows: Sequence[Example], stage: Stage) -> Screened:
@@ -102,8 +132,15 @@ def leaks_in_text(screening: Screening, found: Screened) -> list[Leak]:
 
 
 def numbered(rows: Sequence[Example]) -> list[Example]:
-    """Give the rows of logs ids by their places, so that a run is the same wherever its file lies."""
-    return [replace(row, id=f"unlabelled-{number}") for number, row in enumerate(rows)]
+    """Name the rows or dialogues of logs by their places, so that a run is the same wherever its file lies."""
+    renamed, names = [], dict[str, str]()
+    for number, row in enumerate(rows):
+        if "dialogue" in row.context:
+            name = names.setdefault(row.context["dialogue"], f"unlabelled-{len(names)}")
+            renamed.append(replace(row, id=f"{name}:{row.context['turn']}", context={**row.context, "dialogue": name}))
+        else:
+            renamed.append(replace(row, id=f"unlabelled-{number}"))
+    return renamed
 
 
 def said(kind: Kind, row: Example) -> int:

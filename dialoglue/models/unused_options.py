@@ -1,7 +1,13 @@
 """The options that the others leave without effect, which get a warning under `--set` and are refused in a sweep."""
 
 from dialoglue.models.encoder.heads.table import HEADS, head_of
-from dialoglue.models.encoder.options import AdaptiveOptions, EncoderOptions, MultilabelOptions, SelfTrainingOptions
+from dialoglue.models.encoder.options import (
+    ROUND_KEYS,
+    AdaptiveOptions,
+    EncoderOptions,
+    MultilabelOptions,
+    SelfTrainingOptions,
+)
 from dialoglue.models.options import Options
 from dialoglue.models.prompted.options import PromptOptions
 
@@ -17,8 +23,7 @@ def unused_options(options: Options, *, rows: int, is_transfer: bool, has_slots:
         if not is_transfer:
             unused |= _without_transfer(options.for_rows(rows), rows)
     if isinstance(options, SelfTrainingOptions) and not options.self_trains:
-        keys = ["self_training_epochs", "pseudo_label_share", "least_in_scope", "max_unlabelled"]
-        unused |= dict.fromkeys(keys, "it needs `options={'self_training_rounds': 1}`")
+        unused |= dict.fromkeys(ROUND_KEYS, "it needs `options={'self_training_rounds': 1}`")
     if isinstance(options, MultilabelOptions) and not has_slots and not is_transfer:  # A source may have slots.
         keys = ["slot_weight", "span_threshold", "whole_words", "value_swap", "value_emphasis"]
         unused |= dict.fromkeys(keys, "the task has no slots")

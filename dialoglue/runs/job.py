@@ -55,11 +55,6 @@ def logs_given(unlabelled: object, files: Files, column: str | None) -> tuple[Lo
 
 def logs_for(task: Task, paths: Sequence[Log], column: str | None) -> Logs | None:
     """Read the logs for a task, or give None if there are none."""
-    if paths and task.kind.dialogues:
-        raise InputError(
-            f"`unlabelled_file=` holds single texts, and {task.name} is a task of whole dialogues. "
-            "Give the file to `pretrain` as `text=`, and its folder to `encoder=`."
-        )
     return Logs([row for path in paths for row in read_logs(path, task.kind, column or "")]) if paths else None
 
 

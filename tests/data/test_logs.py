@@ -43,7 +43,7 @@ def test_every_form_gives_the_texts_and_no_label(tmp_path, name):
         ("run demo-intents --model fast-self --unlabelled-file tabs.txt", "has tabs"),
         ("run demo-intents --model fast-self --unlabelled-file logs.csv", "column with --unlabelled-column"),
         ("run demo-intents --unlabelled-column body", "--unlabelled-file"),
-        ("run demo-state --model fast-self --shots 2 --unlabelled", "serves intent, slots, multilabel, parse"),
+        ("run demo-state --model fast-self --unlabelled-file twice.csv", "d1:0 is repeated"),
         ("run demo-state --set pre=true --unlabelled-file logs.txt", "whole dialogues"),
         ("run demo-intents demo-slots --multitask --model fast-self --unlabelled-file logs.txt", "--multitask"),
         ("audit demo-intents --model fast-self", "an audit has none"),
@@ -52,6 +52,7 @@ def test_every_form_gives_the_texts_and_no_label(tmp_path, name):
 def test_what_cannot_work_is_refused(cli, command, said):
     tested = dialoglue.export("demo-intents", "test")[0]["text"]
     files = {"logs.txt": "hi", "empty.txt": "\n", "tested.txt": tested, "tabs.txt": "hi\tx", "logs.csv": "body\nhi"}
+    files["twice.csv"] = "dialogue,turn,text\nd1,0,hi\nd1,0,bye"
     for name, content in files.items():
         Path(name).write_text(content)
     outcome = cli(*command.split())

@@ -228,8 +228,12 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
         return hook_of("loss", loss)
 
 
+ROUND_KEYS = ("self_training_epochs", "pseudo_label_share", "least_in_scope", "max_unlabelled")
+"""The keys that have an effect only in a round of self-training."""
+
+
 class SelfTrainingOptions(TypedTextOptions, EncoderOptions):
-    """For the kinds whose rows are single texts, which a model can label for itself."""
+    """For the kinds whose texts or dialogues a model can label for itself."""
 
     self_training_rounds: NonNegativeInt = 0
     """How often the model labels the unlabelled text, in [self-training](self-training.md) (0 for never)."""
@@ -341,7 +345,7 @@ ChangeSort = Literal["said", "unsaid", "dontcare", "removed"]
 """Of a slot's change. An unsaid value is one that the user's turn does not spell, such as the system's offer."""
 
 
-class StateOptions(TypedTextOptions, EncoderOptions):
+class StateOptions(SelfTrainingOptions):
     kind = "state"
     settled_if_on = ("letter_case",)
 
@@ -365,6 +369,13 @@ class StateOptions(TypedTextOptions, EncoderOptions):
     """`change_threshold` for slots without training values."""
     letter_case: bool = False
     """Tell the head which words have a capital even where training has [many names](dialogue-state.md#new-names)."""
+
+    def identity(self) -> Record:
+        """Leave out the keys of self-training while it is off, so that a tracker keeps the hash it had without them."""
+        identity = super().identity()
+        if self.self_trains:
+            return identity
+        return {key: value for key, value in identity.items() if key not in ("self_training_rounds", *ROUND_KEYS)}
 
     def for_refit(self, training: Record) -> Self:
         """Take the thresholds that validation chose."""

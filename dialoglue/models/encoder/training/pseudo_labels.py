@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from dialoglue.metrics.confidence import label_confidence
 from dialoglue.models.in_scope import Scope, Vectors, unit_rows
 from dialoglue.support.errors import InputError
 from dialoglue.types import Example, Record
+from dialoglue.types.row_hashes import passages_of
 from dialoglue.types.spellings import relabelled
 
 Matrix = NDArray[np.float32]
@@ -99,13 +99,15 @@ def pseudo_labels(kind: Kind, guesses: Sequence[Guess], scope: Scope | None, see
         for place, (guess, label) in enumerate(zip(guesses, labels, strict=True)):
             is_drawn = label in intents and random.random() < guess.doubt
             predictions[place] = relabelled(guess.prediction, random.choice(intents) if is_drawn else label)
-    found = []
+    found, unreadable = [], set()
     for guess, prediction, sure in zip(guesses, predictions, sureness, strict=True):
         if kind.name == "multilabel" and random.random() < guess.doubt:
             continue
-        with suppress(InputError):  # A text such as "a ] b" has no tree that can be read back.
+        try:
             found.append(PseudoLabel(kind.read(kind.write(guess.row) | kind.predicted_part(prediction)), sure))
-    return found
+        except InputError:  # A text such as "a ] b" has no tree that can be read back.
+            unreadable.add(kind.unit(guess.row))
+    return [one for one in found if kind.unit(one.row) not in unreadable]
 
 
 def _by_neighbours(guesses: Sequence[Guess], scope: Scope) -> Iterator[tuple[str, float]]:
@@ -126,12 +128,17 @@ def _vectors(guesses: Sequence[Guess]) -> Vectors:
 
 
 def surest(kind: Kind, found: Sequence[PseudoLabel], labelled: Sequence[Example], share: float) -> list[Example]:
-    """Keep the surest share of each label's rows, since one threshold for all would keep only the easy labels."""
-    kept = []
-    for places in _by_rarest_label(kind, [one.row for one in found], labelled).values():
-        places.sort(key=lambda place: found[place].sureness, reverse=True)
+    """Keep the surest share of each label's rows, since one threshold for all would keep only the easy labels.
+
+    A dialogue is kept or left whole. It has the labels of its last turn, and is as sure as its least sure turn, whose
+    error the later states would inherit.
+    """
+    sureness = {id(one.row): one.sureness for one in found}
+    passages, kept = passages_of(kind, (one.row for one in found)), []
+    for places in _by_rarest_label(kind, [rows[-1] for rows in passages], labelled).values():
+        places.sort(key=lambda place: min(sureness[id(row)] for row in passages[place]), reverse=True)
         kept += places[: math.ceil(share * len(places))]
-    return [found[place].row for place in sorted(kept)]
+    return [row for place in sorted(kept) for row in passages[place]]
 
 
 def drawn(kind: Kind, labelled: Sequence[Example], pseudo: Sequence[Example], count: int, seed: int) -> list[int]:

@@ -1,5 +1,6 @@
 """Rounds in which a trained model labels unlabelled texts, and then trains on from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,6 +27,7 @@ from dialoglue.models.encoder.training.pseudo_labels import (
 )
 from dialoglue.models.in_scope import Scope, Vectors, topic_of
 from dialoglue.splits import Stage
+from dialoglue.splits.sampling import about_so_many
 from dialoglue.support import processes
 from dialoglue.support.documents import Result, validate
 from dialoglue.support.errors import InputError, counted
@@ -94,7 +96,10 @@ class SelfTraining:
                 f"Self-training takes a sample of {most:,} from {len(self._texts):,} unlabelled texts. "
                 "For more, raise `options['max_unlabelled']`."
             )
-            self._texts = Random(derive_seed(stage.seed, "unlabelled")).sample(self._texts, most)
+            if self._kind.dialogues:
+                self._texts = about_so_many(self._kind, self._texts, most)
+            else:
+                self._texts = Random(derive_seed(stage.seed, "unlabelled")).sample(self._texts, most)
 
     def run(self) -> None:
         if not self._texts:
@@ -184,12 +189,20 @@ class SelfTraining:
         return labelling
 
     def _phase(self, pseudo: Sequence[Example], number: int) -> Phase:
-        """Plan one epoch over all that the round draws, of no fewer steps than the labelled rows had."""
+        """Plan the round's training, of no fewer steps than the labelled rows had.
+
+        Single texts are drawn by their labels. A tracker draws turns as it always does, by how many slots they change.
+        """
         options, labelled, seed = self._options, self._stage.train, derive_seed(self._stage.seed, "round", number)
         stage = replace(self._stage, train=[*labelled, *pseudo], validation=[])
         phase = self._model.start(self._model.network.backbone, stage, seed)
         count = round(options.self_training_epochs * (LABELLED_WEIGHT * len(labelled) + len(pseudo)))
-        places = drawn(self._kind, labelled, pseudo, max(count, self._first["steps"] * options.batch_size, 1), seed)
+        count = max(count, self._first["steps"] * options.batch_size, 1)
+        if self._kind.dialogues:
+            steps = math.ceil(count / options.batch_size)
+            length = dict.fromkeys(("epochs", "max_steps"), min(steps, options.max_steps or steps))
+            return replace(phase, plan=replace(phase.plan, options=options.model_copy(update=length)))
+        places = drawn(self._kind, labelled, pseudo, count, seed)
         names = phase.plan.rows - len(stage.train)  # A head may put the labels' names before the rows.
         items = [phase.items[place] for place in (*range(names), *(names + place for place in places))]
         once = options.model_copy(update={"epochs": 1, "min_steps": 0})
