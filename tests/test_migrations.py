@@ -10,7 +10,7 @@ from dialoglue.models.recipes import StoredRecipe, resolve_recipe
 
 
 def test_a_former_key_is_refused_with_todays_name():
-    with pytest.raises(InputError, match=r"Unknown key 'stranger_rate'\. It is called domain_dropout"):
+    with pytest.raises(InputError, match=r"Unknown key 'stranger_rate'\. Its name is now domain_dropout"):
         dialoglue.fit("demo-state", options={"stranger_rate": 0.1})
 
 

@@ -24,7 +24,7 @@ def open_archive(path: Path) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(path)
     except _UNREADABLE as error:
-        raise InputError(f"{path} is damaged, or is no zip file ({error}). Export it again.") from None
+        raise InputError(f"{path} is damaged, or is not a zip file ({error}). Export it again.") from None
 
 
 def member_names(path: Path, files: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:

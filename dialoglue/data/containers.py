@@ -117,8 +117,8 @@ def check_same_index(one: object, other: object, names: str) -> None:
     first, second = index_of(one), index_of(other)
     if first != second and set(first) == set(second):
         raise InputError(
-            f"By their index, {names} are in different orders. To pair them by it, sort both with `sort_index()`. "
-            "To pair them as they stand, use `reset_index(drop=True)`."
+            f"By their index, {names} are in different orders. To pair them by index, sort both with `sort_index()`. "
+            "To pair them by position, use `reset_index(drop=True)`."
         )
 
 

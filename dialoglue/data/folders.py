@@ -134,7 +134,7 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
             raise InputError(f"{folder} has no data files ({', '.join(SUFFIXES)}).")
         if len(group) > 1 and {suffix_of(path) for path in group} - {".yml", ".yaml"} and not _are_shards(group):
             raise InputError(
-                f"{folder}: it is not clear which to read of {first_few([path.name for path in group])}. "
+                f"{folder}: it is not clear which of these files to read: {first_few([path.name for path in group])}. "
                 "Name one file, or call the files train, validation and test."
             )
     if unused := [entry.name for entry in entries if not any(entry in group for group in files.values())]:
@@ -211,7 +211,9 @@ def _refuse_dropped(folder: Path, used: Mapping[str, Sequence[Path]], columns: C
         if hinted and suffix_of(entry) in SUFFIXES and _holds_rows(entry, columns):
             fault = f"seems to hold the {min(hinted)} rows, and is not read. Call it {min(hinted)}{suffix_of(entry)}"
         elif columns.has_slots and _has_tags_for(entry, read):
-            fault = "has a line of tags for each text, and is not read. Make them a column `tags` beside the texts"
+            fault = (
+                "has a line of tags for each text, and is not read. Put the tags in a column `tags` beside the texts"
+            )
         elif columns.has_slots and _has_spans_for(entry, read):
             fault = "seems to hold the spans of the texts, and is not read. Make them a column `spans` beside the texts"
         else:

@@ -102,7 +102,8 @@ def _check_previous_states(turns: Sequence[Record]) -> None:
     first_turns = {str(turn.get("dialogue")): turn for turn in reversed(turns)}
     if any(turn.get(PREVIOUS_STATE) for turn in first_turns.values()):
         raise InputError(
-            f"Only `serve` goes on from a {PREVIOUS_STATE}. Give each dialogue from its first turn, in order."
+            f"Only `serve` can continue a dialogue from a {PREVIOUS_STATE}. "
+            "Give each dialogue from its first turn, in order."
         )
 
 

@@ -241,7 +241,10 @@ def _joined(name: str, given: Labelled) -> list[Record]:
     """Make a record of each input and its target."""
     check_same_index(given.inputs, given.targets, "the texts and the labels")
     if isinstance(given.inputs, Mapping) or not is_container(given.inputs):
-        raise InputError(f"Beside labels, give a list, an array or a table of their texts, not {given.inputs!r:.60}.")
+        raise InputError(
+            "When the labels are given separately, the texts must be a list, an array or a table, not "
+            f"{given.inputs!r:.60}."
+        )
     inputs, targets = _content(name, only_column(given.inputs)), targets_of(name, given.targets)
     if len(inputs) != len(targets):
         raise InputError(

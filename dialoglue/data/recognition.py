@@ -49,7 +49,7 @@ def recognise(
     if not rows:
         raise InputError(f"{path} has no rows.")
     if columns.language and not any(row.vocabulary and row.vocabulary.language for row in rows):
-        raise InputError(f"{path} is no Dialogflow agent, so the option language has no effect. Leave it out.")
+        raise InputError(f"{path} is not a Dialogflow agent, so the option language has no effect. Leave it out.")
     if TOOL_CALLS in rows[0].record:  # Brackets in a chat are links, and no markup.
         if columns.labelled:
             chat_logs.refuse_without_calls(path, rows)
@@ -72,7 +72,8 @@ def recognise(
     labelled = {name for name, part in splits.items() if any(_has_label(row) for row in part)}
     if labelled and (bare := [name for name in splits if name not in labelled]):
         raise InputError(
-            f"{splits[bare[0]][0].where}: the {bare[0]} rows have no labels. Move them out, and use `predict`."
+            f"{splits[bare[0]][0].where}: the {bare[0]} rows have no labels. "
+            "Move them to a file of their own, which `predict` can label."
         )
     if "id" in fields:
         _drop_unusable_ids(path, splits)
@@ -85,8 +86,8 @@ def recognise(
         for_each = " for each" if len(wanted) > 1 else ""
         together = "Dialogues" if "dialogue" in fields and "dialogue" in fields_in(rows) else "Repeats of a text"
         inform(
-            f"{path} has no {' or '.join(wanted)} split, so {HELD_OUT_SHARE:.0%} of each label is held out"
-            f"{for_each}, the same on every run. {together} stay on one side."
+            f"{path} has no {' or '.join(wanted)} split, so {HELD_OUT_SHARE:.0%} of each label is held out{for_each}, "
+            f"the same on every run. {together} are never divided between splits."
         )
     splits = {split: splits.get(split, []) for split in ("train", "validation", "test", *splits)}
     joint = " with intents" if labelled and kind.name == "slots" else ""
@@ -132,9 +133,9 @@ def _kind_of(path: object, rows: Sequence[Row], fields: set[str], markup: bool |
         kind = fitting_kind(fields | {_MARKUP_GIVES}) if markup else kind
     if kind is None:
         raise InputError(
-            f"{path} has texts but no labels. Call their column {', '.join(USUAL_NAMES['label'][:3])}, "
-            "or name it with `label_column=`. For a column of 1 and 0 for each label, write a card with "
-            'kind = "multilabel" and those columns as options.label = ["a", "b"].'
+            f"{path} has texts but no labels. Give the column of labels a usual name "
+            f"({', '.join(USUAL_NAMES['label'][:3])}), or name it with `label_column=`. For a column of 1 and 0 for "
+            'each label, write a card with kind = "multilabel" and those columns as options.label = ["a", "b"].'
         )
     if kind.name == "classification":
         _refuse_fractions(rows)

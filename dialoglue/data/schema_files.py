@@ -81,13 +81,13 @@ def keys_of_tools(given: object, kind: str | None) -> Record:
     try:
         entries = json.loads(json.dumps(_entries(given)))
     except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"The tools are no plain JSON: {error}.") from None
+        raise InputError(f"The tools cannot be written as JSON: {error}.") from None
     return _of_tools("The list of tools", entries, kind)
 
 
 def _check_kind(where: str, kind: str | None) -> None:
     if kind is not None and kind not in KINDS_WITH_TOOLS:
-        raise InputError(f"{where} has intents and slots, which make no task of the kind {kind}.")
+        raise InputError(f"{where} has intents and slots, which cannot be read as a task of the kind {kind}.")
 
 
 def _entries(content: Any) -> list[Any]:
@@ -165,9 +165,9 @@ def _functions(where: str, entries: Sequence[Any]) -> dict[str, Record]:
     if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
         raise InputError(f"two tools have the name {repeated[0]}. Rename one of them.")
     if not named:
-        raise InputError("it has no function among its tools.")
+        raise InputError("none of its tools is a function.")
     if others:
-        inform(f"{where}: not using the tools that are no functions: {first_few(others)}.")
+        inform(f"{where}: not using the tools that are not functions: {first_few(others)}.")
     return dict(named)
 
 
@@ -185,8 +185,8 @@ def _fillable(where: str, function: Record) -> list[Parameter]:
         cause = f"the parameter {parameter.slot} of {function['name']} {parameter.fault}, so no slot can stand for it"
         if parameter.is_required:
             raise InputError(
-                f"{cause}. Make it optional, or name the file as schema_file in a card: "
-                'with kind = "intent" a model only chooses the tool, and with kind = "calls" `prompted` fills it.'
+                f'{cause}. Make it optional, or name the file as schema_file in a card: with kind = "intent" a model '
+                'only chooses the tool, and with kind = "calls" the recipe `prompted` fills in the parameter.'
             )
         warn(f"{where}: {cause}. It is optional, and is left out.")
     return [parameter for parameter in parameters if not parameter.fault]
@@ -246,7 +246,7 @@ def _of_domain(path: Path, text: str, kind: str | None) -> Record:
     except ValidationError as error:  # The value is not shown, since aliases can make it endless.
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"])) or "its top"
-        raise InputError(f"{path} is no domain of Rasa. At {place}: {problem['msg']}.") from None
+        raise InputError(f"{path} is not a Rasa domain. At {place}: {problem['msg']}.") from None
     if not domain.intents and not domain.entities:
         raise InputError(f"{path} lists no intents and no entities.")
     slots: dict[str, Record] = {}

@@ -66,5 +66,5 @@ def told_by_emoji(texts: Sequence[str]) -> list[str]:
 
 def encoder_advice(scripts: Collection[str]) -> str:
     if others := [script for script in scripts if script not in _MULTILINGUAL_SCRIPTS.split()]:
-        return f"Give `encoder=` one that was trained on {' and '.join(others)} text."
-    return f"One that can is `encoder='{MULTILINGUAL_ENCODER}'`."
+        return f"Give `encoder=` an encoder that was trained on {' and '.join(others)} text."
+    return f"Try `encoder='{MULTILINGUAL_ENCODER}'`."

@@ -152,8 +152,8 @@ class _Metrics:
             if len(rows) == len(gold):
                 return split, rows
         raise InputError(
-            f"The Trainer's gold is not that of any rows of {self._task.name}. Give `compute_metrics` the task and the "
-            "setting that `to_datasets` had. For tags, label only the first token of each word, and give the others "
+            f"The Trainer's labels match no split of {self._task.name}. Give `compute_metrics` the same task and "
+            "setting as `to_datasets`. For tags, label only the first token of each word, and give the other tokens "
             "-100."
         )
 

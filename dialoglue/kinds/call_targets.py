@@ -219,7 +219,10 @@ def with_call_counts(
             f"wrong: {first_few(several)}."
         )
     if schema.kind == "parse" and (deep := [row.id for row in gold if any(b.depth > 1 for b in row.target.brackets)]):
-        warnings.append(f"{counted(len(deep), 'gold tree')} too deep for any call to match: {first_few(deep)}.")
+        warnings.append(
+            f"{counted(len(deep), 'gold tree')} with nested intents or slots, which no tool call can match: "
+            f"{first_few(deep)}."
+        )
     return replace(comparison, tables={CALLS_TABLE: counts.table()} | comparison.tables, warnings=warnings)
 
 

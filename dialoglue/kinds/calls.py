@@ -83,7 +83,9 @@ class CallsKind(Kind):
             raise InputError(f"the field {TOOL_CALLS!r} is missing. Write [] for a row with no call.")
         calls = tuple(listed_calls(record[TOOL_CALLS]))
         if malformed := [call for call in calls if call.is_malformed]:
-            raise InputError(f"a call needs a name, and a JSON object as its arguments, unlike {malformed[0]!s:.100}.")
+            raise InputError(
+                f"the call {malformed[0]!s:.100} is malformed. Give it a name, and a JSON object as its arguments."
+            )
         return calls
 
     def write_target(self, target: Calls) -> Record:
@@ -173,7 +175,9 @@ def _warnings(gold: Sequence[Example], predictions: Sequence[Record | None], kno
     pairs = [(row, one) for row, one in zip(gold, predictions, strict=True) if one and UNREADABLE not in one]
     calls = [(row, call) for row, one in pairs for call in predicted_calls(one)]
     faults = {
-        "without a name, or whose arguments are no JSON object": [row.id for row, call in calls if call.is_malformed],
+        "without a name, or whose arguments are not a JSON object": [
+            row.id for row, call in calls if call.is_malformed
+        ],
         "of a tool that the task does not have": [repr(c.name) for _, c in calls if c.name and c.name not in known],
     }
     return [

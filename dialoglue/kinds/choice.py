@@ -23,7 +23,7 @@ PLACEHOLDER = "@placeholder"
 class ChoiceField(Field):
     name = "answer"
     column_names = ("answer", "label", "choice")
-    expected_form = "one of its row's choices, or that one's place from 0"
+    expected_form = "one of its row's choices, or the index of a choice, counted from 0"
 
     def read(self, given: Any, row: Example) -> Any:
         if isinstance(given, str) and not self.fits(given, row) and re.fullmatch(r"\d+\.0+", given):
@@ -54,7 +54,7 @@ class ChoiceKind(PassageKind):
     main_metric = "accuracy"
     target_field = "answer"
     fields = (ChoiceField,)
-    trivial_baseline = "the place that is most often right"
+    trivial_baseline = "the choice position that is most often right"
     has_labels = False
     card_metrics = ANSWER_METRICS
 
@@ -69,7 +69,8 @@ class ChoiceKind(PassageKind):
         answers += _strings(record, "other_answers")
         if set(answers).isdisjoint(choices):
             raise InputError(
-                f"the answer {answers[0]!r:.60} is none of the choices. Give its text, or its place from 0."
+                f"the answer {answers[0]!r:.60} is not among the choices. "
+                "Give the text of a choice, or its index, counted from 0."
             )
         return tuple(dict.fromkeys(answers))
 

@@ -74,7 +74,10 @@ class ClassificationKind(PassageKind):
             shares = group_measures(groups, predicted, right)
             measures |= {name: share for name, share in shares.items() if name in schema.metrics}
         if schema.metrics and schema.metrics[0] not in measures:
-            raise InputError(f"{schema.metrics[0]} needs rows of that subset, and these have none. Score more rows.")
+            raise InputError(
+                f"None of the scored rows is in the subset that the metric {schema.metrics[0]} measures. "
+                "Score more rows."
+            )
         return Comparison(
             {name: measures[name] for name in (*schema.metrics, *measures) if name in measures},
             right,

@@ -118,7 +118,7 @@ def _explain_slots(gold: Record, predicted: Record | None, wrong: Wrong) -> Expl
     faults, sides = mark_spans(text, gold_as_matched(gold["spans"], spans, text), spans)
     for span in _listed(record["spans"]):
         for faulty in predicted_spans({"spans": [span]}, text)[1]:
-            words = f"{_span_in_words(span, text)}, which is no span of the text"
+            words = f"{_span_in_words(span, text)}, which is not a span of the text"
             faults.append(Fault("invented", "slot", None, words, adds=faulty.slot))
     given = [Line("Requested slots", ", ".join(gold["requested"]))] if gold.get("requested") else []
     if label and label == record.get("label"):
@@ -154,7 +154,7 @@ def _explain_parse(gold: Record, predicted: Record | None) -> Explanation:
     tree = predicted_tree(predicted)
     faults, sides = mark_trees(parse_tree(gold["parse"]), tree)
     if predicted is not None and tree is None:
-        faults.insert(0, Fault("wrong", "tree", "a well-formed one", _in_plain_text(predicted["parse"])))
+        faults.insert(0, Fault("wrong", "tree", "a well-formed tree", _in_plain_text(predicted["parse"])))
     return Explanation([Line("", gold["text"])], faults, sides)
 
 

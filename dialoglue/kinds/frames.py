@@ -30,7 +30,10 @@ def read_services(record: Mapping[str, Any]) -> Record:
         return {}
     services = tuple(dict.fromkeys(_names(record, "services")))
     if hyphenated := [name for name in services if "-" in name]:
-        raise InputError(f"a hyphen parts a service from its slots, so {hyphenated[0]!r} cannot have one. Rename it.")
+        raise InputError(
+            f"the service {hyphenated[0]!r} has a hyphen in its name, but a hyphen separates service and slot. "
+            "Rename the service."
+        )
     wording = {} if record.get("wording") is None else {"wording": read_string(record, "wording")}
     return {"services": services} | wording
 
@@ -91,7 +94,10 @@ def compare_frames(
     gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema, units: Sequence[str]
 ) -> Comparison:
     if bare := [row.id for row in gold if "services" not in row.context]:
-        raise InputError(f"Some turns name their `services`, and {first_few(bare)} do not. Give them to all or none.")
+        raise InputError(
+            f"Some turns name their `services`, and {first_few(bare)} do not. "
+            "Name the services of every turn, or of none."
+        )
     scores = FrameScores(gold, predictions, schema, units)
     sides = [
         [frozenset().union(*(getattr(frame, side) for frame in frames)) for side in ("hits", "given", "expected")]
@@ -149,8 +155,8 @@ def _warnings(
         warnings.append(f"The gold has slots in no service's schema, which are not scored: {first_few(undeclared)}.")
     if not scores.has_schema:
         warnings.append(
-            "No schema says which slots are categorical, so every value must match exactly. For SGD's fuzzy matching "
-            "of the others, name the schema under `services` in a card."
+            "No schema says which slots are categorical, so every value must match exactly. "
+            "For SGD's fuzzy matching of non-categorical slots, name the schema under `services` in a card."
         )
     return warnings
 
@@ -161,7 +167,7 @@ def _strange_service_warnings(predictions: Sequence[Record | None], known: set[s
     if not strange:
         return []
     return [
-        f"Intents are predicted for {first_few(strange)}, which the task has no service of, so they count for nothing. "
+        f"Intents are predicted for services that the task does not have, and are ignored: {first_few(strange)}. "
         "`normalize=True` ignores a name's case."
     ]
 

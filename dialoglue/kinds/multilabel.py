@@ -107,7 +107,7 @@ class MultilabelKind(Kind):
             raise InputError(f"the field 'labels' must be a list of names, {found}. Write [] for a row with none.")
         names = [label.strip() for label in map(label_text, given) if isinstance(label, str)]
         if len(names) < len(given) or not all(names):
-            raise InputError(f"each of the labels must be a name in quotes, unlike in {given!r:.60}.")
+            raise InputError(f"each of the labels must be a name in quotes, but the list is {given!r:.60}.")
         read_string({"label": "".join(names)}, "label")
         labels = tuple(dict.fromkeys(names))
         if record.get("spans") is None:
@@ -159,7 +159,10 @@ class MultilabelKind(Kind):
         known, sureness = {NAMELESS, *counts.labels}, ConfidenceScores(predictions, right)
         warnings = _label_warnings(malformed, [x for row in found for x in row[1] if x not in known])
         if not labels:
-            warnings.append("These rows have no gold labels, so F1 is 0 for any model. exact_match counts right rows.")
+            warnings.append(
+                "These rows have no gold labels, so F1 is 0 for any model. "
+                "Use exact_match, the share of rows that are wholly right."
+            )
         has_spans = any(row.target.spans for row in gold)
         gives_spans = any(prediction.get("spans") is not None for prediction in filter(None, predictions))
         if gives_spans and (has_spans or schema.slots):
@@ -230,7 +233,7 @@ def predicted_labels(prediction: Record | None) -> tuple[set[str], int]:
 
 def _label_warnings(malformed: Sequence[str], foreign: Sequence[str]) -> list[str]:
     faults = (
-        ("prediction", "whose 'labels' is no list of names", malformed),
+        ("prediction", "whose 'labels' is not a list of names", malformed),
         ("predicted label", "that the task does not have", list(map(repr, foreign))),
     )
     return [

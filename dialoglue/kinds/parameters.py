@@ -84,7 +84,7 @@ class _Walk:
     ) -> Iterator[Parameter]:
         properties, required = node.get("properties") or {}, _listed(node.get("required"))
         if not isinstance(properties, Mapping):
-            raise _Unfillable("has properties that are no object")
+            raise _Unfillable("has `properties` that are not a JSON object")
         for name, member in properties.items():
             yield from self.parameters(member, (*path, name), route, is_required=is_required and name in required)
 
@@ -104,7 +104,7 @@ class _Walk:
         if depth > _DEEPEST:
             raise _Unfillable(f"is nested over {_DEEPEST} deep")
         if not isinstance(given, Mapping | bool):
-            raise _Unfillable("is no JSON Schema")
+            raise _Unfillable("is not a JSON Schema")
         node = dict(given) if isinstance(given, Mapping) else {}
         parts = _listed(node.pop("allOf", None))
         if (reference := node.pop("$ref", None)) is not None:

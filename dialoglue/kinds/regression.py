@@ -81,8 +81,8 @@ class RegressionKind(PassageKind):
         warnings = []
         if faulty:
             warnings.append(
-                f"{counted(len(faulty), 'prediction')} with a score that is no number, counted as the far end of the "
-                f"scale: {first_few(faulty)}."
+                f"{counted(len(faulty), 'prediction')} with a score that is not a number, counted as the end of the "
+                f"scale that is farthest from the gold: {first_few(faulty)}."
             )
         return Comparison(measures, right, warnings=warnings)
 

@@ -29,9 +29,9 @@ _SLOT_KEYS = ("entity", "entity_group", "label", "type", "slot_name")
 _SPAN_KEYS = frozenset(Span._fields)
 _NO_SLOTS: frozenset[str] = frozenset()
 _MISPLACED = Flaw(
-    "with a span whose offsets are not those of its own value",
-    "The offsets are scored.",
-    "They count characters from 0, and end is exclusive. Correct them, or give the values without them.",
+    "with a span whose offsets do not match its value",
+    "The offsets are scored, and not the value.",
+    "Offsets count characters from 0, and end is exclusive. Correct the offsets, or give the values alone.",
 )
 
 
@@ -233,7 +233,10 @@ class SlotsKind(Kind):
                 swaps += [(label, given), *spans.swaps[row]]
         if not spans.slots:
             measures["exact_match"] = Share(right)
-            warnings.append("These rows have no gold spans, so F1 is 0 for any model. exact_match counts right rows.")
+            warnings.append(
+                "These rows have no gold spans, so F1 is 0 for any model. "
+                "Use exact_match, the share of rows that are wholly right."
+            )
         return Comparison(
             measures | intents.measures,
             right,
@@ -356,12 +359,12 @@ class SpanComparison:
                 f"{first_few(list(dict.fromkeys(row for row, _ in self._malformed)))}."
             )
             if blind and (ignored := sum(slot not in self.slots for _, slot in self._malformed)):
-                warning += f" {blind} ignores the {ignored:,} without a slot of the gold; micro_f1 charges for all."
+                warning += f" {blind} ignores the {ignored:,} whose slot is in no gold span; micro_f1 counts them all."
             if self._has_blanks:
                 warning += " `normalize=True` reads null and an empty cell as no spans."
             warnings.append(warning)
-        charge = f"which only micro_f1 charges for, and {blind} ignores" if blind else "counted as wrong"
-        for fault, slots in (("the task does not have", self.invented), ("no gold span here has", self._absent)):
+        charge = f"which micro_f1 counts as wrong and {blind} ignores" if blind else "counted as wrong"
+        for fault, slots in (("the task does not have", self.invented), ("is in no gold span here", self._absent)):
             if slots:
                 warnings.append(
                     f"{counted(slots.total(), 'predicted span')} of a slot that {fault}, {charge}: "

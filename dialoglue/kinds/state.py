@@ -240,8 +240,8 @@ class StateKind(Kind):
         missed = (row.target.get(slot, "") for row, turn in zip(gold, outcomes, strict=True) for slot in turn.wrong)
         if schema.is_user_task and (barred := [value for value in missed if "|" in value]):
             warnings.append(
-                f"{counted(len(barred), 'missed value')} with a bar, such as {barred[0]!r:.60}, which has to be "
-                "predicted whole. If any of its parts is right, write them as a list in the gold."
+                f"{counted(len(barred), 'missed value')} with a | in the gold, which has to be predicted whole: "
+                f"{barred[0]!r:.60}. If | separates alternatives, write them as a list in the gold."
             )
         if undeclared := sorted(known - set(schema.slots)):
             warnings.append(f"The gold has slots that are not in the task's schema: {first_few(undeclared)}.")
@@ -274,7 +274,9 @@ def _read_value(state: Mapping[str, Any], slot: str) -> str:
     if all(form in NO_VALUE for form in forms):
         return "none"
     if any(form in NO_VALUE for form in forms):
-        raise InputError(f"the variants of {slot!r} mix a value with no value: {forms!r:.60}. Keep one of the two.")
+        raise InputError(
+            f'the variants of {slot!r} mix a value with no value: {forms!r:.60}. Keep either the values or "none".'
+        )
     return Variants.of(forms)
 
 

@@ -74,7 +74,7 @@ def _on_lost_source(stages: Stages) -> list[str]:
     cause = f"Every training row of the source has the text of a held-out row of {selection.task.name}"
     if selection.setting.shots == 0 and not stages.source:
         raise InputError(f"{cause}, so nothing is left to train on. Choose another `source=`.")
-    return [f"{cause}, so the model trains without it."]
+    return [f"{cause}, so the model trains without the source."]
 
 
 def leakage_of(stages: Stages, left_out: LeftOut, start: Start, seen: SeenRows, beyond: list[str]) -> Leakage:
@@ -131,7 +131,7 @@ def _on_met_services(selection: Selection) -> list[str]:
         return []
     return [
         f"Left {counted(count, 'row')} out of the score, since the source has trained on "
-        f"{first_few(met_services(selection))}. `evaluate` scores the model on those too."
+        f"{first_few(met_services(selection))}. `evaluate` scores the model on those rows too."
     ]
 
 
@@ -146,5 +146,5 @@ def _on_similar_domains(selection: Selection) -> list[str]:
         return []
     return [
         f"The source {outside.name} has {', '.join(similar)}, so the domain {target} is not new to the model. "
-        "`source_without=` leaves domains out of a task that is a source."
+        "If the source is a task, leave such domains out with `source_without=`."
     ]

@@ -42,8 +42,8 @@ class SeenRows:
         notes = []
         if not self.is_known:
             notes.append(
-                f"It is not known which rows {self.name} has seen, since it keeps no record of its training texts, as "
-                "no model of version 0.1.0 does. Score it only on rows that are new to it."
+                f"It is not known which rows {self.name} has seen, since it keeps no record of its training texts "
+                "(models of version 0.1.0 keep none). Score it only on rows that are new to it."
             )
         for ids, how in ((self.trained, "has trained on"), (self.validated, "was validated on")):
             count = counted(len(ids), "row")
@@ -74,13 +74,14 @@ def check_can_be_new(selection: Selection, seen: SeenRows) -> None:
     """Refuse to score rows that may be a model's training rows, where it cannot be known which of them it has seen."""
     if selection.perturbation is None and any(perturbation_in(row.id) for row in screening_of(selection).scored):
         raise InputError(
-            f"The rows of {selection.task.name} have noise in them, which hides any that {seen.name} has trained on. "
-            "Give `perturb=` and the clean rows to `evaluate`. If these are new to it, give `keep_seen=True`."
+            f"The rows of {selection.task.name} are perturbed, so the rows that {seen.name} has trained on cannot be "
+            "recognised among them. Give `evaluate` the clean rows, with `perturb=`. If all the rows are new to the "
+            "model, give `keep_seen=True`."
         )
     if not seen.is_known and selection.split in (ALL, *TRAINING_SPLITS):
         raise InputError(
-            f"It is not known which rows {seen.name} has trained on, and `split={selection.split!r}` may have them. "
-            "If the rows are new to it, give `keep_seen=True`."
+            f"It is not known which rows {seen.name} has trained on, and `split={selection.split!r}` may include them. "
+            "If all the rows are new to the model, give `keep_seen=True`."
         )
 
 
@@ -88,8 +89,8 @@ def trained_or_read(kind: Kind, rows: Sequence[Example], seen: Seen) -> list[Exa
     """Find the rows that a model has trained on, with their labels or as text, where no task says what is allowed."""
     if rows and perturbation_in(rows[-1].id):
         warn(
-            "These rows have noise in them, which hides any that the model has trained on. "
-            "`evaluate` with `perturb=` on the clean rows leaves those out."
+            "These rows are perturbed, so the rows that the model has trained on cannot be recognised among them. "
+            "To leave such rows out, give `evaluate` the clean rows, with `perturb=`."
         )
     trained = seen.trained.rows_among(kind, rows) if seen.trained else []
     read = seen.unlabelled.rows_among(kind, rows, in_any_form=True) if seen.unlabelled else []

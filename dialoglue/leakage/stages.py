@@ -109,7 +109,7 @@ class Stages:
             else:
                 stage, held_out = partner.main, self.screening.held_out
             task, splits = partner.selection.task, (stage.train, stage.validation, stage.unlabelled)
-            leaks += held_out.leaks_in(f"the partner task {task.name}", splits, task.kind)
+            leaks += held_out.leaks_in(f"the jointly trained task {task.name}", splits, task.kind)
         return leaks
 
     def leaks_of_partner(self, partner: "Stages") -> list[Leak]:

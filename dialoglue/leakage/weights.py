@@ -40,7 +40,8 @@ def without_seen(selection: Selection, seen: SeenRows) -> Selection:
     if len(seen.ids) == count:
         raise InputError(
             f"None of the {counted(count, 'row')} of {selection.task.name} can be scored, since {seen.name} has seen "
-            "them. Start from one that has not. Or give its task as `source=`, and they are left out before it trains."
+            "them. Start from weights that have not seen them. Or give the task that the weights were trained on as "
+            "`source=`, so that these rows are left out before training."
         )
     return replace(selection, excluded=selection.excluded | seen.ids)
 
@@ -62,8 +63,8 @@ def without_met_services(selection: Selection) -> Selection:
     if not kept:
         raise InputError(
             f"Every row of {selection.task.name} is about a service that the source has trained on, so none gives a "
-            f"zero-shot score: {first_few(met)}. Give the source's task as `source=`, and those as `source_without=`. "
-            "Or run the schema alone, and `evaluate` its model."
+            f"zero-shot score: {first_few(met)}. Give the source's task as `source=`, and those services as "
+            "`source_without=`. Or `run` the schema without any rows, and score the stored model with `evaluate`."
         )
     return replace(selection, excluded=selection.excluded | {row.id for row in rows if row.id not in kept})
 
@@ -74,8 +75,8 @@ def check_few_shot(stages: Stages, start: Start) -> None:
         selection = stages.selection
         raise InputError(
             f"The setting {selection.setting.budget} holds back rows of {selection.task.name} that {start.name} has "
-            "trained on, so this would be no few-shot result. Start from weights that have not, or leave out "
-            "`shots=`, `fraction=` and `setting=`. To score a stored model as it is, use `evaluate`."
+            "trained on, so the result would not be few-shot. Start from weights that have not seen those rows, or "
+            "leave out `shots=`, `fraction=` and `setting=`. To score a stored model as it is, use `evaluate`."
         )
 
 

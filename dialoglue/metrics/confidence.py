@@ -81,7 +81,7 @@ class ConfidenceScores:
             return None
         if faulty := len(values) - sum(map(_is_share, values)):
             self.warnings.append(
-                f"The scores that use {name} are left out, since it is not a number from 0 to 1 in "
+                f"The scores that use {name} are left out, since {name} is not a number from 0 to 1 in "
                 f"{counted(faulty, 'row')} of {len(values):,}."
             )
         return None if faulty else np.array(values, dtype=float)

@@ -128,7 +128,10 @@ def _contents(saved: SavedModel) -> Iterator[str]:
     for noun, names in (("label", saved.schema.labels), ("slot", list(saved.schema.slots))):
         if names:
             yield f"- {counted(len(names), noun)}: {markdown_text(first_few(names, _NAMES_SHOWN))}."
-    yield f"- Guard the model as you do its data. Of the training texts, its files hold {kept_of_texts(saved)}."
+    yield (
+        "- Protect the model as you do its data. "
+        f"Its files reveal this much of the training texts: {kept_of_texts(saved)}."
+    )
 
 
 def kept_of_texts(saved: SavedModel) -> str:

@@ -25,7 +25,7 @@ _MOST_TEXTS, _MOST_CHARACTERS = 2_000, 600_000
 _USUAL = ""
 """In place of an encoder: the recipe's keys for zero shots are left out."""
 _WITHOUT_ENCODER = ", or try `model='tfidf'`"
-_OTHER_REMEDIES = f"Give `encoder=` one that was trained on such texts{_WITHOUT_ENCODER}."
+_OTHER_REMEDIES = f"Give `encoder=` an encoder that was trained on such texts{_WITHOUT_ENCODER}."
 
 
 class _Sample(NamedTuple):
@@ -66,7 +66,10 @@ class EncoderChoice:
             elif stored is None:
                 self._chosen[key] = _encoder_for(samples, encoder, is_named=recipe.names_encoder)
             elif fault := _fault(str(stored.folder / ENCODER_FOLDER), samples):
-                raise InputError(f"The source {stored.folder} {fault}. Give its task as `source=`, or leave that out.")
+                raise InputError(
+                    f"The source {stored.folder} {fault}. "
+                    "Give the model's task as `source=` instead, or leave out `source=`."
+                )
         if (chosen := self._chosen.setdefault(key, encoder)) == encoder:
             return recipe
         if chosen == _USUAL and recipe.usual:
@@ -102,7 +105,9 @@ def check_reads(model: TrainedModel, name: str, task: Task, rows: Sequence[Examp
     """Refuse to score a trained model on texts that its encoder cannot read."""
     samples = [_Sample.of(task.name, task.kind, rows, labelled=True)]
     if isinstance(model.estimator, HasTokenizer) and (fault := _tokenizer_fault(model.estimator.tokenizer, samples)):
-        raise InputError(f"{name} {fault}. Train a model on such texts, and `run` takes an encoder that reads them.")
+        raise InputError(
+            f"{name} {fault}. Train a model on such texts with `run`, which chooses an encoder that can read them."
+        )
 
 
 def _samples(selection: Selection) -> list[_Sample]:
@@ -134,7 +139,7 @@ def _encoder_for(samples: Sequence[_Sample], encoder: str, *, is_named: bool) ->
     if is_named or encoder != DEFAULT_ENCODER:
         raise InputError(f"The encoder {encoder} {fault}. {_advice(encoder, samples)}")
     if also := _fault(MULTILINGUAL_ENCODER, samples):
-        raise InputError(f"The default encoder {fault}. The multilingual one also {also}. {_OTHER_REMEDIES}")
+        raise InputError(f"The default encoder {fault}. The multilingual encoder also {also}. {_OTHER_REMEDIES}")
     warn(f"The default encoder {fault}. The encoder {MULTILINGUAL_ENCODER} takes its place.")
     return MULTILINGUAL_ENCODER
 

@@ -111,7 +111,10 @@ class Estimator(ABC):
 
     def memory_of(self, previous: Previous) -> Any:
         """Make the memory that `advance` goes on from, where only the last prediction is known of a dialogue."""
-        raise InputError("This model cannot go on from a state alone. Give it all the turns of the dialogue.")
+        raise InputError(
+            "This model cannot continue a dialogue from its previous state alone. "
+            "Give it all the turns of the dialogue."
+        )
 
     @classmethod
     def fit_together(cls, members: Sequence[tuple[Self, Stage]], seed: int, scratch: Path | None) -> None:

@@ -51,8 +51,8 @@ def find_model(given: Path) -> Path:
         raise
     except InputError as error:
         raise InputError(
-            f"{given} holds no saved model: it is no folder here. {error}. Check the name, and for a private model, "
-            "log in with `hf auth login`."
+            f"{given} holds no saved model: there is no such local folder. {error}. "
+            "Check the name, and for a private model, log in with `hf auth login`."
         ) from None
     folder = Path(file).parent
     if (family := SavedModel.read(folder).recipe.model) not in _SHARED_FAMILIES:
@@ -73,7 +73,7 @@ def push(save: Callable[[Path], None], name: str, *, private: bool, scores: Reco
         raise InputError(f"Name the repository as owner/name, not as {name!r:.100}.")
     if not isinstance(private, bool):
         raise InputError(f"private must be True or False, not {private!r:.60}.")
-    shown = None if scores is None else validate(Scores, scores, "The scores are not those of evaluate or of one run")
+    shown = None if scores is None else validate(Scores, scores, "The scores must come from evaluate or from one run")
     with scratch_folder() as scratch:
         save(folder := scratch / name.partition("/")[2])
         if (saved := SavedModel.read(folder)).recipe.model not in _SHARED_FAMILIES:
@@ -83,13 +83,14 @@ def push(save: Callable[[Path], None], name: str, *, private: bool, scores: Reco
             )
         if scores and "dir" in scores and any(stage.added or stage.removed for stage in read_history(folder) or ()):
             raise InputError(
-                "These scores are a run's, and the model's intents have changed since. Give those of `evaluate`."
+                "These scores come from a run, and the model's intents have changed since. "
+                "Score the model again with `evaluate`, and give that result."
             )
         write_text(folder / CARD_FILE, _card(folder, saved, name, shown))
         if saved.packaged:
             write_text(folder / REQUIREMENTS_FILE, requirements())
         if _prepare_repository(name, private=private, token=token):
-            warn(f"{name} is public. Of the training texts, its files hold {kept_of_texts(saved)}.")
+            warn(f"{name} is public. Its files reveal this much of the training texts: {kept_of_texts(saved)}.")
         commit = ask_hub(
             name,
             lambda: HfApi(token=token).upload_folder(
@@ -116,7 +117,9 @@ def _prepare_repository(name: str, *, private: bool, token: str | None) -> bool:
         )
     files = {file.rfilename for file in found.siblings or ()} - _OF_A_NEW_REPOSITORY
     if files and MODEL_FILE not in files:
-        raise InputError(f"{name} holds other work ({first_few(sorted(files))}). Name a new repository.")
+        raise InputError(
+            f"{name} holds files that are not a dialoglue model ({first_few(sorted(files))}). Name a new repository."
+        )
     if found.private and not private:
         inform(f"{name} is private, and stays so until you change that on the Hub.")
     return not found.private

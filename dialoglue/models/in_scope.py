@@ -165,7 +165,7 @@ class Scope:
         arrays, shape = load_file(folder / SCOPE_FILE), (len(labels), stored["width"])
         final = arrays["final"] if "final" in arrays else _sparse(tuple(arrays[p] for p in SPARSE_PARTS), shape)
         if final.shape != shape:
-            raise ValueError(f"{SCOPE_FILE} is of another model")
+            raise ValueError(f"{SCOPE_FILE} belongs to another model")
         return cls(Vectors(final, arrays.get("middle")), labels, out_of_scope)
 
 

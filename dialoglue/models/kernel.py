@@ -54,7 +54,8 @@ def _solved(points: NDArray[np.float32], wanted: NDArray[np.bool_], ridge: float
         factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)  # Transposed, it is not copied.
     except np.linalg.LinAlgError:
         raise InputError(
-            "The examples are too alike for so small a penalty. Lower `options['inverse_penalty']`."
+            "Ridge regression failed, since the examples are too alike for so small a penalty. "
+            "Lower `options['inverse_penalty']`."
         ) from None
     return np.ascontiguousarray(cho_solve(factor, wanted.astype(np.float32), check_finite=False))
 

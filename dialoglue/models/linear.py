@@ -134,7 +134,8 @@ class LinearModel(Estimator):
             return features
         if len(examples) > (most := _MOST_ENCODED // features.shape[1]):
             raise InputError(
-                f"This model's vectors have {features.shape[1]:,} numbers. Encode {most:,} texts at a time."
+                f"This model's vectors have {features.shape[1]:,} dimensions, so these would take too much memory. "
+                f"Encode at most {most:,} texts at a time."
             )
         return features.toarray()
 

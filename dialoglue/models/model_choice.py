@@ -32,22 +32,22 @@ def after_stored_source(recipe: Recipe, folder: Path, given: dict[str, Any]) -> 
     if not stored.family.carries_over:
         raise InputError(
             f"The source {folder} is a {stored.name} model, which has no weights to carry over. "
-            "Give one that a recipe such as fast has trained."
+            "Give a model that a recipe such as fast has trained."
         )
     if stored.family.name != recipe.family.name:
         raise InputError(
-            f"The source {folder} is a model of the family {stored.family.name}, and {recipe.name} cannot go on from "
-            f"it. Give `model={stored.name!r}`, or the source's task in place of its model."
+            f"The source {folder} is a model of the family {stored.family.name}, and {recipe.name} cannot continue "
+            f"from it. Give `model={stored.name!r}`, or the source's task in place of its model."
         )
     if type(stored.options) is not type(recipe.options):
         raise InputError(
-            f"The source {folder} is a model of slots. For multi-label intents, that serves only at zero shots and "
-            "with the head questions. Choose a source of the same kind."
+            f"The source {folder} is a model of slots. A multi-label task can use such a source only at `shots=0` and "
+            "with the head `questions`. Choose a source of the same kind."
         )
     try:
         stored.check_trainable(f"The source {folder}")
     except InputError as error:
-        raise InputError(f"{error} As `source=`, give the task that this one was trained on.") from None
+        raise InputError(f"{error} As `source=`, give the task that this model was trained on.") from None
     shape = type(recipe.options)
     settled = {key: getattr(stored.options, key) for key in shape.settled_by_training}
     settled |= {key: True for key in shape.settled_if_on if getattr(stored.options, key)}

@@ -74,7 +74,10 @@ class Pipeline:
         """Give a unit vector of each row."""
         rows = list(map(self._corrected, rows))
         if (vectors := self.estimator.encode(_as_learnt(self.estimator, rows))) is None:
-            raise InputError(f"This {self.name} model has no vectors of texts. A `fast` model of intents has.")
+            raise InputError(
+                f"This {self.name} model cannot encode texts as vectors. "
+                "Train an intent model with the recipe `fast`, which can."
+            )
         vectors = unit_rows(vectors)
         return self.context.with_turns(self.estimator, rows, vectors) if self.context else vectors
 
@@ -93,14 +96,14 @@ class Pipeline:
 
     def remove_label(self, label: str) -> None:
         if not self.estimator.remove_label(label):
-            raise self._needs_training("lose an intent")
+            raise self._needs_training("remove an intent")
         if self.context:
             self.context = self.context.without(label)
 
     def _needs_training(self, action: str) -> InputError:
         return InputError(
-            f"This {self.name} model cannot {action} without training. An encoder with the head kernel or "
-            "examples can: train `model='fast'`."
+            f"This {self.name} model cannot {action} without training. "
+            "That needs an encoder with the head `kernel` or `examples`: train `model='fast'`."
         )
 
     def save(self, folder: Path) -> Record:
@@ -162,7 +165,7 @@ def _as_learnt(estimator: Estimator, rows: Sequence[Example]) -> Sequence[Exampl
     if not (is_unable and any(row.system for row in rows)):
         return rows
     warn(
-        "This model does not read `system`, since its training rows had none, or all the same. "
-        "If that is the system's turn before a text, train on rows that have theirs."
+        "This model does not read `system`, since its training rows had no system turns, or all had the same turn. "
+        "To use the system's turn before a text, train on rows that have a column `system`."
     )
     return [row.without_system() for row in rows]

@@ -281,7 +281,9 @@ def _with_secrets(shape: type[Options], stored: Record) -> Record:
         elif concealed(key, default) == value:
             options[key] = default
         else:
-            raise InputError(f"Its option {key} is a secret, so only a digest was stored. Set {variable} to its value.")
+            raise InputError(
+                f"The model's option {key} is a secret, so only a digest was stored. Set {variable} to its value."
+            )
     return options
 
 
@@ -356,7 +358,7 @@ def resolve_recipe(
         written = _overridden(written, source.options)
     for key in given:
         if key not in shape.model_fields and migrations.RENAMED_OPTIONS.get(key) in shape.model_fields:
-            raise InputError(f"Unknown key {key!r}. It is called {migrations.RENAMED_OPTIONS[key]}.")
+            raise InputError(f"Unknown key {key!r}. Its name is now {migrations.RENAMED_OPTIONS[key]}.")
     options = validate(shape, _overridden(written, given), f"Recipe {name} for {kind} tasks")
     changed = (key for key in given if getattr(options, key) != written.get(key) or key in written.get("small", ()))
     changes = tuple(describe_change(options, key) for key in changed)

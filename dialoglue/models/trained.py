@@ -247,11 +247,11 @@ class TrainedModel:
         Examples:
             >>> model.remove_intent("find_dock")  # doctest: +SKIP
         """
-        self._intent_kind("lose an intent")
+        self._intent_kind("remove an intent")
         if (label := str(label_text(label))) not in self.schema.labels:
             raise unknown("intent", label, self.schema.labels)
         if not {*(self.estimator.learnt_labels() or self.schema.labels)} - {label, self.schema.out_of_scope}:
-            raise InputError(f"{label} is this model's last intent.")
+            raise InputError(f"{label} is this model's last intent, and cannot be removed.")
         self.pipeline.remove_label(label)
         self._changed(self.schema.narrowed(set(self.schema.labels) - {label}, ()), rows=0, removed=label)
         if self.schema.out_of_scope is None:
@@ -307,7 +307,10 @@ class TrainedModel:
             >>> dialoglue.fit("demo-intents", "tfidf").save("my-model")
         """
         if not self.recipe.family.saves:
-            raise InputError(f"{self.recipe.name} cannot be saved by dialoglue. Make it a model family that saves.")
+            raise InputError(
+                f"{self.recipe.name} cannot be saved by dialoglue. "
+                "To save it, register it as a dialoglue.ModelFamily that can save and load."
+            )
         with saving(Path(folder)) as draft:
             with filling(draft):
                 state = self.pipeline.save(draft)

@@ -49,21 +49,30 @@ def _of_other_heads(options: EncoderOptions) -> dict[str, str]:
 def _of_brief_training(options: EncoderOptions) -> dict[str, str]:
     unused = {}
     if options.frozen_layers and not options.freeze_embeddings:
-        unused["freeze_embeddings"] = "they are frozen with the lowest layers. Add `options={'frozen_layers': 0}`"
+        unused["freeze_embeddings"] = (
+            "the embeddings are frozen with the lowest layers. Add `options={'frozen_layers': 0}`"
+        )
     if not options.chooses_by_validation:
         unused |= dict.fromkeys(["patience", "max_validation_rows"], "it needs `options={'validations': 0}`")
     return unused
 
 
 def _without_transfer(options: EncoderOptions, rows: int) -> dict[str, str]:
-    unused = {key: "it is for transfer" for key, _ in options if key.startswith("source_")}
+    unused = {
+        key: "it applies only to the source stage of a transfer" for key, _ in options if key.startswith("source_")
+    }
     epoch_steps = max(options.epoch_steps(rows), 1)
     if options.epochs < min(options.min_steps // epoch_steps, options.max_epochs):
-        unused["epochs"] = f"{options.min_steps:,} steps take more epochs here. Add `options={{'min_steps': 0}}`"
+        unused["epochs"] = (
+            f"training takes at least {options.min_steps:,} steps, which are more epochs here. "
+            "Add `options={'min_steps': 0}`"
+        )
     return unused
 
 
 def _of_other_language_models(options: PromptOptions) -> dict[str, str]:
     if options.is_local:
-        return dict.fromkeys(["timeout", "retries", "temperature", "extra_body", "omit"], "it is for a server")
-    return {"context_tokens": "it is for a local model"}
+        return dict.fromkeys(
+            ["timeout", "retries", "temperature", "extra_body", "omit"], "it applies only to a model on a server"
+        )
+    return {"context_tokens": "it applies only to a local model"}

@@ -273,7 +273,8 @@ class Chooser:
             if is_perfect and (verdicts := next(filter(_calls_some_wrong, beside), None)):
                 raise InputError(
                     f"{self._file_name}: {column.name!r} equals the gold in every row, but {verdicts.name!r} says that "
-                    "some predictions are wrong. Add the model's own, and name their column with `prediction_column=`."
+                    "some predictions are wrong. Add the model's predictions, and name their column with "
+                    "`prediction_column=`."
                 )
             if rivals := [rival for other in beside if (rival := self._unexplained(other, column, field))]:
                 advice = gathering_advice((other.name for other in beside), field)
@@ -321,7 +322,7 @@ class Chooser:
                 continue
             marked = next(iter(models.values()))
             doubt = f"{column.name!r} looks like the gold, beside the predictions in {marked.name!r}"
-            remedy = f"If it has the predicted {field.name}, name both with `prediction_column=`."
+            remedy = f"If it holds the predicted {field.name}, name both columns with `prediction_column=`."
             if self._is_needed(field) or not (keeps_gold or named):
                 raise InputError(f"{self._file_name}: {doubt}. {remedy} If not, remove it.")
             warn(f"{doubt}, so it is not scored. {remedy}")
@@ -346,11 +347,14 @@ class Chooser:
             return
         has_texts = any(is_text(column.name) and None not in column.values for column in self._columns)
         if "confidence" in keys or not has_texts:
-            warn(f"{copied.name!r} is scored, and equals the gold in every row. Check that it is the model's.")
+            warn(
+                f"{copied.name!r} is scored, and equals the gold in every row. "
+                "Check that it holds the model's predictions, and not a copy of the gold."
+            )
             return
         raise InputError(
-            f"{self._file_name}: {copied.name!r} equals the gold in every row and {others[0].name!r} does not, as "
-            "in an export that kept a part of its gold. Name the model's columns with `prediction_column=`, or "
+            f"{self._file_name}: {copied.name!r} equals the gold in every row and {others[0].name!r} does not, so it "
+            "may be gold that was left over from `export`. Name the model's columns with `prediction_column=`, or "
             f"remove {copied.name!r}."
         )
 
@@ -369,4 +373,7 @@ def gathering_advice(names: Iterable[str], field: Field) -> str:
     found = [repr(name) for name in names if f"_{key_of(name)}".endswith(ends)]
     if not found or len(found) < min(2, len(ends)):
         return ""
-    return f" A column for each slot ({first_few(found)}) is not read: gather them in one, as {field.expected_form}."
+    return (
+        f" A column for each slot ({first_few(found)}) is not read: gather the slots in one column, as "
+        f"{field.expected_form}."
+    )

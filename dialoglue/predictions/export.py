@@ -53,7 +53,10 @@ def export(
     """
     if tools:
         if split != "test" or limit is not None or not labels or perturb:
-            raise InputError("`tools=True` gives no rows. Leave out `split=`, `limit=`, `perturb=` and `labels=False`.")
+            raise InputError(
+                "`tools=True` exports the tools' definitions, and no rows. "
+                "Leave out `split=`, `limit=`, `perturb=` and `labels=False`."
+            )
         return _tools(Selection.of(task, setting, seed, "train", None))
     selection = Selection.of(task, setting, seed, split, limit)
     forms = [replace(selection, perturbation=name) for name in perturbation_names(perturb)] or [selection]

@@ -57,7 +57,10 @@ def _numbers(column: Column) -> list[float | None]:
     numbers = [finite_number(value.replace(",", ".") if isinstance(value, str) else value) for value in column.values]
     cells = zip(column.rows, column.values, numbers, strict=True)
     if faulty := [row.id for row, value, number in cells if number is None and not is_blank(value)]:
-        warn(f"{counted(len(faulty), 'value')} in {column.name!r} left out as no number: {first_few(faulty)}.")
+        warn(
+            f"Left out {counted(len(faulty), 'value')} in {column.name!r} that cannot be read as a number: "
+            f"{first_few(faulty)}."
+        )
     return numbers
 
 

@@ -214,7 +214,7 @@ def _lines_with_blanks(path: Path, content: str, wanted: Wanted) -> Table | None
     first = next((line for _, line in lines if line), "")
     if not blanks or len(lines) != len(wanted.gold) or _has_header(first, wanted, is_table=False):
         return None
-    inform(f"{path}: taking {counted(blanks, 'blank line')} to predict nothing.")
+    inform(f"{path} has {counted(blanks, 'blank line')}, and a blank line is taken as an empty prediction.")
     return Table(str(path), [(f"{path}, line {number}", {name: line}) for number, line in lines])
 
 

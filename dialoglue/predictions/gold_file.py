@@ -62,7 +62,10 @@ def with_task_ids(table: Table, wanted: Wanted) -> Table:
         return table
     name, known = next(iter(found.items()))
     column = named or str(table.column(name))
-    inform(f"{table.file_name}: taking {column!r} for the ids in the task's column {name!r}.")
+    inform(
+        f"{table.file_name}: matching rows by the ids in its column {column!r}, which are those of the task's column "
+        f"{name!r}."
+    )
     rows = []
     for where, record in table.rows:
         given = _as_text(record.get(column))

@@ -90,8 +90,8 @@ def check_are_written_alike(predicted: Sequence[Any], task: Task) -> None:
     for numbers, names in ((gold, given), (given, gold)):
         if numbers and names and all(map(str.isdigit, numbers)) and not any(map(str.isdigit, "".join(names))):
             raise InputError(
-                f"The gold has labels such as {gold[0]!r}, and the predictions such as {given[0]!r:.60}. Give both "
-                "the classes' names, or both their numbers."
+                f"The gold has labels such as {gold[0]!r}, and the predictions such as {given[0]!r:.60}. "
+                "Use the classes' names in both, or their numbers in both."
             )
 
 

@@ -71,7 +71,7 @@ def with_calls_found(table: Table, wanted: Wanted) -> Table:
                 f"{table.file_name}: its calls under {mark[0]!r} cannot be read. Give each message its {TOOL_CALLS!r}, "
                 'as [{"name": ..., "arguments": {...}}].'
             )
-        warn(f"{table.file_name}: no message has a tool call, so none has an intent or a value.")
+        warn(f"{table.file_name}: no message has a tool call, so no intent or slot value is predicted.")
     elif name not in (_WHOLE_RECORD, TOOL_CALLS):
         inform(f"{table.file_name}: taking the tool calls from {name!r}.")
     elif (target := wanted.fields[0].name) in table.columns and target != TOOL_CALLS:
@@ -102,7 +102,10 @@ def _without_false_silence(table: Table, holder: str, calls: list[list[Call] | N
             told[place] = [Call("", "cut off")]
             cut.append(where)
     if cut:
-        warn(f"{counted(len(cut), 'row')} cut off before any call, counted as wrong: {first_few(cut)}.")
+        warn(
+            f"{counted(len(cut), 'row')} whose reply was cut off before any tool call, counted as wrong: "
+            f"{first_few(cut)}."
+        )
     return told
 
 

@@ -79,23 +79,27 @@ def check_origin(
     origin = read_result_part(Path(str(predictions)), _Origin)
     if origin.setting.episodes:
         raise InputError(
-            f"{predictions} is a run of episodes, which `report` shows, and `compare` sets against another."
+            f"{predictions} is a run of episodes, which cannot be used here. "
+            "Show it with `report`, or give `compare` two such runs."
         )
     for key, value in _wanted(asked).items():
         if (own := origin.to_json()[key]) != value:
-            raise InputError(f"{predictions} was run with the {key} {own}, not {value}. Use the same.")
+            raise InputError(
+                f"{predictions} was run with the {key} {own}, not {value}. Give the same {key} as in that run."
+            )
     if asked and origin.task_version not in (None, asked.task.card.version):
         warn(
-            f"{predictions} was run on version {origin.task_version} of {origin.task}, and this signature has today's, "
-            f"{asked.task.card.version}. Quote the signature in its own {RESULT_FILE}."
+            f"{predictions} was run on version {origin.task_version} of {origin.task}, but the signature shown here "
+            f"names the current version, {asked.task.card.version}. Quote the signature in the run's {RESULT_FILE} "
+            "instead."
         )
     if origin.data.scored.sha256 == fingerprint():
         return
     if not task.is_shipped and origin.data.scored.sha256 == task.fingerprint(_as_in_run(Path(str(predictions)), gold)):
         return
     message = (
-        f"{predictions} was run on other rows than these. Give the same `target=`, setting and `seed=`; "
-        f"if only labels were corrected since, name its {PREDICTIONS_FILE}."
+        f"{predictions} was run on other rows than these. Give the same `target=`, setting and `seed=`; if only labels "
+        f"were corrected since, give the run's {PREDICTIONS_FILE} in place of its folder."
     )
     if not task.is_shipped:
         message += (
@@ -103,7 +107,9 @@ def check_origin(
             "or score its model on today's rows with `dialoglue evaluate`."
         )
     if origin.limit and origin.seed:
-        message += " If it is of version 0.1.0, in which each seed drew its own rows for `limit=`, run it again."
+        message += (
+            " If the run was made with version 0.1.0, in which each seed drew its own rows for `limit=`, run it again."
+        )
     raise InputError(message)
 
 

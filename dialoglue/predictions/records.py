@@ -84,11 +84,13 @@ class SeenInTraining(InputError):
         """Give the selection and the reading without those rows, or refuse if no others were predicted."""
         if selection.perturbation:
             raise InputError(
-                f"{self} It cannot tell those whose texts were changed. Use `evaluate` with `perturb=`, "
-                "which leaves out all of them."
+                f"{self} More such rows may be among the perturbed texts, where they cannot be recognised. "
+                "Use `evaluate` with `perturb=`, which leaves them all out."
             ) from None
         if not self.has_others:
-            raise NothingUnseen(f"{self} Score it on new data, or use `evaluate` with `keep_seen=True`.") from None
+            raise NothingUnseen(
+                f"{self} Score the model on new data, or use `evaluate` with `keep_seen=True`."
+            ) from None
         return replace(selection, excluded=selection.excluded | self.ids), replace(reading, skips_seen=True)
 
 
@@ -106,7 +108,8 @@ def _without_marks(task: Task, table: Table, rows: Sequence[Example]) -> Table:
     allowed = CHANCE_OVERLAP * len(rows) if task.is_published and not any(map(perturbation_in, ids)) else 0
     if len(ids) > allowed and not (task.is_published and ids <= _repeats_of_training(task, rows)):
         error = SeenInTraining(
-            f"{table.file_name}: its model has trained on {counted(len(ids), 'row')} of {len(rows):,}."
+            f"{table.file_name}: the model that made these predictions has trained on {counted(len(ids), 'row')} of "
+            f"{len(rows):,}."
         )
         error.ids, error.has_others = ids, len(ids) < len(rows)
         raise error
@@ -236,9 +239,9 @@ def _read(
         inform(f"`normalize=True` changed {counted(changes, 'value')}.")
     if guessed := list(dict.fromkeys(row_id for field in fields for row_id in field.guessed)):
         warn(
-            f"{counted(len(guessed), 'row')} with a span given by a value that occurs several times in the text, and "
-            f"put at its first free place: {first_few(guessed)}. "
-            "List the values in the order of the text, or give start and end."
+            f"{counted(len(guessed), 'row')} with a predicted value that occurs several times in the text, matched to "
+            f"its first unused occurrence: {first_few(guessed)}. List the values in the order of the text, or give "
+            "start and end."
         )
     earlier = easing_of(predictions)
     changes = changes if earlier.normalized is None else earlier.normalized + (changes or 0)
@@ -281,7 +284,10 @@ def _remedy_for_no_column(names: Sequence[str], field: Field) -> str:
     if advice := gathering_advice(names, field):
         return advice
     if gold := gold_among(names):
-        return f" By its name, {gold[0]!r} holds the gold. Or give `prediction_column=`."
+        return (
+            f" The column {gold[0]!r} is named like the gold. "
+            "If it holds the predictions, name it with `prediction_column=`."
+        )
     return " Or give `prediction_column=`."
 
 

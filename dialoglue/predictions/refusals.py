@@ -64,9 +64,9 @@ def check_not_a_ranking(file_name: str, chosen: Column, labels: Sequence[Any], b
         scores = [structure_in(column.values[place]) for place in lists]
         if all(map(_are_scores_of, scores, lists.values())) and any(score < 0.5 for own in scores for score in own):
             raise InputError(
-                f"{file_name}: every label in {chosen.name!r} would count as predicted, however low it is in "
-                f"{column.name!r}. Keep only the labels above your threshold. If they all are, name their column with "
-                "`prediction_column=`."
+                f"{file_name}: every label in {chosen.name!r} would count as predicted, however low its score is in "
+                f"{column.name!r}. Keep only the labels above your threshold. If you have done so already, name their "
+                "column with `prediction_column=`."
             )
 
 

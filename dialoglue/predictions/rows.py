@@ -122,9 +122,9 @@ def _for_these_rows(table: Table, wanted: Wanted) -> Table:
     if not (own := set(map(perturbation_in, wanted.ids))).isdisjoint(marks):
         return replace(table, rows=[row for row, mark in zip(table.rows, marks, strict=True) if mark in own])
     found, todays = list(dict.fromkeys(filter(None, marks))), {versioned(name): name for name in VERSIONS}
-    remedy = "`score` takes those of one perturbation, which `perturb=` chooses."
+    remedy = "`score` takes the predictions for one perturbation at a time. Choose it with `perturb=`."
     if not todays.keys() >= set(found):
-        remedy = "This dialoglue has another version of that noise, so `export` the rows again."
+        remedy = "This version of dialoglue perturbs texts differently, so `export` the rows and predict them again."
     error = OtherPerturbation(
         f"{table.file_name} has predictions for rows with {first_few(found)}, and these rows have "
         f"{perturbation_in(wanted.ids[0]) or 'no noise'}. {remedy}"
@@ -226,7 +226,8 @@ def _id_column(table: Table, wanted: Wanted) -> str | None:
             found[name] = tuple(map(wanted.own_id, ids))
     if len(set(found.values())) > 1:
         raise InputError(
-            f"{table.file_name} has different ids in {first_few(list(map(repr, found)))}. Call the rows' own 'id'."
+            f"{table.file_name} has different ids in {first_few(list(map(repr, found)))}. "
+            "Rename the column that has the ids of the task's rows to 'id'."
         )
     return next(iter(found), None)
 
@@ -277,15 +278,16 @@ def _check_order(table: Table, wanted: Wanted, *, texts_in: str | None) -> None:
     for column in input_columns(table, wanted):
         if _is_out_of_order(column, table.values(column), wanted, texts_in=texts_in):
             raise OutOfOrder(
-                f"{table.file_name} has no column 'id', and by {column!r} its rows are out of order. {remedy}"
+                f"{table.file_name} has no column 'id', and the column {column!r} shows that its rows are out of "
+                f"order. {remedy}"
             )
     if not wanted.fields[0].takes_tags:
         return
     for column in table.columns:
         if _are_tags_of_other_rows(table.values(column), wanted.gold):
             raise OutOfOrder(
-                f"{table.file_name} has no column 'id', and most rows of {column!r} do not have one tag for each "
-                f"word of the text in their place, so they may be out of order. {remedy}"
+                f"{table.file_name} has no column 'id', and most rows of {column!r} do not have one tag for each word "
+                f"of the task's row at the same position, so the rows may be out of order. {remedy}"
             )
 
 

@@ -138,7 +138,10 @@ def _with_moved_rows(
     strays, own = [spaced(texts[place]) for place in places], [spaced(row.text) for row in lacking]
     if len(places) != len(lacking) or not (matched := ids_by_text(strays, own, lacking)):
         return ids
-    inform(f"{file_name} has {counted(len(places), 'prediction')} under another id than today's, matched by text.")
+    inform(
+        f"{file_name} has {counted(len(places), 'prediction')} with an id that the task does not have, matched by text "
+        "instead."
+    )
     moved = dict(zip(places, matched, strict=True))
     return [moved.get(place, name) for place, name in enumerate(ids)]
 
@@ -211,10 +214,11 @@ def check_texts(table: Table, rows: Sequence[Example], texts_in: str | None, tur
         if foreign := [(given, text, row) for given, text, row in cells if _is_other_text(given, text)]:
             given, text, _ = foreign[0]
             raise InputError(
-                f"{table.file_name} has {counted(len(foreign), 'prediction')} with another text than that of its row: "
-                f"{first_few([row.id for *_, row in foreign])}. The first has {given!r:.60} for {text!r:.60}. Give the "
-                "task, `split=` and any `perturb=` that they were made for, or predict these rows again. If the "
-                f"model was meant to read other texts, such as translations, remove the column {name!r}."
+                f"{table.file_name} has {counted(len(foreign), 'prediction')} whose text differs from that of the "
+                f"task's row: {first_few([row.id for *_, row in foreign])}. The first has {given!r:.60} where the task "
+                f"has {text!r:.60}. Give the task, `split=` and any `perturb=` that they were made for, or predict "
+                "these rows again. If the model was meant to read other texts, such as translations, remove the column "
+                f"{name!r}."
             )
 
 

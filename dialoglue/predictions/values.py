@@ -23,7 +23,7 @@ _BRACKETS = frozenset("[<{(*|")
 _UNEVEN = Flaw(
     "without one tag for each word",
     "They are counted as wrong.",
-    "Words are what white space parts. Join the tags of smaller tokens, or give spans with start and end.",
+    "Words are separated by white space. Merge the tags of subword tokens, or give spans with start and end.",
 )
 
 
@@ -244,7 +244,7 @@ def spans_from_tags(rows: Sequence[Example], column: Sequence[Any], field: Field
         values[place] = [span._asdict() for span in spans]
         if stray:
             remedy = "Write them in IOB2, as in O B-city I-city."
-            field.flaws[Flaw(f"with tags that form no {scheme} span", "Those mark nothing.", remedy)].append(row.id)
+            field.flaws[Flaw(f"with tags that form no {scheme} span", "Such tags are ignored.", remedy)].append(row.id)
     return values
 
 

@@ -230,16 +230,19 @@ class Card(Document):
             if name not in choices:
                 raise unknown(what, name, choices)
         if self.data is not None and (self.splits or self.rule or "reader" in self.model_fields_set):
-            raise InputError("data finds the reader and the splits by itself. Remove it, or reader, splits and rule.")
+            raise InputError(
+                "the key data finds the reader and the splits by itself. "
+                "Remove either data, or the keys reader, splits and rule."
+            )
         needed = self.main_splits if self.data is None else ()
         if self.rule:
             needed = RULES[self.rule.name].needs
         for split in SPLITS:
             if split in needed and split not in self.splits:
-                or_schema = " Or add [descriptions] or [slots], for a model from those." if split == "train" else ""
+                or_schema = " Or add [descriptions] or [slots], for a zero-shot model." if split == "train" else ""
                 raise InputError(f"splits.{split} is missing. Add it, with the files of that split.{or_schema}")
             if split not in needed and split in self.splits:
-                cause = "a diagnostic has no" if self.diagnostic else "the rule already gives the"
+                cause = "a diagnostic set has no" if self.diagnostic else "the rule already gives the"
                 raise InputError(f"{cause} {split} rows. Remove splits.{split}.")
             if split != "test" and self.hides(split):
                 raise InputError(f"only test labels can be hidden, and not those of splits.{split}.")
@@ -252,9 +255,15 @@ class Card(Document):
             if not any(fnmatchcase(metric, pattern) for pattern in kind.card_metrics):
                 raise unknown(f"metric for {self.kind} tasks", metric, kind.card_metrics or ["(they take none)"])
         if self.metrics and self.metrics[0] == "spearman":  # Ranks change with each resample.
-            raise InputError(f"{self.metrics[0]} has no interval, and cannot come first. Put {kind.main_metric} there.")
+            raise InputError(
+                f"{self.metrics[0]} has no confidence interval, so it cannot be the main metric. "
+                f"Put {kind.main_metric} first in metrics."
+            )
         if "f1" in self.metrics and self.positive not in self.labels:
-            raise InputError("f1 is that of one label. List the labels, and name that one as positive.")
+            raise InputError(
+                "the metric f1 is the F1 of one label. "
+                "Add the key labels with all their names, and the key positive with that label."
+            )
         return self
 
     @model_validator(mode="after")
@@ -266,12 +275,18 @@ class Card(Document):
                 raise InputError(f"{key} applies only to {' and '.join(takers)} tasks. Remove it.")
         named = {*self.variants, *filter(None, [self.positive])}
         if not named <= set(self.labels) or (self.diagnostic and not self.labels):
-            raise InputError("variants, positive and diagnostic need the list of labels. Add it, with all their names.")
+            raise InputError("the keys variants, positive and diagnostic need the key labels. List every label there.")
         if self.transfer.protocol == "languages" and (self.rule or not self.languages):
-            raise InputError("the protocol languages takes no rule, and needs splits such as test-de for its targets.")
+            raise InputError(
+                'transfer.protocol = "languages" needs a split such as test-de for each target language, and cannot be '
+                "used with a rule."
+            )
         for split in self.splits:
             if (language := self.language_of(split)) and language not in self.languages:
-                raise InputError(f"splits.{split} has no test-{language}. Add that, in the same letter case.")
+                raise InputError(
+                    f"splits.{split} has no test split in its language. "
+                    f"Add splits.test-{language}, in the same letter case."
+                )
         if kind.dialogues and self.rule and self.rule.name != "listed-dialogues":
             raise InputError(f"the rule {self.rule.name} would cut dialogues apart. Give the three splits instead.")
         if self.official is not None and self.official.metric != f"official_{kind.main_metric}":

@@ -39,7 +39,7 @@ PROBLEMS = {
     "invalid": ("error", "invalid row"),
     "empty_text": ("error", "empty text"),
     "conflict": ("error", "conflicting label"),
-    "label_spelling": ("error", "label respelling"),
+    "label_spelling": ("error", "inconsistent label spelling"),
     "schema": ("error", "schema fault"),
     "unknown_script": ("warning", "unreadable script"),
     "overlap": ("warning", "overlap"),
@@ -49,7 +49,7 @@ PROBLEMS = {
     "rare_label": ("warning", "rare label"),
     "label_spaces": ("warning", "padded label"),
     "span_spaces": ("warning", "padded span"),
-    "markup": ("warning", "broken mark"),
+    "markup": ("warning", "broken annotation"),
 }
 """Each one's severity, and what a summary calls it. A run mends or refuses each error."""
 _KEPT_AS: dict[str, Fault] = {"empty_text": "empty_texts", "conflict": "conflicts", "label_spelling": "spellings"}
@@ -239,7 +239,9 @@ class _Checker:
                 if (value := row.text[start:end]) != value.strip():
                     self._note("span_spaces", where, f"{slot} {value!r} has white space at an edge")
             if "] " in row.text and hasattr(row.target, "spans") and (loose := _LOOSE_MARKUP.search(row.text)):
-                self._note("markup", where, f"{loose[0]!r:.60} stays in the text. For a slot, remove the space")
+                self._note(
+                    "markup", where, f"{loose[0]!r:.60} stays in the text. If it marks a slot, remove the space after ]"
+                )
             if self._declared is not None and row.target is not None:
                 self._check_declared(where, row, self._declared)
 
@@ -355,8 +357,12 @@ class _Checker:
         elif lost := told_by_emoji(list(chain.from_iterable(samples))):
             rows = (placed for split in splits for placed in zip(split.places, split.rows, strict=True))
             where = next(where for where, row in rows if any(text.startswith(lost[0]) for text in said(row)))
-            detail = f"many texts differ only in emoji, such as {lost[0]!r:.60}, and the default encoder reads none."
-            self._note("unknown_script", where, f"{detail} `run` takes one that does, or else refuses.")
+            detail = (
+                f"many texts differ only in emoji, such as {lost[0]!r:.60}, and the default encoder cannot read emoji."
+            )
+            self._note(
+                "unknown_script", where, f"{detail} `run` switches to an encoder that can, or else stops with an error."
+            )
 
     def _check_in_schema(self) -> None:
         """Note the rows' names that a model from the schema cannot predict. Those of services are noted by row."""

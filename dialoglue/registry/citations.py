@@ -65,10 +65,15 @@ def _shipped() -> dict[str, str]:
 def _entries(text: str) -> Iterator[tuple[str, str]]:
     """Yield each entry after its key, as it was written. BibTeX counts every brace, escaped or not."""
     if _CONTROL.search(text):
-        raise InputError("it has a control character, as a backslash gives in \"\"\". Put it between ''' and '''.")
+        raise InputError(
+            "the entry has a control character, which a backslash can produce in a TOML string with double quotes. "
+            "Put the entry between ''' and '''."
+        )
     while text := re.sub(r"\A(\s|%.*)+", "", text):
         if not (start := _START.match(text)):
-            raise InputError(f"{text!r:.60} is no entry. Each begins like @misc{{key, and ends with a brace.")
+            raise InputError(
+                f"{text!r:.60} is not a BibTeX entry. An entry begins like @misc{{key, and ends with a brace."
+            )
         depth = 0
         for brace in re.finditer("[{}]", text):
             depth += 1 if brace[0] == "{" else -1

@@ -113,7 +113,9 @@ class TaskLoader:
         except InputError:
             if (by_hand := self._downloaded_by_hand(archive)) is None or by_hand.exists():
                 raise
-            raise InputError(f"{self.downloaded_to} holds neither {by_hand.name} nor {member}.") from None
+            raise InputError(
+                f"{self.downloaded_to} holds neither the archive {by_hand.name} nor its unpacked file {member}."
+            ) from None
         return unpack(path, member)
 
     def _unpacked_by_hand(self, member: str) -> Path | None:

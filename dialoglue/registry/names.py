@@ -86,7 +86,9 @@ def load_task(
         task = load_task(name[0], text_column=text_column, label_column=label_column, card=card, task_name=task_name)
         return with_picked(task, list(map(Path, name[1:])))
     if task_name is not None and not (is_in_memory(name) and task_name.strip(". ")):
-        raise InputError("`task_name` takes a name for data in memory. Other tasks have the name of their file.")
+        raise InputError(
+            "`task_name` must be a name, and is only for data in memory. Any other task is named after its file."
+        )
     if _is_schema_card(name) or schema_files.are_tools(name):
         return _schema_in_memory(name, card or {}, task_name)
     if is_in_memory(name):

@@ -67,7 +67,10 @@ def _picked_rows(task: Task, sheets: Sequence[Path]) -> list[Row]:
     if not sheets:
         return []
     if not (task.kind.intents and task.schema.labels):
-        raise InputError(f"{sheets[0]} labels intents, and {task.name} has none. Run each on its own.")
+        raise InputError(
+            f"{sheets[0]} is a sheet of intent labels, and the task {task.name} has no intents to add them to. "
+            "Run the sheet and the task separately."
+        )
     rows = [row for sheet in sheets for row in _read(task, sheet)]
     held_out = held_out_keys(task)
     if copies := [row for row in rows if text_key(row.record["text"]) in held_out]:
@@ -107,8 +110,12 @@ def _check_needs_no_marks(task: Task, sheet: Path, rows: Sequence[Row]) -> None:
     spelt = speller(task.schema.labels)
     if doubtful := [row for row in rows if all(margins[spelt(name)] > 0 for name in _labels_of(row))]:
         raise InputError(
-            f"{task.name} has slots, and no text of {sheet} marks any, not even {doubtful[0].where}, so a model "
-            "would learn to overlook them. Mark their values in the texts, as in: fly to [Bern](city)."
+            f"{task.name} has slots, but no text of {sheet} marks a slot value, so a model would learn to overlook "
+            f"them. At {doubtful[0].where}, for example, the intent usually has values. Mark the values in the texts, "
+            "as in: fly to [Bern](city)."
         )
     if rows:
-        inform(f"{sheet}: no text marks a value, as in fly to [Bern](city), so its rows are learnt as having none.")
+        inform(
+            f"{sheet}: no text marks a slot value, as in fly to [Bern](city), so its rows are learnt as having no "
+            "slots."
+        )

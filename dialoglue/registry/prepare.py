@@ -91,8 +91,8 @@ def _take_from(task: Task, folder: Path) -> bool:
         found = [split for split in task.card.splits if task.can_be_replaced and loader.is_unpacked(split)]
     if not found and task.user_copy is not None:
         raise InputError(
-            f"{folder} is no release of {task.name}, and the one from {task.user_copy['from']} is in use. "
-            "Give another folder, or add `reset=True` to go back to the pinned files."
+            f"{folder} does not hold a release of {task.name}, so your copy from {task.user_copy['from']} stays in "
+            "use. Give another folder, or add `reset=True` to go back to the pinned files."
         )
     if found:
         earlier = [split for split in task.card.splits if split not in found and UserCopy(task.name).has(split)]

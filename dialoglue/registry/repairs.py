@@ -166,9 +166,13 @@ def refuse_conflicts(
     if disputed := conflicts_beyond_noise(kind, *splits):
         one, other = (f"{row.text!r:.60} ({place_of(row)})" for row in disputed[0])
         may_be_reply = kind.takes_system and not any(row.system for rows in splits for row in rows)
-        or_turn = " If it depends on the system's turn, give that as the column `system`." if may_be_reply else ""
+        or_turn = (
+            " If the label depends on the system's previous turn, give that turn as the column `system`."
+            if may_be_reply
+            else ""
+        )
         raise InputError(
             f"{where}: conflicting labels for {counted(len(disputed), 'text')}, first {one} and {other}. "
-            "`dialoglue check` lists them. Give each text one labelling; if it can truly have several, "
+            "`dialoglue check` lists them. Label all copies of a text alike; if they truly differ, "
             f"{card_to_keep('conflicts')}.{or_turn}"
         )

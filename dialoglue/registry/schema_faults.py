@@ -16,12 +16,15 @@ def schema_faults(schema: Schema) -> list[str]:
     if len(intents) == 1 and not schema.slots and schema.kind in ("intent", "slots"):
         faults.append(
             f"its only intent is {intents[0]}, which would be the answer to every text. "
-            "Add the intents to tell it from, with their descriptions."
+            "Add the other intents, with their descriptions."
         )
     if schema.slots and schema.kind == "intent":
         faults.append('it has slots, which a model of intents does not find. Write kind = "slots", or remove them.')
     if mute := [label for label in intents if not any(map(str.isalpha, label + schema.descriptions.get(label, "")))]:
-        faults.append(f"no word says what these intents mean: {first_few(mute)}. Give each a description in a card.")
+        faults.append(
+            f"these intents have no words in their names or descriptions: {first_few(mute)}. "
+            "Give each a description in a card."
+        )
     for intent, own in schema.intent_slots.items():
         strays = [name for name in own if name not in schema.slots] if intent in schema.labels else [intent]
         faults += [f"intent_slots names {name}, which is not in the schema. Add it, or correct it." for name in strays]
@@ -45,6 +48,6 @@ def _alike(what: str, descriptions: Mapping[str, str], key: Callable[[str], str]
     for name, description in descriptions.items():
         if (first := firsts.setdefault((key(name), plain_words(description)), name)) != name:
             yield (
-                f"the {what} {first} and {name} read alike, and no description tells them apart. "
+                f"the {what} {first} and {name} have nearly the same name, and no description tells them apart. "
                 "Describe each, or remove one."
             )

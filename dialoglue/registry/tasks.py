@@ -281,8 +281,8 @@ class Task:
         is_known = outside in (None, *found.labels) or (self.card.declares_schema and not self.has_training_rows)
         if not is_known and all(outside not in {*self.kind.labels(one)} for one in held_out):
             raise InputError(
-                f"{self.loader.card_path}: no training or validation row has the out_of_scope label {outside!r}, "
-                "and no test row either. Check its spelling, or add such rows."
+                f"{self.loader.card_path}: no training, validation or test row has the out_of_scope label {outside!r}. "
+                "Check its spelling, or add such rows."
             )
         if found.slots:
             synonyms: dict[str, Mapping[str, Canonical]] = {}

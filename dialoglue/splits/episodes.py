@@ -23,7 +23,7 @@ class Episodes(Protocol):
         if self.task.kind.name not in ("intent", "slots") or not self.task.schema.labels:
             raise InputError(
                 f"Episodes draw intents, so they need one intent in each row, which {self.task.name} does not have. "
-                "Leave out `ways=` and `episodes=`, and `shots=` samples its rows."
+                "Leave out `ways=` and `episodes=`; `shots=` alone samples the task's training rows."
             )
 
     def stages(self, screen: Screen) -> Iterator[Stage]:
@@ -31,8 +31,9 @@ class Episodes(Protocol):
         pools, schema, ways = self._pools(screen), self._schema(), self.setting.ways or 0
         if len(pools) < ways:
             raise InputError(
-                f"`ways={ways}` needs as many intents, and {self._domain or self.task.name} has {len(pools):,} with "
-                f"{counted(self.setting.shots or 0, 'training row')} and a row to score. Ask for fewer ways or shots."
+                f"`ways={ways}` needs {ways} intents, and {self._domain or self.task.name} has only {len(pools):,} "
+                f"with at least {counted(self.setting.shots or 0, 'training row')} and a row to score. Ask for fewer "
+                "ways or shots."
             )
         names, slots = sorted(pools), {intent: self.task.kind.schema(rows).slots for intent, rows in pools.items()}
         for number in range(self.setting.episodes or 0):
@@ -54,7 +55,7 @@ class Episodes(Protocol):
         if not (undrawn := sorted({*schema.labels} - {*self._pools(screen), schema.out_of_scope})):
             return []
         return [
-            f"No episode has {counted(len(undrawn), 'intent')} with fewer than "
+            f"The episodes leave out {counted(len(undrawn), 'intent')} with fewer than "
             f"{counted(self.setting.shots or 0, 'training row')}, or with no row to score: {first_few(undrawn)}."
         ]
 

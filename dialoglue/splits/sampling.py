@@ -33,7 +33,7 @@ def shortfalls(task: Task, rows: list[Example], setting: Setting, seed: int) -> 
         budget = f"`shots={setting.shots}`" if setting.fraction is None else f"`fraction={setting.fraction:g}`"
         note = f"{budget} leaves {counted(len(absent), 'label')} without a training row: {first_few(absent)}."
         if setting.fraction is None:
-            note += f" On this task, it is {counted(len(chosen), unit)} in all."
+            note += f" On this task, shots are not per label: the sample is {counted(len(chosen), unit)} in all."
         notes.append(note)
     groups = _groups(task, list({id(one): one for one in chosen}.values()))  # One may be in several groups.
     short = [

@@ -58,7 +58,9 @@ class Selection:
         if self.limit is not None and self.limit < 1:
             raise InputError(f"`limit=` must be 1 or more, not {self.limit}.")
         if self.split == ALL and self.setting.target is not None:
-            raise InputError("`target=` has its own test rows, so it goes with neither `folds=` nor `split='all'`.")
+            raise InputError(
+                "`target=` chooses the test rows, so it cannot be combined with `folds=` or `split='all'`."
+            )
         if self.folds is not None and (
             self.setting.name != "full" or self.limit is not None or self.setting.shots == 0
         ):
@@ -68,7 +70,7 @@ class Selection:
         if self.split in TRANSFER_SPLITS and not self.setting.is_transfer:
             raise InputError(f"The split {self.split} exists only in transfer. Add `target=DOMAIN` or `source=TASK`.")
         if self.split in OUTSIDE_SPLITS and self.setting.source is None:
-            raise InputError(f"The split {self.split} has the rows of another task. Name that with `source=`.")
+            raise InputError(f"The split {self.split} has the rows of another task. Name that task with `source=`.")
         if self.split in INNER_SPLITS and not (self.setting.is_folded or self.task.card.hides("test")):
             raise InputError(
                 f"The split {self.split} exists only where test labels are hidden, or `setting=` is one of "
@@ -77,7 +79,10 @@ class Selection:
         if self.setting.episodes and (self.folds is not None or self.limit is not None):
             raise InputError("Each episode is scored on all the rows of its intents. Leave out `folds=` and `limit=`.")
         if self.setting.episodes and self.protocol.keeps_labels:
-            raise InputError(f"Episodes draw new intents, and every language of {self.task.name} has the source's.")
+            raise InputError(
+                f"Episodes need intents that the source has not seen, and every language of {self.task.name} has the "
+                "same intents. Leave out `target=`, or `ways=` and `episodes=`."
+            )
         check_fold(self.setting, self.seed)
         if self.perturbation is not None:
             check_perturbation(self.perturbation, self.task)

@@ -63,7 +63,7 @@ class Setting:
         expect(str | os.PathLike | Task, "a name, a path or data", source=self.source)
         object.__setattr__(self, "source_without", _names(self.source_without))
         if self.source_without and self.source is None:
-            raise InputError("`source_without=` leaves domains out of another task. Name that with `source=`.")
+            raise InputError("`source_without=` leaves domains out of another task. Name that task with `source=`.")
         if self.target is not None and self.is_folded:
             raise InputError(f"`target=` and the setting {self.name} each choose the test rows. Give only one.")
         budgets = [self.name != "full" and self.target is None, self.shots is not None, self.fraction is not None]

@@ -130,10 +130,11 @@ class SourceTask(Source):
         task, other = self._task, self._other
         self._check_kind(f"{other.name} is a task", other.kind.name, is_stored=is_stored)
         if not other.has_training_rows:
-            raise InputError(f"The source {other.name} has no training rows. Choose a task that has.")
+            raise InputError(f"The source {other.name} has no training rows. Choose a task with training rows.")
         if other.location == task.location:
             raise InputError(
-                f"{task.name} cannot be its own source. Choose another, or use `target=` alone for its domains."
+                f"{task.name} cannot be its own source. "
+                "Choose another task, or use `target=` alone to transfer between its domains."
             )
         if self.without and not self.rows("train"):
             raise InputError(f"Without {first_few(self.without)}, the source {other.name} has no training rows.")
@@ -208,7 +209,7 @@ def model_folder(source: str) -> Path | None:
         return None
     if (given / "config.json").is_file() and any(given.glob("*.safetensors")):
         whole = f", or {given.parent} as the source" if given.parent.name == MODEL_FOLDER else ""
-        raise InputError(f"{source} is an encoder, and no whole model. Give it as `encoder=`{whole}.")
+        raise InputError(f"{source} is an encoder alone, and not a saved model. Give it as `encoder=`{whole}.")
     marks = (path for name in (MODEL_FILE, RESULT_FILE) for path in given.rglob(name))
     return find_saved(given) if (given / KEY_FILE).is_file() or any(map(_is_ours, marks)) else None
 
@@ -260,16 +261,19 @@ class SourceModel(Source):
             cause = "`source_without=` names" if any(named_by(n, seen) for n in self._asked) else f"{task.name} is from"
             raise InputError(
                 f"The source {self.folder} has trained on {', '.join(seen)}, which {cause}. "
-                "Give its task as the source instead, and they are left out before it trains."
+                "Give the model's task as the source instead, so that those domains are left out before training."
             )
         if any(stage.task == task.name and target in stage.domains for stage in stages):
             raise InputError(
-                f"The source {self.folder} has trained on the domain {target} of {task.name}, so that is not held out. "
-                "Choose another `source=` or `target=`."
+                f"The source {self.folder} has trained on the domain {target} of {task.name}, so that domain is not "
+                "held out. Choose another `source=` or `target=`."
             )
 
     def rows(self, split: str) -> list[Example]:
-        raise InputError(f"The source {self.folder} is a stored model, and has no rows. For those, give its task.")
+        raise InputError(
+            f"The source {self.folder} is a stored model, and has no rows. "
+            "To get the rows, give the model's task as `source=`."
+        )
 
     @cached_property
     def schema(self) -> Schema:

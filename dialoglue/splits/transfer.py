@@ -152,7 +152,9 @@ class ByDomain(Transfer):
             if name.casefold() == asked.casefold():
                 return name
         if asked == "all" or "," in asked:
-            raise InputError(f"Only `run` takes `target={asked!r}`. Name one of: {', '.join(self.targets)}.")
+            raise InputError(
+                f"Only `run` takes several targets, as in `target={asked!r}`. Name one of: {', '.join(self.targets)}."
+            )
         if asked in self._domains_in("test") and asked not in self._domains_in("train"):
             raise InputError(
                 f"{self._task.name} has no training rows of {asked}, so there are none to hold out or to take shots "
@@ -241,7 +243,10 @@ class Coach(ByDomain):
     def check(self) -> None:
         super().check()
         if (self._setting.shots or 0) > _COACH_HELD_ROWS:
-            raise InputError(f"All but {_COACH_HELD_ROWS} rows of a domain are for testing. Ask for no more `shots=`.")
+            raise InputError(
+                f"All but {_COACH_HELD_ROWS} rows of a domain are for testing, so `shots=` can be at most "
+                f"{_COACH_HELD_ROWS}."
+            )
 
     def target(self, split: str) -> list[Example]:
         rows = super().target(COACH_SPLIT)
@@ -367,8 +372,8 @@ class Languages(ByDomain):
         if split == "test" or not isinstance(self._task, SubsetTask) or self.source("validation"):
             return None
         return (
-            f"This setting trains on the validation rows of {self._task.name}. If those in {self.domain} are their "
-            "translations, as in xSID, the score is too high."
+            f"This setting trains on the validation rows of {self._task.name}. "
+            f"If the scored rows in {self.domain} are translations of them, as in xSID, the score is too high."
         )
 
     def _rows(self, split: str) -> list[Example]:

@@ -90,7 +90,7 @@ def parse_tree(text: str) -> Tree:
         elif token == "[":
             raise InputError("a '[' in the tree has no label. Write [LABEL, or \\[ for a bracket in a word.")
         elif len(unclosed) == MAX_DEPTH:
-            raise InputError(f"the tree is nested over {MAX_DEPTH} deep, which is the limit.")
+            raise InputError(f"the tree is nested more than {MAX_DEPTH} levels deep, which is the limit.")
         else:
             brackets.append(Bracket(token[1:], len(words), len(words), len(unclosed)))
             unclosed.append(len(brackets) - 1)

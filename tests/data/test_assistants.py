@@ -346,7 +346,7 @@ def test_nlu_data_beside_the_data_folder(tmp_path):
 
 
 def test_part_of_an_agent_is_refused_as_such(tmp_path):
-    with pytest.raises(InputError, match="Name the agent's folder"):
+    with pytest.raises(InputError, match="Name the whole agent's folder"):
         dialoglue.load_task(write(tmp_path, AGENT) / "intents")
     with pytest.raises(InputError, match=r"agent\.zip is a Dialogflow agent without"):
         dialoglue.load_task(zipped(tmp_path / "agent.zip", {"agent.json": {}, "package.json": {}}))

@@ -100,7 +100,7 @@ def test_stray_quotes_do_not_swallow_rows_in_silence(rows):
         ),
         ("intent", 'rule.name = "dialoglue-intents"', "draws 10 rows from a group that has only 1"),
         ("intent", 'reader = "clinc"', "the option 'lists' is missing"),
-        ("intent", 'out_of_scope = "oso"', "no training or validation row has the out_of_scope label"),
+        ("intent", 'out_of_scope = "oso"', "no training, validation or test row has the out_of_scope label"),
         ("intent", 'official.metric = "official_f1"', "does not apply to intent tasks"),
         ("state", 'out_of_scope = "a"', "only to intent and slots tasks"),
         ("intent", 'licnce = "MIT"', "Did you mean 'licence'"),

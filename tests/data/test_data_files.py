@@ -67,7 +67,7 @@ def test_a_training_file_gives_up_the_rows_that_name_another_split(tmp_path, con
     save(tmp_path / "data" / f"train.{container}", rows)
     assert (pairs_of(tmp_path / "data", "train"), pairs_of(tmp_path / "data", "test")) == (sorted(ORDERS), MORE)
     save(tmp_path / "data" / "test.csv", records(ORDERS))
-    with pytest.raises(InputError, match="its `split` is 'Test', which has rows of its own"):
+    with pytest.raises(InputError, match="its `split` is 'Test', and that split is given separately"):
         rows_of(tmp_path / "data")
 
 
@@ -325,7 +325,7 @@ def test_only_shards_are_joined(tmp_path, names, are_shards):
     if are_shards:
         assert pairs_of(tmp_path, "test") == sorted(ORDERS + MORE)
     else:
-        with pytest.raises(InputError, match="not clear which to read"):
+        with pytest.raises(InputError, match="not clear which of these files to read"):
             pairs_of(tmp_path, "test")
 
 

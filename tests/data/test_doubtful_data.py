@@ -107,7 +107,7 @@ def test_a_flag_may_be_on_the_test_rows_alone(tmp_path, prodigy):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"split": "train", "is_test": 1}, "its split is 'train', but by 'is_test' it is held out"),
+        ({"split": "train", "is_test": 1}, "its split is 'train', but 'is_test' marks it as held out"),
         ({"is_val": 1, "is_test": 1}, "must put this row in one split"),
     ],
 )
@@ -138,7 +138,7 @@ def test_a_column_that_may_mark_rows_is_refused_until_a_card_says(tmp_path, cont
 @pytest.mark.parametrize(
     ("column", "values", "warning"),
     [
-        ("Status", ["open", "rejected", "open", "open", "closed"], "'status' is not taken to reject rows"),
+        ("Status", ["open", "rejected", "open", "open", "closed"], "'status' may mark rejected rows, but all"),
         ("course", ["exam", "test", "lab", "lab", "exam"], "'course' is not taken to mark held-out rows"),
         ("channel", ["mail", "chat", "mail", "chat", "mail"], None),
         ("is_test", [0] * 5, None),
@@ -181,8 +181,8 @@ def test_json_columns_under_other_names_are_no_labels(tmp_path, key):
     [
         ("a.jsonl", '{"text": "hi", "label": "a", "label": "b"}', "line 1: the key 'label' is twice"),
         ("a.jsonl", {"tokens": ["to", "New York", ""], "tags": ["O", "B-city", "O"]}, "'New York' is not one word"),
-        ("a.conll", "1 send O\n2 it O\n3 now O\n1 stop O\n2 it O\n", "line 4: by its number a new text starts"),
-        ("a.conll", "7 send O\n7 it O\n7 now O\n8 stop O\n8 it O\n", "line 4: by its number a new text starts"),
+        ("a.conll", "1 send O\n2 it O\n3 now O\n1 stop O\n2 it O\n", "line 4: the word numbers start again"),
+        ("a.conll", "7 send O\n7 it O\n7 now O\n8 stop O\n8 it O\n", "line 4: the word numbers start again"),
         ("a.conll", "to O\nNew York B-city\n", "line 2: 3 columns, where other lines have 2"),
         ("a.txt", "send it now;O O B-day\nsend today;O B-day\n", "line 1: 5 columns"),
         ("a.csv", "```csv\ntext,label\nhi,a\n```\n", "a code fence"),

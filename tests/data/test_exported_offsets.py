@@ -86,7 +86,7 @@ def test_offsets_by_words_need_the_spans_own_texts(tmp_path, layout):
     if layout in ("rasa with values", "prodigy with texts"):
         assert values(path) == TEXTS
     else:
-        with pytest.raises(InputError, match="if they counted words"):
+        with pytest.raises(InputError, match="if the offsets counted words"):
             values(path)
 
 

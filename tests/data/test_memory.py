@@ -222,10 +222,10 @@ def test_a_model_marks_the_rows_that_it_has_trained_on(cli, tmp_path):
         (([], []), "no rows"),
         ((set(TEXTS), LABELS), "a set has no order"),
         ((np.ones((24, 3)), LABELS), "position 0: expected a text or a record"),
-        ((TEXTS, np.eye(2)[np.arange(24) % 2]), "lacks their names"),
+        ((TEXTS, np.eye(2)[np.arange(24) % 2]), "lacks the labels' names"),
         ((TEXTS, pd.DataFrame({"a": LABELS, "b": LABELS})), "several columns"),
         ((pd.Series(TEXTS)[::-1], pd.Series(LABELS).sample(frac=1, random_state=0)), "different orders"),
-        (("rows.csv", LABELS), "give a list, an array or a table of their texts"),
+        (("rows.csv", LABELS), "the texts must be a list, an array or a table"),
         ((7,), "must be a name, a path, a Task or data"),
     ],
 )

@@ -61,7 +61,7 @@ def test_an_own_release_takes_the_place_of_the_pinned_files_and_says_so(mirror, 
     counts = cli("prepare", "multiwoz", "--from", release, "--json").json["tasks"][0]["rows"]
     assert counts == {"train": 6, "validation": 3, "test": 3, "few": 3}
     shutil.rmtree(release)
-    assert "is no release of multiwoz" in cli("prepare", "multiwoz", "--from", ".").err
+    assert "does not hold a release of multiwoz" in cli("prepare", "multiwoz", "--from", ".").err
     outcome = cli("run", "multiwoz", "--model", "majority", "--json")
     assert "your own copy" in outcome.err and "|copy:" in outcome.json["runs"][0]["signature"]
     counts = cli("prepare", "multiwoz", "--reset", "--split", "test", "--json").json["tasks"][0]["rows"]

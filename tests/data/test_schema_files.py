@@ -210,8 +210,8 @@ def test_a_schema_in_memory_is_run_and_known_by_its_content(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"descriptions": {"1": "", "2": ""}}, "no word says what these intents mean"),
-        ({"descriptions": {"faq_1": "Prices", "faq_2": "prices"}}, "faq_1 and faq_2 read alike"),
+        ({"descriptions": {"1": "", "2": ""}}, "no words in their names or descriptions"),
+        ({"descriptions": {"faq_1": "Prices", "faq_2": "prices"}}, "faq_1 and faq_2 have nearly the same name"),
         ({"descriptions": {"rent": "", "repair": ""}, "slots": ["city"]}, "a model of intents does not find"),
         ({"descriptions": {}, "intents": ["rent", "repair"]}, "in place of intents, write the table"),
     ],

@@ -126,9 +126,9 @@ def test_tags_follow_the_tokens_where_those_are_not_the_words(tmp_path):
             "'first' and 'second' both hold slots",
             'slots = "first"',
         ),
-        ({"text": marked("({value})[{slot}]")}, "may be the markup of a slot", "markup = true"),
+        ({"text": marked("({value})[{slot}]")}, "may be slot markup", "markup = true"),
         ({"more": VALUES["texts"]}, "'more' seems to hold the values of slots", 'slots = ["more"]'),
-        ({"text": marked("[{slot}: {value}]")}, "may be the markup of a slot", "markup = true"),
+        ({"text": marked("[{slot}: {value}]")}, "may be slot markup", "markup = true"),
     ],
 )
 def test_a_doubt_is_refused_with_the_option_that_settles_it(tmp_path, columns, message, remedy):
@@ -232,10 +232,10 @@ def test_lists_of_words_are_joined_and_a_labels_texts_are_rows(tmp_path):
         (trips(text=lambda text, _: f"s3://calls/{len(text)}"), "are paths"),
         (trips(text=lambda text, _: f"C:\\My calls\\{len(text)}.wav"), "are paths"),
         (trips(text=lambda text, own: " ".join(map("{}/{}".format, text.split(), tags_of(text, own)))), "words with"),
-        (trips(text=lambda text, values: str(text.split())[: None if values else -1]), "no list that can be read"),
+        (trips(text=lambda text, values: str(text.split())[: None if values else -1]), "cannot be read as a list"),
         (trips(text=lambda text, _: json.dumps({"body": text})), "texts, such as .* are objects"),
         (trips(intent=lambda *_: {"code": "x1", "confidence": 0.9}), "labels, such as .* are objects"),
-        (trips(intent=lambda text, _: f"inform(count={len(text)})"), "are acts with values"),
+        (trips(intent=lambda text, _: f"inform(count={len(text)})"), "are dialogue acts with slot values"),
         (trips(fold=lambda _, values: "tr" if values else "te"), "seems to mark held-out rows"),
         (trips(usage=lambda _, values: "Training" if values else "PublicTest"), "seems to mark held-out rows"),
         (trips(text=lambda text, _: ["good morning", text]), "'text' is a list of 2 texts"),
@@ -308,7 +308,7 @@ def test_tags_beside_seq_in_are_not_dropped_for_their_files_name(tmp_path):
         (lambda *row: [{"from": a, "to": b, "kind": slot} for slot, a, b in placed(*row)], "cannot be read"),
         (lambda *row: {slot: {row[0][a:b]: [[a, b - 1]]} for slot, a, b in placed(*row)}, "cannot be read"),
         (lambda *row: " ".join(str(int(tag != "O")) for tag in tags_of(*row)), "the tags are numbers"),
-        (lambda *_: [{"start": 3, "end": 4, "label": "speech"}], "may hold spans, though they miss the words"),
+        (lambda *_: [{"start": 3, "end": 4, "label": "speech"}], "may hold spans, though their offsets miss the edges"),
     ],
 )
 def test_a_column_of_any_name_that_may_hold_slots_is_neither_dropped_nor_guessed(tmp_path, cell, message):

@@ -89,7 +89,7 @@ def test_lists_and_synonyms_beside_held_out_rows_teach_nothing(bot, caplog):
     assert rows_of(bot, ["test"])["on Friday"] == ["go", ("day", "Friday", "York")]
     schema = dialoglue.fit(bot, "majority").schema
     assert "LA" not in schema.lookups["city.to"] and "friday" not in schema.synonyms[""]
-    assert "the lists beside held-out examples: city.to" in caplog.text
+    assert "the lookup lists in validation or test files: city.to" in caplog.text
 
 
 @pytest.mark.parametrize("arguments", [{"folds": 3}, {"setting": dialoglue.Setting(shots=1)}, {"refit": True}])

@@ -97,5 +97,5 @@ def test_predictions_without_ids_are_found_by_text_and_turn(tmp_path):
 def test_a_prediction_for_another_turn_is_refused_and_a_name_is_no_turn():
     gold = dialoglue.export(SPLITS)
     assert dialoglue.score(SPLITS, [one | {"system": "my-model"} for one in gold])["metrics"]["accuracy"] == 100
-    with pytest.raises(InputError, match="another text than that of its row"):
+    with pytest.raises(InputError, match="whose text differs from that of the task's row"):
         dialoglue.score(SPLITS, [one | {"system": gold[0]["system"]} for one in gold])

@@ -109,7 +109,7 @@ def test_json_parquet_and_datasets_give_the_same(tickets, tmp_path, monkeypatch)
         assert splits(tmp_path / name) == splits(tickets), name
     monkeypatch.setattr(datasets, "load_dataset", lambda *name: {("someone/tickets", "en"): dataset}[name])
     assert splits("someone/tickets:en") == splits(tickets)
-    with pytest.raises(InputError, match="no file or folder here, and cannot be had from the Hub"):
+    with pytest.raises(InputError, match="not a local file or folder, and cannot be downloaded from the Hub"):
         splits("someone/else")
 
 
@@ -170,7 +170,7 @@ def test_the_seq_in_layout(tmp_path):
     (tmp_path / "card.toml").write_text('data = "."\npublished = true')
     assert all_rows(tmp_path / "card.toml") == [FLIGHT | {"label": "go"}] * 3
     (tmp_path / "test" / "label").write_text("go\ngo\n")
-    with pytest.raises(InputError, match=r"seq\.in, line 2: nothing is here"):
+    with pytest.raises(InputError, match=r"seq\.in, line 2: this line is empty"):
         all_rows(tmp_path)
 
 
@@ -259,7 +259,7 @@ def test_a_private_test_set_needs_no_training_rows(cli, tmp_path):
     assert {tuple(row) for row in exported.records} == {("id", "text")}
     write_lines(tmp_path / "answers.jsonl", [row | {"label": "NA"} for row in exported.records])
     assert cli("score", "private", "answers.jsonl", "--json").json["metrics"]["accuracy"] == pytest.approx(100 / 3)
-    assert "no word says what these intents mean: 007" in cli("run", "private", "--model", "majority").err
+    assert "no words in their names or descriptions: 007" in cli("run", "private", "--model", "majority").err
     write_lines(tmp_path / "private" / "test.jsonl", [{"text": t, "label": t.partition(",")[0]} for t, _ in TICKETS])
     ran = cli("run", "private", "--model", "majority", "--json")
     assert "no train rows and no schema" in ran.err
@@ -292,7 +292,7 @@ def test_a_threshold_lets_a_model_abstain(cli, tickets):
         ("a.csv", "text,label\n" + "x" * 200_000 + ",a", "100,000 characters"),
         ("a.csv", "text,label\n" + "".join(f"a{n},b{n}\n" for n in range(20_001)), "20,001 labels"),
         ("a.conll", "fly O\nYork I-city\ntoday B-date\n", "line 1: the tag 'I-city' of word 2"),
-        ("a.yml", "nlu:\n- intent: a\n  examples: |\n    - ok\n    oops\n", "line 5: an example starts with"),
+        ("a.yml", "nlu:\n- intent: a\n  examples: |\n    - ok\n    oops\n", "line 5: this line is not an example"),
         ("a.yml", "nlu: [", "not valid YAML"),
         ("a.csv", "text,label,notes\nhi,a,\nhello, world,a,", "line 3: 4 cells under a header of 3"),
         ("a.conll", "to\tO\nNew York\tB-city\n", "line 2: this is not one word"),

@@ -77,7 +77,7 @@ def test_a_task_with_slots_needs_them_marked_and_one_with_several_intents_takes_
     joint = [
         {"text": f"{text} in [Bern](city)", "label": text.split()[0]} for text in about("ride", 9) + about("park", 9)
     ]
-    with pytest.raises(dialoglue.InputError, match="Mark their values"):
+    with pytest.raises(dialoglue.InputError, match="Mark the values"):
         load_tasks([dialoglue.load_task(joint), sheet("bare.csv", [("go to Rome", "ride")])])
     (task,) = load_tasks([dialoglue.load_task(joint), sheet("marked.csv", [("go to [Rome](city)", "ride")])])
     assert task.kind.write(task.split("train")[-1])["spans"] == [{"slot": "city", "start": 6, "end": 10}]
@@ -85,7 +85,7 @@ def test_a_task_with_slots_needs_them_marked_and_one_with_several_intents_takes_
     several = dialoglue.load_task(records, card={"options": {"label_separator": ","}})
     (task,) = load_tasks([several, sheet("lists.csv", [("a helmet", "ask, helmet")])])
     assert task.split("train")[-1].target.labels == ("ask", "helmet")
-    with pytest.raises(dialoglue.InputError, match="labels intents"):
+    with pytest.raises(dialoglue.InputError, match="has no intents to add them to"):
         load_tasks(["demo-state", "lists.csv"])
 
 

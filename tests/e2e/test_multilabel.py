@@ -82,9 +82,9 @@ def test_a_card_names_a_column_for_each_label(tmp_path):
 @pytest.mark.parametrize(
     ("cell", "cause"),
     [
-        (lambda labels: str([int(label in labels) for label in PHRASES]), "lacks their names"),
+        (lambda labels: str([int(label in labels) for label in PHRASES]), "lacks the labels' names"),
         (lambda labels: str(labels) if labels else "", "labels are missing"),
-        (lambda labels: str(labels)[:-1] if len(labels) == 2 else str(labels or ["hello"]), "no list that can be read"),
+        (lambda labels: str(labels)[:-1] if len(labels) == 2 else str(labels or ["hello"]), "cannot be read as a list"),
         (lambda labels: str([labels, labels]), "must be a name"),
     ],
 )

@@ -147,7 +147,7 @@ def test_a_service_outside_the_schema_is_refused(cli, release):
 
 def test_a_service_with_two_definitions_is_refused(release):
     (release / "test" / "schema.json").write_text(json.dumps([BIKES | {"description": "Other"}, FERRIES]))
-    with pytest.raises(dialoglue.InputError, match="Bikes_1 is defined otherwise"):
+    with pytest.raises(dialoglue.InputError, match="Bikes_1 is defined twice"):
         _ = dialoglue.load_task(release).schema
 
 

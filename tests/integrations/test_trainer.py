@@ -90,7 +90,7 @@ def test_sets_of_labels_and_a_users_own_numbers():
     task = {"test": [{"text": text, "label": label} for text, label in zip("xyz", "aab", strict=True)]}
     numbers = np.array([1, 1, 0])
     assert dialoglue.compute_metrics(task, names=["b", "a"])((numbers, numbers))["accuracy"] == 100
-    with pytest.raises(InputError, match="gold is not that of any rows"):
+    with pytest.raises(InputError, match="labels match no split"):
         dialoglue.compute_metrics(task)((numbers, numbers))
     with pytest.raises(InputError, match="no labels or tags"):
         dialoglue.compute_metrics("demo-state")

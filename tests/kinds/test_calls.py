@@ -132,7 +132,7 @@ def test_a_reply_of_weight_0_is_only_context(tmp_path):
 def test_a_broken_gold_call_is_refused_with_its_place(tmp_path):
     broken = assistant({"function": {"name": "rent", "arguments": "{"}})
     path = write_lines(tmp_path / "logs.jsonl", [LOGS[1], {"messages": [user("Hi"), broken]}])
-    with pytest.raises(InputError, match="line 2: a call needs a name, and a JSON object"):
+    with pytest.raises(InputError, match=r"line 2: the call .* is malformed\. Give it a name, and a JSON object"):
         dialoglue.export(path, "all")
 
 

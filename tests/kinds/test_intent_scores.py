@@ -119,5 +119,7 @@ def test_no_threshold_beats_the_fitted_one(rows):
 
 def test_predictions_for_other_texts_are_refused(gold):
     gold[3]["text"] = "from another task"
-    with pytest.raises(dialoglue.InputError, match="1 prediction with another text than that of its row: test-3"):
+    with pytest.raises(
+        dialoglue.InputError, match="1 prediction whose text differs from that of the task's row: test-3"
+    ):
         dialoglue.score("demo-intents", gold)

@@ -94,7 +94,7 @@ def test_correlations_equal_scipys_on_any_scale(pairs, scale):
 def test_a_score_that_is_no_number_counts_as_the_far_end(faulty):
     gold = [{"score": score} for score in (0, 2, 4, 5)]
     found = compare("regression", gold, [0, "2", 4.0, faulty])
-    assert found.metrics == compare("regression", gold, [0, 2, 4, 0]).metrics and "no number" in found.warnings[0]
+    assert found.metrics == compare("regression", gold, [0, 2, 4, 0]).metrics and "not a number" in found.warnings[0]
 
 
 def test_choices_by_text_or_place_and_the_best_overlap():
@@ -162,7 +162,7 @@ def test_a_tables_columns_tell_its_kind(tmp_path, header, kind):
     [
         ("classification", 'metrics = ["f1"]', "positive"),
         ("classification", 'metrics = ["bleu"]', "Unknown metric"),
-        ("regression", 'metrics = ["spearman"]', "no interval"),
+        ("regression", 'metrics = ["spearman"]', "no confidence interval"),
         ("classification", 'labels = ["0", "2"]', "Unknown label '1'"),
     ],
 )

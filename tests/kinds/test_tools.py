@@ -54,5 +54,5 @@ def test_any_label_gets_a_valid_name_that_leads_back_to_it():
 def test_what_has_no_tools_is_refused(tmp_path):
     with pytest.raises(InputError, match="no intents or slots"):
         dialoglue.export(write_card(tmp_path, "regression", [{"text": "a", "score": 1}]), tools=True)
-    with pytest.raises(InputError, match="gives no rows"):
+    with pytest.raises(InputError, match="definitions, and no rows"):
         dialoglue.export("demo-intents", "train", tools=True)

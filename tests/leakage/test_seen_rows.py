@@ -104,7 +104,7 @@ def test_weights_that_have_learnt_the_held_back_rows_give_no_few_shot_result(ear
             {"setting": Setting(shots=1), "encoder": earlier / "encoder"},
             {"setting": Setting(shots=1, source=earlier)},
         ):
-            with pytest.raises(InputError, match="no few-shot result"):
+            with pytest.raises(InputError, match="would not be few-shot"):
                 dialoglue.run(task, **keywords)
     assert dialoglue.run(archive, "probe", encoder=earlier / "encoder")["runs"][0]["leaked_rows"] == 0
 

@@ -103,7 +103,7 @@ def test_invented_slot_types_are_counted_beside_f1(cli, make_card, tmp_path):
     rows = [row | {"spans": row["spans"] + more} for row in dialoglue.export("demo-slots")]
     given = write_lines(tmp_path / "b.jsonl", rows)
     for command in (("score", "demo-slots", given), ("compare", "demo-slots", given, given)):
-        assert "only micro_f1 charges for" in cli(*command, "--format", "markdown").out
+        assert "micro_f1 counts as wrong and" in cli(*command, "--format", "markdown").out
 
 
 def test_units_with_the_same_numbers_share_a_pattern_in_sorted_order():

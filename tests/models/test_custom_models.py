@@ -90,7 +90,7 @@ def test_an_argument_that_the_class_cannot_take_is_refused(cli, arguments, cause
 def test_a_needed_argument_is_asked_for_and_an_instance_takes_none(cli):
     Path("mine.py").write_text(CONSTANT.replace('label="find_dock"', "label") + "made = Constant('x')")
     assert "--set label=VALUE" in run(cli).err
-    assert "already made" in cli("run", "demo-intents", "--model", "mine:made", "--set", "label=y").err
+    assert "an instance and not a class" in cli("run", "demo-intents", "--model", "mine:made", "--set", "label=y").err
 
 
 @pytest.mark.parametrize("is_package", [True, False])

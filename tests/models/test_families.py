@@ -105,7 +105,9 @@ def test_slots_overlap_follow_the_request_and_reach_past_the_window(make_card, t
 def test_a_span_off_the_token_edges_is_reported_with_its_row(make_card, tiny_encoder, caplog, recipe):
     rows = [slot_row("a bike", ("x", "bike")), slot_row("a bike", ("x", "bik")), slot_row("a bike", ("x", " "))]
     dialoglue.fit(make_card("slots", rows), recipe, encoder=tiny_encoder(), options=QUICK)
-    assert "1 training span not on token edges, learnt as the whole tokens touched: train-1 (x 'bik')" in caplog.text
+    assert (
+        "1 training span starting or ending inside a token, widened to whole tokens: train-1 (x 'bik')" in caplog.text
+    )
     assert "1 training span with no token in it, which cannot be learnt: train-2" in caplog.text
 
 

@@ -182,9 +182,9 @@ def test_a_public_repository_must_be_asked_for(hub, tfidf, caplog):
     [
         ("bikes", {}, "as owner/name"),
         (NAME, {"private": None}, "True or False"),
-        (NAME, {"scores": {"accuracy": 90}}, "not those of evaluate"),
+        (NAME, {"scores": {"accuracy": 90}}, "must come from evaluate"),
         (NAME, {"token": "another"}, "a token that may write"),
-        ("lab/other", {}, "holds other work"),
+        ("lab/other", {}, "files that are not a dialoglue model"),
     ],
 )
 def test_a_push_that_cannot_be_right_is_refused(hub, tfidf, name, arguments, cause):

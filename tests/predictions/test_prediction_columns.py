@@ -142,7 +142,7 @@ def test_a_plainly_marked_column_is_taken(tasks, columns):
         ({"intent": LABELS, "label": "LABEL_0"}, "'intent' or 'label'"),
         ({"label": LABELS, "logits": np.eye(4)[[0, 1, 0, 0]].tolist()}, "'label' or 'logits'"),
         ({"label": LABELS, **dict(zip(LABELS, np.eye(4)[[0, 1, 0, 0]].T, strict=True))}, "'label', 'rent', 'repair'"),
-        ({"gold": LABELS}, "'gold' holds the gold"),
+        ({"gold": LABELS}, "'gold' is named like the gold"),
         ({"label": ["LABEL_0"] * 4}, "no prediction can be read from 'label'.*'LABEL_0'"),
         ({"label": [f'"{label}"' for label in LABELS]}, "no prediction can be read.*`normalize=True` reads them"),
         ({"label": np.nan}, "no prediction can be read.*empty"),

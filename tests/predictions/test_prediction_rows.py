@@ -77,7 +77,7 @@ def test_an_imperfect_column_vouches_for_the_order_or_refutes_it(task, columns):
 def test_texts_of_other_data_are_refused(task, name, with_ids, changed):
     texts = [*(f"Where is dock {n}?" for n in range(changed)), *TEXTS[changed:]]
     frame = pd.DataFrame({name: texts, "prediction": LABELS} | ({"id": IDS} if with_ids else {}))
-    with pytest.raises(InputError, match=f"{changed} predictions? with another text.*remove the column '{name}'"):
+    with pytest.raises(InputError, match=f"{changed} predictions? whose text differs.*remove the column '{name}'"):
         accuracy(task, frame)
 
 
@@ -92,13 +92,13 @@ def test_a_second_text_has_to_fit_too(make_card):
         "classification", [{"text": "A", "text_pair": f"pair {n}", "label": "ab"[n % 2]} for n in range(4)]
     )
     rows = dialoglue.export(card)
-    with pytest.raises(InputError, match=r"another text.*'text_pair'"):
+    with pytest.raises(InputError, match=r"text differs.*'text_pair'"):
         accuracy(card, [rows[0] | {"text_pair": "another"}, *rows[1:]])
 
 
 def test_the_ids_of_a_benchmark_never_move():
     rows = dialoglue.export("demo-intents")
-    with pytest.raises(InputError, match="40 predictions with another text"):
+    with pytest.raises(InputError, match="40 predictions whose text differs"):
         accuracy("demo-intents", [row | {"text": other["text"]} for row, other in zip(rows, rows[::-1], strict=True)])
 
 

@@ -86,7 +86,7 @@ def test_the_output_of_rasa(tasks, role, f1):
 
 def test_labels_beside_their_scores(score):
     every = {"labels": [["ride", "rent", "greet"]] * 5, "scores": [[0.9, 0.2, 0.1]] * 5}
-    with pytest.raises(InputError, match="however low it is in 'scores'"):
+    with pytest.raises(InputError, match="however low its score is in 'scores'"):
         score("multilabel", every)
     assert score("multilabel", every, prediction_column="labels")["metrics"]["micro_f1"] == 50
     best = {"labels": [["ride", "rent"], *[["greet", "rent"]] * 4]}

@@ -185,7 +185,7 @@ def test_a_value_with_several_places_is_warned_of(make_card, text, f1):
     card = make_card("slots", [{"text": text, "spans": [{"slot": "at", "start": len(text) - 1, "end": len(text)}]}])
     result = dialoglue.score(card, [{"id": "test-0", "spans": [{"Slot": "at", "Value": "2"}]}])
     assert result["metrics"]["f1"] == f1 and "matched-to-gold" not in result["signature"]
-    assert any("first free place" in warning for warning in result["warnings"]) == (f1 == 0)
+    assert any("first unused occurrence" in warning for warning in result["warnings"]) == (f1 == 0)
 
 
 def test_values_score_as_they_do_on_a_leaderboard(make_card, tmp_path):
@@ -216,7 +216,7 @@ def test_a_stored_run_is_signed_again_for_what_was_forgiven(make_card, tmp_path)
 @pytest.mark.parametrize(
     ("spans", "message"),
     [
-        ([{"slot": "to", "start": 2, "end": 7, "value": "Bern"}], "not those of its own value.*end is exclusive"),
+        ([{"slot": "to", "start": 2, "end": 7, "value": "Bern"}], "do not match its value.*end is exclusive"),
         ("O O B-to I-to", "without one tag for each word"),
         ("B-to O I-to", "form no IOB2 span"),
     ],
@@ -243,4 +243,4 @@ def test_offsets_that_miss_their_own_value_are_warned_of(make_card):
         return dialoglue.score(card, [{"id": "test-0", "spans": [span]}])["warnings"]
 
     assert warnings(3, "Bern") == warnings(3, "Berne") == []
-    assert "offsets are not those of its own value" in warnings(4, "Bern")[0]
+    assert "offsets do not match its value" in warnings(4, "Bern")[0]

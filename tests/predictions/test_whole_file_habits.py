@@ -162,7 +162,7 @@ def test_a_bar_in_a_missed_state_value_is_explained(tmp_path, caplog):
     turn = {"dialogue": "d", "turn": 0, "text": "first or second", "state": {"rail-class": "first|second"}}
     task = save(tmp_path / "gold" / "test.jsonl", [turn]).parent
     score = dialoglue.score(task, [{"id": "d:0", "state": {"rail-class": "first"}}])
-    assert score["metrics"]["joint_goal_accuracy"] == 0 and "1 missed value with a bar" in caplog.text
+    assert score["metrics"]["joint_goal_accuracy"] == 0 and "1 missed value with a |" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_an_own_card_gives_its_entry_or_its_prose(cli, make_card, extra, expecte
     [
         ("", "no citation"),
         ("bibtex = '@misc{a, title = {open}'", "never closes"),
-        ("bibtex = '@misc{a, title = {x}} }'", "is no entry"),
+        ("bibtex = '@misc{a, title = {x}} }'", "is not a BibTeX entry"),
         ("bibtex = ['@misc{a, title = {x}}', '@misc{A, title = {y}}']", "two different"),
         ('bibtex = "@misc{a, title = {\\bf x}}"', "backslash"),
         ("bibtex = 'coope2020'", "Did you mean 'coope2020span'"),

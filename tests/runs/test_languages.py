@@ -77,7 +77,7 @@ def test_rows_that_were_trained_on_are_no_validation_rows(card, tmp_path):
         dialoglue.run(card, "majority", setting="few", split="validation", out=tmp_path)
     setting = Setting("few", shots=2, target="de")
     (run,) = dialoglue.run(card, "majority", setting=setting, split="validation", out=tmp_path)["runs"]
-    assert any("their translations" in message for message in run["warnings"])
+    assert any("translations of them" in message for message in run["warnings"])
     with pytest.raises(InputError, match="no fair rows to choose on"):
         dialoglue.run(card, "tfidf", setting=setting, sweep={"inverse_penalty": [1, 2]}, out=tmp_path)
     shots, scored = (dialoglue.export(card, split, setting=setting) for split in ("train", "target-validation"))
@@ -140,7 +140,7 @@ def test_a_stored_source_is_known_by_its_language_and_by_rows_beyond_the_setting
     with pytest.raises(InputError, match="has trained on the domain de"):
         dialoglue.run(card, setting=Setting(target="de", source=adapted["dir"]), **keys)
     for target in (None, "nl"):
-        with pytest.raises(InputError, match="no few-shot result"):
+        with pytest.raises(InputError, match="would not be few-shot"):
             dialoglue.run(card, setting=Setting("few", target=target, source=adapted["dir"]), **keys)
 
 
@@ -189,7 +189,7 @@ def test_a_languages_own_splits_are_checked(cli, card, tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [("validation-de", "validation-DE", "has no test-DE"), ('transfer.protocol = "languages"', "", "Add transfer")],
+    [("validation-de", "validation-DE", "Add splits.test-DE"), ('transfer.protocol = "languages"', "", "Add transfer")],
 )
 def test_a_split_that_no_language_would_read_is_refused(card, old, new, message):
     card.write_text(card.read_text().replace(old, new))
@@ -205,7 +205,7 @@ def test_few_shot_rows_with_a_file_of_their_own_are_checked(card, tmp_path):
 
 
 def test_only_run_takes_several_targets_and_it_shows_the_trivial_control_once(cli, card):
-    with pytest.raises(InputError, match="Only `run` takes `target='de,nl'`"):
+    with pytest.raises(InputError, match="Only `run` takes several targets, as in `target='de,nl'`"):
         dialoglue.export(card, setting=Setting(target="de,nl"))
     shown = cli("run", card, "--model", "tfidf", "--setting", "few", "--target", "de").out
     assert "the trivial baseline" in shown and "without the source, the same" not in shown

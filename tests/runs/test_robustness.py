@@ -45,7 +45,7 @@ def test_exported_rows_are_scored_as_perturbed_ones_by_their_ids(model):
 
 def test_exported_noise_does_not_hide_training_rows_from_evaluate(model):
     noisy = {"test": dialoglue.export(TASK, "train", perturb="disfluency")}
-    with pytest.raises(InputError, match="noise in them"):
+    with pytest.raises(InputError, match="are perturbed, so the rows"):
         dialoglue.evaluate(model, noisy)
     assert dialoglue.evaluate(model, noisy, keep_seen=True)["rows"] == 80
 
@@ -85,7 +85,7 @@ def test_a_handout_of_a_users_rows_is_perturbed_too(tmp_path):
 def test_rows_that_the_model_has_seen_stay_left_out(model):
     result = dialoglue.evaluate(model, TASK, split="all", perturb="disfluency")
     assert result["seen_rows"] > result["rows"] == result["perturbed"]["disfluency"]["changed_rows"]
-    with pytest.raises(InputError, match="cannot tell those whose texts were changed"):
+    with pytest.raises(InputError, match="More such rows may be among the perturbed texts"):
         dialoglue.score(TASK, model.predict(dialoglue.export(TASK, "all", perturb="typos")), split="all")
 
 

@@ -53,7 +53,7 @@ def test_a_fallback_among_several_intents_is_no_label(cli):
     Path("bot.toml").write_text('data = "nlu.yml"\nkind = "multilabel"')
     outcome = cli("export", "bot.toml", "--split", "all")
     assert {row["text"]: row["labels"] for row in outcome.records}["jazz quiz"] == []
-    assert "'out_of_scope' as no label" in outcome.err
+    assert "'out_of_scope' as an empty list of labels" in outcome.err
 
 
 def test_a_sweeps_winner_keeps_its_warning_and_compare_repeats_it(cli, tmp_path):

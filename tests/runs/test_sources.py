@@ -180,7 +180,7 @@ def test_what_a_stored_model_has_seen_is_left_out_or_refused(tiny, stored, wide,
     (run,) = dialoglue.run(card, setting=Setting(shots=0, source=stored), out=tmp_path)["runs"]
     assert (run["leaked_rows"], run["rows"], run["extra_text"]) == (2, 2, [])
     for task in (wide, make_card("slots", service_rows(), name="renamed")):
-        with pytest.raises(InputError, match="no few-shot result"):
+        with pytest.raises(InputError, match="would not be few-shot"):
             dialoglue.run(task, setting=Setting(shots=0, source=stored), out=tmp_path)
 
 
@@ -195,7 +195,7 @@ def test_what_a_stored_model_has_seen_is_left_out_or_refused(tiny, stored, wide,
         (["run", "demo-slots", "--source-without", "Tirps_1"], "Did you mean 'Trips_1'"),
         (["run", "demo-slots", "--source-seed", 1], "trained already"),
         (["run", "demo-slots", "--shots", 0, "--sweep", "span_threshold=0.1,0.2"], "a stored model has none"),
-        (["run", "WIDE", "--target", "Trips_1"], "so that is not held out"),
+        (["run", "WIDE", "--target", "Trips_1"], "so that domain is not held out"),
         (["export", "demo-slots", "--split", "source"], "has no rows"),
         (["pretrain", "demo-slots", "--out", "adapted"], "has no rows"),
     ],
@@ -213,7 +213,7 @@ def test_other_folders_are_told_from_models(cli, tiny, stored, wide):
         (["demo-intents", "--source", "linear", "--model", "tfidf"], "no weights to carry over"),
         (["demo-slots", "--source", "spans", "--shots", 0], "cannot do zero-shot"),
         (["demo-slots", "--source", Path(stored, "model", "encoder")], "Give it as --encoder"),
-        (["demo-slots", "--source-without", "Trips"], "Name that with --source"),
+        (["demo-slots", "--source-without", "Trips"], "Name that task with --source"),
         (["demo-slots", "--source", wide, "--source-without", "Buses,Hotels,Trips"], "has no training rows"),
     ]:
         assert message in " ".join(cli("run", *flags).err.split())

@@ -126,7 +126,7 @@ def test_audit_and_pretrain_take_it_too(multilingual, caplog):
 
 def test_texts_that_neither_encoder_reads_are_refused_unless_the_model_has_none(multilingual):
     folder = task(Path("data"), TIBETAN, numbered(TIBETAN))
-    with pytest.raises(InputError, match=r"multilingual one also cannot read .* Tibetan"):
+    with pytest.raises(InputError, match=r"multilingual encoder also cannot read .* Tibetan"):
         dialoglue.fit(folder)
     assert dialoglue.fit(folder, "tfidf").predict(TIBETAN[0])[0]["label"] == "a"
 

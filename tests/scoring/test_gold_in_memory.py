@@ -83,8 +83,8 @@ def test_a_built_in_task_takes_a_bare_list_in_the_order_of_export():
         (TRUE, np.arange(40) % 3, "numbers of classes"),
         ([0, 1], np.array([[0.9, 0.1], [0.2, 0.8]]), "are scores"),
         ([0, 1], [0.1, 0.8], "are scores"),
-        ([0, 1], ["dock", "rent"], "both the classes' names"),
-        (FRAME, [{"text": text, "label": "1"} for text in FRAME["text"]], "both the classes' names"),
+        ([0, 1], ["dock", "rent"], "the classes' names in both"),
+        (FRAME, [{"text": text, "label": "1"} for text in FRAME["text"]], "the classes' names in both"),
         (FRAME, pd.Series(PREDICTED, FRAME.index).sort_index(), "different orders"),
     ],
 )
@@ -128,5 +128,5 @@ def test_an_index_that_the_gold_shares_is_not_taken_for_the_rows_places(index, n
 
 def test_a_model_of_names_is_not_evaluated_on_their_numbers():
     model = dialoglue.fit(["a dock", "a bill"], ["dock", "pay"], "majority")
-    with pytest.raises(InputError, match="both the classes' names"):
+    with pytest.raises(InputError, match="the classes' names in both"):
         dialoglue.evaluate(model, FRAME.assign(label=pd.factorize(FRAME["label"])[0]))

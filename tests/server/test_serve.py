@@ -150,7 +150,7 @@ def test_a_turn_that_has_lost_its_dialogue_is_noticed(tracker, caplog):
     noted = {"text": "a", "dialogue": "d", "channel": "web"}
     assert "channel" in client.post("/predict", json={"inputs": [noted]}).json()["warnings"][0]
     assert tracker.predict({"text": "a", "dialogue": "d", "previous_state": {}})
-    with pytest.raises(dialoglue.InputError, match="Only `serve` goes on from a previous_state"):
+    with pytest.raises(dialoglue.InputError, match="Only `serve` can continue a dialogue from a previous_state"):
         tracker.predict({"text": "a", "dialogue": "d", "previous_state": {"bike-type": "cargo"}})
 
 

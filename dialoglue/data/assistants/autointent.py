@@ -51,7 +51,10 @@ def read(file_name: str, content: Record) -> list[Row]:
     for key in filter(_SPLIT.fullmatch, content):
         samples = export.checked(list[_Sample], content[key], f"{file_name}, {key}")
         if samples and all(sample.label is None for sample in samples):
-            raise InputError(f"{file_name}: the {key} rows have no labels. Move them out, and use `predict`.")
+            raise InputError(
+                f"{file_name}: the {key} rows have no labels. "
+                "Move them to a file of their own, which `predict` can label."
+            )
         for number, sample in enumerate(samples, 1):
             where, numbers = f"{file_name}, {key}, row {number}", _numbers(sample.label, len(names))
             if names and (strays := [one for one in numbers if one not in names]):

@@ -56,7 +56,7 @@ def read_archive(path: Path, columns: Columns) -> list[Row]:
             rows = _read_only_member(files, columns)
     if rows is None:
         raise InputError(
-            f"{path} cannot be read as it is: it is a zip archive, and no export of an assistant or an annotation "
+            f"{path} cannot be read as it is: it is a zip archive, but not the export of an assistant or an annotation "
             "tool. Unpack it, and name the file or folder inside. A workbook ends in .xlsx."
         )
     return rows

@@ -56,9 +56,12 @@ class Entity(Part):
 def read(files: Files, language: str = "") -> list[Row] | None:
     intents = [name for name in files.names if name.parts[0] == "intents" and name.suffix == ".json"]
     if any(len(name.parts) == 1 and "_usersays_" in name.stem for name in files.names):
-        raise InputError(f"{files.path} holds a Dialogflow agent's intents. Name the agent's folder, or its zip file.")
+        raise InputError(
+            f"{files.path} holds only the intents of a Dialogflow agent. "
+            "Name the whole agent's folder, or its zip file."
+        )
     if not intents and {AGENT, AGENT.with_stem("package")} <= set(files.names):
-        raise InputError(f"{files.path} is a Dialogflow agent without its folder intents. Export it again.")
+        raise InputError(f"{files.path} is a Dialogflow agent without its `intents` folder. Export it again.")
     if not intents or not (AGENT in files.names or any("_usersays_" in name.stem for name in intents)):
         return None
     if any(name.parts[0] == "flows" for name in files.names):

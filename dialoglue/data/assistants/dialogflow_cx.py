@@ -93,7 +93,7 @@ def _with_language(
         is_listed = name.parts[0] == folder and name.parent.name in (_PHRASES, "entities") and len(name.parts) == 4
         if is_listed and name.stem.lower() == language:
             if name.parents[1] not in definitions:
-                raise export.damaged(files.where(name), f"{name.parts[1]}.json is missing above it")
+                raise export.damaged(files.where(name), f"{name.parts[1]}.json is missing from the folder above it")
             yield definitions[name.parents[1]], name
 
 
@@ -150,12 +150,12 @@ def read_table(file_name: object, records: Iterable[Located], language: str) -> 
         if not intent:
             raise InputError(f"{where}: this phrase has no intent, and no row above names one. Fill it in.")
         if code and not _LANGUAGE_CODE.fullmatch(code):
-            raise InputError(f"{where}: {code!r:.60} is no code of a language. Write one such as en or pt-br.")
+            raise InputError(f"{where}: {code!r:.60} is not a language code. Write one such as en or pt-br.")
         phrases.append((where, intent, code.lower(), record[_PHRASE]))
     language = _language(export, (code for _, _, code, _ in phrases), language)
     for where, intent, code, phrase in phrases:
         if code == language and not phrase:
-            export.unused_names["the rows without a phrase, of"].append(intent)
+            export.unused_names["the rows without a phrase, in the intents"].append(intent)
         elif code == language:
             text, spans = joined(_pieces(phrase))
             export.add(where, text, [intent], spans)

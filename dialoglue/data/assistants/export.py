@@ -78,7 +78,7 @@ class Export:
         """Note the phrases that stand for a value. Of two values that claim a phrase, the first keeps it."""
         for phrase in filter(str.strip, phrases):
             if self._synonyms[entity].setdefault(plain_words(phrase), value.strip()) != value.strip():
-                self.unused_names["the later values of the synonyms"].append(phrase.strip())
+                self.unused_names["all but the first value given for the synonyms"].append(phrase.strip())
 
     def add_entry(self, entity: str, value: str, synonyms: Sequence[str]) -> None:
         """Add a value of a list, with the other ways to say it."""

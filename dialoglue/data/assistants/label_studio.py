@@ -131,7 +131,8 @@ def _question(export: Export, tasks: list[_Task], columns: Columns) -> str | Non
     if chosen is None and (len(names) > 1 or columns.label):
         choices = ", ".join(map(repr, names)) or "there is none"
         raise InputError(
-            f"{export.file_name}: it is not clear which choice is the label: {choices}. Name it with `label_column=`."
+            f"{export.file_name}: it is not clear which set of choices holds the label: {choices}. "
+            "Name it with `label_column=`."
         )
     if chosen is None and names:
         inform(f"{export.file_name}: taking the labels from {names[0]!r}.")

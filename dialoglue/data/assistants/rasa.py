@@ -75,7 +75,7 @@ class RasaData(Export):
 
     def list_values(self, entity: str, values: Iterable[str]) -> None:
         if self._is_held_out:
-            self.unused_names["the lists beside held-out examples:"].append(entity)
+            self.unused_names["the lookup lists in validation or test files:"].append(entity)
         else:
             super().list_values(entity, values)
 
@@ -119,7 +119,7 @@ class RasaData(Export):
             elif sections and sections[-1][0] == "lookup":
                 self._list_from_file(sections[-1][1], line.strip())
             elif line.lstrip().startswith("##") and sections:
-                raise self.damaged(f"{where}, line {number}", "this heading is no intent, synonym, regex or lookup")
+                raise self.damaged(f"{where}, line {number}", "this heading names no intent, synonym, regex or lookup")
             else:
                 self.unused_names["the stray lines at"].append(f"{where}:{number}")
         for section in sections:
@@ -155,12 +155,12 @@ class RasaData(Export):
                 elif line.lstrip().startswith("-"):
                     yield place, line.lstrip()[1:].strip()
                 else:
-                    raise InputError(f"{place}: an example starts with '- '.")
+                    raise InputError(f"{place}: this line is not an example. Start each example with '- '.")
             return
         for item in examples.value if examples.id == "sequence" else [examples]:
             text = dict(_pairs(item)).get("text", item)
             if text.id != "scalar":
-                raise InputError(f"{_place(where, item)}: this is no text. Put it in quotes.")
+                raise InputError(f"{_place(where, item)}: this example is not a string. Put it in quotes.")
             self.unused["metadata"] += "metadata" in dict(_pairs(item))
             yield _place(where, text), text.value.strip()
 
@@ -276,7 +276,7 @@ def read(files: Files, keep: Collection[Fault]) -> list[Row] | None:
     if not used:
         if is_project(files) and not any(_is_other_data(files, name) for name in files.names):
             raise InputError(
-                f"{files.path} is a Rasa project without NLU examples. They belong in its folder data. "
+                f"{files.path} is a Rasa project without NLU examples. They belong in its `data` folder. "
                 "For a model from its intents and entities alone, name its domain.yml."
             )
         return None

@@ -37,7 +37,7 @@ def conform(file_name: object, rows: Sequence[Row], kind: Kind | None, separator
         raise InputError(f'{unfit.where}: this row has no single intent. Write kind = "multilabel" in the card.')
     spans = sum(len(row.record.get("spans", ())) for row, _ in exported)
     if spans and kind and not (has_lists or needs_spans):
-        inform(f"{file_name}: not using {counted(spans, 'span')}, for which the card's kind has no place.")
+        inform(f"{file_name}: not using {counted(spans, 'span')}, since the card names a kind of task without slots.")
     if spans or needs_spans:
         for row, _ in exported:
             row.record.setdefault("spans", [])
@@ -47,7 +47,8 @@ def _empty_fallbacks(file_name: object, exported: Sequence[tuple[Row, Vocabulary
     """Take the fallback intent away. Among sets of labels, "none of the others" is the empty one."""
     if outside := [(row, known.fallback) for row, known in exported if _is_fallback(row.record["labels"], known)]:
         inform(
-            f"{file_name}: taking the intent {outside[0][1]!r} as no label at all, in {counted(len(outside), 'row')}."
+            f"{file_name}: taking the fallback intent {outside[0][1]!r} as an empty list of labels, in "
+            f"{counted(len(outside), 'row')}."
         )
     for row, _ in outside:
         row.record["labels"] = []

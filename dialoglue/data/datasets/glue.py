@@ -57,8 +57,8 @@ def _table(path: Path, header: Sequence[str] = ()) -> Iterator[tuple[str, dict[s
     for where, cells in lines:
         if len(cells) != len(header):
             raise InputError(
-                f"{where}: {len(cells)} cells under a header of {len(header)}. Use the file as the archive has it, "
-                "and of QQP the release QQP-clean."
+                f"{where}: {len(cells)} cells under a header of {len(header)}. "
+                "Use the file as the archive has it, and for QQP use the release QQP-clean."
             )
         yield where, dict(zip(header, cells, strict=True))
 
@@ -83,7 +83,9 @@ def read_superglue(path: Path, *, shape: str) -> Iterator[Row]:
         try:
             yield from (Row(where, record) for record in _SHAPES[shape](given))
         except (LookupError, TypeError, AttributeError) as error:
-            raise InputError(f"{where}: this is no {shape} record ({error!r}). Use the archive's file.") from None
+            raise InputError(
+                f"{where}: this is not a {shape} record ({error!r}). Use the file as the archive has it."
+            ) from None
 
 
 def _pair(given: Record, text: str, second: str) -> Record:

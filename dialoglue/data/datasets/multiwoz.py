@@ -43,7 +43,9 @@ def read_release(folder: Path) -> dict[str, list[Row]] | None:
         return None
     listed = {split: _listed(folder, stem) for split, stem in _LISTS.items()}
     if both := sorted(listed["validation"] & listed["test"]):
-        raise InputError(f"{folder}: both lists name {first_few(both)}. Keep each dialogue in one.")
+        raise InputError(
+            f"{folder}: valListFile and testListFile both name {first_few(both)}. Keep each dialogue in one list."
+        )
     splits: dict[str, list[Row]] = {"train": [], "validation": [], "test": []}
     for row in read_multiwoz(folder / "data.json"):
         splits[next((split for split, names in listed.items() if row.record["dialogue"] in names), "train")].append(row)

@@ -53,7 +53,7 @@ def _services_in(path: Path) -> list[_Service]:
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"])) or "its top"
-        raise InputError(f"{path} is no list of services in SGD's format. At {place}: {problem['msg']}.") from None
+        raise InputError(f"{path} is not a list of services in SGD's format. At {place}: {problem['msg']}.") from None
 
 
 def service_names(paths: Iterable[Path]) -> set[str]:
@@ -66,7 +66,10 @@ def read_schema(paths: Iterable[Path], kind: str, seen: set[str]) -> Schema:
     for path in paths:
         for service in _services_in(path):
             if services.setdefault(service.service_name, service) != service:
-                raise InputError(f"{path}: {service.service_name} is defined otherwise elsewhere. Rename one of them.")
+                raise InputError(
+                    f"{path}: the service {service.service_name} is defined twice, in different ways. "
+                    "Rename one of the two."
+                )
     slots = {slot_name(name, slot.name): slot for name, service in services.items() for slot in service.slots}
     return Schema(
         kind,
@@ -110,7 +113,7 @@ class Renaming:
         except InputError:
             raise
         except ValueError:
-            raise InputError(f"{reworded} has not as many services, slots and intents as {original}.") from None
+            raise InputError(f"{reworded} does not have as many services, slots and intents as {original}.") from None
 
     def service(self, name: str) -> str:
         return self._services.get(name, name)
@@ -220,7 +223,9 @@ def read(path: Path, schema_file: Path | None = None, wording_files: Sequence[Pa
         yield from (Row(exchange.where, _turn(exchange, Renaming())) for exchange in exchanges)
     for number, reworded in enumerate(wording_files, 1):
         if schema_file is None:
-            raise InputError("wording_files are matched with the original schema. Name it as the option schema_file.")
+            raise InputError(
+                "wording_files need the original schema that they reword. Name it as the option schema_file."
+            )
         names, wording = Renaming.between(schema_file, reworded), f"v{number}"
         for exchange in exchanges:
             place = {"dialogue": exchange.dialogue + WORDING_MARK + wording, "wording": wording}
@@ -316,7 +321,10 @@ def read_folder(folder: Path) -> Iterator[Row]:
     files = dialogue_files(folder)
     used = [*files, *folder.glob(_SCHEMA_IN_ANY_CASE)]
     if unused := sorted(path.name for path in folder.iterdir() if _is_json(path) and path not in used):
-        inform(f"{folder}: not using {', '.join(unused)}. The names of files of dialogues begin with `dialogues`.")
+        inform(
+            f"{folder}: not using {', '.join(unused)}. "
+            "Dialogues are read only from files whose names begin with `dialogues`."
+        )
     for path in files:
         yield from read(path)
 

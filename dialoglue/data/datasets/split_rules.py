@@ -158,7 +158,10 @@ def per_label_split(read: ReadSplit, *, per_label: int) -> Division:
     held_out = {name: [row for row in rows if side.get(row) == name] for name in ("validation", "test")}
     train = [row for row in rows if row not in side]
     if not train or not all(held_out.values()):
-        raise InputError(f"there are too few distinct rows to hold out {per_label} a label twice. Lower per_label.")
+        raise InputError(
+            f"there are too few distinct rows to hold out {per_label} of each label for validation and as many for "
+            "test. Lower per_label."
+        )
     return Division(train, held_out)
 
 
@@ -178,7 +181,7 @@ def twenty_folds(read: ReadSplit) -> Division:
         with located(row.where):
             folds[row] = fold_of(row.record.get("id"))
     if lacking := set(FOLDS) - set(folds.values()):
-        raise InputError(f"no row is in fold {min(lacking)}, and the rule needs all of {len(FOLDS)}.")
+        raise InputError(f"no row is in fold {min(lacking)}, and the split rule needs all {len(FOLDS)} folds.")
     wanted = {**FIXED_SPLITS, **{name: regime.training_folds(0) for name, regime in REGIMES.items()}}
     parts = {
         name: [row for row in sorted(folds, key=folds.__getitem__) if folds[row] in numbers]

@@ -130,7 +130,7 @@ def _read_massive(where: str, marked: str, given: object) -> Record:
     if len(letters) != len(places) or letters.lower() != "".join(text.split()).lower():
         if not marked.strip():
             raise InputError(f"{where}: annot_utt is empty. A row without slots repeats its text there.")
-        warn(f"{where}: annot_utt has other words than the text, {text!r:.60}, and is taken in its place.")
+        warn(f"{where}: the words of annot_utt differ from the text {text!r:.60}, and are used in place of that text.")
         return _read_massive(where, marked, None)
     found = [{"slot": slot, "start": places[a], "end": places[b] + 1} for slot, a, b in spans if a <= b]
     return {"text": text, "spans": found}

@@ -23,7 +23,7 @@ def parquet_records(path: Path) -> Iterator[tuple[str, Record]]:
     with _opened(path) as file:
         schema = file.schema_arrow
         if len(set(schema.names)) < len(schema.names):
-            raise InputError(f"{path}: two columns have one name. Rename one.")
+            raise InputError(f"{path}: two columns have the same name. Rename one.")
         features = {}
         with suppress(KeyError, TypeError, ValueError):  # Only `datasets` writes them.
             features = dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"] or {})
@@ -127,5 +127,7 @@ def _named(where: str, value: Any, names: list[str]) -> Any:
     if not isinstance(value, int):
         return value
     if value >= len(names):
-        raise InputError(f"{where}: the class {value} has no name, since the column declares {len(names)}.")
+        raise InputError(
+            f"{where}: the class {value} has no name, since the column declares only {len(names)} class names."
+        )
     return NO_LABEL if value < 0 else names[value]

@@ -96,8 +96,8 @@ def refuse_without_calls(file_name: object, rows: Sequence[Row]) -> None:
     if not any(row.record.get(TOOL_CALLS) or (row.vocabulary and row.vocabulary.tools) for row in rows):
         raise InputError(
             f"{file_name} has no tool call, so there is nothing to score. If the assistant's replies are labels, save "
-            "each with its text, as the columns `text` and `label`. If no call is right anywhere, list the `tools` "
-            "in a row."
+            "each with its text, as the columns `text` and `label`. If every turn is meant to have no call, list the "
+            "available `tools` in at least one row."
         )
 
 
@@ -106,7 +106,9 @@ def as_kind(file_name: object, rows: Sequence[Row], kind: Kind | None) -> list[R
     if kind is None or kind.name == "calls":
         return list(rows)
     if kind.name not in ("intent", "slots", "multilabel", "state"):
-        raise InputError(f"{file_name} has tool calls, which make no task of the kind {kind.name}. Leave out `kind`.")
+        raise InputError(
+            f"{file_name} has tool calls, which cannot be read as a task of the kind {kind.name}. Leave out `kind`."
+        )
     calls = []
     for row in rows:
         with located(row.where):
@@ -114,7 +116,9 @@ def as_kind(file_name: object, rows: Sequence[Row], kind: Kind | None) -> list[R
     if kind.name == "state":
         return list(_with_states(rows, calls))
     if not any(call.given for own in calls for call in own) and kind.name == "slots":
-        raise InputError(f'{file_name}: its calls have no arguments to make slots of. Write kind = "intent".')
+        raise InputError(
+            f'{file_name}: its calls have no arguments to make slots of. Write kind = "intent" in the card.'
+        )
     converted, unplaced = [], 0
     for row, own in zip(rows, calls, strict=True):
         record = {key: value for key, value in row.record.items() if key not in (TOOL_CALLS, "history", "turn")}

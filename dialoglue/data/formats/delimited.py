@@ -17,7 +17,9 @@ from dialoglue.support.notices import inform, warn
 
 DELIMITERS = ",;\t|"
 _RULE = re.compile(r"[|: ]*---[-|: ]*")
-_QUOTING_HELP = 'Check the quotes: a text that holds one goes in quotes, with its own doubled, as in "a 26"" tyre".'
+_QUOTING_HELP = (
+    'Check the quotes: put a text that holds a quote in quotes, and double the quote inside, as in "a 26"" tyre".'
+)
 
 
 class _Record(NamedTuple):
@@ -155,7 +157,9 @@ def _are_rows(
     It refuses lines that only may be. `has_choices` says that some column repeats its values, as rows would.
     """
     if width == 1:
-        warn(f"{where}: quotes join {len(apart)} lines into one text. If they are rows, remove the quotes.")
+        warn(
+            f"{where}: quotes join {len(apart)} lines into one text. If the lines are separate rows, remove the quotes."
+        )
         return False
     opened = next(place for place, cell in enumerate(cells) if "\n" in cell)
     # The first line has the cells before the quoted one, and the last those after it. Only the others are evidence.
@@ -184,6 +188,7 @@ def _are_rows(
     ):
         raise InputError(
             f"{where}: a quote opens here that joins {len(apart)} lines, though they look like whole rows. "
-            f"{_QUOTING_HELP} If they are one text, save the table as .xlsx or JSON Lines, or {card_to_keep('quotes')}."
+            f"{_QUOTING_HELP} If the lines are one text, save the table as .xlsx or JSON Lines, or "
+            f"{card_to_keep('quotes')}."
         )
     return False

@@ -100,5 +100,7 @@ def _cell(result: Any, typed: Any, *, is_uncomputed: bool) -> str:
             return Shown.of(shown_number(value, result.number_format), general(value))
         return shown_moment(value, result.number_format)
     except UnknownFormatError:
-        cause = f"the cell {result.coordinate} has the format {result.number_format}, whose display is not known"
+        cause = (
+            f"the cell {result.coordinate} has the format {result.number_format}, which dialoglue cannot render as text"
+        )
         return Unreadable.of(str(value), f"{cause}. Save the sheet as CSV, or give the cell a plainer format.")

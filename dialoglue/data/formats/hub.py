@@ -34,7 +34,7 @@ def read_saved(folder: Path, columns: Columns) -> Iterator[Row]:
     try:
         loaded = load_from_disk(str(folder))
     except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"{folder} is not a whole folder of `save_to_disk` ({_cause(error)}).") from None
+        raise InputError(f"{folder} is not a complete folder as `save_to_disk` writes it ({_cause(error)}).") from None
     return _rows(folder, loaded, columns)
 
 
@@ -51,7 +51,7 @@ def read_hub(name: str, columns: Columns) -> Iterator[Row]:
         if isinstance(error, ValueError) and "config" in str(error).lower():
             _ask_for_config(repository, config, pinned)
         raise InputError(
-            f"{name} is no file or folder here, and cannot be had from the Hub ({_cause(error)})."
+            f"{name} is not a local file or folder, and cannot be downloaded from the Hub ({_cause(error)})."
         ) from None
     if revision:
         _check_revision(repository, revision, loaded)

@@ -134,6 +134,6 @@ def _by_column(file_name: object, content: Mapping[str, Any], columns: Columns) 
                 "Give each row a value in each column."
             )
     if unused := [repr(key) for key in keys if key not in whole]:
-        warn(f"{file_name}: not using {first_few(unused)}, of another length than {first!r}.")
+        warn(f"{file_name}: not using {first_few(unused)}, whose length differs from that of {first!r}.")
     _warn_of_keys(file_name, texts, [whole])
     return [{key: cells[key][row] for key in whole} for row in texts]

@@ -57,7 +57,8 @@ def parse_label_lists(path: object, rows: Sequence[Row], kind: Kind | None, sepa
     is_declared = bool(separator) or (kind is not None and kind.name == "multilabel")
     if separator and kind is not None and kind.name != "multilabel":
         raise InputError(
-            f"{path}: label_separator parts several labels, which a task of kind {kind.name} lacks. Remove it."
+            f"{path}: label_separator is only for multilabel tasks, and this task is of kind {kind.name}. "
+            "Remove label_separator."
         )
     if is_declared and any(field.startswith(_ONE_OF_SEVERAL) for field in fields_in(rows)):
         _gather_columns(rows)
@@ -65,7 +66,8 @@ def parse_label_lists(path: object, rows: Sequence[Row], kind: Kind | None, sepa
     found_in = {row: _list_in(row.record.get("label")) for row in distinct}
     if not separator and (kind is None or is_declared) and _are_joined_by_hash(rows, distinct):
         inform(
-            f"{path}: taking labels with # as several, as in MixATIS. If they are one, write a card with the `kind`."
+            f"{path}: splitting labels at #, as in MixATIS. "
+            "If # is part of a label's name, write a card that names the `kind`."
         )
         parse_label_lists(path, rows, kind, "#")
         return not is_declared
@@ -98,8 +100,9 @@ def parse_label_lists(path: object, rows: Sequence[Row], kind: Kind | None, sepa
     if not is_declared and max(map(len, lists.values())) == 1:
         bare = [row for row, found in lists.items() if not found]
         raise InputError(
-            f"{path}: no row has two labels, and {counted(len(bare), 'row')} none, first {bare[0].where}. If those are "
-            'yet to be labelled, remove them. If no label applies to them, write a card with kind = "multilabel".'
+            f"{path}: no row has two labels, and the labels of {counted(len(bare), 'row')} are empty, first "
+            f"{bare[0].where}. If those rows are yet to be labelled, remove them. If no label applies to them, write a "
+            'card with kind = "multilabel".'
         )
     return False
 
@@ -162,7 +165,7 @@ def _from_cell(row: Row, separator: str, *, is_declared: bool) -> Any:
             'or a card with kind = "multilabel" if an empty cell means that.'
         )
     if cell.strip().startswith(("[", "{")):
-        raise InputError(f"""{row.where}: {cell!r:.60} is no list that can be read. Write it as ["one", "other"].""")
+        raise InputError(f"""{row.where}: {cell!r:.60} cannot be read as a list. Write it as ["one", "other"].""")
     if not separator and (found := next((mark for mark in _SEPARATORS if mark in cell.strip()), None)):
         raise InputError(
             f"{row.where}: is {cell!r:.60} one label or several? Write it as a list, or "
@@ -183,8 +186,8 @@ def _refuse_other_lists(rows: Sequence[Row], lists: dict[Row, list[Any]]) -> Non
     is_vector = all(x in _TICKS or 0 <= float(x) <= 1 for entries in texts.values() for x in entries)
     if is_vector and len(sizes) == 1 and min(sizes) > 1:
         raise InputError(
-            f"{first.where}: {lists[first]!r:.60} has a place for each label, and the file lacks their names. "
-            "List the names of the labels that apply, or give each label a column of its own."
+            f"{first.where}: {lists[first]!r:.60} looks like a vector with a number for each label, and the file lacks "
+            "the labels' names. List the names of the labels that apply, or give each label a column of its own."
         )
     if max(sizes) > 1 and all(
         len(entries) == len(str(row.record.get("text")).split()) for row, entries in texts.items()
@@ -219,7 +222,9 @@ def _separator_of_joined_labels(rows: Sequence[Row]) -> str | None:
         cells = (str(row.record.get("label", "")).strip() for row in rows)
         is_plain = is_plain and all(cell and not cell.startswith(("[", "{")) for cell in cells)
         if is_plain and SECOND_TEXT not in rows[0].record:
-            inform(f"{where}: taking {example} as several labels. If it is one, write a card that names the `kind`.")
+            inform(
+                f"{where}: taking {example} as several labels. If it is one label, write a card that names the `kind`."
+            )
             return mark
         raise InputError(
             f"{where}: is {example} one label or several? If several, {_SEPARATOR_ADVICE.format(mark)}. "

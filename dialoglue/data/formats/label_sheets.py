@@ -78,14 +78,20 @@ def only_labelled(table: Table) -> Table:
     if _MARK not in names or table.header_line is None:
         return table
     if not {"text", "label"} <= set(names):
-        raise InputError(f"{table.file_name} has lost its column text or label. Give those their names again.")
+        raise InputError(
+            f"{table.file_name} is a sheet for labelling, but lacks the column `text` or `label`. "
+            "Restore both names in its header."
+        )
     text, label = names.index("text"), names.index("label")
     every = list(table.without_blank_rows().rows(text + 1))
     body = [(where, [cells[text], cells[label]]) for where, cells in every if cells[label].strip()]
     if bare := [where for where, (words, _) in body if not words.strip()]:
         raise InputError(f"{bare[0]}: this row has a label and no text. Put its text back, or remove the row.")
     if not body:
-        warn(f"{table.file_name}: no row has a label yet. Fill in the column label; suggestions are not learnt.")
+        warn(
+            f"{table.file_name}: no row has a label yet. "
+            "Fill in the column `label`, since the suggested labels are not trained on."
+        )
     elif len(body) < len(every):
         inform(f"{table.file_name}: leaving out {counted(len(every) - len(body), 'row')} without a label.")
     return replace(table, title=[], header_line=(table.header_line[0], ["text", "label"]), body=list(body))

@@ -72,7 +72,7 @@ def holds_verdicts(file_name: object, marks: Counter[str]) -> bool:
     if others and _REJECTIONS & marks.keys() and 2 * sum(marks[mark] for mark in others) <= marks.total():
         raise InputError(
             f"{file_name}: `answer` accepts and rejects rows, but also has {others[0]!r:.60}. "
-            "Write accept, reject or ignore there, or rename the column if it is no verdict."
+            "Write accept, reject or ignore there, or rename the column if it is not a verdict on the labels."
         )
     return bool(marks) and not others
 
@@ -131,7 +131,10 @@ def _check_held_out(file_name: object, column: str, marks: Counter[str], *, warn
             f"{remedy} {_unused_advice(column)}"
         )
     if held_out and warns:
-        warn(f"{file_name}: the column {column!r} is not taken to mark held-out rows, though it has `test`. {remedy}")
+        warn(
+            f"{file_name}: the column {column!r} is not taken to mark held-out rows, though it has the value `test`. "
+            f"{remedy}"
+        )
 
 
 def _check_rejections(file_name: object, column: str, marks: Counter[str], *, warns: bool) -> None:
@@ -154,7 +157,7 @@ def _check_rejections(file_name: object, column: str, marks: Counter[str], *, wa
             f"{remedy} {_unused_advice(column)}"
         )
     if rejected and warns:
-        warn(f"{file_name}: the column {column!r} is not taken to reject rows, so all are used. {remedy}")
+        warn(f"{file_name}: the column {column!r} may mark rejected rows, but all the rows are used. {remedy}")
 
 
 def parse_flags(file_name: object, rows: Sequence[Row]) -> None:
@@ -173,7 +176,10 @@ def parse_flags(file_name: object, rows: Sequence[Row]) -> None:
             raise InputError(f"{row.where}: {_listed(odd[:1])} is {marks[odd[0]]!r:.60}. Write true or false.")
         ticked = {splits[field] for field in flags if _TRUTH_VALUES[marks[field]]}
         if len(ticked) > 1 or not (ticked or rest):
-            raise InputError(f"{row.where}: the columns {_listed(flags)} must put this row in one split. Tick one.")
+            raise InputError(
+                f"{row.where}: the columns {_listed(flags)} must put this row in one split. "
+                "Set exactly one of them to true."
+            )
         found[row] = ticked.pop() if ticked else rest
     if set(found.values()) == {"train"}:
         return
@@ -188,11 +194,11 @@ def parse_flags(file_name: object, rows: Sequence[Row]) -> None:
             row.record.update({"split": split, _BY_FLAG: True})
         elif split_marked(stated) == "train" and split != "train":
             raise InputError(
-                f"{row.where}: its split is {stated!r}, but by {_listed(flags)} it is held out. Make them agree, or "
-                f'write a card with options = {{ unused = ["{first[0]}"] }}.'
+                f"{row.where}: its split is {stated!r}, but {_listed(flags)} marks it as held out. "
+                f'Make the columns agree, or write a card with options = {{ unused = ["{first[0]}"] }}.'
             )
     held_out = sum(split != "train" for split in found.values())
-    inform(f"{file_name}: holding out {counted(held_out, 'row')} by {_listed(flags)}.")
+    inform(f"{file_name}: holding out {counted(held_out, 'row')}, as marked by {_listed(flags)}.")
 
 
 def with_inferred_split(rows: Sequence[Row], of_each_split: Iterable[Row]) -> set[Row]:
@@ -242,9 +248,8 @@ def with_split(rows: Iterable[Row], name: str, beside: Collection[str] = ()) -> 
         split = split_marked(stated.get(row, name))
         if not is_stale and split not in (named, None) and split in others:
             raise InputError(
-                f"{row.where}: this row is among the {named} rows, but its `split` is "
-                f"{stated[row]!r}, which has rows of its own. "
-                "Move the row there, or remove the column that names the split."
+                f"{row.where}: this row is among the {named} rows, but its `split` is {stated[row]!r}, and that split "
+                "is given separately. Move the row to that split, or remove the column that names the split."
             )
         if is_stale or split == named:
             row.record["split"] = name

@@ -150,8 +150,8 @@ def is_marked(rows: Sequence[Row], *, however_few: bool = False, is_data: bool =
         style, row = found
         if is_data and not (style.is_telling or however_few):
             raise InputError(
-                f"{row.where}: many texts have what may be the markup of a slot, such as {row.record['text']!r:.80}. "
-                "If it is, write a card with options = { markup = true }; if it is what people wrote, with false."
+                f"{row.where}: many texts have what may be slot markup, such as {row.record['text']!r:.80}. If it is "
+                "markup, write a card with options = { markup = true }; if it is part of the text, set markup to false."
             )
         return style.is_telling or however_few
     if not marked or however_few or len(marked) >= _LEAST_MARKED_SHARE * sum(map(_is_plain, rows)):
@@ -160,7 +160,7 @@ def is_marked(rows: Sequence[Row], *, however_few: bool = False, is_data: bool =
     if doubtful and is_data:
         raise InputError(
             f"{doubtful[0].where}: markup such as [Paris](city) is in only {counted(len(doubtful), 'row')}. If it is "
-            "markup, write a card with options = { markup = true }; if it is what people wrote, with false."
+            "markup, write a card with options = { markup = true }; if it is part of the text, set markup to false."
         )
     if doubtful:
         warn(

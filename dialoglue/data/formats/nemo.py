@@ -20,7 +20,7 @@ def is_part(path: Path) -> bool:
 def read_folder(folder: Path) -> list[Row]:
     if not (parts := list(filter(is_part, sorted(folder.iterdir())))):
         raise InputError(f"{folder} has NeMo's {INTENTS_FILE}, but no train.tsv, dev.tsv or test.tsv beside it.")
-    inform(f"{folder}: NeMo's format for intents and slots.")
+    inform(f"{folder}: reading NeMo's format for intents and slots.")
     return [Row(row.where, row.record | {"split": path.stem}) for path in parts for row in read(path)]
 
 
@@ -40,7 +40,7 @@ def read(path: Path) -> Iterator[Row]:
     tags = [_named(f"{slots_path}, line {number}", line.split(), slots, _SLOTS_FILE) for number, line in lines]
     if len(tags) != len(rows):
         raise InputError(
-            f"{slots_path} has {counted(len(tags), 'line')} for {counted(len(rows), 'text')}. Give each text one."
+            f"{slots_path} has {counted(len(tags), 'line')} for {counted(len(rows), 'text')}. Give each text one line."
         )
     return tagged_rows(list(zip(rows, tags, strict=True)))
 

@@ -125,7 +125,8 @@ def _keys_by_field(
     places |= found
     if announces and "services" not in places and {"state", "services", "intents"} <= set(map(plain_name, keys)):
         inform(
-            f"{file_name}: the states are plain. For SGD's frames and metrics, name a schema as `services` in a card."
+            f"{file_name}: reading only the slot values of each state. "
+            "For SGD's frames and metrics, name a schema as `services` in a card."
         )
     places = columns.by_content(file_name, keys, places, lambda place: column(keys[place]), warns=announces)
     if announces:

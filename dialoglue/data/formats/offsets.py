@@ -83,7 +83,9 @@ def convert_offsets(file_name: object, rows: Sequence[Row], *, trusts: bool) -> 
             row.record["spans"] = spans
             spanned.append(row)
     if not trusts and _take_spaces_along(spanned):
-        inform(f"{file_name}: the spans have a space at an edge, and lose it. To keep it, {card_to_keep('offsets')}.")
+        inform(
+            f"{file_name}: trimming the space at an edge of the spans. To keep the spaces, {card_to_keep('offsets')}."
+        )
         _trim(spanned)
     agreeing = [_quotes(*placed) for placed in _OURS.offsets(spanned) if _stated_text(placed[1]) is not None]
     is_converted = not all(agreeing) and _recount(file_name, spanned)
@@ -156,7 +158,7 @@ def _recount(file_name: object, rows: Sequence[Row]) -> bool:
             "Correct them: offsets count characters from 0, and end is exclusive."
         )
     if best != _OURS:
-        inform(f"{file_name}: the spans' own texts show that their offsets count {best}. They are converted.")
+        inform(f"{file_name}: the texts given with the spans show that their offsets count {best}. They are converted.")
         _convert(placed)
     return best != _OURS
 
@@ -287,9 +289,10 @@ def _recount_by_edges(file_name: object, rows: Sequence[Row]) -> bool:
     if not (mended >= _LEAST_EVIDENCE and is_whole and is_alone):
         cutting = _cutting(rows)
         raise InputError(
-            f"{file_name}: the offsets of {counted(len(cutting), 'span')} miss the edges of words, "
-            f"first {cutting[0].where}, and {mended:,} would not if they counted {best}. Count characters from 0 with "
-            f"an exclusive end, or give each span its `text`; if the offsets are right, {card_to_keep('offsets')}."
+            f"{file_name}: the offsets of {counted(len(cutting), 'span')} miss the edges of words, first "
+            f"{cutting[0].where}, and {mended:,} of them would fit if the offsets counted {best}. Count characters "
+            "from 0 with an exclusive end, or give each span its `text`; if the offsets are right, "
+            f"{card_to_keep('offsets')}."
         )
     inform(
         f"{file_name}: the edges of words show that the offsets count {best}. They are converted. "
@@ -319,7 +322,7 @@ def predicted_counting(
     Only the texts are evidence, and never the gold. A model's own errors fit no one way, and stay as they are.
     """
     if not trusts and _take_spaces_along(rows):
-        warn(f"{file_name}: most spans have a space at an edge, as some tokenizers count it. It is left out.")
+        warn(f"{file_name}: most spans have a space at an edge, as some tokenizers give them. The spaces are trimmed.")
         return _trim
     ours = [_is_sound(*placed, trusts=trusts) for placed in _OURS.offsets(rows)]
     least = min(_LEAST_EVIDENCE, max(len(ours), 2))

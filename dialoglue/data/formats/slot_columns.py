@@ -126,7 +126,9 @@ def slot_places(table: SlotSearch, named: Collection[str]) -> dict[str, list[int
         if form == TAGS and tokens:
             places[TOKENS] = tokens[:1]
     elif not places and (apart := _parts_of_a_span(samples)):
-        raise _refusal(file_name, apart[0], "and those of its offsets hold a span", _ONE_COLUMN, apart)
+        raise _refusal(
+            file_name, apart[0], "seems to be one of several columns that together hold a span", _ONE_COLUMN, apart
+        )
     elif quoting:
         _check_quoting(file_name, quoting)
     return places
@@ -159,12 +161,17 @@ def _form_of(file_name: object, sample: _Sample, *, is_named: bool, is_label: bo
 
     if sample.share(has_spans) > (0 if is_sure else 0.5):
         if not is_likely and sample.share(has_whole_words) <= 0.5:  # They may be times.
-            raise _refusal(file_name, sample, "may hold spans, though they miss the words", _advice_to_name([sample]))
+            raise _refusal(
+                file_name,
+                sample,
+                "may hold spans, though their offsets miss the edges of words",
+                _advice_to_name([sample]),
+            )
         return SPANS
     if _are_tags(file_name, sample, is_likely=is_likely, is_label=is_label):
         return TAGS
     if sample.share(lambda _, cell: isinstance(cell, str) and _TREE.fullmatch(cell)) > 0.5:
-        raise _refusal(file_name, sample, "holds trees", "Call it `parse` to learn them.")
+        raise _refusal(file_name, sample, "holds trees", "Rename the column to `parse` to train on the trees.")
     if sample.share(_marked_copy) > (0 if is_likely else 0.1):
         return MARKUP
     may_be_names = not is_sure and sample.share(_has_names) == 1
@@ -294,7 +301,7 @@ def _check_quoting(file_name: object, samples: Sequence[_Sample]) -> None:
     first, advice = samples[0], _advice_to_name(samples)
     if len(samples) > 1 or _SLOT_NAME.fullmatch(first.key):
         raise _refusal(file_name, first, "seems to hold the values of a slot", advice, samples)
-    warn(f"{file_name}: the column {first.name!r} has words of the texts, and is not taken for a slot. {advice}")
+    warn(f"{file_name}: the column {first.name!r} repeats words of the texts, but is not read as a slot. {advice}")
 
 
 def _only(file_name: object, found: Sequence[tuple[str, _Sample]]) -> tuple[str, _Sample]:
@@ -333,6 +340,6 @@ def _advice_to_name(samples: Sequence[_Sample]) -> str:
 
 def _refusal(file_name: object, sample: _Sample, fault: str, remedy: str, alike: Sequence[_Sample] = ()) -> InputError:
     return InputError(
-        f"{file_name}: the column {sample.name!r} {fault}, such as {sample.cells[0][1]!r:.60}. {remedy} "
-        f"To go without, write a card with options = {{ unused = {_listed(alike or [sample])} }}."
+        f"{file_name}: the column {sample.name!r} {fault}, such as {sample.cells[0][1]!r:.60}. "
+        f"{remedy} To ignore such data, write a card with options = {{ unused = {_listed(alike or [sample])} }}."
     )

@@ -75,7 +75,9 @@ def _from_sheets(path: Path, sheets: list[Table], columns: Columns) -> list[Row]
         if split_named(table.sheet):
             raise columns.not_found(table.file_name, table.first_row)
     if others:
-        inform(f"{path}: not using the sheets without the columns: {', '.join(table.sheet for table in others)}.")
+        inform(
+            f"{path}: not using the sheets that lack the needed columns: {', '.join(table.sheet for table in others)}."
+        )
     return named_parts(path, "sheet", {table.sheet: _from_cells(table, columns) for table in used})
 
 
@@ -90,8 +92,8 @@ def _from_cells(table: Table, columns: Columns) -> list[Row]:
     places = columns.places(header)
     if columns.text and columns.label and "label" in places and _is_row(table, places["text"][0], places["label"][0]):
         raise InputError(
-            f"{table.file_name}: the row that is named as the header looks like any other, and would be lost. "
-            "Add a header above it, such as text,label."
+            f"{table.file_name}: the row with the column names that you gave looks like data, and would be lost as a "
+            "header. Add a header above it, such as text,label."
         )
     places |= _record_places(table, places, with_frames=columns.frames or not columns.labelled)
     if "system" in (names := list(map(plain_name, header))) and columns.is_system_turn(names.index("system"), places):

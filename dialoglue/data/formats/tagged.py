@@ -115,7 +115,7 @@ def tagged_rows(
         spans, stray = read_tags(tags, words, scheme)
         if stray:
             raise InputError(
-                f"{row.where}: the tag {tags[stray[0]]!r} of word {stray[0] + 1} is no part of a well-formed {scheme} "
+                f"{row.where}: the tag {tags[stray[0]]!r} of word {stray[0] + 1} is not part of a well-formed {scheme} "
                 "span. A span opens with B-slot, or is one S-slot or U-slot."
             )
         yield Row(row.where, row.record | {"spans": [span._asdict() for span in spans]})
@@ -167,14 +167,14 @@ def conll_sentences(path: Path, content: str, *, skips_empty: bool = False) -> l
     elif all(TAG.fullmatch(cells[0]) for _, cells in table) and not all(TAG.fullmatch(c[-1]) for _, c in table):
         word, tag = -1, 0
     elif table and all(len(cells) > word + 2 and TAG.fullmatch(cells[-2]) for _, cells in table):
-        inform(f"{path}: taking the last of its columns of tags.")
+        inform(f"{path}: there are several columns of tags, and the last is used.")
     sentences = []
     for record, given in blocks:
         lines = [(number, cells) for number, cells in given if cells[word] or cells[tag] != OUTSIDE or not skips_empty]
         if empty := [number for number, cells in lines if not cells[word]]:
             raise InputError(f"{path}, line {empty[0]}: the word is empty. Write it, or remove the line.")
         if spaced := [number for number, cells in lines if len(cells[word].split()) != 1]:
-            raise InputError(f"{path}, line {spaced[0]}: this is not one word. Give each its own line and tag.")
+            raise InputError(f"{path}, line {spaced[0]}: this is not one word. Give each word its own line and tag.")
         if lines:
             record["text"] = " ".join(cells[word] for _, cells in lines)
             sentences.append((Row(f"{path}, line {lines[0][0]}", record), [cells[tag] for _, cells in lines]))
@@ -249,7 +249,10 @@ def _counts_words(path: Path, blocks: list[tuple[Record, list[_Line]]]) -> bool:
     if usual[0][0] not in (0, 1):
         return False
     if restarts := [line for text in steps for line, step in text if step < 0 or (step and not usual[0][0])]:
-        raise InputError(f"{path}, line {restarts[0]}: by its number a new text starts here. Put a blank line above.")
+        raise InputError(
+            f"{path}, line {restarts[0]}: the word numbers start again here, so a new text seems to begin. "
+            "Put a blank line above."
+        )
     return True
 
 
@@ -320,5 +323,8 @@ def read_folder(folder: Path) -> Iterator[Row]:
             rows.append((Row(f"{folder / WORDS_FILE}, line {number}", record), lines.get("seq.out", "").split()))
         elif any(lines.values()):
             blank = next(name for name in names if not lines[name])
-            raise InputError(f"{folder / blank}, line {number}: nothing is here, unlike in the files beside it.")
+            raise InputError(
+                f"{folder / blank}, line {number}: this line is empty, but the same line of another file in the folder "
+                "is not. Fill it in, or remove the line from every file."
+            )
     return tagged_rows(rows) if "seq.out" in names else (row for row, _ in rows)

@@ -122,7 +122,10 @@ def parse_text_lists(file_name: object, rows: list[Row], column: str, *, has_tag
             f"{listed[0].where}: {column!r} is a list of {counted(len(listed[0].record['text']), 'text')}. If they are "
             "examples, give each its own row. If they are the turns of one dialogue, join them into one text."
         )
-    inform(f"{file_name}: {column!r} lists the texts of each label, so each is a row. For words, call it `tokens`.")
+    inform(
+        f"{file_name}: {column!r} lists the texts of each label, so each text becomes a row. "
+        "If it lists the words of one text, rename it to `tokens`."
+    )
     return [one for row in rows for one in _row_for_each(row)]
 
 
@@ -131,7 +134,10 @@ def _printed_list(row: Row) -> object:
     cell = row.record.get("text")
     found = structure_in(" ".join(cell.split())) if isinstance(cell, str) else cell
     if isinstance(found, str) and found.startswith("["):
-        raise InputError(f"{row.where}: {cell!r:.60} is no list that can be read, unlike the other texts. Mend it.")
+        raise InputError(
+            f"{row.where}: {cell!r:.60} cannot be read as a list, though the column's other cells can. "
+            "Correct the cell."
+        )
     return found
 
 
@@ -155,13 +161,17 @@ def refuse_structures(path: object, rows: Sequence[Row]) -> None:
     """Refuse a task in which most texts only stand for texts, or most labels are objects."""
     sample = rows[:: 1 + len(rows) // SAMPLE]
     faults: list[tuple[str, Callable[[str], object], str]] = [
-        ("text", _PATH.fullmatch, "paths or addresses. Put what those files say in their place"),
+        ("text", _PATH.fullmatch, "paths or URLs. Replace each with the text that it points to"),
         ("text", _BYTES.fullmatch, "bytes as Python prints them. Decode them before you save them"),
-        ("text", _are_tagged_words, "tags, or words with theirs. Give the words and the tags a column each"),
+        ("text", _are_tagged_words, "tags, or words with their tags. Give the words and the tags a column each"),
         ("text", _TREE_OR_NUMBERS.fullmatch, "trees or numbers. Name the column of the words with `text_column=`"),
         ("text", _is_object, "objects. Give the words alone a column, and name it with `text_column=`"),
         ("label", _is_object, "objects. Give their names alone a column, and name it with `label_column=`"),
-        ("label", _CALL.fullmatch, 'acts with values. Move those to a column `slots`, as {"city": "Oslo"}'),
+        (
+            "label",
+            _CALL.fullmatch,
+            'dialogue acts with slot values. Move the values to a column `slots`, as {"city": "Oslo"}',
+        ),
     ]
     for field, test, fault in faults:
         found = [cell for row in sample if isinstance(cell := row.record.get(field), str) and test(cell.strip())]

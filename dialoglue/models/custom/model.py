@@ -93,7 +93,7 @@ class CustomModel:
     def recipe(self, options: Mapping[str, Any]) -> Recipe:
         if options and not self._is_maker:
             raise InputError(
-                f"{self._name} is a model that is already made, so it takes no `options=`, `sweep=` or `encoder=`. "
+                f"{self._name} is an instance and not a class, so it takes no `options=`, `sweep=` or `encoder=`. "
                 "Give its class, which gets them as keyword arguments."
             )
         keywords = keywords_for(self._object, self._name, options) if self._is_maker else Keywords()
@@ -115,7 +115,10 @@ class CustomModel:
         return model.seen if isinstance(model, TrainedModel) and model.recipe.family.carries_over else None
 
     def _no_predict(self) -> InputError:
-        return InputError(f"{self._name} is no model. It needs predict(examples), or must make something that has it.")
+        return InputError(
+            f"{self._name} is not a model. "
+            "It needs a method predict(examples), or must return an object that has that method."
+        )
 
 
 class _Adapter(Estimator):

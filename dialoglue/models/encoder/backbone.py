@@ -146,7 +146,10 @@ class Backbone(nn.Module):
         sequences = sample(self.eval().tokenizer)[:1]
         expected, self._depth = self(sequences), depth
         if not (self.packs and gives(lambda: self.rest(self(sequences)[None], None)[0], expected)):
-            raise InputError("This head runs an encoder's layers one by one. Choose one such as BERT or RoBERTa.")
+            raise InputError(
+                "This head runs an encoder's layers one by one, which this encoder does not allow. "
+                "Choose an encoder such as BERT or RoBERTa."
+            )
 
     @property
     def is_cut(self) -> bool:

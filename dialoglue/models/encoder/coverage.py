@@ -51,7 +51,9 @@ def unread_parts(tokenizer: Tokenizer, texts: Sequence[str], labels: Sequence[Ha
         return []
     characters = Counter(character for text in lost for character in text.unread)
     shown = " ".join(character for character, _ in characters.most_common(5))
-    return [f"{len(lost) / len(texts):.0%} of them have their meaning in emoji or signs that it lacks, such as {shown}"]
+    return [
+        f"{len(lost) / len(texts):.0%} of them depend on emoji or symbols that its vocabulary lacks, such as {shown}"
+    ]
 
 
 def warn_of_unread(tokenizer: Tokenizer, examples: Sequence[Example]) -> None:

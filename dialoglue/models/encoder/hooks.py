@@ -38,7 +38,10 @@ def hook_of(key: str, given: Any, bases: dict[type, str] | None = None) -> str:
     else:
         name = f"{getattr(given, '__module__', '')}:{getattr(given, '__name__', type(given).__name__)}"
         if (code := object_digest(given)) is None:
-            inform(f"The {key} {name} uses objects that cannot be compared, so no run of it is reused.")
+            inform(
+                f"The {key} {name} uses objects that cannot be checked for changes, so its stored runs are never "
+                "reused."
+            )
     if not callable(given):
         raise InputError(f'The {key} must be a function or a class, or its "module:name", not {given!r:.60}.')
     if _has_weights(given):
@@ -48,8 +51,8 @@ def hook_of(key: str, given: Any, bases: dict[type, str] | None = None) -> str:
         )
     if bases is None and not _takes_one_argument(given):
         raise InputError(
-            f"The {key} {name} must take one argument, a batch's outputs. To use one of logits and labels, give "
-            "lambda outputs: f(outputs.logits, outputs.labels)."
+            f"The {key} {name} must take one argument, a batch's outputs. "
+            "To use a function f of logits and labels, give lambda outputs: f(outputs.logits, outputs.labels)."
         )
     if bases is not None:
         if given in bases:
@@ -86,6 +89,11 @@ def given_code(key: str, hook: str) -> Any:
         name = re.split(r"[(@]", hook)[0]
         remedy = f"train a new model with `options={{'{key}': ...}}`"
         if key == "head":
-            remedy = f"name it: as the head of Python's load, or by {HEAD_VARIABLE}=module:Class in the environment"
-        raise InputError(f"This model has a {key} of its own, {name}, which is not run unasked. To use it, {remedy}.")
+            remedy = (
+                f"give the class to dialoglue.load as its argument `head`, or set {HEAD_VARIABLE}=module:Class in the "
+                "environment"
+            )
+        raise InputError(
+            f"This model has a custom {key}, {name}, whose code is run only if you name it. To use it, {remedy}."
+        )
     return _given[hook]

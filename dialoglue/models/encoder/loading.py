@@ -49,7 +49,10 @@ def _check_is_encoder(config: Any) -> None:
     if config.is_encoder_decoder or hasattr(config, "num_decoder_layers"):
         raise InputError(f"it is an encoder-decoder model ({config.model_type}). {remedy}")
     if _is_decoder(config.get_text_config()):
-        raise InputError(f"it is a decoder-only model ({config.model_type}), whose words see no later ones. {remedy}")
+        raise InputError(
+            f"it is a decoder-only model ({config.model_type}), in which a token cannot attend to later tokens. "
+            f"{remedy}"
+        )
 
 
 def _is_decoder(config: Any) -> bool:

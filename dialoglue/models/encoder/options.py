@@ -325,7 +325,10 @@ class SlotOptions(SpanOptions):
     @model_validator(mode="after")
     def _trains_on_slots_alone(self) -> Self:
         if head_of(self).answers_questions and (self.models_language or self.self_trains):
-            raise InputError("The head questions goes with neither MLM nor self-training. Take the head described.")
+            raise InputError(
+                "The head `questions` cannot be combined with masked language modelling or self-training. "
+                "Use `options={'head': 'described'}`."
+            )
         return self
 
 

@@ -58,7 +58,7 @@ class Graphs:
         settings = _TokenizerSettings.model_validate(migrations.package_tokenizer(state.pop(_TOKENIZER_KEY)))
         words, encoder, head = ((folder / name).read_bytes() for name in (TOKENIZER_FILE, ENCODER_FILE, HEAD_FILE))
         if state.pop(_GRAPHS_KEY) != _checksum(encoder, head):
-            raise ValueError(f"{ENCODER_FILE} or {HEAD_FILE} is not this model's")
+            raise ValueError(f"{ENCODER_FILE} or {HEAD_FILE} belongs to another model")
         tokenizer = Tokenizer(
             tokenizers.Tokenizer.from_buffer(words),
             settings.special,

@@ -132,7 +132,7 @@ class Tokenizer:
         if count:
             warn(
                 f"{counted(count, 'text')} truncated to {self.window} tokens, as when this model was trained. "
-                "Train it again, and it reads whole texts."
+                "To read whole texts, train the model again with this version of dialoglue."
             )
 
     def windows(self, texts: Sequence[Sequence[str]]) -> list[Ids]:

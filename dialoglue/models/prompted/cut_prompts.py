@@ -37,8 +37,8 @@ class PromptCounts:
         if is_low and not self._has_warned:
             self._has_warned = True
             warn(
-                f"The server counted {tokens:,} tokens in the prompt for the row {request.row}, which has more words "
-                "than that. Check that it does not cut prompts."
+                f"The server counted {tokens:,} tokens in the prompt for the row {request.row}, but the prompt has "
+                "more words than that. Check that the server does not truncate prompts."
             )
         self._longest_whole = max(self._longest_whole, len(request.prompt))
         return False

@@ -13,7 +13,7 @@ from dialoglue.support.retries import retry_after
 
 SHORTER_PROMPT = (
     "Lower `options['examples']` or `options['reply_tokens']`, or choose a model with a longer context. "
-    "In a task of intents, `options['shortlist']` lists fewer of them."
+    "In an intent task, `options['shortlist']` lists fewer intents in the prompt."
 )
 _TOO_LONG = re.compile(
     r"context.(length|size|window)|maximum context|(prompt|input) (is )?too long|too many tokens"
@@ -165,11 +165,11 @@ def explained(failure: Failure, options: PromptOptions, request: Request, tries:
         case Cause.CUT_PROMPT:
             return (
                 f"{server} cut the prompt for the row {request.row}, of about {request.estimated_tokens:,} tokens, to "
-                f"{failure.said}. Nothing was scored. Start it with a longer context, which for Ollama is "
+                f"{failure.said}. Nothing was scored. Start the server with a longer context, which for Ollama is "
                 f"OLLAMA_CONTEXT_LENGTH. {SHORTER_PROMPT.replace('Lower', 'Or lower')}"
             )
         case Cause.QUOTA:
-            return f"{server} says that the account has no credit left{why}. Add some. {again}"
+            return f"{server} says that the account has no credit left{why}. Add credit. {again}"
         case Cause.TEMPERATURE:
             return (
                 f"{server} refused the temperature{why}. Try `options={{'temperature': 1}}`, or leave it out with "
@@ -177,14 +177,17 @@ def explained(failure: Failure, options: PromptOptions, request: Request, tries:
             )
         case Cause.RATE_LIMIT:
             wait = f" It asks to wait {failure.retry_after:,.0f} s." if failure.retry_after >= 1 else ""
-            return f"{server} held to its rate limit{why}{times}.{wait} Lower `options['workers']`. {again}"
+            return (
+                f"{server} refused the request under its rate limit{why}{times}.{wait} Lower `options['workers']`. "
+                f"{again}"
+            )
         case Cause.TIMEOUT:
             return (
                 f"{server} gave no reply within {options.timeout:g} s{times}. "
                 f"Raise `options['timeout']`, or lower `options['workers']`. {again}"
             )
         case Cause.NO_COMPLETION | Cause.WEB_PAGE:
-            return f"{server} sent no chat completion{why}{times}. Check it, and `options['url']`. {again}"
+            return f"{server} sent no chat completion{why}{times}. Check the server, and `options['url']`. {again}"
         case Cause.SERVER_ERROR | Cause.SCHEMA_ERROR:
             return f"{server} failed on the row {request.row}{why}{times}. See its log. {again}"
         case _:
@@ -195,8 +198,8 @@ def _remedy(said: str, request: Request) -> str:
     """Say what to change, where a refusal names a part of the request."""
     if request.tools and re.search(r"\btool", said):
         return (
-            f" It has {counted(len(request.tools), 'tool')}. In a task of intents, `options['shortlist']` sends fewer, "
-            "and `options={'replies': 'json'}` sends none."
+            f" The request has {counted(len(request.tools), 'tool')}. "
+            "In an intent task, `options['shortlist']` sends fewer, and `options={'replies': 'json'}` sends none."
         )
     key = re.search(r"\b(seed|max_tokens)\b", said)
     return f" `options={{'omit': '{key[0]}'}}` leaves that key out." if key else ""

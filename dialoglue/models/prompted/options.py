@@ -172,10 +172,11 @@ class PromptOptions(Options):
         parts = urlsplit(url := url.strip().rstrip("/"))
         if "@" in url or parts.query or parts.fragment:
             raise InputError(
-                f"it is stored with results, so it can hold no user, password or query. Put a key in {KEY_VARIABLE}."
+                "the URL is stored with results, so it can hold no user, password or query. "
+                f"Put a key in {KEY_VARIABLE}."
             )
         if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
-            raise InputError(f"write it, or {URL_VARIABLE}, in full, such as http://127.0.0.1:8000/v1.")
+            raise InputError(f"write the full URL, here or in {URL_VARIABLE}, such as http://127.0.0.1:8000/v1.")
         return url.removesuffix("/chat/completions")
 
     @field_validator("extra_body", "omit", mode="before")
@@ -190,7 +191,7 @@ class PromptOptions(Options):
             )
         if isinstance(keys, dict | list) and (own := [key for key in _SET_BY_OTHER_KEYS if key in keys]):
             raise InputError(
-                f"{own[0]!r} follows from the other options, such as `options['structured']`. Take it out."
+                f"dialoglue sets {own[0]!r} from other options, such as `options['structured']`. Leave that key out."
             )
         return keys
 
@@ -198,7 +199,7 @@ class PromptOptions(Options):
     @classmethod
     def _is_a_file_or_a_text(cls, template: str) -> str:
         if template and not is_inline(template) and not Path(template).is_file():
-            raise InputError(f"{template!r:.100} is no file. Give the path of a Jinja template.")
+            raise InputError(f"{template!r:.100} is not a file. Give the path of a Jinja template.")
         return template
 
 

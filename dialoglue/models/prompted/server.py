@@ -53,7 +53,7 @@ class Backoff:
         """Tell the user of a long wait, and hold the other workers back for as long if it is for a rate limit."""
         now = time.monotonic()
         if seconds >= _WORTH_A_NOTE and self._paused_until < now:
-            inform(f"The server did not take a request. Trying again in {seconds:.0f} s.")
+            inform(f"A request to the server failed. Trying again in {seconds:.0f} s.")
         if error.failure.cause is Cause.RATE_LIMIT:
             self._paused_until = max(self._paused_until, now + seconds)
 
@@ -196,7 +196,10 @@ class Server:
                 self._has_structure = False
                 warn("The server refuses structured output, so its replies are read as free text.")
             elif self._without_structure == 1:
-                warn(f"The server failed on the schema for the row {request.row}. Such rows are asked without one.")
+                warn(
+                    f"The server failed on the JSON Schema of the reply for the row {request.row}. "
+                    "Such rows are asked again without structured output."
+                )
 
     def _takes_others(self) -> bool:
         """Tell whether a refusal is of its row alone. An account without credit gets the same status for every row."""

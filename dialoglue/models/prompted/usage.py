@@ -89,7 +89,9 @@ def dry_run(options: PromptOptions, asker: Asker, prompts: Prompts, questions: S
         f"prompt, and at most {most_out:,} out.",
     ]
     if tools:
-        lines.insert(0, f"With it go {counted(len(tools), 'tool')}, as `export` writes them with `tools=True`.")
+        lines.insert(
+            0, f"The request also has {counted(len(tools), 'tool')}, as `export` writes them with `tools=True`."
+        )
     figures = {
         "prompt": prompt,
         "requests": len(requests),
@@ -104,5 +106,5 @@ def dry_run(options: PromptOptions, asker: Asker, prompts: Prompts, questions: S
         figures["cost"] = [least, most]
         lines.append(f"Without the cache, that costs {least:.4f} to {most:.4f}.")
         if least == most:
-            lines[-1] += " Tokens out have no price."
+            lines[-1] += " No price is set for output tokens."
     return DryRun("\n".join([prompt, "", *lines]).lstrip(), figures)

@@ -40,7 +40,7 @@ def check_perturbation(name: str, task: Task) -> None:
     if task.kind.name not in _KINDS:
         raise InputError(
             f"`perturb=` is for what users say to an assistant, in tasks of the kinds {', '.join(_KINDS)}. "
-            f"{task.name} is of the kind {task.kind.name}, whose gold may depend on the very words."
+            f"{task.name} is of the kind {task.kind.name}, in which changing the words may change the right answer."
         )
     if name == "values" and (task.kind.name == "calls" or not task.schema.slots):
         raise InputError(f"`perturb='values'` replaces the values of slots, and {task.name} has none. Leave it out.")

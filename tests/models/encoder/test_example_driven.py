@@ -70,5 +70,5 @@ def test_predict_takes_new_intents_from_records_or_a_table(cli, run_folder, tmp_
 def test_other_models_refuse_new_examples(tiny_encoder):
     cosine = {"encoder": tiny_encoder(), "options": QUICK | {"observers": 2, "head": "cosine"}}
     for recipe, keywords in (("tfidf", {}), ("fast", cosine)):
-        with pytest.raises(dialoglue.InputError, match="head kernel or examples"):
+        with pytest.raises(dialoglue.InputError, match="head `kernel` or `examples`"):
             dialoglue.fit("demo-intents", recipe, **keywords).add_examples(NEW)

@@ -167,7 +167,7 @@ def test_changes_that_a_model_cannot_make_are_refused(tiny_encoder, monkeypatch)
     with pytest.raises(InputError, match="can take 10 without training"):
         model.add_examples(NEW)
     assert "zoo" not in model.schema.labels
-    with pytest.raises(InputError, match="cannot lose an intent without training"):
+    with pytest.raises(InputError, match="cannot remove an intent without training"):
         dialoglue.fit("demo-intents", "tfidf").remove_intent("find_dock")
 
 

@@ -135,17 +135,17 @@ def test_several_intents_take_the_source_of_slots(source, tiny_encoder, tmp_path
     task = dialoglue.load_task({"test": [{"text": "to Elm Park, then", "labels": ["book"]}]}, card=card)
     (run,) = dialoglue.run(task, setting=Setting(source=source), out=tmp_path / "runs")["runs"]
     assert run["target_only"]["metrics"]["micro_f1"] == run["metrics"]["micro_f1"] > 0
-    with pytest.raises(InputError, match="serves only at zero shots"):
+    with pytest.raises(InputError, match="such a source only at `shots=0`"):
         dialoglue.fit([{"text": "Go", "labels": ["book", "thanks"]}], setting=Setting(source=source))
 
 
 def test_an_encoder_that_answers_no_questions_is_refused(tiny_encoder):
-    with pytest.raises(InputError, match="needs one that answers questions"):
+    with pytest.raises(InputError, match="trained for question answering"):
         dialoglue.fit("demo-slots", encoder=tiny_encoder(), options={"head": "questions"})
 
 
 def test_pretraining_is_refused():
-    with pytest.raises(InputError, match="neither MLM"):
+    with pytest.raises(InputError, match="cannot be combined with masked"):
         resolve_recipe("fast", "slots", None, {"head": "questions", "pre": True})
 
 

@@ -83,7 +83,7 @@ def test_a_template_saved_by_notepad_is_the_same_template(ask, tmp_path):
 @pytest.mark.parametrize(
     ("template", "message"),
     [
-        ("missing.jinja", "is no file"),
+        ("missing.jinja", "is not a file"),
         ("{{ text }}\n{% if %}", "line 2: this is not valid Jinja"),
         ("{{ labels }}", "never shows the row"),
         ("{{ text }} {{ label }}", "'label' is undefined. Its variables are kind, text"),
@@ -257,7 +257,7 @@ def test_a_wrong_address_is_explained(ask, server, closed_url):
         ask(options={"url": closed_url})
     with pytest.raises(InputError, match="usually ends in /v1"):
         ask(options={"url": server.url.removesuffix("/v1")})
-    with pytest.raises(InputError, match="in full"):
+    with pytest.raises(InputError, match="write the full URL"):
         ask(options={"url": server.url.removeprefix("http://")})
     for url in (server.url.replace("//", f"//me:{KEY}@"), f"{server.url}?key={KEY}"):
         with pytest.raises(InputError, match="no user, password or query") as refusal:

@@ -139,8 +139,8 @@ class MarkingPredictor(Predictor[MarkedItem]):
         if not cut:
             return []
         return [
-            f"The requested slots fill half of the window in {counted(len(cut), 'row')}, and any more are "
-            f"truncated: {first_few(cut)}. To read them all, train with a higher `options['max_tokens']`."
+            f"The requested slots fill half of the token limit in {counted(len(cut), 'row')}, so further requested "
+            f"slots are cut off: {first_few(cut)}. To read them all, train with a higher `options['max_tokens']`."
         ]
 
     def slot_in_words(self, slot: str) -> str:

@@ -61,7 +61,10 @@ class MarkingNetwork(PortableNetwork[MarkedItem]):
         items = items[len(items) - len(examples) :]
         warnings = self.warnings(examples, items) + _misaligned(examples, items)
         if self.lookups and not self.options.value_swap:
-            warnings.append("The lookup lists are not trained on. For that, add `options={'value_swap': 0.3}`.")
+            warnings.append(
+                "The lookup lists are not trained on. "
+                "To put their values into training texts, add `options={'value_swap': 0.3}`."
+            )
         return warnings
 
     def _after_other_turns(self, batch: Sequence[MarkedItem], random: Random) -> Sequence[MarkedItem]:
@@ -120,7 +123,7 @@ def _misaligned(examples: Sequence[Example], items: Sequence[MarkedItem]) -> lis
             elif (first, last) in extents[position + 1 :]:
                 outcome = "on the same tokens as a later span, which is learnt instead"
             elif (units[first].start, units[last].end) != (mark.start, mark.end):
-                outcome = "not on token edges, learnt as the whole tokens touched"
+                outcome = "starting or ending inside a token, widened to whole tokens"
             else:
                 continue
             outcomes[outcome].append(f"{example.id} ({mark.labels[0]} {example.text[mark.start : mark.end]!r})")

@@ -191,5 +191,8 @@ def _answer_layer(encoder: str) -> nn.Module:
     with opening(encoder) as folder:
         model, loading = AutoModelForQuestionAnswering.from_pretrained(folder, output_loading_info=True, **LOCAL)
         if loading["missing_keys"]:
-            raise InputError("the head questions needs one that answers questions, such as deepset/tinyroberta-squad2")
+            raise InputError(
+                "the head `questions` needs an encoder that is trained for question answering, such as "
+                "deepset/tinyroberta-squad2"
+            )
     return model.qa_outputs

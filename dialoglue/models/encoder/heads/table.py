@@ -170,5 +170,5 @@ def check_head(kind: str, name: str, *, is_stored: bool) -> None:
             f"Train a new model with the head {choices[0]}, which is the default."
         )
     if kind == "slots" and name in HEADS["intent"]:
-        raise InputError(f"The head {name} finds no spans. Choose from: {', '.join(choices)}. {INTENTS_ALONE}")
+        raise InputError(f"The head {name} cannot predict slots. Choose from: {', '.join(choices)}. {INTENTS_ALONE}")
     raise unknown("head", name, choices)
