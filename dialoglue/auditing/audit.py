@@ -57,9 +57,9 @@ def audit(
 
     Args:
         task: A task's name, the path of its card or its data, the data itself, or a `Task`.
-        model: As for `run`. The default is `probe` for labels without spans, and otherwise `fast`.
-        split: Where to look for suspects: `train`, `validation`, `test` or `all`. Every labelled row is evidence.
-        folds: How many models take turns. The default is 5, or 3 for a fine-tuned encoder or your own class.
+        model: A recipe or your own model. The default is `probe` for labels without spans, and otherwise `fast`.
+        split: Where to look for suspects: `train`, `validation`, `test` or `all`. The models learn from every split.
+        folds: The number of cross-validation folds. The default is 5, or 3 for a fine-tuned encoder or your own class.
         seed: The seed of the folds and of training.
         encoder: A Hub id or folder to replace the recipe's encoder.
         options: Changes to the recipe's keys.

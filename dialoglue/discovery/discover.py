@@ -42,12 +42,12 @@ def discover(
     """Find the groups of messages in a log that no intent of a task covers, and the rows most worth labelling.
 
     Args:
-        task: The task whose training rows show the known intents, as for `run`, or None if nothing is labelled yet.
-            A list may add the sheets that have been labelled since.
+        task: The task whose training rows show the known intents, or None if nothing is labelled yet. In a list, the
+            task may be followed by files of picked rows that you have labelled since.
         log: A file with one message a line, a table or JSON Lines; or the texts, records or data frame themselves.
-        groups: Put every message in one of so many groups, the known intents included. By default their number is
-            found, only new groups are listed, and strays stay out.
-        pick: Choose so many messages to label.
+        groups: Put every message in one of this many groups, the known intents included. By default the number is
+            chosen for you, only new groups are listed, and messages that fit no group are left out.
+        pick: Choose this many messages to label.
         path: Write the picked rows to this .xlsx, .csv or .tsv file, or the groups and their map to an .html page.
         log_column: The log's column that holds the messages, if its name is not a usual one.
         encoder: A Hub id or folder to replace the default sentence encoder.

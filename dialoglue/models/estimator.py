@@ -30,15 +30,15 @@ class Previous(NamedTuple):
 
 
 class Estimator(ABC):
-    """The part of a model that learns. `ModelFamily` makes it, and dialoglue does the rest around it.
+    """The base class of a family's models. Implement `fit` and `predict`, and `save` and `load` to store them.
 
     Args:
         options: An instance of the family's `Options` for the task's kind.
-        scratch: A folder for checkpoints, which outlasts an interrupted run. There may be none.
+        scratch: A folder for checkpoints that survives an interrupted run, or None.
 
     Attributes:
         schema: The labels and slots to predict. It is set before `fit` and before `load`.
-        training: Any JSON, which a run stores after it has predicted. `curve` is drawn in reports, if it lists
+        training: Any JSON about the training, which a run stores after predicting. Reports plot its `curve`, a list of
             `{epoch, step, loss, validation}`.
 
     Examples:
@@ -62,7 +62,7 @@ class Estimator(ABC):
     def fit(self, stage: Stage) -> None:
         """Train on the stage.
 
-        If the family carries over, a second call goes on from the first, under the target's schema and options.
+        In a family with `carries_over`, a second call continues from the first, with the target's schema and options.
         """
 
     @abstractmethod
@@ -74,7 +74,7 @@ class Estimator(ABC):
         return {}
 
     def load(self, folder: Path, state: Record) -> None:  # noqa: B027
-        """Take up what `save` wrote and returned."""
+        """Restore the model from what `save` wrote and returned."""
 
     def learnt_labels(self) -> Collection[str] | None:
         """Name the labels and slots that it can predict, if those may be fewer than the schema's."""
@@ -110,7 +110,7 @@ class Estimator(ABC):
         return self.predict(numbered, 1)[-1], turns
 
     def memory_of(self, previous: Previous) -> Any:
-        """Make the memory that `advance` goes on from, where only the last prediction is known of a dialogue."""
+        """Build the memory for `advance` from a dialogue's last prediction, so that `serve` can continue it."""
         raise InputError(
             "This model cannot continue a dialogue from its previous state alone. "
             "Give it all the turns of the dialogue."

@@ -35,26 +35,29 @@ class Scored:
 class ModelFamily:
     """A type of model. A package adds one through the entry-point group `dialoglue.models`.
 
+    `plugin_example/` in the repository is such a package. `zero_shot`, `reads_unlabelled`, `self_trains`,
+    `corrects_typos` and `needs_first_stage` may each be a function of the options.
+
     Args:
         name: What recipes call it, and the name of its entry point.
-        estimator: Its `Estimator`, or "module:Class" so that `list` does not import its libraries.
-        options: Its `Options` for each kind of task that it serves.
+        estimator: Its subclass of `Estimator`. If that is slow to import, give it as "module:Class".
+        options: A dict with its subclass of `Options` for each kind of task that it serves.
         description: One line for `list`.
         zero_shot: Whether it can predict labels and slots that it knows only from a schema.
         reads_unlabelled: Whether it uses a stage's unlabelled rows.
-        self_trains: Whether it needs those rows, to train on its own labels for them. They then hold no text of a
-            validation or test row.
+        self_trains: Whether it labels unlabelled rows and trains on them. Copies of validation and test rows are then
+            removed from those rows.
         saves: Whether a run stores the model, which `predict` and `load` then open.
         carries_over: Whether it is fitted on the source of a transfer, and then again on the target.
         multitask: Whether its estimator has `fit_together`.
         gives_confidence: Whether each prediction has a `confidence`. That of an intent is then calibrated, and a
             threshold for out-of-scope texts is learnt.
-        corrects_typos: Whether its estimator gets the texts to predict with their typing errors corrected.
+        corrects_typos: Whether typing errors are corrected before its estimator predicts.
         intents_only: Whether it predicts no spans, and so serves only those slot tasks that have intents.
-        needs_first_stage: Whether it cannot predict before it has seen some rows, though it can at zero shots after
-            a source. Its control at zero shots is then the trivial baseline.
-        tables: Gives its own tables for a run's result, from one argument that has `gold`, `predictions`, `schema`
-            and `options`. It is called after scoring, so the estimator never sees the gold.
+        needs_first_stage: Whether it can predict at zero shots only after training on a source. Its control at zero
+            shots is then the trivial baseline.
+        tables: A function that returns extra tables for a run's result. Its one argument has `gold`, `predictions`,
+            `schema` and `options`. It is called after scoring, so the estimator never sees the gold.
 
     Examples:
         >>> family = dialoglue.ModelFamily(

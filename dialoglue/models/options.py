@@ -15,7 +15,11 @@ STORED = "stored"
 class Options(Document):
     """A pydantic model with a field for each key of a family. Recipes, `options=` and `sweep=` are checked against it.
 
-    Its methods say how the keys change between the trainings of a run. By default, they do not.
+    Override its methods to change the keys between the stages of a run. List in the class variable
+    `settled_by_training` the keys that must stay as they are when a stored model is trained further.
+
+    A key that holds a secret, such as `api_key`, is stored only as a digest. A stored model reads it from the
+    environment, in this case from `DIALOGLUE_API_KEY`.
 
     Examples:
         >>> class NeighbourOptions(dialoglue.Options):
@@ -30,7 +34,7 @@ class Options(Document):
     """Those that add weights, which a later run can turn on but not off."""
 
     def identity(self) -> Record:
-        """Give what decides a model's output. A finished run is reused only if this is the same."""
+        """Give the keys and values that affect a model's output. A finished run is reused only if this is the same."""
         ignored = {key for key, field in type(self).model_fields.items() if CHANGES_NO_OUTPUT in field.metadata}
         return self.model_dump(mode="json", exclude=ignored)
 

@@ -145,13 +145,13 @@ class TrainedModel:
         threshold: float | None = None,
         text_column: str | None = None,
     ) -> list[Record]:
-        """Predict a record for each input, in order. Those that the model has trained on get `seen_in_training`.
+        """Predict a record for each input, in order. An input that the model has trained on gets `seen_in_training`.
 
         Args:
             examples: Texts, records or examples, or one of them; or a data frame or a `Dataset`.
             top: The length of each ranking of labels.
-            threshold: A prediction of lower confidence is marked `abstained`, and its label is None. Beside spans,
-                the label's own confidence counts.
+            threshold: A prediction of lower confidence is marked `abstained`, and its label is None. For a model of
+                intents and slots, the intent's confidence counts.
             text_column: The column that holds the texts, if its name is not a usual one.
 
         Examples:
@@ -197,7 +197,7 @@ class TrainedModel:
         return [kind.write(row) | dict(prediction) for row, prediction in zip(rows, predictions, strict=True)]
 
     def encode(self, texts: Input | Iterable[Input]) -> Embeddings:
-        """Give the model's own vector of each text, as an array with one row of unit length for each.
+        """Embed texts with the model, as an array with one unit vector for each text.
 
         Args:
             texts: Texts, records or examples, or one of them.
@@ -217,12 +217,12 @@ class TrainedModel:
         *,
         descriptions: Mapping[str, str] | None = None,
     ) -> None:
-        """Teach an intent model new intents, or more of its own, without training.
+        """Add examples of new or known intents to an intent model, without training.
 
         Args:
             examples: Records with `text` and `label`, or any data that `fit` takes.
             labels: Their labels, if the examples are bare texts.
-            descriptions: What some intents mean, by their names. A new intent needs no example beside that.
+            descriptions: Descriptions of intents, by name. A description is enough to add a new intent.
 
         Examples:
             >>> model.add_examples([{"text": "I lost my helmet", "label": "lost_item"}])  # doctest: +SKIP
@@ -272,12 +272,13 @@ class TrainedModel:
         self.calibration = self.calibration and self.calibration.for_labels(len(schema.labels))
 
     def update(self, system: str, user: str, *, services: Sequence[str] | None = None) -> State:
-        """Follow a live dialogue by one exchange, and return its state.
+        """Give a state tracker the next exchange of a live dialogue, and return the state after it.
 
         Args:
             system: What the system said, which is empty in the first exchange.
             user: What the user then said.
-            services: Of a schema-guided dialogue, those that the exchange is about. The state is then theirs alone.
+            services: In a schema-guided dialogue, the services that the exchange is about. The state then has only
+                their slots.
 
         Examples:
             >>> dialoglue.fit("demo-state", "majority").update("", "I need a bike")
@@ -301,7 +302,7 @@ class TrainedModel:
         """Write files that `dialoglue.load` opens without a network.
 
         Args:
-            folder: It is made if it does not exist. An earlier `save` there is replaced, and no other file.
+            folder: The folder to write. A model that was saved there earlier is replaced, and other files are kept.
 
         Examples:
             >>> dialoglue.fit("demo-intents", "tfidf").save("my-model")
@@ -377,12 +378,12 @@ def seen_by_model(folder: Path) -> Seen:
 
 
 def load(folder: StrPath, *, head: type | str | None = None) -> TrainedModel:
-    """Open a stored model. It needs no data, and from a folder no network.
+    """Open a stored model. That needs no data set, and no network unless the model is on the Hub.
 
     Args:
         folder: A run folder, one written by `package` or by a model's `save`, or a model on the Hugging Face Hub
             as `owner/name` or `owner/name@revision`.
-        head: If the model has a head of your own, its class or "module:Class". No other code of yours is run.
+        head: If the model has a head that you wrote, its class or "module:Class".
 
     Examples:
         >>> run = dialoglue.run("demo-intents", "tfidf")["runs"][0]

@@ -60,9 +60,9 @@ def package(
         data: The task on whose validation rows to check the package. The default is the run's own rows.
 
     Returns:
-        `dir`, `kind`, `int8`, `bytes`, `warnings`, and a `check` with `data`, `rows`, `agreement`, `metric`,
-        `before` and `after`. That is None if there were no rows. The scores leave out the `seen_rows`,
-        on which the model was trained, and are None if those are all.
+        `dir`, `kind`, `int8`, `bytes`, `warnings` and `check`. The check compares the package with the model, and has
+        `data`, `rows`, `agreement`, `metric`, `before` and `after`, or is None without validation rows. Its scores
+        leave out the `seen_rows` that the model trained on, and are None if no other rows remain.
 
     Examples:
         >>> dialoglue.package("runs/banking/fast-few/seed-0", "banking-onnx", int8=True)  # doctest: +SKIP

@@ -27,7 +27,7 @@ _HIDDEN = -1
 
 
 def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 0, tags: bool = False) -> "DatasetDict":
-    """Give the train, validation and test records as a `datasets.DatasetDict`, which is a task again.
+    """Convert a task's splits to a `datasets.DatasetDict`, which the other functions also accept as a task.
 
     Labels and tags are `ClassLabel`s. A state has every slot, with `none` for no value.
 
@@ -35,7 +35,7 @@ def to_datasets(task: TaskLike, *, setting: Setting | str = "full", seed: int = 
         task: A task's name, the path of its card or its data, the data itself, or a `Task`.
         setting: Which training rows there are.
         seed: The seed of the setting's sample.
-        tags: Add `tokens` and their BIO `tags`. Tokens are words, which are cut at punctuation if any span needs that.
+        tags: Add `tokens` and their BIO `tags`. Tokens are words, which are split at punctuation if a span requires it.
 
     Examples:
         >>> splits = dialoglue.to_datasets("demo-slots", tags=True)

@@ -35,17 +35,18 @@ def export(
 
     Args:
         task: A task's name, the path of its card or its data, the data itself, or a `Task`.
-        split: `train`, `validation`, `test`, `all` or `unlabelled`; in transfer also `source`, `source-validation` and
-            `target-validation`, and with a source `outside-source` and `outside-source-validation`;
-            with published folds also `inner-train` and `inner-validation`.
+        split: `train`, `validation`, `test`, `all` or `unlabelled`. With a `target`, `source` and `source-validation`
+            are the other domains, and `target-validation` all of the target's validation rows but the shots. With a
+            `source` as well, its rows are `outside-source` and `outside-source-validation`. Published folds add
+            `inner-train` and `inner-validation`.
         setting: Which training rows there are.
         seed: The seed of the setting's sample.
         limit: Take a fixed sample of this many rows or dialogues.
         labels: Whether the records have their targets and domains. Without them, the scored rows of your own data are
             shuffled and renamed, and `score` maps their ids back.
         tools: Give the schema as OpenAI's tools instead. The training rows show which slots go with each intent.
-        perturb: Give the rows with noise instead, once for each of `typos`, `speech`, `disfluency`, `case` and `values`
-            that is named. Their ids say which, and `score` goes by that.
+        perturb: Give noisy copies of the rows instead, one for each name: `typos`, `speech`, `disfluency`, `case` or
+            `values`. The ids record the noise, for `score` to read.
 
     Examples:
         >>> sorted(dialoglue.export("demo-intents", labels=False)[0])

@@ -63,16 +63,17 @@ def load_task(
     card: Mapping[str, Any] | None = None,
     task_name: str | None = None,
 ) -> Task:
-    """Open a task. A registry task's rows are fetched only when they are needed.
+    """Open a task. A built-in task's rows are downloaded only when they are needed.
 
     Args:
-        name: A name in the registry, the path of a card or of data, or a Hub id. Or the data itself: records, a data
-            frame, a `Dataset`, a tuple of texts and labels, or a dict of those by split. Or a schema: a list of
-            tools, or a dict of a card's keys. Or a list of any of these and then sheets of `discover`.
-        text_column: The column of your own data that holds the texts, if its name is not a usual one.
-        label_column: The same for the labels.
-        card: What a card would say of your own data, such as `{"kind": "multilabel"}`.
-        task_name: What runs and tables call data in memory. Otherwise it is named by a digest of its rows.
+        name: A built-in task's name, the path of a card or of data, or a Hub id. It may also be the data itself
+            (records, a data frame, a `Dataset`, a tuple of texts and labels, or a dict of those by split) or a schema
+            (a list of tools, or a dict of a card's keys). In a list, any of these may be followed by files from
+            `discover` that you have labelled.
+        text_column: The column that holds the texts, if it is not recognised by its name.
+        label_column: The column that holds the labels, likewise.
+        card: Keys of a card for your data, such as `{"kind": "multilabel"}`.
+        task_name: The name of data in memory, for runs and tables. The default is a digest of its rows.
 
     Examples:
         >>> dialoglue.load_task("demo-intents")

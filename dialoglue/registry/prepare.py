@@ -25,8 +25,9 @@ def prepare(
     Args:
         tasks: Names of tasks or suites, or paths of cards; or one of these.
         split: Only this split.
-        from_folder: Files downloaded by hand. Unpacked ones, or the makers' own release, stay until a `reset`.
-        reset: Go back to the pinned files.
+        from_folder: A folder with files that you downloaded yourself. Unpacked files, or the authors' release of a data
+            set, replace the usual download until a `reset`.
+        reset: Go back to the usual download.
 
     Returns:
         What `dialoglue prepare` prints as JSON: each task's `rows` by split.

@@ -118,17 +118,17 @@ def run(
 
     Args:
         tasks: Names of tasks or suites, paths of cards or data, data in memory, or `Task`s; or one of these.
-        model: A recipe's name or file, "module:object", or such an object. For diagnostics, a folder of runs. In a
-            list of models, each gets the other arguments that it can use.
+        model: A recipe's name or file, your own class or "module:object", or a list of these. Each gets only the
+            arguments that it can use. For GLUE's diagnostics, give a folder of runs.
         setting: Which rows to train on, or a list of settings.
         seed: The first seed of sampling and training.
         seeds: How many seeds to run, or a list of them.
-        source_seed: In transfer, let all seeds share the source model of this one.
+        source_seed: In transfer, train the source model once with this seed, and share it among all seeds.
         split: What to score: `test`, or `validation` while you tune.
         limit: Score a fixed sample of this many rows or dialogues.
         folds: Cross-validate in this many folds, so that every labelled row is scored.
-        unlabelled: Also give the model these texts, or if True, those of the training rows that the setting leaves out.
-        unlabelled_file: Also give it the texts of this file of logs, or of several: text, a table or JSON Lines.
+        unlabelled: Unlabelled texts to learn from. True takes those of the training rows that the setting leaves out.
+        unlabelled_file: One or more files of unlabelled texts: plain text, a table or JSON Lines.
         unlabelled_column: The column of those files that holds the texts.
         refit: After scoring, store a model trained on all rows.
         multitask: Train one encoder with a head for each task.
@@ -169,20 +169,20 @@ def compare(
     shared_rows: bool = False,
     keep_seen: bool = False,
 ) -> Comparison:
-    """Give the candidate B's gain over the baseline A, with a paired test, and what B broke and mended.
+    """Measure the candidate B's gain over the baseline A with a paired test, and list the rows where they differ.
 
     Args:
-        task: A task as `run` takes it. Runs know theirs, so `compare(a, b)` will do, and for one `run` of two models,
-            `compare(runs)`.
+        task: A task as `run` takes it. Leave it out for runs: write `compare(a, b)`, or `compare(runs)` for the result
+            of one `run` of two models.
         a: The baseline: what `run` returned, predictions, a folder of a run, of seeds or of a saved model, or a model.
-        b: The same for the candidate.
-        split: The rows to compare on. It and the next three are by default those that the runs were scored with, and
-            otherwise all the test rows.
+        b: The candidate, in any of those forms.
+        split: The rows to compare on. `split`, `setting`, `seed` and `limit` default to those that the runs were scored
+            with, and otherwise to all the test rows.
         setting: The setting that the rows were exported with.
         seed: The seed of the setting's sample.
         limit: Compare on a fixed sample of this many rows or dialogues.
         allow_missing: Count rows without a prediction as wrong, instead of refusing.
-        metric: The one to compare in, instead of the task's main one.
+        metric: The metric to compare, instead of the task's main one.
         normalize: Forgive how a prediction is written, such as its case.
         prediction_column: The column or key that holds the predictions, in each system that is given as predictions.
         shared_rows: Leave out the rows that either system lacks, instead of refusing.
@@ -236,7 +236,8 @@ def table(
 
     Args:
         runs: What `run` returned, a folder of runs, or a list of these. In a dict, each key names its value's row.
-        baseline: A row's name. Each score that is better or worse than its own by a paired test gets a mark.
+        baseline: The name of the row to test the others against. Scores that differ from it by a paired test get a
+            mark.
         names: What to call models, such as `{"tfidf": "TF-IDF"}`.
 
     Returns:

@@ -62,10 +62,10 @@ def write_report(
         runs: A folder that holds runs at any depth, or what `run` returned; or several of these.
         path: The file to write: `.html` for the page, or `.tex`, `.md`, `.csv` or `.json` for what `report` prints.
         audits: Results of `audit` to show on the page too, or JSON files of them.
-        discoveries: The same of `discover`.
+        discoveries: Results of `discover`, likewise.
 
     Returns:
-        What `leaderboard` does.
+        The same as `leaderboard`.
 
     Examples:
         >>> _ = dialoglue.run("demo-intents", "majority", out="reported")

@@ -34,7 +34,7 @@ _RUNS_NEEDED = {"full": 1, "few": FEW_SHOT_RUNS}
 def write_submission(
     suite: str, runs: StrPath, path: StrPath, *, model: str | None = None, setting: str | None = None
 ) -> Record:
-    """Write a leaderboard's file from finished runs. It takes the lowest seeds.
+    """Write a benchmark's submission file from finished runs, taking the lowest seeds.
 
     Args:
         suite: `dialoglue`, `dialoglue-trade`, `glue` or `superglue`.
@@ -44,7 +44,7 @@ def write_submission(
         setting: Take the runs of `full` or of `few`, if there are both.
 
     Returns:
-        The file's score. For GLUE and SuperGLUE, whose test labels are hidden, that on the validation rows.
+        The file's score. GLUE and SuperGLUE hide their test labels, so theirs is on the validation rows.
 
     Examples:
         >>> dialoglue.write_submission("dialoglue", "runs", "few.json", setting="few")  # doctest: +SKIP

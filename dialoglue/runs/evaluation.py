@@ -71,15 +71,15 @@ def evaluate(
         model: A run folder, a saved model's folder, `owner/name` on the Hub, or a model from `fit` or `load`.
         task: A task's name, the path of its card or its data, the data itself, or a `Task`.
         split: The rows to score: `test`, `validation`, `train`, or `all` of them.
-        setting: Only a target domain changes the test rows.
+        setting: The setting whose rows to score. It matters if it changes the scored rows, as a `target` does.
         seed: The seed of the setting's sample.
         limit: Score a fixed sample of this many rows or dialogues.
         keep_seen: Score the rows that it has trained or validated on as well.
         perturb: Score the same rows with noise too: any of `typos`, `speech`, `disfluency`, `case` and `values`.
 
     Returns:
-        What `score` does, with `seen_rows`, `validated_rows` and `unknown_labels`. `perturbed` has for each noise
-        its `metrics`, the loss as `difference` with its paired `interval`, and the rows that `flipped`.
+        The same as `score`, plus `seen_rows`, `validated_rows` and `unknown_labels`. For each noise, `perturbed` has
+        its `metrics`, the change in score as `difference` with a paired `interval`, and the rows that `flipped`.
 
     Examples:
         >>> model = dialoglue.fit("demo-intents", "tfidf")

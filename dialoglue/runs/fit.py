@@ -64,7 +64,7 @@ def fit(
 ) -> TrainedModel:
     """Train one model in memory, without scoring or storing it. `fit(texts, labels, model)` takes two lists.
 
-    No test rows are held out of data that has none. A `Task` from `load_task` keeps its own, for you to score.
+    Data without a test split is used whole. To hold out test rows, pass a `Task` from `load_task`.
     A task with no training rows, such as a tools.json, gives a model from its schema.
 
     Args:
@@ -72,11 +72,11 @@ def fit(
         model: A recipe's name or file, or your own model as `run` takes it.
         setting: Which rows to train on.
         seed: The seed of sampling and training.
-        text_column: The column of your own data that holds the texts, if its name is not a usual one.
-        label_column: The same for the labels.
-        card: What a card would say of your own data, such as `{"out_of_scope": "other"}`.
-        unlabelled: Also give the model these texts, or if True, those of the training rows that the setting leaves out.
-        unlabelled_file: Also give it the texts of this file of logs, or of several: text, a table or JSON Lines.
+        text_column: The column that holds the texts, if it is not recognised by its name.
+        label_column: The column that holds the labels, likewise.
+        card: Keys of a card for your data, such as `{"out_of_scope": "other"}`.
+        unlabelled: Unlabelled texts to learn from. True takes those of the training rows that the setting leaves out.
+        unlabelled_file: One or more files of unlabelled texts: plain text, a table or JSON Lines.
         unlabelled_column: The column of those files, or of a data frame, that holds the texts.
         encoder: A Hub id or folder to replace the recipe's encoder.
         options: Changes to the recipe's keys.

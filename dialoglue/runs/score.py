@@ -43,13 +43,14 @@ def score(
             labels or tags, all of which are scored unless they name their splits.
         predictions: Records, a data frame, a bare list, a file of any of these, or a run folder.
         split: The rows to score.
-        setting: The setting that the rows were exported with. Only a target domain changes the test rows.
+        setting: The setting that the rows were exported with. It matters if it changes the scored rows, as a `target`
+            does.
         seed: The seed of the setting's sample.
         limit: Score a fixed sample of this many rows or dialogues.
         allow_missing: Count rows without a prediction as wrong, instead of refusing.
         normalize: Forgive how a prediction is written, such as its case.
         prediction_column: The column or key with the predictions, or two for spans and intents.
-        perturb: The noise that the rows were exported with, if their ids do not tell, or tell of several.
+        perturb: The noise that the rows were exported with. Give it only if their ids do not name exactly one.
 
     Returns:
         What `dialoglue score` prints as JSON, with `metrics`, `interval` and `signature`.
@@ -90,13 +91,14 @@ def store_score(
         name: The system's name in reports.
         out: Where runs are stored.
         split: The rows to score.
-        setting: The setting that the rows were exported with. Only a target domain changes the test rows.
+        setting: The setting that the rows were exported with. It matters if it changes the scored rows, as a `target`
+            does.
         seed: The seed of the setting's sample.
         limit: Score a fixed sample of this many rows or dialogues.
         allow_missing: Count rows without a prediction as wrong, instead of refusing.
         normalize: Forgive how a prediction is written, such as its case.
         prediction_column: The column or key with the predictions, or two for spans and intents.
-        perturb: The noise that the rows were exported with, if their ids do not tell, or tell of several.
+        perturb: The noise that the rows were exported with. Give it only if their ids do not name exactly one.
 
     Returns:
         The run's result, with its `dir`.

@@ -20,13 +20,13 @@ _MOST_NAMED = 3
 
 @dataclass(frozen=True)
 class Setting:
-    """A published split by its name, or a seeded sample of the training rows.
+    """The choice of training rows: a published subset, a seeded sample, or a transfer.
 
     Args:
         name: `full`, or a published few-shot split: `few` or `few5`. With a `target`, it chooses the source's rows.
             For published folds, `20-fold`, `10-fold` or `large`, where the seed picks the fold.
-        shots: Sample this many rows, dialogues, or rows of each label. With a `target`, the default is 0. Without
-            that or a `source`, 0 gives a model from the task's schema.
+        shots: Sample this many rows of each label, or for other kinds this many rows or dialogues. With a `target`, the
+            default is 0. Without a `target` or a `source`, 0 gives a model from the task's schema alone.
         fraction: Sample this share of the rows.
         target: The domain to hold out, adapt to and test on.
         source: Another task or its data, whose training rows come first, or the folder of a run or a model to go on
@@ -35,7 +35,7 @@ class Setting:
             `Restaurants_2`.
         ways: In each of several `episodes`, draw this many intents, and `shots` rows of each. With a `target`, they are
             that domain's intents.
-        episodes: How many to draw. A run's score is their mean.
+        episodes: The number of episodes. A run's score is their mean.
 
     Examples:
         >>> str(dialoglue.Setting(shots=5, target="riding"))

@@ -20,9 +20,9 @@ class Stage:
         schema: The labels and slots to predict.
         seed: The seed of all randomness.
         task: The name of the task that the rows are from, which a stored model keeps on record.
-        without: The domains that were left out of them.
-        target: The held-out domain or language that they are from.
-        role: `source` before a transfer's target, `control` for the target without that source, or else `target`.
+        without: The domains that were left out of the rows.
+        target: The held-out domain or language that the rows are from.
+        role: In a transfer, `source`, `target`, or `control` for the target without the source. Otherwise `target`.
 
     Examples:
         >>> task = dialoglue.load_task("demo-intents")

@@ -25,7 +25,7 @@ class Diverged(InputError):
 
 
 class DryRun(Exception):
-    """A model raises it to end the work with an account of what it would have done. No result is stored.
+    """Raised by a model to stop a run and report what it would have done. No result is stored.
 
     Args:
         text: What the command line prints, before it exits with 0.

@@ -34,13 +34,14 @@ class Example:
     """One row of a task.
 
     Args:
-        id: Its name within the split.
+        id: The row's id, which is unique within its split.
         text: What the user said.
         context: The rest of the input, which depends on the kind, such as the system's turn.
-        domain: What it is about. A model never gets this.
-        target: A label, a frame with `spans` and `label` or `labels`, a tree or a state. None in the rows to predict.
+        domain: The row's domain, which a model never gets.
+        target: The gold: a label, a frame with `spans` and `label` or `labels`, a tree or a state. It is None in the
+            rows to predict.
         span_values: The canonical value, or None, for each of the target's spans. It is empty if none has one.
-        conversation: The name of the logged conversation that it is from, which only serves to tell copies.
+        conversation: The id of the logged conversation that the row is from. It is only used to find copies.
 
     Examples:
         >>> dialoglue.Example("0", "Where can I park?", target="find_dock").without_answers().target is None
@@ -89,19 +90,20 @@ class Schema:
         variants: The other values or labels that count as right for a gold one.
         metrics: The task's official metrics, with the main one first, where they are not the kind's.
         positive: The label whose F1 is the metric `f1` of a classification task.
-        descriptions: The wording of any label that has one.
+        descriptions: The descriptions of labels, by label.
         synonyms: By slot, the canonical value of each phrase in lower case. Those under `""` hold for every slot.
         lookups: By slot, values to train on besides those in the rows.
-        services: Of a schema-guided task, each with its `description` and those of its `intents`.
-        assistant_intents: The labels that each of an assistant's intents stands for, where it is not one of them, such
-            as rent+pay.
+        services: The services of a schema-guided task, each with its `description` and those of its `intents`.
+        assistant_intents: For an imported assistant's combined intents, such as `rent+pay`, the labels that each stands
+            for.
         tools: The functions that its logs or its schema file declare, by their names and as OpenAI defines them.
         intent_slots: The slots that each intent takes, where that is declared. Any other intent may take all.
-        is_bare: Whether the task has no training rows, so that this is all that a model knows of it.
-        is_of_test_rows: Whether its names are only those in the test rows, for want of training rows and a card's.
+        is_bare: Whether the task has no training rows, so that a model knows only the schema.
+        is_of_test_rows: Whether the names were read from the test rows, since neither training rows nor a card gave
+            any.
         is_user_task: Whether the task is a user's and not built in. Its metrics then charge for the false or
             unreadable predictions that a benchmark's published ones ignore.
-        has_system: Of a trained model, whether it has learnt from rows with the system's turn.
+        has_system: In a trained model's schema, whether the model has trained on rows with the system's turn.
 
     Examples:
         >>> "find_dock" in dialoglue.load_task("demo-intents").schema.labels

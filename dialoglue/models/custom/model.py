@@ -55,11 +55,11 @@ class Model(Protocol):
     ) -> object:
         """Train. A transfer calls it twice: with the source's rows, and then on a copy with the target's.
 
-        If it also has an argument `stage`, that is "source", "target", or "control" for the target without the source.
+        An optional argument `stage` gets "source", "target" or "control" (the target without the source).
         """
 
     def predict(self, examples: Sequence[Example]) -> list[Record]:
-        """Predict a record for each example, which has no target."""
+        """Predict a record, such as `{"label": "greet"}`, for each example. The examples have no targets."""
 
 
 def is_custom_model(model: object) -> bool:
