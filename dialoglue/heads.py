@@ -1,4 +1,8 @@
-"""The heads that a user's own may extend, to be given as the option `head`. Importing this module imports torch."""
+"""The module `dialoglue.heads` has the heads that you can extend. Importing it imports torch.
+
+Pass your subclass as the option `head`. It may add weights and override `step`, which returns `StepOutputs`. The
+option `loss` is a function that takes those outputs and returns a scalar.
+"""
 
 from dialoglue.models.encoder.heads.base import StepOutputs
 from dialoglue.models.encoder.heads.described import DescribedSlotFiller

@@ -40,19 +40,19 @@ class LinearOptions(TypedTextOptions):
     is_one_vs_rest: ClassVar[bool] = False
 
     inverse_penalty: PositiveFloat = 30.0
-    """The inverse of the regression's penalty, which scikit-learn calls `C`."""
+    """The inverse strength of the regularisation, which scikit-learn calls `C`."""
 
 
 class ProbeOptions(LinearOptions, AdaptiveOptions):
     head: Literal["kernel", "linear"] = "linear"
-    """Kernel ridge regression or logistic regression."""
+    """`kernel` for kernel ridge regression, or `linear` for logistic regression."""
 
 
 class OneVsRestOptions(LinearOptions):
     is_one_vs_rest = True
 
     label_threshold: Share = 0.5
-    """The least probability that a label needs."""
+    """The probability that a label needs to be predicted."""
 
 
 class OneVsRestProbeOptions(OneVsRestOptions, AdaptiveOptions):

@@ -64,4 +64,4 @@ class TypedTextOptions(Options):
     """For the kinds whose texts are what users type."""
 
     correct_typos: bool = True
-    """[Read through typing errors](robustness.md#typing-errors) when predicting."""
+    """[Correct typing errors](../guides/test-on-noisy-text.md) in a text before predicting."""

@@ -1,6 +1,6 @@
 """The options of the models that have an encoder.
 
-Each field's docstring is its line in the manual's table of keys, which `python docs/recipe_keys.py` writes.
+Each field's docstring is its line in docs/reference/keys.md, which `make reference` writes.
 """
 
 import math
@@ -33,65 +33,67 @@ class BackboneOptions(Options):
     """An encoder, and how masked language modelling treats it."""
 
     encoder: str
-    """The encoder: a Hugging Face id or a folder."""
+    """The pretrained encoder: a Hugging Face id or a folder."""
     max_tokens: Annotated[int, Field(ge=16)] = 128
-    """The length of [a window](#long-texts-and-token-edges) in tokens, at most the encoder's own."""
+    """How many tokens the encoder reads at once, up to its own limit. A longer text is read in
+    [windows](models.md#encoders)."""
     mask_rate: Annotated[float, Field(gt=0, lt=1)] = 0.15
     """The share of tokens to predict in masked language modelling (MLM)."""
     mlm_head_steps: PositiveInt = 100
-    """The steps that a new head for MLM trains alone."""
+    """If the encoder has no MLM head, how many steps a new one trains before the encoder joins in."""
 
 
 class TrainingOptions(BackboneOptions):
     """What the training loop takes."""
 
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """The arithmetic of training: `auto`, `bf16` or `fp32`."""
+    """The number format in training: `bf16`, `fp32`, or `auto` for bf16 where that is faster."""
     freeze_embeddings: bool = False
-    """Keep the word embeddings as they are."""
+    """Do not train the word embeddings."""
     frozen_layers: NonNegativeInt | Share = 0
-    """Keep all embeddings and this many of the lowest layers, or below 1, this share of them. The top one always
-    learns. For intents, the frozen layers then read each text only once."""
+    """How many of the lowest layers are not trained, along with the embeddings. A value below 1 is a share of the
+    layers. The top layer always trains."""
     dropout: Share = 0.1
-    """Dropout on states."""
+    """Dropout on hidden states."""
     attention_dropout: Share = 0.1
     """Dropout on attention weights."""
 
     batch_size: PositiveInt = 32
-    """Rows in a step."""
+    """The number of rows in a training step."""
     min_epoch_steps: PositiveInt = 1
-    """Take smaller batches, down to four rows, where an epoch would have fewer steps than this."""
+    """If an epoch would have fewer steps than this, use smaller batches, down to four rows."""
     epochs: PositiveInt = 5
-    """Train for this many epochs, or for more to reach `min_steps`. For exactly so many, set `min_steps=0` too."""
+    """The number of epochs. `min_steps` can add more, so set `min_steps=0` too for an exact number."""
     min_steps: NonNegativeInt = 0
     """Add epochs, up to `max_epochs`, until training has this many steps."""
     max_epochs: PositiveInt = 30
-    """The most epochs that `min_steps` may ask for."""
+    """The most epochs that `min_steps` can lead to."""
     max_steps: NonNegativeInt = 0
-    """Stop after this many steps, if the epochs have more (0 for no cap)."""
+    """Stop after this many steps, even if epochs remain (0 for no limit)."""
     learning_rate: PositiveFloat = 1e-4
-    """AdamW's peak rate for the encoder's top layer."""
+    """AdamW's peak learning rate for the encoder's top layer."""
     head_learning_rate: PositiveFloat | None = None
-    """The peak rate for the head (by default `learning_rate`)."""
+    """The peak learning rate for the head. If unset, `learning_rate` applies."""
     layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """Each layer's rate as a share of the rate of the layer above."""
+    """Each layer's learning rate is that of the layer above, times this."""
     weight_decay: NonNegativeFloat = 0.0
-    """AdamW's decay."""
+    """AdamW's weight decay."""
     beta2: Share = 0.999
-    """How much of its mean of squared gradients AdamW keeps in a step."""
+    """AdamW's second beta, the decay of its mean of squared gradients."""
     schedule: Literal["linear", "constant"] = "linear"
-    """The rate after the warm-up: `linear` decay or `constant`."""
+    """The learning rate after the warm-up: `linear` decay or `constant`."""
     warmup: Share = 0.0
-    """The share of the steps in which the rate rises to its peak."""
+    """The share of the steps in which the learning rate rises to its peak."""
     full_rate_steps: NonNegativeInt = 0
-    """Lower the rates in proportion if training has fewer steps than this, since so few rows are soon learnt by
-    heart."""
+    """If training has fewer steps than this, lower the learning rates in proportion, so that a few rows are not
+    memorised."""
     clip_norm: NonNegativeFloat = 0.0
     """The largest gradient norm (0 for no clipping)."""
     validations: NonNegativeInt = 0
-    """Validate this many times, evenly spaced (0 for every epoch). Fine-tuning keeps the best weights."""
+    """How often to validate, at even intervals (0 for every epoch). Fine-tuning keeps the best weights, and with 1 the
+    last."""
     checkpoint_seconds: Annotated[NonNegativeFloat, CHANGES_NO_OUTPUT] = 120.0
-    """Time between checkpoints."""
+    """The seconds between the checkpoints from which an interrupted run resumes."""
 
     def epoch_steps(self, rows: int) -> int:
         """Count the steps of one pass over so many rows."""
@@ -112,11 +114,11 @@ class AdaptiveOptions(BackboneOptions):
     """Masked language modelling on a task's text."""
 
     pre: bool = False
-    """Train by [MLM](pretraining.md) before the task."""
+    """[Pretrain](../guides/learn-from-unlabelled-text.md#pretrain) by MLM on the task's text before fine-tuning."""
     pre_epochs: PositiveInt = 3
-    """The epochs of MLM before the task."""
+    """The epochs of MLM under `pre`."""
     mlm_learning_rate: PositiveFloat = 6e-5
-    """The peak rate of MLM."""
+    """The peak learning rate of MLM."""
 
     @property
     def models_language(self) -> bool:
@@ -142,7 +144,7 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
     settled_by_training = ("encoder", "head", "max_tokens", "pre")
 
     multi: bool = False
-    """Train by [MLM](pretraining.md) between the task's epochs."""
+    """Alternate the epochs of fine-tuning with epochs of MLM."""
     word_dropout: Share = 0.0
     """The share of training tokens that are removed (intents) or masked (other kinds)."""
     patience: NonNegativeInt = 0
@@ -152,17 +154,17 @@ class EncoderOptions(AdaptiveOptions, TrainingOptions):
     """During training, validate on a fixed sample of about this many rows (0 for all). `--split validation` still
     scores them all."""
     small_rows: NonNegativeInt = 0
-    """The most training rows that count as [small data](#small-data) (0 for never)."""
+    """With up to this many training rows, the keys in `small` apply (0 for never)."""
     small: Record = {}
-    """A table of the training keys that differ for small data."""
+    """A table of training keys that replace the others on small data."""
     source_max_steps: NonNegativeInt = 0
-    """In transfer, `max_steps` for the source stage, unless it is 0."""
+    """In transfer, `max_steps` for training on the source (0 for the same as on the target)."""
     source_learning_rate: NonNegativeFloat = 0.0
-    """In transfer, `learning_rate` for the source stage, unless it is 0."""
+    """In transfer, `learning_rate` for training on the source (0 for the same as on the target)."""
     head: str
-    """One of the kind's [heads](#heads), or [a subclass of one](python.md#your-own-loss-or-head)."""
+    """One of the kind's [heads](#heads), or [your subclass](api.md#your-own-loss-or-head) as `module:Class`."""
     loss: str | None = None
-    """[Your own loss](python.md#your-own-loss-or-head): a function, or its `module:name`."""
+    """[Your loss function](api.md#your-own-loss-or-head), as `module:function`."""
 
     @property
     def self_trains(self) -> bool:
@@ -236,15 +238,16 @@ class SelfTrainingOptions(TypedTextOptions, EncoderOptions):
     """For the kinds whose texts or dialogues a model can label for itself."""
 
     self_training_rounds: NonNegativeInt = 0
-    """How often the model labels the unlabelled text, in [self-training](self-training.md) (0 for never)."""
+    """The rounds of [self-training](../guides/learn-from-unlabelled-text.md#self-train), in each of which the model
+    labels the unlabelled text and trains on it."""
     self_training_epochs: PositiveFloat = 1.0
-    """The passes over the text in each round of self-training."""
+    """The epochs in each round of self-training."""
     pseudo_label_share: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """The share of each label's texts that self-training keeps, surest first."""
+    """The share of each predicted label's texts that self-training keeps, most confident first."""
     least_in_scope: Annotated[float, Field(ge=0, le=1)] | None = None
-    """The `in_scope` that a text needs for self-training (by default from the validation rows)."""
+    """Self-training skips texts whose `in_scope` score is lower. If unset, the validation rows decide."""
     max_unlabelled: PositiveInt = 20_000
-    """The most texts that self-training takes."""
+    """The most unlabelled texts that self-training uses."""
 
     @property
     def self_trains(self) -> bool:
@@ -269,13 +272,13 @@ class IntentOptions(SelfTrainingOptions):
 
     head: str = "cosine"
     observers: NonNegativeInt = 0
-    """Take a text's vector from this many extra tokens, and not from its own."""
+    """Add this many [observer tokens](models.md#the-papers-baselines), whose mean becomes the text's vector."""
     label_names: bool = False
-    """Train on each label's name too."""
+    """Use each label's name as one more training example."""
     scale: PositiveFloat = 20.0
-    """What cosines are multiplied by."""
+    """The factor that turns cosine similarities into logits."""
     margin: Share = 0.0
-    """How far the right label must lead, as a cosine."""
+    """In training, how far the right label's cosine similarity must lead the others."""
 
 
 class MarkingOptions(SelfTrainingOptions):
@@ -283,30 +286,31 @@ class MarkingOptions(SelfTrainingOptions):
 
     head: str = "spans"
     value_swap: Share = 0.0
-    """The chance of replacing a value by another of its slot or its [lookup list](assistants.md#lookup-lists), or by
-    [a new one](recipes.md#values-that-training-never-shows)."""
+    """The chance that training replaces a slot's value by another of that slot, by an entry of its lookup list, or by
+    [a made-up one](models.md#slots)."""
     value_emphasis: Share = 0.0
-    """The share of the draws that go by how many values a row has, so that rows without any take fewer steps."""
+    """The share of training rows that are sampled in proportion to their number of slot values."""
     misspelling_rate: Share = 0.0
     """The share of training words in Latin letters that get one wrong letter."""
     neighbour_swap: Share = 0.0
-    """The share of tokens that are replaced by one of their 20 nearest, which in a multilingual encoder are often
-    translations."""
+    """The share of training tokens that are replaced by one of the 20 nearest in the vocabulary. In a multilingual
+    encoder, those are often translations."""
 
 
 class ParseOptions(MarkingOptions):
     kind = "parse"
 
     bracket_bonus: NonNegativeFloat = 0.0
-    """What decoding adds to a bracket's log odds, times the square root of its words."""
+    """A bonus for each bracket in decoding, so that fewer are missed. It is added to the log odds, times the square
+    root of the bracket's length in words."""
 
 
 class SpanOptions(MarkingOptions):
     """For the kinds that fill slots."""
 
     span_threshold: Share = 0.5
-    """The probability of being a value that a span needs, before
-    [its slot's usage](recipes.md#values-that-training-never-shows) counts for or against it."""
+    """The probability that a span needs to be predicted as a value. The model [adjusts it](models.md#slots) by how the
+    slot is used in training."""
     whole_words: bool = False
     """Widen a predicted span to the edges of its words. Text without spaces between words, such as Chinese, is left
     alone."""
@@ -318,9 +322,9 @@ class SlotOptions(SpanOptions):
     kind = "slots"
 
     example_weight: NonNegativeFloat = 14.0
-    """With the head `described`, the bonus for words that are like a description's examples."""
+    """With the head `described`, a bonus for words that resemble the example values in a slot's description."""
     intent_recipe: Literal["fast", "strong"] = "fast"
-    """With the head `questions`, the recipe of the model that finds the intents."""
+    """With the head `questions`, the recipe of the second model, which predicts the intents."""
 
     @model_validator(mode="after")
     def _trains_on_slots_alone(self) -> Self:
@@ -337,11 +341,11 @@ class MultilabelOptions(SpanOptions):
 
     head: str = "tokens"
     label_names: bool = False
-    """Train on each label's name too."""
+    """Use each label's name as one more training example."""
     label_threshold: Share = 0.5
-    """The least probability that a label needs."""
+    """The probability that a label needs to be predicted."""
     slot_weight: PositiveFloat = 1.0
-    """What the slots' loss is multiplied by."""
+    """The weight of the slots' loss, beside that of the labels."""
 
 
 ChangeSort = Literal["said", "unsaid", "dontcare", "removed"]
@@ -354,24 +358,25 @@ class StateOptions(SelfTrainingOptions):
 
     head: str = "described"
     value_swap: Share = 0.0
-    """The chance of replacing a new value by another of its slot, or by an invented name."""
+    """The chance that training replaces a newly mentioned value by another of its slot, or by a made-up name."""
     value_emphasis: Share = 0.0
-    """The share of the draws that go by how many slots a turn changes."""
+    """The share of training turns that are sampled in proportion to the number of slots that they change."""
     change_threshold: Share = 0.5
-    """The share that a new value needs of its own and the current value's probability."""
+    """A slot takes a new value if p(new) / (p(new) + p(current)) is above this."""
     change_thresholds: dict[ChangeSort, Share] = {}
-    """`change_threshold` for each sort of change. On large data, validation [chooses
-    them](dialogue-state.md#thresholds) unless any is given."""
+    """A table of `change_threshold` for values that the user has `said` or left `unsaid`, for `dontcare`, and for
+    `removed` ones. If it is empty and the data is large, the validation rows choose them."""
     domain_dropout: Share = 0.0
-    """How often training hides a domain, to [prepare for new slots](transfer.md#slots-without-training-values)."""
+    """How often training treats a domain's slots as unseen, to [prepare for new slots](models.md#unseen-slots)."""
     source_domain_dropout: Share = 0.0
-    """In transfer, `domain_dropout` for the source stage, unless it is 0."""
+    """In transfer, `domain_dropout` for training on the source (0 for the same as on the target)."""
     service_dropout: Share = 0.0
-    """As `domain_dropout`, in a task with services."""
+    """The least `domain_dropout` on a schema-guided task."""
     unseen_slot_threshold: Share = 0.4
-    """`change_threshold` for slots without training values."""
+    """`change_threshold` for slots that have no value in the training rows."""
     letter_case: bool = False
-    """Tell the head which words have a capital even where training has [many names](dialogue-state.md#new-names)."""
+    """Always tell the tracker which words are capitalised. By default it is told only if the training rows have few
+    names."""
 
     def identity(self) -> Record:
         """Leave out the keys of self-training while it is off, so that a tracker keeps the hash it had without them."""
@@ -391,7 +396,7 @@ class PairOptions(EncoderOptions):
 
     head: str = "contrast"
     mark_shared: bool = False
-    """Add a learnt vector to each token, for whether the other text has it too."""
+    """Mark each token with a learnt vector that says whether the other text has it too."""
 
 
 class ClassificationOptions(PairOptions):

@@ -74,41 +74,42 @@ class PromptOptions(Options):
     has_calls_as_targets: ClassVar[bool] = False
 
     url: Annotated[str, Field(default_factory=default_url, validate_default=True)]
-    """The server, by default the one in `OPENAI_BASE_URL`. An empty one runs a local model although that is set."""
+    """The address of an OpenAI-compatible server, by default `OPENAI_BASE_URL`. Set it empty to run a local model."""
     name: str = ""
-    """The server's name for the model, or else a Hugging Face id or folder."""
+    """The model's name on the server. For a local model, a Hugging Face id or a folder."""
     examples: NonNegativeInt = 10
     """How many of the nearest training rows a prompt shows."""
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """The encoder that finds them."""
+    """The encoder that finds the nearest training rows."""
     template: str = ""
-    """A Jinja file, or its text."""
+    """The prompt's Jinja template, as a path or as text."""
     replies: Literal["auto", "json", "plain", "tools"] = "auto"
-    """How the model is to answer: in `json`, in a `plain` line, or by calling `tools`."""
+    """How the model is asked to answer: in `json`, in a `plain` line, or by calling `tools`. With `auto`, a server
+    gives JSON and a local model a line."""
     structured: bool = True
-    """Hold the reply to the schema, where that is possible."""
+    """Constrain replies to the task's labels and slots, where the model allows it."""
     reply_tokens: PositiveInt = 256
-    """The longest reply. A model that thinks first needs thousands."""
+    """The most tokens in a reply. A reasoning model needs thousands."""
     context_tokens: NonNegativeInt = 0
-    """A local model's limit, or 0 for its own. With relative positions, as in T5, that is taken to be 2,048."""
+    """A limit on a local model's context, in tokens (0 for the model's own, or 2,048 if it has none)."""
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.0
-    """A server's. Above 0, the run's seed is sent too."""
+    """The sampling temperature of a server. Above 0, the run's seed is sent too."""
     extra_body: dict[str, Any] = Field(default_factory=dict)
     """Further keys for each request, as a table or JSON, such as `{"reasoning_effort": "low"}`."""
     omit: list[str] = Field(default_factory=list)
     """The keys to leave out of each request, such as `temperature,seed`."""
     workers: Annotated[int, Field(ge=1, le=256)] = 8
-    """Requests at once, or a local model's largest batch."""
+    """How many requests are sent at once. For a local model, the largest batch."""
     timeout: PositiveFloat = 120.0
     """The seconds to wait for a reply."""
     retries: NonNegativeInt = 6
-    """The further tries of a request that failed."""
+    """How often a failed request is repeated."""
     price_in: NonNegativeFloat | None = None
-    """The price of a million tokens of prompts."""
+    """The price of a million prompt tokens, from which the cost is computed."""
     price_out: NonNegativeFloat | None = None
-    """The price of a million tokens of replies."""
+    """The price of a million reply tokens."""
     dry_run: bool = False
-    """Show a prompt and what the run would take, and stop."""
+    """Show one prompt and an estimate of the run's tokens and cost, and send nothing."""
 
     @property
     def is_local(self) -> bool:
@@ -205,7 +206,7 @@ class PromptOptions(Options):
 
 class IntentPromptOptions(PromptOptions):
     shortlist: NonNegativeInt = 0
-    """List only so many intents: those whose rows, or without any whose names, are nearest. 0 lists all."""
+    """List only this many intents in a prompt, those nearest to the text (0 for all)."""
 
 
 class StatePromptOptions(PromptOptions):
@@ -223,7 +224,7 @@ class CascadeOptions(PromptOptions):
     """It is mixed with the encoder family's options, which train the first model."""
 
     sure: Annotated[float, Field(ge=0, le=1)] = 0.8
-    """The least confidence at which a row is not sent."""
+    """A row goes to the language model if the encoder's confidence is below this."""
     candidates: Annotated[int, Field(ge=2)] = 5
     """How many of the likeliest intents the language model picks among."""
     _before_refit: Record | None = None

@@ -98,18 +98,20 @@ def _means(states: Tensor, sizes: Sequence[int]) -> Tensor:
 
 
 class StepOutputs(NamedTuple):
-    """What a head computes for a batch in training, with a row for each thing that it classifies.
+    """What a head computes for a training batch, and what a custom loss is given.
 
-    That is a text, or in the heads that mark text a span or a token, and in a tracker a turn.
+    The tensors have a row for each text. For slots and trees a row is a span or a token, and for state a turn.
     """
 
     loss: Tensor
-    """The head's own, a scalar."""
+    """The head's built-in loss, a scalar."""
     logits: Tensor
+    """The scores of the classes."""
     labels: Tensor
-    """The right class's number, or -100 to skip the row. Where several can be right, it is shaped as `logits`."""
+    """The index of the right class, or -100 to skip the row. Where several can be right, it has the shape of
+    `logits`."""
     vectors: Tensor
-    """What the logits are computed from."""
+    """The vectors from which the logits are computed."""
 
 
 class Network(nn.Module, ABC, Generic[Item]):

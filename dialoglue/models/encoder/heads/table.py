@@ -36,7 +36,7 @@ _SPAN_OPTIONS = ("span_threshold", "whole_words", "shuffle_rate")
 
 def _pair_heads(network: str) -> dict[str, Head]:
     return {
-        "contrast": Head("A linear layer on the mean state and the contrast of the two texts", network),
+        "contrast": Head("A linear layer on the mean state, and on the two texts' difference and product", network),
         "linear": Head("A linear layer on the pair's pooled output", network),
     }
 
@@ -44,27 +44,27 @@ def _pair_heads(network: str) -> dict[str, Head]:
 HEADS: dict[str, dict[str, Head]] = {
     "intent": {
         "kernel": Head(
-            "Tuned as `cosine`, then [kernel ridge regression](recipes.md#how-fast-learns-intents) on the examples",
+            "Trains as `cosine`, and predicts by [kernel ridge regression](models.md#intents) on the training rows",
             "heads.intent:KernelClassifier",
             "decoding.intents:KernelPredictor",
             is_zero_shot=True,
             reads=("scale", "margin"),
         ),
         "cosine": Head(
-            "Cosines with a vector for each label",
+            "Cosine similarity to a learnt vector for each label",
             "heads.intent:CosineClassifier",
             "decoding.intents:IntentPredictor",
             is_zero_shot=True,
             reads=("scale", "margin"),
         ),
         "linear": Head(
-            "The paper's linear layer on the pooled output",
+            "A linear layer on the pooled output, as in the paper",
             "heads.intent:LinearClassifier",
             "decoding.intents:IntentPredictor",
             reads=("scale", "margin"),
         ),
         "examples": Head(
-            "[Likeness to the training examples](pretraining.md#example-driven-intents)",
+            "[Similarity to the training examples](models.md#the-papers-baselines)",
             "heads.intent:ExampleClassifier",
             "decoding.intents:ExamplePredictor",
             is_zero_shot=True,
@@ -72,42 +72,44 @@ HEADS: dict[str, dict[str, Head]] = {
     },
     "slots": {
         "spans": Head(
-            "A class for every span of tokens",
+            "Classifies every span of tokens",
             "heads.spans:SlotFiller",
             "decoding.spans:SlotPredictor",
             reads=_SPAN_OPTIONS,
         ),
         "described": Head(
-            "Spans, scored by [the slots' descriptions](transfer.md#what-the-recipes-do)",
+            "Scores spans against [the slots' descriptions](models.md#unseen-slots)",
             "heads.described:DescribedSlotFiller",
             "decoding.spans:SlotPredictor",
             is_zero_shot=True,
             reads=("example_weight", *_SPAN_OPTIONS),
         ),
         "questions": Head(
-            "[A question for each slot](transfer.md#slots-by-questions), to an encoder that answers questions",
+            "Asks a question-answering encoder [for each slot](models.md#unseen-slots)",
             "heads.questions:QuestionAnswerer",
             "decoding.questions:QuestionPredictor",
             is_zero_shot=True,
             reads=("span_threshold", "intent_recipe"),
             answers_questions=True,
         ),
-        "linear": Head("The paper's tag for each token", "heads.taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
+        "linear": Head("BIO tagging, as in the paper", "heads.taggers:SlotTagger", "decoding.tags:SlotTagPredictor"),
     },
     "parse": {
         "spans": Head(
-            "The best tree of scored spans",
+            "Scores spans of words, and finds the best tree",
             "heads.spans:TreeParser",
             "decoding.spans:TreePredictor",
             reads=("bracket_bonus",),
         ),
         "linear": Head(
-            "The paper's flattened path for each token", "heads.taggers:TreeTagger", "decoding.tags:TreeTagPredictor"
+            "Tags each token with its path in the tree, as in the paper",
+            "heads.taggers:TreeTagger",
+            "decoding.tags:TreeTagPredictor",
         ),
     },
     "state": {
         "described": Head(
-            "[The tracker](dialogue-state.md#the-tracker)",
+            "[Predicts each turn's changes](models.md#dialogue-state) from the slots' descriptions",
             "tracker.head:DescribedTracker",
             "tracker.predictor:DescribedPredictor",
             is_zero_shot=True,
@@ -125,7 +127,7 @@ HEADS: dict[str, dict[str, Head]] = {
     "choice": _pair_heads("heads.pairs:Chooser"),
     "multilabel": {
         "tokens": Head(
-            "For each label, the token that matches it best",
+            "Scores each label by the token that matches it best",
             "heads.multilabel:TokenMatcher",
             "decoding.label_sets:LabelsAndSpans",
             is_zero_shot=True,
