@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dialoglue.cli.output import dry_run_shown, show_error, showing_progress, write_utf8
-from dialoglue.cli.verbs import GROUPS, GroupedVerbs
+from dialoglue.cli.verbs import GROUPS, GroupedVerbs, Verb
 from dialoglue.support.errors import InputError
 from dialoglue.support.escapes import without_controls
 from dialoglue.support.garbage import own_process
@@ -23,11 +23,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    epilog="For a command's options: dialoglue COMMAND --help",
+    epilog="For more: dialoglue COMMAND --help",
 )
 for _verbs in GROUPS.values():
     for _name, _command in _verbs.items():
-        app.command(_name)(_command)
+        app.command(_name, cls=Verb)(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,7 +40,10 @@ def _print_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Train and score dialogue language understanding models. To start: dialoglue run demo"""
+    """Train and score dialogue language understanding models.
+
+    To start: dialoglue run demo
+    """
 
 
 def main(arguments: list[str] | None = None) -> None:

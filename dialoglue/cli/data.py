@@ -10,7 +10,8 @@ from typer import Argument, Exit, Option
 
 from dialoglue.auditing.audit import audit_of
 from dialoglue.cli import flags
-from dialoglue.cli.output import one_line, plain, show, show_json, show_records, show_text, table
+from dialoglue.cli.output import one_line, plain, show, show_json, show_records, show_text
+from dialoglue.cli.tables import Table
 from dialoglue.data.formats.label_sheets import is_sheet
 from dialoglue.predictions.export import export, write_export
 from dialoglue.registry.check import CheckReport, check_files
@@ -26,11 +27,18 @@ from dialoglue.support.garbage import lasting
 from dialoglue.support.notices import inform
 from dialoglue.types import Record
 
+_DIALOGUE_GROUPS = {
+    "intent": "Intent classification",
+    "multilabel": "Multi-label intents",
+    "slots": "Slot filling",
+    "parse": "Semantic parsing",
+    "state": "Dialogue state tracking",
+}
+"""The title of each kind of dialogue task, in the order of `list`. The other kinds follow as one group."""
 _COLUMNS = {
-    "tasks": ("task", "kind", "settings", "description"),
-    "suites": ("suite", "tasks", "description"),
-    "recipes": ("recipe", "kinds", "description"),
-    "families": ("model family", "package", "description"),
+    "suites": ("suite", "description", "tasks"),
+    "recipes": ("recipe", "description", "kinds"),
+    "families": ("model family", "description", "package"),
 }
 
 
@@ -53,29 +61,52 @@ def list_command(
 
 
 def registry_view(registry: Record) -> Iterator[RenderableType]:
-    for position, (group, (title, *columns)) in enumerate(_COLUMNS.items()):
-        if position:
-            yield ""
+    yield from _tasks_view(registry["tasks"])
+    for group, (title, *columns) in _COLUMNS.items():
         entries = registry[group]
-        yield table([title, *columns], [[_joined(entry[key]) for key in ("name", *columns)] for entry in entries])
+        yield Table([title, *columns], [[_joined(entry[key]) for key in ("name", *columns)] for entry in entries])
+        yield ""
+    yield plain("For details: dialoglue list NAME")
+
+
+def _tasks_view(tasks: Sequence[Record]) -> Iterator[RenderableType]:
+    groups = {
+        f"{title} (kind {kind})": [task for task in tasks if task["kind"] == kind]
+        for kind, title in _DIALOGUE_GROUPS.items()
+    }
+    groups["Beyond dialogue: GLUE and SuperGLUE"] = [task for task in tasks if task["kind"] not in _DIALOGUE_GROUPS]
+    width = max(len(task["name"]) for task in tasks)
+    for title, members in groups.items():
+        yield plain(title, "bold")
+        yield Table(["", ""], [[task["name"].ljust(width), _task_in_brief(task)] for task in members])
+        yield ""
+
+
+def _task_in_brief(task: Record) -> str:
+    sentences = [task["description"]]
+    if task["kind"] not in _DIALOGUE_GROUPS:
+        sentences.append(f"Kind: {task['kind']}")
+    if len(task["settings"]) > 1:
+        sentences.append(f"Settings: {_joined(task['settings'])}")
+    return ". ".join(sentences)
 
 
 def entry_view(entry: Record) -> Iterator[RenderableType]:
     yield plain(f"{entry['name']} ({entry['type']}): {entry['description']}", "bold")
     shown_apart = ("name", "type", "description", "options", "slots", "transfer", "zero_shot", "renamed", "services")
-    yield table(["", ""], [[key, _joined(value)] for key, value in entry.items() if value and key not in shown_apart])
+    yield Table(["", ""], [[key, _joined(value)] for key, value in entry.items() if value and key not in shown_apart])
     if services := entry.get("services"):
         yield ""
         rows = [[name, one["description"], ", ".join(one["intents"])] for name, one in services.items()]
-        yield table(["service", "description", "intents"], rows)
+        yield Table(["service", "description", "intents"], rows)
     if entry.get("slots"):
         yield ""
         columns = [key for key in ("description", "values") if key in entry["slots"][0]]
-        yield table(["slot", *columns], [[_joined(slot[key]) for key in ("name", *columns)] for slot in entry["slots"]])
+        yield Table(["slot", *columns], [[_joined(slot[key]) for key in ("name", *columns)] for slot in entry["slots"]])
     options, renamed = entry.get("options", {}), entry.get("renamed", {})
     if keys := dict.fromkeys(key for values in options.values() for key in values if key not in renamed):
         yield ""
-        yield table(
+        yield Table(
             ["key", *options], [[key, *(_joined(values.get(key, "-")) for values in options.values())] for key in keys]
         )
     for name, when in (("transfer", "In transfer"), ("zero_shot", "At zero shots")):
@@ -112,7 +143,7 @@ def prepare_command(
         show_json(prepared)
         return
     splits = list(dict.fromkeys(split for entry in prepared["tasks"] for split in entry["rows"]))
-    show([table(["task", *splits], [[entry["task"], *map(entry["rows"].get, splits)] for entry in prepared["tasks"]])])
+    show([Table(["task", *splits], [[entry["task"], *map(entry["rows"].get, splits)] for entry in prepared["tasks"]])])
 
 
 _SHOWN_OF_EACH = 20
@@ -230,7 +261,7 @@ def _suspect_view(suspect: Suspect) -> Iterator[RenderableType]:
 def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[RenderableType]:
     if rows:
         yield plain(title, "bold")
-        yield table(header, rows[:_SHOWN_LABELS])
+        yield Table(header, rows[:_SHOWN_LABELS])
         if len(rows) > _SHOWN_LABELS:
             yield plain(f"and {len(rows) - _SHOWN_LABELS:,} more, which --json lists", "dim")
         yield plain("")

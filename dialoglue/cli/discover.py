@@ -1,6 +1,5 @@
 """The verb `discover`, which reads a log."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +13,7 @@ from dialoglue.discovery.discover import discovery_of
 from dialoglue.report.discoveries import Discovery, MessageGroup
 from dialoglue.report.page import PAGE_FORMATS
 from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.support.escapes import command_line
 from dialoglue.support.notices import inform
 
 _SHOWN, _EXAMPLES = 20, 3
@@ -72,10 +72,11 @@ def discover_command(
         show_json(result)
     else:
         show(discovery_view(result, lists_picks=not is_sheet))
-    if is_sheet:
+    if output is not None and is_sheet:
+        columns = flags.column_arguments(text_column, label_column) if tasks else []
         inform(
-            f"Wrote {counted(len(result.picked), 'row')} to {output}. Fill in its column label, and then: "
-            f"dialoglue run {shlex.join([*tasks, str(output)])}"
+            f"Wrote {counted(len(result.picked), 'row')} to {output}. Fill in its `label` column, and then run:\n"
+            f"  {command_line('dialoglue', 'run', *tasks, output, *columns)}"
         )
     elif output is not None:
         inform(f"Wrote {output}.")

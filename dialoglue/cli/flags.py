@@ -82,6 +82,12 @@ def with_columns(task: str, text: str | None, label: str | None) -> TaskLike:
     return load_task(task, text_column=text, label_column=label)
 
 
+def column_arguments(text: str | None, label: str | None) -> list[str]:
+    """Write the columns' flags as they were given, for a command that is suggested to the user."""
+    columns = {"--text-column": text, "--label-column": label}
+    return [word for flag, name in columns.items() if name for word in (flag, name)]
+
+
 def output_format(form: str | None, as_json: bool, known: Sequence[str] = ("table", "markdown", "json")) -> str:
     if form not in (None, *known):
         raise unknown("format", str(form), known)

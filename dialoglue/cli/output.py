@@ -1,4 +1,4 @@
-"""Text and tables for the terminal, with arguments as flags. Results go to stdout, and all else to stderr."""
+"""Text for the terminal, with arguments as flags. Results go to stdout, and all else to stderr."""
 
 import io
 import json
@@ -12,7 +12,6 @@ from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-from rich.table import Table
 from rich.text import Text
 from typer import Exit
 
@@ -36,29 +35,6 @@ _LONGEST_LINE = 300
 def one_line(text: str) -> str:
     line = " ".join(text.split())
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """Make a table with numbers to the right, and scores with two decimals.
-
-    A narrow terminal folds cells and never cuts them.
-    """
-    rows = list(rows)
-    result = Table(box=None, pad_edge=False, show_header=any(header))
-    for position, title in enumerate(header):
-        numeric = any(isinstance(row[position], int | float) for row in rows)
-        result.add_column(plain(title), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        result.add_row(*(plain(_cell(value)) for value in row))
-    return result
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, float):
-        return f"{value:.2f}"
-    if isinstance(value, int):
-        return f"{value:,}"
-    return "-" if value is None else value
 
 
 _ARGUMENT = re.compile(r"`([a-z_]+)(?:=([^`]*)|\['(\w+)'\])`")
@@ -112,9 +88,10 @@ def write_utf8() -> None:
 
 @processes.main_only
 def show(view: Iterable[RenderableType]) -> None:
+    """Print a view. A long line is left to the terminal to wrap, so that a command or a path in it can be copied."""
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     for part in view:
-        console.print(part, soft_wrap=isinstance(part, Text))
+        console.print(part, soft_wrap=True)
 
 
 @processes.main_only

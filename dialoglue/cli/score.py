@@ -8,7 +8,8 @@ from rich.console import RenderableType
 from typer import Argument, Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.output import exit_if_failed, plain, show, show_json, show_markdown, show_text, table, with_flags
+from dialoglue.cli.output import exit_if_failed, plain, show, show_json, show_markdown, show_text, with_flags
+from dialoglue.cli.tables import Table
 from dialoglue.cli.views import score_view, submission_view
 from dialoglue.predictions.records import Reading
 from dialoglue.report.gates import losses_of
@@ -233,7 +234,7 @@ def compare_command(
 def comparison_view(result: SystemComparison) -> Iterator[RenderableType]:
     scores = scores_section(result)
     yield plain(scores.title)
-    yield table(scores.header, scores.rows)
+    yield Table(scores.header, scores.rows)
     for difference in result.differences:
         yield plain(verdict(difference), "bold")
         yield plain(f"  {in_figures(difference, result)}")
@@ -247,7 +248,7 @@ def _sections_view(sections: Sequence[Section]) -> Iterator[RenderableType]:
         yield ""
         yield plain(section.title)
         if section.rows:
-            yield table(section.header, section.rows)
+            yield Table(section.header, section.rows)
 
 
 def _enforce_no_worse(result: SystemComparison, *, one_metric: bool) -> None:

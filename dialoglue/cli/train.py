@@ -9,8 +9,9 @@ from rich.console import RenderableType
 from typer import Argument, Option
 
 from dialoglue.cli import flags
-from dialoglue.cli.output import dry_run_shown, exit_if_failed, plain, resumable, show, show_json, show_markdown, table
-from dialoglue.cli.views import runs_view, unscored_view
+from dialoglue.cli.outcome import next_step_view, outcome_view, unscored_view
+from dialoglue.cli.output import dry_run_shown, exit_if_failed, plain, resumable, show, show_json, show_markdown
+from dialoglue.cli.tables import Table
 from dialoglue.leakage.encoders import TextOrigin
 from dialoglue.report.gates import failures_of_runs
 from dialoglue.runs.pretraining import pretrain
@@ -134,7 +135,10 @@ def run_command(
         show_markdown(outcome.runs)
         show(unscored_view(outcome.unscored))
     else:
-        show(runs_view(outcome))
+        show(outcome_view(outcome))
+        is_one_task = len(tasks) == len(outcome.tasks) == 1
+        named = [*tasks, *flags.column_arguments(text_column, label_column)] if is_one_task else None
+        show(next_step_view(outcome, out, named))
     exit_if_failed(failures_of_runs(gates, outcome))
 
 
@@ -190,7 +194,7 @@ def pretrain_command(
 
 
 def pretraining_view(record: Record) -> Iterator[RenderableType]:
-    yield table(["text", "rows"], [[one.name, one.rows] for one in map(TextOrigin.model_validate, record["seen"])])
+    yield Table(["text", "rows"], [[one.name, one.rows] for one in map(TextOrigin.model_validate, record["seen"])])
     perplexity = record["perplexity"]
     if perplexity["after"] is not None:
         yield plain(

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from dialoglue.cli import data, discover, model, publish, score, train
+from dialoglue.cli.tables import Table
 from dialoglue.support.escapes import without_controls
 
 GROUPS: dict[str, dict[str, Callable[..., None]]] = {
@@ -31,6 +32,18 @@ GROUPS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Use a model": {"predict": model.predict_command, "package": model.package_command, "serve": model.serve_command},
 }
+
+
+class Verb(TyperCommand):
+    """Typer's own help would break a flag or a name at its hyphens."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for title, kind in (("Arguments", "argument"), ("Options", "option")):
+            records = [one.get_help_record(ctx) for one in self.get_params(ctx) if one.param_type_name == kind]
+            if rows := list(filter(None, records)):
+                with formatter.section(title):
+                    for line in Table(["", ""], rows).lines(formatter.width - 2):
+                        formatter.write(f"  {line.plain}\n")
 
 
 class GroupedVerbs(TyperGroup):

@@ -1,22 +1,19 @@
 """Scores, runs and leaderboards for the terminal, which verbs of several groups show."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
-from operator import attrgetter
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from dialoglue.cli.output import plain, table
+from dialoglue.cli.output import plain
+from dialoglue.cli.tables import Table
 from dialoglue.kinds import KINDS
 from dialoglue.report.tables import HEADER, TransferTable, leaderboard_cells, transfer_tables
-from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, gain_in_figures, setting_name, source_name
+from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, gain_in_figures
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.folder import TEST_PREDICTIONS_FILE
-from dialoglue.runs.result import RunResult, UnscoredRun
-from dialoglue.runs.runner import Outcome
-from dialoglue.runs.summary import Mean, Summary, has_trained_control
-from dialoglue.runs.sweep import SweepRow
+from dialoglue.runs.result import RunResult
+from dialoglue.runs.summary import Mean, Summary, TransferMean, has_trained_control
 from dialoglue.scoring.score import Score
 from dialoglue.support.errors import counted
 from dialoglue.types import Record
@@ -46,7 +43,7 @@ def score_view(score: Score, *, tables: bool = True) -> Iterator[RenderableType]
         for name, rows in score.tables.items():
             if rows:
                 yield ""
-                yield table([_TITLES.get(key, key) for key in rows[0]], [list(row.values()) for row in rows])
+                yield Table([_TITLES.get(key, key) for key in rows[0]], [list(map(row.get, rows[0])) for row in rows])
                 if name in THRESHOLD_TABLES:
                     yield plain(THRESHOLD_TABLES[name], "dim")
 
@@ -72,85 +69,46 @@ def _run_details(run: RunResult) -> Iterator[RenderableType]:
     seconds = "" if run.seconds is None else f"{run.seconds:.0f} s, "
     yield plain(f"  {seconds}stored in {run.dir}")
     if "predicted" in run.data:
-        yield plain(f"  the test labels are hidden; the predictions for those rows are in {TEST_PREDICTIONS_FILE}")
+        yield plain(f"  the test labels are hidden; that folder's {TEST_PREDICTIONS_FILE} has the test predictions")
     if run.refit:
         yield plain(f"  the stored model was then trained afresh on all {run.refit.rows:,} rows")
-
-
-def runs_view(outcome: Outcome) -> Iterator[RenderableType]:
-    yield from _sweep_view(outcome.sweep)
-    several = len(outcome.runs) > 1
-    for result in outcome.runs:
-        if len({row.model for row in outcome.summary}) > 1:
-            yield plain(f"{result.model}, {setting_name(result.setting)}, seed {result.seed}")
-        yield from score_view(result, tables=not several)
-    yield from unscored_view(outcome.unscored)
-    for transfer in transfer_tables(outcome.summary, outcome.transfer):
-        yield from _transfer_view(transfer)
-    if several and (summary := [row for row in outcome.summary if row.target_only is None]):
-        yield ""
-        yield table(["task", "model", "setting", "seeds", "metric", "mean", "std", "notes"], map(_cells, summary))
-    for suite in outcome.suites:
-        yield ""
-        yield _average(suite.suite, suite.tasks, suite.average, suite.split, suite.notes)
-
-
-def unscored_view(runs: Sequence[UnscoredRun]) -> Iterator[RenderableType]:
-    for run in runs:
-        origin = " ".join(filter(None, ["from its schema", source_name(run.setting).replace("from", "and", 1)]))
-        yield plain(f"{run.task}: a {run.model} model {origin}. It has no score, since there are no rows.", "bold")
-        yield plain(f"  {run.seconds:.0f} s, stored in {run.dir}")
-
-
-def _cells(row: Summary) -> list[object]:
-    system = row.task, row.model, setting_name(row.setting)
-    return [*system, len(row.seeds), row.main_metric, row.mean, row.std, " ".join(row.notes)]
-
-
-def _sweep_view(sweep: Sequence[SweepRow]) -> Iterator[RenderableType]:
-    contest, several = attrgetter("task", "model", "setting", "fold", "split"), len({row.model for row in sweep}) > 1
-    for (task, model, setting, fold, split), members in groupby(sweep, key=contest):
-        rows, own = list(members), "" if fold is None else f", fold {fold}"
-        yield plain(
-            f"Sweep of {f'{model} on ' if several else ''}{task}, {setting_name(setting)}{own}, best first", "bold"
-        )
-        yield table(
-            [*rows[0].options, split],
-            [
-                [*map(str, row.options.values()), "diverged" if row.validation is None else row.validation]
-                for row in rows
-            ],
-        )
-        yield ""
+    elif run.fold_count:
+        yield plain("  no model is stored: a run with --folds keeps one only with --refit")
 
 
 def leaderboard_view(board: Leaderboard) -> Iterator[RenderableType]:
-    yield table(HEADER, leaderboard_cells(board))
-    for transfer in transfer_tables(board.rows, board.transfer):
+    yield Table(HEADER, leaderboard_cells(board))
+    yield from transfers_view(board.rows, board.transfer)
+
+
+def transfers_view(summary: Sequence[Summary], means: Sequence[TransferMean]) -> Iterator[RenderableType]:
+    """Show the tables of each transfer, and then explain their columns once."""
+    transfers = transfer_tables(summary, means)
+    for transfer in transfers:
         yield from _transfer_view(transfer)
+    if any(transfer.uses_source for transfer in transfers):
+        yield plain("target only: the same model without the source, or the trivial baseline if it needs one", "dim")
+        yield plain("gain: the score minus target only, with its paired 95% interval", "dim")
 
 
 def _transfer_view(transfer: TransferTable) -> Iterator[RenderableType]:
     yield ""
-    yield plain(transfer.title, "bold")
+    yield plain(transfer.title + ("" if transfer.uses_source else " (source not used)"), "bold")
     columns = 2 if transfer.uses_source else 1
     rows = [
         [target, next(filter(None, cells)).floor, *(part for cell in cells for part in _with_control(cell)[:columns])]
         for target, cells in transfer.rows.items()
     ]
     budgets = [title for budget in transfer.budgets for title in (budget, "target only")[:columns]]
-    yield table(["target", "trivial baseline", *budgets], rows)
+    yield Table(["target", "trivial baseline", *budgets], rows)
     if not transfer.uses_source:
-        yield plain("source not used: this model learns from the target alone", "dim")
         return
-    yield plain("target only: the same model without the source, or the trivial baseline if it needs one", "dim")
     yield ""
     gains = [
         [target, *(cell and gain_in_figures(cell.gain, cell.gain_interval) for cell in cells)]
         for target, cells in transfer.rows.items()
     ]
-    yield table(["gain on", *transfer.budgets], gains)
-    yield plain("gain: the score less target only, with its paired 95% interval", "dim")
+    yield Table(["gain on", *transfer.budgets], gains)
 
 
 def _with_control(cell: Mean | None) -> tuple[object, object]:
@@ -161,11 +119,15 @@ def _with_control(cell: Mean | None) -> tuple[object, object]:
 
 
 def submission_view(scores: Record) -> Iterator[RenderableType]:
-    yield table(["task", "score"], scores["tasks"].items())
-    yield _average(scores["suite"], scores["tasks"], scores["average"], scores.get("split"), scores.get("notes", ()))
+    yield Table(["task", "score"], scores["tasks"].items())
+    yield average_line(
+        scores["suite"], scores["tasks"], scores["average"], scores.get("split"), scores.get("notes", ())
+    )
 
 
-def _average(suite: str, tasks: Mapping[str, float], average: float, split: str | None, notes: Sequence[str]) -> Text:
+def average_line(
+    suite: str, tasks: Mapping[str, float], average: float, split: str | None, notes: Sequence[str]
+) -> Text:
     """Show a suite's average, with whatever keeps it from being the benchmark's own figure."""
     if split == "validation":
         notes = ["split:validation", *notes]

@@ -1,7 +1,9 @@
-"""Keeping users' text as text in a terminal, in Markdown and in LaTeX."""
+"""Keeping users' text as text in a terminal, in a shell command, in Markdown and in LaTeX."""
 
 import json
 import re
+import shlex
+from pathlib import Path
 
 from dialoglue.support.files import plain_value
 
@@ -17,6 +19,17 @@ def json_line(value: object) -> str:
     """Write JSON in which letters stay readable and controls are escaped, so that it reads back as it was."""
     line = json.dumps(value, ensure_ascii=False, default=plain_value)
     return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+def command_line(*words: str | Path) -> str:
+    """Write a command to paste into a shell. Forward slashes and double quotes work on Windows too."""
+    return " ".join(_quoted(word.as_posix() if isinstance(word, Path) else word) for word in words)
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"[\w@%+=:,./-]+", word):
+        return word
+    return shlex.quote(word) if re.search(r'["$`!\\]', word) else f'"{word}"'
 
 
 def markdown_text(text: str) -> str:
