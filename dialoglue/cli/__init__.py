@@ -11,6 +11,7 @@ from dialoglue.cli.verbs import GROUPS, GroupedVerbs, Verb
 from dialoglue.support.errors import InputError
 from dialoglue.support.escapes import without_controls
 from dialoglue.support.garbage import own_process
+from dialoglue.support.notices import each_message_once
 from dialoglue.support.version import VERSION
 
 BAD_INPUT = 2
@@ -51,7 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
         own_process()
     write_utf8()
     try:
-        with showing_progress(), dry_run_shown():
+        with showing_progress(), each_message_once(), dry_run_shown():
             app(arguments, prog_name="dialoglue")
     except InputError as error:
         show_error(str(error))

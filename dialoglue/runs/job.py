@@ -83,7 +83,8 @@ class Job:
 
     def __str__(self) -> str:
         model = " ".join([self.recipe.name, *self.recipe.changes])
-        return f"{self.task.name}, {model}, {self.selection.setting}, seed {self.selection.seed}"
+        name = f"{self.task.name}, {model}, {self.selection.setting}, seed {self.selection.seed}"
+        return f"{name}, trial" if self.is_trial else name
 
     @property
     def task(self) -> Task:

@@ -59,8 +59,8 @@ from dialoglue.scoring.gates import Gate, check_gates
 from dialoglue.splits import Selection
 from dialoglue.support import processes
 from dialoglue.support.documents import Result
-from dialoglue.support.errors import InputError, counted
-from dialoglue.support.notices import collect_warnings, inform, warn
+from dialoglue.support.errors import InputError, counted, first_few
+from dialoglue.support.notices import collect_warnings, each_message_once, inform, warn
 from dialoglue.types import Record
 
 _WIDEST_TRUSTED = 10
@@ -90,6 +90,7 @@ class Outcome(Result):
         return [list(islice(runs, len(row.seeds))) for row in self.summary]
 
 
+@each_message_once()
 def outcome_of(*, gates: Sequence[Gate] = (), **arguments: Any) -> Outcome:
     """Do what `run` does with these arguments, and give the typed outcome.
 
@@ -203,7 +204,9 @@ def _announce(job: Job) -> None:
     if job.selection.is_from_schema:
         announce_schema(job)
     elif job.selection.folds:
-        inform(f"{job}: {job.selection.folds} folds of {counted(len(scored_rows(job.selection)), 'row')}.")
+        inform(
+            f"{job}: {job.selection.folds}-fold cross-validation on {counted(len(scored_rows(job.selection)), 'row')}."
+        )
     else:
         each = " in each episode" if job.selection.setting.episodes else ""
         inform(f"{job}: training on {counted(len(job.stage.train), 'row')}{each}.")
@@ -278,15 +281,15 @@ def _with_official_metric(job: Job, folder: RunFolder, result: RunResult) -> Run
 def _say_if_too_small(groups: Mapping[Case, Group]) -> None:
     """Suggest folds where a user's test split is small. A benchmark's is what it is."""
     latest = {task: group[0] for (task, setting), group in groups.items() if not (setting.target or setting.episodes)}
+    small = []
     for task, run in latest.items():
         low, high = run.interval
         is_small = high - low > _WIDEST_TRUSTED or run.rows < FEWEST_TRUSTED
         may_be_folded = run.setting.shots != 0 and not task.card.checksums
         if is_small and run.split == "test" and run.limit is None and may_be_folded:
-            inform(
-                f"The test split of {task.name}, with {counted(run.rows, 'row')}, is too small to trust: its interval "
-                f"spans {high - low:.0f} points. `folds=5` scores every row."
-            )
+            small.append(f"{task.name} ({counted(run.rows, 'row')})")
+    if small:
+        inform(f"The test split is too small for a precise score in {first_few(small)}. `folds=5` scores every row.")
 
 
 def _diagnostics(experiment: Experiment, gates: Sequence[Gate]) -> Outcome:
@@ -295,7 +298,8 @@ def _diagnostics(experiment: Experiment, gates: Sequence[Gate]) -> Outcome:
     kept = {key: getattr(experiment, key) for key in ("tasks", "model", "limit", "track", "out")}
     if experiment != Experiment(**kept):
         raise InputError(
-            f"{experiment.model} holds models that are already trained. Leave out all that is for training."
+            f"{experiment.model} holds trained models, so nothing is trained. "
+            "Beside the tasks, give only `limit=`, `track=` or `out=`."
         )
     tasks, folders = experiment.loaded_tasks, map(Path, models_in(experiment))
     groups = [group for folder in folders for group in diagnose(tasks, folder, experiment.out, experiment.limit)]

@@ -62,7 +62,7 @@ def log_run(result: RunResult, trackers: Sequence[str], out: Path) -> None:
             warn(f"{result.dir} is not logged to {name} ({error}). Repeat the command to try again.")
         else:
             note.touch()
-            inform(f"Logged to {name}.")
+            inform(f"Logged {result.dir} to {name}.")
 
 
 def _log(tracker: Any, result: RunResult) -> None:

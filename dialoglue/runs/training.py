@@ -140,7 +140,9 @@ class Trainer:
         def fitted(scratch: Path | None = None) -> TrainedModel:
             start = self._source_model(job, stages[:-1], keys[:-1]) if recipe.family.carries_over else None
             if scratch:
-                inform(f"First the source model, on {counted(len(source.train), 'row')} of {source.task}.")
+                inform(
+                    f"{job}: first training the source model, on {counted(len(source.train), 'row')} of {source.task}."
+                )
             return TrainedModel.fitted(recipe, source, scratch, start)
 
         if self._out is None:
@@ -152,7 +154,7 @@ class Trainer:
         with lock_source_folder(self._out, job, source, keys[-1], is_other_task=is_other_task, fresh=fresh) as folder:
             if not folder.has_model():
                 store_source(folder, fitted)
-                inform(f"The source model is in {folder.path}, which `source=` takes.")
+                inform(f"The source model is stored in {folder.path}. Later runs can give it as `source=`.")
             self._folders[keys[-1]] = folder.path
             return load(folder.path)
 
@@ -182,7 +184,7 @@ def uses_source(job: Job) -> bool:
 
 def warn_of_unused_source(job: Job) -> None:
     if not job.recipe.family.carries_over and job.selection.protocol.meets_new_labels and not job.scores_source:
-        warn(f"{job.recipe.name} has no weights to carry over, so it does not train on the source.")
+        warn(f"{job.recipe.name} has no weights to carry over, so it ignores the source and learns from the target.")
 
 
 def _trial_key(job: Job) -> Hashable:
@@ -217,7 +219,7 @@ def refit(job: Job, scored: TrainedModel, scratch: Path) -> TrainedModel:
 
     With none left to validate on, it takes over what the scored model's validation chose.
     """
-    inform(f"Now the final model, on all {counted(len(job.stages.final.train), 'row')}.")
+    inform(f"{job}: training the final model on all {counted(len(job.stages.final.train), 'row')}.")
     recipe = job.recipe.with_options(job.recipe.options.for_refit(scored.training))
     model = TrainedModel.fitted(recipe, job.stages.final, scratch)
     model.threshold, model.calibration = scored.threshold, scored.calibration
@@ -283,7 +285,7 @@ def predict_control(job: Job, scratch: Path, predicted: Predicted) -> ControlPre
         return ControlPredicted(predictions=Evaluator(job.scored).trivial_predictions(), steps=None)
     if not uses_source(job):
         return ControlPredicted(predictions=predicted.predictions, steps=predicted.training.get("steps"))
-    inform("Now the control, on the target's rows alone.")
+    inform(f"{job}: training the control, on the target's rows alone.")
     model = train_control(job, job.stage, scratch, predicted.training)
     predictions = predictions_of(model, scored_rows(job.scored))
     return ControlPredicted(predictions=predictions, steps=model.training.get("steps"))
@@ -298,11 +300,11 @@ def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, trainer:
     for number in range(1, count + 1):
         part, path = job.in_fold(number - 1), scratch / f"fold-{number}.json"
         if fold := processes.from_main(partial(_stored_fold, path)):
-            inform(f"Fold {number} of {count} is already finished.")
+            inform(f"{job}: fold {number} of {count} is already finished.")
             for message in fold.warnings:
                 warn(message)
         else:
-            inform(f"Fold {number} of {count}, on {counted(len(part.stage.train), 'row')}.")
+            inform(f"{job}: fold {number} of {count}, training on {counted(len(part.stage.train), 'row')}.")
             if job.fold_recipes:  # Each has a source model of its own.
                 source_keys = identify(part).source_keys
             with collect_warnings() as warnings:

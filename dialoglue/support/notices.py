@@ -29,6 +29,30 @@ def warn(message: str) -> None:
         collector.append(message)
 
 
+_MOST_REMEMBERED = 10_000
+"""A server runs for months, and its messages may quote its clients."""
+
+
+@contextmanager
+def each_message_once() -> Iterator[None]:
+    """Show no message a second time, however many seeds, folds or trials give it. Results still store each one's."""
+    said: set[int] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        if (key := hash(record.getMessage())) in said:
+            return False
+        if len(said) >= _MOST_REMEMBERED:
+            said.clear()
+        said.add(key)
+        return True
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
+
+
 @contextmanager
 def collect_warnings() -> Iterator[list[str]]:
     """Gather the warnings given inside, whatever the logging level, to store them with a result."""
