@@ -12,6 +12,7 @@ from dialoglue.support.errors import InputError
 from dialoglue.support.escapes import without_controls
 from dialoglue.support.garbage import own_process
 from dialoglue.support.notices import each_message_once
+from dialoglue.support.requirements import missing_module
 from dialoglue.support.version import VERSION
 
 BAD_INPUT = 2
@@ -61,9 +62,9 @@ def main(arguments: list[str] | None = None) -> None:
         show_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
         sys.exit(BAD_INPUT)
     except ModuleNotFoundError as error:  # Beside a package, dialoglue is installed without its dependencies.
-        message = f"This needs the module {error.name}. Install its library, or dialoglue with its dependencies."
+        message = missing_module(str(error.name))
         if error.name == "torch":
-            message += " A model that `package` has written needs no torch."
+            message = f"Only a model that `dialoglue package` has written works without torch. {message}"
         show_error(message)
         sys.exit(BAD_INPUT)
     except Exception:

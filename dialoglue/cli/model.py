@@ -13,7 +13,7 @@ from dialoglue.models.trained import DEFAULT_RANKING
 from dialoglue.packaging.package import Package, make_package
 from dialoglue.runs.predict import predict
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.imports import require_extra
+from dialoglue.support.requirements import require_extra
 
 
 def predict_command(

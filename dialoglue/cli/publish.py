@@ -14,9 +14,9 @@ from dialoglue.report.report import report_of
 from dialoglue.report.tables import FORMATS
 from dialoglue.results.submission import write_submission
 from dialoglue.support.errors import InputError
-from dialoglue.support.imports import require_extra
 from dialoglue.support.limits import MEGABYTE
 from dialoglue.support.notices import inform
+from dialoglue.support.requirements import require_extra
 
 
 def report_command(

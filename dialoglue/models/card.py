@@ -1,8 +1,6 @@
 """A stored model's card, for a package or for the Hub, and a package's requirements."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
-from importlib.metadata import requires
 from pathlib import Path
 
 from dialoglue.kinds import KINDS
@@ -17,6 +15,7 @@ from dialoglue.support.documents import Result, shipped
 from dialoglue.support.errors import counted, first_few
 from dialoglue.support.escapes import markdown_text
 from dialoglue.support.hub import is_hub_name
+from dialoglue.support.requirements import declared
 from dialoglue.support.version import VERSION
 
 CARD_FILE, REQUIREMENTS_FILE = "README.md", "requirements.txt"
@@ -48,9 +47,8 @@ _UNDER_APACHE = {
 
 def requirements() -> str:
     """List the libraries that a package needs, with the bounds that dialoglue itself has."""
-    declared = [line.partition(";")[0].strip() for line in requires("dialoglue") or ()]
-    bounds = {re.split(r"[^\w.-]", line)[0]: line for line in declared}
-    lines = ["# Install dialoglue itself with --no-deps, or it brings torch."]
+    bounds = declared() | declared("onnx") | declared("serve")
+    lines = ["# Install dialoglue itself from a clone of it, without torch: pip install --no-deps ."]
     for purpose, names in _NEEDS.items():
         lines += [f"# {purpose}", *(bounds.get(name, name) for name in names)]
     return "\n".join(lines) + "\n"

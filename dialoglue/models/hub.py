@@ -135,7 +135,10 @@ def _card(folder: Path, saved: SavedModel, name: str, scores: Scores | None) -> 
         "base_model": encoder if is_hub_name(encoder) else None,
     }
     header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in metadata.items() if value)
-    use = f'```python\nimport dialoglue\n\nmodel = dialoglue.load("{name}")\nmodel.predict("A text to try")\n```'
+    use = (
+        "Install dialoglue with `pip install .` in a clone of it. It is not on PyPI. Then:\n\n"
+        f'```python\nimport dialoglue\n\nmodel = dialoglue.load("{name}")\nmodel.predict("A text to try")\n```'
+    )
     if saved.packaged:
         use += f"\n\nIt is a package of ONNX graphs, which needs no torch and only what {REQUIREMENTS_FILE} lists."
     elif is_hook(head := saved.recipe.options.get("head")):

@@ -18,8 +18,8 @@ from dialoglue.models.spelling.corrector import Corrector
 from dialoglue.models.spelling.counts import Counts
 from dialoglue.splits import Stage
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.imports import require_extra
 from dialoglue.support.notices import warn
+from dialoglue.support.requirements import require_extra
 from dialoglue.types import Example, Record, Schema
 from dialoglue.types.synonyms import with_learnt_synonyms, with_values
 

@@ -11,11 +11,16 @@ from dialoglue.support.escapes import markdown_text
 
 _FEW_ROWS = 100
 _USE = f"""\
-In this folder, with dialoglue's wheel or source at hand:
+dialoglue is not on PyPI. In a clone of it, install it without its dependencies, which would bring torch:
+
+```console
+$ pip install --no-deps .
+```
+
+Then, in this folder:
 
 ```console
 $ pip install --no-compile -r {REQUIREMENTS_FILE}
-$ pip install --no-deps WHEEL_OR_SOURCE
 $ dialoglue predict . "A text to try"
 $ dialoglue serve .
 ```"""

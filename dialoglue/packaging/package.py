@@ -30,9 +30,9 @@ from dialoglue.splits.history import HISTORY_FILE
 from dialoglue.support.documents import Result
 from dialoglue.support.errors import InputError, expect, located
 from dialoglue.support.files import StrPath, remove_abandoned, scratch_folder, write_text
-from dialoglue.support.imports import require_extra
 from dialoglue.support.notices import collect_warnings, inform, warn
 from dialoglue.support.outputs import check_files, is_users, move_files, names_in, written
+from dialoglue.support.requirements import require_extra
 from dialoglue.types import Record
 
 _BESIDE = {CARD_FILE: "README.new.md", REQUIREMENTS_FILE: "requirements.new.txt"}

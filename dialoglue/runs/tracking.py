@@ -13,6 +13,7 @@ from dialoglue.runs.result import RunResult
 from dialoglue.support import processes
 from dialoglue.support.errors import InputError, unknown
 from dialoglue.support.notices import inform, warn
+from dialoglue.support.requirements import install_command
 from dialoglue.types import Record
 
 PROJECT = "dialoglue"
@@ -46,7 +47,9 @@ def check_trackers(names: Sequence[str]) -> None:
             raise unknown("tracker", name, _TRACKERS)
         # A folder of logs with the package's name would pass for a namespace package.
         if (spec := find_spec(name)) is None or spec.origin is None:
-            raise InputError(f"`track={name!r}` needs its package. Install it with: pip install {name}")
+            raise InputError(
+                f"`track={name!r}` needs {name}, which is not installed. Run:\n  {install_command([name])}"
+            )
 
 
 @processes.main_only

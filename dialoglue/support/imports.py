@@ -1,4 +1,4 @@
-"""Importing what a user names or an extra provides, and finding the code that it really runs."""
+"""Importing what a user names, and finding the code that it really runs."""
 
 import ast
 import dis
@@ -220,9 +220,3 @@ def _users_imports(code: CodeType, package: str | None) -> Iterator[ModuleType]:
             spec = _spec(name) if any(with_parents(name)) else None
             if spec and spec.has_location and _is_local(Path(str(spec.origin))):
                 yield import_module(name)
-
-
-def require_extra(extra: str, user: str, *modules: str) -> None:
-    """Refuse to go on without these modules of an extra. `user` is what needs them, as a sentence starts with it."""
-    if missing := [name for name in modules if find_spec(name) is None]:
-        raise InputError(f"{user} needs {', '.join(missing)}. Install with: pip install 'dialoglue[{extra}]'")

@@ -15,8 +15,8 @@ FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
 
 def library_strings():
-    """A package's card and requirements name flags of pip."""
-    return (re.sub("--no-(deps|compile)", "", text) for text in all_strings())
+    """A package's card and requirements, and a command that installs, name flags of pip."""
+    return (re.sub("--(no-deps|no-compile|python)", "", text) for text in all_strings())
 
 
 def all_strings():

@@ -21,7 +21,7 @@ import pytest
 
 from dialoglue.server.hosting import store
 from dialoglue.server.hosting.competition import PrivateTask
-from dialoglue.support import imports
+from dialoglue.support import requirements
 from helpers.hosting import Board, as_lines
 from helpers.toy_tasks import write_card, write_lines
 
@@ -98,8 +98,8 @@ def test_bad_commands_are_refused(cli, board, arguments, cause):
 def test_a_port_in_use_a_missing_extra_and_a_foreign_store_are_named(cli, tmp_path, board, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in cli("host", "toy.toml", "--store", "store", "--port", taken.getsockname()[1]).err
-    monkeypatch.setattr(imports, "find_spec", lambda name: None)
-    assert "pip install 'dialoglue[serve]'" in cli("host", "toy.toml", "--store", "store").err
+    monkeypatch.setattr(requirements, "find_spec", lambda name: None)
+    assert 'pip install "fastapi>=' in cli("host", "toy.toml", "--store", "store").err
     with closing(sqlite3.connect(tmp_path / "store" / store.DATABASE)) as database:
         database.execute("PRAGMA user_version = 2")
     assert "not in store format 1" in cli("host", "--store", "store", "--add-team", "b").err

@@ -19,6 +19,7 @@ from dialoglue.models.prompted.failures import OF_ONE_ROW, Cause, Failure, expla
 from dialoglue.models.prompted.options import KEY_VARIABLE, PromptOptions
 from dialoglue.support.errors import InputError, first_few
 from dialoglue.support.notices import inform, warn
+from dialoglue.support.requirements import require_extra
 from dialoglue.support.retries import with_retries
 from dialoglue.types import Record
 from dialoglue.types.calls import listed_calls, write_calls
@@ -334,10 +335,9 @@ class Server:
 
     @cached_property
     def _client(self) -> Any:
-        try:
-            from openai import OpenAI
-        except ImportError:
-            raise InputError("A server needs the openai client. Install it: pip install 'dialoglue[llm]'") from None
+        require_extra("llm", "Prompting a server", "openai")
+        from openai import OpenAI
+
         if not re.fullmatch(r"[ -~]*", _key()):
             raise InputError(f"{KEY_VARIABLE} has a character that no key has, such as a curly quote. Set it again.")
         options = self._options

@@ -303,7 +303,7 @@ def test_the_key_reaches_the_server_and_nothing_else(ask, server, tmp_path, monk
 
 def test_the_missing_client_is_named(ask, monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(InputError, match=r"pip install 'dialoglue\[llm\]'"):
+    with pytest.raises(InputError, match='pip install "openai>='):
         ask()
 
 
