@@ -79,7 +79,7 @@ def evaluate(
 
     Returns:
         The same as `score`, plus `seen_rows`, `validated_rows` and `unknown_labels`. For each noise, `perturbed` has
-        its `metrics`, the change in score as `difference` with a paired `interval`, and the rows that `flipped`.
+        its `metrics`, the drop in score as `difference` with a paired `interval`, and the rows that `flipped`.
 
     Examples:
         >>> model = dialoglue.fit("demo-intents", "tfidf")
