@@ -18,7 +18,7 @@ def test_no_import_forms_a_cycle():
 
 def test_every_path_on_the_page_exists():
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
-    paths = re.findall(r"`([\w/]+(?:/|\.py))`", page.partition("## Tests")[0])  # Data folders follow.
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", page)
     assert "runs/runner.py" in paths
     assert [path for path in paths if not (ROOT / path).exists() and not (ROOT / "dialoglue" / path).exists()] == []
 
