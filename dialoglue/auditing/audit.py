@@ -189,9 +189,14 @@ def _unlearnt(job: Job, audited: set[int]) -> set[int]:
     ids = {row.id for row in seen.trained.rows_among(job.task.kind, rows)} if seen.trained else set()
     learnt = {place for place in audited if rows[place].id in ids}
     if learnt == audited:
-        raise InputError(f"No row can be audited, since {name} has learnt their labels. Give one that has not.")
+        raise InputError(
+            f"No row can be audited, since {name} has trained on all their labels. Give an encoder or model that has "
+            "not."
+        )
     if learnt:
-        warn(f"Left {len(learnt):,} of {len(audited):,} rows out of the audit, whose labels {name} has learnt.")
+        warn(
+            f"Left {len(learnt):,} of {len(audited):,} rows out of the audit, since {name} has trained on their labels."
+        )
     return audited - learnt
 
 

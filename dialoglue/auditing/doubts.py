@@ -198,7 +198,10 @@ def model_doubts(
     corrections = corrections_of(kind, rows, rest, schema)
     to_odds = _calibration(predictions, kind.compare(rows, predictions, schema).right) if any(corrections) else odds_of
     if any(correction.confidence is None for found in corrections for correction in found):
-        warn("The model gives no confidence, so every row that it gets wrong is a suspect, in no order of likelihood.")
+        warn(
+            "The model gives no confidence, so every row that it gets wrong is a suspect, and the suspects are not "
+            "ranked."
+        )
     doubts = {}
     for place, (target, found) in enumerate(zip(targets, corrections, strict=True)):
         changes = [

@@ -50,7 +50,7 @@ def list_command(
     """List the tasks, suites, recipes and model families, or show one in detail."""
     if bibtex:
         if name is None or as_json:
-            raise InputError("--bibtex prints BibTeX for one task or suite. Name that, and give no --json.")
+            raise InputError("--bibtex prints BibTeX for one task or suite. Give its name, and no --json.")
         show_text(f"{bibliography(name)}\n")
         return
     description = describe(name)
@@ -134,7 +134,7 @@ def prepare_command(
         Path | None,
         Option("--from", metavar="DIR", exists=True, file_okay=False, help="A folder with the published files."),
     ] = None,
-    reset: Annotated[bool, Option("--reset", help="Forget a release that --from put in place.")] = False,
+    reset: Annotated[bool, Option("--reset", help="Forget the files that --from gave.")] = False,
     as_json: flags.Json = False,
 ) -> None:
     """Download, verify and convert tasks. Other verbs do this when they need to."""
@@ -153,7 +153,8 @@ _SHOWN_OF_EACH = 20
 def check_command(
     task: flags.Task,
     sheets: Annotated[
-        list[Path] | None, Argument(metavar="[SHEET]...", help="Sheets of `discover` that add rows to it.")
+        list[Path] | None,
+        Argument(metavar="[SHEET]...", help="Sheets from `discover --pick` with more rows for the task."),
     ] = None,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
@@ -161,7 +162,7 @@ def check_command(
 ) -> None:
     """List the problems in a task's data, by file and row. Exits with 1 if any is an error."""
     if others := [path for path in sheets or () if not is_sheet(path)]:
-        raise InputError(f"{others[0]} is no sheet of `discover`. Check one task at a time.")
+        raise InputError(f"{others[0]} is not a sheet from `discover`. Check one task at a time.")
     report = check_files(with_picked(load_task(flags.with_columns(task, text_column, label_column)), sheets or ()))
     if as_json:
         show_json(report)
@@ -194,13 +195,18 @@ def audit_command(
     task: flags.Task,
     model: Annotated[
         str | None,
-        Option("--model", metavar="RECIPE", help="A recipe or module:object. Default: probe for labels, else fast."),
+        Option(
+            "--model",
+            metavar="RECIPE",
+            help="A recipe or module:object. Default: probe for labels, and fast for other targets.",
+        ),
     ] = None,
     encoder: flags.Encoder = None,
     assignments: flags.Assignments = None,
     split: flags.Split = ALL,
     folds: Annotated[
-        int | None, Option("--folds", metavar="K", help="How many models take turns: 5, or 3 if they are fine-tuned.")
+        int | None,
+        Option("--folds", metavar="K", help="Cross-validation folds. Default: 5, or 3 for a fine-tuned model."),
     ] = None,
     seed: flags.Seed = 0,
     top: Annotated[int | None, Option("--top", metavar="N", help="List only the N likeliest suspects.")] = None,
@@ -208,7 +214,13 @@ def audit_command(
     label_column: flags.LabelColumn = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", dir_okay=False, help="An .xlsx, .csv, .tsv or .html file."),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            dir_okay=False,
+            help="Write the suspects to an .xlsx, .csv, .tsv or .html file.",
+        ),
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -285,7 +297,7 @@ def export_command(
     source_without: flags.SourceWithout = None,
     seed: flags.Seed = 0,
     limit: flags.Limit = None,
-    no_labels: Annotated[bool, Option("--no-labels", help="Leave out the targets and domains.")] = False,
+    no_labels: Annotated[bool, Option("--no-labels", help="Leave out the gold labels and the domains.")] = False,
     tools: Annotated[bool, Option("--tools", help="Write the schema as OpenAI's tools, and no rows.")] = False,
     perturb: flags.Perturb = None,
     text_column: flags.TextColumn = None,

@@ -39,7 +39,7 @@ def discover_command(
             "-o",
             metavar="FILE",
             dir_okay=False,
-            help="An .xlsx, .csv or .tsv for --pick, or an .html page.",
+            help="Write the rows of --pick to an .xlsx, .csv or .tsv file, or the groups to an .html page.",
         ),
     ] = None,
     log_column: Annotated[
@@ -56,7 +56,7 @@ def discover_command(
     """Find the groups of messages in a log that no intent covers, and the rows most worth labelling."""
     *tasks, log = given
     if not tasks and label_column:
-        raise InputError("--label-column names a column of the task. Give that before the log.")
+        raise InputError("--label-column names a column of the task. Name the task before the log.")
     result = discovery_of(
         [flags.with_columns(task, text_column, label_column) for task in tasks] or None,
         log,
@@ -90,7 +90,7 @@ def discovery_view(result: Discovery, *, lists_picks: bool) -> Iterator[Renderab
     new = [group for group in result.groups if group.intent is None]
     found = counted(len(new), "group") + (f" that no intent of {result.task} covers" if result.task else "")
     yield plain(f"{result.log}: {found}, with {sum(group.share for group in new):.1f}% of the messages", "bold")
-    parts = {"are of known intents": sum(result.known.values()), "are strays": len(result.strays)}
+    parts = {"are of known intents": sum(result.known.values()), "fit no group": len(result.strays)}
     if shares := [f"{100 * count / result.messages:.1f}% {what}" for what, count in parts.items() if count]:
         yield plain(f"  Of {counted(result.messages, 'message')}, {' and '.join(shares)}.")
     if result.picked and lists_picks:

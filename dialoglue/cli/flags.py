@@ -23,56 +23,74 @@ Task = Annotated[str, Argument(metavar="TASK", help="A task's name, or the path 
 Tasks = Annotated[list[str], Argument(metavar="TASK...", help="Names of tasks or suites, or paths of cards or data.")]
 Split = Annotated[str, Option("--split", metavar="SPLIT", help="train, validation, test, or all of them.")]
 SettingName = Annotated[
-    str, Option("--setting", metavar="NAME", help="The published training rows, such as full, few, few5 or 20-fold.")
+    str,
+    Option("--setting", metavar="NAME", help="The published training set to use, such as full, few, few5 or 20-fold."),
 ]
 Shots = Annotated[
-    int | None, Option("--shots", metavar="K", help="Sample K training rows, dialogues, or rows of each intent.")
+    int | None,
+    Option("--shots", metavar="K", help="Train on K rows of each intent, or in other tasks on K rows or dialogues."),
 ]
 Fraction = Annotated[float | None, Option("--fraction", metavar="F", help="Sample this share of the training rows.")]
 Target = Annotated[str | None, Option("--target", metavar="DOMAIN", help="Hold out this domain, and test on it.")]
 Source = Annotated[
-    str | None, Option("--source", metavar="TASK|DIR", help="Train on this task first, or go on from a stored model.")
+    str | None,
+    Option("--source", metavar="TASK|DIR", help="Train on this task first, or start from this stored model."),
 ]
 SourceWithout = Annotated[
     list[str] | None,
     Option("--source-without", metavar="DOMAIN,...", help="Leave these domains or services out of the source."),
 ]
 Seed = Annotated[int, Option("--seed", metavar="S", help="The seed of sampling and training.")]
-Limit = Annotated[int | None, Option("--limit", metavar="N", help="Use N rows or dialogues, the same for any seed.")]
+Limit = Annotated[
+    int | None,
+    Option("--limit", metavar="N", help="Take only N rows or dialogues of the split, the same for any seed."),
+]
 Unlabelled = Annotated[
     bool, Option("--unlabelled", help="Also learn from the text of the training rows that the setting leaves out.")
 ]
 TextColumn = Annotated[str | None, Option("--text-column", metavar="NAME", help="The column that holds the texts.")]
 LabelColumn = Annotated[str | None, Option("--label-column", metavar="NAME", help="The column that holds the labels.")]
-Normalize = Annotated[bool, Option("--normalize", help="Forgive case, 5pm, yes, null and the like.")]
+Normalize = Annotated[bool, Option("--normalize", help="Forgive case, and other spellings of times, yes, no and null.")]
 Encoder = Annotated[
     str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to replace the recipe's encoder.")
 ]
 Assignments = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a key that `list RECIPE` shows, or pass one to your class."),
+    Option("--set", metavar="KEY=VALUE", help="Change an option of the recipe or your class. See `list RECIPE`."),
 ]
 PredictionColumn = Annotated[
     list[str] | None,
-    Option("--prediction-column", metavar="NAME", help="The column with the predictions. Twice for spans and intents."),
+    Option(
+        "--prediction-column", metavar="NAME", help="The column with the predictions. Repeat it for spans and intents."
+    ),
 ]
 AllowMissing = Annotated[bool, Option("--allow-missing", help="Count rows without a prediction as wrong.")]
 Perturb = Annotated[
     list[str] | None,
-    Option("--perturb", metavar="NAME,...", help="Noise in the rows: typos, speech, disfluency, case or values."),
+    Option("--perturb", metavar="NAME,...", help="Add noise to the rows: typos, speech, disfluency, case or values."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Format = Annotated[str | None, Option("--format", metavar="FORMAT", help="table, markdown or json.")]
 Output = Annotated[
     Path | None,
-    Option("--output", "-o", metavar="FILE", dir_okay=False, help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet."),
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        dir_okay=False,
+        help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet file to write.",
+    ),
 ]
 FailUnder = Annotated[
     list[str] | None,
-    Option("--fail-under", metavar="METRIC=VALUE", help="Exit with 1 if the metric is lower. May be repeated."),
+    Option("--fail-under", metavar="METRIC=VALUE", help="Exit with 1 if the metric is below VALUE. May be repeated."),
 ]
-Host = Annotated[str, Option("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in.")]
-Port = Annotated[int, Option("--port", metavar="N", min=0, max=65_535, help="0 takes any free one.")]
+Host = Annotated[
+    str, Option("--host", metavar="ADDRESS", help="The address to listen on. 0.0.0.0 lets other machines in.")
+]
+Port = Annotated[
+    int, Option("--port", metavar="N", min=0, max=65_535, help="The port to listen on. 0 takes any free one.")
+]
 
 
 def with_columns(task: str, text: str | None, label: str | None) -> TaskLike:

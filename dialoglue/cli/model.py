@@ -65,7 +65,8 @@ def package_command(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the package.")],
     int8: Annotated[bool, Option("--int8", help="Quantise the encoder: a quarter of the size, and faster.")] = False,
     data: Annotated[
-        str | None, Option("--data", metavar="TASK", help="Check it on this task's validation rows, not the run's.")
+        str | None,
+        Option("--data", metavar="TASK", help="Check the package on this task's validation rows, not the run's."),
     ] = None,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
@@ -73,7 +74,7 @@ def package_command(
 ) -> None:
     """Write a trained model as ONNX, to be used without torch."""
     if (text_column or label_column) and data is None:
-        raise InputError("--text-column and --label-column name the columns of --data. Give that, or leave them out.")
+        raise InputError("--text-column and --label-column name the columns of --data. Give --data, or leave them out.")
     task = None if data is None else flags.with_columns(data, text_column, label_column)
     made = make_package(run_dir, output, int8=int8, data=task)
     if as_json:

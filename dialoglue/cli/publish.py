@@ -29,7 +29,12 @@ def report_command(
     ] = None,
     long: Annotated[bool, Option("--long", help="In markdown or latex, a row for each task and model.")] = False,
     baseline: Annotated[
-        str | None, Option("--baseline", metavar="ROW", help="In markdown or latex, mark what differs from this row.")
+        str | None,
+        Option(
+            "--baseline",
+            metavar="ROW",
+            help="In markdown or latex, mark scores that differ significantly from this row's.",
+        ),
     ] = None,
     audits: Annotated[
         list[Path] | None,
@@ -71,12 +76,17 @@ def report_command(
 
 def submission_command(
     suite: Annotated[str, Argument(metavar="SUITE", help="dialoglue, dialoglue-trade, glue or superglue.")],
-    runs: Annotated[Path, Argument(metavar="RUNS_DIR", exists=True, file_okay=False, help="The --out of `run`.")],
+    runs: Annotated[
+        Path, Argument(metavar="RUNS_DIR", exists=True, file_okay=False, help="The folder that holds the runs.")
+    ],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", dir_okay=False, help="A .json, .json.gz or .zip.")
+        Path,
+        Option("--output", "-o", metavar="FILE", dir_okay=False, help="The .json, .json.gz or .zip file to write."),
     ],
     model: Annotated[str | None, Option("--model", metavar="RECIPE", help="Take the runs of this recipe.")] = None,
-    setting: Annotated[str | None, Option("--setting", metavar="NAME", help="Take the runs of full, or few.")] = None,
+    setting: Annotated[
+        str | None, Option("--setting", metavar="NAME", help="Take the runs of this setting: full or few.")
+    ] = None,
     as_json: flags.Json = False,
 ) -> None:
     """Write a leaderboard's file from finished runs, and show its score."""
@@ -96,7 +106,9 @@ def host_command(
     ] = None,
     host: flags.Host = "127.0.0.1",
     port: flags.Port = 8000,
-    per_day: Annotated[int, Option("--per-day", metavar="N", min=0, help="Submissions for each team and task.")] = 5,
+    per_day: Annotated[
+        int, Option("--per-day", metavar="N", min=0, help="How often a team may submit to each task in a day.")
+    ] = 5,
     max_upload: Annotated[int, Option("--max-upload", metavar="MB", min=1, help="The largest upload.")] = 50,
     split: Annotated[str, Option("--split", metavar="SPLIT", help="The rows to score: test or validation.")] = "test",
     add_team: Annotated[str | None, Option("--add-team", metavar="NAME", help="Add a team; print its token.")] = None,

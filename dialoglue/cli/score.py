@@ -80,7 +80,9 @@ def score_command(
     if submission is not None:
         given = task, name, out, allow_missing, normalize, seed, text_column, label_column, gates, form == "markdown"
         if any(given) or prediction_column or perturb or (split, chosen, limit) != ("test", Setting(), None):
-            raise InputError("--submission scores every task as the leaderboard does. Give it no task and only --json.")
+            raise InputError(
+                "--submission scores every task as the leaderboard does. Give no TASK, and no flag but --json."
+            )
         scores = score_submission(submission)
         if form == "json":
             show_json(scores)
@@ -114,7 +116,9 @@ def evaluate_command(
     ],
     task: flags.Task,
     split: flags.Split = "test",
-    keep_seen: Annotated[bool, Option("--keep-seen", help="Also score the rows that it has already seen.")] = False,
+    keep_seen: Annotated[
+        bool, Option("--keep-seen", help="Also score the rows that the model has trained or validated on.")
+    ] = False,
     perturb: flags.Perturb = None,
     fail_under: flags.FailUnder = None,
     setting: flags.SettingName = "full",
@@ -177,11 +181,18 @@ def compare_command(
             "Runs of a built-in task need no TASK.",
         ),
     ],
-    metric: Annotated[str | None, Option("--metric", metavar="NAME", help="Instead of the task's main one.")] = None,
+    metric: Annotated[
+        str | None, Option("--metric", metavar="NAME", help="The metric to compare. Default: the task's main metric.")
+    ] = None,
     fail_if_worse: Annotated[bool, Option("--fail-if-worse", help="Exit with 1 if B scores worse than A.")] = False,
-    shared_rows: Annotated[bool, Option("--shared-rows", help="Leave out the rows that either lacks.")] = False,
+    shared_rows: Annotated[
+        bool, Option("--shared-rows", help="Compare only the rows that both systems predicted.")
+    ] = False,
     keep_seen: Annotated[bool, Option("--keep-seen", help="Keep the rows that a model has trained on.")] = False,
-    split: Annotated[str | None, Option("--split", metavar="SPLIT", help="Default: that of the runs, or test.")] = None,
+    split: Annotated[
+        str | None,
+        Option("--split", metavar="SPLIT", help="The split to compare on. Default: that of the runs, or test."),
+    ] = None,
     setting: flags.SettingName = "full",
     shots: flags.Shots = None,
     fraction: flags.Fraction = None,
@@ -256,5 +267,5 @@ def _enforce_no_worse(result: SystemComparison, *, one_metric: bool) -> None:
     roles = f"The candidate B is {result.b.name}, and the baseline A is {result.a.name}."
     if losses := losses_of(result, one_metric=one_metric):
         exit_if_failed([f"{with_flags('; '.join(losses))}. {roles}"])
-    scope = f" in {result.metric}, which alone is gated" if one_metric else ""
+    scope = f" in {result.metric}, the only metric checked" if one_metric else ""
     inform(f"Passed: B is no worse than A{scope}. {roles}")

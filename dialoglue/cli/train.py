@@ -28,14 +28,19 @@ def run_command(
         Option(
             "--model",
             metavar="RECIPE,...",
-            help="Recipes, module:object or, for diagnostics, a run folder. Default: fast.",
+            help=(
+                "The recipes to train (see `list`), or your class as module:object. Default: fast. For a diagnostic "
+                "task such as ax, a run folder."
+            ),
         ),
     ] = None,
     encoder: flags.Encoder = None,
     setting: flags.SettingName = "full",
     shots: Annotated[
         str | None,
-        Option("--shots", metavar="K,...", help="Sample K training rows, dialogues, or rows of each intent."),
+        Option(
+            "--shots", metavar="K,...", help="Train on K rows of each intent, or in other tasks on K rows or dialogues."
+        ),
     ] = None,
     fraction: Annotated[
         str | None, Option("--fraction", metavar="F,...", help="Sample this share of the training rows.")
@@ -51,10 +56,10 @@ def run_command(
     source_without: flags.SourceWithout = None,
     seed: flags.Seed = 0,
     seeds: Annotated[
-        str, Option("--seeds", metavar="N|S,...", help="Run N seeds, counting from --seed, or these between commas.")
+        str, Option("--seeds", metavar="N|S,...", help="Run N seeds, counting from --seed, or a list such as 1,2,3.")
     ] = "1",
     source_seed: Annotated[
-        int | None, Option("--source-seed", metavar="S", help="Let all seeds share the source model of this one.")
+        int | None, Option("--source-seed", metavar="S", help="Train one source model, with this seed, for all seeds.")
     ] = None,
     split: Annotated[
         str | None, Option("--split", metavar="SPLIT", help="What to score: test (default), or validation to tune.")
@@ -72,7 +77,7 @@ def run_command(
         str | None, Option("--unlabelled-column", metavar="NAME", help="The column of the logs that holds the texts.")
     ] = None,
     shard: Annotated[
-        str | None, Option("--shard", metavar="I/N", help="Do the I-th of N parts of the grid, for a job array.")
+        str | None, Option("--shard", metavar="I/N", help="Do the I-th of N parts of the runs, for a job array.")
     ] = None,
     assignments: flags.Assignments = None,
     sweeps: Annotated[
@@ -153,10 +158,13 @@ def pretrain_command(
         list[str] | None, Argument(metavar="[TASK...]", help="Tasks or suites whose training text to use.")
     ] = None,
     text: Annotated[
-        list[Path] | None, Option("--text", metavar="FILE", help="One utterance or dialogue a line. May be repeated.")
+        list[Path] | None, Option("--text", metavar="FILE", help="A file with one text on each line. May be repeated.")
     ] = None,
     encoder: Annotated[
-        str | None, Option("--encoder", metavar="ID", help="A Hub id or folder to start from. Default: that of fast.")
+        str | None,
+        Option(
+            "--encoder", metavar="ID", help="A Hub id or folder to start from. Default: the encoder of the recipe fast."
+        ),
     ] = None,
     setting: flags.SettingName = "full",
     shots: flags.Shots = None,
@@ -167,7 +175,7 @@ def pretrain_command(
     seed: flags.Seed = 0,
     unlabelled: flags.Unlabelled = False,
     assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as epochs or max_steps.")
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change an option, such as epochs or max_steps.")
     ] = None,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,

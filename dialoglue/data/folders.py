@@ -123,7 +123,7 @@ def _from_folder(folder: Path, columns: Columns) -> Iterator[Row]:
         yield from read_location(inner[0], columns)
         return
     if inner:
-        raise InputError(f"{folder} holds several tasks. Name one: {first_few(list(map(str, inner)), 10)}.")
+        raise InputError(f"{folder} holds several tasks. Name one: {first_few(inner, 10)}.")
     entries, splits = sgd.without_schema(data_entries(folder)), split_files(folder)
     if splits and "train" not in splits and (schema := schema_in(folder)):
         entries = [entry for entry in entries if entry != schema]

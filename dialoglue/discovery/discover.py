@@ -130,7 +130,9 @@ def _check_numbers(groups: int | None, pick: int | None, seed: int) -> None:
 def _task_of(given: TaskLike | Sequence[TaskLike] | None) -> Task | None:
     tasks = [] if given is None else load_tasks([name for name in listed(given) if not _is_only_header(name)])
     if len(tasks) > 1:
-        raise InputError(f"A log is read beside one task, and not beside {len(tasks)}. Name one, and then the log.")
+        raise InputError(
+            f"A log is compared with one task, and not with {len(tasks)}. Name one task, and then the log."
+        )
     if tasks and not (tasks[0].kind.intents and tasks[0].schema.labels):
         raise InputError(
             f"{tasks[0].name} has no intents to compare the log with. Leave it out to group the log alone."
@@ -149,7 +151,7 @@ def _is_only_header(task: TaskLike) -> bool:
 
 def _check_output(path: Path, pick: int | None, task: Task | None, log: Any) -> None:
     if format_of(path, _FORMATS) in SHEET_FORMATS and pick is None:
-        raise InputError(f"{path} is for the rows to label. Say how many with `pick=N`, or name an .html page.")
+        raise InputError(f"{path} would hold the rows to label. Say how many with `pick=N`, or name an .html page.")
     inputs = [Path(log)] if isinstance(log, str | PathLike) else []
     check_file(path, "discover", tasks=[task] if task else [], inputs=inputs)
 
@@ -165,7 +167,7 @@ def pickable(log: Log, task: Task | None, train: Sequence[Example], pick: int) -
         and (text.isprintable() or text_key(as_cell(text)) not in labelled)
     ]
     if pick > len(places):
-        which = " that can be labelled and are not yet" if len(places) < len(log.texts) else ""
+        which = " left to label" if len(places) < len(log.texts) else ""
         texts = counted(len(places), "distinct text")
         raise InputError(f"{log.name} has {texts}{which}, too few for `pick={pick}`. Ask for fewer.")
     return places

@@ -73,7 +73,9 @@ def _messages(given: Any, column: str | None) -> list[Example]:
     except InputError as error:
         raise InputError(with_column_argument(str(error), "log_column")) from None
     if len(rows) > MOST_MESSAGES:
-        raise InputError(f"The log has {len(rows):,} messages, and the limit is {MOST_MESSAGES:,}. Give a part.")
+        raise InputError(
+            f"The log has {len(rows):,} messages, and the limit is {MOST_MESSAGES:,}. Give a sample of it."
+        )
     messages = []
     for number, row in enumerate(rows):
         with located(row.where):

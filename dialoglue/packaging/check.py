@@ -51,7 +51,8 @@ def rows_to_check(
     check_kind(model.schema, model.recipe.name, task)
     if not (rows := rows_to_keep(task, task.split("validation"))):
         raise InputError(
-            f"{task.name} has no validation rows. Give `data=` a task with some, or `evaluate` the package."
+            f"{task.name} has no validation rows. Give `data=` a task that has some, or leave it out and score the "
+            "package with `evaluate`."
         )
     warn_of_unknown_labels(model.recipe.name, unknown_labels(model, task, rows))
     return rows, task.name

@@ -58,7 +58,7 @@ def _of_estimator(original: Any, *, int8: bool) -> Estimator:
 def _of_network(network: PortableNetwork[Any], schema: Schema, *, int8: bool) -> Graphs:
     with _on_cpu(network):
         if not (calls := trial_calls(network.predictor, TorchEngine(network), schema)):
-            raise InputError("It has no slot to ask about. Train it on a task of the kind intent.")
+            raise InputError("It is a model for slots, and its schema has none. Train it on a task of the kind intent.")
         encoder, head = encoder_graph(network.backbone, network.observers), head_graph(network, *calls[0])
     return _checked(encoder, head, network.predictor.tokenizer, calls, int8=int8, is_cut=network.backbone.is_cut)
 
@@ -121,7 +121,7 @@ class Call(NamedTuple):
                 return engine.classify([self.sequence])
             return engine.read([self.passage], middle=True)(self.inputs)
         except Exception as error:  # ONNX Runtime's errors have no narrower base.
-            raise InputError(f"Its export fails on a trial text ({error!s:.200}). {REMEDY}") from error
+            raise InputError(f"Its ONNX export fails on a trial text ({error!s:.200}). {REMEDY}") from error
 
 
 class _Recorder:
@@ -173,7 +173,7 @@ def check_same(engine: Engine, calls: Sequence[Call]) -> None:
         found = call.outputs_of(engine)
         for name, own, theirs in zip(Outputs._fields, found, call.outputs, strict=True):
             if theirs is not None and not _are_close(own, theirs):
-                raise InputError(f"Its export gives other outputs ({name}) than it does itself. {REMEDY}")
+                raise InputError(f"Its ONNX export gives other outputs ({name}) than the original model. {REMEDY}")
 
 
 def _are_close(found: Any, expected: Any) -> bool:

@@ -133,7 +133,7 @@ def _check_is_free(out: Path) -> None:
     is_package = (out / MODEL_FILE).is_file() and SavedModel.read(out).packaged
     is_unfinished = any((out / name).exists() and not is_users(out, name, "package") for name in earlier)
     if out.exists() and not is_package and not is_unfinished and any(out.iterdir()):
-        raise InputError(f"{out} is there already, and is no package. Give `path=` a new or empty folder.")
+        raise InputError(f"{out} exists, and is not a package. Give `path=` a new or empty folder.")
     check_files(out, [*(earlier.keys() - _BESIDE.keys()), *_BESIDE.values()], "package", "path")
 
 
@@ -142,7 +142,10 @@ def _move(draft: Path, out: Path) -> None:
     for name, beside in _BESIDE.items():
         if is_users(out, name, "package") and not filecmp.cmp(out / name, draft / name, shallow=False):
             (draft / name).rename(draft / beside)
-            warn(f"{out / name} is kept as it is, and speaks of the earlier package. This one's is {beside}.")
+            warn(
+                f"{out / name} has your edits, so it is kept, though it describes the earlier package. The new text "
+                f"is in {beside}."
+            )
     if written(out, "package"):
         check_files(out, set(names_in(draft)) - _BESIDE.keys(), "package", "path")
         move_files(draft, out, "package", last=MODEL_FILE)

@@ -267,7 +267,7 @@ def figure_files(charts: Iterable[Chart], folder: Path, form: str) -> dict[Path,
         files[path] = chart
     if not files:
         raise InputError(
-            "These runs have no curve to save. One needs a model under several `shots=` or `fraction=`, "
+            "These runs have no curve to save. A curve needs runs with several `shots=` or `fraction=`, "
             "predictions with a confidence, or a fine-tuned encoder."
         )
     return files
@@ -278,7 +278,10 @@ def write_figures(files: Mapping[Path, Chart], form: str) -> None:
         with warnings.catch_warnings(record=True, action="always") as caught, writing(path, "report", form) as draft:
             _draw(chart, draft, form)
         if form == "pdf" and any("missing from" in str(warning.message) for warning in caught or ()):
-            warn(f"The font of {path} lacks some letters of its names. An SVG uses the reader's own fonts.")
+            warn(
+                f"The font of {path} lacks some letters of the names in it. Save it as SVG, which uses the reader's "
+                "fonts."
+            )
 
 
 def _draw(chart: Chart, path: Path, form: str) -> None:

@@ -55,5 +55,5 @@ def losses_of(result: SystemComparison, *, one_metric: bool) -> list[str]:
     if not one_metric:
         losses += map(loss, result.b_lacks)
         if result.breaks_more_rows and not losses:
-            losses.append("B breaks more rows than it mends (to go by one metric alone, name it with `metric=`)")
+            losses.append("B breaks more rows than it mends (to judge by one metric alone, name it with `metric=`)")
     return losses

@@ -222,7 +222,7 @@ def _task_and_systems(*arguments: Any) -> tuple[Any, Given, Given]:
         elif len(given) == 1:
             raise InputError(
                 f"These runs are of {counted(len(systems), 'model')}, and `compare` takes two. "
-                "`table` with `baseline=` tests any number."
+                "To test more, use `dialoglue.table` with `baseline=`."
             )
     if len(given) < 2:
         raise InputError("Give the baseline and the candidate, or what one `run` of two models returned.")
@@ -266,7 +266,7 @@ def _as_one_row(name: str, runs: Sequence[RunResult]) -> list[RunResult]:
     """Give one model's runs a name, which then stands for the options that all of them have changed."""
     if len(models := list(dict.fromkeys(run.model for run in runs))) > 1:
         raise InputError(
-            f"{name!r} would name several models: {first_few(models)}. Give each its own, in the argument names."
+            f"{name!r} would name several models: {first_few(models)}. Give each model a name, in the dict `names`."
         )
     shared = {change for run in runs for change in run.changes if all(change in other.changes for other in runs)}
     return [

@@ -79,7 +79,9 @@ def write_report(
         return report_of(runs, page=path, audits=audits, discoveries=discoveries).board.to_json()
     if audits or discoveries:
         name = "audits" if audits else "discoveries"
-        raise InputError(f"`{name}=` adds to the page, and {path} is none. Give `path=` a name that ends in .html.")
+        raise InputError(
+            f"`{name}=` adds to the web page, and {path} is not one. Give `path=` a name that ends in .html."
+        )
     check_file(path, "report")
     report = report_of(runs)
     write_output(path, report.text(_TEXT_FORMATS[suffix]), "report")
@@ -130,7 +132,7 @@ def _read(shape: type[Found], given: Record | StrPath, verb: str, argument: str)
     """Validate the result of a verb that the page shows beside the runs, or read it from its JSON file."""
     noun, remedy = shape.__name__.lower(), f"Give the JSON that `dialoglue {verb}` prints."
     if not isinstance(given, str | PathLike):
-        return validate(shape, given, f"One of the `{argument}=` is no result of `{verb}`")
+        return validate(shape, given, f"One of the `{argument}=` is not a result of `{verb}`")
     if (path := Path(given)).suffix.lower() in (".xlsx", ".csv", ".tsv", ".html"):
         raise InputError(f"{path} has only a part of the {noun}. {remedy}")
     try:

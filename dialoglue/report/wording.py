@@ -7,10 +7,12 @@ from dialoglue.scoring.score import Interval
 from dialoglue.splits import DescribedSetting
 from dialoglue.support.errors import counted
 
-_ON_SCORED_ROWS = "A threshold picked here is chosen on the scored rows."
+_ON_SCORED_ROWS = "Choose a threshold on validation rows, not on test rows."
 THRESHOLD_TABLES = {
-    "coverage": f"The rows of at least this confidence, and their accuracy. {_ON_SCORED_ROWS}",
-    "rejection": f"If all below the threshold were out of scope. {_ON_SCORED_ROWS}",
+    "coverage": (
+        f"Coverage is the share of rows with at least this confidence, and accuracy is of those rows. {_ON_SCORED_ROWS}"
+    ),
+    "rejection": f"The scores if every row below the threshold were rejected as out of scope. {_ON_SCORED_ROWS}",
 }
 """The captions of a score's tables."""
 
@@ -82,7 +84,7 @@ _METRICS = {
     "out_of_scope_auroc": "How often a row in scope is ranked above an off-topic one. Chance is 50.",
 }
 _PREFIXES = {
-    "official_": "As the benchmark's own script counts it.",
+    "official_": "As the benchmark's official script counts it.",
     "strict_": "Only the gold's own spellings count.",
     "seen_": "Only for what the training or source rows had.",
     "unseen_": "Only for what the training or source rows lacked.",

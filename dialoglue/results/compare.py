@@ -50,11 +50,12 @@ class Rules:
         reading = self.reading
         if self.shared_rows and reading.allow_missing:
             raise InputError(
-                "`shared_rows=True` leaves absent rows out, and `allow_missing=True` counts them. Give one."
+                "`shared_rows=True` leaves out the rows without a prediction, and `allow_missing=True` counts them "
+                "as wrong. Give only one."
             )
         if reading.prediction_column and all(side.predictions is None for side in sides):
             raise InputError(
-                "`prediction_column=` is for files of predictions, and neither system is one. Leave it out."
+                "`prediction_column=` is for files of predictions, and neither system is such a file. Leave it out."
             )
         if (self.shared_rows or reading.allow_missing) and all(side.model for side in sides):
             unused = "`shared_rows=True`" if self.shared_rows else "`allow_missing=True`"
@@ -94,7 +95,10 @@ def comparison_of(
     rules.check(sides)
     if any(side.runs and all(run.episodes for run in side.runs) for side in sides):
         if limit is not None or rules != Rules(Reading()):
-            raise InputError("Episodes are compared by their stored scores. Leave out all that is for choosing rows.")
+            raise InputError(
+                "Episodes are compared by their stored scores. Leave out `limit=`, `shared_rows=True`, "
+                "`keep_seen=True`, `allow_missing=True` and `normalize=True`."
+            )
         return compare_episodes(None if task is None else load_task(task).name, sides, asked, metric)
     if task is not None and not any(side.runs for side in sides):  # A run has the rows of its own split.
         given = [side.predictions for side in sides if side.predictions is not None]
@@ -107,8 +111,8 @@ def comparison_of(
         pairs = _pairs(selection, sides, rules, seed)
         if lost := _lost_metrics(pairs):
             warn(
-                f"{sides[1].name} lacks a part that {sides[0].name} predicts, and so has no {' or '.join(lost)}. "
-                "Its rows count as wrong where the gold has that part."
+                f"{sides[1].name} does not predict all that {sides[0].name} does, and so has no {' or '.join(lost)}. "
+                "A row counts as wrong for it wherever the gold has the missing part."
             )
     return _result(selection, [side.name for side in sides], pairs, metric, normalize=normalize, warnings=warnings)
 
@@ -197,7 +201,10 @@ def _pairs(selection: Selection, sides: Sequence[Side], rules: Rules, seed: int 
     if not (setting.is_folded or is_sample) or not all(side.holds_seeds for side in sides):
         return [_pair(selection, sides, rules)]
     if seed:
-        raise InputError("Two folders of seeds are compared on all their folds. For one `seed=`, name its two runs.")
+        raise InputError(
+            "Two folders of seeds are compared on all their folds. Leave out `seed=`, or name that seed's two run "
+            "folders."
+        )
     by_seed, noun = [_runs_by_seed(side, selection) for side in sides], "fold" if setting.is_folded else "seed"
     if not (shared := sorted(by_seed[0].keys() & by_seed[1].keys())):
         raise InputError(
@@ -218,7 +225,7 @@ def _runs_by_seed(side: Side, selection: Selection) -> dict[int, RunResult]:
         found = dict.fromkeys(f"{run.task} {run.split} in the setting {run.setting.name}" for run in side.runs)
         raise InputError(f"No run in {side.name} is on these rows. It has {first_few(list(found))}.")
     if len({run.seed for run in runs}) < len(runs) or len(set(map(folds_key, runs))) > 1:
-        raise InputError(f"{side.name} holds runs of several systems. Give a folder with the seeds of one.")
+        raise InputError(f"{side.name} holds runs of several systems. Give the folder of one system's seeds.")
     return {run.seed: run for run in runs}
 
 
@@ -241,7 +248,7 @@ def _pair(selection: Selection, sides: Sequence[Side], rules: Rules) -> Pair:
     if seen and not rules.keep_seen and len(scored_rows(selection)) < FEWEST_TRUSTED:
         warn(
             f"Only {counted(len(scored_rows(selection)), 'row')} can be compared on, which is too few to trust. "
-            "A run with `folds=` has a fair prediction for every row."
+            "Run both models with `folds=` to compare on every row."
         )
     for system in systems:
         if system.intents_only:
@@ -267,7 +274,7 @@ def _unscored_rows(selection: Selection, systems: Sequence[System]) -> set[str]:
     chosen, unscored = {row.id for row in scored_rows(selection)}, set()
     for system in systems:
         if ids := chosen & system.unscored:
-            warn(f"Left out {counted(len(ids), 'row')} of {len(chosen):,} that {system.name} had seen beforehand.")
+            warn(f"Left out {counted(len(ids), 'row')} of {len(chosen):,} that {system.name} had seen in training.")
             unscored |= ids
     return unscored
 
@@ -278,7 +285,7 @@ def _seen_rows(
     """Gather the rows that either side has met. Without a model, each keeps the rows that `score` gives it."""
     for system in systems:
         if system.leaked:
-            cause = f"{system.name} had met {counted(system.leaked, 'row')} of those it was scored on"
+            cause = f"{system.name} had trained on {counted(system.leaked, 'row')} of those it was scored on"
             if not keep_seen:
                 raise InputError(f"{cause}. Run it again, which leaves them out, or give `keep_seen=True`.")
             warn(f"{cause}, so its score is too high.")
@@ -286,7 +293,7 @@ def _seen_rows(
         if keep_seen and not any(system.leaked for system in systems):
             raise InputError(
                 "`keep_seen=True` has no effect: both systems have predictions for these rows, and none is left out. "
-                "To judge a run by its stored model, name the folder model inside it."
+                "To let a run's stored model predict the rows, name the folder `model` inside the run's folder."
             )
         return set()
     for rows in met:
@@ -303,5 +310,5 @@ def _nothing_left(selection: Selection, absent: set[str]) -> str:
         return f"The systems share none of the {rows}."
     return (
         f"None of the {rows} is new to both systems. Give new data, run with `folds=`, or give `keep_seen=True`. "
-        f"If only labels were corrected since a run, name its {PREDICTIONS_FILE}."
+        f"If only labels were corrected since a run, give that run's {PREDICTIONS_FILE}."
     )

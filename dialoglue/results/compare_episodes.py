@@ -58,7 +58,7 @@ def _runs_of(side: Side, task: str | None, asked: Asked) -> Group:
     if len(groups) > 1:
         raise InputError(
             f"{side.name} holds episodes of several systems or settings: "
-            f"{first_few([str(group[0].dir) for group in groups])}. Give a folder with the seeds of one."
+            f"{first_few([group[0].folder for group in groups])}. Give the folder of one system's seeds."
         )
     if any(run.best_of for run in groups[0]):
         warn(flattered(side.name))
@@ -69,8 +69,8 @@ def _paired(sides: Sequence[Side], groups: Sequence[Group]) -> list[Group]:
     shared = set.intersection(*(set(map(episodes_key, runs)) for runs in groups))
     if not shared:
         raise InputError(
-            f"{sides[0].name} and {sides[1].name} met other episodes. Run both on the same data, with the same "
-            "`ways=`, `shots=`, `episodes=`, `target=` and `seed=`."
+            f"{sides[0].name} and {sides[1].name} were run on different episodes. Run both on the same data, with the "
+            "same `ways=`, `shots=`, `episodes=`, `target=` and `seed=`."
         )
     if lone := [str(run.seed) for runs in groups for run in runs if episodes_key(run) not in shared]:
         warn(f"Left out {counted(len(lone), 'seed')} that only one system has: {first_few(lone)}.")

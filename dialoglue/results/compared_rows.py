@@ -44,7 +44,9 @@ def task_of(sides: Sequence[Side]) -> Task:
     if loaded := [task for side in sides for task in side.tasks if task.name == names[0]]:
         return loaded[0]
     if not all(run.registered for run in runs):
-        raise InputError(f"A run does not store your data. Give that of {names[0]}, before the two systems.")
+        raise InputError(
+            f"A run does not store your data. Give the file or card of {names[0]} first, and then the two systems."
+        )
     return load_task(names[0])
 
 

@@ -78,25 +78,27 @@ def runs_in(given: Finished | Iterable[Finished], *, skip_damaged: bool = False)
     if isinstance(given, str | PathLike):
         folder = Path(given)
         runs = finished_runs(folder, skip_damaged=skip_damaged)
-        _say_if_unscored([str(path.parent) for path in sorted(folder.rglob(UNSCORED_FILE))], has_others=bool(runs))
+        _say_if_unscored([path.parent for path in sorted(folder.rglob(UNSCORED_FILE))], has_others=bool(runs))
         if not runs and not (skip_damaged and any(folder.rglob(RESULT_FILE))):
-            raise InputError(f"{folder} holds no finished run. Give the `out=` folder of `run`.")
+            raise InputError(
+                f"{folder} holds no finished run. Give the folder that `run` stored its runs in, such as runs."
+            )
         return runs
     if isinstance(given, Mapping) and is_returned(given):
         returned = given.get("runs", [given])
         scored = [run for run in returned if run.get("metrics") != {}]
-        _say_if_unscored([run["dir"] for run in returned if run.get("metrics") == {}], has_others=bool(scored))
+        _say_if_unscored([Path(run["dir"]) for run in returned if run.get("metrics") == {}], has_others=bool(scored))
         return [RunResult.from_json(run, "A run's result is damaged") for run in scored]
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise InputError(f"Expected a folder of runs, or what `run` returned, and not {given!r:.60}.")
     return [run for one in given for run in runs_in(one, skip_damaged=skip_damaged)]
 
 
-def _say_if_unscored(folders: Sequence[str], *, has_others: bool) -> None:
+def _say_if_unscored(folders: Sequence[Path], *, has_others: bool) -> None:
     """Name the runs that have a model and no score, and refuse if there are no others."""
     if folders and not has_others:
         raise InputError(
-            f"No run has a score, since a schema has no rows: {first_few(folders)}. "
+            f"No run has a score, since these models were made from a schema with no rows: {first_few(folders)}. "
             "Give such a folder and some labelled rows to `evaluate` or `compare`, or give the task test rows."
         )
     if folders:

@@ -91,7 +91,10 @@ class Side:
         if self.predictions is not None:
             return GivenPredictions(self.name, selection, self.predictions, reading, shared_rows=shared_rows)
         if self.is_relabelled(selection):
-            inform(f"{self.name} predicted these texts under other labels, and is judged by today's.")
+            inform(
+                f"{self.name} was scored on these texts before their labels changed, and is scored against today's "
+                "labels."
+            )
             path = self.runs[0].folder / PREDICTIONS_FILE
             return GivenPredictions(self.name, selection, path, OWN, shared_rows=False)
         if self.model is not None:
@@ -107,20 +110,20 @@ class Side:
         if group:
             runs = [on_rows[run.dir] for run in group]
             return StoredRuns(self.name, selection, runs, reading, shared_rows=shared_rows)
-        scored = f"No run in {self.name} is on these rows. It has {first_few(_scored_on(self.runs))}. Give that"
+        scored = f"No run in {self.name} is on these rows. It has {first_few(_scored_on(self.runs))}."
         if on_rows:
-            raise InputError(f"{scored}, or else {SHARED_ROWS_ADVICE}")
+            raise InputError(f"{scored} Ask for those rows, or else {SHARED_ROWS_ADVICE}")
         if self.holds_seeds and selection.setting.is_folded:
-            raise InputError(f"{scored} `setting=`.")
+            raise InputError(f"{scored} Give that `setting=`.")
         kind = selection.task.kind.name
         group = self._group(selection, lambda run: _has_model(run) and run.kind in (None, kind))
         if not group:
             group = [run for run in self.runs if _has_model(run)]
         if not group:
             raise InputError(
-                f"{scored}, with its `target=` or `source=`. It has no stored model to predict other rows than those: "
-                f"a run with `folds=` stores one only with `refit=True`. If only labels were corrected since, name "
-                f"its {PREDICTIONS_FILE}."
+                f"{scored} Ask for those rows, with the run's `target=` or `source=`. It has no stored model to "
+                "predict other rows: a run with `folds=` stores one only with `refit=True`. If only labels were "
+                f"corrected since the run, give its {PREDICTIONS_FILE}."
             )
         return StoredModels(self.name, selection, [run.folder / MODEL_FOLDER for run in group], reading)
 
@@ -130,12 +133,12 @@ class Side:
         if len(groups) > 1:
             raise InputError(
                 f"{self.name} holds runs of several systems, or on several sets of rows: "
-                f"{first_few([str(group[0].dir) for group in groups])}. Give a folder with the seeds of one."
+                f"{first_few([group[0].folder for group in groups])}. Give the folder of one system's seeds."
             )
         if not groups:
             return []
         used, attempt = {run.seed for run in groups[0]}, attempt_key(groups[0][0])
-        others = [str(run.dir) for run in self.runs if attempt_key(run) == attempt and run.seed not in used]
+        others = [run.folder for run in self.runs if attempt_key(run) == attempt and run.seed not in used]
         if others and not selection.setting.is_folded:
             warn(f"Left out {counted(len(others), 'seed')} of {self.name}, run on other rows: {first_few(others)}.")
         return groups[0]

@@ -89,7 +89,7 @@ def _fitting_runs(
     ]
     if missing := [task.name for task in tasks if all(result.task != task.name for result in found)]:
         raise InputError(
-            f"{runs} has no fitting run on the whole test set of {', '.join(missing)}. "
+            f"{runs} has no run on the whole test set of {', '.join(missing)}, in a setting of the leaderboard. "
             "Run these first, without `split=` or `limit=`."
         )
     return found
@@ -97,18 +97,18 @@ def _fitting_runs(
 
 def _check_are_fair(runs: Sequence[RunResult]) -> None:
     """Refuse the runs whose predictions had help from the rows that they are scored on."""
-    if eased := [str(run.dir) for run in runs if run.normalized is not None]:
+    if eased := [run.folder for run in runs if run.normalized is not None]:
         raise InputError(
             "A leaderboard takes predictions as they are, and these were scored with `normalize=True`: "
             f"{first_few(eased)}. Score them again without it."
         )
-    if leaking := [str(run.dir) for run in runs if run.signature.left_out or run.signature.leaked]:
+    if leaking := [run.folder for run in runs if run.signature.left_out or run.signature.leaked]:
         raise InputError(
-            "A leaderboard takes a fair prediction of every row, and the encoder or source of these runs had seen "
-            f"some: {first_few(leaking)}. Start from one that has not read the task's held-out rows."
+            "A leaderboard needs a fair prediction of every row, and the encoder or source of these runs had seen "
+            f"some test rows: {first_few(leaking)}. Start from an encoder or source that has not."
         )
     tested = [run for run in runs if run.split == "test"]
-    if helped := [str(run.dir) for run in tested if run.signature.best_of or run.signature.matched_to_gold]:
+    if helped := [run.folder for run in tested if run.signature.best_of or run.signature.matched_to_gold]:
         raise InputError(
             f"The test labels chose the options of these runs, or placed their spans: {first_few(helped)}. "
             "Make them again in a new `out=`."
@@ -123,7 +123,9 @@ def _write_json(suite: str, chosen: Mapping[Task, Sequence[RunResult]], setting:
     for task in chosen:
         _check_against_runs(task, chosen[task], scores["tasks"][task.name])
     if notes := _notes([run for runs in chosen.values() for run in runs]):
-        warn(f"The file does not show these facts of its runs, so report them with it: {', '.join(notes)}.")
+        warn(
+            f"The file does not show these conditions of its runs, so report them with your score: {', '.join(notes)}."
+        )
     with writing(path, "submission") as draft, opened_for_text(draft, form) as file:
         file.write(f"{json_line(content)}\n")
     if form.endswith(".gz"):
@@ -186,10 +188,12 @@ def _choose(task: Task, found: Sequence[RunResult], needed: int) -> list[RunResu
     if not are_alike or len({run.seed for run in runs}) < len(runs):
         raise InputError(
             f"The runs of {task.name} differ in options, data or versions: "
-            f"{first_few([str(run.dir) for run in runs])}. Move away those that do not belong in the submission."
+            f"{first_few([run.folder for run in runs])}. Move away those that do not belong in the submission."
         )
     if len(runs) < needed:
-        raise InputError(f"{task.name} has {counted(len(runs), 'seed')}, and few needs {needed}. Use `seeds={needed}`.")
+        raise InputError(
+            f"{task.name} has {counted(len(runs), 'seed')}, and the setting few needs {needed}. Use `seeds={needed}`."
+        )
     if len(runs) > needed:
         inform(f"{task.name}: taking seed {', '.join(str(run.seed) for run in runs[:needed])} of {len(runs)} seeds.")
     return runs[:needed]

@@ -20,8 +20,8 @@ from dialoglue.support.notices import inform, warn
 def check_trainable(task: Task) -> None:
     if task.card.diagnostic:
         raise InputError(
-            f"{task.name} has no training rows: it scores a trained inference model. "
-            "Give that run's folder, as in `model='runs/mnli'`, "
+            f"{task.name} has no training rows: it is a diagnostic set for a trained model of natural language "
+            "inference. Give that model's run folder, as in `model='runs/mnli'`, "
             "or give another system's predictions to `score`."
         )
 
@@ -47,9 +47,14 @@ def _check_from_schema(job: Job) -> None:
     if faults := schema_faults(task.schema):
         raise InputError(f"{no_rows}, and {faults[0]}")
     if not job.is_scored and not recipe.family.saves:
-        raise InputError(f"{task.name} has no rows to score, and a run stores no {recipe.name} model. Use `fit`.")
+        raise InputError(
+            f"{task.name} has no rows to score, and a run cannot store a {recipe.name} model. In Python, use "
+            "`dialoglue.fit`."
+        )
     if job.is_trial and not has_source:
-        raise InputError(f"{no_rows}, so `sweep=` may choose only on a source's. Name a task as `source=`.")
+        raise InputError(
+            f"{no_rows}, so `sweep=` needs a source's validation rows to choose on. Name a task as `source=`."
+        )
     needs_source = recipe.needs_first_stage or (recipe.is_fine_tuned and task.schema.slots)
     if needs_source and not has_source and job.public_source is None:
         remedy = 'Or write kind = "slots", or leave out the slots.' if task.kind.name == "multilabel" else ""
@@ -76,21 +81,22 @@ def check_job(job: Job) -> None:
         raise InputError(f"The recipe {recipe.name} predicts intents, and {task.name} has none. Try `model='fast'`.")
     if job.group and (job.refit or setting.is_transfer or not recipe.family.multitask):
         raise InputError(
-            "`multitask=True` trains the encoder of a recipe such as fast. It does not go with a model that has "
-            "none to train, nor with `target=`, `source=` or `refit=True`."
+            "`multitask=True` needs a recipe that fine-tunes an encoder, such as fast, and does not go with "
+            "`target=`, `source=` or `refit=True`."
         )
     if job.group and recipe.is_fine_tuned and head_of(recipe.options).answers_questions:
-        raise InputError("The head questions shares its encoder with no other. Leave out `multitask=True`.")
+        raise InputError("The head `questions` cannot share an encoder with other tasks. Leave out `multitask=True`.")
     if job.refit and (setting != Setting() or not recipe.family.saves):
         raise InputError(
-            "`refit=True` stores a recipe's model trained on all rows. Give it no setting and no own model."
+            "`refit=True` trains on all rows and stores the model. It does not go with `setting=`, `shots=`, "
+            "`fraction=` or transfer, nor with a model class of your own, which cannot be stored."
         )
     if job.group and recipe.self_trains:
         raise InputError(f"{recipe.name} self-trains, which does not go with `multitask=True`. Run each task alone.")
     if recipe.self_trains and job.keeps_source_model and not job.scores_source:
         raise InputError(
-            f"At zero shots a language gets the source's model as it is, so {recipe.name} would not self-train. "
-            "Give `shots=` of 1 or more."
+            f"At zero shots, another language is scored with the source model unchanged, so {recipe.name} would not "
+            "self-train. Give `shots=` of 1 or more."
         )
     if job.scores_source and not job.selection.protocol.has_source_rows:
         raise InputError(
@@ -117,7 +123,7 @@ def check_effects(jobs: Sequence[Job]) -> None:
     """Refuse an argument that changes none of the jobs."""
     for job in jobs:
         if job.source_seed is not None and not (job.selection.protocol.has_source_rows or job.public_source):
-            cause = "The source is a model that is trained already" if job.selection.outside else "No source is trained"
+            cause = "The source is a stored model" if job.selection.outside else "No source is trained"
             raise InputError(f"{cause}, so `source_seed=` has no effect.")
     _check_unlabelled(jobs)
 
@@ -166,8 +172,8 @@ def check_data(task: Task, split: str, settings: Sequence[Setting]) -> None:
         needed.remove("train")  # The declared schema is all that such a run reads.
     if empty := [name for name in needed if name != ALL and not task.split(name)]:
         raise InputError(
-            f"{task.name} has no {empty[0]} rows. A label needs four distinct texts to have one in each split. "
-            "Or cross-validate, with `folds=`."
+            f"{task.name} has no {empty[0]} rows. A label needs four distinct texts to appear in every split. "
+            "Add rows, or cross-validate with `folds=`."
         )
     splits = dict.fromkeys(("train", "validation", "test" if split == ALL else split))
     targets = {setting.target.casefold() for setting in settings if setting.target}

@@ -32,28 +32,30 @@ Group = list[RunResult]
 """Runs that differ only in their seed."""
 
 CONDITIONS = {
-    "limit": "At most this many rows or dialogues were scored. Of a larger split, that is a fixed sample.",
+    "limit": (
+        "At most this many rows or dialogues were scored. A larger split is sampled, in the same way for every run."
+    ),
     "perturb": "The rows had this noise in them.",
     "normalize": "How a prediction was written, such as its case, was forgiven.",
     "multitask": "The model was trained on these tasks together.",
     "extra_text": "The model also read this unlabelled text.",
-    "folds": "Cross-validation: each row was predicted by the one of these models that had not seen it.",
+    "folds": "Cross-validation: each row was predicted by a model that had not trained on it.",
 }
 """The fields of a signature that change the rules. Only runs under the same are averaged or ranked together."""
 FLATTERING = {
     "own_copy": "The data is a local copy that differs from the published files.",
-    "matched_to_gold": "So many spans were given by a value that recurs in the text, and were put at the gold's place.",
+    "matched_to_gold": "This many spans were given as a value that recurs in the text, and took the gold's offsets.",
     "labels": "The model chose only among the labels and slots that occur in the test rows.",
-    "leaked": "The encoder or the source had so many of the scored rows.",
-    "swept": "Each fold chose among so many trials, without the rows that it is scored on.",
-    "best_of": "It is the best of so many trials on these same rows, which flatters it.",
-    "left_out": "So many rows are not scored, since a stored model or encoder had seen them.",
-    "seen": "The model had trained on so many of the scored rows.",
+    "leaked": "The encoder or the source model had trained on this many of the scored rows.",
+    "swept": "Each fold chose its options among this many trials, without the rows that it is scored on.",
+    "best_of": "It is the best of this many trials on these same rows, which flatters it.",
+    "left_out": "This many rows are not scored, since a stored model or encoder had seen them.",
+    "seen": "The model had trained on this many of the scored rows.",
 }
 """Those that may flatter one score. It is ranked only among those with the same, and an average carries the note."""
 REMARKS = {
-    "missing": "So many rows had no prediction, and count as wrong.",
-    "source_seed": "Every seed started from the source model of this one.",
+    "missing": "This many rows had no prediction, and count as wrong.",
+    "source_seed": "All seeds started from one source model, which was trained with this seed.",
     "descriptions": "The model was given a description of each intent, which the task's other settings lack.",
 }
 """Those that are noted, and flatter no score."""
@@ -64,7 +66,7 @@ NOTES = {key_in_signature(field): meaning for field, meaning in _NOTED_FIELDS.it
     "v": "It was run on this version of the task, which had other rows or descriptions than today's.",
     "metrics": "It was scored by earlier rules, which let some false or unreadable predictions go free.",
     "fold": "Only these of the published folds were run.",
-    "data": "Other runs of this task were scored on other rows. This is the fingerprint of its own.",
+    "data": "Other runs of this task were scored on other rows. This is the fingerprint of this run's rows.",
     "train": "Other runs in this setting had other training rows.",
     "validation": "Other runs in this setting had other validation rows.",
     "source": "Other runs in this setting had other source rows.",

@@ -199,7 +199,9 @@ def _answers_with_calls(model: TrainedModel, task: Task) -> bool:
 def say_if_test_rows_only(selection: Selection) -> None:
     """Say that these are only the test rows. Whoever gives a model a file of new rows may expect all to be scored."""
     if selection.split == "test" and not selection.task.card.splits and not selection.task.origin.is_only_scored:
-        inform(f"These are the test rows of {selection.task.name}. `split={ALL!r}` takes all of its rows.")
+        inform(
+            f"Only the test rows of {selection.task.name} are scored. To score all of its rows, give `split={ALL!r}`."
+        )
 
 
 def with_new_services(model: TrainedModel, schema: Schema) -> TrainedModel:
@@ -207,7 +209,7 @@ def with_new_services(model: TrainedModel, schema: Schema) -> TrainedModel:
     new = sorted(schema.services.keys() - model.schema.services.keys())
     if not (new and model.schema.services and model.recipe.is_zero_shot) or model.estimator.is_packaged:
         return model
-    inform(f"The model takes up the schema, which has {counted(len(new), 'service')} more: {first_few(new)}.")
+    inform(f"The model reads the descriptions of {counted(len(new), 'service')} new to it: {first_few(new)}.")
     return TrainedModel.fitted(model.recipe, Stage([], [], [], schema, 0), start=copy(model))
 
 
@@ -249,14 +251,14 @@ def unknown_labels(model: TrainedModel, task: Task, rows: Sequence[Example]) -> 
 def warn_of_unknown_labels(name: str, lacking: UnknownLabels) -> None:
     if lacking.labels:
         warn(
-            f"{name} lacks {counted(len(lacking.labels), 'label')}, which it gets wrong in "
+            f"{name} lacks {counted(len(lacking.labels), 'label')} that these rows have, and so is wrong in "
             f"{counted(lacking.rows, 'row')}: {first_few(lacking.labels, 20)}."
         )
 
 
 def flattered(name: str) -> str:
     """Word the warning for a model that was chosen on the rows that it is scored on."""
-    return f"{name} won a sweep on the very rows that it is scored on, which flatters it."
+    return f"{name} won a sweep on the very rows that it is scored on, so its score is too high."
 
 
 def warn_of_no_spans(name: str, task: Task) -> None:
@@ -277,8 +279,8 @@ def warn_of_seen_services(name: str, history: History | None, evaluator: Evaluat
     for is_seen, prefix, relation in ((True, "seen_", "has not trained"), (False, "unseen_", "has trained")):
         if odd := [service for service in seen if seen[service] is is_seen and (service in met) != is_seen]:
             warn(
-                f"{name} {relation} on {first_few(odd)}, which the {prefix} metrics count. They go by the training "
-                f"set of {evaluator.task.name}, and not by the model's."
+                f"{name} {relation} on {first_few(odd)}, which the {prefix} metrics count. Those metrics call a "
+                f"service seen if the training set of {evaluator.task.name} has it, whatever the model trained on."
             )
 
 
@@ -323,7 +325,7 @@ def diagnose(tasks: Sequence[Task], folder: Path, out: Path, limit: int | None) 
     if unanswered := [task for task in tasks if all(task is not answered for answered, _ in groups)]:
         raise InputError(
             f"No run in {folder} has a stored model that predicts {', '.join(unanswered[0].schema.labels)}, as "
-            f"{unanswered[0].name} needs. Use one of mnli or cb, or for ax-b and ax-g also one of rte."
+            f"{unanswered[0].name} needs. Give a run of mnli or cb. For ax-b and ax-g, a run of rte works too."
         )
     return list(groups.values())
 

@@ -120,7 +120,10 @@ class Experiment:
         if self.folds is not None and self.split != "test":
             raise InputError("`folds=` scores every row, whatever its split. Leave out `split=`.")
         if self.fresh and self.sweep and self.shard:
-            raise InputError("The shards of a sweep read each other's stored trials, so give `out=`, not `fresh=True`.")
+            raise InputError(
+                "`fresh=True` does not go with a sweep in shards, which read each other's stored trials. Give a new "
+                "`out=` instead."
+            )
         is_transfer = all(setting.is_transfer or setting.shots == 0 for setting in self.settings)
         if self.source_seed is not None and not is_transfer and any(one.has_training_rows for one in self.loaded_tasks):
             raise InputError("`source_seed=` applies only to transfer. Add `target=` or `source=`, or leave it out.")
@@ -138,7 +141,7 @@ class Experiment:
                 raise InputError(f"{error} A file of unlabelled text is given as `unlabelled_file=`.") from None
             raise
         if self.multitask and len({task.name for task in tasks}) < max(len(tasks), 2):
-            raise InputError("`multitask=True` needs two or more tasks, each with a name of its own.")
+            raise InputError("`multitask=True` needs two or more tasks, with different names.")
         return tasks
 
     @cached_property
@@ -167,7 +170,7 @@ class Experiment:
         warn_of_unused_options(jobs)
         if not jobs:
             name, parts = grid[0][0].recipe.name, counted(len(grid), "part")
-            inform(f"Shard {self.shard} has nothing to do for {name}, whose grid has {parts}.")
+            inform(f"Shard {self.shard} has nothing to do for {name}, whose runs divide into only {parts}.")
         return Plan(jobs, is_whole=len(jobs) == len(jobs_in(grid)))
 
     def unscored_job(self) -> Job:

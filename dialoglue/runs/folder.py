@@ -63,7 +63,7 @@ class RunFolder:
         try:
             return RunResult.read(self.path / RESULT_FILE) if (self.path / RESULT_FILE).exists() else None
         except InputError as error:
-            inform(f"{str(error).rstrip('.')}. So that run counts as unfinished.")
+            inform(f"{str(error).rstrip('.')}. That run counts as unfinished.")
             return None
 
     def unscored(self) -> UnscoredRun | None:
@@ -303,7 +303,7 @@ def _folder_for(plain: Path, key: str, *, fresh: bool) -> Path:
     suffixed = _suffixed(plain, key)
     if not _files_in(plain):
         return _taken(plain, key)
-    inform(f"{plain} holds a run with other options, data or versions, so this one goes to {suffixed}.")
+    inform(f"{plain} holds a run with other options, data or versions, so this run goes to {suffixed}.")
     return _taken(suffixed, key)
 
 

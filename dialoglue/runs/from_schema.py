@@ -41,8 +41,8 @@ def _cached_source(job: Job, public: PublicSource, seed: int) -> Path:
     with lock_run_folder(cache_home() / "sources", source.name, [key[:12]], seed, key) as folder:
         if not folder.has_model():
             inform(
-                f"First {recipe.name} learns to find values from the public data {source.name}, "
-                f"{_duration(public, recipe)}. It is kept for every later schema, in {folder.path}."
+                f"First {recipe.name} learns to find slot values on the public data set {source.name}, "
+                f"{_duration(public, recipe)}. This happens once: that model is kept in {folder.path}."
             )
             stage = _stage_of(source, recipe, seed)
             store_source(folder, lambda scratch: TrainedModel.fitted(recipe, stage, scratch))
@@ -52,7 +52,7 @@ def _cached_source(job: Job, public: PublicSource, seed: int) -> Path:
 def _duration(public: PublicSource, recipe: Recipe) -> str:
     if public.minutes is None:
         return "which can take many minutes"
-    keys = " with the recipe's own keys" if recipe.changes else ""
+    keys = " with the recipe's default options" if recipe.changes else ""
     return f"which takes about {public.minutes} min on two cores{keys}, after any download"
 
 
@@ -99,11 +99,11 @@ def announce_schema(job: Job) -> None:
     schema, family = job.task.schema, job.recipe.family
     if schema.is_of_test_rows:
         warn(
-            f"{job.task.name} has no train rows and no schema, so the model chooses only among the names in its test "
-            "rows, which flatters its score. List them all in a card beside those rows."
+            f"{job.task.name} has no training rows and no schema, so the model chooses only among the labels and "
+            "slots of the test rows, which flatters its score. List all labels and slots in a card beside those rows."
         )
     if schema.out_of_scope is not None and family.gives_confidence:
         warn(
             f"Without rows, {job.recipe.name} learns no threshold for {schema.out_of_scope}. "
-            "To abstain on other texts, give `threshold=` when it predicts."
+            "To reject off-topic texts, give `threshold=` to `predict`."
         )

@@ -162,7 +162,7 @@ class Job:
         for member in self.members:
             if not member.stage.train and not member.recipe.is_zero_shot:
                 raise InputError(
-                    f"Every training row of {member.task.name} has the text of a row that another of these tasks is "
+                    f"Every training row of {member.task.name} is a copy of a row that another of these tasks is "
                     "scored on, so none is left to train on. Run it alone, without `multitask=True`."
                 )
         return left_out

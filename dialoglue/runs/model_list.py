@@ -36,7 +36,9 @@ def for_each_model(experiment: Experiment) -> list[Experiment]:
         for place, model in enumerate(models)
     ]
     if unknown := _lost(experiment, parts):
-        raise InputError(f"None of these models has the key {unknown[0]!r}. `dialoglue list RECIPE` shows a recipe's.")
+        raise InputError(
+            f"None of these models has the key {unknown[0]!r}. `dialoglue list RECIPE` shows a recipe's keys."
+        )
     recipes = list(map(_recipes_of, parts))
     parts = [_with_own_flags(part, own) for part, own in zip(parts, recipes, strict=True)]
     parts = list(map(_without_unused_options, parts))
@@ -44,7 +46,7 @@ def for_each_model(experiment: Experiment) -> list[Experiment]:
         raise InputError(f"{unused[0]} would change none of these models. Leave it out.")
     for part, own in zip(parts, recipes, strict=True):
         if others := _lost(experiment, [part]):
-            inform(f"{own[0].name} runs without what it does not use: {first_few(others, 10)}.")
+            inform(f"{own[0].name} ignores these options, which are for the other models: {first_few(others, 10)}.")
     return parts
 
 

@@ -40,14 +40,17 @@ def predict(
     """
     input_file = inputs if isinstance(inputs, Path) else None
     if system and (isinstance(inputs, Path) or len(system) not in (1, len(inputs))):
-        raise InputError("Give `system=` once, or once for each text. A file has those turns in its column `system`.")
+        raise InputError(
+            "Give `system=` once, or once for each text. In a file of inputs, put the system's turns in a column "
+            "`system`."
+        )
     if path is not None:
         form = format_of(path, RECORD_FORMATS)
         check_file(path, "predict", inputs=filter(None, [input_file, examples]))
     model = load(model_dir)
     kind = KINDS[model.schema.kind]
     if system and not (kind.takes_system or kind.dialogues):
-        raise InputError(f"A model for {kind.name} reads no turn of the system. Leave out `system=`.")
+        raise InputError(f"A model for {kind.name} does not read the system's turn. Leave out `system=`.")
     if examples is not None:
         model.add_examples(read_labelled(examples, kind))
     if isinstance(inputs, Path):

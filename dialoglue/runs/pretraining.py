@@ -74,7 +74,8 @@ def pretrain(
         raise InputError("Name the tasks to take the text from, or give `text=FILE` without a setting.")
     if unlabelled and setting == Setting():
         raise InputError(
-            "No training row is left out, so `unlabelled=True` has no effect. Add a setting, or leave it out."
+            "`unlabelled=True` has no effect, since all training rows are used already. Add `setting=`, `shots=` or "
+            "`fraction=`, or leave it out."
         )
     changes = dict(options or {})
     if encoder is not None:

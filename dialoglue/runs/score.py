@@ -142,7 +142,9 @@ def score_of(
     """
     selection = Selection.of(task_to_score(task, split, [predictions], reading), setting, seed, split, limit)
     if len(names := perturbation_names(perturb)) > 1:
-        raise InputError(f"A score is of one perturbation. Give `perturb={names[0]!r}`, and then each of the others.")
+        raise InputError(
+            f"`score` takes one perturbation at a time. Give `perturb={names[0]!r}`, and then each of the others."
+        )
     selection = replace(selection, perturbation=next(iter(names), None))
     check_gates(gates, [selection])
     if name is not None:

@@ -97,7 +97,7 @@ def trials_of(experiment: Experiment) -> list[Trial]:
         if isinstance(values, str) or not isinstance(values, Iterable) or not list(values):
             raise InputError(f"`sweep=` needs a list of values for {key}, not {concealed(key, values)!r:.60}.")
         if key in experiment.options or (key == "encoder" and experiment.encoder is not None):
-            raise InputError(f"{key} is both set and swept. Keep it in `sweep=` alone, or take it out of there.")
+            raise InputError(f"{key} is both set and swept. Give it in `options=` or in `sweep=`, and not in both.")
     if (count := math.prod(len(list(values)) for values in swept.values())) > MOST_TRIALS:
         raise InputError(f"`sweep=` comes to {count:,} trials, and the limit is {MOST_TRIALS:,}. Give fewer values.")
     return [dict(zip(swept, values, strict=True)) for values in product(*swept.values())]
@@ -265,7 +265,7 @@ class _SweepInFolds(_Sweep):
         source_keys, marker = identify(job).source_keys, self._marker(job, "validated")
         scores = [] if self.experiment.fresh else _scores_in(marker)
         for fold in range(len(scores), self._folds):
-            inform(f"{job}: trying it in fold {fold + 1} of {self._folds}.")
+            inform(f"{job}: validating in fold {fold + 1} of {self._folds}.")
             with silenced():  # This model is thrown away, and the winners' run gives the warnings that hold.
                 scores.append(self._score_in_fold(job.in_fold(fold), source_keys))
             processes.main_only(write_json)(marker, scores)

@@ -59,7 +59,10 @@ class Evaluator:
         if split == "validation" and setting.is_folded:
             raise InputError(f"The setting {setting} has no validation rows. {INNER_ADVICE}")
         if not self.gold and not task.has_training_rows and not task.card.diagnostic:
-            raise InputError(f"{task.name} has no {split} rows to score. Put some in a folder with its schema.")
+            raise InputError(
+                f"{task.name} has no {split} rows to score. Put a file of such rows in a folder with its schema, and "
+                "give that folder."
+            )
         if not self.gold:
             raise InputError(f"The {split} split of {task.name} has no rows under the setting {setting}.")
         self.schema, self.main_metric, self._transfer = task.schema, task.main_metric, transfer

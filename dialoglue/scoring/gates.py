@@ -51,4 +51,6 @@ def check_gates(gates: Sequence[Gate], selections: Iterable[Selection]) -> None:
         if gate.metric not in known:
             raise unknown("metric in `fail_under=`", gate.metric, known)
         if gate.metric in LOWER_IS_BETTER:
-            raise InputError(f"A lower {gate.metric} is better, so `fail_under=` cannot guard it. Choose another.")
+            raise InputError(
+                f"A lower {gate.metric} is better, so `fail_under=` cannot check it. Choose another metric."
+            )

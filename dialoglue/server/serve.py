@@ -48,7 +48,9 @@ class PredictRequest(BaseModel):
 
 class PredictReply(BaseModel):
     predictions: list[dict[str, Any]]
-    warnings: Annotated[list[str], Field(description="Only if there are any, as of an unknown script.")] = []
+    warnings: Annotated[
+        list[str], Field(description="Present only if there are any, such as for a script that the model cannot read.")
+    ] = []
 
 
 class ParseRequest(BaseModel):
@@ -92,7 +94,8 @@ def prediction_app(model: TrainedModel, *, roles: bool = True, threshold: float 
     dotted = [slot for slot in model.schema.slots if "." in slot.strip(".")]
     if roles and dotted:
         inform(
-            f"/model/parse takes what follows the last dot of {first_few(dotted, 3)} as a role. `roles=False` does not."
+            f"/model/parse splits slots such as {first_few(dotted, 3)} at the last dot, into an entity and a role. "
+            "`roles=False` keeps them whole."
         )
     return app
 
@@ -124,7 +127,7 @@ class _Routes:
 
     async def parse(self, request: Request) -> Response:
         if "emulation_mode" in request.query_params:
-            raise HTTPException(400, "This server answers in Rasa's own form only. Leave out emulation_mode.")
+            raise HTTPException(400, "This server answers only in Rasa's default format. Leave out emulation_mode.")
         return await self._answer(request, partial(self._parse, _read(ParseRequest, await request.body())))
 
     async def _answer(self, request: Request, work: Work) -> Response:

@@ -43,7 +43,7 @@ def check_turns(inputs: Sequence[Any]) -> None:
     for position, record in enumerate(records):
         if "dialogue" not in record and (record.keys() - BARE_TURN or names_dialogues):
             raise InputError(
-                f"Input {position} needs a 'dialogue', since it has further keys or other inputs have one."
+                f"Input {position} needs a 'dialogue' id. Only plain turns of a single dialogue may go without one."
             )
         turns[str(record.get("dialogue", 0))].append(record.get("turn", 0))
     for dialogue, numbers in turns.items():
@@ -58,7 +58,8 @@ def bring_states(inputs: Sequence[Any]) -> bool:
     bringing = [isinstance(one, Mapping) and PREVIOUS_STATE in one for one in inputs]
     if any(bringing) and not all(bringing):
         raise InputError(
-            f"Input {bringing.index(False)} has no {PREVIOUS_STATE}, and others have. Give {{}} in a first turn."
+            f"Input {bringing.index(False)} has no {PREVIOUS_STATE}, and others have. Give it to all, with {{}} for a "
+            "first turn."
         )
     return any(bringing)
 

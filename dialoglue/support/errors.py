@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from types import UnionType
 
 
@@ -56,13 +57,18 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
     return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}.")
 
 
-def first_few(items: Sequence[str], shown: int = 5) -> str:
+def first_few(items: Sequence[str | Path], shown: int = 5) -> str:
     """List the first items, and count the rest.
 
-    A long one loses its middle, since a place ends in its file's name and line.
+    A long text loses its middle, since a place ends in its file's name and line. A path may have to be typed, and stays
+    whole.
     """
-    listed = ", ".join(item if len(item) <= 80 else f"{item[:37]}...{item[-40:]}" for item in items[:shown])
+    listed = ", ".join(map(_shortened, items[:shown]))
     return listed if len(items) <= shown else f"{listed} and {len(items) - shown:,} more"
+
+
+def _shortened(item: str | Path) -> str:
+    return str(item) if isinstance(item, Path) or len(item) <= 80 else f"{item[:37]}...{item[-40:]}"
 
 
 def counted(number: int, noun: str) -> str:

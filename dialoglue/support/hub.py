@@ -77,7 +77,8 @@ def configured_folder(encoder: str) -> Path:
         raise
     except InputError as error:
         raise InputError(
-            f"{error}. It is no folder either. Check the encoder's name; without internet, pass a folder to `encoder=`."
+            f"{error}. There is no such folder either. Check the encoder's name; without internet, pass a folder to "
+            "`encoder=`."
         ) from None
 
 
@@ -112,8 +113,8 @@ def fetch_modules(model: str, snapshot: Path) -> None:
         _download_settings(model, snapshot, ask_hub(f"the files of {model!r}", partial(_listing, model, snapshot.name)))
     except InputError as error:
         raise InputError(
-            f"it is cached without the files that would give its pooling. {error}. Try again with internet, or if "
-            f"it is no sentence encoder, give `encoder='{snapshot}'`"
+            f"it is cached without the files that say how to pool its vectors. {error}. Try again with internet, or if "
+            f"it is not a sentence encoder, give `encoder='{snapshot}'`"
         ) from None
 
 

@@ -26,11 +26,12 @@ def find_saved(given: Path) -> Path:
     if len(found) == 1:
         return found[0] / MODEL_FOLDER
     if found:
-        raise InputError(f"{given} holds several models. Name one: {first_few(list(map(str, found)))}.")
+        raise InputError(f"{given} holds several models. Name one: {first_few(found)}.")
     raise InputError(
         f"{given} holds no saved model. Give the folder that `run` printed, such as runs/banking/fast-few/seed-0; "
         "if that run was interrupted, repeat its command first. "
-        "A run of episodes or of your own class stores none, and one with `folds=` only with `refit=True`."
+        "Runs of episodes or of your own class store no model, and a run with `folds=` stores one only with "
+        "`refit=True`."
     )
 
 

@@ -51,20 +51,20 @@ def check_replaceable(path: Path, verb: str, inputs: Iterable[Path] = (), argume
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give `{argument}=` the name of a file.")
     if any(given.exists() and path.samefile(given) for given in inputs):
-        raise InputError(f"{path} exists as an input here, so it is not replaced. Give another `{argument}=`.")
+        raise InputError(f"{path} is an input of this command, so it is not replaced. Give another `{argument}=`.")
     if path.stat().st_size and file_digest(path) not in written(path, verb).get("", ()):
         raise InputError(f"{_whose(path, written(path, verb), verb)} Remove it, or give another `{argument}=`.")
 
 
 def check_parents(path: Path, argument: str) -> None:
     if not (nearest := next(folder for folder in (*path.resolve().parents, Path()) if folder.exists())).is_dir():
-        raise InputError(f"Cannot write {path}: {nearest} is no folder. Give another `{argument}=`.")
+        raise InputError(f"Cannot write {path}: {nearest} is not a folder. Give another `{argument}=`.")
 
 
 def _whose(path: Path, was_written: object, verb: str) -> str:
     if was_written:
         return f"{path} has changed since `{verb}` wrote it, so it is not replaced."
-    return f"{path} exists, and is no earlier output of `{verb}`, so it is not replaced."
+    return f"{path} exists, and `{verb}` did not write it, so it is not replaced."
 
 
 @contextmanager
@@ -82,7 +82,8 @@ def writing(path: Path, verb: str, argument: str = "path") -> Iterator[Path]:
         was_data = is_data(path)
         if was_data and not filecmp.cmp(path, draft, shallow=False):
             raise InputError(
-                f"{path} has become a task's data, so it is not replaced. Remove it, or give another `{argument}=`."
+                f"{path} has since been used as a task's data, so it is not replaced. Remove it, or give another "
+                f"`{argument}=`."
             )
         earlier, own = written(path, verb).get("", [])[:1], file_digest(draft)
         _store(path, verb, {"": [own, *earlier]})  # A kill may leave either.

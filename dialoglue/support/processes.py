@@ -87,7 +87,7 @@ def _complete_launch() -> None:
     """
     if not os.environ.get("MASTER_ADDR"):
         raise InputError(
-            f"This is one of {count()} processes, and MASTER_ADDR is not set, so they cannot meet. Set it to "
+            f"This is one of {count()} processes, and MASTER_ADDR is not set, so they cannot connect. Set it to "
             "the first process's host (127.0.0.1 on one machine) and MASTER_PORT to a free port, or use torchrun."
         )
     os.environ.update({variable: str(_launched(variable, 0)) for variable in _VARIABLES})

@@ -63,7 +63,7 @@ def score_content(content: Any) -> Record:
     few_shot = any(isinstance(prediction, list) for prediction in content[tasks[0].name][:1])
     with collect_warnings() as warnings:
         if extra := sorted(set(content) - {task.name for task in tasks}):
-            warn(f"These keys are no tasks of {suite}, and are not scored: {first_few(extra)}.")
+            warn(f"These keys are not tasks of {suite}, and are not scored: {first_few(extra)}.")
         scores = {task.name: _task_score(task, content[task.name], few_shot=few_shot) for task in tasks}
     return {
         "suite": suite,

@@ -44,7 +44,10 @@ def host(tasks: Sequence[str], store: Path, rules: Rules, address: str, port: in
     with listen(address, port) as listener:
         competition = Competition(tasks, store, rules)
         if not competition.store.teams():
-            inform("There are no teams yet. Add each with `add_team=NAME` and this `store=`, while the server runs.")
+            inform(
+                "There are no teams yet. To add one, run `host` with `add_team=NAME` and the same `store=`. The "
+                "server can stay up."
+            )
         run(leaderboard_app(competition), listener)
 
 

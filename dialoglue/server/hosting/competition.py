@@ -55,7 +55,10 @@ class PrivateTask:
         rules = [list(trial.metrics), _SCORING_RULES, VERSION]
         self.scoring = digest([self._evaluator.fingerprint, task.schema.to_json(), rules])
         if official and official[0] not in trial.metrics:
-            warn(f"{task.name} has no {official[0]}, which needs BERT's vocabulary, so its suites have no average.")
+            warn(
+                f"{task.name} has no {official[0]}, since BERT's vocabulary could not be downloaded, so its suites "
+                "have no average."
+            )
         self._warn_if_labels_are_known()
         self._warn_if_the_gold_would_be_refused()
 
@@ -215,7 +218,9 @@ class Competition:
         self.store, self.rules = store, rules
         for name, count in Counter(task.name for task in tasks).items():
             if count > 1:
-                raise InputError(f"{count} of the tasks are called {name}, and need an address each. Rename one.")
+                raise InputError(
+                    f"{count} of the tasks are called {name}, and each needs a name of its own in the URL. Rename one."
+                )
         self.tasks = {task.name: PrivateTask(task, rules.split, store.secret, rules.largest_upload) for task in tasks}
         self.suites = _whole_suites(names, tasks)
         self._score_again()
@@ -225,8 +230,8 @@ class Competition:
             warn(f"The rows of {name} changed, so the page leaves out {counted(count, 'earlier submission')}.")
         if guessable := sum(one.has_own_ids for one in self.submissions()):
             warn(
-                f"{counted(guessable, 'earlier submission')} came under a task's own ids, which could be guessed. "
-                "The page marks each score that rests on one."
+                f"{counted(guessable, 'earlier submission')} used the task's original row ids, which can give labels "
+                "away. The page marks their scores."
             )
 
     def left_today(self, team: str, task: str) -> int:

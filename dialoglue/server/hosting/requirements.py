@@ -32,7 +32,7 @@ _RULES = {
     ),
     "intents": f"has the active intent of each of the turn's services, or {NO_INTENT}.",
     "requested": "lists the slots that the user asks to be told.",
-    "answer": "is one of the row's choices, exactly as it is written there, or that one's place from 0.",
+    "answer": "is one of the row's choices, exactly as it is written there, or its index, counted from 0.",
     "score": "is a number.",
     TOOL_CALLS: "lists the calls in OpenAI's form, in any order. Each counts, and the list may be empty.",
 }
