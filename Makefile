@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: install demo docs quick test results-check test-oldest test-latest format wheel-check gpu-check peers
+.PHONY: install demo docs reference quick test results-check test-oldest test-latest format wheel-check gpu-check peers
 
 install: $(INSTALLED)
 
@@ -19,6 +19,9 @@ demo: install
 
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+reference: install
+	$(BIN)/python docs/reference.py
 
 quick: install
 	$(BIN)/ruff check .

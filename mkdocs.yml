@@ -4,9 +4,9 @@ strict: true
 hooks: [docs/hooks.py]
 exclude_docs: |
   hooks.py
-  recipe_keys.py
+  reference.py
   __pycache__/
-watch: [README.md, CONTRIBUTING.md, dialoglue]
+watch: [README.md, CONTRIBUTING.md]
 # So that site/index.html and its links work without a server.
 use_directory_urls: false
 
@@ -35,65 +35,50 @@ markdown_extensions:
 
 plugins:
   - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            heading_level: 3
-            members: false
-            show_bases: false
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
-            docstring_section_style: list
-            docstring_options:
-              warn_missing_types: false
 
 nav:
   - Home: index.md
+  - concepts.md
   - Tutorials:
-      - Train on your own data: tutorials/own-data.md
-      - Run a transfer experiment: tutorials/transfer.md
-      - Try a new loss: tutorials/new-loss.md
-      - Score an outside model: tutorials/outside-model.md
-  - python.md
-  - Data:
-      - tasks.md
-      - own-data.md
-      - from-a-schema.md
-      - assistants.md
-      - audit.md
-      - discover.md
-      - dialogue-state.md
-      - sgd.md
-      - glue.md
-  - Training:
-      - runs.md
-      - recipes.md
-      - transfer.md
-      - pretraining.md
-      - self-training.md
-      - prompted.md
-      - agents.md
-      - clusters.md
-  - Scoring and reporting:
-      - scoring.md
-      - outside-models.md
-      - predictions.md
-      - leaks.md
-      - benchmark.md
-      - reports.md
-      - paper.md
-      - hosting.md
-  - Using a model:
-      - out-of-scope.md
-      - robustness.md
-      - weekly-loop.md
-      - shipping.md
+      - tutorials/own-data.md
+      - tutorials/outside-model.md
+      - tutorials/transfer.md
+      - tutorials/new-loss.md
+  - Bring data:
+      - guides/use-your-own-data.md
+      - guides/import-an-assistant.md
+      - guides/start-from-a-schema.md
+      - guides/find-wrong-labels.md
+      - guides/find-missing-intents.md
+      - guides/work-in-python.md
+  - Train:
+      - guides/choose-a-recipe.md
+      - guides/run-experiments.md
+      - guides/learn-from-unlabelled-text.md
+      - guides/transfer-to-a-new-domain.md
+      - guides/track-dialogue-state.md
+      - guides/prompt-a-language-model.md
+  - Score and report:
+      - guides/score-another-system.md
+      - guides/score-tool-calls.md
+      - guides/compare-models.md
+      - guides/write-up-for-a-paper.md
+      - guides/submit-to-a-benchmark.md
+      - guides/host-a-leaderboard.md
+  - Use a model:
+      - guides/reject-off-topic-text.md
+      - guides/test-on-noisy-text.md
+      - guides/ship-a-model.md
   - Reference:
-      - verbs.md
-      - outputs.md
-      - api.md
+      - reference/verbs.md
+      - reference/keys.md
+      - reference/api.md
+      - reference/tasks.md
+      - reference/data.md
+      - reference/models.md
+      - reference/scoring.md
+      - reference/files.md
+  - Project:
       - results.md
       - upgrading.md
       - architecture.md

@@ -1,6 +1,7 @@
 """The manual's commands and snippets run as written, and print what it shows."""
 
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -8,9 +9,11 @@ from textwrap import dedent
 from typing import NamedTuple
 
 import pytest
+import typer
 import yaml
 
 import dialoglue
+from dialoglue.cli import app
 from dialoglue.cli.verbs import GROUPS
 from dialoglue.models.families import ENCODER
 from dialoglue.models.family import installed_plugins
@@ -145,9 +148,34 @@ def test_the_citation_has_the_current_version():
     assert citation["version"] == dialoglue.__version__
 
 
-def test_the_api_reference_has_every_public_name():
-    listed = re.findall(r"(?m)^::: dialoglue\.(\w+)$", (DOCS / "api.md").read_text(encoding="utf-8"))
-    assert sorted([*listed, "__version__"]) == sorted(dialoglue.__all__)
+@pytest.fixture(scope="module")
+def reference():
+    """Gives the generated pages as the code would have them now, by name."""
+    return {path.name: page for path, page in runpy.run_path(str(DOCS / "reference.py"))["pages"]().items()}
+
+
+def test_the_generated_pages_are_current(reference):
+    assert list(reference) == ["verbs.md", "keys.md", "api.md"]
+    for name, page in reference.items():
+        assert PAGES[f"reference/{name}"] == page, "run: make reference"
+
+
+def test_the_reference_has_every_public_name(reference):
+    listed = re.findall(r"(?m)^### `(\w+)`$", reference["api.md"])
+    assert sorted([*listed, "__version__"]) == sorted([*dialoglue.__all__, "StepOutputs"])
+
+
+def test_the_reference_explains_every_recipe_key(reference):
+    shapes = [shape for plugin in installed_plugins() for shape in plugin.family.options.values()]
+    keys = {key for shape in shapes for key in shape.model_fields}
+    assert keys <= set(re.findall(r"(?m)^\| `(\w+)` \|.*\. \|$", reference["keys.md"]))
+
+
+def test_the_reference_names_every_flag_under_its_verb(reference):
+    for verb, command in typer.main.get_command(app).commands.items():
+        section = reference["verbs.md"].partition(f"### `{verb}`")[2].partition("\n#")[0]
+        flags = {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
+        assert flags <= set(re.findall(r"`(--[\w-]+)", section))
 
 
 def test_help_shows_each_verb_in_its_group_with_a_whole_sentence(cli):
@@ -156,10 +184,3 @@ def test_help_shows_each_verb_in_its_group_with_a_whole_sentence(cli):
         (section,) = [section for section in sections if section.startswith(f"{title}:")]
         assert re.findall(r"(?m)^  (\w+)", section) == list(verbs)
         assert "..." not in section
-
-
-def test_every_recipe_key_is_documented():
-    shapes = [shape for plugin in installed_plugins() for shape in plugin.family.options.values()]
-    keys = {key for shape in shapes for key in shape.model_fields}
-    pages = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("recipes.md", "prompted.md"))
-    assert keys <= set(re.findall(r"`(\w+)`", pages))

@@ -10,7 +10,8 @@ import dialoglue
 from dialoglue.models.trained import TrainedModel
 
 PUBLIC = {name: getattr(dialoglue, name) for name in dialoglue.__all__ if name != "__version__"}
-PUBLIC |= {f"model.{name}": getattr(TrainedModel, name) for name in ("predict", "add_examples", "update", "save")}
+METHODS = ("predict", "encode", "add_examples", "remove_intent", "update", "save", "push_to_hub")
+PUBLIC |= {f"model.{name}": getattr(TrainedModel, name) for name in METHODS}
 PUBLIC["task.split"] = dialoglue.Task.split
 MADE_BY_USERS = ("Estimator", "Example", "ModelFamily", "Schema", "Setting", "Stage")
 

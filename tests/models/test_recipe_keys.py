@@ -1,23 +1,8 @@
-"""The manual's tables of keys and heads are made from the code."""
-
-import runpy
-from pathlib import Path
+"""The table of heads fits the recipes' keys, and only some keys change a recipe's hash."""
 
 from dialoglue.models.encoder.heads.table import HEADS
 from dialoglue.models.encoder.options import OPTIONS_BY_KIND
 from dialoglue.models.recipes import resolve_recipe
-
-SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "recipe_keys.py"))
-
-
-def test_the_manuals_tables_are_current():
-    pages = [path.read_text(encoding="utf-8") for path in SCRIPT["PAGES"]]
-    assert "| `learning_rate` |" in pages[0] and "| `cosine` |" in pages[0] and "| `reply_tokens` |" in pages[1]
-    assert list(map(SCRIPT["with_tables"], pages)) == pages, "run: python docs/recipe_keys.py"
-
-
-def test_every_key_has_a_description():
-    assert [row for row in [*SCRIPT["keys_table"](), *SCRIPT["prompted_table"]()] if row.endswith("|  |")] == []
 
 
 def test_every_head_has_its_classes_and_names_real_options():
