@@ -198,7 +198,10 @@ def _values_of(row: Example) -> list[Argument]:
 def with_call_counts(
     comparison: Comparison, gold: Sequence[Example], predictions: Sequence[Record | None], schema: Schema
 ) -> Comparison:
-    """Add the table of wrong, missed and extra calls and arguments, if the predictions were made of calls."""
+    """Add the table of wrong, missed and extra calls and arguments, if the predictions were made of calls.
+
+    A state has no gold calls, so none is wrong or missed there, and its arguments are the values of the state so far.
+    """
     if not isinstance(next(filter(None, predictions), {}).get(CALLS), list):
         return comparison
     counts, several = CallCounts(), []

@@ -72,6 +72,7 @@ class SpansField(Field):
         return self.fits(value, row) and (not value or any(_value_of(span) or _offsets(span) for span in value))
 
     def normalised(self, value: Any, row: Example) -> Any:
+        """Forgive a value's case and spacing, offsets in quotes, `{slot: value}` for a list, and words for none."""
         spans = value
         if not isinstance(value, list):
             spans = self.read(unwrapped(value, self.column_names), row)

@@ -70,6 +70,11 @@ class StateField(Field):
         return not value or any(slot in self.slots and isinstance(text, str) for slot, text in value.items())
 
     def normalised(self, value: Any, row: Example) -> Any:
+        """Forgive how slots and values are written.
+
+        That covers case, 5pm for 17:00, two for 2, the schema's spoken forms, null for no value, a list of one value,
+        and slots that are nested under their domain.
+        """
         # A task may have a slot named state.
         given = unwrapped(value, [name for name in self.column_names if folded(name) not in self._keys])
         if given in (None, ""):

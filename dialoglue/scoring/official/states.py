@@ -101,6 +101,10 @@ def _changes(entry: Record, gold: State, schema: Schema) -> State:
 
 
 def _stands_for(said: str, gold: str, variants: Mapping[str, Sequence[str]]) -> bool:
+    """Tell whether a value that the system said counts as the gold: if the two, or their variants, overlap.
+
+    This leniency is the original scorer's. The files that we write never use it.
+    """
     if said in variants:
         return any(_overlap(gold, form) for form in (said, *variants[said]))
     return any(_overlap(said, form) for form in (gold, *variants.get(gold, ())))

@@ -1,6 +1,6 @@
 """DialoGLUE's entries for slots and trees, which count BERT's word pieces, and its official slot F1.
 
-The original's faults are kept, so that scores compare with papers. See docs/scoring.md.
+The original's faults are kept, so that scores compare with papers. See docs/reference/scoring.md.
 """
 
 from collections.abc import Callable, Container, Sequence
