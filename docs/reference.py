@@ -20,7 +20,7 @@ from dialoglue import heads
 from dialoglue.cli import BAD_INPUT, CRASH, app
 from dialoglue.cli.verbs import GROUPS
 from dialoglue.models.encoder.heads.table import HEADS, trainable_heads
-from dialoglue.models.encoder.options import EncoderOptions, PretrainingOptions
+from dialoglue.models.encoder.options import AdaptiveOptions, EncoderOptions, PretrainingOptions
 from dialoglue.models.families import ENCODER, PROBE, TFIDF
 from dialoglue.models.options import Options
 from dialoglue.models.prompted.family import PROMPTED
@@ -79,6 +79,7 @@ class Parameter(NamedTuple):
     name: str
     usage: str
     meaning: str
+    is_option: bool
 
 
 def verbs_page() -> Iterator[str]:
@@ -94,6 +95,9 @@ def verbs_page() -> Iterator[str]:
     yield "## Exit codes"
     yield table(["Code", "Meaning"], [(str(code), meaning) for code, meaning in EXIT_CODES.items()])
     yield "## Shared options"
+    yield paragraph("""
+        Each verb lists those that it takes. In the verbs that only score, options such as `--shots` and `--target`
+        say which setting the model was trained in.""")
     yield _parameter_table(shared)
     for title, verbs in GROUPS.items():
         yield f"## {title}"
@@ -102,11 +106,12 @@ def verbs_page() -> Iterator[str]:
 
 
 def _verb(verb: str, summary: str, parameters: Sequence[Parameter], shared: Sequence[Parameter]) -> Iterator[str]:
-    arguments = [one.usage for one in parameters if not one.name.startswith("-")]
+    arguments = [one for one in parameters if not one.is_option]
+    options = [one for one in parameters if one.is_option and one not in shared]
     yield f"### `{verb}`"
     yield from (paragraph(_flags_in_code(part)) for part in summary.split("\n\n"))
-    yield f"```text\n{' '.join(['dialoglue', verb, *arguments, '[OPTIONS]'])}\n```"
-    yield _parameter_table([one for one in parameters if one not in shared])
+    yield f"```text\n{' '.join(['dialoglue', verb, *(one.usage for one in arguments), '[OPTIONS]'])}\n```"
+    yield _parameter_table(arguments + options)
     if names := [one.name for one in parameters if one in shared]:
         yield paragraph(f"[Shared options](#shared-options): {in_code(names)}.")
 
@@ -120,12 +125,12 @@ def _parameter(given: Any) -> Parameter:
         meaning += " Required."
     elif given.default is not None and given.default is not False:
         meaning += f" Default: `{given.default}`."
-    return Parameter(given.opts[0], usage, meaning)
+    return Parameter(given.opts[0], usage, meaning, is_option)
 
 
 def _shared_options(verbs: Iterable[Sequence[Parameter]]) -> list[Parameter]:
     """Find the options that many verbs have. Of two meanings of one flag, only the commoner is shared."""
-    uses = Counter(one for parameters in verbs for one in parameters if one.name.startswith("-"))
+    uses = Counter(one for parameters in verbs for one in parameters if one.is_option)
     shared: dict[str, Parameter] = {}
     for option, count in uses.most_common():
         if count >= SHARED_BY:
@@ -134,7 +139,7 @@ def _shared_options(verbs: Iterable[Sequence[Parameter]]) -> list[Parameter]:
 
 
 def _parameter_table(parameters: Iterable[Parameter]) -> str:
-    return table(["Give", "Meaning"], [(f"`{one.usage}`", one.meaning) for one in parameters])
+    return table(["Argument or option", "Meaning"], [(f"`{one.usage}`", one.meaning) for one in parameters])
 
 
 def _flags_in_code(text: str) -> str:
@@ -168,13 +173,14 @@ def keys_page() -> Iterator[str]:
     yield _keys_by_user("Kinds", ENCODER.options.items(), without=common)
     yield "### Heads"
     yield paragraph("""
-        The key `head` chooses the layers on top of the encoder, and [Models](models.md) says how they work. A
-        zero-shot head can predict labels that have no training rows. To write a head, extend a class from
-        [`dialoglue.heads`](api.md#your-own-loss-or-head).""")
+        The key `head` chooses the layers on top of the encoder, and [Models](models.md) says how they work. The default
+        applies if a recipe names no head. A zero-shot head can predict labels that have no training rows. "The paper"
+        is DialoGLUE's.""")
     yield _heads_table()
     yield "## `tfidf` and `probe`"
     shapes = [(f"`{family.name}`", shape) for family in (TFIDF, PROBE) for shape in family.options.values()]
-    yield _keys_by_user("Recipes", shapes)
+    yield _keys_by_user("Recipes", shapes, without=AdaptiveOptions.model_fields)
+    yield paragraph(f"`probe` also takes these keys of the first table: {in_code(AdaptiveOptions.model_fields)}.")
     yield "## `prompted` and `cascade`"
     yield "`cascade` also takes the keys of fine-tuned encoders, for its first model."
     yield _keys_by_user("For", [*PROMPTED.options.items(), ("`cascade`", CascadeOptions)])

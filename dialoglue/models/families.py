@@ -52,7 +52,7 @@ class OneVsRestOptions(LinearOptions):
     is_one_vs_rest = True
 
     label_threshold: Share = 0.5
-    """The probability that a label needs to be predicted."""
+    """In a multilabel task, the probability that a label needs to be predicted."""
 
 
 class OneVsRestProbeOptions(OneVsRestOptions, AdaptiveOptions):
