@@ -312,7 +312,7 @@ def test_labels_that_may_be_joined_are_refused_until_a_card_says(tmp_path, mark,
 
 def test_empty_lists_beside_single_labels_need_a_card(tmp_path):
     path = labelled(tmp_path / "a.jsonl", ["pay"], ["stop"], [])
-    with pytest.raises(InputError, match="no row has two labels, and 1 row none"):
+    with pytest.raises(InputError, match="no row has two labels, and the labels of 1 row are empty"):
         rows_of(path)
     assert sorted(row["labels"] for row in rows_of(with_options(path, "", "multilabel"))) == [[], ["pay"], ["stop"]]
 

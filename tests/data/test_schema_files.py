@@ -125,8 +125,8 @@ def test_tools_that_make_no_schema_are_refused_by_name(tmp_path, functions, caus
     ("functions", "cause"),
     [
         ([function("greet")], "only intent is greet"),
-        ([function("get_time"), function("GetTime")], "intents GetTime and get_time read alike"),
-        ([function("book", check_in={}, checkIn={})], "slots check_in and checkIn read alike"),
+        ([function("get_time"), function("GetTime")], "intents GetTime and get_time have nearly the same name"),
+        ([function("book", check_in={}, checkIn={})], "slots check_in and checkIn have nearly the same name"),
         ([function("get_time", "Of day"), function("GetTime", "Of a ride")], None),
         ([function("book", check_in={}), function("move", checkIn={})], None),
         ([RENT], None),

@@ -203,7 +203,7 @@ def test_a_confidence_is_not_dropped_in_silence(tasks):
         )
 
     assert score("0,5", "1", "0,25", "0") == score(0.5, 1, 0.25, 0)
-    assert "1 value in 'confidence' left out" in score("high", 1, 0.25, 0)["warnings"][0]
+    assert "Left out 1 value in 'confidence'" in score("high", 1, 0.25, 0)["warnings"][0]
 
 
 def test_a_place_within_a_reply_can_be_named(tasks):

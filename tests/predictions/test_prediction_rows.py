@@ -67,7 +67,7 @@ def test_ids_and_texts_are_found_by_their_content(task, columns):
 )
 def test_an_imperfect_column_vouches_for_the_order_or_refutes_it(task, columns):
     assert accuracy(task, pd.DataFrame(columns | {"prediction": LABELS})) == 100
-    with pytest.raises(InputError, match=f"by '{next(iter(columns))}' its rows are out of order"):
+    with pytest.raises(InputError, match=f"'{next(iter(columns))}' shows that its rows are out of order"):
         accuracy(task, shuffled(columns))
 
 
@@ -111,7 +111,7 @@ def test_perfect_labels_beside_class_numbers_have_to_be_named(task, first):
 
 
 def test_a_repeated_id_is_not_passed_over(task):
-    with pytest.raises(InputError, match="by 'example_id'"):
+    with pytest.raises(InputError, match="column 'example_id' shows"):
         accuracy(task, shuffled({"example_id": [IDS[1], *IDS[1:]]}))
 
 
@@ -119,7 +119,7 @@ def test_ids_that_are_numbers_are_told_from_row_numbers_and_classes(tmp_path):
     write_lines(tmp_path / "test.jsonl", [{"id": n, "text": TEXTS[n], "label": LABELS[n]} for n in range(20)])
     in_order = pd.DataFrame({"row_id": range(1, 21), "class_id": [0, 1, 2, 3] * 5, "prediction": LABELS})
     assert accuracy(tmp_path, in_order) == accuracy(tmp_path, shuffled({"uuid": range(20)})) == 100
-    with pytest.raises(InputError, match="by 'row'"):
+    with pytest.raises(InputError, match="column 'row' shows"):
         accuracy(tmp_path, shuffled({"row": range(20)}))
 
 
