@@ -13,6 +13,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.output import one_line, plain, show, show_json, show_records, show_text
 from dialoglue.cli.tables import Table
 from dialoglue.data.formats.label_sheets import is_sheet
+from dialoglue.data.recognition import taking_all_rows
 from dialoglue.predictions.export import export, write_export
 from dialoglue.registry.check import CheckReport, check_files
 from dialoglue.registry.citations import bibliography
@@ -225,17 +226,18 @@ def audit_command(
     as_json: flags.Json = False,
 ) -> None:
     """List the rows whose label or spans are probably wrong, and the labels that need work. It changes no data."""
-    result = audit_of(
-        flags.with_columns(task, text_column, label_column),
-        model=model or None,
-        split=split,
-        folds=folds,
-        seed=seed,
-        encoder=encoder,
-        options=flags.assigned(assignments),
-        top=top,
-        path=output,
-    )
+    with taking_all_rows(split == ALL):
+        result = audit_of(
+            flags.with_columns(task, text_column, label_column),
+            model=model or None,
+            split=split,
+            folds=folds,
+            seed=seed,
+            encoder=encoder,
+            options=flags.assigned(assignments),
+            top=top,
+            path=output,
+        )
     if as_json:
         show_json(result)
     else:

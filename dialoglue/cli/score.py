@@ -11,6 +11,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.output import exit_if_failed, plain, show, show_json, show_markdown, show_text, with_flags
 from dialoglue.cli.tables import Table
 from dialoglue.cli.views import score_view, submission_view
+from dialoglue.data.recognition import taking_all_rows
 from dialoglue.predictions.records import Reading
 from dialoglue.report.gates import losses_of
 from dialoglue.report.summaries import (
@@ -31,7 +32,7 @@ from dialoglue.runs.score import score_of
 from dialoglue.scoring.gates import Gate
 from dialoglue.scoring.official.dialoglue import score_submission
 from dialoglue.scoring.score import Score
-from dialoglue.splits import Setting
+from dialoglue.splits import ALL, Setting
 from dialoglue.support.errors import InputError
 from dialoglue.support.garbage import lasting
 from dialoglue.support.notices import inform
@@ -93,19 +94,20 @@ def score_command(
         raise InputError("Give a TASK and its PREDICTIONS, or --submission FILE.")
     if out is not None and name is None:
         raise InputError("--out stores the score under a system's name. Add --name NAME.")
-    result = score_of(
-        flags.with_columns(task, text_column, label_column),
-        predictions,
-        Reading(allow_missing, normalize, prediction_column),
-        split=split,
-        setting=chosen,
-        seed=seed,
-        limit=limit,
-        name=name,
-        out=out or "runs",
-        gates=gates,
-        perturb=perturb,
-    )
+    with taking_all_rows(split == ALL):
+        result = score_of(
+            flags.with_columns(task, text_column, label_column),
+            predictions,
+            Reading(allow_missing, normalize, prediction_column),
+            split=split,
+            setting=chosen,
+            seed=seed,
+            limit=limit,
+            name=name,
+            out=out or "runs",
+            gates=gates,
+            perturb=perturb,
+        )
     _show_score(result, form)
     _enforce_gates(gates, result)
 
@@ -134,19 +136,19 @@ def evaluate_command(
 ) -> None:
     """Score a stored model on any data of its kind, without the rows that it has trained or validated on."""
     form, gates = flags.output_format(form, as_json), flags.gates_of(fail_under)
-    named = flags.with_columns(task, text_column, label_column)
     chosen = Setting(setting, shots, fraction, target)
-    evaluation = evaluation_of(
-        model_dir,
-        named,
-        split=split,
-        setting=chosen,
-        seed=seed,
-        limit=limit,
-        keep_seen=keep_seen,
-        gates=gates,
-        perturb=perturb,
-    )
+    with taking_all_rows(split == ALL):
+        evaluation = evaluation_of(
+            model_dir,
+            flags.with_columns(task, text_column, label_column),
+            split=split,
+            setting=chosen,
+            seed=seed,
+            limit=limit,
+            keep_seen=keep_seen,
+            gates=gates,
+            perturb=perturb,
+        )
     _show_score(evaluation, form)
     if form == "markdown":
         for section in robustness_sections(evaluation):
@@ -217,21 +219,22 @@ def compare_command(
     if not task and (text_column or label_column):
         raise InputError("--text-column and --label-column name a task's columns. Give the TASK before A and B.")
     chosen = Setting(setting, shots, fraction, target, source, source_without=source_without or ())
-    result = comparison_of(
-        flags.with_columns(task[0], text_column, label_column) if task else None,
-        Path(a),
-        Path(b),
-        split=split,
-        setting=None if chosen == Setting() else chosen,
-        seed=seed,
-        limit=limit,
-        allow_missing=allow_missing,
-        metric=metric,
-        normalize=normalize,
-        prediction_column=prediction_column,
-        shared_rows=shared_rows,
-        keep_seen=keep_seen,
-    )
+    with taking_all_rows(split == ALL):
+        result = comparison_of(
+            flags.with_columns(task[0], text_column, label_column) if task else None,
+            Path(a),
+            Path(b),
+            split=split,
+            setting=None if chosen == Setting() else chosen,
+            seed=seed,
+            limit=limit,
+            allow_missing=allow_missing,
+            metric=metric,
+            normalize=normalize,
+            prediction_column=prediction_column,
+            shared_rows=shared_rows,
+            keep_seen=keep_seen,
+        )
     if form == "json":
         show_json(result)
     elif form == "markdown":

@@ -12,6 +12,7 @@ from dialoglue.cli import flags
 from dialoglue.cli.outcome import next_step_view, outcome_view, unscored_view
 from dialoglue.cli.output import dry_run_shown, exit_if_failed, plain, resumable, show, show_json, show_markdown
 from dialoglue.cli.tables import Table
+from dialoglue.data.recognition import taking_all_rows
 from dialoglue.leakage.encoders import TextOrigin
 from dialoglue.report.gates import failures_of_runs
 from dialoglue.runs.pretraining import pretrain
@@ -109,7 +110,7 @@ def run_command(
         for budget, count in product(budgets, flags.numbers("--ways", ways, int))
     ]
     listed_seeds = flags.numbers("--seeds", seeds, int)
-    with resumable(), dry_run_shown(as_json=form == "json"):
+    with resumable(), dry_run_shown(as_json=form == "json"), taking_all_rows(folds is not None):
         outcome = outcome_of(
             tasks=[flags.with_columns(task, text_column, label_column) for task in tasks],
             model=[name for given in models or ["fast"] for name in _model_names(given)],

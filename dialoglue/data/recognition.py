@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +36,19 @@ class Recognised(NamedTuple):
     """The splits that the data lacked, and that were taken from its training rows."""
     rows: list[Row]
     """Those of all the splits, in the order in which they were given."""
+
+
+_takes_all_rows: ContextVar[bool] = ContextVar("takes_all_rows", default=False)
+
+
+@contextmanager
+def taking_all_rows(is_so: bool) -> Iterator[None]:
+    """Say nothing of an automatic split inside, if the caller is going to pool the rows again."""
+    token = _takes_all_rows.set(is_so)
+    try:
+        yield
+    finally:
+        _takes_all_rows.reset(token)
 
 
 def recognise(
@@ -83,6 +98,7 @@ def recognise(
         _number_by_place(kind, rows, splits, inferred)
     if wanted:
         splits |= split_automatically(kind, splits["train"], wanted, [*splits.get("few", ()), *splits.get("few5", ())])
+    if wanted and not _takes_all_rows.get():
         for_each = " for each" if len(wanted) > 1 else ""
         together = "Dialogues" if "dialogue" in fields and "dialogue" in fields_in(rows) else "Repeats of a text"
         inform(
@@ -92,6 +108,8 @@ def recognise(
     splits = {split: splits.get(split, []) for split in ("train", "validation", "test", *splits)}
     joint = " with intents" if labelled and kind.name == "slots" else ""
     sizes = ", ".join(f"{len(part):,} {name}" for name, part in splits.items())
+    if wanted and _takes_all_rows.get():
+        sizes = f"{sum(len(splits[name]) for name in ('train', 'validation', 'test')):,}"
     inform(f"{path}: kind {kind.name}{joint}; {sizes} rows.")
     return Recognised(kind.name, splits, tuple(wanted), rows)
 

@@ -84,6 +84,8 @@ def change_sections(result: SystemComparison) -> list[Section]:
         Section(f"Broke: A is better on {counted(len(broke), 'row')}", ["id", "text", "gold", "B"], broke),
         Section(f"Mended: B is better on {counted(len(mended), 'row')}", ["id", "text", "gold", "A"], mended),
     ]
+    if not (broke or mended):
+        sections = [Section("Neither system is better on any row", [], [])]
     if by_label:
         title = f"From A to B, errors changed for {counted(len(by_label), 'label')}"
         sections.insert(0, Section(title, _BY_LABEL, by_label))

@@ -21,7 +21,7 @@ from dialoglue.predictions.records import OWN, Reading, ReadPredictions, SeenInT
 from dialoglue.predictions.rows import OtherPerturbation, Predictions
 from dialoglue.scoring.official.entries import official_metrics
 from dialoglue.scoring.score import METRICS_VERSION, Score, Signature
-from dialoglue.splits import TARGET_VALIDATION, UNLABELLED, Selection, Setting
+from dialoglue.splits import ALL, TARGET_VALIDATION, UNLABELLED, Selection, Setting
 from dialoglue.splits.history import History
 from dialoglue.splits.names import INNER_ADVICE, OUTSIDE_SPLITS
 from dialoglue.splits.perturbations.rows import versioned
@@ -62,6 +62,11 @@ class Evaluator:
             raise InputError(
                 f"{task.name} has no {split} rows to score. Put a file of such rows in a folder with its schema, and "
                 "give that folder."
+            )
+        if not self.gold and split in task.origin.held_out and setting == Setting():
+            raise InputError(
+                f"{task.name} has too few rows to hold any out as a {split} split. "
+                f"To score all of its rows, give `split={ALL!r}`."
             )
         if not self.gold:
             raise InputError(f"The {split} split of {task.name} has no rows under the setting {setting}.")

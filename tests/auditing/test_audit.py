@@ -279,7 +279,7 @@ def test_no_cell_of_a_text_table_starts_a_formula(cli, name, dialect):
         (["data", "-o", "data/suspects.csv"], "would be read as data"),
         (["card.toml", "-o", "data/suspects.csv"], "would be read as data"),
         (["splits", "-o", "splits/test-suspects.csv"], "would be read as data"),
-        (["data", "-o", "corrected.csv/more.csv"], "is no folder"),
+        (["data", "-o", "corrected.csv/more.csv"], "is not a folder"),
         (["data", "-o", "suspects.json"], "must end in"),
         (["data", "--folds", 100], "too few for --folds 100"),
         (["data", "--folds", 1], "2 or more"),

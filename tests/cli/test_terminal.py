@@ -2,6 +2,7 @@
 
 import io
 import shlex
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -59,7 +60,10 @@ def test_a_long_path_in_a_message_stays_whole():
 @pytest.mark.parametrize("word", ["my runs/a", "it's", 'a"b', "$HOME", "a>=1", "plain/path-0"])
 def test_a_suggested_command_reads_back_as_its_words(word):
     assert shlex.split(command_line("dialoglue", word)) == ["dialoglue", word]
-    assert "'$HOME'" in command_line("$HOME")
+
+
+def test_a_suggested_command_expands_no_variable():
+    assert command_line("$HOME") == "'$HOME'"
 
 
 @pytest.fixture
@@ -69,9 +73,9 @@ def files(cli, make_card):
     Path("schema.toml").write_text('kind = "intent"\n[descriptions]\npay = "pay a bill"\npark = "park a bike"\n')
     pairs = [{"text": f"text {n}", "text_pair": f"pair {n}", "label": ["yes", "no"][n % 2]} for n in range(18)]
     make_card("classification", pairs[:6], pairs[6:12], pairs[12:], name="pairs")
-    Path("mine.py").write_text(
+    Path("first_label.py").write_text(
         "class Model:\n"
-        "    def fit(self, train, validation, schema): self.label = schema.labels[0]\n"
+        "    def fit(self, train, validation, **keywords): self.label = train[0].target\n"
         "    def predict(self, rows): return [{'label': self.label} for _ in rows]\n"
     )
 
@@ -90,14 +94,15 @@ def files(cli, make_card):
         ("demo-intents --model majority --target all --shots 1,2 --seeds 2", "report"),
         ("demo-intents --model majority --ways 2 --shots 1 --episodes 3", "report"),
         ("pairs.toml --model majority", "report"),
-        ("demo-intents --model mine:Model", "report"),
-        ("demo-intents --model mine:Model --target riding --shots 1", "compare"),
+        ("demo-intents --model first_label:Model", "report"),
+        ("demo-intents --model first_label:Model --target riding --shots 1", "compare"),
         ("demo-intents --model majority,tfidf --shots 2 --seeds 2", "compare"),
         ("'my data.jsonl' --text-column said --label-column topic --model majority,tfidf", "compare"),
     ],
 )
 def test_a_run_says_nothing_twice_and_ends_with_a_command_that_works(cli, files, monkeypatch, arguments, verb):
-    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delitem(sys.modules, "first_label", raising=False)
     outcome = cli("run", *shlex.split(arguments))
     assert outcome.code == 0, outcome.err
     lines = list(filter(None, (outcome.err + outcome.out).splitlines()))
@@ -111,6 +116,14 @@ def test_a_run_says_nothing_twice_and_ends_with_a_command_that_works(cli, files,
 def test_the_thresholds_are_left_to_evaluate_and_json(cli):
     (run,) = cli("run", "demo-intents", "--model", "tfidf", "--json").json["runs"]
     assert run["tables"]["coverage"] and "threshold  coverage" in cli("evaluate", run["dir"], "demo-intents").out
+
+
+def test_a_file_that_is_scored_whole_is_not_said_to_be_split(cli):
+    (run,) = cli("run", "demo-intents", "--model", "majority", "--json").json["runs"]
+    Path("new.csv").write_text("text,label\nPark where?,find_dock\nAny bike near?,find_bike\n")
+    refused, whole = (cli("evaluate", run["dir"], "new.csv", *flags) for flags in ([], ["--split", "all"]))
+    assert refused.code == 2 and "held out" in refused.err and "give --split all" in refused.err
+    assert whole.code == 0 and "kind intent; 2 rows." in whole.err and "held out" not in whole.err
 
 
 def test_python_shows_a_warning_once_in_each_call_and_every_run_stores_it(tmp_path, caplog):

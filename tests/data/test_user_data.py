@@ -262,7 +262,7 @@ def test_a_private_test_set_needs_no_training_rows(cli, tmp_path):
     assert "no words in their names or descriptions: 007" in cli("run", "private", "--model", "majority").err
     write_lines(tmp_path / "private" / "test.jsonl", [{"text": t, "label": t.partition(",")[0]} for t, _ in TICKETS])
     ran = cli("run", "private", "--model", "majority", "--json")
-    assert "no train rows and no schema" in ran.err
+    assert "no training rows and no schema" in ran.err
     assert (ran.json["runs"][0]["setting"]["shots"], ran.json["runs"][0]["rows"]) == (0, len(TICKETS))
 
 

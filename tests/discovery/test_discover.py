@@ -113,7 +113,7 @@ def test_picks_cover_the_missing_intents_first_and_are_no_rows_of_the_task(cli, 
     ]
     assert all(row["text"].startswith(row["suggested"]) for row in rows if row["why_picked"] == "a known intent")
     refused = cli("discover", "task.csv", "log.txt", "--pick", 161)
-    assert refused.code == 2 and "160 distinct texts that can be labelled" in refused.err
+    assert refused.code == 2 and "160 distinct texts left to label" in refused.err
 
 
 def test_a_group_of_several_intents_is_no_known_intent(files):
@@ -139,7 +139,7 @@ def test_a_labelled_text_with_control_characters_is_not_picked_again(files):
     dialoglue.discover("task.csv", log, pick=3, path="picks.csv")
     sheet = pd.read_csv("picks.csv")
     sheet[sheet["id"] == 0].assign(label="helmet").to_csv("picks.csv", index=False)
-    with pytest.raises(dialoglue.InputError, match="2 distinct texts that can be labelled"):
+    with pytest.raises(dialoglue.InputError, match="2 distinct texts left to label"):
         dialoglue.discover(["task.csv", "picks.csv"], log, pick=3)
 
 
@@ -184,7 +184,7 @@ def test_bad_input_is_refused_with_its_cause(cli, files, log, arguments, cause):
 def test_a_task_without_intents_and_a_missing_log_are_refused(cli, files):
     for arguments, cause in (
         (["demo-state", "log.txt"], "has no intents"),
-        (["task.csv", "demo-intents", "log.txt"], "beside one task"),
+        (["task.csv", "demo-intents", "log.txt"], "compared with one task"),
         (["task.csv", "absent.txt"], "absent.txt"),
     ):
         refused = cli("discover", *arguments)

@@ -42,7 +42,7 @@ def test_off_topic_rows_are_rejected_without_an_example_of_one(tmp_path, kind):
     stored = dialoglue.load(run["dir"])
     assert (stored.threshold, stored.calibration is None) == (run["training"]["out_of_scope_threshold"], False)
     dialoglue.write_report(tmp_path / "runs", tmp_path / "report.html")
-    assert "chosen on the scored rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Choose a threshold on validation rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_folds_and_evaluate_score_confidences(tmp_path):

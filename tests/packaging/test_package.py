@@ -257,8 +257,8 @@ def test_what_cannot_be_packaged_is_refused(shipped, cli, tmp_path):
     for arguments, cause in (
         (("package", "linear", "-o", "out"), "only a fine-tuned encoder"),
         (("package", folder / "package", "-o", "out"), "a package already"),
-        (("package", run["dir"], "-o", "notes"), "is no package"),
-        (("package", run["dir"], "-o", f"{run['dir']}/model"), "is no package"),
+        (("package", run["dir"], "-o", "notes"), "is not a package"),
+        (("package", run["dir"], "-o", f"{run['dir']}/model"), "is not a package"),
         (("package", run["dir"], "-o", "out", "--data", "demo-state"), "of the kind state"),
         (("run", "demo-slots", "--source", folder / "package"), "cannot be trained further"),
     ):
@@ -281,5 +281,5 @@ def test_a_trace_that_kept_its_samples_size_is_refused(converted, tiny_encoder, 
     monkeypatch.setattr(
         CosineClassifier, "logits_from", lambda self, pooled, states: logits(self, pooled, states) * len(states[0])
     )
-    with pytest.raises(dialoglue.InputError, match="Its export"):
+    with pytest.raises(dialoglue.InputError, match="Its ONNX export"):
         converted(model, int8=False)

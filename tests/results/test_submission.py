@@ -38,7 +38,10 @@ def test_a_written_file_scores_what_its_runs_did(mirror, cli, tmp_path):
     store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "full", 0, extra_text=("encoder",))
     assert "runs of hwu differ in options, data" in cli("submission", "dialoglue", "runs", "-o", "x.json").err
     shutil.rmtree(tmp_path / "runs" / "hwu" / "full-1")
-    assert "report them with it: extra-text:encoder" in cli("submission", "dialoglue", "runs", "-o", "all.json").err
+    assert (
+        "report them with your score: extra-text:encoder"
+        in cli("submission", "dialoglue", "runs", "-o", "all.json").err
+    )
     store_noisy_run(tmp_path / "runs", dialoglue.load_task("hwu"), "full", 0, normalize=True)
     assert "scored with --normalize" in cli("submission", "dialoglue", "runs", "-o", "x.json").err
     for field, cause in (("leaked", "had seen"), ("left_out", "had seen"), ("best_of", "test labels chose")):

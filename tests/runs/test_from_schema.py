@@ -99,7 +99,7 @@ def test_zero_shots_take_the_schema_and_no_row(tmp_path):
     assert run["rows"] == len(dialoglue.export("demo-intents", "validation"))
     assert (run["data"]["train"]["rows"], run["data"]["validation"]["rows"]) == (0, 0)
     assert run["metrics"]["accuracy"] > 100 / len(dialoglue.load_task("demo-intents").schema.labels)
-    with pytest.raises(InputError, match="may choose only on a source's"):
+    with pytest.raises(InputError, match="needs a source's validation rows"):
         dialoglue.run("demo-intents", "tfidf", sweep={"inverse_penalty": [1, 3]}, **arguments)
     with pytest.raises(InputError, match="bert cannot do zero-shot"):
         dialoglue.run("demo-intents", "bert", **arguments)
@@ -128,7 +128,7 @@ def test_a_score_among_the_test_rows_own_labels_says_so(cli):
         ({"seeds": 3}, "every seed would give the same model"),
         ({"folds": 2}, "Leave out `folds=`"),
         ({"split": "validation"}, "has no validation rows"),
-        ({"sweep": {"span_threshold": [0.2, 0.4]}}, "may choose only on a source's"),
+        ({"sweep": {"span_threshold": [0.2, 0.4]}}, "needs a source's validation rows"),
     ],
 )
 def test_what_needs_rows_is_refused_before_any_work(tmp_path, home, arguments, cause):

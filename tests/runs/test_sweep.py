@@ -172,7 +172,7 @@ def test_a_sweep_under_folds_is_sharded_and_repeated_without_training_again(cli)
     assert cli(*command, "--shard", "1/2").json["runs"] == []
     last = cli(*command, "--shard", "2/2").json
     again = cli(*command)
-    assert (again.json, "trying it" in again.err, len(last["runs"])) == (last, False, 2)
+    assert (again.json, "validating in fold" in again.err, len(last["runs"])) == (last, False, 2)
     assert [row["notes"] for row in dialoglue.leaderboard("runs")["rows"]] == [
         ["folds:2", "swept:3", "inverse_penalty=0.001,30.0,1.0"]
     ]

@@ -27,7 +27,7 @@ def test_a_tracker_that_fails_costs_no_run_and_is_tried_again(cli, monkeypatch):
         patch.setitem(tracking._TRACKERS, "tensorboard", lambda *_: 1 / 0)
         outcome = cli(*command)
     assert (outcome.code, "is not logged to tensorboard" in outcome.err) == (0, True)
-    assert "Logged to tensorboard" in cli(*command).err
+    assert "seed-0 to tensorboard." in cli(*command).err
 
 
 def test_an_unknown_or_absent_tracker_is_refused_before_any_training(cli, monkeypatch):

@@ -57,7 +57,7 @@ def test_compare_fails_if_more_rows_broke_than_were_mended_whatever_the_metric_s
     shifted = [row | {"score": row["score"] + 100} for row in right]
     outcome = compared(cli, card, right, shifted)
     assert (outcome.code, "B equals A in pearson" in outcome.out, "breaks more rows" in outcome.err) == (1, True, True)
-    assert "in pearson, which alone is gated" in compared(cli, card, right, shifted, "--metric", "pearson").err
+    assert "in pearson, the only metric checked" in compared(cli, card, right, shifted, "--metric", "pearson").err
     assert compared(cli, card, shifted, right).code == 0
 
 
@@ -71,4 +71,4 @@ def test_a_part_that_only_the_candidate_predicts_breaks_no_row(cli, make_card):
     card = make_card("slots", [slot_row(f"to dock {n}", ("place", f"dock {n}"), label="xy"[n % 2]) for n in range(4)])
     spans = [{"id": row["id"], "spans": row["spans"]} for row in dialoglue.export(card)]
     outcome = compared(cli, card, spans, [row | {"label": "x"} for row in spans])
-    assert (outcome.code, "A is better on 0 rows" in outcome.out) == (0, True)
+    assert (outcome.code, "Neither system is better on any row" in outcome.out) == (0, True)

@@ -236,7 +236,7 @@ def test_a_score_that_came_under_the_own_ids_is_marked(tmp_path, card, board, ca
     restarted = Board(tmp_path / "store", card)
     assert restarted.standings["rows"][0]["has_own_ids"] is True
     assert "(guessable ids)" in restarted.client.get("/").text
-    assert "1 earlier submission came under a task's own ids" in caplog.text
+    assert "1 earlier submission used the task's original row ids" in caplog.text
 
 
 @contextmanager

@@ -149,7 +149,7 @@ def test_a_cache_that_may_lack_the_pooling_is_refused_without_the_hub(hub, unplu
     Backbone.open(NAME, 64)
     shutil.rmtree(tmp_path / "cache/models--someone--tiny/.no_exist")
     unplug()
-    with pytest.raises(InputError, match="cached without the files that would give its pooling"):
+    with pytest.raises(InputError, match="cached without the files that say how to pool its vectors"):
         Backbone.open(NAME, 64)
 
 

@@ -52,11 +52,11 @@ def test_the_only_gold_labels_are_kept_by_any_path(cli, private):
     Path("linked").symlink_to("private")
     names = "private/test.jsonl", "private/../private/test.jsonl", "soft.jsonl", "hard.jsonl", "linked/test.jsonl"
     for name in (*names, Path("private/test.jsonl").resolve()):
-        assert "as an input" in refused(cli, "export", private, "--no-labels", "-o", name)
+        assert "is an input" in refused(cli, "export", private, "--no-labels", "-o", name)
 
 
 def test_no_verb_writes_over_an_input_or_a_users_file(cli, private, runs):
-    assert "as an input" in refused(cli, "predict", runs, "--input", "logs.csv", "-o", "logs.csv")
+    assert "is an input" in refused(cli, "predict", runs, "--input", "logs.csv", "-o", "logs.csv")
     for command in (
         ["predict", runs, "hello", "-o", "logs.csv"],
         ["export", "demo-intents", "-o", "logs.csv"],
@@ -65,15 +65,15 @@ def test_no_verb_writes_over_an_input_or_a_users_file(cli, private, runs):
         ["report", runs, "--html", "logs.csv"],
         ["predict", runs, "hello", "-o", next(runs.rglob("predictions.jsonl"))],
     ):
-        assert "no earlier output" in refused(cli, *command)
+        assert "did not write it" in refused(cli, *command)
     Path("few.json").write_text("{}")
-    assert "no earlier output" in refused(cli, "submission", "dialoglue", runs, "-o", "few.json")
-    with pytest.raises(dialoglue.InputError, match="no earlier output"):
+    assert "did not write it" in refused(cli, "submission", "dialoglue", runs, "-o", "few.json")
+    with pytest.raises(dialoglue.InputError, match="did not write it"):
         dialoglue.write_report(runs, "notes.html")
 
 
 def test_the_refusal_comes_before_any_work(cli, private):
-    assert "no earlier output" in refused(cli, "predict", "no-such-model", "hello", "-o", "logs.csv")
+    assert "did not write it" in refused(cli, "predict", "no-such-model", "hello", "-o", "logs.csv")
 
 
 @pytest.mark.parametrize(
@@ -124,10 +124,10 @@ def test_a_verb_replaces_its_own_output_until_it_is_edited(cli, runs):
     for text in ("first", "second"):
         assert cli("predict", runs, text, "-o", "rows.csv").code == 0
         assert text in Path("rows.csv").read_text()
-    assert "no earlier output of `export`" in refused(cli, "export", "demo-intents", "-o", "rows.csv")
-    assert "as an input" in refused(cli, "predict", runs, "--input", "rows.csv", "-o", "rows.csv")
+    assert "`export` did not write it" in refused(cli, "export", "demo-intents", "-o", "rows.csv")
+    assert "is an input" in refused(cli, "predict", runs, "--input", "rows.csv", "-o", "rows.csv")
     shutil.copy("rows.csv", "copy.csv")
-    assert "no earlier output" in refused(cli, "predict", runs, "third", "-o", "copy.csv")
+    assert "did not write it" in refused(cli, "predict", runs, "third", "-o", "copy.csv")
     Path("rows.csv").write_bytes(Path("rows.csv").read_bytes().replace(b"second", b"edited"))
     assert "has changed since" in refused(cli, "predict", runs, "third", "-o", "rows.csv")
 
@@ -144,7 +144,7 @@ def test_a_cards_files_are_kept(cli):
     assert cli("export", "demo-intents", "-o", "rows.jsonl").code == 0
     files = "".join(f'{split}.files = ["rows.jsonl"]\n' for split in ("train", "validation", "test"))
     Path("card.toml").write_text(f'kind = "intent"\n[splits]\n{files}')
-    assert "as an input" in refused(cli, "export", "card.toml", "--no-labels", "-o", "rows.jsonl")
+    assert "is an input" in refused(cli, "export", "card.toml", "--no-labels", "-o", "rows.jsonl")
 
 
 def test_a_link_to_an_own_output_stays_a_link(cli):
@@ -192,10 +192,10 @@ def test_saving_refuses_a_users_file_and_a_runs_model(cli, runs):
     for name in names_in(Path("saved")):
         (folder := Path(f"holds-{name}")).mkdir()
         (folder / name).write_text("mine")
-        with pytest.raises(dialoglue.InputError, match="no earlier output of `save`"):
+        with pytest.raises(dialoglue.InputError, match="`save` did not write it"):
             model.save(folder)
         assert names_in(folder) == {name} and (folder / name).read_text() == "mine"
-    with pytest.raises(dialoglue.InputError, match="no earlier output of `save`"):
+    with pytest.raises(dialoglue.InputError, match="`save` did not write it"):
         model.save(next(runs.rglob("model")))
 
 
