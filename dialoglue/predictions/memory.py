@@ -13,7 +13,7 @@ from dialoglue.predictions.column_names import is_text, may_be_id
 from dialoglue.registry.tasks import Task
 from dialoglue.support.errors import InputError
 
-NAME = "The predictions"
+NAME = "The list of predictions"
 _ONE_LABEL = ("intent", "classification")
 
 
@@ -112,8 +112,8 @@ def _check_are_names(entries: Sequence[Any], task: Task) -> None:
     are_scores = task.kind.name in _ONE_LABEL and any(_is_score(entry, labels) for entry in entries)
     if are_scores or not any(label in ("true", "false") or finite_number(label) is not None for label in labels):
         raise InputError(
-            f"{NAME} are scores or the numbers of classes, such as {entries[0]!r:.60}. Give each row's label or tags "
-            "by name."
+            f"The predictions are scores or the numbers of classes, such as {entries[0]!r:.60}. "
+            "Give each row's label or tags by name."
         )
 
 

@@ -57,7 +57,7 @@ def test_predictions_are_never_scored_on_rows_of_another_form():
         (both, None, "case-v1.*speech-v1.*one perturbation"),
         (both, "typos", "these rows have typos-v1"),
         (labels(dialoglue.export(TASK)), "typos", "missing ids"),
-        ([one | {"id": one["id"].replace("v1", "v0")} for one in both], None, "another version"),
+        ([one | {"id": one["id"].replace("v1", "v0")} for one in both], None, "perturbs texts differently"),
     ):
         with pytest.raises(InputError, match=message):
             dialoglue.score(TASK, predictions, perturb=name)
