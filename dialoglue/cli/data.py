@@ -62,7 +62,7 @@ def list_command(
 
 
 def registry_view(registry: Record) -> Iterator[RenderableType]:
-    yield from _tasks_view(registry["tasks"])
+    yield from _tasks_view(sorted(registry["tasks"], key=lambda task: task["name"]))
     for group, (title, *columns) in _COLUMNS.items():
         entries = registry[group]
         yield Table([title, *columns], [[_joined(entry[key]) for key in ("name", *columns)] for entry in entries])

@@ -1,6 +1,6 @@
 """Tables that fit a terminal of any width, and never break or cut a word, since it may be a name to type."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from rich.cells import cell_len
@@ -19,7 +19,8 @@ _NARROWEST = 26
 class Table:
     """A table with numbers to the right, and scores with two decimals.
 
-    Where it is too wide, cells wrap at spaces. If that is not enough, the last columns move under their rows.
+    Where it is too wide, cells wrap at spaces. If that is not enough, the last columns move under their rows. The
+    first column of numbers, which is usually the score, is the last to move.
     """
 
     def __init__(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -38,29 +39,41 @@ class Table:
             yield from (Text(line, "bold") for line in self._side_by_side(self._header, widths))
         for row in self._rows:
             yield from map(Text, self._side_by_side(row, widths))
-            moved = list(zip(self._header, row, strict=True))[len(widths) :]
-            parts = [f"{title}: {cell}" if title else cell for title, cell in moved if cell not in ("", _NO_VALUE)]
-            yield from (Text(_INDENT + line) for line in _wrapped(_GAP.join(parts), width - len(_INDENT)))
+            yield from (Text(_INDENT + line) for line in self._moved(row, widths, width - len(_INDENT)))
 
-    def _widths(self, width: int) -> list[int]:
-        """Give the width of each of the first columns, which fit side by side."""
-        widths, least = [], []
-        for column in zip(self._header, *self._rows, strict=True):
-            longest_cell = max(map(cell_len, column))
-            longest_word = max(cell_len(word) for cell in column for word in cell.split(" "))
-            needed = max(longest_word, min(longest_cell, _NARROWEST))
-            if least and _span([*least, needed]) > width:
+    def _widths(self, width: int) -> dict[int, int]:
+        """Choose the columns that fit side by side, and give each one's width by its place."""
+        columns = list(zip(self._header, *self._rows, strict=True))
+        first_number = self._are_numbers.index(True) if any(self._are_numbers) else 0
+        least: dict[int, int] = {}
+        for place in dict.fromkeys([0, first_number, *range(len(columns))]):
+            needed = _least_width(columns[place])
+            if least and _span([*least.values(), needed]) > width:
                 break
-            least.append(needed)
-            widths.append(max(needed, min(longest_cell, width)))
-        while _span(widths) > width and widths != least:
-            squeezable = (place for place in range(len(widths)) if widths[place] > least[place])
+            least[place] = needed
+        widths = {place: max(least[place], min(_longest(columns[place]), width)) for place in sorted(least)}
+        while _span(widths.values()) > width and widths != least:
+            squeezable = (place for place in widths if widths[place] > least[place])
             widths[max(squeezable, key=widths.__getitem__)] -= 1
         return widths
 
-    def _side_by_side(self, cells: Sequence[str], widths: Sequence[int]) -> Iterator[str]:
-        for parts in zip_longest(*map(_wrapped, cells, widths), fillvalue=""):
-            yield _GAP.join(map(_padded, parts, widths, self._are_numbers)).rstrip()
+    def _side_by_side(self, row: Sequence[str], widths: Mapping[int, int]) -> Iterator[str]:
+        are_numbers = [self._are_numbers[place] for place in widths]
+        for parts in zip_longest(*(_wrapped(row[place], widths[place]) for place in widths), fillvalue=""):
+            yield _GAP.join(map(_padded, parts, widths.values(), are_numbers)).rstrip()
+
+    def _moved(self, row: Sequence[str], kept: Collection[int], width: int) -> list[str]:
+        """Write the cells of the columns that did not fit, each after its title."""
+        lines: list[str] = []
+        for place, (title, cell) in enumerate(zip(self._header, row, strict=True)):
+            if place in kept or cell in ("", _NO_VALUE):
+                continue
+            part = f"{title}: {cell}" if title else cell
+            if lines and cell_len(lines[-1] + _GAP + part) <= width:
+                lines[-1] += _GAP + part
+            else:
+                lines += _wrapped(part, width)
+        return lines
 
 
 def _cell(value: object) -> str:
@@ -71,7 +84,15 @@ def _cell(value: object) -> str:
     return _NO_VALUE if value is None else without_controls(value).replace("\n", " ").replace("\t", " ")
 
 
-def _span(widths: Sequence[int]) -> int:
+def _longest(texts: Iterable[str]) -> int:
+    return max(map(cell_len, texts))
+
+
+def _least_width(column: Sequence[str]) -> int:
+    return max(_longest(word for cell in column for word in cell.split(" ")), min(_longest(column), _NARROWEST))
+
+
+def _span(widths: Collection[int]) -> int:
     return sum(widths) + len(_GAP) * (len(widths) - 1)
 
 

@@ -1,6 +1,6 @@
 """Every verb, in the groups that `--help` and the manual show."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,12 +35,21 @@ GROUPS: dict[str, dict[str, Callable[..., None]]] = {
 
 
 class Verb(TyperCommand):
-    """Typer's own help would break a flag or a name at its hyphens."""
+    """Typer's own help would break a flag or a name at its hyphens, and show an argument's Python type."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *(str(one.metavar) for one in self.params if one.param_type_name == "argument")]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        for title, kind in (("Arguments", "argument"), ("Options", "option")):
-            records = [one.get_help_record(ctx) for one in self.get_params(ctx) if one.param_type_name == kind]
-            if rows := list(filter(None, records)):
+        sections: dict[str, list[Sequence[object]]] = {"Arguments": [], "Options": []}
+        for one in self.get_params(ctx):
+            if record := one.get_help_record(ctx):
+                if one.param_type_name == "argument":
+                    sections["Arguments"].append((one.metavar, record[1]))
+                else:
+                    sections["Options"].append(record)
+        for title, rows in sections.items():
+            if rows:
                 with formatter.section(title):
                     for line in Table(["", ""], rows).lines(formatter.width - 2):
                         formatter.write(f"  {line.plain}\n")

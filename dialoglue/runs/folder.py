@@ -303,7 +303,7 @@ def _folder_for(plain: Path, key: str, *, fresh: bool) -> Path:
     suffixed = _suffixed(plain, key)
     if not _files_in(plain):
         return _taken(plain, key)
-    inform(f"{plain} holds a run with other options, data or versions, so this run goes to {suffixed}.")
+    inform(f"{plain.parent} holds runs with other options, data or versions, so a new run's folder gets a suffix.")
     return _taken(suffixed, key)
 
 
