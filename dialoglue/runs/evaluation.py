@@ -258,7 +258,7 @@ def warn_of_unknown_labels(name: str, lacking: UnknownLabels) -> None:
 
 def flattered(name: str) -> str:
     """Word the warning for a model that was chosen on the rows that it is scored on."""
-    return f"{name} won a sweep on the very rows that it is scored on, so its score is too high."
+    return f"{name} won a sweep on the very rows that it is scored on, which flatters its score."
 
 
 def warn_of_no_spans(name: str, task: Task) -> None:

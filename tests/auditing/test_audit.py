@@ -273,8 +273,8 @@ def test_no_cell_of_a_text_table_starts_a_formula(cli, name, dialect):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["data", "-o", "data/tickets.csv"], "exists"),
-        (["data", "-o", "link.csv"], "exists"),
+        (["data", "-o", "data/tickets.csv"], "is an input"),
+        (["data", "-o", "link.csv"], "is an input"),
         (["data", "-o", "corrected.csv"], "exists"),
         (["data", "-o", "data/suspects.csv"], "would be read as data"),
         (["card.toml", "-o", "data/suspects.csv"], "would be read as data"),

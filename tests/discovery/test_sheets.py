@@ -121,4 +121,4 @@ def test_check_lists_the_problems_of_a_sheet(cli, task):
     problems = cli("check", "bikes", "picks.csv", "--json").json["problems"]
     assert any("picks.csv" in problem["where"] for problem in problems)
     assert dialoglue.check(["bikes", "picks.csv"])["problems"] == problems
-    assert "no sheet" in cli("check", "bikes", "bikes/rows.csv").err
+    assert "not a sheet" in cli("check", "bikes", "bikes/rows.csv").err

@@ -149,7 +149,7 @@ def test_a_stored_run_that_is_signed_as_leaked_is_not_compared(cli):
     result = json.loads((folder / "result.json").read_text())
     result["signature_fields"]["leaked"] = 2
     (folder / "result.json").write_text(json.dumps(result))
-    with pytest.raises(InputError, match="had met 2 rows"):
+    with pytest.raises(InputError, match="had trained on 2 rows"):
         dialoglue.compare("demo-intents", folder, folder)
     assert dialoglue.compare("demo-intents", folder, folder, keep_seen=True)["difference"] == 0
 

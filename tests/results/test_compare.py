@@ -138,7 +138,7 @@ def test_shared_rows_are_taken_only_when_asked(cli, card):
     [
         ("--metric acuracy", "accuracy"),
         ("--keep-seen", "--keep-seen has no effect"),
-        ("--shared-rows --allow-missing", "Give one"),
+        ("--shared-rows --allow-missing", "Give only one"),
         ("--json --format markdown", "--format"),
     ],
 )
