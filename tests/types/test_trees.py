@@ -79,7 +79,7 @@ def test_sure_slots_outweigh_a_slightly_likelier_root():
 
 def test_depth_is_limited_to_100():
     assert len(parse_tree("[A " * 100 + "x" + " ]" * 100).brackets) == 100
-    with pytest.raises(InputError, match="over 100 deep"):
+    with pytest.raises(InputError, match="more than 100 levels deep"):
         parse_tree("[A " * 101 + "x" + " ]" * 101)
 
 
