@@ -20,6 +20,8 @@ from dialoglue.types.trees import parse_tree
 RESULTS = Path(__file__).parent
 VALIDATION_RESULTS = RESULTS / "validation"
 """Apart, so that no table mixes them with test scores."""
+UNLABELLED_RESULTS = RESULTS / "unlabelled-text"
+"""The runs of the study `unlabelled_text`, which only its table shows."""
 
 _PLACEHOLDER = "_"
 _ANSWER_KEYS = ("id", "label", "labels", "state", "intents", "requested", "score")
@@ -45,12 +47,15 @@ def result_files(folder: Path = RESULTS) -> list[Path]:
     return sorted(folder.glob("*/*.json"))
 
 
-def store(run_folder: Path, measured: Record, validation_metrics: Record | None = None) -> Path:
+def store(
+    run_folder: Path, measured: Record, validation_metrics: Record | None = None, *, folder: Path = RESULTS
+) -> Path:
     result = RunResult.read(run_folder / "result.json")
     if result.limit:
         raise ValueError("Only scores on a whole split are stored.")
     # In a task whose test labels are hidden, the validation rows stand in for the test set.
-    folder = RESULTS if result.split == "test" or "predicted" in result.data else VALIDATION_RESULTS
+    if result.split != "test" and "predicted" not in result.data:
+        folder = VALIDATION_RESULTS
     # What follows the colon lists rows, and may quote them.
     warnings = [message.partition(":")[0] for message in result.warnings]
     path = folder / result.task / f"{_name(result)}.json"

@@ -18,7 +18,8 @@ from dialoglue.support.files import read_json
 from helpers.asserts import assert_holds
 
 load_task = cache(dialoglue.load_task)
-RESULT_FILES = stored.result_files() + stored.result_files(stored.VALIDATION_RESULTS)
+FOLDERS = stored.RESULTS, stored.VALIDATION_RESULTS, stored.UNLABELLED_RESULTS
+RESULT_FILES = [path for folder in FOLDERS for path in stored.result_files(folder)]
 SAMPLE = {path.parent.name: path for path in reversed(RESULT_FILES)}.values()
 """One run of each task."""
 
