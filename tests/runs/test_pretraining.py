@@ -142,6 +142,21 @@ def test_a_new_head_is_trained_before_the_encoder_moves(tiny_encoder):
     assert moved and not any(name.startswith("backbone.") for name in moved)
 
 
+@pytest.mark.parametrize("architecture", ["bert", "mpnet", "roberta"])
+def test_a_new_head_on_frozen_embeddings_scores_only_the_texts_tokens(tiny_encoder, architecture):
+    options = PretrainingOptions(encoder=tiny_encoder(architecture), freeze_embeddings=True)
+    backbone = Backbone.open(options.encoder, 64).for_training(options)
+    language = phases.LanguageModelling(backbone, options, [["the bike has a flat tyre"]], 0)
+    network, counts, batch = language.network, language.corpus.token_counts, [language.corpus[0]]
+    output, widths = network.head.get_output_embeddings(), []
+    output.bias.data[: len(counts)][counts == 0] = -1e9
+    whole = network.loss(batch, Random(0))
+    network.choose_among(counts)
+    output.register_forward_hook(lambda _, __, logits: widths.append(logits.shape[-1]))
+    torch.testing.assert_close(network.loss(batch, Random(0)), whole)
+    assert widths == [len(set(batch[0]))] and len(backbone.encoder.get_input_embeddings().weight) >= len(counts)
+
+
 @pytest.mark.parametrize("task", ["demo-intents", "demo-slots", "demo-state", "parse"])
 def test_each_switch_alone_changes_the_tasks_encoder(with_head, parse_card, task):
     folder, task = with_head(), parse_card if task == "parse" else task

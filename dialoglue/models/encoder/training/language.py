@@ -101,6 +101,8 @@ class MaskedLanguageModel(nn.Module):
         encoder = _passing(backbone.encoder) if self.runs_head_alone else backbone.encoder
         setattr(stock, stock.base_model_prefix, encoder)
         self.head = stock
+        self._classes: Tensor | None = None
+        """Each token's place among the head's outputs, if those are not the whole vocabulary."""
         self.to(backbone.device)
 
     @torch.no_grad()
@@ -109,6 +111,21 @@ class MaskedLanguageModel(nn.Module):
         if (bias := getattr(self.head.get_output_embeddings(), "bias", None)) is not None:
             counts = torch.as_tensor(token_counts)[: len(bias)] + 0.1
             bias[: len(counts)] = (counts / counts.min()).log()
+
+    @torch.no_grad()
+    def choose_among(self, token_counts: ArrayLike) -> None:
+        """Let a new head choose only among the tokens that occur, since scoring all others takes half of a step.
+
+        Such a head cannot be saved. One whose word embeddings learn stays whole, as it shares them with the encoder.
+        """
+        output = self.head.get_output_embeddings()
+        if self.has_trained_head or not self.backbone.packs or output.weight.requires_grad:
+            return
+        occurs = torch.as_tensor(token_counts, device=self.backbone.device) > 0
+        tokens, self._classes = occurs.nonzero()[:, 0], occurs.cumsum(0) - 1
+        output.weight = nn.Parameter(output.weight[tokens], requires_grad=False)
+        if output.bias is not None:
+            output.bias = nn.Parameter(output.bias[tokens])
 
     def loss(self, batch: Sequence[Ids], random: Random, *, moves_encoder: bool = True) -> Tensor:
         return self._surprises(batch, random, moves_encoder=moves_encoder).mean()
@@ -136,6 +153,8 @@ class MaskedLanguageModel(nn.Module):
             rows = [self.head(input_ids=self.backbone.tensor(ids)[None]).logits[0] for ids in changed]
             logits = torch.cat(rows).index_select(0, chosen)
         targets = self.backbone.tensor(list(chain.from_iterable(batch))).index_select(0, chosen)
+        if self._classes is not None:
+            targets = self._classes[targets]
         return cross_entropy(logits.float(), targets, reduction="none")
 
 
@@ -214,6 +233,7 @@ def with_language(
     if not texts or not (pre or (options.multi and task)):
         return task
     language = LanguageModelling(backbone, options, texts, seed)
+    language.network.choose_among(language.corpus.token_counts)
     first = options.for_language(options.pre_epochs)
     epochs = language.pretraining(first) if pre else language.warm_up(first)
     if not (options.multi and task):
