@@ -148,7 +148,7 @@ def test_the_source_is_trained_once_for_every_schema_and_folder(cli, slots_recip
         patch.setattr(RunFolder, "store_model", Mock(side_effect=KeyboardInterrupt))
         assert cli("run", tools, "--model", slots_recipe).code != 0
     first = cli("run", tools, "--model", slots_recipe, "--json")
-    assert "public data public, which takes about 7 min" in first.err
+    assert "public data set public, which takes about 7 min" in first.err
     assert first.json["runs"][0]["setting"]["source"].startswith("public@")
     (prediction,) = cli("predict", "runs", "an electric one").records
     assert prediction["tool_calls"][0]["function"]["name"] == prediction["label"]
