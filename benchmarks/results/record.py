@@ -55,18 +55,12 @@ def measure(command: list[str]) -> tuple[bytes, Record]:
     return printed, cost | origin
 
 
-def record(arguments: list[str], out: Path, *, keeps_runs: bool, validates: bool) -> None:
+def record(arguments: list[str], out: Path) -> None:
     """Run one command and store its runs, each with the cost of them all."""
     printed, measured = measure([*DIALOGLUE, "run", *arguments, "--out", str(out), "--json"])
     for result in json.loads(printed)["runs"]:
-        validation = (
-            dialoglue.evaluate(result["dir"], result["task"], split="validation", keep_seen=True)["metrics"]
-            if validates
-            else None
-        )
-        path = store(Path(result["dir"]), measured, validation)
-        if not keeps_runs:
-            shutil.rmtree(result["dir"])
+        path = store(Path(result["dir"]), measured)
+        shutil.rmtree(result["dir"])
         print(result["task"], path.stem, {name: round(value, 2) for name, value in result["metrics"].items()})
     print(measured, flush=True)
 
@@ -77,9 +71,6 @@ def main() -> None:
     parser.add_argument(
         "--target", help="Domains between commas, or all. A domain is one command; languages share one."
     )
-    parser.add_argument("--multitask", action="store_true")
-    parser.add_argument("--with-validation", action="store_true", help="Score the model on the validation rows too.")
-    parser.add_argument("--keep", type=Path, help="An empty folder in which the runs stay, to serve as sources.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=1)
     chosen, flags = parser.parse_known_args()
@@ -96,16 +87,10 @@ def main() -> None:
             for setting in each_target(dialoglue.load_task(task), dialoglue.Setting(target=chosen.target))
         ]
     else:
-        teams = [[*chosen.tasks, "--multitask"]] if chosen.multitask else [[task] for task in chosen.tasks]
-        commands = [[*team, "--seed", str(chosen.seed + more)] for team in teams for more in range(chosen.seeds)]
+        commands = [[task, "--seed", str(chosen.seed + more)] for task in chosen.tasks for more in range(chosen.seeds)]
     with tempfile.TemporaryDirectory() as out:
         for command in commands:
-            record(
-                [*command, *flags],
-                chosen.keep or Path(out),
-                keeps_runs=bool(chosen.keep),
-                validates=chosen.with_validation,
-            )
+            record([*command, *flags], Path(out))
 
 
 if __name__ == "__main__":

@@ -18,8 +18,6 @@ from dialoglue.types import Record
 from dialoglue.types.trees import parse_tree
 
 RESULTS = Path(__file__).parent
-VALIDATION_RESULTS = RESULTS / "validation"
-"""Apart, so that no table mixes them with test scores."""
 UNLABELLED_RESULTS = RESULTS / "unlabelled-text"
 """The runs of the study `unlabelled_text`, which only its table shows."""
 
@@ -40,27 +38,23 @@ class Measured(Result):
 
 class StoredResult(RunResult):
     measured: Measured
-    validation_metrics: dict[str, float] | None = None
 
 
 def result_files(folder: Path = RESULTS) -> list[Path]:
     return sorted(folder.glob("*/*.json"))
 
 
-def store(
-    run_folder: Path, measured: Record, validation_metrics: Record | None = None, *, folder: Path = RESULTS
-) -> Path:
+def store(run_folder: Path, measured: Record, *, folder: Path = RESULTS) -> Path:
     result = RunResult.read(run_folder / "result.json")
     if result.limit:
         raise ValueError("Only scores on a whole split are stored.")
     # In a task whose test labels are hidden, the validation rows stand in for the test set.
     if result.split != "test" and "predicted" not in result.data:
-        folder = VALIDATION_RESULTS
+        raise ValueError("Only test scores are stored.")
     # What follows the colon lists rows, and may quote them.
     warnings = [message.partition(":")[0] for message in result.warnings]
     path = folder / result.task / f"{_name(result)}.json"
-    added = {"measured": measured} | ({"validation_metrics": validation_metrics} if validation_metrics else {})
-    result.model_copy(update={"warnings": warnings} | added).write(path)
+    result.model_copy(update={"warnings": warnings, "measured": measured}).write(path)
     is_sure = "calibration_error" in result.metrics
     records = [
         _without_text(record) | (_sureness(record) if is_sure else {})
@@ -100,8 +94,9 @@ def rows_of(result: RunResult) -> dialoglue.Setting:
 
 def _name(result: RunResult) -> str:
     changes = [re.sub(r"[^\w.=-]+", "-", change) for change in result.changes]
-    parts = [result.model, *changes, str(setting_of(result)), *["multitask"] * bool(result.multitask)]
-    parts += [f"v{result.task_version}"] * (result.task_version > 1)
+    parts = [result.model, *changes, str(setting_of(result))]
+    if result.task_version > 1:
+        parts.append(f"v{result.task_version}")
     return "-".join([*parts, f"seed{result.seed}"])
 
 

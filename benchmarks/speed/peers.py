@@ -54,7 +54,7 @@ def main() -> None:
         for seed in range(rounds):
             arguments = [TASK, "--setting", SETTING, "--seed", str(seed)]
             for recipe in RECIPES:
-                record([*arguments, "--model", recipe], Path("runs"), keeps_runs=False, validates=False)
+                record([*arguments, "--model", recipe], Path("runs"))
             _, cost = measure([*DIALOGLUE, "run", *arguments, "--set", "precision=fp32", "--json"])
             figures[IN_FP32].append(cost)
             for peer in PEERS:

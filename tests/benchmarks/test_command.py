@@ -20,7 +20,7 @@ def test_every_benchmark_that_the_manual_names_exists():
 
 
 def test_a_benchmark_gets_its_arguments():
-    assert "--with-validation" in benchmarks("record", "--help").stdout
+    assert "--target" in benchmarks("record", "--help").stdout
 
 
 def test_an_unknown_name_gets_the_list():

@@ -1,5 +1,6 @@
 """The committed results are what their predictions score, and the docs show them."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -7,6 +8,7 @@ import pytest
 
 import dialoglue
 from benchmarks.results import stored, tables
+from benchmarks.results.tables import cells, peers
 from benchmarks.results.tables.scores import headline_runs
 from data_scripts.audit_official_labels import audit
 from dialoglue.models.model_choice import takes_zero_shot_keys
@@ -18,7 +20,7 @@ from dialoglue.support.files import read_json
 from helpers.asserts import assert_holds
 
 load_task = cache(dialoglue.load_task)
-FOLDERS = stored.RESULTS, stored.VALIDATION_RESULTS, stored.UNLABELLED_RESULTS
+FOLDERS = stored.RESULTS, stored.UNLABELLED_RESULTS
 RESULT_FILES = [path for folder in FOLDERS for path in stored.result_files(folder)]
 SAMPLE = {path.parent.name: path for path in reversed(RESULT_FILES)}.values()
 """One run of each task."""
@@ -26,11 +28,6 @@ SAMPLE = {path.parent.name: path for path in reversed(RESULT_FILES)}.values()
 
 def name_of(path):
     return f"{path.parent.name}-{path.stem}"
-
-
-def _default_of(recipe, key):
-    fields = type(recipe.options).model_fields
-    return {key: fields[key].default} if key in fields else {}
 
 
 def as_trained(recipe, rows):
@@ -95,8 +92,6 @@ def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
         zero_shot=takes_zero_shot_keys(selection),
     )
     rows = result.data["train"].rows
-    if "correct_typos" not in result.recipe.options:  # It has no part in training, and some results precede it.
-        todays = todays.with_options(todays.options.model_copy(update=_default_of(todays, "correct_typos")))
     assert as_trained(Recipe.from_stored(result.recipe, kind), rows) == as_trained(todays, rows)
     assert_holds(result.to_json(), written, path.name)
 
@@ -108,10 +103,26 @@ def test_the_docs_tables_are_current(page):
     assert tables.regenerated(page) == content, "run: python -m benchmarks tables"
 
 
+def test_the_plot_shows_the_stored_figures():
+    plot = tables.PLOT.read_text(encoding="utf-8")
+    assert [point.label for point in peers.points().values() if point.label not in plot] == []
+
+
+@pytest.mark.parametrize("path", RESULT_FILES + sorted(stored.RESULTS.glob("*.json")), ids=name_of)
+def test_a_result_names_its_commit(path):
+    commits = re.findall(r'"commit": "(.*?)"', path.read_text(encoding="utf-8"))
+    assert commits and all(re.fullmatch("[0-9a-f]{7}", commit) for commit in commits)
+
+
 def test_the_readmes_table_is_of_the_one_commit_that_it_names():
-    commits = {run.measured.commit for cells in headline_runs().values() for runs in cells for run in runs}
-    assert len(commits) == 1
-    assert f"at commit {commits.pop()}" in (tables.ROOT / "README.md").read_text(encoding="utf-8")
+    (commit,) = {run.measured.commit for row in headline_runs().values() for runs in row for run in runs}
+    assert all(f"at commit {commit}" in page.read_text(encoding="utf-8") for page in tables.PAGES)
+
+
+def test_the_readmes_cells_under_five_minutes_have_three_seeds():
+    for runs in (runs for row in headline_runs().values() for runs in row):
+        is_quick = min(cells.seconds_alone(runs) or [runs[0].measured.cpu_seconds]) < 300
+        assert [run.seed for run in runs] == ([0, 1, 2] if is_quick else [0])
 
 
 @pytest.mark.parametrize(("task", "expected"), [("restaurant8k", (3477, 863, 81.3)), ("dstc8", (628, 377, 45.3))])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.machine import ROOT
-from benchmarks.results.tables import peers, scores, studies, transfer
+from benchmarks.results.tables import peers, scores, studies, transfer, unlabelled_text
 from benchmarks.results.tables.cells import Table
 
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
@@ -17,6 +17,7 @@ _TABLES: dict[str, Callable[[], Table]] = {
     "recipes": scores.recipes,
     "peers": peers.against_fast,
     "bert": scores.bert,
+    "unlabelled-text": unlabelled_text.gains,
     "transfer": transfer.domains,
     "languages": transfer.languages,
     "other-tasks": scores.other_tasks,
