@@ -7,12 +7,12 @@ from dialoglue.scoring.score import Interval
 from dialoglue.splits import DescribedSetting
 from dialoglue.support.errors import counted
 
-_ON_SCORED_ROWS = "Choose a threshold on validation rows, not on test rows."
+_HOW_TO_CHOOSE = "Choose a threshold on validation rows, not on test rows."
 THRESHOLD_TABLES = {
     "coverage": (
-        f"Coverage is the share of rows with at least this confidence, and accuracy is of those rows. {_ON_SCORED_ROWS}"
+        f"Coverage is the share of rows with at least this confidence, and accuracy is of those rows. {_HOW_TO_CHOOSE}"
     ),
-    "rejection": f"The scores if every row below the threshold were rejected as out of scope. {_ON_SCORED_ROWS}",
+    "rejection": f"The scores if every row below the threshold were rejected as out of scope. {_HOW_TO_CHOOSE}",
 }
 """The captions of a score's tables."""
 
@@ -53,7 +53,7 @@ def setting_name(setting: DescribedSetting) -> str:
 
 _METRICS = {
     "accuracy": "The share of rows whose label or choice is right.",
-    "f1": "It balances precision and recall: the mean over slots or, with two labels, that of the positive one.",
+    "f1": "For slots, the mean of each slot's F1. For two labels, the F1 of the positive label.",
     "micro_f1": "F1 over all labels or spans together, so that frequent ones count most.",
     "macro_f1": "The mean of each label's F1, so that rare ones count as much as frequent ones.",
     "intent_macro_f1": "The mean of each intent's F1.",
@@ -63,7 +63,7 @@ _METRICS = {
     "tool_f1": "F1 over the tools that are called, whatever their arguments.",
     "argument_f1": "F1 over arguments, each of which needs the right tool, name and value.",
     "token_f1": "How far the words of the prediction and of the gold overlap.",
-    "requested_slots_f1": "F1 over the slots that the user asks to be told.",
+    "requested_slots_f1": "F1 over the slots whose values the user asks for.",
     "exact_match": "The share of rows, or of groups of rows, that are wholly right.",
     "frame_accuracy": "The share of rows whose intent and spans are all right.",
     "intent_accuracy": "The share of trees whose outermost intent is right.",
@@ -85,9 +85,9 @@ _METRICS = {
 }
 _PREFIXES = {
     "official_": "As the benchmark's official script counts it.",
-    "strict_": "Only the gold's own spellings count.",
-    "seen_": "Only for what the training or source rows had.",
-    "unseen_": "Only for what the training or source rows lacked.",
+    "strict_": "A value must be spelt exactly as in the gold.",
+    "seen_": "Only for the services that occur in the training or source rows.",
+    "unseen_": "Only for the services that occur in no training or source row.",
 }
 _TITLES = {"floor": "Trivial baseline", "matthews": "Matthews correlation", "pearson": "Pearson correlation"}
 

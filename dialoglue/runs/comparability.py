@@ -35,10 +35,10 @@ CONDITIONS = {
     "limit": (
         "At most this many rows or dialogues were scored. A larger split is sampled, in the same way for every run."
     ),
-    "perturb": "The rows had this noise in them.",
-    "normalize": "How a prediction was written, such as its case, was forgiven.",
+    "perturb": "This noise was added to the rows before they were predicted.",
+    "normalize": "The predictions were normalised, so that differences such as letter case do not count.",
     "multitask": "The model was trained on these tasks together.",
-    "extra_text": "The model also read this unlabelled text.",
+    "extra_text": "The model also learnt from unlabelled text. The note says by which route.",
     "folds": "Cross-validation: each row was predicted by a model that had not trained on it.",
 }
 """The fields of a signature that change the rules. Only runs under the same are averaged or ranked together."""
@@ -48,7 +48,7 @@ FLATTERING = {
     "labels": "The model chose only among the labels and slots that occur in the test rows.",
     "leaked": "The encoder or the source model had trained on this many of the scored rows.",
     "swept": "Each fold chose its options among this many trials, without the rows that it is scored on.",
-    "best_of": "It is the best of this many trials on these same rows, which flatters it.",
+    "best_of": "The score is the best of this many trials on these same rows, so it is too high.",
     "left_out": "This many rows are not scored, since a stored model or encoder had seen them.",
     "seen": "The model had trained on this many of the scored rows.",
 }
@@ -63,8 +63,8 @@ _NOTED_FIELDS = CONDITIONS | FLATTERING | REMARKS
 _VARY_BY_SEED = ("missing", "leaked")
 
 NOTES = {key_in_signature(field): meaning for field, meaning in _NOTED_FIELDS.items()} | {
-    "v": "It was run on this version of the task, which had other rows or descriptions than today's.",
-    "metrics": "It was scored by earlier rules, which let some false or unreadable predictions go free.",
+    "v": "The run used this version of the task, which had other rows or descriptions than today's.",
+    "metrics": "The run was scored by earlier rules, which did not count some false or unreadable predictions.",
     "fold": "Only these of the published folds were run.",
     "data": "Other runs of this task were scored on other rows. This is the fingerprint of this run's rows.",
     "train": "Other runs in this setting had other training rows.",

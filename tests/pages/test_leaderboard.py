@@ -191,7 +191,7 @@ def test_a_receipt_has_the_rank_and_the_keyboard_leads_to_earlier_submissions(op
     )
     assert (
         "50.00 Accuracy, with a 95% interval" in receipts[1]
-        and "Rank 2 of 2, by your team's best of 75.00." in receipts[1]
+        and "Rank 2 of 2, by your team's best score of 75.00." in receipts[1]
     )
     assert complaints_on_any_screen(tab) == []
 

@@ -165,7 +165,7 @@ def test_missed_wrong_and_invented_spans_are_told_apart(reader):
 
 def test_a_dialogue_has_all_its_turns_and_each_new_fault(reader):
     reader.open_model("trips")
-    turns = ["Turn 0: right", "Turn 1: the first fault", "Turn 2: right", "Turn 3: a new fault"]
+    turns = ["Turn 0: right", "Turn 1: the first error", "Turn 2: right", "Turn 3: a new error"]
     assert reader.texts(".turn > .caption") == turns
     assert reader.texts(".rows .fault") == [
         "Missed request Bikes_1-price Gold requested Predicted nothing",
@@ -239,7 +239,7 @@ def test_transfer_sweeps_folds_diagnostics_and_audits_explain_their_numbers(read
 
     reader.open_model("demo-intents", "tfidf", setting="full", split="test")
     doubted = reader.texts(".rows > li:has-text('An audit doubts') .said")[0]
-    reader.click("An audit doubts its gold")
+    reader.click("An audit doubts the gold")
     assert reader.texts(".rows .said") == [doubted] and reader.texts("h1") == ["Audit of demo-intents"]
 
 

@@ -228,7 +228,7 @@ def test_a_turn_that_only_carries_a_fault_opens_its_whole_dialogue(reader):
     reader.open_model("days")
     assert reader.texts("[aria-label=Turns] tbody tr")[2] == "2 0.00 1"
     reader.click("2", within="[aria-label=Turns]")
-    turns = ["Turn 0: right", "Turn 1: the first fault", "Turn 2: still wrong, by an earlier fault", "Turn 3: right"]
+    turns = ["Turn 0: right", "Turn 1: the first error", "Turn 2: still wrong, from an earlier error", "Turn 3: right"]
     assert (reader.texts(".turn > .caption"), reader.texts(".turn.wanted > .caption")) == (turns, turns[2:3])
 
 

@@ -217,7 +217,7 @@ def test_corrected_labels_rescore_and_other_rows_never_share_a_ranking(tmp_path,
     for rows, scores in ((corrected, [90]), (ROWS[1:], []), (ROWS, [100])):
         restarted = Board(tmp_path / "store", write_card(tmp_path, "intent", ROWS, test=rows))
         assert [row["score"] for row in restarted.standings["rows"]] == scores
-        assert ("submissions left out: 1" in restarted.client.get("/").text) == (not scores)
+        assert ("that no longer count: 1" in restarted.client.get("/").text) == (not scores)
 
 
 def test_a_score_under_other_rules_is_made_again_whatever_ids_it_came_with(tmp_path, card, board):

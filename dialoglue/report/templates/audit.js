@@ -84,7 +84,7 @@ async function auditView({ id = "0", row, labels }) {
     heading(
       report.audits.length > 1 ? [["Audits", { view: "audits" }]] : [],
       ["Audit of ", breakable(audit.task)],
-      `${counted(audit.suspect_rows, "suspect")} in ${counted(audit.rows, "row")}. Over ${audit.folds} folds, ${audit.model} predicted each row without having seen it, and agrees with ${fixed(audit.agreement)}% of them.`,
+      `${counted(audit.suspect_rows, "suspect")} in ${counted(audit.rows, "row")}. In ${audit.folds}-fold cross-validation, ${audit.model} agrees with the labels of ${fixed(audit.agreement)}% of the rows.`,
     ),
     warningList(audit.warnings),
     !row &&
@@ -92,13 +92,13 @@ async function auditView({ id = "0", row, labels }) {
         audit.confusable.length > 0 &&
           card(
             "Hard to tell apart",
-            "Merge each pair, or say what sets its labels apart. A pair opens those of its rows that are suspects.",
+            "The model often confuses these labels. Merge them, or make their examples more distinct. Click a pair to see its suspects.",
             pairs,
           ),
         audit.needs_examples.length > 0 &&
           card(
             "Need more examples",
-            "These have few distinct texts, or are seldom found. A label opens its suspects.",
+            "These labels have few distinct texts, or a low recall. Click a label to see its suspects.",
             scarce,
           ),
       ),
@@ -111,7 +111,7 @@ async function auditView({ id = "0", row, labels }) {
         names && [": ", breakable(names.join(" and "))],
       ),
       aside(
-        "A suspect is a row to read, and not a proven error. Scores run from 0.5, worth a look, to 1, one text that is labelled in two ways. ",
+        "A suspect is a row whose label may be wrong, so read it before you change it. Its score runs from 0.5 (worth a look) to 1 (the same text has two different labels). ",
         audit.suspect_rows > audit.suspects.length && `The audit kept only the first ${whole(audit.suspects.length)}. `,
         (row || names) && link({ view: "audit", id, shown: "all" }, "Show all suspects"),
       ),

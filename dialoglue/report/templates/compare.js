@@ -53,9 +53,9 @@ function verdictCard(a, b) {
   if (!test) {
     const cause =
       test === null
-        ? "These runs lead with different metrics or met different episodes, or one has not stored what a paired test needs."
-        : "This report has too many pairs of runs to test them all. One of these two models alone would have the test.";
-    return h("section.card.verdict-card", h("h2", "The gap is not tested"), aside(cause, " Or use dialoglue compare."));
+        ? "These runs have different main metrics or different episodes, or one has not stored what a paired test needs."
+        : "This report has too many pairs of runs to test them all. A report on only these two models would have the test.";
+    return h("section.card.verdict-card", h("h2", "The gap is not tested"), aside(cause, " You can also try the command dialoglue compare."));
   }
   const { gain, interval, p_value, may_be_chance } = test;
   const [isTie, p] = [Math.abs(gain) < 1e-9, p_value < 0.0001 ? "p < 0.0001" : `p = ${p_value.toFixed(4)}`];
@@ -66,7 +66,7 @@ function verdictCard(a, b) {
     aside(
       `${metricTitle(a.system.metric)}: B's gain is ${signed(gain)}, with a 95% interval of ${signedRange(interval)} (${p}). `,
       "This is a paired test of these two runs. ",
-      `It allows for the choice of ${a.system.episodes_source ? "episodes" : "rows"}, and not for that of the seed.`,
+      `It allows for the luck of the sampled ${a.system.episodes_source ? "episodes" : "rows"}, but not for variation between seeds.`,
     ),
   );
 }
@@ -79,7 +79,7 @@ function metricsCard(a, b) {
     numberColumn("A", (name) => a.run.metrics[name]),
     numberColumn("B", (name) => b.run.metrics[name]),
     {
-      ...numberColumn("B less A", change, (name) => h("b", signed(change(name)))),
+      ...numberColumn("B minus A", change, (name) => h("b", signed(change(name)))),
       type: "number heat",
       style: (name) => tint(((report.metrics[name].lower_is_better ? -1 : 1) * change(name)) / 10),
     },
@@ -138,7 +138,7 @@ function changesCard(rows, unit) {
     listed.length > 0 &&
     card(
       "Where they differ",
-      `The ${unit}s in which only one of them gets a label right, with the greatest change first. A count opens its texts.`,
+      `For each label, the ${unit}s that only one model gets right, with the largest difference first. Click a count to read them.`,
       table({ id: "changes", label: "Where they differ", rows: listed, columns, most: 10 }),
     )
   );

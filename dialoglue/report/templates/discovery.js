@@ -90,19 +90,19 @@ async function discoveryView({ id = "0", group }) {
       ".tiles",
       tile("In new groups", found.messages - known - found.strays),
       found.task && tile("Of known intents", known),
-      tile("Strays", found.strays),
+      tile("In no group", found.strays),
     ),
     found.map.length > 0 &&
       card(
         "Map",
-        `Groups that are alike lie near each other, and an area shows a share of the messages.${found.task ? " New groups are coloured, and known intents are grey." : ""} A numbered group opens its texts.`,
+        `Similar groups lie near each other, and a circle's area is the group's share of the messages.${found.task ? " New groups are coloured, and known intents are grey." : ""} Click a numbered group to read its texts.`,
         groupMap(found, id),
       ),
     h(
       "section.card",
       h("h2", { id: "groups", tabindex: -1 }, group ? "One group" : "Groups, largest first"),
       aside(
-        "Each has the words that tell it from the other messages, and its most typical texts. ",
+        "Each group is shown with its most distinctive words and its most typical texts. ",
         group && link({ view: "discovery", id, shown: "all" }, "Show all groups"),
       ),
       searchable({

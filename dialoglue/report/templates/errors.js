@@ -7,11 +7,11 @@ const VERDICTS = {
 };
 
 const TURN_OUTCOMES = {
-  first: "the first fault",
-  new: "a new fault",
-  carried: "still wrong, by an earlier fault",
+  first: "the first error",
+  new: "a new error",
+  carried: "still wrong, from an earlier error",
   right: "right",
-  unknown: "no new fault",
+  unknown: "no new error",
 };
 
 const faultsOf = (error) => error.turns.flatMap((turn) => turn.faults);
@@ -104,7 +104,7 @@ function rowCaption(error, unit, doubt) {
   ];
   return h(
     "p.id",
-    [...parts, doubt && link(doubt, "An audit doubts its gold")].filter(Boolean).map((part) => [h("span", part), " "]),
+    [...parts, doubt && link(doubt, "An audit doubts the gold")].filter(Boolean).map((part) => [h("span", part), " "]),
   );
 }
 
@@ -114,7 +114,7 @@ function marksKey(errors) {
   return h(
     ".key",
     definitions([
-      [sample("expected"), "What the data says, and the prediction should have been."],
+      [sample("expected"), "The right answer, according to the data."],
       ...(errors.some((error) => error.turns[0].sides.length) ? [[sample("right"), "Predicted as in the gold."]] : []),
       ...Object.entries(VERDICTS)
         .filter(([verdict]) => occurring.has(verdict))
@@ -129,7 +129,7 @@ const noAnalysis = () => aside("This run's folder holds no errors that can be sh
 function whyNone(analysis, { group }) {
   if (isCut(analysis)) return "None among the stored errors.";
   if (group?.startsWith("turn:") && !analysis.has_every_turn)
-    return "No fault begins in this turn. One from an earlier turn may still count against it.";
+    return "No error begins in this turn. An error from an earlier turn can still lower its score.";
   return "No errors here.";
 }
 
@@ -155,8 +155,8 @@ function errorList(analysis, keys, doubts) {
       ),
     unit !== "row" &&
       aside(
-        "A fault is listed at the turn where it begins. The scores also count the turns that carry it on. ",
-        !analysis.has_every_turn && "This run stored each dialogue only as far as its last new fault.",
+        "An error is listed at the turn where it begins. The scores also count the later turns in which the state is still wrong. ",
+        !analysis.has_every_turn && "This run stored each dialogue only as far as its last new error.",
       ),
     verdicts.length > 0 && marksKey(having(null)),
     searchable({

@@ -14,7 +14,7 @@ const boardKey = () =>
     ["Score", "The mean over seeds, ± their standard deviation. 100 is perfect."],
     [
       "95% interval",
-      "How far another sample of rows could move the score. With several seeds, it is the mean of theirs.",
+      "How far another sample of rows could move the score. With several seeds, it is the mean of their intervals.",
     ],
     [
       bestBadge(),
@@ -164,7 +164,7 @@ function suiteCard() {
           (row) => row.average,
           (row) => h("b", fixed(row.average)),
         ),
-        { title: "Its tasks", type: "wide", cell: parts },
+        { title: "Scores by task", type: "wide", cell: parts },
       ],
     }),
   );

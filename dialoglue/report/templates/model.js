@@ -1,11 +1,11 @@
 // One system: its scores, its weakest labels, and its errors.
 
 const TABLE_CAPTIONS = {
-  domains: "Each domain is judged on its own slots. A name opens its errors.",
+  domains: "Each domain is scored on that domain's slots alone. Click a domain to see its errors.",
   turns:
-    "A fault in one turn stays in the state, so later turns are harder. A turn opens the dialogues that are wrong in it.",
-  categories: "Each linguistic category, in which chance gives a correlation of 0. A name opens its errors.",
-  invented_slots: "These were predicted, and the task does not have them.",
+    "An error in one turn stays in the state, so later turns are harder. Click a turn to see the dialogues that are wrong there.",
+  categories: "The correlation in each linguistic category, where chance is 0. Click a category to see its errors.",
+  invented_slots: "The model predicted these slots, which the task does not have.",
   ...report.captions,
 };
 
@@ -33,7 +33,7 @@ function seedChoices(system, run) {
   );
   return (
     choices.length > 1 &&
-    h("nav.choices", { "aria-label": "The run that is shown" }, h("span.aside", "What follows is for"), choices)
+    h("nav.choices", { "aria-label": "The run that is shown" }, h("span.aside", "Show the details of"), choices)
   );
 }
 
@@ -94,7 +94,7 @@ function labelsCard({ part, rows }, toErrors) {
   const toLabel = (row, side, content) => toErrors({ label: row.label, part, side }, content);
   return card(
     `${capital(part)}s, worst first`,
-    "The gold is what the data says. Recall is how much of it was found, and precision how many predictions were right. F1 balances the two. Each link opens its texts.",
+    "The gold is what the data says. Recall is how much of it was found, and precision how many predictions were right. F1 balances the two. Click a name or a figure to read its errors.",
     table({
       id: part,
       label: `Scores by ${part}`,
@@ -135,23 +135,23 @@ function confusionsCard(rows, toErrors) {
     numberColumn("Times", (row) => row.rows, times),
   ];
   const caption =
-    "What the model takes for what. A pair that is often confused both ways may need a clearer boundary in the data. Each opens its texts.";
+    "The most frequent mix-ups. A pair that is often confused both ways may need a clearer boundary in the data. Click a pair to read its texts.";
   return card("Most confused", caption, table({ id: "confusions", label: "Most confused", rows, most: 10, columns }));
 }
 
 function thresholdCaption(name, rows) {
   if (name === "coverage")
-    return " None is in use until a caller gives a threshold. Each opens the errors that it would let through.";
+    return " No threshold applies unless you give --threshold to predict or serve. Click a threshold to see the errors that it would let through.";
   if (name !== "rejection") return null;
   return [
     rows[0].rejected_by === "in_scope" && [
       " ",
       h("code", "in_scope"),
-      " says from 0 to 1 how much a text is like the training texts. Unlike the confidence, it is no probability.",
+      " says from 0 to 1 how much a text is like the training texts. Unlike the confidence, it is not a probability.",
     ],
     rows.some((row) => row.in_use)
-      ? " The marked one is the model's own, which gave its scores."
-      : " None is known to be in use.",
+      ? " The scores above were computed with the threshold that is marked as in use."
+      : " The model is not known to use any of these thresholds.",
   ];
 }
 
@@ -199,7 +199,7 @@ function foldsCard(system, scores) {
     (row) => [h("b", fixed(row.score)), meter(row.score)],
   );
   const caption =
-    "Each row was predicted by a model that had not seen it. The score above is over all rows, and these are over each model's own.";
+    "Each row was predicted by a model that had not trained on it. The score above is over all rows, and each score here is over the rows of one fold.";
   return card(
     "Folds",
     caption,

@@ -66,9 +66,9 @@ const definitions = (pairs) =>
 function noteMeanings(notes, remarks = {}) {
   const meaning = (note) =>
     /^[\w.]+=/.test(note)
-      ? "This option was changed from the recipe's, or differs among its runs."
+      ? "This option differs from the recipe's default, or from other runs of the recipe."
       : (Object.hasOwn(report.notes, note.split(":")[0]) && report.notes[note.split(":")[0]]) ||
-        "The same run was stored elsewhere with another score, so its folder is named.";
+        "This is the run's folder. It is shown since another folder holds the same run with a different score.";
   return notes.length > 0 && definitions(notes.map((note) => [noteChips([note]), [meaning(note), remarks[note]]]));
 }
 

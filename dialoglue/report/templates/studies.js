@@ -5,27 +5,27 @@ const gainInterval = ({ gain_interval }) => gain_interval && h("small.below", `(
 function transferKey(studies) {
   const cells = studies.flatMap((study) => study.rows.flatMap((row) => row.cells)).filter(Boolean);
   const withSource = [
-    ["Score", "The model first learns from a source, and then from the column's budget of the target's own rows."],
+    ["Score", "The model trains on the source, and then on as many of the target's rows as the column says."],
     [
       "Target only",
-      "The same model on the same budget, without the source. It keeps the options of the transfer, so it can " +
+      "The same model on the same target rows, without the source. It keeps the options of the transfer, so it can " +
         "differ from the recipe's plain run.",
     ],
     [
       "Gain",
-      "The score less target only, with its 95% interval: what the source was worth. Blue is a gain, and orange a loss. If the interval holds 0, it may be chance.",
+      "The score minus target only, with its 95% interval. Blue is a gain, and orange a loss. If the interval includes 0, the gain may be chance.",
     ],
   ];
   const withoutSource = [
     [
       "Source not used",
-      "This model has no weights to carry over, so it learns from the column's budget of the target alone.",
+      "This model has no weights to carry over, so it learns from the target's rows alone.",
     ],
   ];
   return definitions([
     ...(cells.some((cell) => !cell.ignores_source) ? withSource : []),
     ...(cells.some((cell) => cell.ignores_source) ? withoutSource : []),
-    ["Trivial baseline", "What a prediction that ignores the text scores."],
+    ["Trivial baseline", "The score of a constant prediction that ignores the text."],
   ]);
 }
 
@@ -52,7 +52,7 @@ function transferCard(study) {
   const columns = [{ title: "Target", value: (row) => row.target }, floor, ...study.budgets.map(budget)];
   const id = `transfer-${report.transfer.indexOf(study)}`;
   const rowClass = (row) => (row.cells.find(Boolean).system ? "" : "apart");
-  const figures = study.charts.map((chart) => figure(chart, `Score by budget: ${study.rows.at(-1).target}`));
+  const figures = study.charts.map((chart) => figure(chart, `Score by training rows: ${study.rows.at(-1).target}`));
   return h(
     study.budgets.length > 3 ? "" : ".grid.uneven",
     card(breakable(study.title), null, table({ id, label: study.title, rows: study.rows, columns, rowClass })),
@@ -138,13 +138,13 @@ const discoveryTile = (found) =>
     "a.tile",
     { href: address({ view: "discovery", id: report.discoveries.indexOf(found) }) },
     h("span.name", breakable(found.log)),
-    h("small", counted(found.groups, "group"), found.task && `, beside ${found.task}`),
+    h("small", counted(found.groups, "group"), found.task && `, compared with ${found.task}`),
   );
 
 const STUDIES = [
   {
     key: "curves",
-    lead: "How the score grows with the training rows. A point opens its model.",
+    lead: "How the score grows with the training rows. Click a point to open its model.",
     draw: (charts) => grid(charts.map((chart) => figure(chart))),
   },
   {
@@ -154,12 +154,12 @@ const STUDIES = [
   },
   {
     key: "sweeps",
-    lead: "One model under several options. The winner's score on the rows that chose it is flattered, so judge it by other rows.",
+    lead: "One model under several options. The winner's score is too high on the rows that chose it, so judge the winner on other rows.",
     draw: (sweeps) => grid(sweeps.map(sweepCard)),
   },
   {
     key: "diagnostics",
-    lead: "Matthews correlation in each linguistic category, as the mean over seeds. Chance is 0. A score opens its errors.",
+    lead: "Matthews correlation in each linguistic category, as the mean over seeds. Chance is 0. Click a score to see its errors.",
     draw: (studies) => studies.map(diagnosticsCard),
   },
   {

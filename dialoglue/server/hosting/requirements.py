@@ -31,10 +31,10 @@ _RULES = {
         "values, and spaces around punctuation do not."
     ),
     "intents": f"has the active intent of each of the turn's services, or {NO_INTENT}.",
-    "requested": "lists the slots that the user asks to be told.",
+    "requested": "lists the slots whose values the user asks for.",
     "answer": "is one of the row's choices, exactly as it is written there, or its index, counted from 0.",
     "score": "is a number.",
-    TOOL_CALLS: "lists the calls in OpenAI's form, in any order. Each counts, and the list may be empty.",
+    TOOL_CALLS: "lists the calls in OpenAI's form, in any order. Every call is scored, and the list may be empty.",
 }
 _FEWEST_REFUSED = 3
 _MOST_NAMED = 8

@@ -70,7 +70,7 @@ function verdict(prediction) {
     part(
       caption,
       breakable(words),
-      isRejected && h("small", "The text is out of scope: it has none of the other intents."),
+      isRejected && h("small", "The text is out of scope: none of the other intents fits it."),
     ),
     confidence != null && part("Confidence", percent(confidence), meter(100 * confidence), h("small", sureness)),
     inScope != null &&
@@ -78,7 +78,7 @@ function verdict(prediction) {
         h("code", "in_scope"),
         fixed(inScope),
         meter(100 * inScope),
-        h("small", "How much the text is like those that the model knows, from 0 to 1.", cut),
+        h("small", "How much the text is like the model's training texts, from 0 to 1.", cut),
       ),
   );
 }
