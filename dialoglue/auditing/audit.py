@@ -68,8 +68,10 @@ def audit(
 
     Returns:
         What `dialoglue audit` prints as JSON. `suspects` lists the likeliest first, each with its `id`, `where`,
-        `text`, `label`, `suggested`, `score`, `reasons` and `nearest` rows. `confusable` lists pairs of labels, and
-        `needs_examples` labels with too few texts. `agreement` is the percentage of rows that the model gets right.
+        `text`, `context`, `label`, `suggested`, `score`, `reasons` and `nearest` rows. `suggested_fields` has the
+        suggestion as a record's fields, and `suspect_rows` counts all suspects, whatever `top` is. `confusable` lists
+        pairs of labels, and `needs_examples` labels with too few texts. `agreement` is the percentage of rows that the
+        model gets right.
 
     Examples:
         >>> dialoglue.audit("demo-intents", model="tfidf")["rows"]

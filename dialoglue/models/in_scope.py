@@ -63,6 +63,10 @@ def topic_of(kind: Kind, target: Any) -> str | None:
 class Scope:
     """A text's likeness to a label is the mean of its cosines to the label's nearest example, to the mean of its
     examples, and to its nearest example in the middle layer. `in_scope` is the likeness to the likest label.
+
+    Fine-tuning draws every text towards some label, but moves the middle layer less. That layer thus stands in for a
+    second, frozen encoder, and costs no second pass. It helps with off-topic traffic, and not with an unknown intent
+    that is close to a known one.
     """
 
     def __init__(self, references: Vectors, labels: Sequence[str], out_of_scope: str | None) -> None:

@@ -2,6 +2,7 @@
 
 ONNX Runtime's own dynamic quantisation takes one range from all of a batch, so a text's scores would depend on its
 neighbours. Here the states that a layer norm keeps in bounds get fixed scales, and any others a scale for each token.
+The products use an operator that only ONNX Runtime has.
 """
 
 from collections import Counter

@@ -125,7 +125,8 @@ def check(task: TaskLike) -> Record:
         task: A task's name, the path of its card or its data, the data itself, or a `Task`.
 
     Returns:
-        What `dialoglue check` prints as JSON, with the counts `errors` and `warnings`, and `problems`.
+        What `dialoglue check` prints as JSON, with the counts `errors` and `warnings`, and `problems`. Each has its
+        `problem`, `severity`, `where` and `detail`.
 
     Examples:
         >>> dialoglue.check("demo-intents")["errors"]

@@ -144,6 +144,16 @@ def run(
         What `dialoglue run` prints as JSON: `runs`, `summary`, `suites`, `transfer` and `sweep`. A schema with no rows
         gives a run whose `dir` has the model, and whose `metrics` are empty.
 
+        A run is its `result.json` and its `dir`. It has the keys of `score`, and `model`, `setting`, `seed`, `recipe`,
+        `seconds`, `extra_text`, `source_model` and the counts of leaks. `target_only` has a transfer's control,
+        `folds` each fold's score, and `episodes` each episode's `scores`. `training` has the learning `curve`, and
+        any `mlm_curve`, `self_training` rounds or `usage` of a language model.
+
+        A row of `summary` has `task`, `model`, `setting`, `split`, `seeds`, `main_metric`, `mean`, `std` and `notes`.
+        A transfer adds `floor`, `target_only`, `source_used`, `gain` and `gain_interval`, and `transfer` averages
+        such rows over the targets. Each of `suites` has its `suite`, its `tasks` and their `average`. `sweep` lists
+        the trials, best first, with their `options`, `validation` score and `dirs`.
+
     Examples:
         >>> outcome = dialoglue.run("demo-intents", "tfidf", sweep={"inverse_penalty": [1, 30]})
         >>> len(outcome["sweep"]), len(outcome["runs"])
@@ -189,7 +199,11 @@ def compare(
         keep_seen: Keep the rows that a stored model has trained or validated on.
 
     Returns:
-        What `dialoglue compare` prints as JSON, with `gain`, `gain_interval`, `p_value` and `by_label`.
+        What `dialoglue compare` prints as JSON: the `metric`, the scores `a` and `b`, and B's `gain` with its
+        `gain_interval` and `p_value`. `difference` and `interval` are A's score minus B's. `also` repeats these keys
+        for further metrics, and `b_lacks` names those that only A can be scored by. `by_label` counts the rows that B
+        `broke` and `mended`, and `differing` lists them. `rows`, `left_out`, `seen_rows`, `paired_seeds` and `episodes`
+        say what was compared.
 
     Examples:
         >>> dialoglue.compare(dialoglue.run("demo-intents", ["majority", "tfidf"]))["gain"] > 0

@@ -52,7 +52,9 @@ def leaderboard(runs: Finished | Iterable[Finished]) -> Record:
         runs: A folder that holds runs at any depth, or what `run` returned; or several of these.
 
     Returns:
-        What `dialoglue report` prints as JSON: `rows`, `suites` and `transfer`.
+        What `dialoglue report` prints as JSON: `rows`, `suites` and `transfer`. A row has the keys of a `summary` row
+        of `run`, the means of all `metrics` and of `seconds`, the fingerprint of its `data`, and its `dirs`. A run's
+        `seconds` leave out start-up, any control and any refit.
 
     Examples:
         >>> _ = dialoglue.run("demo-intents", "majority", seeds=2, out="two-seeds")

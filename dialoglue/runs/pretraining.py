@@ -60,7 +60,8 @@ def pretrain(
         options: Changes to keys such as `epochs` and `max_steps`.
 
     Returns:
-        What `dialoglue pretrain` prints as JSON, with `perplexity` and `dir`.
+        What `dialoglue pretrain` prints as JSON, with `perplexity` and `dir`. The folder's `pretraining.json` lists
+        under `seen` each task and file that the encoder has read.
 
     Examples:
         >>> dialoglue.pretrain("demo-intents", out="adapted", options={"epochs": 1})["dir"]  # doctest: +SKIP

@@ -53,7 +53,10 @@ def score(
         perturb: The noise that the rows were exported with. Give it only if their ids do not name exactly one.
 
     Returns:
-        What `dialoglue score` prints as JSON, with `metrics`, `interval` and `signature`.
+        What `dialoglue score` prints as JSON: `task`, `split`, `rows`, `metrics`, `main_metric` with its `interval`
+        and `floor`, `tables`, `warnings`, and `signature`, whose parts are in `signature_fields`. `missing` counts the
+        rows without a prediction, `normalized` the values that `normalize` changed, and `invented_slots` the predicted
+        slot types that the task lacks.
 
     Examples:
         >>> predictions = [{"id": row["id"], "label": "find_dock"} for row in dialoglue.export("demo-intents")]

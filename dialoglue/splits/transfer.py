@@ -332,7 +332,8 @@ class Trade(ByDomain):
 class Languages(ByDomain):
     """The task's usual splits are the source, and a language has test-NAME, and may have train- and validation-NAME.
 
-    Without training rows, every other validation text of it stands in for them.
+    Without training rows, every other validation text of it stands in for them. xSID's Norwegian has eleven
+    translations of each sentence, so its remaining validation rows paraphrase its shots.
     """
 
     @cached_property

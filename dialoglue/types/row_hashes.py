@@ -1,6 +1,8 @@
 """Hashes that are equal for rows which are the same, and the rule for when two dialogues are copies.
 
-Texts are compared by `text_key`, and a short one with its context.
+Texts are compared by `text_key`, and a short one with its context. A text is telling if it is long enough to need no
+context. A turn is distinctive if it is telling and few dialogues have it, so a greeting or a scripted opening makes no
+copy, and changing one hides none.
 """
 
 import hashlib

@@ -1,4 +1,7 @@
-"""Choosing the device and the arithmetic."""
+"""Choosing the device and the arithmetic.
+
+Batches have no fixed shapes, so CUDA graphs are not used, and on short texts a GPU may mostly wait for launches.
+"""
 
 import os
 from collections.abc import Iterator, Mapping

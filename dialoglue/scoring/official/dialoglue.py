@@ -38,7 +38,8 @@ def score_submission(path: StrPath) -> Record:
         path: The file: full or few-shot, plain or gzipped.
 
     Returns:
-        Each of the `tasks`' scores, and their `average`.
+        The scores of the `tasks`, their `average`, and `suite`, `setting` and `warnings`. In a few-shot file, a task
+        scores the mean of its five runs.
 
     Examples:
         >>> dialoglue.score_submission("few.json")["average"]  # doctest: +SKIP

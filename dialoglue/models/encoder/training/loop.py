@@ -149,7 +149,8 @@ class Training:
     def run(self, scratch: Path | None, *, is_continued: bool = False) -> Record:
         """Resume from `scratch` if it holds a checkpoint. Returns the learning curves and what ran them.
 
-        If another training goes on from this one, its end is a checkpoint too.
+        If another training goes on from this one, its end is a checkpoint too. A checkpoint can be resumed on another
+        number of processes, which changes the noise of dropout.
         """
         state = self._state
         if scratch is not None:

@@ -58,7 +58,8 @@ class _Slot:
 class ValueSwapper:
     """Replaces values by others of their slot, which are new as often as that slot's are in training.
 
-    A head thus goes by the words around a name, and still learns a closed set such as weekdays by heart.
+    A head thus goes by the words around a name, and still learns a closed set such as weekdays by heart. This helps
+    with few rows, and showed no gain with the full training sets of ATIS and SNIPS.
     """
 
     def __init__(self, backbone: Backbone, sources: Sequence[Marked], lookups: Mapping[str, Sequence[str]]) -> None:
