@@ -64,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
     except ModuleNotFoundError as error:  # Beside a package, dialoglue is installed without its dependencies.
         message = missing_module(str(error.name))
         if error.name == "torch":
-            message = f"Only a model that `dialoglue package` has written works without torch. {message}"
+            message = f"An encoder model works without torch only after `dialoglue package`. {message}"
         show_error(message)
         sys.exit(BAD_INPUT)
     except Exception:

@@ -110,7 +110,8 @@ def run_command(
         for budget, count in product(budgets, flags.numbers("--ways", ways, int))
     ]
     listed_seeds = flags.numbers("--seeds", seeds, int)
-    with resumable(), dry_run_shown(as_json=form == "json"), taking_all_rows(folds is not None):
+    pools_rows = folds is not None and source is None  # A source keeps its split, which the user should hear of.
+    with resumable(), dry_run_shown(as_json=form == "json"), taking_all_rows(pools_rows):
         outcome = outcome_of(
             tasks=[flags.with_columns(task, text_column, label_column) for task in tasks],
             model=[name for given in models or ["fast"] for name in _model_names(given)],

@@ -42,9 +42,9 @@ _takes_all_rows: ContextVar[bool] = ContextVar("takes_all_rows", default=False)
 
 
 @contextmanager
-def taking_all_rows(is_so: bool) -> Iterator[None]:
+def taking_all_rows(takes_all: bool) -> Iterator[None]:
     """Say nothing of an automatic split inside, if the caller is going to pool the rows again."""
-    token = _takes_all_rows.set(is_so)
+    token = _takes_all_rows.set(takes_all)
     try:
         yield
     finally:

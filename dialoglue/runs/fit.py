@@ -64,7 +64,8 @@ def fit(
 ) -> TrainedModel:
     """Train one model in memory, without scoring or storing it. `fit(texts, labels, model)` takes two lists.
 
-    Data without a test split is used whole. To hold out test rows, pass a `Task` from `load_task`.
+    No test rows are held out of data without a test split, though a tenth may be kept for validation. To hold out test
+    rows too, pass a `Task` from `load_task`.
     A task with no training rows, such as a tools.json, gives a model from its schema.
 
     Args:

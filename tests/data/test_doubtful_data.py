@@ -181,8 +181,8 @@ def test_json_columns_under_other_names_are_no_labels(tmp_path, key):
     [
         ("a.jsonl", '{"text": "hi", "label": "a", "label": "b"}', "line 1: the key 'label' is twice"),
         ("a.jsonl", {"tokens": ["to", "New York", ""], "tags": ["O", "B-city", "O"]}, "'New York' is not one word"),
-        ("a.conll", "1 send O\n2 it O\n3 now O\n1 stop O\n2 it O\n", "line 4: the word numbers start again"),
-        ("a.conll", "7 send O\n7 it O\n7 now O\n8 stop O\n8 it O\n", "line 4: the word numbers start again"),
+        ("a.conll", "1 send O\n2 it O\n3 now O\n1 stop O\n2 it O\n", "line 4: the number .* a new text starts"),
+        ("a.conll", "7 send O\n7 it O\n7 now O\n8 stop O\n8 it O\n", "line 4: the number .* a new text starts"),
         ("a.conll", "to O\nNew York B-city\n", "line 2: 3 columns, where other lines have 2"),
         ("a.txt", "send it now;O O B-day\nsend today;O B-day\n", "line 1: 5 columns"),
         ("a.csv", "```csv\ntext,label\nhi,a\n```\n", "a code fence"),

@@ -250,7 +250,7 @@ def _counts_words(path: Path, blocks: list[tuple[Record, list[_Line]]]) -> bool:
         return False
     if restarts := [line for text in steps for line, step in text if step < 0 or (step and not usual[0][0])]:
         raise InputError(
-            f"{path}, line {restarts[0]}: the word numbers start again here, so a new text seems to begin. "
+            f"{path}, line {restarts[0]}: the number in the first column shows that a new text starts here. "
             "Put a blank line above."
         )
     return True
