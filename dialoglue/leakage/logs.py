@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dialoglue.kinds import Kind
-from dialoglue.leakage.held_out import Leak
+from dialoglue.leakage.held_out import HeldOut, Leak
 from dialoglue.leakage.screening import Screening
 from dialoglue.splits import ALL, Stage
 from dialoglue.support.errors import counted, first_few
@@ -122,6 +122,10 @@ def leaks_in_text(screening: Screening, found: Screened) -> list[Leak]:
     """Describe the texts that were left out and would have flattered the score, if there are any."""
     kind = screening.selection.task.kind
     splits = [screening.scored] if screening.selection.protocol.scores_every_row else screening.held_out.splits
+    if kind.dialogues:  # A copy is of a whole dialogue, and not of every one that shares a turn with it.
+        copies = [*found.test, *found.validation]
+        place = f"the unlabelled text ({first_few([row.id for row in copies], 3)})"
+        return HeldOut(kind, splits).leaks_in(place, [copies])
     held_out = {said(kind, row) for rows in splits for row in rows}
     copies = [row for row in (*found.test, *found.validation) if said(kind, row) in held_out]
     if not copies:

@@ -112,12 +112,15 @@ class EncoderModel(Estimator):
         if scope := scope_of(stage.train, schema, named, self.network.scope_vectors):
             self.network.take_scope(scope)
 
-    def start(self, backbone: Backbone, stage: Stage, seed: int) -> Phase:
-        """Put a head on the encoder, which goes on from any earlier one. Returns the training that it needs."""
+    def start(self, backbone: Backbone, stage: Stage, seed: int, *, inventory_rows: Sequence[Example] = ()) -> Phase:
+        """Put a head on the encoder, which goes on from any earlier one. Returns the training that it needs.
+
+        The head takes its labels and values from the `inventory_rows` if there are any, and else from the stage's.
+        """
         options, earlier = self.options, getattr(self, "network", None)
         head = network_of(options)
         train: Sequence[Example] = [*self._wordings(head, stage), *stage.train]
-        inventory = head.inventory_of(train, self.schema)
+        inventory = head.inventory_of(inventory_rows or train, self.schema)
         if earlier is not None:
             train, inventory = earlier.hand_over(train, inventory, self.schema)
         torch.manual_seed(derive_seed(seed, "head"))
@@ -130,7 +133,7 @@ class EncoderModel(Estimator):
         initialise()
         if options.loss and stage.train:  # A faulty one is refused before any pretraining.
             network.loss(items[-options.batch_size :], Random(seed))
-        plan = self._plan(items, seed)
+        plan = self.plan_for(items, seed)
         return Phase(TASK, network, plan, items, network.loss, self._validator(stage), begin=initialise)
 
     def _wordings(self, head: type[Network[Any]], stage: Stage) -> list[Example]:
@@ -140,7 +143,7 @@ class EncoderModel(Estimator):
             return wording_rows(schema, {*schema.labels, *KINDS[schema.kind].schema(stage.train).labels})
         return wording_rows(schema)
 
-    def _plan(self, items: Sequence[Any], seed: int) -> Plan:
+    def plan_for(self, items: Sequence[Any], seed: int) -> Plan:
         emphasis = getattr(self.options, "value_emphasis", 0)
         if emphasis and any(values := list(map(self.network.count_values, items))):
             return WeightedPlan(len(items), self.options, seed, values, emphasis)

@@ -20,7 +20,7 @@ from helpers import schema_guided
 from helpers.toy_tasks import write_lines
 
 STATE = KINDS["state"]
-BRIEF = {"max_steps": 2, "pseudo_label_share": 1}
+BRIEF = {"max_steps": 2}
 
 
 @pytest.fixture
@@ -62,6 +62,22 @@ def test_whole_dialogues_get_the_trackers_states_and_never_the_gold(tiny_encoder
     assert model.training["steps"] == 4
 
 
+def test_labelled_turns_are_half_of_a_round_and_alone_fill_the_lexicon(tiny_encoder, taught, monkeypatch):
+    def mistaken(kind, found, *_):
+        return [replace(one.row, target={"ride-end": "sock"}) for one in found]
+
+    monkeypatch.setattr(self_training, "surest", mistaken)
+    phases, tracker_phase = [], self_training.SelfTraining._tracker_phase
+    monkeypatch.setattr(
+        self_training.SelfTraining, "_tracker_phase", lambda *given: phases.append(tracker_phase(*given)) or phases[0]
+    )
+    chosen = {"encoder": tiny_encoder(), "options": BRIEF, "setting": Setting(shots=2), "unlabelled": True}
+    network = dialoglue.fit("demo-state", "fast-self", **chosen).estimator.network
+    is_pseudo = [turn.target == {"ride-end": "sock"} for turn in phases[0].items]
+    assert 0.5 <= sum(is_pseudo) / len(is_pseudo) < 0.6
+    assert "sock" not in network.inventory["slots"]["ride-end"]["seen"]
+
+
 def test_a_dialogue_is_as_sure_as_its_least_sure_turn():
     rows = turns("slips", "a", "b", "c") + turns("steady", "d", "e")
     found = [PseudoLabel(row, (chance,)) for row, chance in zip(rows, (1, 0.5, 1, 0.6, 0.6), strict=True)]
@@ -99,8 +115,10 @@ def test_turns_with_services_get_intents_too(tiny_encoder, taught, tmp_path):
     assert taught[0] and all(row.target.intents.keys() == {"Bikes_1"} for row in taught[0])
 
 
-def test_the_target_of_a_transfer_self_trains_on_its_slots_alone(tiny_encoder, taught):
-    options, setting = BRIEF | {"source_max_steps": 2, "change_threshold": 0.01}, Setting(target="repair", shots=1)
+@pytest.mark.parametrize("shots", [0, 1])
+def test_the_target_of_a_transfer_self_trains_on_its_slots_alone(tiny_encoder, taught, shots):
+    options = BRIEF | {"source_max_steps": 2, "change_threshold": 0.01, "unseen_slot_threshold": 0.01}
+    setting = Setting(target="repair", shots=shots)
     dialoglue.fit("demo-state", "fast-self", setting=setting, unlabelled=True, encoder=tiny_encoder(), options=options)
     (rows,) = taught
     assert {slot.partition("-")[0] for row in rows for slot in row.target} == {"repair"}

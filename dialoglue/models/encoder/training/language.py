@@ -114,7 +114,7 @@ class MaskedLanguageModel(nn.Module):
 
     @torch.no_grad()
     def choose_among(self, token_counts: ArrayLike) -> None:
-        """Let a new head choose only among the tokens that occur, since scoring all others takes half of a step.
+        """Let a new head choose only among the tokens that occur, which saves scoring the whole vocabulary.
 
         Such a head cannot be saved. One whose word embeddings learn stays whole, as it shares them with the encoder.
         """

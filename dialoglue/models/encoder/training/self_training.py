@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from dialoglue.leakage.logs import screened
 from dialoglue.models.encoder.backbone import Backbone
 from dialoglue.models.encoder.heads.base import Network
 from dialoglue.models.encoder.options import SelfTrainingOptions
+from dialoglue.models.encoder.tracker.turns import Turn
 from dialoglue.models.encoder.training.loop import Training
 from dialoglue.models.encoder.training.plan import Phase, Plan, derive_seed
 from dialoglue.models.encoder.training.pseudo_labels import (
@@ -50,7 +51,11 @@ class Student(Protocol):
     scratch: Path | None
     training: Record
 
-    def start(self, backbone: Backbone, stage: Stage, seed: int) -> Phase: ...
+    def start(
+        self, backbone: Backbone, stage: Stage, seed: int, *, inventory_rows: Sequence[Example] = ()
+    ) -> Phase: ...
+
+    def plan_for(self, items: Sequence[Any], seed: int) -> Plan: ...
 
     def finish(self, stage: Stage) -> None: ...
 
@@ -123,10 +128,11 @@ class SelfTraining:
         if not rows:
             warn("No unlabelled text is like the labelled rows, so none is trained on. Check that it is of this task.")
             return standing, record | {"steps": 0, "validation": None, "kept": False}
-        inform(
-            f"Self-training, round {number}: {counted(len(rows), 'pseudo-labelled text')} of {len(self._texts):,}; "
-            f"{labelling.off_topic:,} left out as off topic; about {labelling.doubted:,} taken to be of new intents."
-        )
+        counts = [f"{counted(len(rows), 'pseudo-labelled text')} of {len(self._texts):,}"]
+        if self._intents:
+            counts.append(f"{labelling.off_topic:,} left out as off topic")
+            counts.append(f"about {labelling.doubted:,} taken to be of new intents")
+        inform(f"Self-training, round {number}: {'; '.join(counts)}.")
         weights = {name: value.to("cpu", copy=True) for name, value in teacher.backbone.state_dict().items()}
         is_last = number == self._options.self_training_rounds
         training = Training(self._phase(rows, number).epochs).run(folder, is_continued=not is_last)
@@ -189,24 +195,34 @@ class SelfTraining:
         return labelling
 
     def _phase(self, pseudo: Sequence[Example], number: int) -> Phase:
-        """Plan the round's training, of no fewer steps than the labelled rows had.
-
-        Single texts are drawn by their labels. A tracker draws turns as it always does, by how many slots they change.
-        """
+        """Plan the round's training, of no fewer steps than the labelled rows had."""
         options, labelled, seed = self._options, self._stage.train, derive_seed(self._stage.seed, "round", number)
         stage = replace(self._stage, train=[*labelled, *pseudo], validation=[])
-        phase = self._model.start(self._model.network.backbone, stage, seed)
         count = round(options.self_training_epochs * (LABELLED_WEIGHT * len(labelled) + len(pseudo)))
         count = max(count, self._first["steps"] * options.batch_size, 1)
         if self._kind.dialogues:
-            steps = math.ceil(count / options.batch_size)
-            length = dict.fromkeys(("epochs", "max_steps"), min(steps, options.max_steps or steps))
-            return replace(phase, plan=replace(phase.plan, options=options.model_copy(update=length)))
+            return self._tracker_phase(stage, math.ceil(count / options.batch_size), seed)
+        phase = self._model.start(self._model.network.backbone, stage, seed)
         places = drawn(self._kind, labelled, pseudo, count, seed)
         names = phase.plan.rows - len(stage.train)  # A head may put the labels' names before the rows.
         items = [phase.items[place] for place in (*range(names), *(names + place for place in places))]
         once = options.model_copy(update={"epochs": 1, "min_steps": 0})
         return replace(phase, items=items, plan=Plan(len(items), once, seed))
+
+    def _tracker_phase(self, stage: Stage, steps: int, seed: int) -> Phase:
+        """Plan so many steps on a stage that has pseudo-labelled dialogues too.
+
+        Labelled turns make up about half of the draws, since a tracker that learns from its own misses makes more of
+        them. Only their values enter its lexicon, which would otherwise keep every word that it has mistaken for one.
+        """
+        labelled = self._stage.train
+        phase = self._model.start(self._model.network.backbone, stage, seed, inventory_rows=labelled)
+        turns, ids = list(cast(list[Turn], phase.items)), {row.id for row in labelled}
+        if repeated := [turn for turn in turns if turn.example.id in ids]:
+            turns += repeated * (len(turns) // len(repeated) - 2)
+        length = dict.fromkeys(("epochs", "max_steps"), min(steps, self._options.max_steps or steps))
+        plan = replace(self._model.plan_for(turns, seed), options=self._options.model_copy(update=length))
+        return replace(phase, items=turns, plan=plan)
 
     def _add_to_curve(self, training: Record, score: float | None, *, is_kept: bool) -> None:
         """Record the round as one more epoch."""
