@@ -171,7 +171,7 @@ def test_episodes_have_the_test_of_compare_and_the_interval_of_a_gain(tab, tmp_p
     reader.open(view="compare", a=baseline["id"], b=guesser["id"])
     (verdict,) = reader.texts(".verdict-card")
     assert "gain is {}, with a 95% interval of {} to {}".format(*gain_as_shown(tested)) in verdict
-    assert "choice of episodes" in verdict
+    assert "luck of the sampled episodes" in verdict
     lines = (Path(outcome["runs"][1]["dir"]) / "episodes.jsonl").read_text().splitlines()
     scores = ([json.loads(line)[key]["accuracy"] for line in lines] for key in ("metrics", "target_only"))
     assert guesser["gain_interval"] == pytest.approx(list(ttest_rel(*scores).confidence_interval()))
