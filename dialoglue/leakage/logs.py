@@ -11,7 +11,7 @@ from dialoglue.splits import ALL, Stage
 from dialoglue.support.errors import counted, first_few
 from dialoglue.types import Example, text_key
 from dialoglue.types.example import is_blank
-from dialoglue.types.row_hashes import copied, dialogue_trace, is_telling, text_hash, turn_key, units_of
+from dialoglue.types.row_hashes import Trace, copied, dialogue_trace, is_telling, text_hash, turn_key, units_of
 
 
 class Screened(NamedTuple):
@@ -93,13 +93,27 @@ def _keyed_texts(
 
 
 def _keyed_dialogues(kind: Kind, rows: Iterable[Example], *splits: Sequence[Example]) -> _Keyed:
-    """Key dialogues by their traces. Turns such as "thank you" recur everywhere, and make no dialogue a copy."""
+    """Key dialogues by their traces. Turns such as "thank you" recur everywhere, and make no dialogue a copy.
+
+    Logs may lack the system's turns, so a dialogue without any is also compared with the users' side of each split.
+    """
+
+    def traces_in(part: Iterable[Example]) -> set[Trace]:
+        distinct = {row.id: row for row in part}.values()  # A sample of a split may be listed beside the whole.
+        return set(map(dialogue_trace, units_of(kind, distinct)))
+
     passages = [(dialogue_trace(turns), turns) for turns in units_of(kind, rows)]
     traces, copies = {trace for trace, _ in passages}, list[set[Hashable]]()
+    one_sided = {trace for trace, turns in passages if len(turns) > 1 and not any(row.system for row in turns)}
     for split in splits:
-        distinct = {row.id: row for row in split}.values()  # A sample of a split may be listed beside the whole.
-        copies.append(set(copied(traces, set(map(dialogue_trace, units_of(kind, distinct))))))
+        copies.append(set(copied(traces, traces_in(split))))
+        if one_sided:
+            copies[-1].update(copied(one_sided, traces_in(_users_side(split))))
     return _Keyed(passages, *copies)
+
+
+def _users_side(turns: Iterable[Example]) -> list[Example]:
+    return [replace(row, context={**row.context, "system": ""}) for row in turns]
 
 
 def screened_for(screening: Screening, rows: Sequence[Example], stage: Stage) -> Screened:
@@ -125,7 +139,7 @@ def leaks_in_text(screening: Screening, found: Screened) -> list[Leak]:
     if kind.dialogues:  # A copy is of a whole dialogue, and not of every one that shares a turn with it.
         copies = [*found.test, *found.validation]
         place = f"the unlabelled text ({first_few([row.id for row in copies], 3)})"
-        return HeldOut(kind, splits).leaks_in(place, [copies])
+        return HeldOut(kind, list(map(_users_side, splits))).leaks_in(place, [_users_side(copies)])
     held_out = {said(kind, row) for rows in splits for row in rows}
     copies = [row for row in (*found.test, *found.validation) if said(kind, row) in held_out]
     if not copies:

@@ -94,8 +94,15 @@ def test_copies_of_dialogues_are_left_out_whole_and_a_common_turn_makes_no_copy(
     assert (found.validation, found.test, found.repeats) == (logs[3:6], logs[6:9], 6)
 
 
+def test_a_copy_without_the_systems_turns_is_left_out_too():
+    tested = [replace(row, context={**row.context, "system": "And?"}) for row in turns("a", "a bike", "the zoo")]
+    logs = turns("copy", "a bike", "the zoo") + turns("new", "a bike", "the pier")
+    found = screened(STATE, logs, [], [], tested)
+    assert found.test == logs[:2] and texts_by_dialogue(found.rows) == [["a bike", "the pier"]]
+
+
 def test_files_of_dialogues_are_read_without_their_states_and_the_test_dialogues(tiny_encoder, taught, tmp_path):
-    tested = dialoglue.export("demo-state", "test")
+    tested = [row | {"system": ""} for row in dialoglue.export("demo-state", "test")]
     new = [{"dialogue": "d1", "system": "Where to?", "text": text, "state": {"gold": "x"}} for text in ("zoo", "pier")]
     write_lines(tmp_path / "logs.jsonl", [*new, *tested])
     with (tmp_path / "logs.csv").open("w", newline="") as file:
