@@ -33,6 +33,8 @@ def gains() -> Table:
                 over_seeds = ttest_rel(_scores(runs), _scores(plain)).pvalue
                 tested = [f"{test['difference']:+.2f} ({low:+.2f} to {high:+.2f})", _p(test["p_value"]), _p(over_seeds)]
             seconds = runs[0].measured.cpu_seconds / len(runs)  # The seeds were one command.
+            if method == PRETRAINING:
+                seconds += figures_of(f"pretrained-{task}")["cpu_seconds"]
             rows.append([*names, _METHODS[method], metric_cell(runs, metric), *tested, duration(seconds)])
     return Table(["Task", "Metric", "Method", "Score", "Gain (95% interval)", "p", "p, seeds only", "CPU time"], rows)
 
