@@ -91,7 +91,8 @@ def other_tasks() -> Table:
 
 def hint3() -> Table:
     """Set `fast` beside the five platforms, with a figure for each of the three tasks in a cell."""
-    metrics, tasks = ("best_mcc_in_hindsight", "out_of_scope_auroc"), figures_of("hint3-platforms")["tasks"]
+    metrics = "best_mcc_in_hindsight", "out_of_scope_auroc", "in_scope_accuracy", "out_of_scope_recall"
+    tasks = figures_of("hint3-platforms")["tasks"]
     for task, systems in tasks.items():
         (run,) = grouped()[task, "full", "fast"]
         systems["`fast`"] = run.metrics
