@@ -1,7 +1,7 @@
 """The verbs that find and check data: `list`, `prepare`, `check`, `audit` and `export`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -93,7 +93,7 @@ def _task_in_brief(task: Record) -> str:
 
 
 def entry_view(entry: Record) -> Iterator[RenderableType]:
-    yield plain(f"{entry['name']} ({entry['type']}): {entry['description']}", "bold")
+    yield plain(": ".join(filter(None, [f"{entry['name']} ({entry['type']})", entry["description"]])), "bold")
     shown_apart = ("name", "type", "description", "options", "slots", "transfer", "zero_shot", "renamed", "services")
     yield Table(["", ""], [[key, _joined(value)] for key, value in entry.items() if value and key not in shown_apart])
     if services := entry.get("services"):
@@ -107,13 +107,23 @@ def entry_view(entry: Record) -> Iterator[RenderableType]:
     options, renamed = entry.get("options", {}), entry.get("renamed", {})
     if keys := dict.fromkeys(key for values in options.values() for key in values if key not in renamed):
         yield ""
-        yield Table(
-            ["key", *options], [[key, *(_joined(values.get(key, "-")) for values in options.values())] for key in keys]
-        )
+        yield Table(["key", "value"], [[key, _by_kind(options, key)] for key in keys])
     for name, when in (("transfer", "In transfer"), ("zero_shot", "At zero shots")):
         for kind, changes in entry.get(name, {}).items():
             if shown := [f"{key}={value}" for key, value in changes.items() if key not in renamed]:
                 yield plain(f"{when}, {kind}: {', '.join(shown)}")
+
+
+def _by_kind(options: Mapping[str, Record], key: str) -> str:
+    """Write each value that a recipe's key takes once, with its kinds unless it holds for all of them."""
+    kinds_by_value: dict[str, list[str]] = defaultdict(list)
+    for kind, values in options.items():
+        if key in values:
+            kinds_by_value[_joined(values[key]) or "-"].append(kind)
+    return "; ".join(
+        value if len(kinds) == len(options) else f"{value} ({', '.join(kinds)})"
+        for value, kinds in kinds_by_value.items()
+    )
 
 
 def _joined(value: object) -> str:

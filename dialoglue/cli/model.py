@@ -1,5 +1,6 @@
 """The verbs that use a model: `predict`, `package` and `serve`."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,7 @@ from dialoglue.models.trained import DEFAULT_RANKING
 from dialoglue.packaging.package import Package, make_package
 from dialoglue.runs.predict import predict
 from dialoglue.support.errors import InputError, counted
+from dialoglue.support.notices import warn
 from dialoglue.support.requirements import require_extra
 
 
@@ -46,6 +48,9 @@ def predict_command(
         raise InputError("Give either texts or --input FILE.")
     if text_column and input_file is None:
         raise InputError("--text-column names a column of --input, so it has no effect on texts. Leave it out.")
+    # Unlike `Path.is_file`, this raises nothing for a text that is too long to be a file's name.
+    if files := [text for text in texts or () if "." in text and os.path.isfile(text)]:  # noqa: PTH113
+        warn(f"{files[0]} is a file, but its name is taken as a text. To predict its rows, give it after --input.")
     predictions = predict(
         run_dir,
         input_file or texts or [],

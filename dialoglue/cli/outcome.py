@@ -120,6 +120,9 @@ def _next_step(outcome: Outcome, out: Path, task_arguments: Sequence[str] | None
         return _trying(Path(str(outcome.unscored[0].dir)))
     run, task = outcome.runs[0], outcome.tasks[0]
     is_alone = len(outcome.runs) == 1 and not outcome.unscored
+    report: list[str | Path] = ["report", out, "--html", out / "report.html"]
+    if all("cascade" in one.tables for one in outcome.runs):
+        return "write a web page with the accuracy against the share of rows sent", *report
     if task_arguments is not None and not task.card.diagnostic:
         compare = ["compare", *([] if run.registered else task_arguments)]
         if pair := _two_models(outcome.groups()):
@@ -130,7 +133,7 @@ def _next_step(outcome: Outcome, out: Path, task_arguments: Sequence[str] | None
     if is_alone and reads_one_text and (run.folder / MODEL_FOLDER).is_dir():
         return _trying(run.folder)
     shown = "scores" if run.episodes else "scores and errors"
-    return f"write a web page with the {shown}", "report", out, "--html", out / "report.html"
+    return f"write a web page with the {shown}", *report
 
 
 def _trying(folder: Path) -> tuple[str | Path, ...]:

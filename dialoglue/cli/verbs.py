@@ -8,6 +8,8 @@ from typer.core import TyperCommand, TyperGroup
 
 from dialoglue.cli import data, discover, model, publish, score, train
 from dialoglue.cli.tables import Table
+from dialoglue.models.encoder.options import EncoderOptions
+from dialoglue.support.errors import InputError
 from dialoglue.support.escapes import without_controls
 
 GROUPS: dict[str, dict[str, Callable[..., None]]] = {
@@ -36,6 +38,16 @@ GROUPS: dict[str, dict[str, Callable[..., None]]] = {
 
 class Verb(TyperCommand):
     """Typer's own help would break a flag or a name at its hyphens, and show an argument's Python type."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # Typer does not export the class of its error for an unknown flag.
+            flag = vars(error).get("option_name", "")
+            key = flag.removeprefix("--").replace("-", "_")
+            if self.name == "run" and type(error).__name__ == "NoSuchOption" and key in EncoderOptions.model_fields:
+                raise InputError(f"There is no flag {flag}. To change a recipe, give --set {key}=VALUE.") from None
+            raise
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(str(one.metavar) for one in self.params if one.param_type_name == "argument")]
@@ -68,6 +80,11 @@ class GroupedVerbs(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         with _escaping_usage_errors():
             return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in ("train", "fit"):  # For `train`, typer would suggest `pretrain`.
+            raise InputError(f"There is no command {args[0]!r}. The command that trains a model is `run`.")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         with _escaping_usage_errors():

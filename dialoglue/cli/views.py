@@ -1,5 +1,6 @@
 """Scores, runs and leaderboards for the terminal, which verbs of several groups show."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import RenderableType
@@ -8,7 +9,7 @@ from rich.text import Text
 from dialoglue.cli.output import plain
 from dialoglue.cli.tables import Table
 from dialoglue.kinds import KINDS
-from dialoglue.report.tables import HEADER, TransferTable, leaderboard_cells, transfer_tables
+from dialoglue.report.tables import HEADER, TransferTable, leaderboard_cells, transfer_tables, transfer_title
 from dialoglue.report.wording import THRESHOLD_TABLES, episodes_source, gain_in_figures
 from dialoglue.results.leaderboard import Leaderboard
 from dialoglue.runs.folder import TEST_PREDICTIONS_FILE
@@ -49,8 +50,10 @@ def score_view(score: Score, *, tables: bool = True) -> Iterator[RenderableType]
 
 
 def _run_details(run: RunResult) -> Iterator[RenderableType]:
-    if run.episodes:
+    if run.episodes and run.episodes.source_used:
         yield plain(f"  each episode started from {episodes_source(run.episodes)}")
+    elif run.episodes:
+        yield plain("  each episode learnt from its own rows alone, without a source")
     if (control := run.target_only) and not control.source_used:
         yield plain("  source not used")
     elif control and has_trained_control(run):
@@ -82,33 +85,46 @@ def leaderboard_view(board: Leaderboard) -> Iterator[RenderableType]:
 
 
 def transfers_view(summary: Sequence[Summary], means: Sequence[TransferMean]) -> Iterator[RenderableType]:
-    """Show the tables of each transfer, and then explain their columns once."""
+    """Show transfers that have the same columns in one table, and then explain the columns once."""
     transfers = transfer_tables(summary, means)
+    by_columns: dict[object, list[TransferTable]] = defaultdict(list)
     for transfer in transfers:
-        yield from _transfer_view(transfer)
+        by_columns[transfer.uses_source, *transfer.budgets].append(transfer)
+    for alike in by_columns.values():
+        yield from _alike_transfers_view(alike)
     if any(transfer.uses_source for transfer in transfers):
+        yield ""
         yield plain("target only: the same model without the source, or the trivial baseline if it needs one", "dim")
         yield plain("gain: the score minus target only, with its paired 95% interval", "dim")
 
 
-def _transfer_view(transfer: TransferTable) -> Iterator[RenderableType]:
-    yield ""
-    yield plain(transfer.title + ("" if transfer.uses_source else " (source not used)"), "bold")
-    columns = 2 if transfer.uses_source else 1
-    rows = [
-        [target, next(filter(None, cells)).floor, *(part for cell in cells for part in _with_control(cell)[:columns])]
-        for target, cells in transfer.rows.items()
+def _alike_transfers_view(transfers: Sequence[TransferTable]) -> Iterator[RenderableType]:
+    """Put what the transfers share in the title, and give what differs, such as the model, a column."""
+    first = transfers[0]
+    differing = [name for name in first.details if len({one.details[name] for one in transfers}) > 1]
+    shared = {name: value for name, value in first.details.items() if name not in differing}
+    named_rows = [
+        ([target, *(one.details[name] or None for name in differing)], cells)
+        for one in transfers
+        for target, cells in one.rows.items()
     ]
-    budgets = [title for budget in transfer.budgets for title in (budget, "target only")[:columns]]
-    yield Table(["target", "trivial baseline", *budgets], rows)
-    if not transfer.uses_source:
+    yield ""
+    yield plain((transfer_title(shared) or "Transfer") + ("" if first.uses_source else " (source not used)"), "bold")
+    columns = 2 if first.uses_source else 1
+    rows = [
+        [*names, next(filter(None, cells)).floor, *(part for cell in cells for part in _with_control(cell)[:columns])]
+        for names, cells in named_rows
+    ]
+    budgets = [title for budget in first.budgets for title in (budget, "target only")[:columns]]
+    yield Table(["target", *differing, "trivial baseline", *budgets], rows)
+    if not first.uses_source:
         return
     yield ""
     gains = [
-        [target, *(cell and gain_in_figures(cell.gain, cell.gain_interval) for cell in cells)]
-        for target, cells in transfer.rows.items()
+        [*names, *(cell and gain_in_figures(cell.gain, cell.gain_interval) for cell in cells)]
+        for names, cells in named_rows
     ]
-    yield Table(["gain on", *transfer.budgets], gains)
+    yield Table(["gain on", *differing, *first.budgets], gains)
 
 
 def _with_control(cell: Mean | None) -> tuple[object, object]:

@@ -22,7 +22,7 @@ from dialoglue.data.memory import InMemory
 from dialoglue.data.row import Row, card_to_keep, fields_in, one_of_each, split_marked
 from dialoglue.kinds import KINDS, KINDS_WITH_SPANS, Kind, fitting_kind
 from dialoglue.kinds.base import SECOND_TEXT
-from dialoglue.support.errors import InputError
+from dialoglue.support.errors import InputError, counted
 from dialoglue.support.notices import inform, warn
 from dialoglue.types.calls import TOOL_CALLS
 
@@ -107,10 +107,10 @@ def recognise(
         )
     splits = {split: splits.get(split, []) for split in ("train", "validation", "test", *splits)}
     joint = " with intents" if labelled and kind.name == "slots" else ""
-    sizes = ", ".join(f"{len(part):,} {name}" for name, part in splits.items())
+    sizes = ", ".join(f"{len(part):,} {name}" for name, part in splits.items()) + " rows"
     if wanted and _takes_all_rows.get():
-        sizes = f"{sum(len(splits[name]) for name in ('train', 'validation', 'test')):,}"
-    inform(f"{path}: kind {kind.name}{joint}; {sizes} rows.")
+        sizes = counted(sum(len(splits[name]) for name in ("train", "validation", "test")), "row")
+    inform(f"{path}: kind {kind.name}{joint}; {sizes}.")
     return Recognised(kind.name, splits, tuple(wanted), rows)
 
 

@@ -123,11 +123,16 @@ def find_recipe(name: StrPath) -> FoundRecipe:
     return FoundRecipe(str(name), RecipeFile(model=str(name), description=plugin_named(str(name)).family.description))
 
 
+def _users_file(name: StrPath) -> Keys:
+    """Read a user's recipe file as it is written, without what it is based on. Any other recipe gives nothing."""
+    if str(name) in shipped(RECIPE_PACKAGE) or Path(name).suffix.lower() != ".toml":
+        return {}
+    return read_toml(Path(name))
+
+
 def names_encoder(name: StrPath, kind: str) -> bool:
     """Tell whether a user's recipe file gives the encoder itself, and does not leave it to a shipped recipe."""
-    if str(name) in shipped(RECIPE_PACKAGE) or Path(name).suffix.lower() != ".toml":
-        return False
-    values = read_toml(Path(name))
+    values = _users_file(name)
     tables = [values.get("options", {}), *(values.get(table, {}).get(kind, {}) for table in _TABLES)]
     return any("encoder" in table for table in tables)
 
@@ -327,6 +332,12 @@ def resolve_recipe(
     given_name = name
     name, file = find_recipe(given_name)
     if kind not in file.served:
+        if kind in file.family.kinds and _users_file(given_name).get("kinds"):
+            tables = ", ".join(f"[kinds.{one}]" for one in file.served)
+            raise InputError(
+                f"{given_name} does not serve {kind} tasks, since a recipe file with {tables} serves only the kinds "
+                f"that it names. Add the line [kinds.{kind}] at its end."
+            )
         remedy = "Try `model='fast'`."
         if kind == "slots" and IntentKind.name in file.served:
             remedy += f" {INTENTS_ALONE}"

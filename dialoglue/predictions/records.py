@@ -236,7 +236,7 @@ def _read(
 
     changes = sum(field.changes for field in fields) if reading.normalize else None
     if changes is not None:
-        inform(f"`normalize=True` changed {counted(changes, 'value')}.")
+        inform(f"{table.file_name}: `normalize=True` changed {counted(changes, 'value')}.")
     if guessed := list(dict.fromkeys(row_id for field in fields for row_id in field.guessed)):
         warn(
             f"{counted(len(guessed), 'row')} with a predicted value that occurs several times in the text, matched to "

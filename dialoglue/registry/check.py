@@ -315,9 +315,9 @@ class _Checker:
         twin = self._earlier(self._punctuated_texts, conflict_key(kind, seen.unit), seen)
         if (first := self._earlier(self._texts, key, seen)) is None:
             return
-        words = f"{plain_words(' '.join(text for row in seen.unit for text in kind.utterances(row)))!r:.60}"
+        words = _quoted(plain_words(" ".join(text for row in seen.unit for text in kind.utterances(row))))
         if turn := turn_key(kind, seen.unit[0]):
-            words += f" after {seen.unit[0].system!r:.60}"
+            words += f" after {_quoted(seen.unit[0].system or '')}"
         if twin and not self._are_alike(twin, seen):
             # Across splits it is mended with the overlap, or else it changes no test score.
             detail, is_within = f"{words} is labelled differently at {twin.where}", twin.split == seen.split
@@ -393,3 +393,8 @@ class _Checker:
                 self._note("unseen_label", where, f"{label!r} is in no training row")
             elif 0 < trained < _RARE_BELOW:
                 self._note("rare_label", where, f"{label!r} is in only {counted(trained, 'training row')}")
+
+
+def _quoted(text: str) -> str:
+    """Quote a text, or only the start of a long one."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")

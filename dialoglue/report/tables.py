@@ -7,7 +7,7 @@ import csv
 import html
 import io
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dialoglue.data.table_writing import with_formula_guard
@@ -117,10 +117,15 @@ FORMATS = {"markdown": as_markdown, "csv": as_csv, "latex": as_latex}
 
 @dataclass(frozen=True)
 class TransferTable:
-    title: str
+    details: dict[str, str]
+    """What all its cells share: the task, model, source, split, notes and metric. Some may be empty."""
     budgets: list[str]
     rows: dict[str, list[Mean | None]]
     """For each target, the mean of each budget."""
+
+    @property
+    def title(self) -> str:
+        return transfer_title(self.details)
 
     @property
     def uses_source(self) -> bool:
@@ -134,24 +139,34 @@ def transfer_tables(summary: Sequence[Summary], means: Sequence[TransferMean]) -
     named += [(_mean_name(row, means), row) for row in means]
     for target, row in named:
         if row.target_only is not None:
-            cells[_title(row)][target, budget_name(row.setting)] = row
+            cells[transfer_title(_details(row))][target, budget_name(row.setting)] = row
     tables = []
-    for title, found in cells.items():
+    for found in cells.values():
         by_size = sorted(found.items(), key=lambda cell: _size(cell[1].setting))
         budgets = list(dict.fromkeys(budget for (_, budget), _ in by_size))
         rows = {target: [found.get((target, budget)) for budget in budgets] for target, _ in found}
-        tables.append(TransferTable(title, budgets, rows))
+        tables.append(TransferTable(_details(next(iter(found.values()))), budgets, rows))
     return tables
 
 
-def _title(row: Mean) -> str:
+def transfer_title(details: Mapping[str, str]) -> str:
+    """Make a title of all a table's details, or of those that several tables share."""
+    system = ", ".join(value for name, value in details.items() if value and name != "metric")
+    return ": ".join(filter(None, [system, details.get("metric")]))
+
+
+def _details(row: Mean) -> dict[str, str]:
     sources = [source_name(row.setting)]
     if row.setting.target is not None or isinstance(row, TransferMean):
         sources.append(f"from the other domains ({row.setting.name})")
-    details = [row.task, row.model, " and then ".join(filter(None, sources))]
-    if row.split != "test":
-        details.append(row.split)
-    return f"{', '.join([*details, *row.notes])}: {row.main_metric}"
+    return {
+        "task": row.task,
+        "model": row.model,
+        "source": " and then ".join(filter(None, sources)),
+        "split": "" if row.split == "test" else row.split,
+        "notes": ", ".join(row.notes),
+        "metric": row.main_metric,
+    }
 
 
 def _mean_name(mean: TransferMean, means: Sequence[TransferMean]) -> str:

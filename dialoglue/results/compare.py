@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
+from dialoglue.data.recognition import taking_all_rows
 from dialoglue.leakage.screening import scored_rows
 from dialoglue.leakage.seen_rows import SeenRows, check_can_be_new
 from dialoglue.metrics.intervals import FEWEST_TRUSTED
@@ -32,7 +33,7 @@ from dialoglue.runs.evaluation import has_no_slots, say_if_test_rows_only, warn_
 from dialoglue.runs.result import RunResult
 from dialoglue.scoring.evaluator import Evaluator
 from dialoglue.scoring.gold import task_to_score
-from dialoglue.splits import Selection, Setting, as_setting
+from dialoglue.splits import ALL, Selection, Setting, as_setting
 from dialoglue.support.errors import InputError, counted, first_few, unknown
 from dialoglue.support.notices import collect_warnings, warn
 
@@ -100,10 +101,12 @@ def comparison_of(
                 "`keep_seen=True`, `allow_missing=True` and `normalize=True`."
             )
         return compare_episodes(None if task is None else load_task(task).name, sides, asked, metric)
-    if task is not None and not any(side.runs for side in sides):  # A run has the rows of its own split.
-        given = [side.predictions for side in sides if side.predictions is not None]
-        task = task_to_score(task, split or "test", given, rules.reading)
-    selection = asked.selection(task_of(sides) if task is None else load_task(task))
+    are_cross_validated = all(side.runs and all(run.fold_count for run in side.runs) for side in sides)
+    with taking_all_rows(split == ALL or (split is None and are_cross_validated)):
+        if task is not None and not any(side.runs for side in sides):  # A run has the rows of its own split.
+            given = [side.predictions for side in sides if side.predictions is not None]
+            task = task_to_score(task, split or "test", given, rules.reading)
+        selection = asked.selection(task_of(sides) if task is None else load_task(task))
     with collect_warnings() as warnings:
         for side in sides:
             selection = replace(selection, task=side.task_for(selection.task))

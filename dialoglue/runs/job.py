@@ -15,12 +15,13 @@ from dialoglue.leakage.encoders import seen_by_encoder
 from dialoglue.leakage.seen_rows import SeenRows, seen_by
 from dialoglue.leakage.stages import Stages, TextUse
 from dialoglue.leakage.weights import Start, check_few_shot, read_beyond_setting, without_met_services, without_seen
+from dialoglue.models.prompted.family import PROMPTED
 from dialoglue.models.recipes import PublicSource, Recipe
 from dialoglue.models.trained import seen_by_model
 from dialoglue.registry.tasks import Task
 from dialoglue.scoring.score import Score
 from dialoglue.splits import SOURCE_VALIDATION, Selection, Stage
-from dialoglue.support.errors import InputError, expect
+from dialoglue.support.errors import InputError, counted, expect
 from dialoglue.support.files import StrPath
 from dialoglue.types import Example
 
@@ -89,6 +90,18 @@ class Job:
     @property
     def task(self) -> Task:
         return self.selection.task
+
+    @property
+    def activity(self) -> str:
+        """Name in a message what is done to the model. A prompted model is not trained."""
+        return "preparing" if self.recipe.family is PROMPTED else "training"
+
+    def use_of_rows(self) -> str:
+        """Say in a message what the training rows serve for."""
+        if not self.stage.train:
+            return "zero-shot, with no training rows"
+        rows = counted(len(self.stage.train), "row")
+        return f"preparing prompts from {rows}" if self.recipe.family is PROMPTED else f"training on {rows}"
 
     @property
     def scores_source(self) -> bool:

@@ -209,7 +209,7 @@ def _announce(job: Job) -> None:
         )
     else:
         each = " in each episode" if job.selection.setting.episodes else ""
-        inform(f"{job}: training on {counted(len(job.stage.train), 'row')}{each}.")
+        inform(f"{job}: {job.use_of_rows()}{each}.")
     if job.recipe.family.intents_only:
         warn_of_no_spans(job.recipe.name, job.task)
     if job.best_of:

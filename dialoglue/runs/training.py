@@ -140,9 +140,8 @@ class Trainer:
         def fitted(scratch: Path | None = None) -> TrainedModel:
             start = self._source_model(job, stages[:-1], keys[:-1]) if recipe.family.carries_over else None
             if scratch:
-                inform(
-                    f"{job}: first training the source model, on {counted(len(source.train), 'row')} of {source.task}."
-                )
+                rows = counted(len(source.train), "row")
+                inform(f"{job}: first {job.activity} the source model, on {rows} of {source.task}.")
             return TrainedModel.fitted(recipe, source, scratch, start)
 
         if self._out is None:
@@ -219,7 +218,7 @@ def refit(job: Job, scored: TrainedModel, scratch: Path) -> TrainedModel:
 
     With none left to validate on, it takes over what the scored model's validation chose.
     """
-    inform(f"{job}: training the final model on all {counted(len(job.stages.final.train), 'row')}.")
+    inform(f"{job}: {job.activity} the final model on all {counted(len(job.stages.final.train), 'row')}.")
     recipe = job.recipe.with_options(job.recipe.options.for_refit(scored.training))
     model = TrainedModel.fitted(recipe, job.stages.final, scratch)
     model.threshold, model.calibration = scored.threshold, scored.calibration
@@ -285,7 +284,7 @@ def predict_control(job: Job, scratch: Path, predicted: Predicted) -> ControlPre
         return ControlPredicted(predictions=Evaluator(job.scored).trivial_predictions(), steps=None)
     if not uses_source(job):
         return ControlPredicted(predictions=predicted.predictions, steps=predicted.training.get("steps"))
-    inform(f"{job}: training the control, on the target's rows alone.")
+    inform(f"{job}: {job.activity} the control, on the target's rows alone.")
     model = train_control(job, job.stage, scratch, predicted.training)
     predictions = predictions_of(model, scored_rows(job.scored))
     return ControlPredicted(predictions=predictions, steps=model.training.get("steps"))
@@ -304,7 +303,7 @@ def cross_validate(job: Job, source_keys: Sequence[str], scratch: Path, trainer:
             for message in fold.warnings:
                 warn(message)
         else:
-            inform(f"{job}: fold {number} of {count}, training on {counted(len(part.stage.train), 'row')}.")
+            inform(f"{job}: fold {number} of {count}, {part.use_of_rows()}.")
             if job.fold_recipes:  # Each has a source model of its own.
                 source_keys = identify(part).source_keys
             with collect_warnings() as warnings:

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 import dialoglue
-from dialoglue.cli.data import registry_view
+from dialoglue.cli.data import entry_view, registry_view
 from dialoglue.cli.tables import Table
 from dialoglue.support.errors import first_few
 from dialoglue.support.escapes import command_line
@@ -34,6 +34,17 @@ def test_list_fits_any_width_with_whole_names_and_dialogue_first(width):
     assert {entry["name"] for entries in registry.values() for entry in entries} <= set(names)
     assert max(map(names.index, ["banking", "nlupp-hotels", "atis", "top", "woz"])) < names.index("ax")
     assert all(task in " ".join(lines).replace(",", "").split() for task in registry["suites"][-1]["tasks"])
+
+
+def test_list_gives_each_value_of_a_recipes_key_once_with_its_kinds():
+    options = {
+        "intent": {"rate": 1, "size": 8, "scale": 2},
+        "slots": {"rate": 1, "size": 16},
+        "parse": {"rate": 1, "size": 8},
+    }
+    lines = lines_at(80, entry_view({"name": "mine", "type": "recipe", "description": "", "options": options}))
+    assert lines[0] == "mine (recipe)"
+    assert lines[-3:] == ["rate   1", "size   8 (intent, parse); 16 (slots)", "scale  2 (intent)"]
 
 
 def test_a_table_loses_and_breaks_no_word_at_any_width():
@@ -92,6 +103,7 @@ def files(cli, make_card):
         ("demo-intents --model majority --folds 2", "report"),
         ("demo --model majority --seeds 2", "report"),
         ("demo-intents --model majority --target all --shots 1,2 --seeds 2", "report"),
+        ("demo-intents --model majority,tfidf --target riding --shots 1,2", "report"),
         ("demo-intents --model majority --ways 2 --shots 1 --episodes 3", "report"),
         ("pairs.toml --model majority", "report"),
         ("demo-intents --model first_label:Model", "report"),
@@ -111,6 +123,63 @@ def test_a_run_says_nothing_twice_and_ends_with_a_command_that_works(cli, files,
     assert lines[-2].startswith("Next, ") and (program, suggested[0]) == ("dialoglue", verb)
     following = cli(*suggested)
     assert following.code == 0, following.err
+
+
+def test_the_transfers_of_two_models_share_a_table_and_keep_their_scores(cli):
+    arguments = ["run", "demo-intents", "--model", "majority,tfidf", "--target", "all", "--shots", "0,2"]
+    summary, shown = cli(*arguments, "--json").json["summary"], cli(*arguments).out
+    rows = [line.split() for line in shown.splitlines()]
+    assert shown.count("trivial baseline") == 1
+    for zero, two in zip(summary[::2], summary[1::2], strict=True):
+        scores = [f"{score:.2f}" for score in (zero["floor"], zero["mean"], two["mean"])]
+        assert [zero["setting"]["target"], zero["model"], *scores] in rows
+
+
+def test_a_run_speaks_of_training_only_if_it_trains(cli):
+    dry = cli("run", "demo-intents", "--model", "prompted", "--set", "examples=0", "--set", "dry_run=true")
+    assert "preparing prompts from 80 rows" in dry.err and "training" not in dry.err
+    zero_shot = cli("run", "demo-intents", "--model", "majority", "--target", "riding", "--shots", "0")
+    assert "zero-shot, with no training rows" in zero_shot.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        ("train demo-intents", "trains a model is `run`"),
+        ("run demo-intents --learning-rate 3", "--set learning_rate=VALUE"),
+        ("run demo-intents --sead 3", "--seed"),
+        ("run empty.csv", "empty.csv has no rows."),
+    ],
+)
+def test_a_usual_mistake_is_told_its_remedy(cli, arguments, remedy):
+    Path("empty.csv").touch()
+    outcome = cli(*arguments.split())
+    assert outcome.code == 2 and remedy in outcome.err
+
+
+def test_a_recipe_file_that_names_other_kinds_is_told_the_line_that_it_lacks(cli):
+    recipe = Path("mine.toml")
+    recipe.write_text('based_on = "majority"\n[kinds.intent]\n')
+    refused = cli("run", "demo-slots", "--model", "mine.toml")
+    assert refused.code == 2 and "with [kinds.intent]" in refused.err and "Add the line [kinds.slots]" in refused.err
+    recipe.write_text(f"{recipe.read_text()}[kinds.slots]\n")
+    assert cli("run", "demo-slots", "--model", "mine.toml").code == 0
+
+
+def test_predict_warns_of_a_text_that_names_a_file(cli):
+    (run,) = cli("run", "demo-intents", "--model", "majority", "--json").json["runs"]
+    Path("new.csv").write_text("text\nPark where?\n")
+    named, long = (cli("predict", run["dir"], text) for text in ("new.csv", "A long text. " * 40))
+    assert (named.code, long.code) == (0, 0) and "--input" in named.err and not long.err
+
+
+def test_cross_validated_runs_are_compared_without_a_word_of_held_out_rows(cli):
+    write_lines(
+        Path("rows.jsonl"), [{"text": f"{word} {n}", "label": word} for word in ("pay", "park") for n in range(6)]
+    )
+    runs = cli("run", "rows.jsonl", "--model", "majority,tfidf", "--folds", "2", "--json").json["runs"]
+    compared = cli("compare", "rows.jsonl", *(run["dir"] for run in runs))
+    assert "kind intent; 12 rows." in compared.err and "held out" not in compared.err
 
 
 def test_the_thresholds_are_left_to_evaluate_and_json(cli):

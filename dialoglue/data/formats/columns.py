@@ -199,12 +199,14 @@ class Columns:
             inform(f"{file_name}: taking {taken}" + (f"; not using {first_few(others, 12)}." if others else "."))
 
     def not_found(self, file_name: object, first_row: Sequence[object]) -> InputError:
+        if not first_row:
+            return InputError(f"{file_name} has no rows.")
         wanted = [repr(name) for group in self._named.values() for name in group]
         if not self.text:
             wanted.append(f"a column for the text ({', '.join(self.usual['text'])})")
         return InputError(
             f"{file_name}: no header has {' and '.join(wanted)}. The first row is "
-            f"{first_few([repr(str(cell)) for cell in first_row], 12) or 'missing'}. "
+            f"{first_few([repr(str(cell)) for cell in first_row], 12)}. "
             "Add a header, or if that row is one, name the columns with `text_column=` and `label_column=`."
         )
 

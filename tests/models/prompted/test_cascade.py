@@ -2,13 +2,15 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 import dialoglue
-from benchmarks.mock_server import error
+from benchmarks.mock_server import MODEL, error
 from dialoglue import InputError, Setting
+from helpers.pages import blocks_of
 from helpers.prompting import ask, asked_text, knowing, predictions, prompt_of, server, usage  # noqa: F401
 from helpers.tiny_encoders import QUICK
 from helpers.toy_tasks import slot_row, write_card
@@ -45,6 +47,16 @@ def test_it_is_fast_where_that_is_sure_and_a_choice_among_the_top_five_elsewhere
     assert run["training"]["share_sent"] == 62.5
     assert dialoglue.evaluate(run["dir"], "demo-intents")["tables"]["cascade"] == table
     assert len(server.bodies) == 25
+
+
+def test_the_next_step_leads_to_its_table(cli, server, tiny_encoder):
+    options = {**QUICK, "url": server.url, "name": MODEL, "examples": 0}
+    keys = [f"--set={key}={value}" for key, value in options.items()]
+    outcome = cli("run", "demo-intents", "--model", "cascade", "--limit", "4", "--encoder", tiny_encoder(), *keys)
+    *_, purpose, command = outcome.out.splitlines()
+    _, *arguments = shlex.split(command)
+    assert "share of rows sent" in purpose and cli(*arguments).code == 0
+    assert "Share sent" in str(blocks_of(Path(arguments[-1])))
 
 
 def test_each_row_of_its_table_is_what_that_threshold_scores(ask, server):
