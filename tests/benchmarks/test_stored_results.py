@@ -10,6 +10,7 @@ import dialoglue
 from benchmarks.results import stored, tables
 from benchmarks.results.tables import cells, peers
 from benchmarks.results.tables.scores import headline_runs
+from benchmarks.studies import unlabelled_text
 from data_scripts.audit_official_labels import audit
 from dialoglue.models.model_choice import takes_zero_shot_keys
 from dialoglue.models.recipes import Recipe, resolve_recipe
@@ -94,6 +95,19 @@ def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
     rows = result.data["train"].rows
     assert as_trained(Recipe.from_stored(result.recipe, kind), rows) == as_trained(todays, rows)
     assert_holds(result.to_json(), written, path.name)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("task", unlabelled_text.SHOTS)
+def test_the_gains_from_unlabelled_text_are_those_of_the_stored_predictions(mirror, task):
+    stated, found = stored.figures_of("unlabelled-text")["tests"][task], unlabelled_text.paired_tests(task)
+    assert stated.keys() == found.keys()
+    for method, test in found.items():
+        assert [run.seed for run in unlabelled_text.stored_runs(task, method).values()] == [
+            *range(unlabelled_text.SEEDS)
+        ]
+        for name, value in test.items():
+            assert value == pytest.approx(stated[method][name])
 
 
 @pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
