@@ -20,7 +20,8 @@ def domains() -> Table:
             cells[result.task, setting.shots or 0][setting.target or ""].append(result)
     rows = []
     for (task, shots), by_target in sorted(cells.items()):
-        firsts, summary = [runs[0] for runs in by_target.values()], list(map(summarise, by_target.values()))
+        firsts = [runs[0] for runs in by_target.values()]
+        summary = [summarise(list(runs)) for runs in by_target.values()]
         mean = mean_over_targets(firsts, summary)
         rows.append(
             [
