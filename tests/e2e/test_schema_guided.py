@@ -317,7 +317,7 @@ def test_gold_intents_and_requests_beside_a_predicted_state_are_not_the_models(r
 
 def test_intents_under_misspelt_services_are_warned_of(release):
     rows = [row | {"intents": {key.lower(): one for key, one in row["intents"].items()}} for row in perfect(release)]
-    assert "predicted for 'bikes_1', 'ferries_1'" in dialoglue.score(release, rows)["warnings"][0]
+    assert "are ignored: 'bikes_1', 'ferries_1'" in dialoglue.score(release, rows)["warnings"][0]
     assert dialoglue.score(release, rows, normalize=True)["metrics"]["active_intent_accuracy"] == 100
 
 
