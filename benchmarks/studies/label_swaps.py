@@ -70,7 +70,7 @@ def main() -> None:
             labels, swapped = with_swaps(rows, seed)
             write_json_lines(path, ({"id": at, "text": row.text, "label": labels[at]} for at, row in enumerate(rows)))
             systems = {"audit": by_audit(path, rows, swapped)}
-            vectors = fit(path, "probe").encode(rows)
+            vectors = fit(load_task(path, card={"options": {"keep": ["conflicts"]}}), "probe").encode(rows)
             for penalty in _PENALTIES:
                 systems[f"cleanlab, C = {penalty}"] = by_cleanlab(vectors, labels, swapped, penalty)
             runs.append({"seed": seed, "swaps": len(swapped), "systems": systems})
