@@ -47,8 +47,9 @@ def metric_cell(runs: Runs, name: str) -> str:
 
 
 def seconds_alone(runs: Runs) -> list[float]:
-    """Give the wall times of the runs that had the machine to themselves."""
-    return [run.measured.wall_seconds for run in runs if run.measured.other_cores_busy <= _MOST_OTHER_WORK]
+    """Give the wall times of the runs that had the machine to themselves, and used more than one core."""
+    alone = (run.measured for run in runs if run.measured.other_cores_busy <= _MOST_OTHER_WORK)
+    return [cost.wall_seconds for cost in alone if cost.cpu_seconds > cost.wall_seconds]
 
 
 def duration(seconds: float) -> str:
