@@ -96,7 +96,10 @@ def audit_of(
 ) -> Audit:
     """Do what `audit` does, with a typed result."""
     task = load_task(task)
-    choice = ModelChoice(_default_model(task) if model is None else model, encoder, options)
+    if model is None:
+        model, defaults = _default_model(task)
+        options = {**defaults, **(options or {})}
+    choice = ModelChoice(model, encoder, options)
     task = task.keeping(*_AUDITED_FAULTS)
     if split not in (*SPLITS, ALL):
         raise unknown("split", split, (*SPLITS, ALL))
@@ -158,13 +161,16 @@ def audit_of(
     return result
 
 
-def _default_model(task: Task) -> str:
-    """Choose `probe` for labels without spans, and otherwise `fast`.
+def _default_model(task: Task) -> tuple[str, Record]:
+    """Choose `probe` for labels without spans, and otherwise `fast`, with the options that an audit gives it.
 
-    A frozen encoder embeds each text once for all folds, but finds no spans.
+    A frozen encoder embeds each text once for all folds, but finds no spans. Its linear head ranks wrong labels better
+    than its kernel, which follows each wrong label among the training rows.
     """
     is_served = task.kind.name in find_recipe("probe").file.served
-    return "probe" if is_served and not task.keeping(*_AUDITED_FAULTS).schema.slots else "fast"
+    if not is_served or task.keeping(*_AUDITED_FAULTS).schema.slots:
+        return "fast", {}
+    return "probe", {} if task.kind.name == "multilabel" else {"head": "linear"}
 
 
 class Place(NamedTuple):
