@@ -141,7 +141,7 @@ def test_probe_embeds_each_text_once(cli, tiny_encoder, monkeypatch):
     monkeypatch.setattr(FrozenEncoder, "_computed", lambda self, new: texts.extend(new) or compute(self, new))
     result = cli("audit", write_table(with_swap()), "--encoder", tiny_encoder(), "--json").json
     assert (result["model"], len(texts)) == ("probe", 73)
-    assert set(texts) == {text for text, _ in with_swap()} | set(TOPICS), "the rows, and the labels' names"
+    assert set(texts) == {text for text, _ in with_swap()}
 
 
 def trips():
