@@ -45,6 +45,7 @@ class Estimator(ABC):
         >>> class FirstLabel(dialoglue.Estimator):
         ...     def fit(self, stage):
         ...         pass
+        ...
         ...     def predict(self, examples, top):
         ...         return [{"label": self.schema.labels[0]} for _ in examples]
     """

@@ -38,6 +38,7 @@ class Model(Protocol):
         >>> class Constant:
         ...     def __init__(self, label="find_dock"):
         ...         self.label = label
+        ...
         ...     def predict(self, examples):
         ...         return [{"label": self.label} for _ in examples]
         >>> dialoglue.run("demo-intents", Constant)["runs"][0]["model"]
