@@ -93,7 +93,10 @@ def test_a_result_was_made_by_todays_recipe_and_opens_whole(path):
         zero_shot=takes_zero_shot_keys(selection),
     )
     rows = result.data["train"].rows
-    assert as_trained(Recipe.from_stored(result.recipe, kind), rows) == as_trained(todays, rows)
+    used = Recipe.from_stored(result.recipe, kind)
+    if hasattr(used.options, "correct_typos") and "correct_typos" not in result.recipe.options:
+        used = used.with_options(used.options.model_copy(update={"correct_typos": False}))  # As such a run predicted.
+    assert as_trained(used, rows) == as_trained(todays, rows)
     assert_holds(result.to_json(), written, path.name)
 
 
