@@ -5,8 +5,7 @@ from pathlib import Path
 
 import dialoglue
 from benchmarks.machine import clean_origin
-from benchmarks.results.stored import RESULTS
-from dialoglue.support.files import write_json
+from benchmarks.results.stored import store_figures
 
 
 def main() -> None:
@@ -19,7 +18,7 @@ def main() -> None:
     run = {"max_steps": model.recipe.options.to_json()["max_steps"], "dialogues": chosen.limit}
     run |= {key: result[key] for key in ("rows", "metrics", "interval", "signature")}
     print(run)
-    write_json(RESULTS / "schema-variants.json", run | origin)
+    store_figures("schema-variants", run | origin)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ import dialoglue
 from dialoglue import Setting
 from dialoglue.models.encoder.model import EncoderModel
 from dialoglue.models.encoder.training import pseudo_labels, self_training
-from dialoglue.models.encoder.training.loop import Training
 from dialoglue.results.leaderboard import groups_under
+from helpers.interruptions import interrupt_after
 from helpers.toy_tasks import slot_row, write_card
 
 BRIEF = {"max_steps": 3, "validations": 1, "least_in_scope": 0, "span_threshold": 0.01}
@@ -167,20 +167,12 @@ def test_a_sweep_can_ask_whether_to_self_train(chosen, taught, tmp_path):
 
 @pytest.mark.parametrize("stop", [3, 7])
 def test_an_interrupted_run_ends_as_an_unbroken_one(chosen, monkeypatch, tmp_path, stop):
-    step, taken, stops = Training._step, [], [stop]
-
-    def interrupted(*given):
-        if stops == [len(taken)]:
-            stops.clear()
-            raise KeyboardInterrupt
-        taken.append(step(*given))
-
     def run(out):
         scoring(monkeypatch, 1, 2, 3)
         arguments = chosen(self_training_rounds=2, checkpoint_seconds=0 if stop == 7 else 1000)
         return Path(dialoglue.run("demo-intents", "fast-self", **arguments, out=tmp_path / out)["runs"][0]["dir"])
 
-    monkeypatch.setattr(Training, "_step", interrupted)
+    taken = interrupt_after(monkeypatch, stop)
     with pytest.raises(KeyboardInterrupt):
         run("broken")
     resumed = run("broken")

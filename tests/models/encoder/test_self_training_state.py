@@ -12,11 +12,11 @@ from dialoglue.kinds import KINDS
 from dialoglue.leakage.logs import screened
 from dialoglue.models.encoder.model import EncoderModel
 from dialoglue.models.encoder.training import self_training
-from dialoglue.models.encoder.training.loop import Training
 from dialoglue.models.encoder.training.pseudo_labels import PseudoLabel, surest
 from dialoglue.models.recipes import resolve_recipe
 from dialoglue.types.row_hashes import units_of
 from helpers import schema_guided
+from helpers.interruptions import interrupt_after
 from helpers.toy_tasks import write_lines
 
 STATE = KINDS["state"]
@@ -132,14 +132,6 @@ def test_the_target_of_a_transfer_self_trains_on_its_slots_alone(tiny_encoder, t
 
 
 def test_a_run_that_is_interrupted_in_its_round_ends_as_an_unbroken_one(tiny_encoder, taught, monkeypatch, tmp_path):
-    step, taken, stops = Training._step, [], [3]
-
-    def interrupted(*given):
-        if stops == [len(taken)]:
-            stops.clear()
-            raise KeyboardInterrupt
-        taken.append(step(*given))
-
     def run(out):
         chosen = {"encoder": tiny_encoder(), "options": BRIEF | {"checkpoint_seconds": 0}, "out": tmp_path / out}
         (result,) = dialoglue.run("demo-state", "fast-self", setting=Setting(shots=3), unlabelled=True, **chosen)[
@@ -147,7 +139,7 @@ def test_a_run_that_is_interrupted_in_its_round_ends_as_an_unbroken_one(tiny_enc
         ]
         return Path(result["dir"])
 
-    monkeypatch.setattr(Training, "_step", interrupted)
+    taken = interrupt_after(monkeypatch, 3)
     with pytest.raises(KeyboardInterrupt):
         run("broken")
     resumed = run("broken")
