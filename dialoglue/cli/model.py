@@ -14,7 +14,6 @@ from dialoglue.models.trained import DEFAULT_RANKING
 from dialoglue.packaging.package import Package, make_package
 from dialoglue.runs.predict import predict
 from dialoglue.support.errors import InputError, counted
-from dialoglue.support.notices import warn
 from dialoglue.support.requirements import require_extra
 
 
@@ -50,7 +49,7 @@ def predict_command(
         raise InputError("--text-column names a column of --input, so it has no effect on texts. Leave it out.")
     # Unlike `Path.is_file`, this raises nothing for a text that is too long to be a file's name.
     if files := [text for text in texts or () if "." in text and os.path.isfile(text)]:  # noqa: PTH113
-        warn(f"{files[0]} is a file, but its name is taken as a text. To predict its rows, give it after --input.")
+        raise InputError(f"{files[0]} is a file, not a text. To predict its rows, write --input {files[0]}.")
     predictions = predict(
         run_dir,
         input_file or texts or [],

@@ -166,11 +166,11 @@ def test_a_recipe_file_that_names_other_kinds_is_told_the_line_that_it_lacks(cli
     assert cli("run", "demo-slots", "--model", "mine.toml").code == 0
 
 
-def test_predict_warns_of_a_text_that_names_a_file(cli):
+def test_predict_refuses_a_text_that_names_a_file(cli):
     (run,) = cli("run", "demo-intents", "--model", "majority", "--json").json["runs"]
     Path("new.csv").write_text("text\nPark where?\n")
     named, long = (cli("predict", run["dir"], text) for text in ("new.csv", "A long text. " * 40))
-    assert (named.code, long.code) == (0, 0) and "--input" in named.err and not long.err
+    assert (named.code, long.code) == (2, 0) and "--input" in named.err and not long.err
 
 
 def test_cross_validated_runs_are_compared_without_a_word_of_held_out_rows(cli):
